@@ -1,0 +1,25 @@
+#!/usr/bin/env node
+import { readdirSync } from "node:fs";
+import { Command, CommanderError } from "commander";
+import { InputError } from "../core/errors.js";
+
+const program = new Command("heddle").description("An event-sourced cluster scheduler").exitOverride();
+
+// Each file in commands/ declares commands and loads their code only when they run, so that start-up stays short.
+const folder = new URL("./commands/", import.meta.url);
+const files = readdirSync(folder).filter((file) => file.endsWith(".js"));
+const modules: { declare(program: Command): void }[] = await Promise.all(
+  files.map((file) => import(new URL(file, folder).href)),
+);
+for (const module of modules) module.declare(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else {
+    console.error(`heddle: ${error instanceof Error ? error.message : error}`);
+    process.exitCode = error instanceof InputError ? 2 : 1;
+  }
+}

@@ -1,0 +1,41 @@
+/** The limits on what users send. docs/limits.md lists them. */
+export const limits = {
+  /** One message on an input topic, and so one call. */
+  messageBytes: 256 * 1024,
+  batchBytes: 512 * 1024,
+  idLength: 128,
+  nameLength: 256,
+  messageLength: 2_000,
+  expressionLength: 4_096,
+  expressionDepth: 32,
+  requestsPerCall: 5_000,
+  requestsPerApplication: 200_000,
+  /** A master's requests that have nothing open or running and can still be adjusted. */
+  idleRequestsPerApplication: 1_000,
+  count: 10_000_000,
+  gangMembers: 4_096,
+  tags: 32,
+  preferredPlaces: 1_000,
+  avoidedNodes: 100_000,
+  /** Of each list of containers or requests in one Allocate. */
+  changesPerCall: 20_000,
+  cpuMilli: 100_000_000,
+  memoryMiB: 1_000_000_000,
+  gpus: 64,
+  namedResources: 32,
+  namedAmount: 1_000_000_000,
+  attributes: 128,
+  ports: 32,
+  artifacts: 32,
+  retries: 1_000_000,
+  priority: 1_000_000,
+  durationMs: 10 * 365 * 86_400_000,
+  liveApplications: 1_000_000,
+  unacknowledgedNotices: 1_000_000,
+  nodes: 200_000,
+  reportsPerHeartbeat: 500,
+  queues: 2_000,
+  queueDepth: 16,
+  /** A submission first sent longer ago than this is refused. Tombstones last twice as long. */
+  repeatWindowMs: 3_600_000,
+} as const;

@@ -1,0 +1,1491 @@
+// Generated from schemas/*.avsc by `make generate`. Do not edit.
+
+/** Ends an application. An id that is not yet known is blocked, so that an overtaken submission does not run. */
+export interface Kill {
+  readonly type: "Kill";
+  /** Its id. */
+  readonly application: string;
+  /** Whether it holds only for an application of the author's own. */
+  readonly asOwner: boolean;
+}
+
+/** Gives a node nothing new. */
+export interface Drain {
+  readonly type: "Drain";
+  /** Its name. */
+  readonly node: string;
+  /** After this long its containers end as DRAINED; with null they stay. */
+  readonly deadlineMs: (null | number);
+}
+
+/** Gives a node work again. */
+export interface Undrain {
+  readonly type: "Undrain";
+  /** Its name. */
+  readonly node: string;
+}
+
+/** Declares a node lost now and takes it off the list. If its agent lives, it joins again. */
+export interface ForgetNode {
+  readonly type: "ForgetNode";
+  /** Its name. */
+  readonly node: string;
+}
+
+/** A part of the parent: percent or absolute. */
+export interface Share {
+  /** From 0 to 100; null for an absolute share. */
+  readonly percent: (null | number);
+  /** Amounts named cpu (thousandths), memory (MiB), gpu (thousandths) or after a named resource. */
+  readonly absolute: readonly (Quantity)[];
+}
+
+/** FAIR serves the user with the lowest share, FIFO the oldest application. */
+export type QueueOrder = "FAIR" | "FIFO";
+
+/** One queue's settings. */
+export interface QueueSpec {
+  /** Names joined by dots, from root: root.prod.web. */
+  readonly path: string;
+  /** Of the parent's guarantee. With null the queue gets its weight's part of what is left. */
+  readonly guarantee: (null | Share);
+  /** Read if there is no guarantee. */
+  readonly weight: number;
+  /** Of the parent's max, and never passed; null means all of it. */
+  readonly max: (null | Share);
+  /** Of this queue's max, for any one user; null means all of it. */
+  readonly userMax: (null | Share);
+  /** Among applications of one priority; null means as the parent, and FAIR at root. */
+  readonly order: (null | QueueOrder);
+  /** spread, pack or defragment; null means as the parent, and spread at root. */
+  readonly strategy: (null | string);
+  /** Whether borrowed room can be taken back; null means as the parent, and true at root. */
+  readonly preemptible: (null | boolean);
+  /** The longest time limit of a request; null means as the parent. */
+  readonly maxTimeLimitMs: (null | number);
+  /** For a request that names none; null means as the parent, or else the longest. */
+  readonly defaultTimeLimitMs: (null | number);
+  /** Users, group:NAME entries, or * for everyone; null means as the parent, and everyone at root. */
+  readonly submit: (null | readonly (string)[]);
+}
+
+/** Replaces the queue tree. A removed queue that has work drains. */
+export interface ApplyQueues {
+  readonly type: "ApplyQueues";
+  /** Every queue but root, parents before their children. */
+  readonly queues: readonly (QueueSpec)[];
+}
+
+/** Makes gateways refuse one token, or all that a user has been issued so far. */
+export interface RevokeTokens {
+  readonly type: "RevokeTokens";
+  /** A token's id, never the token. */
+  readonly tokenId: (null | string);
+  /** A user, if tokenId is null. */
+  readonly user: (null | string);
+}
+
+/** What operators and gateways write to the admin topic. It is answered on the replies topic, under its id, by Accepted or Refused. */
+export interface AdminCall {
+  /** Random, and the key of the reply. */
+  readonly id: string;
+  /** The person, who is named in the event. */
+  readonly author: string;
+  /** What is asked. */
+  readonly body: (Kill | Drain | Undrain | ForgetNode | ApplyQueues | RevokeTokens);
+}
+
+/** What an idle committer writes to the events topic between batches, so that a follower notices a lost tail. */
+export interface Announcement {
+  /** Of the last batch in the store. */
+  readonly revision: number;
+  /** The sender's epoch. */
+  readonly epoch: number;
+  /** The cluster's clock now. */
+  readonly clockMs: number;
+}
+
+/** How a gang's members find each other. */
+export interface Rendezvous {
+  /** For HEDDLE_GANG_RANK: from 0, across the gang's requests in the order sent. */
+  readonly rank: number;
+  /** For HEDDLE_GANG_HOSTS: each member's host by rank, joined by commas. */
+  readonly hosts: string;
+  /** For HEDDLE_GANG_PORT: where rank 0 may listen. */
+  readonly port: number;
+}
+
+/** Run a container's process, at most once. */
+export interface StartOrder {
+  readonly type: "StartOrder";
+  /** The order's number; 0 from a proxy. */
+  readonly number: number;
+  /** The container's id. */
+  readonly container: number;
+  /** Its application. */
+  readonly application: string;
+  /** The application's user. */
+  readonly user: string;
+  /** Its request. */
+  readonly request: string;
+  /** The request's role. */
+  readonly role: string;
+  /** For HEDDLE_INDEX. */
+  readonly index: number;
+  /** For HEDDLE_COUNT. */
+  readonly count: number;
+  /** For HEDDLE_ATTEMPT: 1 the first time that this index runs. */
+  readonly run: number;
+  /** Its limits. */
+  readonly size: Resources;
+  /** A guaranteed container's devices. */
+  readonly gpus: readonly (number)[];
+  /** An opportunistic container goes through the node's queue. */
+  readonly execution: Execution;
+  /** The process. */
+  readonly launch: Launch;
+  /** For a gang's member. */
+  readonly gang: (null | Rendezvous);
+}
+
+/** End a container and report it, even if the node does not hold it. */
+export interface StopOrder {
+  readonly type: "StopOrder";
+  /** The order's number. */
+  readonly number: number;
+  /** The container's id. */
+  readonly container: number;
+}
+
+/** Promote or demote a container without restarting it. */
+export interface ExecutionOrder {
+  readonly type: "ExecutionOrder";
+  /** The order's number. */
+  readonly number: number;
+  /** The container's id. */
+  readonly container: number;
+  /** What it becomes. */
+  readonly execution: Execution;
+  /** Its devices, if it is promoted before it has started. */
+  readonly gpus: readonly (number)[];
+}
+
+/** LIST_HELD: the digests differ, so send the ids. REJOIN: this incarnation was declared lost; stop everything, then join as a new one. NAME_TAKEN: another live agent has this name. */
+export type Instruction = "NONE" | "LIST_HELD" | "REJOIN" | "NAME_TAKEN";
+
+/** What the committer tells one node. */
+export interface NodeOrders {
+  /** The node's name. */
+  readonly node: string;
+  /** Another incarnation ignores all of this. */
+  readonly incarnation: number;
+  /** The orders follow this number. An agent that has applied less has missed some, and applies none of these. */
+  readonly after: number;
+  /** The orders are all up to this number that still matter. */
+  readonly through: number;
+  /** By rising number. */
+  readonly orders: readonly ((StartOrder | StopOrder | ExecutionOrder))[];
+  /** The node's reports up to this number are in the log. */
+  readonly acknowledged: number;
+  /** The most opportunistic containers that may wait. */
+  readonly queueLimit: number;
+  /** Containers that the log does not know. Stop those that are there. */
+  readonly strays: readonly (number)[];
+  /** What else to do. */
+  readonly instruction: Instruction;
+}
+
+/** A locally granted container. The committer's own order for it follows, and starts nothing twice. */
+export interface LocalStart {
+  /** The node's name. */
+  readonly node: string;
+  /** Another incarnation ignores it. */
+  readonly incarnation: number;
+  /** Of the call that it was granted for. */
+  readonly attempt: number;
+  /** Of that call. */
+  readonly sequence: number;
+  /** What to start. */
+  readonly order: StartOrder;
+}
+
+/** What goes to the assignments topic. One message serves many nodes, all of which hash to its partition, so it has no key. */
+export interface Assignments {
+  /** From the committer. */
+  readonly nodes: readonly (NodeOrders)[];
+  /** From a master proxy, outside the committer's numbering. */
+  readonly localStarts: readonly (LocalStart)[];
+}
+
+/** What the committer writes to the dead-letters topic for input that it cannot decode. The input itself stays where it stood. */
+export interface DeadLetter {
+  /** Without the prefix. */
+  readonly topic: string;
+  /** Where it stood. */
+  readonly partition: number;
+  /** Where it stood. */
+  readonly offset: number;
+  /** When it was read, in milliseconds since 1970. */
+  readonly timeMs: number;
+  /** Why it could not be decoded. */
+  readonly cause: string;
+}
+
+/** The topics that are read exactly once. */
+export type InputTopic = "requests" | "admin";
+
+/** How far one partition has been read. */
+export interface InputOffset {
+  /** Without the prefix. */
+  readonly topic: InputTopic;
+  /** The partition. */
+  readonly partition: number;
+  /** The first offset that the log does not cover. */
+  readonly next: number;
+}
+
+/** A committer took the lead. */
+export interface EpochStarted {
+  readonly type: "EpochStarted";
+  /** Its name. */
+  readonly leader: string;
+  /** Identifies the Kafka cluster and input topics that offsets refer to; null for the in-process bus. */
+  readonly bus: (null | string);
+}
+
+/** An operator accepted other input topics. The batch's offsets are the positions in them. */
+export interface InputsAdopted {
+  readonly type: "InputsAdopted";
+  /** The person. */
+  readonly author: string;
+  /** As in EpochStarted. */
+  readonly bus: string;
+}
+
+/** The log was restored and may be older than the cluster. Every node is lost, every master's application stops, and container ids skip ahead. */
+export interface GenerationStarted {
+  readonly type: "GenerationStarted";
+  /** The person. */
+  readonly author: string;
+  /** The next container's id. */
+  readonly nextContainer: number;
+}
+
+/** The queue tree was replaced. */
+export interface QueuesApplied {
+  readonly type: "QueuesApplied";
+  /** The person. */
+  readonly author: string;
+  /** Every queue but root, parents first. */
+  readonly queues: readonly (QueueSpec)[];
+}
+
+/** One token, or all that a user was issued up to the batch's time, stopped working. */
+export interface TokensRevoked {
+  readonly type: "TokensRevoked";
+  /** The person. */
+  readonly author: string;
+  /** The token's id. */
+  readonly tokenId: (null | string);
+  /** The user, if tokenId is null. */
+  readonly user: (null | string);
+}
+
+/** Requests may name these plug-ins. */
+export interface AlgorithmsOffered {
+  readonly type: "AlgorithmsOffered";
+  /** Their names. */
+  readonly names: readonly (string)[];
+}
+
+/** The coordinator set the length of every node's queue. */
+export interface QueueLimitSet {
+  readonly type: "QueueLimitSet";
+  /** The most opportunistic containers that may wait on a node. */
+  readonly limit: number;
+}
+
+/** So many nodes fell silent at once that none is declared lost for now. */
+export interface ExpiryPaused {
+  readonly type: "ExpiryPaused";
+  /** How many are silent. */
+  readonly silent: number;
+  /** Of how many. */
+  readonly nodes: number;
+}
+
+/** Silent nodes are declared lost again. */
+export interface ExpiryResumed {
+  readonly type: "ExpiryResumed";
+}
+
+/** A new or lost node is alive and empty. */
+export interface NodeJoined {
+  readonly type: "NodeJoined";
+  /** Its name. */
+  readonly node: string;
+  /** As in its heartbeats. */
+  readonly incarnation: number;
+  /** What it is. */
+  readonly spec: NodeSpec;
+}
+
+/** A live node's agent described it differently. Its containers stay. */
+export interface NodeChanged {
+  readonly type: "NodeChanged";
+  /** Its name. */
+  readonly node: string;
+  /** What it is now. */
+  readonly spec: NodeSpec;
+}
+
+/** A node is gone. Each container on it ends as NODE_LOST, or with the reason it was already being stopped for. */
+export interface NodeLost {
+  readonly type: "NodeLost";
+  /** Its name. */
+  readonly node: string;
+  /** How the committer knows. */
+  readonly message: string;
+}
+
+/** A lost node left the list. */
+export interface NodeForgotten {
+  readonly type: "NodeForgotten";
+  /** Its name. */
+  readonly node: string;
+  /** The person; null if it had been lost for a week. */
+  readonly author: (null | string);
+}
+
+/** A node gets nothing new. */
+export interface NodeDrained {
+  readonly type: "NodeDrained";
+  /** Its name. */
+  readonly node: string;
+  /** The person; null for the node's health check. */
+  readonly author: (null | string);
+  /** How long its containers may stay. */
+  readonly deadlineMs: (null | number);
+  /** What the health check said. */
+  readonly message: string;
+}
+
+/** Each container on a draining node is stopped as DRAINED. */
+export interface DrainExpired {
+  readonly type: "DrainExpired";
+  /** Its name. */
+  readonly node: string;
+}
+
+/** A node gets work again. */
+export interface NodeUndrained {
+  readonly type: "NodeUndrained";
+  /** Its name. */
+  readonly node: string;
+  /** The person; null for the node's health check. */
+  readonly author: (null | string);
+}
+
+/** An application began, in attempt 1. */
+export interface ApplicationOpened {
+  readonly type: "ApplicationOpened";
+  /** Its id. */
+  readonly application: string;
+  /** Its owner. */
+  readonly user: string;
+  /** With the name filled in and the queue's full path. */
+  readonly settings: ApplicationSettings;
+  /** Of the call. */
+  readonly nonce: string;
+  /** The master's timeout; null for a job. */
+  readonly timeoutMs: (null | number);
+}
+
+/** A master registered for an open application, and fenced the attempt before. */
+export interface AttemptStarted {
+  readonly type: "AttemptStarted";
+  /** Its id. */
+  readonly application: string;
+  /** The person. */
+  readonly user: string;
+  /** The new attempt. */
+  readonly attempt: number;
+  /** Of the call. */
+  readonly nonce: string;
+}
+
+/** An Allocate was taken. The events that it caused follow. */
+export interface CallAccepted {
+  readonly type: "CallAccepted";
+  /** Its id. */
+  readonly application: string;
+  /** The person. */
+  readonly user: string;
+  /** Of the call. */
+  readonly sequence: number;
+}
+
+/** A submission, a registration or the content of an Allocate was refused. */
+export interface CallRefused {
+  readonly type: "CallRefused";
+  /** The id that the call named. */
+  readonly application: string;
+  /** The person. */
+  readonly user: string;
+  /** The number that an Allocate used up. */
+  readonly sequence: (null | number);
+  /** The kind of cause. */
+  readonly reason: CallRefusal;
+  /** The cause. */
+  readonly message: string;
+}
+
+/** A master needs these notices no more. */
+export interface NoticesAcknowledged {
+  readonly type: "NoticesAcknowledged";
+  /** Its id. */
+  readonly application: string;
+  /** The last number. */
+  readonly through: number;
+}
+
+/** New demand, sent together. */
+export interface RequestsAdded {
+  readonly type: "RequestsAdded";
+  /** Its id. */
+  readonly application: string;
+  /** As sent, with the queue's default time limit filled in. */
+  readonly requests: readonly (Request)[];
+}
+
+/** An adjustment or a cancel moved an open count. */
+export interface RequestAdjusted {
+  readonly type: "RequestAdjusted";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** The true change, which never takes the count below zero. */
+  readonly by: number;
+  /** After a cancel, a job runs none of the request's containers again. */
+  readonly cancelled: boolean;
+}
+
+/** An application's list of nodes to avoid changed. */
+export interface AvoidanceChanged {
+  readonly type: "AvoidanceChanged";
+  /** Its id. */
+  readonly application: string;
+  /** Added. */
+  readonly avoid: readonly (string)[];
+  /** Then removed. */
+  readonly unavoid: readonly (string)[];
+}
+
+/** Containers of one request exist. The open count falls by their number. */
+export interface ContainersGranted {
+  readonly type: "ContainersGranted";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** One entry each. */
+  readonly containers: readonly (Grant)[];
+  /** The constraints that the soft algorithm broke for each of them. */
+  readonly broke: readonly (string)[];
+  /** The node whose local scheduler granted them. */
+  readonly proxy: (null | string);
+}
+
+/** The grants just before complete a gang, whose members start now. */
+export interface GangFormed {
+  readonly type: "GangFormed";
+  /** Its id. */
+  readonly application: string;
+  /** The gang's first request. */
+  readonly request: string;
+  /** For HEDDLE_GANG_PORT. */
+  readonly port: number;
+}
+
+/** A master gave a lease its process. */
+export interface ContainerLaunched {
+  readonly type: "ContainerLaunched";
+  /** The container's id. */
+  readonly container: number;
+  /** The process. */
+  readonly launch: Launch;
+}
+
+/** A node spawned a container's process. */
+export interface ContainerStarted {
+  readonly type: "ContainerStarted";
+  /** The container's id. */
+  readonly container: number;
+  /** The devices that the node chose for an opportunistic container; otherwise empty. */
+  readonly gpus: readonly (number)[];
+  /** Its ports. */
+  readonly ports: readonly (Port)[];
+}
+
+/** Containers must end. A lease ends with this event; any other keeps its room until ContainerEnded or NodeLost. */
+export interface ContainersStopped {
+  readonly type: "ContainersStopped";
+  /** Their ids. */
+  readonly containers: readonly (number)[];
+  /** RELEASED, PREEMPTED or TIME_LIMIT. */
+  readonly reason: EndReason;
+  /** More about the cause. */
+  readonly message: string;
+}
+
+/** A node confirmed a container's end, or no longer holds it. */
+export interface ContainerEnded {
+  readonly type: "ContainerEnded";
+  /** The container's id. */
+  readonly container: number;
+  /** Why. */
+  readonly reason: EndReason;
+  /** The process's status. */
+  readonly exitCode: (null | number);
+  /** More about the cause. */
+  readonly message: string;
+}
+
+/** An opportunistic container waits for guaranteed room on its node. */
+export interface PromotionAsked {
+  readonly type: "PromotionAsked";
+  /** The container's id. */
+  readonly container: number;
+}
+
+/** An opportunistic container became guaranteed. */
+export interface ContainerPromoted {
+  readonly type: "ContainerPromoted";
+  /** The container's id. */
+  readonly container: number;
+  /** Its devices. */
+  readonly gpus: readonly (number)[];
+}
+
+/** A container is opportunistic, and no longer waits for promotion. */
+export interface ContainerDemoted {
+  readonly type: "ContainerDemoted";
+  /** The container's id. */
+  readonly container: number;
+}
+
+/** A node took a local grant whose call the log did not accept, and was told to stop it. */
+export interface SurplusStopped {
+  readonly type: "SurplusStopped";
+  /** Its id. */
+  readonly application: string;
+  /** The id that the proxy gave it. */
+  readonly container: number;
+  /** Where it was. */
+  readonly node: string;
+}
+
+/** A node's reports of local grants up to this number are dealt with, and mean nothing when repeated. */
+export interface LocalReportsSettled {
+  readonly type: "LocalReportsSettled";
+  /** Its name. */
+  readonly node: string;
+  /** The report's number. */
+  readonly through: number;
+}
+
+/** A job asks again for containers that ended. The open count rises by their number. */
+export interface RequestRetried {
+  readonly type: "RequestRetried";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** Which ones. */
+  readonly indexes: readonly (number)[];
+}
+
+/** A job asks again for a whole gang. Each of its requests is open with its full count. */
+export interface GangRetried {
+  readonly type: "GangRetried";
+  /** Its id. */
+  readonly application: string;
+  /** The gang's first request. */
+  readonly request: string;
+}
+
+/** Open demand was given up. */
+export interface RequestRejected {
+  readonly type: "RequestRejected";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** How far the open count falls. */
+  readonly count: number;
+  /** The kind of cause. */
+  readonly reason: RejectionReason;
+  /** The cause. */
+  readonly message: string;
+}
+
+/** The reason that a request waits has changed. It holds until the next, or until nothing is open. */
+export interface RequestWaits {
+  readonly type: "RequestWaits";
+  /** The request and the reason. */
+  readonly wait: Wait;
+}
+
+/** The cluster's one reservation was replaced. It also ends when its request is granted or has nothing open. */
+export interface RoomReserved {
+  readonly type: "RoomReserved";
+  /** For whom and where; empty for none. */
+  readonly room: readonly (Placement)[];
+}
+
+/** Victims were warned, and their room is held. A grant on that room, or the end of the demand, withdraws warnings that are no longer needed. */
+export interface PreemptionWarned {
+  readonly type: "PreemptionWarned";
+  /** Its id. */
+  readonly preemption: number;
+  /** Who the room is for, and where. */
+  readonly room: readonly (Placement)[];
+  /** The containers that must go. */
+  readonly victims: readonly (number)[];
+  /** How long they may stay. */
+  readonly warningMs: number;
+}
+
+/** Room that was freed was not taken, and is held no longer. */
+export interface PreemptionLapsed {
+  readonly type: "PreemptionLapsed";
+  /** Its id. */
+  readonly preemption: number;
+}
+
+/** The parts of a proposal that can be refused. */
+export type ProposalPart = "PLACEMENT" | "PROMOTION" | "PREEMPTION" | "RESERVATION" | "REJECTION";
+
+/** WRONG_NODE: where, a strict preference or the nodes to avoid rule it out. STALE: demand changed or room was freed since the allocator looked. */
+export type RefusalReason = "NO_DEMAND" | "NODE_UNAVAILABLE" | "WRONG_NODE" | "NO_ROOM" | "RESERVED" | "CONSTRAINT" | "LIMIT" | "BAD_VICTIM" | "STALE" | "MALFORMED";
+
+/** The committer's no to parts of a proposal. */
+export interface Refusal {
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** What was proposed. */
+  readonly part: ProposalPart;
+  /** For how many containers. */
+  readonly count: number;
+  /** Why not. */
+  readonly reason: RefusalReason;
+}
+
+/** A proposal was decided. The events just before are what was accepted of it. */
+export interface ProposalAnswered {
+  readonly type: "ProposalAnswered";
+  /** As in the proposal. */
+  readonly allocator: string;
+  /** As in the proposal. */
+  readonly number: number;
+  /** What was not accepted. */
+  readonly refusals: readonly (Refusal)[];
+}
+
+/** An application must end. Its demand is dropped, its leases end, and its other containers are stopped. */
+export interface ApplicationStopped {
+  readonly type: "ApplicationStopped";
+  /** Its id. */
+  readonly application: string;
+  /** The person; null if the committer decided. */
+  readonly author: (null | string);
+  /** How it will end. */
+  readonly outcome: Outcome;
+  /** Why. */
+  readonly message: string;
+}
+
+/** An application holds and wants nothing, and leaves a tombstone. */
+export interface ApplicationFinished {
+  readonly type: "ApplicationFinished";
+  /** Its id. */
+  readonly application: string;
+  /** How it ended. */
+  readonly outcome: Outcome;
+  /** In a job, the status of the first container that failed for good. */
+  readonly exitCode: (null | number);
+  /** Why. */
+  readonly message: string;
+}
+
+/** An id was killed before it was seen, and leaves a tombstone. */
+export interface IdBlocked {
+  readonly type: "IdBlocked";
+  /** The id. */
+  readonly application: string;
+  /** The person. */
+  readonly author: string;
+  /** Whether it blocks only the author's own submission. */
+  readonly asOwner: boolean;
+}
+
+/** One record of the log, in the store and on the events topic. Its hash is the SHA-256 of its single-object encoding. */
+export interface Batch {
+  /** Its place in the log, from 1. */
+  readonly revision: number;
+  /** Rises with each new leader. */
+  readonly epoch: number;
+  /** The leader's wall clock, in milliseconds since 1970. It can jump. */
+  readonly timeMs: number;
+  /** The cluster's clock, on which all timers run: the time that has elapsed under a leader. It never goes back. */
+  readonly clockMs: number;
+  /** Every topic had acknowledged the output of the batches up to this revision. */
+  readonly published: number;
+  /** The hash of the batch before; zeros in the first. */
+  readonly previousHash: Uint8Array;
+  /** The input positions that moved. */
+  readonly offsets: readonly (InputOffset)[];
+  /** What was decided, in order. This field stays the last. */
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked))[];
+}
+
+/** A node's place, size and attributes. */
+export interface NodeSpec {
+  /** Its rack. */
+  readonly rack: string;
+  /** The address at which other machines reach its containers. */
+  readonly host: string;
+  /** Where its agent serves logs. */
+  readonly url: (null | string);
+  /** What it offers. GPUs are whole devices. */
+  readonly capacity: Resources;
+  /** For where expressions. */
+  readonly attributes: readonly (Attribute)[];
+}
+
+/** What the node is. Reported at each start of the agent. */
+export interface Described {
+  readonly type: "Described";
+  /** The description. */
+  readonly spec: NodeSpec;
+}
+
+/** A container's process was spawned. */
+export interface ProcessStarted {
+  readonly type: "ProcessStarted";
+  /** The container's id. */
+  readonly container: number;
+  /** Its devices. The node chooses them for an opportunistic container. */
+  readonly gpus: readonly (number)[];
+  /** The ports chosen for it. */
+  readonly ports: readonly (Port)[];
+}
+
+/** Nothing of a container runs any more, or will. */
+export interface ProcessEnded {
+  readonly type: "ProcessEnded";
+  /** The container's id. */
+  readonly container: number;
+  /** KILLED if a stop order ended it: the committer knows why it gave the order. */
+  readonly reason: EndReason;
+  /** The process's status, 128 + n for signal n. */
+  readonly exitCode: (null | number);
+  /** More about the cause. */
+  readonly message: string;
+}
+
+/** The node took a container from a master proxy. The report stays unacknowledged until the log has the call that granted it. */
+export interface LocalStartTaken {
+  readonly type: "LocalStartTaken";
+  /** The container's id. */
+  readonly container: number;
+  /** Its application. */
+  readonly application: string;
+  /** Of the call. */
+  readonly attempt: number;
+  /** Of the call. */
+  readonly sequence: number;
+}
+
+/** The result of the node's health check has changed. */
+export interface HealthChanged {
+  readonly type: "HealthChanged";
+  /** What the check said, or null if it passes. */
+  readonly problem: (null | string);
+}
+
+/** What a node's agent writes to the heartbeats topic, at intervals and at once on a change. The key is the node's name. */
+export interface Heartbeat {
+  /** The node's name. */
+  readonly node: string;
+  /** Random, and kept across restarts of the agent. Orders and reports are numbered from 1 in each incarnation. */
+  readonly incarnation: number;
+  /** The number of the last order applied. */
+  readonly applied: number;
+  /** Asks for the orders after applied at once: the agent has just started, or saw a gap. */
+  readonly missedOrders: boolean;
+  /** The reports are numbered acknowledged + 1, acknowledged + 2 and so on. */
+  readonly acknowledged: number;
+  /** The changes that are not yet acknowledged, in order. An incarnation's first is Described. */
+  readonly reports: readonly ((Described | ProcessStarted | ProcessEnded | LocalStartTaken | HealthChanged))[];
+  /** Of the containers that numbered orders started and that have not ended. Null when the reports above are not all of them. */
+  readonly digest: (null | number);
+  /** The ids behind the digest, when the committer has asked for them. */
+  readonly held: (null | readonly (number)[]);
+  /** The length of the queue of opportunistic containers. */
+  readonly waiting: number;
+}
+
+/** What the committer sends to itself through each partition of heartbeats and requests. Silence counts only while markers come back. Other readers skip it. */
+export interface Marker {
+  /** The sender's epoch. */
+  readonly epoch: number;
+  /** Rises with each set of markers. */
+  readonly round: number;
+}
+
+/** Nodes for containers of one request. */
+export interface Placement {
+  /** The application's id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** One per container. */
+  readonly nodes: readonly (string)[];
+  /** The devices of each container; empty if the request needs none. */
+  readonly gpus: readonly (readonly (number)[])[];
+  /** Whether the line lets these containers use the reservation's room. */
+  readonly overtakes: boolean;
+}
+
+/** An opportunistic container that becomes guaranteed. */
+export interface Promotion {
+  /** The container's id. */
+  readonly container: number;
+  /** Its devices. */
+  readonly gpus: readonly (number)[];
+}
+
+/** Victims, with the room that is held for one container or one gang. */
+export interface Preemption {
+  /** Where the waiting containers will go. */
+  readonly room: readonly (Placement)[];
+  /** Containers to warn and then end. Empty if those already warned free enough. */
+  readonly victims: readonly (number)[];
+}
+
+/** What an algorithm could not place. */
+export interface Rejection {
+  /** The application's id. */
+  readonly application: string;
+  /** The request's id. A gang is rejected whole. */
+  readonly request: string;
+  /** The open count that the allocator saw, all of which is given up. */
+  readonly open: number;
+  /** The kind of cause. */
+  readonly reason: RejectionReason;
+  /** The cause, for people. */
+  readonly message: string;
+}
+
+/** Why a request waits. */
+export interface Wait {
+  /** The application's id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** NEVER_FITS, NO_ROOM, CONSTRAINT, LOCALITY, LIMIT, RESERVED, PREEMPTING or ALGORITHM. Readers must allow for others. */
+  readonly cause: string;
+  /** The cause, for people. */
+  readonly message: string;
+}
+
+/** What an allocator writes to the proposals topic. The committer takes the parts in the order of these fields, and answers with a ProposalAnswered event. */
+export interface Proposal {
+  /** New for each start of an allocator. */
+  readonly allocator: string;
+  /** Rises with each of its proposals. A repeat is ignored. */
+  readonly number: number;
+  /** The last batch that the allocator had seen. */
+  readonly revision: number;
+  /** Each container stands alone, except that the adjacent placements of a gang stand or fall together. */
+  readonly placements: readonly (Placement)[];
+  /** Containers whose node now has guaranteed room for them. */
+  readonly promotions: readonly (Promotion)[];
+  /** Each stands or falls whole. */
+  readonly preemptions: readonly (Preemption)[];
+  /** Room for the first in line that does not fit. It replaces the reservation; empty gives it up, and null leaves it. */
+  readonly reservation: (null | readonly (Placement)[]);
+  /** Demand to give up. */
+  readonly rejections: readonly (Rejection)[];
+  /** Reasons for waiting that have changed. */
+  readonly waits: readonly (Wait)[];
+  /** Plug-ins that this allocator has and the log does not yet know. */
+  readonly algorithms: readonly (string)[];
+}
+
+/** A LEASED container has no process. A STARTING one has been ordered, and may wait in its node's queue. */
+export type Phase = "LEASED" | "STARTING" | "RUNNING" | "STOPPING";
+
+/** A port that a node chose. */
+export interface Port {
+  /** As in the launch. */
+  readonly name: string;
+  /** The number. */
+  readonly port: number;
+}
+
+/** A live container. */
+export interface HeldContainer {
+  /** The container's id. */
+  readonly id: number;
+  /** The request that it was granted for. */
+  readonly request: string;
+  /** That request's role. */
+  readonly role: string;
+  /** Its place in the request, from 0. */
+  readonly index: number;
+  /** Where it is. */
+  readonly node: string;
+  /** Its devices on that node. */
+  readonly gpus: readonly (number)[];
+  /** False for a guaranteed container. */
+  readonly opportunistic: boolean;
+  /** How far it has come. */
+  readonly phase: Phase;
+  /** Its ports, once it runs. */
+  readonly ports: readonly (Port)[];
+}
+
+/** Demand that is not yet granted. */
+export interface OpenRequest {
+  /** The request's id. */
+  readonly id: string;
+  /** Its role. */
+  readonly role: string;
+  /** How many containers it still wants. */
+  readonly open: number;
+}
+
+/** One page of the answer to Register. The pages of one answer have the same asOf. */
+export interface Registered {
+  readonly type: "Registered";
+  /** Of the call. */
+  readonly nonce: string;
+  /** To be named in later calls. */
+  readonly attempt: number;
+  /** For the next Allocate. */
+  readonly nextSequence: number;
+  /** The last notice that any attempt acknowledged. Those after it are sent again. */
+  readonly acknowledged: number;
+  /** The lists already reflect the notices up to this number. */
+  readonly asOf: number;
+  /** From 1 to pages. */
+  readonly page: number;
+  /** How many pages the answer has. */
+  readonly pages: number;
+  /** The live containers. */
+  readonly containers: readonly (HeldContainer)[];
+  /** The requests that still want containers. */
+  readonly requests: readonly (OpenRequest)[];
+}
+
+/** A Submit, an Allocate or an admin call is in the log. */
+export interface Accepted {
+  readonly type: "Accepted";
+  /** Of a Submit; otherwise empty. */
+  readonly nonce: string;
+  /** Of the call; 1 for a Submit, 0 for an admin call. */
+  readonly attempt: number;
+  /** Of an Allocate; otherwise 0. */
+  readonly sequence: number;
+}
+
+/** FENCED: a later attempt has registered. OUT_OF_SEQUENCE: an earlier Allocate is missing. TOO_OLD: sentAtMs is outside the window in which repeats are recognized. */
+export type CallRefusal = "INVALID" | "TOO_LARGE" | "FORBIDDEN" | "BAD_QUEUE" | "ID_TAKEN" | "TOO_OLD" | "UNKNOWN_APPLICATION" | "UNKNOWN_NODE" | "FENCED" | "OUT_OF_SEQUENCE";
+
+/** A call changed nothing. */
+export interface Refused {
+  readonly type: "Refused";
+  /** Of a Register or Submit; otherwise empty. */
+  readonly nonce: string;
+  /** That the call named; otherwise 0. */
+  readonly attempt: number;
+  /** Of an Allocate; otherwise 0. */
+  readonly sequence: number;
+  /** The kind of cause. */
+  readonly reason: CallRefusal;
+  /** The cause, for people. */
+  readonly message: string;
+  /** With OUT_OF_SEQUENCE, the number to resend from. */
+  readonly expectedSequence: (null | number);
+}
+
+/** How an application ended. */
+export type Outcome = "SUCCEEDED" | "FAILED" | "KILLED";
+
+/** Answers Finish, and any call for an application that is ending or has ended. */
+export interface Closed {
+  readonly type: "Closed";
+  /** How it ended. */
+  readonly outcome: Outcome;
+  /** Why, for people. */
+  readonly message: string;
+}
+
+/** One container, as granted. */
+export interface Grant {
+  /** The container's id. */
+  readonly id: number;
+  /** Its place in the request, from 0. A job's retry keeps it. */
+  readonly index: number;
+  /** Where it is. */
+  readonly node: string;
+  /** Its devices, numbered from 0 on that node. An opportunistic container gets them when it starts. */
+  readonly gpus: readonly (number)[];
+}
+
+/** New containers of one request. */
+export interface Granted {
+  readonly type: "Granted";
+  /** The request's id. */
+  readonly request: string;
+  /** Its role. */
+  readonly role: string;
+  /** False for guaranteed containers. */
+  readonly opportunistic: boolean;
+  /** One entry each. */
+  readonly containers: readonly (Grant)[];
+  /** The constraints that the soft algorithm broke for these containers. */
+  readonly broke: readonly (string)[];
+}
+
+/** A container's process runs. */
+export interface Started {
+  readonly type: "Started";
+  /** The container's id. */
+  readonly container: number;
+  /** The address of its node. */
+  readonly host: string;
+  /** Its ports. */
+  readonly ports: readonly (Port)[];
+}
+
+/** DISPLACED: a guaranteed container needed its room. SHED: its node's queue was full. */
+export type EndReason = "COMPLETED" | "FAILED" | "RELEASED" | "KILLED" | "PREEMPTED" | "DISPLACED" | "SHED" | "DRAINED" | "NODE_LOST" | "OUT_OF_MEMORY" | "TIME_LIMIT";
+
+/** A container is gone and its room is free. */
+export interface Ended {
+  readonly type: "Ended";
+  /** The container's id. */
+  readonly container: number;
+  /** The request that it was granted for. */
+  readonly request: string;
+  /** That request's role. */
+  readonly role: string;
+  /** Its place in the request. */
+  readonly index: number;
+  /** Why it ended. */
+  readonly reason: EndReason;
+  /** The process's status, 128 + n for signal n; null if there was none. */
+  readonly exitCode: (null | number);
+  /** More about the cause, for people; often empty. */
+  readonly message: string;
+}
+
+/** The effect of a cancel or a negative adjustment. If removed is less than was asked, grants came first. */
+export interface Reduced {
+  readonly type: "Reduced";
+  /** The request's id. */
+  readonly request: string;
+  /** How far the open count fell. */
+  readonly removed: number;
+  /** The open count now. */
+  readonly open: number;
+  /** The request's live containers, which the master still holds. */
+  readonly held: number;
+}
+
+/** PLACE: no node fits. SCHEDULE: a node fits, but a limit or repeated conflicts stopped the allocation. */
+export type RejectionReason = "COULD_NOT_PLACE_ON_NODE" | "COULD_NOT_SCHEDULE_ON_NODE";
+
+/** Part of a request was given up. What was granted stays. */
+export interface Rejected {
+  readonly type: "Rejected";
+  /** The request's id. */
+  readonly request: string;
+  /** How many containers will not come. */
+  readonly count: number;
+  /** The kind of cause. */
+  readonly reason: RejectionReason;
+  /** The cause, for people. */
+  readonly message: string;
+}
+
+/** Containers will be preempted. */
+export interface Warned {
+  readonly type: "Warned";
+  /** Their ids. */
+  readonly containers: readonly (number)[];
+  /** The time left when the warning was logged. */
+  readonly inMs: number;
+  /** Who the room is for. */
+  readonly message: string;
+}
+
+/** A preemption warning is withdrawn. */
+export interface Spared {
+  readonly type: "Spared";
+  /** The containers that may stay. */
+  readonly containers: readonly (number)[];
+}
+
+/** A container was promoted or demoted. Its process runs on. */
+export interface ExecutionChanged {
+  readonly type: "ExecutionChanged";
+  /** The container's id. */
+  readonly container: number;
+  /** What it is now. */
+  readonly opportunistic: boolean;
+}
+
+/** The application has ended and holds nothing. This is its last notice. */
+export interface Finished {
+  readonly type: "Finished";
+  /** How it ended. */
+  readonly outcome: Outcome;
+  /** In a job, the status of the first container that failed for good. */
+  readonly exitCode: (null | number);
+  /** Why, for people. */
+  readonly message: string;
+}
+
+/** A fact about a node. */
+export interface Attribute {
+  /** Such as zone or gpu.model. */
+  readonly name: string;
+  /** Numbers and booleans are written as text. */
+  readonly value: string;
+}
+
+/** A node that takes local grants. */
+export interface PolicyNode {
+  /** The node's name. */
+  readonly name: string;
+  /** To be named in start orders. */
+  readonly incarnation: number;
+  /** Its rack. */
+  readonly rack: string;
+  /** For where expressions. */
+  readonly attributes: readonly (Attribute)[];
+  /** Its CPU. */
+  readonly cpuMilli: number;
+  /** Its memory. */
+  readonly memoryMiB: number;
+  /** Its GPUs. */
+  readonly gpuMilli: number;
+  /** What runs or waits there, as a dominant share of the node. Above 1, containers wait. */
+  readonly load: number;
+  /** The length of its queue. */
+  readonly waiting: number;
+}
+
+/** What the coordinator lets a local scheduler grant. */
+export interface Policy {
+  /** The least loaded nodes, least loaded first. A node's size bounds the containers granted on it. */
+  readonly nodes: readonly (PolicyNode)[];
+  /** The most containers in one node's queue. */
+  readonly queueLimit: number;
+  /** A proxy grants nothing to an application that holds this many opportunistic containers. */
+  readonly cap: number;
+  /** How many this application holds. */
+  readonly held: number;
+  /** Those of the nodes that the application avoids. */
+  readonly avoided: readonly (string)[];
+  /** The longest time limit that the application's queue takes. */
+  readonly maxTimeLimitMs: (null | number);
+  /** The last Allocate that the policy reflects. */
+  readonly sequence: number;
+  /** After this long without a newer one, the policy is stale. */
+  readonly validForMs: number;
+}
+
+/** What the committer writes to the replies topic. The key is the application id. A reply can arrive more than once. This file needs no other. */
+export interface Reply {
+  /** The application's id, or the id of an admin call. */
+  readonly application: string;
+  /** Outcomes of calls. They have no number: to get one again, repeat the call. */
+  readonly answers: readonly ((Registered | Accepted | Refused | Closed))[];
+  /** The notices are numbered after + 1, after + 2 and so on. In the reply to a KeepAlive without notices, the latest number; otherwise 0 without notices. */
+  readonly after: number;
+  /** What happened, in order. A master can have them again until it acknowledges them. */
+  readonly notices: readonly ((Granted | Started | Ended | Reduced | Rejected | Warned | Spared | ExecutionChanged | Finished))[];
+  /** Only in replies to calls that a master proxy forwarded. */
+  readonly policy: (null | Policy);
+}
+
+/** What holds for a whole application. */
+export interface ApplicationSettings {
+  /** For people. Empty means the id. */
+  readonly name: string;
+  /** A leaf queue's full path, or its name if that is unique. */
+  readonly queue: string;
+  /** Higher goes first inside the queue. */
+  readonly priority: number;
+  /** For constraints in the app-tag namespace. */
+  readonly tags: readonly (string)[];
+}
+
+/** Opens an application, or starts a new attempt that fences the one before. Answered by Registered. */
+export interface Register {
+  readonly type: "Register";
+  /** Random, and new for each start of the master. A repeat with the same nonce gets the same attempt. */
+  readonly nonce: string;
+  /** When the call was first sent, in milliseconds since 1970. A repeat keeps it. */
+  readonly sentAtMs: number;
+  /** Read when the application is opened. A later attempt does not change them. */
+  readonly settings: ApplicationSettings;
+  /** The application ends after this much silence from its master. */
+  readonly timeoutMs: number;
+}
+
+/** An amount of one resource. */
+export interface Quantity {
+  /** The resource. */
+  readonly name: string;
+  /** How much of it. */
+  readonly amount: number;
+}
+
+/** An amount of each resource. */
+export interface Resources {
+  /** Thousandths of a core. */
+  readonly cpuMilli: number;
+  /** Units of 1,048,576 bytes. */
+  readonly memoryMiB: number;
+  /** Thousandths of a GPU: below 1000 a part of one device, otherwise whole devices. */
+  readonly gpuMilli: number;
+  /** Other countable resources, such as licences. */
+  readonly named: readonly (Quantity)[];
+}
+
+/** ANY goes anywhere after a second delay. RACK stops at the racks. NEVER allows only the named nodes and named racks. */
+export type Relax = "ANY" | "RACK" | "NEVER";
+
+/** Named places, and how far to move away from them. */
+export interface Preference {
+  /** Tried at once. */
+  readonly nodes: readonly (string)[];
+  /** Tried after one delay, with the racks of the named nodes. */
+  readonly racks: readonly (string)[];
+  /** The last step. */
+  readonly relax: Relax;
+}
+
+/** An opportunistic container queues on its node and uses only room that guaranteed ones leave. */
+export type Execution = "GUARANTEED" | "OPPORTUNISTIC";
+
+/** One environment variable. */
+export interface Variable {
+  /** Its name. */
+  readonly name: string;
+  /** Its value. */
+  readonly value: string;
+}
+
+/** A variable whose value never leaves the node. */
+export interface SecretVariable {
+  /** The variable's name. */
+  readonly name: string;
+  /** The secret's name. */
+  readonly secret: string;
+}
+
+/** A file or archive to fetch. */
+export interface Artifact {
+  /** An http or https address. */
+  readonly url: string;
+  /** The content's SHA-256, in hexadecimal. */
+  readonly sha256: string;
+}
+
+/** A process to run in a container. All of it is kept in the log. */
+export interface Launch {
+  /** The program and its arguments. No shell reads them. */
+  readonly command: readonly (string)[];
+  /** An absolute path; null means a private, empty work folder. */
+  readonly cwd: (null | string);
+  /** Whether a node that lacks cwd uses the work folder instead of failing the container. */
+  readonly cwdOptional: boolean;
+  /** Environment variables. */
+  readonly env: readonly (Variable)[];
+  /** Variables that the node fills from the user's secrets. */
+  readonly secrets: readonly (SecretVariable)[];
+  /** Fetched once per node, checked, and unpacked into the work folder. */
+  readonly artifacts: readonly (Artifact)[];
+  /** Names for free ports. The port named rpc is given as HEDDLE_PORT_RPC. */
+  readonly ports: readonly (string)[];
+  /** The time between SIGTERM and SIGKILL. */
+  readonly killGraceMs: number;
+}
+
+/** A number of identical containers, with every place where they may run. */
+export interface Request {
+  /** Unique in the application. */
+  readonly id: string;
+  /** What the containers are for; null means the id. Always one of their tags. */
+  readonly role: (null | string);
+  /** How many containers. */
+  readonly count: number;
+  /** Of one container. */
+  readonly size: Resources;
+  /** Higher goes first inside the application. */
+  readonly priority: number;
+  /** What constraints count these containers as, besides their role. */
+  readonly tags: readonly (string)[];
+  /** A node expression, as users type it: ssd && zone=a. */
+  readonly where: (null | string);
+  /** A placement expression, as users type it: NOTIN,NODE,all/storm. */
+  readonly constraint: (null | string);
+  /** The most containers of this request on one node. */
+  readonly maxPerNode: (null | number);
+  /** The most containers of this request in one rack. */
+  readonly maxPerRack: (null | number);
+  /** Where the containers should run. */
+  readonly prefer: (null | Preference);
+  /** patient, strict, soft, or the name of an allocator's plug-in. */
+  readonly algorithm: string;
+  /** Requests in one call with the same gang name are granted together or not at all. */
+  readonly gang: (null | string);
+  /** Whether the containers own their room. */
+  readonly execution: Execution;
+  /** What starts on grant. With null the container is a lease until the master launches it. */
+  readonly launch: (null | Launch);
+  /** In a job: how often a container that failed runs again. */
+  readonly retries: number;
+  /** In a job: run again whenever the process ends, whatever its status. */
+  readonly service: boolean;
+  /** The most containers of this request at once. */
+  readonly maxRunning: (null | number);
+  /** A container is ended this long after its start, a lease this long after its grant. */
+  readonly timeLimitMs: (null | number);
+}
+
+/** A whole job: an application without a master. It opens attempt 1. Answered by Accepted with sequence 0. */
+export interface Submit {
+  readonly type: "Submit";
+  /** Random. It tells a repeat from another job with the same id. */
+  readonly nonce: string;
+  /** When the call was first sent, in milliseconds since 1970. A repeat keeps it. */
+  readonly sentAtMs: number;
+  /** The job's name, queue, priority and tags. */
+  readonly settings: ApplicationSettings;
+  /** The work. Each request needs a launch. */
+  readonly requests: readonly (Request)[];
+}
+
+/** More or fewer containers of a request. The open count stops at zero. */
+export interface Adjustment {
+  /** The request's id. */
+  readonly request: string;
+  /** Added to the open count. */
+  readonly by: number;
+}
+
+/** A process for a container that has none. */
+export interface LeaseLaunch {
+  /** The container's id. */
+  readonly container: number;
+  /** What to run. */
+  readonly launch: Launch;
+}
+
+/** Opportunistic containers granted by a local scheduler. */
+export interface LocalGrant {
+  /** A request of this call. */
+  readonly request: string;
+  /** The node of each container, by index from 0. Container ids derive from application, attempt, sequence, request and index. */
+  readonly nodes: readonly (string)[];
+}
+
+/** Changes to an application, taken whole or refused whole. Resend it until it is answered. */
+export interface Allocate {
+  readonly type: "Allocate";
+  /** From Registered; 1 for a job. */
+  readonly attempt: number;
+  /** 1 for an attempt's first Allocate, then one more each time, whether or not the last was refused. */
+  readonly sequence: number;
+  /** Acknowledges the notices up to this number. */
+  readonly received: number;
+  /** New requests. */
+  readonly requests: readonly (Request)[];
+  /** Changes to open counts. */
+  readonly adjust: readonly (Adjustment)[];
+  /** Requests whose open count goes to zero. Their containers stay. */
+  readonly cancel: readonly (string)[];
+  /** Processes to start in leases. */
+  readonly launch: readonly (LeaseLaunch)[];
+  /** Containers to give back. */
+  readonly release: readonly (number)[];
+  /** Opportunistic containers to make guaranteed once their node has room. */
+  readonly promote: readonly (number)[];
+  /** Guaranteed containers to make opportunistic. */
+  readonly demote: readonly (number)[];
+  /** Nodes that get no more of this application's containers. */
+  readonly avoid: readonly (string)[];
+  /** Nodes to take off that list. */
+  readonly unavoid: readonly (string)[];
+  /** What a master proxy has granted of this call's requests. Masters leave it empty. */
+  readonly localGrants: readonly (LocalGrant)[];
+}
+
+/** Shows that the master lives, and acknowledges notices. Answered by a reply that may be empty. */
+export interface KeepAlive {
+  readonly type: "KeepAlive";
+  /** From Registered. */
+  readonly attempt: number;
+  /** Acknowledges the notices up to this number. */
+  readonly received: number;
+  /** Asks for the notices after received again. */
+  readonly resend: boolean;
+}
+
+/** Ends the application and stops its containers. Answered by Closed. */
+export interface Finish {
+  readonly type: "Finish";
+  /** From Registered; 1 for a job. */
+  readonly attempt: number;
+  /** Whether the application did its work. */
+  readonly succeeded: boolean;
+  /** For people. */
+  readonly message: string;
+}
+
+/** What a master, or a job's owner, writes to the requests topic. The key is the application id. This file needs no other. */
+export interface Call {
+  /** The application's id, chosen by the caller. */
+  readonly application: string;
+  /** Who calls. Only the user who opened an application may call for it. */
+  readonly user: string;
+  /** The user's groups, for the submit lists of queues. */
+  readonly groups: readonly (string)[];
+  /** The node whose master proxy forwards the call. The reply then carries a policy. Masters leave it null. */
+  readonly proxy: (null | string);
+  /** What is asked. */
+  readonly body: (Register | Submit | Allocate | KeepAlive | Finish);
+}
+
+export type CallBody = Call["body"];
+
+export type Answer = Reply["answers"][number];
+
+export type Notice = Reply["notices"][number];
+
+export type Report = Heartbeat["reports"][number];
+
+export type Order = NodeOrders["orders"][number];
+
+export type Event = Batch["events"][number];

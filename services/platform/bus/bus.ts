@@ -1,0 +1,78 @@
+/** Topic names, without the cluster's prefix. */
+export const topics = [
+  "requests",
+  "admin",
+  "heartbeats",
+  "proposals",
+  "events",
+  "replies",
+  "assignments",
+  "dead-letters",
+] as const;
+
+export type Topic = (typeof topics)[number];
+
+export interface Outgoing {
+  readonly topic: Topic;
+  readonly key: string | null;
+  /** By default the murmur2 partition of the key, or 0 without one. */
+  readonly partition?: number;
+  readonly value: Buffer;
+}
+
+export interface Incoming {
+  readonly topic: Topic;
+  readonly partition: number;
+  readonly offset: number;
+  readonly key: Buffer | null;
+  readonly value: Buffer | null;
+}
+
+export interface Source {
+  readonly topic: Topic;
+  readonly partition: number;
+  /** An offset outside the partition's range is an `OffsetOutOfRangeError`, never a silent reset. */
+  readonly from: number | "start" | "end";
+}
+
+export interface Subscription {
+  /** Rejects if it has died and will not recover, as when its handler throws. Resolves after `close`. */
+  readonly done: Promise<void>;
+  close(): Promise<void>;
+}
+
+export class OffsetOutOfRangeError extends Error {
+  override readonly name: string = "OffsetOutOfRangeError";
+}
+
+/** Carries messages between services. */
+export interface Bus {
+  /** Changes when the Kafka cluster or an input topic is replaced. Null if messages die with the process. */
+  identity(): Promise<string | null>;
+
+  partitionCount(topic: Topic): number;
+
+  /**
+   * Resolves once the bus has all the messages for good. Calls may overlap, and each partition gets its messages
+   * in the order of the calls. It retries through an outage, so a message can arrive twice. It rejects after
+   * `close`, when too much is waiting, or when no retry can help.
+   */
+  send(messages: readonly Outgoing[]): Promise<void>;
+
+  /**
+   * Resolves once the positions are fixed, so that whatever is sent afterwards is delivered. The handler gets each
+   * partition's messages in order and once each, and is not called again until its promise settles.
+   */
+  read(sources: readonly Source[], handler: (messages: Incoming[]) => void | Promise<void>): Promise<Subscription>;
+
+  /**
+   * Stands for leader. A leader stays one when others join, and hands over at once on `close`. Two members can
+   * both believe that they lead: only the store's fence makes leading safe.
+   */
+  elect(onChange: (leading: boolean) => void): Promise<Subscription>;
+
+  /** Joins the allocators, among whom the partitions of `requests` are dealt out. A share holds until the next. */
+  share(onChange: (partitions: readonly number[]) => void): Promise<Subscription>;
+
+  close(): Promise<void>;
+}

@@ -1,0 +1,63 @@
+import type {
+  EndReason,
+  Execution,
+  Heartbeat,
+  LocalStart,
+  NodeOrders,
+  NodeSpec,
+  Port,
+  StartOrder,
+} from "../core/messages.generated.js";
+import type { Entry } from "./ledger.js";
+
+export interface AgentSettings {
+  readonly name: string;
+  readonly spec: NodeSpec;
+  /** A random whole number from 1 to 2^48 - 1. It is the first incarnation, and later ones derive from it. */
+  readonly seed: number;
+  readonly heartbeatMs?: number;
+  /** How long news other than an end waits for more, so that a short process costs one heartbeat and not two. */
+  readonly coalesceMs?: number;
+  /** The longest time between SIGTERM and SIGKILL for a container that a guaranteed one waits for. */
+  readonly displacementGraceMs?: number;
+}
+
+export const agentDefaults = { heartbeatMs: 1_000, coalesceMs: 10, displacementGraceMs: 500, queueLimit: 10 } as const;
+
+export interface Ending {
+  readonly reason: EndReason;
+  readonly exitCode: number | null;
+  readonly message: string;
+}
+
+export type ProcessNews =
+  | { readonly type: "started"; readonly container: number; readonly ports: readonly Port[] }
+  | ({ readonly type: "ended"; readonly container: number } & Ending);
+
+export type AgentInput =
+  | { readonly type: "orders"; readonly orders: NodeOrders }
+  | { readonly type: "localStart"; readonly start: LocalStart }
+  | { readonly type: "health"; readonly problem: string | null }
+  | ProcessNews;
+
+/** A container as the runtime needs to know it. */
+export interface Placed {
+  readonly order: StartOrder;
+  readonly gpus: readonly number[];
+  readonly execution: Execution;
+}
+
+export type AgentEffect =
+  /** Comes first in its step. The entries must be kept, all or none, before any later effect is carried out. */
+  | { readonly type: "record"; readonly entries: readonly Entry[] }
+  /** Answered by `started` and later `ended`, or by `ended` alone. */
+  | ({ readonly type: "spawn" } & Placed)
+  /** After a restart: look for a process that an earlier agent may have spawned. Answered like `spawn`. */
+  | ({ readonly type: "adopt" } & Placed)
+  /** Can come again with a shorter grace. */
+  | { readonly type: "stop"; readonly container: number; readonly graceMs: number }
+  | { readonly type: "setExecution"; readonly container: number; readonly execution: Execution }
+  | { readonly type: "heartbeat"; readonly heartbeat: Heartbeat }
+  /** The agent goes on asking, and joins if the other is lost. */
+  | { readonly type: "nameTaken" }
+  | { readonly type: "rejoining" };

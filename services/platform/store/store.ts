@@ -40,3 +40,8 @@ export interface Store {
 
   close(): Promise<void>;
 }
+
+export interface StoreOptions {
+  /** True by default. Readers say false, so that a mistyped address is an error and not a new, empty store. */
+  readonly create?: boolean;
+}

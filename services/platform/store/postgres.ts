@@ -1,0 +1,195 @@
+import pg from "pg";
+import { InputError } from "../../core/errors.js";
+import {
+  abandonedAfterMs,
+  checkFormat,
+  cutIntoParts,
+  formatVersion,
+  noSnapshot,
+  noStore,
+  pageBatches,
+  pageBytes,
+} from "./layout.js";
+import type { Store, StoredBatch } from "./store.js";
+
+/** A server that has gone silent must become an error, which callers answer by trying again. */
+const timeoutMs = 15_000;
+const connections = 4;
+
+const tables = `
+  CREATE TABLE heddle_format (version integer NOT NULL);
+  INSERT INTO heddle_format VALUES (${formatVersion});
+  CREATE TABLE heddle_batches (revision bigint PRIMARY KEY, id uuid NOT NULL, hash bytea NOT NULL, bytes bytea NOT NULL);
+  CREATE TABLE heddle_schemas (fingerprint text PRIMARY KEY, schema text NOT NULL);
+  -- parts is null until all of them are written.
+  CREATE TABLE heddle_snapshots (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, revision bigint NOT NULL,
+    started timestamptz NOT NULL DEFAULT now(), parts integer
+  );
+  CREATE TABLE heddle_snapshot_parts (
+    snapshot bigint REFERENCES heddle_snapshots ON DELETE CASCADE, part integer, bytes bytea NOT NULL,
+    PRIMARY KEY (snapshot, part)
+  );
+  -- No compression: it would slow each append, and snapshots are compressed already.
+  ALTER TABLE heddle_batches ALTER bytes SET STORAGE EXTERNAL;
+  ALTER TABLE heddle_snapshot_parts ALTER bytes SET STORAGE EXTERNAL;`;
+
+/** The lock makes services that start together on an empty database take turns. */
+const createTables = `
+  SELECT pg_advisory_xact_lock(hashtext('heddle_format'));
+  DO $$ BEGIN
+    IF NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'heddle_format') THEN
+      ${tables}
+    END IF;
+  END $$`;
+
+/**
+ * The primary key is the fence. A server set to acknowledge before it syncs is overruled for this transaction, and a
+ * stronger setting is left alone.
+ */
+const appendBatch = `
+  INSERT INTO heddle_batches SELECT $1::bigint, $2::uuid, $3::bytea, $4::bytea
+  WHERE $1 = 1 OR EXISTS (SELECT FROM heddle_batches WHERE revision = $1 - 1)
+  ON CONFLICT DO NOTHING
+  RETURNING CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`;
+
+const readPage = `
+  SELECT revision, id, hash, bytes FROM (
+    SELECT *, sum(octet_length(bytes)) OVER (ORDER BY revision) - octet_length(bytes) AS bytes_before
+    FROM (SELECT * FROM heddle_batches WHERE revision >= $1 ORDER BY revision LIMIT ${pageBatches}) AS candidates
+  ) AS measured WHERE bytes_before < ${pageBytes} ORDER BY revision`;
+
+/** The driver gives a bigint as text. */
+type BatchRow = Omit<StoredBatch, "revision"> & { revision: string };
+
+/** A wrong password, role or database, or missing rights: trying again cannot help. */
+const settingErrors = new Set(["28000", "28P01", "3D000", "3F000", "42501"]);
+
+export async function openPostgres(url: string, name: string, create: boolean): Promise<Store> {
+  const pool = new pg.Pool({
+    connectionString: url,
+    fallback_application_name: "heddle",
+    max: connections,
+    min: 1,
+    keepAlive: true,
+    connectionTimeoutMillis: timeoutMs,
+    query_timeout: timeoutMs,
+  });
+  // The pool has already dropped the idle connection that broke, and the next query opens another.
+  pool.on("error", () => {});
+  try {
+    const found = await pool.query("SELECT WHERE to_regclass('heddle_format') IS NOT NULL");
+    if (found.rowCount === 0) {
+      if (!create) throw noStore(name);
+      await pool.query(createTables);
+    }
+    const format = await pool.query<{ version: number }>("SELECT version FROM heddle_format");
+    checkFormat(format.rows[0]?.version ?? 0, name);
+    return new PostgresStore(pool);
+  } catch (error) {
+    await pool.end();
+    if (error instanceof pg.DatabaseError && settingErrors.has(error.code ?? "")) {
+      throw new InputError(`cannot open the store ${name}: ${error.message}`);
+    }
+    throw error;
+  }
+}
+
+/** Every call is one statement on any connection, so nothing has to be set up again after the server restarts. */
+class PostgresStore implements Store {
+  readonly #pool: pg.Pool;
+
+  constructor(pool: pg.Pool) {
+    this.#pool = pool;
+  }
+
+  async append({ revision, id, hash, bytes }: StoredBatch): Promise<"appended" | "conflict"> {
+    const inserted = await this.#pool.query({ name: "append", text: appendBatch, values: [revision, id, hash, bytes] });
+    if (inserted.rowCount === 1) return "appended";
+    // A statement of its own, which sees the row that the insert may have waited for.
+    const standing = await this.#rows("SELECT FROM heddle_batches WHERE revision = $1 AND id = $2", revision, id);
+    return standing.length === 1 ? "appended" : "conflict";
+  }
+
+  async *read(fromRevision: number): AsyncIterable<StoredBatch> {
+    let page = await this.#batches(readPage, fromRevision);
+    for (let last = page.at(-1); last !== undefined; last = page.at(-1)) {
+      yield* page;
+      page = await this.#batches(readPage, last.revision + 1);
+    }
+  }
+
+  async head(): Promise<StoredBatch | null> {
+    const [last] = await this.#batches("SELECT * FROM heddle_batches ORDER BY revision DESC LIMIT 1");
+    return last ?? null;
+  }
+
+  async keepSchema(fingerprint: string, schema: string): Promise<void> {
+    await this.#rows("INSERT INTO heddle_schemas VALUES ($1, $2) ON CONFLICT DO NOTHING", fingerprint, schema);
+  }
+
+  async schemas(): Promise<Map<string, string>> {
+    const rows = await this.#rows<{ fingerprint: string; schema: string }>("SELECT * FROM heddle_schemas");
+    return new Map(rows.map((row) => [row.fingerprint, row.schema]));
+  }
+
+  async writeSnapshot(revision: number, parts: Iterable<Buffer> | AsyncIterable<Buffer>): Promise<void> {
+    await this.#rows(
+      "DELETE FROM heddle_snapshots WHERE parts IS NULL AND started < now() - $1 * interval '1 millisecond'",
+      abandonedAfterMs,
+    );
+    const [started] = await this.#rows<{ id: string }>(
+      "INSERT INTO heddle_snapshots (revision) VALUES ($1) RETURNING id",
+      revision,
+    );
+    let count = 0;
+    for await (const part of cutIntoParts(parts)) {
+      await this.#rows("INSERT INTO heddle_snapshot_parts VALUES ($1, $2, $3)", started?.id, count++, part);
+    }
+    await this.#rows(
+      `WITH replaced AS (DELETE FROM heddle_snapshots WHERE revision = $1 AND parts IS NOT NULL)
+       UPDATE heddle_snapshots SET parts = $2 WHERE id = $3`,
+      revision,
+      count,
+      started?.id,
+    );
+  }
+
+  async snapshotRevisions(): Promise<number[]> {
+    const rows = await this.#rows<{ revision: string }>(
+      "SELECT DISTINCT revision FROM heddle_snapshots WHERE parts IS NOT NULL ORDER BY revision DESC",
+    );
+    return rows.map((row) => Number(row.revision));
+  }
+
+  async *readSnapshot(revision: number): AsyncIterable<Buffer> {
+    const [snapshot] = await this.#rows<{ id: string; parts: number }>(
+      "SELECT id, parts FROM heddle_snapshots WHERE revision = $1 AND parts IS NOT NULL ORDER BY id DESC LIMIT 1",
+      revision,
+    );
+    if (snapshot === undefined) throw noSnapshot(revision);
+    for (let part = 0; part < snapshot.parts; part++) {
+      const sql = "SELECT bytes FROM heddle_snapshot_parts WHERE snapshot = $1 AND part = $2";
+      const [row] = await this.#rows<{ bytes: Buffer }>(sql, snapshot.id, part);
+      if (row === undefined) throw noSnapshot(revision);
+      yield row.bytes;
+    }
+  }
+
+  async deleteSnapshot(revision: number): Promise<void> {
+    await this.#rows("DELETE FROM heddle_snapshots WHERE revision = $1 AND parts IS NOT NULL", revision);
+  }
+
+  async close(): Promise<void> {
+    if (!this.#pool.ending) await this.#pool.end();
+  }
+
+  async #batches(sql: string, ...values: unknown[]): Promise<StoredBatch[]> {
+    const rows = await this.#rows<BatchRow>(sql, ...values);
+    return rows.map((row) => ({ ...row, revision: Number(row.revision) }));
+  }
+
+  async #rows<Row extends pg.QueryResultRow>(sql: string, ...values: unknown[]): Promise<Row[]> {
+    return (await this.#pool.query<Row>(sql, values)).rows;
+  }
+}

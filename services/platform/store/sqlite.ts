@@ -1,0 +1,188 @@
+import { existsSync, mkdirSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { setImmediate, setTimeout } from "node:timers/promises";
+import Database from "better-sqlite3";
+import { InputError } from "../../core/errors.js";
+import {
+  abandonedAfterMs,
+  checkFormat,
+  cutIntoParts,
+  formatVersion,
+  noSnapshot,
+  noStore,
+  pageBatches,
+  pageBytes,
+} from "./layout.js";
+import type { Store, StoredBatch } from "./store.js";
+
+/** "Hedl", in the file's header, so that another program's database is never written to. */
+const applicationId = 0x4865646c;
+const lockTimeoutMs = 5_000;
+
+const tables = `
+  CREATE TABLE batches (revision INTEGER PRIMARY KEY, id TEXT NOT NULL, hash BLOB NOT NULL, bytes BLOB NOT NULL) STRICT;
+  CREATE TABLE schemas (fingerprint TEXT PRIMARY KEY, schema TEXT NOT NULL) STRICT;
+  -- parts is null until all of them are written.
+  CREATE TABLE snapshots (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, revision INTEGER NOT NULL, started_ms INTEGER NOT NULL, parts INTEGER
+  ) STRICT;
+  CREATE TABLE snapshot_parts (
+    snapshot INTEGER NOT NULL REFERENCES snapshots ON DELETE CASCADE, part INTEGER NOT NULL, bytes BLOB NOT NULL,
+    PRIMARY KEY (snapshot, part)
+  ) STRICT;
+  PRAGMA application_id = ${applicationId};
+  PRAGMA user_version = ${formatVersion};`;
+
+export async function openSqlite(path: string, name: string, create: boolean): Promise<Store> {
+  if (!existsSync(path)) {
+    if (!create) throw noStore(name);
+    mkdirSync(dirname(path), { recursive: true });
+  } else if (statSync(path).isDirectory()) {
+    throw new InputError(`${name} is a folder: name a file in it`);
+  }
+  const deadlineMs = performance.now() + lockTimeoutMs;
+  for (;;) {
+    const database = new Database(path, { fileMustExist: !create, timeout: lockTimeoutMs });
+    try {
+      setUp(database, name, create);
+      return new SqliteStore(database);
+    } catch (error) {
+      database.close();
+      const code = error instanceof Database.SqliteError ? error.code : "";
+      if (code === "SQLITE_NOTADB") throw new InputError(`${name} is not a SQLite database`);
+      // SQLite does not wait for the lock when two processes turn a new file to WAL at the same moment.
+      if (!code.startsWith("SQLITE_BUSY") || performance.now() > deadlineMs) throw error;
+      await setTimeout(20);
+    }
+  }
+}
+
+function setUp(database: Database.Database, name: string, create: boolean): void {
+  const isEmpty = (): boolean => database.prepare("SELECT 1 FROM sqlite_schema").get() === undefined;
+  database.pragma("synchronous = FULL");
+  // macOS only: its plain fsync leaves the data in the drive's cache.
+  database.pragma("fullfsync = ON");
+  database.pragma("foreign_keys = ON");
+  if (isEmpty()) {
+    if (!create) throw noStore(name);
+    // A large batch is written with about half the CPU that the default of 4 KiB takes.
+    database.pragma("page_size = 16384");
+    database.pragma("journal_mode = WAL");
+    database.transaction(() => isEmpty() && database.exec(tables)).immediate();
+  }
+  if (database.pragma("application_id", { simple: true }) !== applicationId) {
+    throw new InputError(`${name} is another program's database, not a Heddle store`);
+  }
+  checkFormat(Number(database.pragma("user_version", { simple: true })), name);
+  // A copy made with VACUUM INTO has lost the mode.
+  if (create) database.pragma("journal_mode = WAL");
+}
+
+/**
+ * Appends on the caller's thread. Handing a batch to a worker thread costs more time and CPU than waiting for the
+ * sync of a solid-state disk, and on a slower disk the inputs that arrive meanwhile share the next sync either way.
+ */
+class SqliteStore implements Store {
+  readonly #database: Database.Database;
+  readonly #insert: Database.Statement<[number, string, Buffer, Buffer, number]>;
+  readonly #from: Database.Statement<[number], StoredBatch>;
+  readonly #last: Database.Statement<[], StoredBatch>;
+
+  constructor(database: Database.Database) {
+    this.#database = database;
+    // One statement, so the fence and the write happen under one lock.
+    this.#insert = database.prepare(
+      "INSERT INTO batches SELECT ?, ?, ?, ? WHERE coalesce((SELECT max(revision) FROM batches), 0) = ?",
+    );
+    this.#from = database.prepare("SELECT * FROM batches WHERE revision >= ? ORDER BY revision");
+    this.#last = database.prepare("SELECT * FROM batches ORDER BY revision DESC LIMIT 1");
+  }
+
+  async append({ revision, id, hash, bytes }: StoredBatch): Promise<"appended" | "conflict"> {
+    if (this.#insert.run(revision, id, hash, bytes, revision - 1).changes === 1) return "appended";
+    const standing = this.#from.get(revision);
+    return standing?.revision === revision && standing.id === id ? "appended" : "conflict";
+  }
+
+  async *read(fromRevision: number): AsyncIterable<StoredBatch> {
+    let page = this.#page(fromRevision);
+    for (let last = page.at(-1); last !== undefined; last = page.at(-1)) {
+      yield* page;
+      // Nothing here waits for I/O, so a long replay would otherwise starve timers and sockets.
+      await setImmediate();
+      page = this.#page(last.revision + 1);
+    }
+  }
+
+  #page(fromRevision: number): StoredBatch[] {
+    const page: StoredBatch[] = [];
+    let bytes = 0;
+    for (const batch of this.#from.iterate(fromRevision)) {
+      bytes += batch.bytes.length;
+      if (page.push(batch) >= pageBatches || bytes >= pageBytes) break;
+    }
+    return page;
+  }
+
+  async head(): Promise<StoredBatch | null> {
+    return this.#last.get() ?? null;
+  }
+
+  async keepSchema(fingerprint: string, schema: string): Promise<void> {
+    this.#run("INSERT INTO schemas VALUES (?, ?) ON CONFLICT DO NOTHING", fingerprint, schema);
+  }
+
+  async schemas(): Promise<Map<string, string>> {
+    return new Map(this.#database.prepare<[], [string, string]>("SELECT fingerprint, schema FROM schemas").raw().all());
+  }
+
+  async writeSnapshot(revision: number, parts: Iterable<Buffer> | AsyncIterable<Buffer>): Promise<void> {
+    this.#run("DELETE FROM snapshots WHERE parts IS NULL AND started_ms < ?", Date.now() - abandonedAfterMs);
+    const id = this.#run("INSERT INTO snapshots VALUES (NULL, ?, ?, NULL)", revision, Date.now()).lastInsertRowid;
+    let count = 0;
+    for await (const part of cutIntoParts(parts)) {
+      this.#run("INSERT INTO snapshot_parts VALUES (?, ?, ?)", id, count++, part);
+      await setImmediate();
+    }
+    this.#database
+      .transaction(() => {
+        this.#run("DELETE FROM snapshots WHERE revision = ? AND parts IS NOT NULL", revision);
+        this.#run("UPDATE snapshots SET parts = ? WHERE id = ?", count, id);
+      })
+      .immediate();
+  }
+
+  async snapshotRevisions(): Promise<number[]> {
+    const sql = "SELECT revision FROM snapshots WHERE parts IS NOT NULL ORDER BY revision DESC";
+    return this.#database.prepare<[], number>(sql).pluck().all();
+  }
+
+  async *readSnapshot(revision: number): AsyncIterable<Buffer> {
+    const snapshot = this.#database
+      .prepare<[number], { id: number; parts: number }>(
+        "SELECT id, parts FROM snapshots WHERE revision = ? AND parts IS NOT NULL",
+      )
+      .get(revision);
+    if (snapshot === undefined) throw noSnapshot(revision);
+    const select = this.#database
+      .prepare<[number, number], Buffer>("SELECT bytes FROM snapshot_parts WHERE snapshot = ? AND part = ?")
+      .pluck();
+    for (let part = 0; part < snapshot.parts; part++) {
+      const bytes = select.get(snapshot.id, part);
+      if (bytes === undefined) throw noSnapshot(revision);
+      yield bytes;
+    }
+  }
+
+  async deleteSnapshot(revision: number): Promise<void> {
+    this.#run("DELETE FROM snapshots WHERE revision = ? AND parts IS NOT NULL", revision);
+  }
+
+  async close(): Promise<void> {
+    this.#database.close();
+  }
+
+  #run(sql: string, ...values: unknown[]): Database.RunResult {
+    return this.#database.prepare(sql).run(...values);
+  }
+}

@@ -1,0 +1,164 @@
+import { setTimeout } from "node:timers/promises";
+import type { Logger } from "pino";
+import type { Announcement, Batch } from "../../core/messages.generated.js";
+import type { Bus, Incoming, Subscription } from "../bus/bus.js";
+import { codecs, DecodeError } from "../codec/codecs.js";
+import { errorText } from "../store/error-text.js";
+import type { Store } from "../store/store.js";
+import type { LogPosition, Offer } from "./chain.js";
+import { LogError, LogReader } from "./read.js";
+
+const firstRetryMs = 50;
+const longestRetryMs = 1_000;
+/** Old batches come in floods after a change of leader, and need not each cost a look at the store. */
+const historyCheckMs = 1_000;
+
+export interface FollowOptions {
+  readonly store: Store;
+  readonly bus: Pick<Bus, "read">;
+  readonly from: LogPosition;
+  readonly log: Logger;
+  /** Gets every batch after `from`, once and in order. If it throws, the subscription dies. */
+  onBatch(batch: Batch, hash: Buffer): void;
+  /** Only for announcements of the revision that the follower stands at. */
+  onAnnouncement?(announcement: Announcement): void;
+  /** Nothing more is at hand: called after the first reading of the store, and after each later run of batches. */
+  onCaughtUp?(): void;
+  /** Gives up a start that is waiting for the store. */
+  readonly signal?: AbortSignal;
+}
+
+/**
+ * Resolves once the store is read to its end. From then on `events` is the quick way to each batch, and the store
+ * settles whatever is in doubt. No callback comes after `close` is called.
+ */
+export async function followLog(options: FollowOptions): Promise<Subscription> {
+  const follower = new Follower(options);
+  // The long read comes first, so that the topic does not pile up behind it.
+  await follower.catchUp();
+  let start = (): void => {};
+  const started = new Promise<void>((resolve) => {
+    start = resolve;
+  });
+  const subscription = await options.bus.read([{ topic: "events", partition: 0, from: "end" }], async (messages) => {
+    await started;
+    await follower.receive(messages);
+  });
+  const close = (): Promise<void> => {
+    follower.stop();
+    start();
+    return subscription.close();
+  };
+  try {
+    // A batch is appended before it is published, so this covers all that the subscription began too late for.
+    await follower.catchUp();
+    options.signal?.throwIfAborted();
+    options.onCaughtUp?.();
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  start();
+  return { done: subscription.done, close };
+}
+
+class Follower {
+  readonly #options: FollowOptions;
+  readonly #reader: LogReader;
+  #closed = false;
+  #checkedAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(options: FollowOptions) {
+    this.#options = options;
+    this.#reader = new LogReader(options.store, options.from);
+  }
+
+  get #stopped(): boolean {
+    return this.#closed || this.#options.signal?.aborted === true;
+  }
+
+  stop(): void {
+    this.#closed = true;
+  }
+
+  async receive(messages: readonly Incoming[]): Promise<void> {
+    const { chain } = this.#reader;
+    const before = chain.revision;
+    // One reading of the store covers every batch that any of these messages can stand for.
+    let askedStore = false;
+    for (const message of messages) {
+      if (this.#stopped) return;
+      const item = this.#interpret(message);
+      const standing = item.type === "announcement" ? compare(item.announcement.revision, chain.revision) : item.type;
+      if (item.type === "next") this.#options.onBatch(item.batch, item.hash);
+      else if (standing === "repeat") await this.#checkHistory();
+      else if (standing !== "level" && !askedStore) {
+        askedStore = true;
+        await this.catchUp();
+      }
+      if (item.type === "announcement" && item.announcement.revision === chain.revision && !this.#stopped) {
+        this.#options.onAnnouncement?.(item.announcement);
+      }
+    }
+    if (chain.revision > before && !this.#stopped) this.#options.onCaughtUp?.();
+  }
+
+  async catchUp(): Promise<void> {
+    let entries = this.#reader.readOn();
+    const next = async (): ReturnType<typeof entries.next> => {
+      try {
+        return await entries.next();
+      } catch (error) {
+        entries = this.#reader.readOn();
+        throw error;
+      }
+    };
+    // `onBatch` stands outside the retries, so that its failure is never taken for an outage.
+    for (let step = await this.#retry(next); step?.done === false && !this.#stopped; step = await this.#retry(next)) {
+      this.#options.onBatch(step.value.batch, step.value.hash);
+    }
+  }
+
+  #interpret({ value, offset }: Incoming): Offer | { type: "announcement"; announcement: Announcement } {
+    try {
+      if (codecs.Announcement.matches(value)) {
+        return { type: "announcement", announcement: codecs.Announcement.decode(value) };
+      }
+      return this.#reader.chain.offer(value ?? Buffer.alloc(0));
+    } catch (error) {
+      if (!(error instanceof DecodeError)) throw error;
+      this.#options.log.warn({ offset, cause: error.message }, "skipped an unreadable message on the events topic");
+      // If it was a batch in a schema not yet loaded, the store has both.
+      return { type: "gap" };
+    }
+  }
+
+  /** After a restore, the new leader's batches look like repeats. */
+  async #checkHistory(): Promise<void> {
+    if (performance.now() - this.#checkedAtMs < historyCheckMs) return;
+    await this.#retry(() => this.#reader.checkHistory());
+    this.#checkedAtMs = performance.now();
+  }
+
+  /** Rides out an outage of the store. Null once the follower is stopped. */
+  async #retry<T>(action: () => Promise<T>): Promise<T | null> {
+    const { log } = this.#options;
+    for (let failures = 0; !this.#stopped; failures++) {
+      try {
+        const result = await action();
+        if (failures > 0) log.info("the store answers again");
+        return result;
+      } catch (error) {
+        if (error instanceof LogError) throw error;
+        if (failures % 30 === 0) log.warn({ cause: errorText(error) }, "cannot read the store; trying again");
+        await setTimeout(Math.min(firstRetryMs * 2 ** failures, longestRetryMs));
+      }
+    }
+    return null;
+  }
+}
+
+function compare(announced: number, reached: number): "repeat" | "level" | "gap" {
+  if (announced === reached) return "level";
+  return announced < reached ? "repeat" : "gap";
+}

@@ -1,0 +1,91 @@
+import type { Batch } from "../../core/messages.generated.js";
+import { BatchReader } from "../codec/batch.js";
+import { DecodeError } from "../codec/codecs.js";
+import type { Store, StoredBatch } from "../store/store.js";
+import { Chain, type LogPosition, logStart } from "./chain.js";
+
+/** The store answers, but not with the log it should hold. Unlike an outage, this does not pass. */
+export class LogError extends Error {
+  override readonly name: string = "LogError";
+}
+
+export interface LogEntry {
+  readonly batch: Batch;
+  readonly hash: Buffer;
+  readonly stored: StoredBatch;
+}
+
+/** The batches after a position, decoded, each checked against its own hash and the one before. */
+export function readLog(store: Store, from: LogPosition = logStart): AsyncIterable<LogEntry> {
+  return new LogReader(store, from).readOn();
+}
+
+export async function batchAt(store: Store, revision: number): Promise<StoredBatch | null> {
+  for await (const stored of store.read(revision)) return stored.revision === revision ? stored : null;
+  return null;
+}
+
+/** Where to read from, so that the first batch is the one after this revision. Null if the log is shorter. */
+export async function positionAt(store: Store, revision: number): Promise<LogPosition | null> {
+  return revision === 0 ? logStart : batchAt(store, revision);
+}
+
+export async function holdsPosition(store: Store, position: LogPosition): Promise<boolean> {
+  const stored = await positionAt(store, position.revision);
+  return stored !== null && Buffer.compare(stored.hash, position.hash) === 0;
+}
+
+/** Moves a chain along a store's log. The chain may also be offered batches from elsewhere between reads. */
+export class LogReader {
+  readonly chain: Chain;
+  readonly #store: Store;
+  readonly #schemas = new Map<string, string>();
+  readonly #batches = new BatchReader(this.#schemas);
+
+  constructor(store: Store, from: LogPosition) {
+    this.#store = store;
+    this.chain = new Chain(from, this.#batches);
+  }
+
+  async checkHistory(): Promise<void> {
+    if (await holdsPosition(this.#store, this.chain)) return;
+    throw new LogError(
+      `the store no longer holds the history that this process has seen, up to revision ${this.chain.revision}: ` +
+        "it was restored or replaced. Restart this process, and it will follow the store's log",
+    );
+  }
+
+  async *readOn(): AsyncGenerator<LogEntry> {
+    await this.checkHistory();
+    for await (const stored of this.#store.read(this.chain.revision + 1)) {
+      let entry = this.#tryToTake(stored);
+      if (entry instanceof DecodeError) {
+        // A leader of another version may have stored its schema since the last look.
+        for (const [fingerprint, schema] of await this.#store.schemas()) this.#schemas.set(fingerprint, schema);
+        entry = this.#tryToTake(stored);
+      }
+      if (entry instanceof DecodeError) {
+        throw new LogError(
+          `cannot read the batch at revision ${stored.revision}: ${entry.message}. ` +
+            "Either a later version of Heddle wrote it, or the store is damaged",
+        );
+      }
+      yield entry;
+    }
+  }
+
+  #tryToTake(stored: StoredBatch): LogEntry | DecodeError {
+    const expected = this.chain.revision + 1;
+    const damaged = (cause: string): LogError => new LogError(`the log is damaged at revision ${expected}: ${cause}`);
+    if (stored.revision !== expected) throw damaged("the batch is missing");
+    try {
+      const offer = this.chain.offer(stored.bytes);
+      if (offer.type !== "next") throw damaged("the batch does not follow from the one before");
+      if (!offer.hash.equals(stored.hash)) throw damaged("the batch does not match its hash");
+      return { batch: offer.batch, hash: offer.hash, stored };
+    } catch (error) {
+      if (error instanceof DecodeError) return error;
+      throw error;
+    }
+  }
+}

@@ -24,7 +24,7 @@ export interface FollowOptions {
   onAnnouncement?(announcement: Announcement): void;
   /** Nothing more is at hand: called after the first reading of the store, and after each later run of batches. */
   onCaughtUp?(): void;
-  /** Gives up a start that is waiting for the store. */
+  /** Gives up a start that is waiting for the store. After the start it silences the callbacks, as `close` does. */
   readonly signal?: AbortSignal;
 }
 

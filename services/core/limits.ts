@@ -6,6 +6,9 @@ export const limits = {
   idLength: 128,
   nameLength: 256,
   messageLength: 2_000,
+  urlLength: 8_192,
+  pathLength: 4_096,
+  groups: 1_024,
   expressionLength: 4_096,
   expressionDepth: 32,
   requestsPerCall: 5_000,
@@ -25,6 +28,7 @@ export const limits = {
   namedResources: 32,
   namedAmount: 1_000_000_000,
   attributes: 128,
+  attributeValueLength: 1_024,
   ports: 32,
   artifacts: 32,
   retries: 1_000_000,
@@ -36,6 +40,8 @@ export const limits = {
   reportsPerHeartbeat: 500,
   queues: 2_000,
   queueDepth: 16,
+  queueWeight: 1_000_000,
+  queueSubmitters: 10_000,
   /** A submission first sent longer ago than this is refused. Tombstones last twice as long. */
   repeatWindowMs: 3_600_000,
 } as const;

@@ -1,4 +1,5 @@
 import { InputError } from "../../core/errors.js";
+import { describeProblem, quote } from "../../core/validation/problem.js";
 import { longRange } from "./checked-types.js";
 import { contract, isTagged, isUnion, nameOf, type RecordSchema, type Schema } from "./schemas.js";
 
@@ -105,13 +106,12 @@ function mismatch(path: Path, expected: string, found: unknown): InputError {
 }
 
 function failure(path: Path, message: string): InputError {
-  const place = path.map((step, i) => (typeof step === "number" ? `[${step}]` : i === 0 ? step : `.${step}`)).join("");
-  return new InputError(place === "" ? message : `${place}: ${message}`);
+  return new InputError(describeProblem({ path, message }));
 }
 
 function describe(json: unknown): string {
   if (json === undefined) return "nothing";
-  if (typeof json === "string") return JSON.stringify(json.length > 40 ? `${json.slice(0, 40)}...` : json);
+  if (typeof json === "string") return quote(json);
   if (typeof json === "object" && json !== null) return Array.isArray(json) ? "a list" : "an object";
   return String(json);
 }

@@ -1,0 +1,31 @@
+import { limits } from "../limits.js";
+import type { AdminCall } from "../messages.generated.js";
+import { at, type Problem, problem } from "./problem.js";
+import { queuesProblem } from "./queues.js";
+import { durationProblem, idProblem, nameProblem } from "./values.js";
+
+export function adminProblem(call: AdminCall): Problem | null {
+  return (
+    at("id", nameProblem(call.id, limits.idLength)) ??
+    at("author", nameProblem(call.author)) ??
+    at("body", bodyProblem(call.body))
+  );
+}
+
+function bodyProblem(body: AdminCall["body"]): Problem | null {
+  switch (body.type) {
+    case "Kill":
+      return at("application", idProblem(body.application));
+    case "Drain":
+      return at("node", idProblem(body.node)) ?? at("deadlineMs", durationProblem(body.deadlineMs, 0));
+    case "Undrain":
+    case "ForgetNode":
+      return at("node", idProblem(body.node));
+    case "ApplyQueues":
+      return at("queues", queuesProblem(body.queues));
+    case "RevokeTokens":
+      if (body.tokenId !== null && body.user === null) return at("tokenId", nameProblem(body.tokenId, limits.idLength));
+      if (body.user !== null && body.tokenId === null) return at("user", nameProblem(body.user));
+      return problem("must name either a token's id or a user");
+  }
+}

@@ -1,0 +1,69 @@
+import { limits } from "../limits.js";
+import type { Artifact, Launch, SecretVariable, Variable } from "../messages.generated.js";
+import { at, listProblem, type Problem, problem, quote, repeatProblem } from "./problem.js";
+import { nameOf } from "./resources.js";
+import { durationProblem, idProblem, lengthProblem, patternProblem, urlProblem } from "./values.js";
+
+/** Arguments and variables are bounded by the size of the call that carries them. */
+const unlimited = Number.POSITIVE_INFINITY;
+
+export function launchProblem(launch: Launch): Problem | null {
+  return (
+    at("command", commandProblem(launch.command)) ??
+    at("cwd", launch.cwd === null ? null : cwdProblem(launch.cwd)) ??
+    at("env", listProblem(launch.env, unlimited, variableProblem) ?? repeatProblem(launch.env, nameOf)) ??
+    at("secrets", launch.secrets.length === 0 ? null : secretsProblem(launch)) ??
+    at("artifacts", listProblem(launch.artifacts, limits.artifacts, artifactProblem)) ??
+    at("ports", listProblem(launch.ports, limits.ports, portNameProblem) ?? repeatProblem(launch.ports, portKey)) ??
+    at("killGraceMs", durationProblem(launch.killGraceMs, 0))
+  );
+}
+
+export function portNameProblem(name: string): Problem | null {
+  const rule = "use ASCII letters, digits, _ and -, and start with a letter";
+  return patternProblem(name, limits.idLength, /^[A-Za-z][A-Za-z0-9_-]*$/, rule);
+}
+
+/** Ports whose names give the same variable are the same port. */
+function portKey(name: string): string {
+  return `HEDDLE_PORT_${name.toUpperCase().replaceAll("-", "_")}`;
+}
+
+function commandProblem(command: readonly string[]): Problem | null {
+  if (command.length === 0 || command[0] === "") return problem("must start with the program to run");
+  return listProblem(command, unlimited, nulProblem);
+}
+
+/** The text is never quoted, since users put credentials in arguments and variables. */
+function nulProblem(text: string): Problem | null {
+  return text.includes("\0") ? problem("has a NUL character, which no process can be given") : null;
+}
+
+function cwdProblem(cwd: string): Problem | null {
+  if (!cwd.startsWith("/")) return problem(`must be an absolute path, not ${quote(cwd)}`);
+  return lengthProblem(cwd, limits.pathLength) ?? nulProblem(cwd);
+}
+
+/** Wider than a shell's rule, because programs do read variables such as spring.profiles.active. */
+function variableNameProblem(name: string): Problem | null {
+  return patternProblem(name, limits.nameLength, /^[!-<>-~]+$/, "use printable ASCII without spaces or =");
+}
+
+function variableProblem({ name, value }: Variable): Problem | null {
+  return at("name", variableNameProblem(name)) ?? at("value", nulProblem(value));
+}
+
+function secretsProblem({ env, secrets }: Launch): Problem | null {
+  const plain = new Set(env.map(nameOf));
+  const secretProblem = ({ name, secret }: SecretVariable): Problem | null =>
+    at("name", plain.has(name) ? problem(`${quote(name)} is also set in env`) : variableNameProblem(name)) ??
+    at("secret", idProblem(secret));
+  return listProblem(secrets, unlimited, secretProblem) ?? repeatProblem(secrets, nameOf);
+}
+
+function artifactProblem({ url, sha256 }: Artifact): Problem | null {
+  return (
+    at("url", urlProblem(url)) ??
+    (/^[0-9a-f]{64}$/i.test(sha256) ? null : problem("must be 64 hexadecimal digits, as sha256sum prints", "sha256"))
+  );
+}

@@ -1,0 +1,68 @@
+import type * as z from "zod";
+import type { ApplicationSettings, Request } from "../../core/messages.generated.js";
+import { callProblem } from "../../core/validation/index.js";
+import { list, mapping, optional, readSource, text, words } from "./fields.js";
+import { commandField, keysOf, priorityField, requestFields, requestMistakes, toRequest } from "./request-fields.js";
+import { type Mistake, refuseMistakes, type Source, textSource, valueSource } from "./source.js";
+
+export interface Job {
+  readonly settings: ApplicationSettings;
+  readonly requests: Request[];
+}
+
+export const settingsFields = {
+  name: optional(text, "For people."),
+  queue: optional(text, "A leaf queue's full path, or its name if that is unique. Default: default."),
+  priority: optional(priorityField, "Higher goes first inside the queue. Default: 0."),
+  tags: optional(words, "Application tags, for app-tag/ constraints."),
+};
+
+export const jobFile = mapping({
+  ...settingsFields,
+  requests: list(
+    mapping({
+      ...requestFields,
+      command: commandField.describe("The program and its arguments, or one string for sh -c."),
+    }),
+  ).describe("The work: each request is a number of identical containers."),
+});
+
+/** Reads YAML or JSON. An `InputError` has one line for each mistake, with the file, the line and the cause. */
+export function readJobFile(fileText: string, fileName: string): Job {
+  return readJob(textSource(fileText, fileName));
+}
+
+/** The same for a job that is already parsed. `name` starts each line of an error. */
+export function readJobValue(value: unknown, name = "job"): Job {
+  return readJob(valueSource(value, name));
+}
+
+export function toSettings(entry: z.output<z.ZodObject<typeof settingsFields>>): ApplicationSettings {
+  return {
+    name: entry.name ?? "",
+    queue: entry.queue ?? "default",
+    priority: entry.priority ?? 0,
+    tags: entry.tags ?? [],
+  };
+}
+
+/** What the committer would refuse without looking at the cluster, at the keys of the file. */
+export function jobMistakes(job: Job): Mistake[] {
+  const mistakes = requestMistakes(job.requests);
+  if (mistakes.length > 0) return mistakes;
+  const body = { type: "Submit", nonce: "unsent", sentAtMs: 0, ...job } as const;
+  const problem = callProblem({ application: "unsent", user: "unsent", groups: [], proxy: null, body });
+  if (!problem) return [];
+  const path = problem.path.filter((step) => step !== "body" && step !== "settings");
+  const request = path[0] === "requests" ? job.requests[Number(path[1])] : undefined;
+  return [
+    { path: request ? [...path.slice(0, 2), ...keysOf(request, path.slice(2))] : path, message: problem.message },
+  ];
+}
+
+function readJob(source: Source): Job {
+  const entry = readSource(source, jobFile);
+  const job = { settings: toSettings(entry), requests: entry.requests.map((each) => toRequest(each, each.command)) };
+  refuseMistakes(source, jobMistakes(job));
+  return job;
+}

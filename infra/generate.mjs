@@ -1,0 +1,144 @@
+// Writes what follows from schemas/*.avsc: the TypeScript types and schemas/fingerprints.json.
+// With --check it writes nothing, and fails if either is out of date or if a type or field has no doc.
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { parseArgs } from "node:util";
+import avro from "avsc";
+
+const root = new URL("../", import.meta.url);
+const primitives = new Map([
+  ["null", "null"],
+  ["boolean", "boolean"],
+  ["int", "number"],
+  ["long", "number"],
+  ["double", "number"],
+  ["string", "string"],
+]);
+const aliases = {
+  CallBody: 'Call["body"]',
+  Answer: 'Reply["answers"][number]',
+  Notice: 'Reply["notices"][number]',
+  Report: 'Heartbeat["reports"][number]',
+  Order: 'NodeOrders["orders"][number]',
+  Event: 'Batch["events"][number]',
+};
+
+function readSchemas() {
+  const files = readdirSync(new URL("schemas/", root)).filter((name) => name.endsWith(".avsc"));
+  return files.sort().map((file) => {
+    try {
+      return { file, schema: JSON.parse(readFileSync(new URL(`schemas/${file}`, root), "utf8")) };
+    } catch (cause) {
+      throw new Error(`schemas/${file}: ${cause.message}`, { cause });
+    }
+  });
+}
+
+/** The named types, each after those that it contains, and the names of those that carry a `type` tag. */
+function collect(messages, requireDocs) {
+  const named = new Map();
+  const tagged = new Set();
+  const faults = [];
+  const visit = (schema, file) => {
+    const fault = (text) => faults.push(`schemas/${file}: ${text}`);
+    if (typeof schema === "string") return;
+    if (Array.isArray(schema)) {
+      const branches = schema.filter((branch) => branch !== "null");
+      if (branches.length > 1) for (const branch of branches) tagged.add(branch.name ?? branch.type ?? branch);
+      for (const branch of branches) visit(branch, file);
+    } else if (schema.type === "array") {
+      visit(schema.items, file);
+    } else if (["record", "enum", "fixed"].includes(schema.type)) {
+      if (requireDocs && !schema.doc?.trim()) fault(`${schema.name} has no doc`);
+      for (const field of schema.fields ?? []) {
+        if (requireDocs && !field.doc?.trim()) fault(`${schema.name}.${field.name} has no doc`);
+        if (field.name === "type") fault(`${schema.name} has a field named type, which is kept for the tag`);
+        visit(field.type, file);
+      }
+      if (named.has(schema.name)) fault(`${schema.name} is defined twice`);
+      named.set(schema.name, schema);
+    } else {
+      fault(`the codec does not support ${JSON.stringify(schema.type)} here`);
+    }
+  };
+  for (const { file, schema } of messages) visit(schema, file);
+  for (const name of tagged) {
+    if (named.get(name)?.type !== "record") faults.push(`${name} is in a union of several types, but is no record`);
+  }
+  if (faults.length > 0) throw new Error(faults.join("\n"));
+  return { named, tagged };
+}
+
+function typeScript({ named, tagged }) {
+  const comment = ({ doc = "" }) => `/** ${doc.replaceAll("*/", "*\\/")} */`;
+  const typeOf = (schema) => {
+    if (Array.isArray(schema)) return `(${schema.map(typeOf).join(" | ")})`;
+    if (schema.type === "array") return `readonly (${typeOf(schema.items)})[]`;
+    const name = schema.name ?? schema;
+    if (named.has(name)) return named.get(name).type === "fixed" ? "Uint8Array" : name;
+    if (primitives.has(name)) return primitives.get(name);
+    throw new Error(`the type ${name} is neither defined in schemas/ nor a primitive that the codec supports`);
+  };
+  const declare = (schema) => {
+    if (schema.type === "enum") return `export type ${schema.name} = "${schema.symbols.join('" | "')}";`;
+    const tag = tagged.has(schema.name) ? `  readonly type: "${schema.name}";\n` : "";
+    const fields = schema.fields.map(
+      (field) => `  ${comment(field)}\n  readonly ${field.name}: ${typeOf(field.type)};\n`,
+    );
+    return `export interface ${schema.name} {\n${tag}${fields.join("")}}`;
+  };
+  const parts = [
+    "// Generated from schemas/*.avsc by `make generate`. Do not edit.",
+    ...[...named.values()].filter(({ type }) => type !== "fixed").map((type) => `${comment(type)}\n${declare(type)}`),
+    ...Object.entries(aliases).map(([name, type]) => `export type ${name} = ${type};`),
+  ];
+  return `${parts.join("\n\n")}\n`;
+}
+
+/**
+ * CRC-64-AVRO over avsc's canonical form, in wire order. This runs before the codec can be built, so it shares no code
+ * with it, and a test compares the two. Loading the schema also has avsc check its names and defaults.
+ */
+function fingerprint(schema, named) {
+  // Whichever file defines a named type, it is defined where this message first uses it.
+  const typeHook = (written, options) => {
+    const name = written.name ?? written;
+    if (!named.has(name)) return undefined;
+    const defined = options.registry[`${schema.namespace}.${name}`];
+    return defined ?? (written === name ? avro.Type.forSchema(named.get(name), options) : undefined);
+  };
+  const canonical = JSON.stringify(avro.Type.forSchema(schema, { wrapUnions: true, typeHook }).schema());
+  const polynomial = 0xc15d213aa4d7a795n;
+  let crc = polynomial;
+  for (const byte of Buffer.from(canonical)) {
+    crc ^= BigInt(byte);
+    for (let bit = 0; bit < 8; bit++) crc = (crc >> 1n) ^ (crc & 1n ? polynomial : 0n);
+  }
+  return Buffer.from(crc.toString(16).padStart(16, "0"), "hex").reverse().toString("hex");
+}
+
+function main() {
+  const { values } = parseArgs({ options: { check: { type: "boolean" } } });
+  const messages = readSchemas();
+  const definitions = collect(messages, values.check);
+  const types = typeScript(definitions);
+  const fingerprints = Object.fromEntries(
+    messages.map(({ file, schema }) => [schema.name, { file, fingerprint: fingerprint(schema, definitions.named) }]),
+  );
+  const outputs = {
+    "services/core/messages.generated.ts": types,
+    "schemas/fingerprints.json": `${JSON.stringify(fingerprints, null, 2)}\n`,
+  };
+  const stale = Object.keys(outputs).filter((path) => {
+    const file = new URL(path, root);
+    return !existsSync(file) || readFileSync(file, "utf8") !== outputs[path];
+  });
+  if (values.check && stale.length > 0) throw new Error(`out of date: ${stale.join(", ")}. Run: make generate`);
+  for (const path of stale) writeFileSync(new URL(path, root), outputs[path]);
+}
+
+try {
+  main();
+} catch (error) {
+  console.error(error.message);
+  process.exitCode = 1;
+}

@@ -1,0 +1,27 @@
+import type { ApplicationFinished, EndReason, Notice, Order } from "./messages.generated.js";
+import type { Application, Container, LiveRequest, Node } from "./state.js";
+
+export interface Ending {
+  readonly reason: EndReason;
+  readonly exitCode: number | null;
+  readonly message: string;
+}
+
+/**
+ * What `evolve` tells an observer. One event can touch many things, as when a node is lost, and this is how
+ * replies, orders, timers and projections learn of each. An observer must not change the state.
+ */
+export interface Effects {
+  /** Its number is `application.lastNotice`. */
+  notice?(application: Application, notice: Notice): void;
+  order?(node: Node, order: Order): void;
+  granted?(container: Container): void;
+  /** It was launched, started, warned, spared, told to stop, promoted or demoted, or asked for promotion. */
+  changed?(container: Container): void;
+  /** It has left the state. */
+  ended?(container: Container, ending: Ending): void;
+  /** Its open count, its retries or the room held for it changed. */
+  demand?(request: LiveRequest): void;
+  /** It has left the state. */
+  finished?(application: Application, event: ApplicationFinished): void;
+}

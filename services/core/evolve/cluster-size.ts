@@ -1,0 +1,14 @@
+import { add } from "../amounts.js";
+import type { Node, State } from "../state.js";
+
+/** Brings the cluster's size in line with whether the node counts toward it now. */
+export function recount(state: State, node: Node): void {
+  setCounted(state, node, node.lostSinceMs === null && (node.drain === null || node.containers.size > 0));
+}
+
+export function setCounted(state: State, node: Node, counted: boolean): void {
+  if (node.counted === counted) return;
+  node.counted = counted;
+  add(state.total, node.capacity, counted ? 1 : -1);
+  state.sharesStale = true;
+}

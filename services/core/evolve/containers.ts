@@ -1,0 +1,202 @@
+import type { Effects, Ending } from "../effects.js";
+import { present } from "../errors.js";
+import { isLocalContainer } from "../ids.js";
+import type {
+  ContainerStarted,
+  ContainersGranted,
+  EndReason,
+  GangFormed,
+  Grant,
+  Launch,
+} from "../messages.generated.js";
+import { occupyContainer } from "../occupancy.js";
+import { executionOrder, startOrder, stopOrder } from "../orders.js";
+import { type Container, firstOfGang, gangOf, type LiveRequest, none, type State } from "../state.js";
+import { recount } from "./cluster-size.js";
+import { notify } from "./notices.js";
+import { forgetVictim, takeHeldRoom } from "./preemptions.js";
+import { noteIfIdle, requestOf, setOpen } from "./requests.js";
+import { planRetry } from "./retries.js";
+
+export function containerOf(state: State, id: number): Container {
+  return present(state.containers.get(id), "an event's container");
+}
+
+/** A lease, not yet in any index. */
+export function createContainer(state: State, request: LiveRequest, grant: Grant): Container {
+  return {
+    id: grant.id,
+    request,
+    node: present(state.nodes.get(grant.node), "a grant's node"),
+    index: grant.index,
+    gpus: grant.gpus.length === 0 ? none : grant.gpus,
+    opportunistic: request.opportunistic,
+    promoting: false,
+    launch: null,
+    grantedAtMs: state.timeMs,
+    startedAtMs: null,
+    sinceMs: state.clockMs,
+    ports: none,
+    startOrder: 0,
+    executionOrder: 0,
+    stopOrder: 0,
+    stopping: null,
+    warning: null,
+  };
+}
+
+export function indexContainer(state: State, container: Container): void {
+  const { request, node } = container;
+  state.containers.set(container.id, container);
+  request.containers.add(container);
+  node.containers.add(container);
+  request.application.live++;
+  count(container, 1);
+}
+
+export function grantContainers(state: State, event: ContainersGranted, effects: Effects): void {
+  const request = requestOf(state, event);
+  const { role, opportunistic, spec } = request;
+  const containers = event.containers.map((grant) => {
+    const container = createContainer(state, request, grant);
+    indexContainer(state, container);
+    if (!isLocalContainer(grant.id)) state.nextContainer = grant.id + 1;
+    if (grant.index >= request.nextIndex) request.nextIndex = grant.index + 1;
+    else request.reopened?.delete(grant.index);
+    if (request.preemptions.length > 0) takeHeldRoom(state, container, effects);
+    effects.granted?.(container);
+    return container;
+  });
+  request.staleRejections = 0;
+  if (state.reservation?.request === request) state.reservation = null;
+  setOpen(state, request, request.open - containers.length, effects);
+  const { broke } = event;
+  notify(
+    request.application,
+    { type: "Granted", request: spec.id, role, opportunistic, containers: event.containers, broke },
+    effects,
+  );
+  if (spec.launch === null || request.gang !== null) return;
+  for (const container of containers) launchContainer(container, spec.launch, effects);
+}
+
+export function formGang(state: State, event: GangFormed, effects: Effects): void {
+  const gang = present(requestOf(state, event).gang, "the gang");
+  const members = gang.requests.flatMap((request) => [...request.containers]);
+  gang.rendezvous = { hosts: members.map(({ node }) => node.spec.host).join(","), port: event.port };
+  for (const member of members) {
+    const { launch } = member.request.spec;
+    if (launch !== null) launchContainer(member, launch, effects);
+  }
+}
+
+export function launchContainer(container: Container, launch: Launch, effects: Effects): void {
+  container.launch = launch;
+  container.startOrder = ++container.node.lastOrder;
+  effects.order?.(container.node, startOrder(container));
+  effects.changed?.(container);
+}
+
+export function startContainer(state: State, event: ContainerStarted, effects: Effects): void {
+  const container = containerOf(state, event.container);
+  if (container.opportunistic) {
+    container.node.queued--;
+    container.gpus = event.gpus;
+  }
+  container.startedAtMs = state.timeMs;
+  container.sinceMs = state.clockMs;
+  container.ports = event.ports;
+  const { host } = container.node.spec;
+  notify(
+    container.request.application,
+    { type: "Started", container: container.id, host, ports: event.ports },
+    effects,
+  );
+  effects.changed?.(container);
+}
+
+export function setExecution(
+  state: State,
+  container: Container,
+  opportunistic: boolean,
+  gpus: readonly number[],
+  effects: Effects,
+): void {
+  container.promoting = false;
+  if (container.opportunistic !== opportunistic) {
+    if (opportunistic) {
+      forgetVictim(state, container, effects);
+      state.roomFreedRevision = state.revision;
+    }
+    count(container, -1);
+    container.opportunistic = opportunistic;
+    container.gpus = gpus;
+    count(container, 1);
+    if (container.launch !== null) {
+      container.executionOrder = ++container.node.lastOrder;
+      effects.order?.(container.node, executionOrder(container));
+    }
+    notify(
+      container.request.application,
+      { type: "ExecutionChanged", container: container.id, opportunistic },
+      effects,
+    );
+  }
+  effects.changed?.(container);
+}
+
+/** Nothing runs in a lease, so it ends at once. Any other container keeps its room until its node confirms the end. */
+export function stopContainer(
+  state: State,
+  container: Container,
+  reason: EndReason,
+  message: string,
+  effects: Effects,
+): void {
+  if (container.stopping !== null || !state.containers.has(container.id)) return;
+  if (container.launch === null) {
+    endContainer(state, container, { reason, exitCode: null, message }, effects);
+    return;
+  }
+  container.stopping = { reason, message };
+  container.stopOrder = ++container.node.lastOrder;
+  effects.order?.(container.node, stopOrder(container));
+  effects.changed?.(container);
+}
+
+export function endContainer(state: State, container: Container, ending: Ending, effects: Effects): void {
+  const { id, request, node, index } = container;
+  const { reason, exitCode, message } = ending;
+  count(container, -1);
+  state.containers.delete(id);
+  request.containers.delete(container);
+  node.containers.delete(container);
+  request.application.live--;
+  state.roomFreedRevision = state.revision;
+  if (reason === "SHED") request.shed = true;
+  forgetVictim(state, container, effects);
+  if (node.drain !== null) recount(state, node);
+  notify(
+    request.application,
+    { type: "Ended", container: id, request: request.spec.id, role: request.role, index, reason, exitCode, message },
+    effects,
+  );
+  effects.ended?.(container, ending);
+  if (!request.retried) {
+    noteIfIdle(state, request);
+    return;
+  }
+  const doomed = planRetry(state, container, ending, effects);
+  if (request.gang === null) return;
+  const why = `member ${index} of ${request.spec.id} in its gang ended as ${reason}`;
+  for (const { containers } of doomed ? gangOf(request) : []) {
+    for (const member of containers) stopContainer(state, member, "KILLED", why, effects);
+  }
+  // The gang's retry waits for its last member.
+  effects.demand?.(firstOfGang(request));
+}
+
+function count(container: Container, times: 1 | -1): void {
+  occupyContainer(container, times);
+  if (container.opportunistic) container.request.application.liveOpportunistic += times;
+}

@@ -1,0 +1,244 @@
+import type { Effects } from "../effects.js";
+import { assert, present } from "../errors.js";
+import { reservationOf } from "../held-room.js";
+import type { Batch, Event, InputOffset } from "../messages.generated.js";
+import { applyQueues } from "../queues.js";
+import { refreshShares } from "../shares.js";
+import type { State } from "../state.js";
+import {
+  applicationOf,
+  bury,
+  expireTombstones,
+  finishApplication,
+  openApplication,
+  refuseCall,
+  startAttempt,
+  stopApplication,
+} from "./applications.js";
+import {
+  containerOf,
+  endContainer,
+  formGang,
+  grantContainers,
+  launchContainer,
+  setExecution,
+  startContainer,
+  stopContainer,
+} from "./containers.js";
+import { describeNode, joinNode, loseNode, nodeOf, setDrain } from "./nodes.js";
+import { acknowledgedNotices } from "./notices.js";
+import { dropPreemption, spotsOf, warnVictims } from "./preemptions.js";
+import { addRequests, adjustRequest, rejectRequest, requestOf } from "./requests.js";
+import { retryGang, retryRequest } from "./retries.js";
+
+const tombstoneSweepMs = 60_000;
+
+export function applyBatch(state: State, batch: Batch, hash: Uint8Array, effects: Effects = {}): void {
+  beginBatch(state, batch);
+  for (const event of batch.events) evolve(state, event, effects);
+  endBatch(state, batch.offsets, hash);
+}
+
+export function beginBatch(state: State, batch: Pick<Batch, "revision" | "epoch" | "timeMs" | "clockMs">): void {
+  assert(batch.revision === state.revision + 1, "batches are applied in order");
+  const sweep = Math.floor(batch.clockMs / tombstoneSweepMs) > Math.floor(state.clockMs / tombstoneSweepMs);
+  state.revision = batch.revision;
+  state.epoch = batch.epoch;
+  state.timeMs = batch.timeMs;
+  state.clockMs = batch.clockMs;
+  if (sweep) expireTombstones(state);
+}
+
+export function endBatch(state: State, offsets: readonly InputOffset[], hash: Uint8Array): void {
+  for (const { topic, partition, next } of offsets) state.offsets.set(`${topic}/${partition}`, next);
+  state.hash = hash;
+  refreshShares(state);
+}
+
+/** Applies one event. It decides nothing, and trusts the committer to have checked. */
+export function evolve(state: State, event: Event, effects: Effects): void {
+  switch (event.type) {
+    case "EpochStarted":
+      state.bus = event.bus ?? state.bus;
+      state.expiryPaused = false;
+      break;
+    case "InputsAdopted":
+      state.bus = event.bus;
+      state.offsets.clear();
+      break;
+    case "GenerationStarted": {
+      const message = `${event.author} restored the log from a backup`;
+      state.nextContainer = event.nextContainer;
+      for (const node of state.nodes.values()) if (node.lostSinceMs === null) loseNode(state, node, message, effects);
+      for (const application of state.applications.values()) {
+        if (application.outbox === null || application.stopping !== null) continue;
+        stopApplication(state, application, { outcome: "FAILED", message }, effects);
+      }
+      break;
+    }
+    case "QueuesApplied":
+      applyQueues(state.queues, event.queues);
+      state.sharesStale = true;
+      state.roomFreedRevision = state.revision;
+      break;
+    case "TokensRevoked":
+      if (event.tokenId !== null) state.revokedTokens.add(event.tokenId);
+      else if (event.user !== null) state.revokedUsers.set(event.user, state.timeMs);
+      break;
+    case "AlgorithmsOffered":
+      for (const name of event.names) state.algorithms.add(name);
+      break;
+    case "QueueLimitSet":
+      state.queueLimit = event.limit;
+      break;
+    case "ExpiryPaused":
+    case "ExpiryResumed":
+      state.expiryPaused = event.type === "ExpiryPaused";
+      break;
+
+    case "NodeJoined":
+      joinNode(state, event);
+      break;
+    case "NodeChanged":
+      describeNode(state, nodeOf(state, event.node), event.spec, effects);
+      break;
+    case "NodeLost":
+      loseNode(state, nodeOf(state, event.node), event.message, effects);
+      break;
+    case "NodeForgotten":
+      state.nodes.delete(event.node);
+      state.nodesVersion++;
+      break;
+    case "NodeDrained": {
+      const dueMs = event.deadlineMs === null ? null : state.clockMs + event.deadlineMs;
+      setDrain(state, nodeOf(state, event.node), { author: event.author, message: event.message, dueMs }, effects);
+      break;
+    }
+    case "DrainExpired": {
+      const node = nodeOf(state, event.node);
+      present(node.drain, "the drain").dueMs = null;
+      const message = `node ${node.name} reached its drain deadline`;
+      for (const container of node.containers) stopContainer(state, container, "DRAINED", message, effects);
+      break;
+    }
+    case "NodeUndrained":
+      setDrain(state, nodeOf(state, event.node), null, effects);
+      break;
+    case "LocalReportsSettled":
+      nodeOf(state, event.node).settledReports = event.through;
+      break;
+    case "SurplusStopped":
+      break;
+
+    case "ApplicationOpened":
+      openApplication(state, event);
+      break;
+    case "AttemptStarted":
+      startAttempt(state, event);
+      break;
+    case "CallAccepted":
+      applicationOf(state, event.application).sequence = event.sequence;
+      break;
+    case "CallRefused":
+      refuseCall(state, event);
+      break;
+    case "NoticesAcknowledged": {
+      const application = applicationOf(state, event.application);
+      application.outbox?.splice(0, event.through - acknowledgedNotices(application));
+      break;
+    }
+    case "AvoidanceChanged": {
+      const { avoided } = applicationOf(state, event.application);
+      for (const node of event.avoid) avoided.add(node);
+      for (const node of event.unavoid) avoided.delete(node);
+      state.roomFreedRevision = state.revision;
+      break;
+    }
+    case "ApplicationStopped": {
+      const { outcome, message } = event;
+      stopApplication(state, applicationOf(state, event.application), { outcome, message }, effects);
+      break;
+    }
+    case "ApplicationFinished":
+      finishApplication(state, event, effects);
+      break;
+    case "IdBlocked": {
+      const user = event.asOwner ? event.author : null;
+      bury(state, event.application, { user, nonce: null, outcome: "KILLED", message: `killed by ${event.author}` });
+      break;
+    }
+
+    case "RequestsAdded":
+      addRequests(state, applicationOf(state, event.application), event.requests, effects);
+      break;
+    case "RequestAdjusted":
+      adjustRequest(state, event, effects);
+      break;
+    case "RequestRetried":
+      retryRequest(state, event, effects);
+      break;
+    case "GangRetried":
+      retryGang(state, event, effects);
+      break;
+    case "RequestRejected":
+      rejectRequest(state, event, effects);
+      break;
+    case "RequestWaits":
+      requestOf(state, event.wait).wait = event.wait;
+      break;
+
+    case "ContainersGranted":
+      grantContainers(state, event, effects);
+      break;
+    case "GangFormed":
+      formGang(state, event, effects);
+      break;
+    case "ContainerLaunched":
+      launchContainer(containerOf(state, event.container), event.launch, effects);
+      break;
+    case "ContainerStarted":
+      startContainer(state, event, effects);
+      break;
+    case "ContainersStopped":
+      for (const id of event.containers)
+        stopContainer(state, containerOf(state, id), event.reason, event.message, effects);
+      break;
+    case "ContainerEnded":
+      endContainer(state, containerOf(state, event.container), event, effects);
+      break;
+    case "PromotionAsked": {
+      const container = containerOf(state, event.container);
+      container.promoting = true;
+      effects.changed?.(container);
+      break;
+    }
+    case "ContainerPromoted":
+      setExecution(state, containerOf(state, event.container), false, event.gpus, effects);
+      break;
+    case "ContainerDemoted": {
+      const container = containerOf(state, event.container);
+      setExecution(state, container, true, container.gpus, effects);
+      break;
+    }
+
+    case "RoomReserved": {
+      const spots = spotsOf(state, event.room);
+      state.reservation = spots[0] === undefined ? null : reservationOf(spots[0].request, spots);
+      break;
+    }
+    case "PreemptionWarned":
+      warnVictims(state, event, effects);
+      break;
+    case "PreemptionLapsed":
+      dropPreemption(state, present(state.preemptions.get(event.preemption), "the preemption"), effects);
+      break;
+    case "ProposalAnswered":
+      for (const { application, request: id, part } of event.refusals) {
+        const request = state.applications.get(application)?.requests.get(id);
+        if (request !== undefined && part === "REJECTION") request.staleRejections++;
+      }
+      break;
+    default:
+      event satisfies never;
+  }
+}

@@ -1,0 +1,103 @@
+import { amountsOf, nothing } from "../amounts.js";
+import { deviceCount } from "../devices.js";
+import type { Effects } from "../effects.js";
+import { present } from "../errors.js";
+import type { NodeJoined, NodeSpec } from "../messages.generated.js";
+import { occupyContainer } from "../occupancy.js";
+import { type Drain, type Node, none, type Rack, type State } from "../state.js";
+import { recount, setCounted } from "./cluster-size.js";
+import { endContainer } from "./containers.js";
+import { dropPreemption } from "./preemptions.js";
+
+export function nodeOf(state: State, name: string): Node {
+  return present(state.nodes.get(name), "an event's node");
+}
+
+/** A node that comes back keeps its drain. */
+export function joinNode(state: State, { node: name, incarnation, spec }: NodeJoined): Node {
+  const node: Node = state.nodes.get(name) ?? {
+    name,
+    ordinal: state.nextOrdinal++,
+    incarnation,
+    spec,
+    rack: rackNamed(state, spec.rack),
+    attributes: new Map(),
+    capacity: nothing(),
+    used: nothing(),
+    devices: [],
+    opportunistic: nothing(),
+    queued: 0,
+    containers: new Set(),
+    guards: null,
+    preemptions: none,
+    lostSinceMs: null,
+    drain: null,
+    counted: false,
+    lastOrder: 0,
+    settledReports: 0,
+  };
+  state.nodes.set(name, node);
+  node.incarnation = incarnation;
+  node.lostSinceMs = null;
+  node.lastOrder = 0;
+  node.settledReports = 0;
+  describeNode(state, node, spec, {});
+  return node;
+}
+
+export function describeNode(state: State, node: Node, spec: NodeSpec, effects: Effects): void {
+  dropHeldRoom(state, node, effects);
+  for (const container of node.containers) occupyContainer(container, -1);
+  setCounted(state, node, false);
+  if (node.rack.name !== spec.rack) leaveRack(state, node);
+  node.spec = spec;
+  node.rack = rackNamed(state, spec.rack);
+  node.rack.nodes.add(node);
+  node.attributes = new Map(spec.attributes.map(({ name, value }) => [name, value]))
+    .set("node", node.name)
+    .set("rack", spec.rack);
+  node.capacity = amountsOf(spec.capacity);
+  node.devices = new Array<number>(deviceCount(spec.capacity.gpuMilli)).fill(0);
+  for (const container of node.containers) occupyContainer(container, 1);
+  changed(state, node);
+}
+
+export function loseNode(state: State, node: Node, message: string, effects: Effects): void {
+  node.lostSinceMs = state.clockMs;
+  dropHeldRoom(state, node, effects);
+  // The reasons are fixed first: the end of one member stops the rest of its gang, which is lost all the same.
+  const endings = [...node.containers].map((container) => ({ container, stopping: container.stopping }));
+  for (const { container, stopping } of endings) {
+    const ending = { reason: stopping?.reason ?? "NODE_LOST", exitCode: null, message: stopping?.message || message };
+    endContainer(state, container, ending, effects);
+  }
+  leaveRack(state, node);
+  changed(state, node);
+}
+
+export function setDrain(state: State, node: Node, drain: Drain | null, effects: Effects): void {
+  node.drain = drain;
+  if (drain !== null) dropHeldRoom(state, node, effects);
+  changed(state, node);
+}
+
+function dropHeldRoom(state: State, node: Node, effects: Effects): void {
+  for (const preemption of [...node.preemptions].reverse()) dropPreemption(state, preemption, effects);
+  if (state.reservation?.spots.has(node)) state.reservation = null;
+}
+
+function changed(state: State, node: Node): void {
+  recount(state, node);
+  state.nodesVersion++;
+  state.roomFreedRevision = state.revision;
+}
+
+function rackNamed(state: State, name: string): Rack {
+  const rack = state.racks.get(name) ?? { name, nodes: new Set(), guards: new Map() };
+  state.racks.set(name, rack);
+  return rack;
+}
+
+function leaveRack(state: State, node: Node): void {
+  if (node.rack.nodes.delete(node) && node.rack.nodes.size === 0) state.racks.delete(node.rack.name);
+}

@@ -1,0 +1,134 @@
+import { add, dominantShare, nothing, tolerance } from "../amounts.js";
+import type { Effects } from "../effects.js";
+import { present } from "../errors.js";
+import { nameOf } from "../fit.js";
+import type { Placement, PreemptionWarned } from "../messages.generated.js";
+import {
+  type Application,
+  type Container,
+  firstOfGang,
+  type LiveRequest,
+  type Node,
+  none,
+  type Preemption,
+  type Spot,
+  type State,
+} from "../state.js";
+import { notify } from "./notices.js";
+
+export function spotsOf(state: State, placements: readonly Placement[]): Spot[] {
+  return placements.flatMap((placement) => {
+    const request = state.applications.get(placement.application)?.requests.get(placement.request);
+    return placement.nodes.map((name, i) => ({
+      request: present(request, "a placement's request"),
+      node: present(state.nodes.get(name), "a placement's node"),
+      gpus: placement.gpus[i] ?? none,
+    }));
+  });
+}
+
+export function indexPreemption(state: State, preemption: Preemption): void {
+  state.preemptions.set(preemption.id, preemption);
+  preemption.request.preemptions = [...preemption.request.preemptions, preemption];
+  for (const node of nodesOf(preemption)) node.preemptions = [...node.preemptions, preemption];
+}
+
+export function warnVictims(state: State, event: PreemptionWarned, effects: Effects): void {
+  const spots = spotsOf(state, event.room);
+  const request = firstOfGang(present(spots[0], "a preemption's room").request);
+  const victims = new Set(event.victims.map((id) => present(state.containers.get(id), "a victim")));
+  const preemption: Preemption = { id: event.preemption, request, spots, victims, sinceMs: state.clockMs };
+  state.nextOrdinal = event.preemption + 1;
+  indexPreemption(state, preemption);
+  for (const victim of victims) {
+    victim.warning = { preemption, dueMs: state.clockMs + event.warningMs };
+    effects.changed?.(victim);
+  }
+  for (const [application, containers] of byApplication(victims)) {
+    notify(application, { type: "Warned", containers, inMs: event.warningMs, message: whoFor(preemption) }, effects);
+  }
+  effects.demand?.(request);
+}
+
+export function whoFor({ request }: Preemption): string {
+  return `to make room for ${nameOf(request)} in queue ${request.application.queue.path}`;
+}
+
+/** A victim has ended, or no longer has guaranteed room to give. */
+export function forgetVictim(state: State, container: Container, effects: Effects): void {
+  if (container.warning === null) return;
+  const { preemption } = container.warning;
+  container.warning = null;
+  preemption.victims.delete(container);
+  preemption.sinceMs = state.clockMs;
+  effects.demand?.(preemption.request);
+}
+
+/** A grant uses up the room that was held for it on that node, if any was. */
+export function takeHeldRoom(state: State, { request, node }: Container, effects: Effects): void {
+  const here = request.preemptions.filter((preemption) => preemption.spots[0]?.node === node);
+  const taken = here.find((preemption) => preemption.victims.size === 0) ?? here[0];
+  if (taken !== undefined && request.gang === null) dropPreemption(state, taken, effects);
+}
+
+/** Holds no more room than the request still wants. The newest goes first, as its victims have lost least. */
+export function trimPreemptions(state: State, request: LiveRequest, effects: Effects): void {
+  for (const surplus of request.preemptions.slice(request.open).reverse()) dropPreemption(state, surplus, effects);
+}
+
+export function dropPreemption(state: State, preemption: Preemption, effects: Effects): void {
+  const others = (all: readonly Preemption[]): Preemption[] => all.filter((other) => other !== preemption);
+  const nodes = nodesOf(preemption);
+  state.preemptions.delete(preemption.id);
+  state.roomFreedRevision = state.revision;
+  preemption.request.preemptions = others(preemption.request.preemptions);
+  for (const node of nodes) node.preemptions = others(node.preemptions);
+
+  // One large victim can make room for several containers, and is warned on behalf of the first alone.
+  const heir = nodes.find((node) => isShort(node, preemption))?.preemptions[0];
+  const spared: Container[] = [];
+  for (const victim of preemption.victims) {
+    if (heir !== undefined && victim.warning !== null) {
+      victim.warning.preemption = heir;
+      heir.victims.add(victim);
+    } else {
+      victim.warning = null;
+      if (victim.stopping === null) spared.push(victim);
+    }
+    effects.changed?.(victim);
+  }
+  for (const [application, containers] of byApplication(spared)) {
+    notify(application, { type: "Spared", containers }, effects);
+  }
+  effects.demand?.(preemption.request);
+}
+
+/**
+ * Whether the node's other preemptions lack room if this one's victims stay. It reads the containers and not
+ * `node.used`, which in an allocator includes tentative placements.
+ */
+function isShort(node: Node, dropped: Preemption): boolean {
+  if (node.preemptions.length === 0) return false;
+  const needed = nothing();
+  for (const { opportunistic, warning, request } of node.containers) {
+    if (!opportunistic && (warning === null || warning.preemption === dropped)) add(needed, request.size, 1);
+  }
+  for (const spot of node.preemptions.flatMap(({ spots }) => spots)) {
+    if (spot.node === node) add(needed, spot.request.size, 1);
+  }
+  return dominantShare(needed, node.capacity) > 1 + tolerance;
+}
+
+function nodesOf({ spots }: Preemption): Node[] {
+  return [...new Set(spots.map((spot) => spot.node))];
+}
+
+function byApplication(containers: Iterable<Container>): Map<Application, number[]> {
+  const ids = new Map<Application, number[]>();
+  for (const { id, request } of containers) {
+    const list = ids.get(request.application) ?? [];
+    list.push(id);
+    ids.set(request.application, list);
+  }
+  return ids;
+}

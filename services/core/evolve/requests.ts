@@ -1,0 +1,152 @@
+import { amountsOf } from "../amounts.js";
+import type { Effects } from "../effects.js";
+import { assert, present } from "../errors.js";
+import { parseConstraint } from "../expressions/constraint.js";
+import { parseWhere } from "../expressions/where.js";
+import { limits } from "../limits.js";
+import type { Request, RequestAdjusted, RequestRejected } from "../messages.generated.js";
+import { type Application, firstOfGang, type Gang, type LiveRequest, none, type State } from "../state.js";
+import { bindRules, indexTags, unbindRules, unindexTags } from "../tags.js";
+import { notify } from "./notices.js";
+import { trimPreemptions } from "./preemptions.js";
+
+export function requestOf(
+  state: State,
+  { application, request }: { application: string; request: string },
+): LiveRequest {
+  return present(state.applications.get(application)?.requests.get(request), "an event's request");
+}
+
+/** With nothing open, and not yet in its application. */
+export function createRequest(
+  state: State,
+  application: Application,
+  spec: Request,
+  ordinal: number,
+  sentWith: number,
+): LiveRequest {
+  const role = spec.role ?? spec.id;
+  return {
+    application,
+    spec,
+    ordinal,
+    sentWith,
+    role,
+    tags: spec.tags.length === 0 ? [role] : [...new Set([role, ...spec.tags])],
+    size: amountsOf(spec.size),
+    opportunistic: spec.execution === "OPPORTUNISTIC",
+    where: spec.where === null ? null : parseWhere(spec.where),
+    rules: spec.constraint === null ? none : bindRules(state, application, parseConstraint(spec.constraint)),
+    gang: null,
+    retried: application.timeoutMs === null && application.attempt === 1,
+    acceptedMs: state.clockMs,
+    waitingSinceMs: state.clockMs,
+    open: 0,
+    nextIndex: 0,
+    reopened: null,
+    retries: null,
+    tries: null,
+    cancelled: false,
+    shed: false,
+    containers: new Set(),
+    wait: null,
+    staleRejections: 0,
+    preemptions: none,
+    occupied: 0,
+    spread: spec.maxPerNode === null && spec.maxPerRack === null ? null : { nodes: new Map(), racks: new Map() },
+    counters: none,
+    tentative: null,
+  };
+}
+
+export function addRequests(state: State, application: Application, specs: readonly Request[], effects: Effects): void {
+  const sentWith = state.nextOrdinal;
+  let gangs: Map<string, Gang & { requests: LiveRequest[] }> | undefined;
+  const requests = specs.map((spec) => {
+    const request = createRequest(state, application, spec, state.nextOrdinal++, sentWith);
+    application.requests.set(spec.id, request);
+    indexTags(state, request);
+    if (spec.gang !== null) {
+      gangs ??= new Map();
+      const gang = gangs.get(spec.gang) ?? { requests: [], rendezvous: null, broken: false };
+      gangs.set(spec.gang, gang);
+      gang.requests.push(request);
+      request.gang = gang;
+    }
+    return request;
+  });
+  for (const request of requests) setOpen(state, request, request.spec.count, effects);
+}
+
+/** Every change of an open count comes through here. */
+export function setOpen(state: State, request: LiveRequest, open: number, effects: Effects): void {
+  assert(open >= 0, "an open count stays at or above zero");
+  const { application, reopened } = request;
+  if (request.open === 0 && open > 0) {
+    request.waitingSinceMs = state.clockMs;
+    application.waiting.add(request);
+    application.idle.delete(request);
+  }
+  request.open = open;
+  if (reopened !== null && reopened.size > open) request.reopened = new Set([...reopened].slice(0, open));
+  if (open === 0) {
+    application.waiting.delete(request);
+    request.wait = null;
+    if (state.reservation?.request === request) state.reservation = null;
+  }
+  if (request.preemptions.length > 0) trimPreemptions(state, request, effects);
+  effects.demand?.(request);
+  noteIfIdle(state, request);
+}
+
+export function adjustRequest(state: State, event: RequestAdjusted, effects: Effects): void {
+  const request = requestOf(state, event);
+  if (event.cancelled) dropRetries(firstOfGang(request), effects);
+  if (event.cancelled || event.by > 0) request.cancelled = event.cancelled;
+  setOpen(state, request, request.open + event.by, effects);
+  if (event.by > 0) return;
+  const { open, containers } = request;
+  const removed = Math.abs(event.by);
+  notify(
+    request.application,
+    { type: "Reduced", request: event.request, removed, open, held: containers.size },
+    effects,
+  );
+}
+
+export function rejectRequest(state: State, event: RequestRejected, effects: Effects): void {
+  const request = requestOf(state, event);
+  const { count, reason, message } = event;
+  request.staleRejections = 0;
+  if (request.retried) {
+    request.application.failure ??= { exitCode: null, message: `${count} of ${event.request} rejected: ${message}` };
+  }
+  setOpen(state, request, request.open - count, effects);
+  notify(request.application, { type: "Rejected", request: event.request, count, reason, message }, effects);
+}
+
+export function dropRetries(request: LiveRequest, effects: Effects): void {
+  request.retries = null;
+  request.application.retrying.delete(request);
+  effects.demand?.(request);
+}
+
+/** A master may make a request for every task, so those that are used up are kept only for a while. */
+export function noteIfIdle(state: State, request: LiveRequest): void {
+  if (request.retried || request.open > 0 || request.containers.size > 0) return;
+  const { idle, requests } = request.application;
+  idle.add(request);
+  // In halves: V8 makes finding the oldest entry of a set slow after many single deletions.
+  if (idle.size <= 2 * limits.idleRequestsPerApplication) return;
+  for (const oldest of idle) {
+    if (idle.size <= limits.idleRequestsPerApplication) break;
+    idle.delete(oldest);
+    requests.delete(oldest.spec.id);
+    unindexRequest(state, oldest);
+  }
+}
+
+export function unindexRequest(state: State, request: LiveRequest): void {
+  unindexTags(state, request);
+  if (request.rules.length > 0) unbindRules(state, request.rules);
+}

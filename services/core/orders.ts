@@ -1,0 +1,59 @@
+import { present } from "./errors.js";
+import type { ExecutionOrder, Order, Rendezvous, StartOrder, StopOrder } from "./messages.generated.js";
+import { type Container, firstOfGang, type Node, none } from "./state.js";
+
+/** Orders are derived from the state, so that a lost one can be made again without having been kept. */
+
+export function startOrder(container: Container): StartOrder {
+  const { request, index } = container;
+  const { application, spec, gang } = request;
+  const tries = firstOfGang(request).tries?.get(gang === null ? index : 0);
+  return {
+    type: "StartOrder",
+    number: container.startOrder,
+    container: container.id,
+    application: application.id,
+    user: application.user,
+    request: spec.id,
+    role: request.role,
+    index,
+    count: request.nextIndex + request.open - (request.reopened?.size ?? 0),
+    run: (tries?.runs ?? 0) + 1,
+    size: spec.size,
+    gpus: container.opportunistic ? none : container.gpus,
+    execution: container.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",
+    launch: present(container.launch, "the launch"),
+    gang: rendezvousOf(container),
+  };
+}
+
+export function stopOrder(container: Container): StopOrder {
+  return { type: "StopOrder", number: container.stopOrder, container: container.id };
+}
+
+export function executionOrder(container: Container): ExecutionOrder {
+  return {
+    type: "ExecutionOrder",
+    number: container.executionOrder,
+    container: container.id,
+    execution: container.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",
+    gpus: container.gpus,
+  };
+}
+
+/** The node's orders after that number which still matter. */
+export function ordersAfter(node: Node, applied: number): Order[] {
+  const orders: Order[] = [];
+  for (const container of node.containers) {
+    if (container.startOrder > applied) orders.push(startOrder(container));
+    if (container.executionOrder > applied) orders.push(executionOrder(container));
+    if (container.stopOrder > applied) orders.push(stopOrder(container));
+  }
+  return orders.sort((a, b) => a.number - b.number);
+}
+
+function rendezvousOf({ request, index }: Container): Rendezvous | null {
+  if (!request.gang?.rendezvous) return null;
+  const before = request.gang.requests.slice(0, request.gang.requests.indexOf(request));
+  return { rank: before.reduce((sum, { spec }) => sum + spec.count, index), ...request.gang.rendezvous };
+}

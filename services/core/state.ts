@@ -1,0 +1,337 @@
+import { type Amounts, nothing } from "./amounts.js";
+import type { NodeExpression } from "./expressions/syntax.js";
+import type {
+  ApplicationSettings,
+  CallRefusal,
+  EndReason,
+  Launch,
+  NodeSpec,
+  Notice,
+  Outcome,
+  Port,
+  Request,
+  Wait,
+} from "./messages.generated.js";
+import { createRootQueue, type Membership, type Queue } from "./queues.js";
+import type { Rule, TagCounter } from "./tags.js";
+
+/**
+ * The fold of the log: live things only, indexed, and changed in place by `evolve`.
+ * A field that ends in `AtMs` is wall time, for people. Every other moment is on the cluster's clock.
+ */
+export interface State {
+  /** Of the last batch, or of the one that the committer is building. */
+  revision: number;
+  /** Of the last whole batch. */
+  hash: Uint8Array;
+  epoch: number;
+  timeMs: number;
+  clockMs: number;
+  /** The Kafka cluster that `offsets` refer to. */
+  bus: string | null;
+  /** The next offset to read, by "topic/partition". */
+  readonly offsets: Map<string, number>;
+  nextContainer: number;
+  /** Numbers nodes, applications, requests and preemptions in the order of their arrival. */
+  nextOrdinal: number;
+
+  readonly nodes: Map<string, Node>;
+  readonly racks: Map<string, Rack>;
+  /** The cluster's size: the live nodes, less those that are drained and empty. */
+  readonly total: Amounts;
+  /** Rises when a node joins, changes, is lost, drained or undrained. */
+  nodesVersion: number;
+  expiryPaused: boolean;
+  /** The most opportunistic containers that may wait on one node. */
+  queueLimit: number;
+
+  readonly root: Queue;
+  /** By path, with root and with the removed queues that still have work. */
+  readonly queues: Map<string, Queue>;
+  /** Whether `total` or the tree has changed since `refreshShares`. */
+  sharesStale: boolean;
+
+  readonly applications: Map<string, Application>;
+  readonly containers: Map<number, Container>;
+  /** Oldest first. */
+  readonly tombstones: Map<string, Tombstone>;
+
+  readonly requestsByTag: Map<string, Set<LiveRequest>>;
+  /** By tag, then namespace. A counter exists only while some request's constraint reads it. */
+  readonly tagCounters: Map<string, Map<string, TagCounter>>;
+
+  readonly preemptions: Map<number, Preemption>;
+  reservation: Reservation | null;
+  /** The last revision that made room anywhere. A rejection from before it may no longer be true. */
+  roomFreedRevision: number;
+
+  readonly algorithms: Set<string>;
+  readonly revokedTokens: Set<string>;
+  /** By user: tokens issued up to this wall time are revoked. */
+  readonly revokedUsers: Map<string, number>;
+}
+
+export interface Rack {
+  readonly name: string;
+  /** The live ones. */
+  readonly nodes: Set<Node>;
+  /** By request, the guaranteed containers here whose hard constraint another placement in the rack could break. */
+  readonly guards: Map<LiveRequest, number>;
+}
+
+export interface Node {
+  readonly name: string;
+  readonly ordinal: number;
+  incarnation: number;
+  spec: NodeSpec;
+  rack: Rack;
+  /** With `node` and `rack`. */
+  attributes: ReadonlyMap<string, string>;
+  capacity: Amounts;
+  /** By guaranteed containers. */
+  readonly used: Amounts;
+  /** The thousandths of each GPU that guaranteed containers use. */
+  devices: number[];
+  /** What opportunistic containers run or wait here. It can pass the capacity. */
+  readonly opportunistic: Amounts;
+  /** The opportunistic containers that have not started. */
+  queued: number;
+  readonly containers: Set<Container>;
+  /** As in `Rack`, for placements on this node. */
+  guards: Map<LiveRequest, number> | null;
+  /** Those that hold room here. */
+  preemptions: readonly Preemption[];
+  lostSinceMs: number | null;
+  drain: Drain | null;
+  /** Whether its capacity is in `State.total`. */
+  counted: boolean;
+  lastOrder: number;
+  /** Its LocalStartTaken reports up to this number are dealt with. */
+  settledReports: number;
+}
+
+export interface Drain {
+  /** Null for the health check. */
+  readonly author: string | null;
+  readonly message: string;
+  /** Null if there is no deadline, or it has been acted on. */
+  dueMs: number | null;
+}
+
+export interface Application {
+  readonly id: string;
+  readonly ordinal: number;
+  readonly user: string;
+  readonly settings: ApplicationSettings;
+  readonly queue: Queue;
+  /** Its queue and each ancestor, leaf first. */
+  readonly memberships: readonly Membership[];
+  readonly openedAtMs: number;
+  /** Null for a job. */
+  readonly timeoutMs: number | null;
+  attempt: number;
+  /** Of the opening call, then of the latest attempts; the last is the current one. */
+  readonly nonces: string[];
+  /** The last Allocate of this attempt. */
+  sequence: number;
+  /** This attempt's latest refused Allocates, by sequence, so that a repeat gets the first outcome. */
+  readonly refusals: Map<number, { readonly reason: CallRefusal; readonly message: string }>;
+  lastNotice: number;
+  /** The last notices, which no master has acknowledged. Null for a job that no master has registered for. */
+  outbox: Notice[] | null;
+  readonly requests: Map<string, LiveRequest>;
+  /** Those with an open count. */
+  readonly waiting: Set<LiveRequest>;
+  /** Those with a retry ahead. */
+  readonly retrying: Set<LiveRequest>;
+  /** A master's requests with nothing open or live, oldest first. */
+  readonly idle: Set<LiveRequest>;
+  readonly avoided: Set<string>;
+  /** By guaranteed containers. */
+  readonly used: Amounts;
+  live: number;
+  liveOpportunistic: number;
+  /** A job's first container that failed for good, or its first rejection. */
+  failure: { readonly exitCode: number | null; readonly message: string } | null;
+  stopping: { readonly outcome: Outcome; readonly message: string } | null;
+}
+
+export interface LiveRequest {
+  readonly application: Application;
+  readonly spec: Request;
+  readonly ordinal: number;
+  /** The ordinal of the first request that was sent with it. */
+  readonly sentWith: number;
+  readonly role: string;
+  /** With the role, each once. */
+  readonly tags: readonly string[];
+  readonly size: Amounts;
+  readonly opportunistic: boolean;
+  readonly where: NodeExpression | null;
+  /** The constraint, as the parts that must all hold. */
+  readonly rules: readonly Rule[];
+  gang: Gang | null;
+  /** Whether it is a job's own, so that the committer asks again for what ends early. */
+  readonly retried: boolean;
+  readonly acceptedMs: number;
+  /** When the open count last rose from zero. */
+  waitingSinceMs: number;
+  open: number;
+  /** Every lower index has been granted at least once. */
+  nextIndex: number;
+  /** Indexes that are open again, and go before new ones. Never more than `open`. */
+  reopened: Set<number> | null;
+  /** When each index that has ended is to be asked for again. A gang's is index 0 of its first request. */
+  retries: Map<number, number> | null;
+  /** Of the indexes that have ended and run again. A gang's is kept as above. */
+  tries: Map<number, Tries> | null;
+  cancelled: boolean;
+  /** Whether a node has shed one of its containers. From then on it waits for a queue with room. */
+  shed: boolean;
+  readonly containers: Set<Container>;
+  wait: Wait | null;
+  /** Its rejections that were refused as stale since its last grant. */
+  staleRejections: number;
+  /** Oldest first. A gang's are on its first request. */
+  preemptions: readonly Preemption[];
+
+  /** Containers and tentative placements: all that `occupy` has counted. */
+  occupied: number;
+  /** The same by place, if `maxPerNode` or `maxPerRack` needs it. */
+  readonly spread: { readonly nodes: Map<Node, number>; readonly racks: Map<Rack, number> } | null;
+  /** The counters that count its containers. */
+  counters: readonly TagCounter[];
+  /** An allocator's placements that the log has not answered, which a new counter must count too. */
+  tentative: Set<{ readonly spots: readonly Spot[] }> | null;
+}
+
+export interface Tries {
+  /** How many runs have ended. */
+  runs: number;
+  failures: number;
+  /** Quick ends in a row, for the back-off. */
+  streak: number;
+}
+
+export interface Gang {
+  readonly requests: readonly LiveRequest[];
+  /** Set once it is granted. */
+  rendezvous: { readonly hosts: string; readonly port: number } | null;
+  /** Whether a member's end has doomed this run of it. */
+  broken: boolean;
+}
+
+export interface Container {
+  readonly id: number;
+  readonly request: LiveRequest;
+  readonly node: Node;
+  readonly index: number;
+  gpus: readonly number[];
+  opportunistic: boolean;
+  promoting: boolean;
+  /** Null for a lease. */
+  launch: Launch | null;
+  readonly grantedAtMs: number;
+  startedAtMs: number | null;
+  /** Its start, or its grant until then. */
+  sinceMs: number;
+  ports: readonly Port[];
+  /** The numbers of the latest orders about it, or 0, so that a lost one can be repeated. */
+  startOrder: number;
+  executionOrder: number;
+  stopOrder: number;
+  stopping: { readonly reason: EndReason; readonly message: string } | null;
+  warning: { preemption: Preemption; readonly dueMs: number } | null;
+}
+
+/** A place for one container that it does not yet have. */
+export interface Spot {
+  readonly request: LiveRequest;
+  readonly node: Node;
+  readonly gpus: readonly number[];
+}
+
+/** Room that is being freed for one container or one gang. */
+export interface Preemption {
+  readonly id: number;
+  /** The request, or the gang's first. */
+  readonly request: LiveRequest;
+  readonly spots: readonly Spot[];
+  /** Those that are still live. */
+  readonly victims: Set<Container>;
+  /** When it was made, or its last victim ended. */
+  sinceMs: number;
+}
+
+/** Room that the first in line waits for. */
+export interface Reservation {
+  /** The request, or the gang's first. */
+  readonly request: LiveRequest;
+  readonly spots: ReadonlyMap<Node, readonly Spot[]>;
+}
+
+export interface Tombstone {
+  /** Null if the id is blocked for everyone. */
+  readonly user: string | null;
+  /** Null if the id was blocked before it was seen. */
+  readonly nonce: string | null;
+  readonly outcome: Outcome;
+  readonly message: string;
+  readonly untilMs: number;
+}
+
+export const defaultQueueLimit = 10;
+
+export const builtInAlgorithms: readonly string[] = ["patient", "strict", "soft"];
+
+/** One shared empty list, for the many fields that are nearly always empty. */
+export const none: readonly never[] = Object.freeze([]);
+
+export function createState(): State {
+  const queues = new Map<string, Queue>();
+  return {
+    revision: 0,
+    hash: new Uint8Array(32),
+    epoch: 0,
+    timeMs: 0,
+    clockMs: 0,
+    bus: null,
+    offsets: new Map(),
+    nextContainer: 1,
+    nextOrdinal: 1,
+    nodes: new Map(),
+    racks: new Map(),
+    total: nothing(),
+    nodesVersion: 0,
+    expiryPaused: false,
+    queueLimit: defaultQueueLimit,
+    root: createRootQueue(queues),
+    queues,
+    sharesStale: true,
+    applications: new Map(),
+    containers: new Map(),
+    tombstones: new Map(),
+    requestsByTag: new Map(),
+    tagCounters: new Map(),
+    preemptions: new Map(),
+    reservation: null,
+    roomFreedRevision: 0,
+    algorithms: new Set(builtInAlgorithms),
+    revokedTokens: new Set(),
+    revokedUsers: new Map(),
+  };
+}
+
+/** The requests that are granted with this one: its gang, or itself. */
+export function gangOf(request: LiveRequest): readonly LiveRequest[] {
+  return request.gang?.requests ?? [request];
+}
+
+/** The request that stands for a gang, or the request itself. */
+export function firstOfGang(request: LiveRequest): LiveRequest {
+  return request.gang?.requests[0] ?? request;
+}
+
+export function takesWork(node: Node): boolean {
+  return node.lostSinceMs === null && node.drain === null;
+}

@@ -1,0 +1,105 @@
+import { Agent, type IncomingMessage, request } from "node:http";
+import { text } from "node:stream/consumers";
+import { InputError } from "../core/errors.js";
+import { HeddleError } from "./errors.js";
+
+export interface Endpoint {
+  readonly url: string;
+  readonly token: string;
+  /** PEM certificates to trust instead of the system's. */
+  readonly ca?: string | Buffer;
+}
+
+export interface HttpCall {
+  readonly method: "GET" | "POST" | "PUT" | "DELETE";
+  readonly path: string;
+  readonly query?: object;
+  readonly body?: unknown;
+  /** The longest silence of the server, or 0 for no limit. */
+  readonly timeoutMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+/** One server, over kept-alive connections. It uses node:http, which loads far faster than fetch. */
+export class HttpPeer {
+  readonly #base: URL;
+  readonly #endpoint: Endpoint;
+  #agent: Agent | null = null;
+
+  constructor(endpoint: Endpoint) {
+    const url = endpoint.url.trim();
+    if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
+      throw new InputError(`${JSON.stringify(url)} is not an address such as http://127.0.0.1:7400`);
+    }
+    this.#base = new URL(url);
+    this.#endpoint = { ...endpoint, token: endpoint.token.trim() };
+    if (!/^[\x21-\x7e]+$/.test(this.#endpoint.token)) throw new InputError("the token is empty, or is not one word");
+  }
+
+  /** The JSON of a success, or of a committer's answer whatever its status. Anything else throws a `HeddleError`. */
+  async json<T>(call: HttpCall): Promise<T> {
+    return (await this.#read(await this.#send(call), call)) as T;
+  }
+
+  async *bytes(call: HttpCall): AsyncIterableIterator<Buffer> {
+    const response = await this.#send(call);
+    if (response.statusCode !== 200) await this.#read(response, call);
+    try {
+      yield* response;
+    } catch (error) {
+      throw this.#unreachable(error, call);
+    }
+  }
+
+  close(): void {
+    this.#agent?.destroy();
+  }
+
+  async #send(call: HttpCall): Promise<IncomingMessage> {
+    const { ca, token } = this.#endpoint;
+    // With a timeout of its own, the agent heeds the server's hint and drops an idle connection before the server does.
+    const pooling = { keepAlive: true, timeout: 60_000 };
+    const secure = this.#base.protocol === "https:" && !this.#agent ? await import("node:https") : null;
+    this.#agent ??= secure ? new secure.Agent({ ...pooling, ca }) : new Agent(pooling);
+    const query = Object.entries(call.query ?? {}).flatMap(([name, value]) =>
+      value === undefined ? [] : [`${name}=${encodeURIComponent(value)}`],
+    );
+    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    const options = {
+      method: call.method,
+      path: `${this.#base.pathname.replace(/\/+$/, "")}${call.path}${query.length > 0 ? `?${query.join("&")}` : ""}`,
+      headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": "application/json" }) },
+      agent: this.#agent,
+      signal: call.signal,
+    };
+    return new Promise((resolve, reject) => {
+      const outgoing = request(this.#base, options, resolve);
+      const timeoutMs = call.timeoutMs ?? 30_000;
+      outgoing.setTimeout(timeoutMs, () => timeoutMs > 0 && outgoing.destroy(new Error("it did not answer in time")));
+      outgoing.on("error", (error) => reject(this.#unreachable(error, call)));
+      outgoing.end(body);
+    });
+  }
+
+  async #read(response: IncomingMessage, call: HttpCall): Promise<unknown> {
+    const status = response.statusCode ?? 0;
+    const body = await text(response).catch((error) => Promise.reject(this.#unreachable(error, call)));
+    const value = response.headers["content-type"]?.includes("json") ? JSON.parse(body) : null;
+    if (value && (status < 300 || "type" in value)) return value;
+    if (typeof value?.reason === "string") throw new HeddleError(value.reason, value.message);
+    // A load balancer in front of a gateway that is away answers in its own words.
+    const reason = status >= 502 && status <= 504 ? "UNAVAILABLE" : "NOT_HEDDLE";
+    throw new HeddleError(reason, `${this.#base.origin} answered with status ${status}, and not as Heddle does`);
+  }
+
+  #unreachable(error: unknown, { signal }: HttpCall): unknown {
+    if (signal?.aborted) return signal.reason;
+    const { code = "", message } = error as NodeJS.ErrnoException;
+    const reason = /CERT|SSL|TLS|EPROTO|UNABLE_TO/.test(code) ? "TLS" : "UNREACHABLE";
+    return new HeddleError(reason, `cannot reach ${this.#base.origin}: ${message || code}`);
+  }
+}
+
+export function applicationPath(application: string): string {
+  return `/v1/applications/${encodeURIComponent(application)}`;
+}

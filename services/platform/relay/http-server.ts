@@ -1,0 +1,107 @@
+import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
+import type { Logger } from "pino";
+import { InputError } from "../../core/errors.js";
+import { HttpError, statusOf } from "./http-error.js";
+
+/** PEM text. */
+export interface Tls {
+  readonly cert: Buffer | string;
+  readonly key: Buffer | string;
+}
+
+/** JSON and YAML take several times the room of the message that they become. */
+export const bodyLimitBytes = 4 * 1024 * 1024;
+
+/** A server whose failures all look alike: `{ reason, message }`. Requests are not logged, so no token is. */
+export function createHttpServer(log: Logger, tls: Tls | null = null): FastifyInstance {
+  const fail = (error: Error, request: FastifyRequest, reply: FastifyReply): void => {
+    const { reason, message } = asHttpError(error);
+    if (reason === "INTERNAL") log.error({ err: error, route: request.routeOptions.url }, "a route failed");
+    if (reason === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");
+    if (reason === "UNAVAILABLE") reply.header("retry-after", "1");
+    reply.code(statusOf(reason)).type("application/json").send({ reason, message });
+  };
+  const server = fastify({
+    https: tls,
+    bodyLimit: bodyLimitBytes,
+    requestTimeout: 60_000,
+    forceCloseConnections: true,
+    routerOptions: { maxParamLength: 1_024, ignoreTrailingSlash: true },
+    frameworkErrors: fail,
+  }) as unknown as FastifyInstance;
+  // Each route knows what it takes, so that `curl -d` works without a content type.
+  server.removeAllContentTypeParsers();
+  server.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+  server.setErrorHandler(fail);
+  server.setNotFoundHandler((request) => {
+    throw new HttpError("NOT_FOUND", `there is no route ${request.method} ${request.url.split("?")[0]}`);
+  });
+  return server;
+}
+
+function asHttpError(error: Error & Partial<Pick<FastifyError, "statusCode">>): HttpError {
+  if (error instanceof HttpError) return error;
+  if (error.statusCode === 413) return new HttpError("TOO_LARGE", `a body may take ${bodyLimitBytes} bytes`);
+  if (error instanceof InputError || (error.statusCode ?? 500) < 500) return new HttpError("INVALID", error.message);
+  return new HttpError("INTERNAL", "the server failed; its log says why");
+}
+
+export function bodyText(request: FastifyRequest): string {
+  try {
+    return request.body instanceof Buffer ? new TextDecoder("utf-8", { fatal: true }).decode(request.body) : "";
+  } catch {
+    throw new InputError("the body is not UTF-8 text");
+  }
+}
+
+/** An empty body is an empty object. */
+export function bodyObject(request: FastifyRequest): Record<string, unknown> {
+  const text = bodyText(request).trim() || "{}";
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    throw new InputError(`the body is not JSON: ${(error as Error).message}`);
+  }
+  if (typeof value === "object" && value !== null && !Array.isArray(value)) return value as Record<string, unknown>;
+  throw new InputError("the body must be a JSON object");
+}
+
+export function pathPart(request: FastifyRequest, name: string): string {
+  return (request.params as Record<string, string>)[name] ?? "";
+}
+
+export function queryText(request: FastifyRequest, name: string): string | undefined {
+  const value = (request.query as Record<string, string | string[] | undefined>)[name];
+  if (Array.isArray(value)) throw new InputError(`${name} is given more than once`);
+  return value;
+}
+
+export function queryNumber(request: FastifyRequest, name: string, most = Number.MAX_SAFE_INTEGER): number | undefined {
+  const text = queryText(request, name);
+  if (text === undefined) return undefined;
+  if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
+  throw new InputError(`${name} must be a whole number from 0 to ${most}`);
+}
+
+export function queryChoice<T extends string>(
+  request: FastifyRequest,
+  name: string,
+  choices: readonly T[],
+): T | undefined {
+  const text = queryText(request, name);
+  const choice = choices.find((each) => each === text);
+  if (text === undefined || choice !== undefined) return choice;
+  throw new InputError(`${name} must be one of ${choices.join(", ")}`);
+}
+
+export function queryFlag(request: FastifyRequest, name: string): boolean {
+  return queryChoice(request, name, ["true", "false"]) === "true";
+}
+
+/** Aborts when the caller hangs up before the response is complete. */
+export function hangUp(reply: FastifyReply): AbortSignal {
+  const controller = new AbortController();
+  reply.raw.once("close", () => reply.raw.writableFinished || controller.abort());
+  return controller.signal;
+}

@@ -1,0 +1,76 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { InputError } from "../../core/errors.js";
+import type { Answer, CallBody } from "../../core/messages.generated.js";
+import { idProblem } from "../../core/validation/index.js";
+import { codecs } from "../codec/codecs.js";
+import type { Identity } from "../tokens.js";
+import { type Authenticate, requireScope } from "./authenticate.js";
+import { HttpError, statusOf } from "./http-error.js";
+import { bodyObject, hangUp, pathPart, queryNumber } from "./http-server.js";
+import type { Caller, Forwarded, MasterService } from "./master-service.js";
+
+export const longestWaitMs = 60_000;
+export const defaultWaitMs = 10_000;
+
+/** The master protocol over HTTP, the same on a gateway and on a node's proxy. */
+export function addMasterRoutes(server: FastifyInstance, service: MasterService, authenticate: Authenticate): void {
+  const callerOf = async (request: FastifyRequest): Promise<Caller> =>
+    callerFor(await authenticate(request.headers.authorization), pathPart(request, "application"));
+  const waitMsOf = (request: FastifyRequest): number => queryNumber(request, "waitMs", longestWaitMs) ?? defaultWaitMs;
+
+  server.post("/v1/applications/:application/register", async (request, reply) => {
+    const caller = await callerOf(request);
+    const call = readCall(caller, "Register", { sentAtMs: Date.now(), ...bodyObject(request) });
+    return withStatus(reply, await service.register(caller, call));
+  });
+
+  server.post("/v1/applications/:application/allocate", async (request, reply) => {
+    const caller = await callerOf(request);
+    const call = readCall(caller, "Allocate", bodyObject(request));
+    if (call.localGrants.length > 0) throw new InputError("localGrants is for proxies; a master leaves it empty");
+    if (call.sequence < 1) throw new InputError("sequence starts at 1");
+    return withStatus(reply, await service.allocate(caller, call, waitMsOf(request)));
+  });
+
+  server.post("/v1/applications/:application/finish", async (request, reply) => {
+    const caller = await callerOf(request);
+    const answer = await service.finish(caller, readCall(caller, "Finish", bodyObject(request)));
+    return answer.type === "Closed" ? answer : withStatus(reply, answer);
+  });
+
+  server.get("/v1/applications/:application/notices", async (request, reply) => {
+    const caller = await callerOf(request);
+    const attempt = queryNumber(request, "attempt", 2 ** 31 - 1);
+    if (attempt === undefined) throw new InputError("attempt is needed: the one that register answered with");
+    const after = queryNumber(request, "after", 2 ** 52) ?? 0;
+    const received = queryNumber(request, "received", after) ?? after;
+    return service.notices(caller, { attempt, after, received, waitMs: waitMsOf(request) }, hangUp(reply));
+  });
+}
+
+/** Throws unless this token may run work under that id. */
+export function callerFor(identity: Identity, application: string): Caller {
+  if (identity.role === "viewer") throw new HttpError("FORBIDDEN", "a viewer's token cannot run work");
+  requireScope(identity, application);
+  const problem = idProblem(application);
+  if (problem) throw new InputError(`the application's id: ${problem.message}`);
+  return { application, user: identity.user, groups: identity.groups };
+}
+
+/** Checks the fields against the schema, and fills in its defaults. */
+export function readCall<T extends CallBody["type"]>(
+  caller: Caller,
+  type: T,
+  fields: Record<string, unknown>,
+): Extract<CallBody, { type: T }> {
+  const { body } = codecs.Call.fromJson({ ...caller, body: { ...fields, type } });
+  if ("nonce" in body && body.nonce === "") throw new InputError("nonce may not be empty");
+  return body as Extract<CallBody, { type: T }>;
+}
+
+function withStatus<T extends Answer | Forwarded>(reply: FastifyReply, answer: T): T {
+  if (answer.type === "Refused") reply.code(statusOf(answer.reason));
+  if (answer.type === "Closed") reply.code(410);
+  if (answer.type === "Forwarded") reply.code(202);
+  return answer;
+}

@@ -139,8 +139,11 @@ export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<
 }
 
 /** A key that may be left out, or left without a value. */
-export function optional<T>(field: Field<T>, description: string): z.ZodOptional<z.ZodNullable<Field<T>>> {
-  return field.nullish().describe(description);
+export function optional<T>(field: Field<T>, description: string): z.ZodOptional<Field<T | undefined>> {
+  return z
+    .preprocess((value) => value ?? undefined, field.optional())
+    .optional()
+    .describe(description);
 }
 
 /** The source's value as the field reads it, or an `InputError` with every mistake. */

@@ -37,10 +37,12 @@ const share: field.Field<Share> = field.either(
 const weight = field.scalar(
   (typed) => {
     const value = field.readNumber(typed);
-    if (value >= 0 && Number.isFinite(value)) return value;
-    throw new InputError(`${field.quote(typed)} is not a weight, such as 1 or 2.5`);
+    if (value > 0 && Number.isFinite(value)) return value;
+    throw new InputError(
+      `${field.quote(typed)} is not a weight above 0, such as 2.5; for no share, write guarantee: 0%`,
+    );
   },
-  { type: "number", minimum: 0 },
+  { type: "number", exclusiveMinimum: 0 },
 );
 
 const queueName = field.scalar(
@@ -69,7 +71,7 @@ const queueFields = {
   submit: optional(field.words, 'Users, "group:NAME" entries, or "*". Default: as the parent, or everyone.'),
 };
 
-export type QueueEntry = z.output<z.ZodObject<typeof queueFields>> & { queues?: QueueEntry[] | null };
+export type QueueEntry = z.output<z.ZodObject<typeof queueFields>> & { queues?: QueueEntry[] };
 
 export const queuesField: field.Field<QueueEntry[]> = field
   .list(
@@ -120,7 +122,7 @@ export function toQueueSpecs(entries: readonly QueueEntry[]): { specs: QueueSpec
   add(entries, "root", []);
   const problem = queuesProblem(specs);
   if (problem) {
-    const [index, key] = problem.path[0] === "queues" ? problem.path.slice(1) : problem.path;
+    const [index, key] = problem.path;
     const keys = typeof key === "string" ? [keyByMessageField.get(key) ?? key] : [];
     mistakes.push({ path: [...(places[Number(index)] ?? []), ...keys], message: problem.message });
   }

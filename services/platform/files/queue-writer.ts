@@ -3,6 +3,8 @@ import { present } from "../../core/errors.js";
 import type { QueueSpec, Share } from "../../core/messages.generated.js";
 import { formatDuration, formatMemory } from "./units.js";
 
+const builtIn = ["cpu", "memory", "gpu"];
+
 interface Entry {
   [key: string]: unknown;
   queues?: Entry[];
@@ -51,7 +53,7 @@ function shareValue(share: Share): unknown {
   if (share.percent !== null) return `${share.percent}%`;
   const amounts = new Map<string, unknown>();
   const named = new Map<string, number>();
-  for (const { name, amount } of share.absolute) {
+  for (const { name, amount } of share.absolute.toSorted((a, b) => builtIn.indexOf(a.name) - builtIn.indexOf(b.name))) {
     if (name === "memory") amounts.set(name, formatMemory(amount));
     else if (name === "cpu" || name === "gpu") amounts.set(name, amount / 1000);
     else named.set(name, amount);

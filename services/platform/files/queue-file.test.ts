@@ -1,0 +1,70 @@
+import { expect, test } from "vitest";
+import { readQueueFile } from "./queue-file.js";
+import { formatQueueFile } from "./queue-writer.js";
+
+const tidy = `queues:
+  - name: web
+    guarantee: 62.5%
+    max: 90%
+    userMax: 50%
+    order: fifo
+    strategy: pack
+    preemptible: false
+    maxTimeLimit: 1d
+    defaultTimeLimit: 1h30m
+    submit: [ana, group:ops]
+    queues:
+      - name: "2024"
+        weight: 2.5
+        submit: ["*"]
+      - name: closed
+        submit: []
+  - name: lab
+    guarantee: {cpu: 0.5, memory: 1.5Gi, gpu: 2, resources: {seats: 3}}
+`;
+
+test("the tree becomes a list, parents first", () => {
+  const [web, year, closed, lab] = readQueueFile(tidy, "queues.yaml");
+  expect(web).toEqual({
+    path: "root.web",
+    guarantee: { percent: 62.5, absolute: [] },
+    weight: 1,
+    max: { percent: 90, absolute: [] },
+    userMax: { percent: 50, absolute: [] },
+    order: "FIFO",
+    strategy: "pack",
+    preemptible: false,
+    maxTimeLimitMs: 86_400_000,
+    defaultTimeLimitMs: 5_400_000,
+    submit: ["ana", "group:ops"],
+  });
+  expect(year).toMatchObject({ path: "root.web.2024", guarantee: null, weight: 2.5, order: null, preemptible: null });
+  expect(closed.submit).toEqual([]);
+  expect(lab.guarantee.absolute.map(({ name, amount }) => `${name} ${amount}`)).toEqual([
+    "cpu 500",
+    "memory 1536",
+    "gpu 2000",
+    "seats 3",
+  ]);
+});
+
+test("writing is the reverse of reading", () => {
+  expect(formatQueueFile(readQueueFile(tidy, "queues.yaml"))).toBe(tidy);
+});
+
+test.each([
+  ["guarantee: 50%", "4: queues[1].guarantee: brings the guarantees under root to 110%"],
+  ["guarantee: 30%\n    max: 20%", "4: queues[1].guarantee: is 30% of the cluster, above the queue's max"],
+  ["guarantee: 30", '4: queues[1].guarantee: "30" needs a percent sign'],
+  ["guarantee: {cpus: 3}", "4: queues[1].guarantee.cpus: unknown key; did you mean cpu?"],
+  ["guarantee: 10%\n    weight: 2", "5: queues[1].weight: a queue has a guarantee or a weight"],
+  ["garantee: 30%", "4: queues[1].garantee: unknown key; did you mean guarantee?"],
+  ["weight: 0", "4: queues[1].weight: "],
+  ["submit: [group: ops]", "4: queues[1].submit[0]: expected one value, not a mapping"],
+  ["queues:\n      - name: c\n      - name: c", '6: queues[1].queues[1].name: "root.b.c" appears more than once'],
+  ["queues: [{name: c.d}]", '4: queues[1].queues[0].name: "c.d" has a dot'],
+  ["maxTimeLimit: 1h\n    defaultTimeLimit: 2h", "5: queues[1].defaultTimeLimit: is longer"],
+])("%j is refused with its line", (lines, message) => {
+  const text = `queues:\n  - {name: a, guarantee: 60%}\n  - name: b\n    ${lines}\n`;
+  expect(() => readQueueFile(text, "queues.yaml")).toThrow(`queues.yaml:${message}`);
+});

@@ -1,0 +1,79 @@
+/** The keys of a scenario file. */
+import type * as z from "zod";
+import { limits } from "../core/limits.js";
+import * as field from "../platform/files/fields.js";
+import { list, mapping, optional, text } from "../platform/files/fields.js";
+import { settingsFields } from "../platform/files/job-file.js";
+import { queuesField } from "../platform/files/queue-file.js";
+import { namedResourcesField, requestFields } from "../platform/files/request-fields.js";
+import { isMapping } from "../platform/files/source.js";
+
+export const mostAllocators = 64;
+
+const node = mapping({
+  name: text.describe("With a count, the nodes are named NAME1, NAME2 and so on."),
+  count: optional(field.integer(1, limits.nodes), "How many such nodes."),
+  rack: optional(text, "Default: default."),
+  cpu: field.cpu("down").describe("Cores."),
+  memory: field.memory("down").describe("Such as 128Gi."),
+  gpu: optional(field.integer(0, limits.gpus), "Whole devices."),
+  resources: optional(namedResourcesField, "Other countable resources, such as {licences: 4}."),
+  attributes: optional(field.table(text), "For where expressions, such as {ssd: true, zone: a}."),
+}).meta({ id: "node" });
+
+const requests = list(
+  mapping({
+    ...requestFields,
+    duration: optional(field.duration, "Stands in for the command. Without one, the container runs to the end."),
+    exitCode: optional(field.integer(0, 255), "The status with which it ends after its duration. Default: 0."),
+  }),
+).meta({ id: "requests" });
+
+export const actionFields = {
+  submit: optional(
+    mapping({
+      ...settingsFields,
+      name: text.describe("The application's id."),
+      user: optional(text, "Who submits it. Default: user."),
+      groups: optional(field.words, "The user's groups, for the submit lists of queues."),
+      requests,
+    }),
+    "Submits a job.",
+  ),
+  ask: optional(mapping({ application: text, requests }), "Adds requests to a job."),
+  adjust: optional(
+    mapping({ application: text, request: text, by: field.integer(-limits.count, limits.count) }),
+    "Changes a request's open count.",
+  ),
+  cancel: optional(mapping({ application: text, request: text }), "Drops what a request still waits for."),
+  kill: optional(text, "Kills an application."),
+  addNode: optional(node, "A node joins."),
+  drainNode: optional(
+    field.either(
+      isMapping,
+      mapping({ name: text, deadline: optional(field.duration, "After this long, its containers end as DRAINED.") }),
+      text.transform((name) => ({ name, deadline: null })),
+    ),
+    "Drains a node: its name, or {name, deadline}.",
+  ),
+  undrainNode: optional(text, "Gives a drained node work again."),
+  loseNode: optional(text, "A node falls silent."),
+  applyQueues: optional(queuesField, "Replaces the queue tree."),
+};
+
+const step = mapping({ at: field.duration.describe("When the step is put on the bus."), ...actionFields });
+
+export const scenarioFile = mapping({
+  nodes: optional(list(node), "They are registered before time 0."),
+  queues: optional(queuesField, "As in the queue file. Without any there is one, default."),
+  allocators: optional(field.integer(1, mostAllocators), "Default: 1."),
+  algorithms: optional(field.words, "Modules with placement algorithms, relative to this file."),
+  latency: optional(field.duration, "Of one bus hop. Default: 2ms."),
+  seed: optional(field.integer(0, Number.MAX_SAFE_INTEGER), "The same file and seed give the same output. Default: 1."),
+  until: optional(field.duration, "When the simulation ends. Default: when nothing is left to happen, or after 30d."),
+  steps: optional(list(step), "Each has a time and one action."),
+});
+
+export type NodeEntry = z.output<typeof node>;
+export type RequestsEntry = z.output<typeof requests>;
+export type StepEntry = z.output<typeof step>;

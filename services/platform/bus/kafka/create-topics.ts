@@ -1,0 +1,159 @@
+import { InputError, present } from "../../../core/errors.js";
+import { type Topic, topics } from "../bus.js";
+import { type Cluster, openCluster } from "./cluster.js";
+import { codeOf, deniedError, errorCodes, mayPass, PassingError, partitionError } from "./errors.js";
+import { requests } from "./kafkajs.js";
+import { Layout } from "./layout.js";
+import { answerTimeoutMs } from "./links.js";
+import { withOffsetRanges } from "./offsets.js";
+import { defaultConnectTimeoutMs, type KafkaOptions } from "./options.js";
+import { metadata } from "./protocol.js";
+import {
+  checkPartitionCount,
+  lackingSettings,
+  readSettings,
+  requiredSettings,
+  singlePartitionTopics,
+  topicPlans,
+} from "./topic-settings.js";
+
+const maxPartitions = 1_024;
+const creationTimeoutMs = 30_000;
+
+export interface TopicChoices {
+  readonly partitions?: Partial<Record<Topic, number>>;
+  /** By default 3, or as many brokers as there are. */
+  readonly replicas?: number;
+}
+
+export interface TopicReport {
+  readonly topic: Topic;
+  readonly name: string;
+  readonly outcome: "created" | "corrected" | "kept";
+  readonly partitions: number;
+  readonly replicas: number;
+  readonly minInSync: number;
+}
+
+/** Creates the topics that are missing and corrects the settings that Heddle needs. It resolves once all serve. */
+export async function createTopics(options: KafkaOptions, choices: TopicChoices = {}): Promise<TopicReport[]> {
+  const cluster = await openCluster(options);
+  const deadline = setTimeout(() => cluster.close(), creationTimeoutMs + (options.connectTimeoutMs ?? defaultConnectTimeoutMs));
+  try {
+    checkChoices(cluster, choices);
+    const missing = topics.filter((topic) => cluster.describe(topic).errorCode !== 0);
+    if (missing.length > 0) await cluster.persist(() => create(cluster, missing, choices));
+    await awaitLeaders(cluster);
+    const reports: TopicReport[] = [];
+    for (const topic of topics) reports.push(await settle(cluster, topic, missing.includes(topic)));
+    return reports;
+  } catch (error) {
+    throw cluster.closed ? new Error(`Kafka did not get the topics ready in time (${cluster.lastTrouble})`) : error;
+  } finally {
+    clearTimeout(deadline);
+    cluster.close();
+  }
+}
+
+/** Before anything is changed. */
+function checkChoices(cluster: Cluster, { partitions = {}, replicas = 1 }: TopicChoices): void {
+  const brokers = cluster.metadata.brokers.size;
+  if (replicas > brokers) throw new InputError(`${replicas} replicas need as many brokers, but Kafka has ${brokers} up`);
+  for (const topic of topics) {
+    const [name, wanted, found] = [cluster.nameOf(topic), partitions[topic], cluster.describe(topic)];
+    if (found.errorCode === errorCodes.topicDenied) throw deniedError(`set up ${name}`);
+    if (found.errorCode === 0) checkPartitionCount(cluster, topic);
+    if (wanted === undefined) continue;
+    if (wanted !== 1 && singlePartitionTopics.includes(topic)) throw new InputError(`${topic} always has 1 partition`);
+    if (!Number.isInteger(wanted) || wanted < 1 || wanted > maxPartitions) {
+      throw new InputError(`${topic} can have from 1 to ${maxPartitions} partitions, not ${wanted}`);
+    }
+    if (found.errorCode === 0 && found.partitions.length !== wanted) {
+      const count = found.partitions.length;
+      throw new InputError(`${name} has ${count} partitions, not ${wanted}. The count is fixed when a topic is made.`);
+    }
+  }
+}
+
+async function create(cluster: Cluster, missing: readonly Topic[], choices: TopicChoices): Promise<void> {
+  const { brokers, controller } = await cluster.refresh();
+  const address = brokers.get(controller);
+  if (address === undefined) throw new PassingError("Kafka has no controller");
+  const replicas = choices.replicas ?? Math.min(brokers.size, 3);
+  const { request, response } = requests.createTopics({
+    timeout: creationTimeoutMs,
+    topics: missing.map((topic) => ({
+      topic: cluster.nameOf(topic),
+      numPartitions: choices.partitions?.[topic] ?? topicPlans[topic].partitions,
+      replicationFactor: replicas,
+      configEntries: [
+        ...requiredSettings,
+        // With two replicas, asking for both would stop the cluster whenever either is down.
+        { name: "min.insync.replicas", value: replicas >= 3 ? "2" : "1" },
+        { name: "unclean.leader.election.enable", value: "false" },
+        // A producer's wrong clock then neither gets its messages refused nor has them deleted early.
+        { name: "message.timestamp.type", value: "LogAppendTime" },
+        { name: "retention.ms", value: `${topicPlans[topic].retentionMs}` },
+        { name: "retention.bytes", value: "-1" },
+        // Only whole segments are deleted.
+        { name: "segment.ms", value: `${topicPlans[topic].retentionMs}` },
+      ],
+    })),
+  });
+  // kafkajs's own reading of the answer drops the broker's explanation.
+  const exchange: ReturnType<typeof requests.createTopics> = { request, response: { ...response, parse: (all) => all } };
+  const { topicErrors } = await cluster.links.ask(address, exchange, creationTimeoutMs + answerTimeoutMs);
+  for (const { errorCode, errorMessage } of topicErrors) {
+    if (errorCode === 0 || errorCode === errorCodes.topicExists) continue;
+    const error = partitionError(errorCode, "create the topics");
+    throw mayPass(error) || !errorMessage ? error : new Error(`${error.message} (${errorMessage})`);
+  }
+}
+
+/** Until every broker knows the topics and every partition answers, so that a service started next finds them. */
+async function awaitLeaders(cluster: Cluster): Promise<void> {
+  const names = topics.map((topic) => cluster.nameOf(topic));
+  await cluster.persist(async () => {
+    const first = await cluster.refresh();
+    const others = [...first.brokers.values()].map((address) => cluster.links.ask(address, metadata(names)));
+    for (const view of [first, ...(await Promise.all(others))]) {
+      for (const [name, { errorCode }] of view.topics) {
+        if (errorCode !== 0) throw new PassingError(`a broker has not heard of ${name}`);
+      }
+    }
+  });
+  const places = topics.flatMap((topic) => cluster.describe(topic).partitions.map((_, partition) => ({ topic, partition })));
+  await withOffsetRanges(cluster, new Layout(cluster), places);
+}
+
+async function settle(cluster: Cluster, topic: Topic, created: boolean): Promise<TopicReport> {
+  const name = cluster.nameOf(topic);
+  const settings = await readSettings(cluster, topic).catch(explainDenial(`read the settings of ${name}`));
+  const lacking = lackingSettings(settings);
+  if (lacking.length > 0) {
+    // This request replaces all of a topic's own settings, so the others are given again.
+    const others = settings.own.filter((entry) => !lacking.some((wanted) => wanted.name === entry.name));
+    const request = requests.alterConfigs({ resources: [{ type: 2, name, configEntries: [...others, ...lacking] }] });
+    await cluster.persist(() => cluster.askAny(request)).catch(explainDenial(`correct the settings of ${name}`));
+    await cluster.persist(async () => {
+      const still = lackingSettings(await readSettings(cluster, topic));
+      if (still.length > 0) throw new PassingError(`${name} has not taken its new settings`);
+    });
+  }
+  const { partitions } = cluster.describe(topic);
+  const changed = lacking.length > 0 ? "corrected" : "kept";
+  return {
+    topic,
+    name,
+    outcome: created ? "created" : changed,
+    partitions: partitions.length,
+    replicas: Math.min(...partitions.map((partition) => partition.replicas)),
+    minInSync: Number(present(settings.effective.get("min.insync.replicas"), "min.insync.replicas")),
+  };
+}
+
+function explainDenial(action: string): (error: unknown) => never {
+  return (error) => {
+    throw codeOf(error) === errorCodes.topicDenied ? deniedError(action) : error;
+  };
+}

@@ -1,0 +1,127 @@
+import { connect, isIP, type Socket } from "node:net";
+import { connect as connectTls } from "node:tls";
+import { InputError } from "../../../core/errors.js";
+import { messageOf, PassingError } from "./errors.js";
+import { type Connection, createConnection, type Exchange, requests } from "./kafkajs.js";
+import type { KafkaOptions } from "./options.js";
+import { fetchApi } from "./protocol.js";
+
+/** For opening a connection, and for a request that the broker has no reason to hold. */
+export const answerTimeoutMs = 10_000;
+
+/** kafkajs reports a connection lost during the sign-in as a failed sign-in, with only the text to tell. */
+const lostConnection = /Connection (error|timeout|closed)|Closed connection|Not connected/;
+
+/**
+ * Connections to brokers, opened when needed. A broker answers a connection's requests one at a time, so whoever
+ * makes requests that wait has links of their own.
+ */
+export class Links {
+  private readonly options: KafkaOptions;
+  private readonly open = new Map<string, Link>();
+  private closed = false;
+
+  constructor(options: KafkaOptions) {
+    this.options = options;
+  }
+
+  /** Tries once. */
+  async ask<Response>(address: string, exchange: Exchange<Response>, timeoutMs = answerTimeoutMs): Promise<Response> {
+    if (this.closed) throw new Error("the bus is closed");
+    let link = this.open.get(address);
+    if (link === undefined || link.broken) {
+      link = new Link(address, this.options);
+      this.open.set(address, link);
+    }
+    return link.ask(exchange, timeoutMs);
+  }
+
+  /** Fails the requests in flight at once, where kafkajs would wait for their answers. */
+  close(): void {
+    this.closed = true;
+    for (const link of this.open.values()) link.cut("closed");
+    this.open.clear();
+  }
+}
+
+/** One connection. It is never opened again, so no request of one attempt can follow those of the next on it. */
+class Link {
+  private readonly address: string;
+  private readonly connection: Connection;
+  private readonly opened: Promise<void>;
+  private socket: Socket | null = null;
+
+  constructor(address: string, { tls, sasl }: KafkaOptions) {
+    const colon = address.lastIndexOf(":");
+    const host = address.slice(0, colon).replace(/^\[(.*)\]$/, "$1");
+    const port = Number(address.slice(colon + 1));
+    this.address = address;
+    this.connection = createConnection({
+      host,
+      port,
+      // A copy, because kafkajs writes to it.
+      sasl: sasl ? { ...sasl } : null,
+      connectionTimeout: answerTimeoutMs,
+      socketFactory: ({ onConnect }) => {
+        const socket = tls
+          ? connectTls({ host, port, servername: isIP(host) ? undefined : host, ...tls }, onConnect)
+          : connect({ host, port }, onConnect);
+        this.socket = socket.setNoDelay(true).setKeepAlive(true, 60_000);
+        return socket;
+      },
+    });
+    this.opened = this.greet();
+  }
+
+  get broken(): boolean {
+    return this.socket === null || this.socket.destroyed || this.socket.readableEnded;
+  }
+
+  async ask<Response>(exchange: Exchange<Response>, timeoutMs: number): Promise<Response> {
+    const deadline = setTimeout(() => this.cut(`no answer in ${timeoutMs / 1000} s`), timeoutMs);
+    try {
+      await this.opened;
+      return await this.connection.send(exchange);
+    } catch (error) {
+      throw this.explain(error);
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  /** kafkajs answers a socket's error by failing whatever waits on the connection. */
+  cut(reason: string): void {
+    this.socket?.destroy(new Error(reason));
+  }
+
+  private async greet(): Promise<void> {
+    try {
+      await this.connection.connect();
+      const { apiVersions } = await this.connection.send(requests.apiVersions(null));
+      const versions = Object.fromEntries(apiVersions.map((range) => [range.apiKey, range]));
+      if ((versions[fetchApi.apiKey]?.maxVersion ?? 0) < fetchApi.apiVersion) {
+        throw new InputError(`the broker at ${this.address} is too old: Heddle needs Kafka 3.1 or later`);
+      }
+      this.connection.setVersions(versions);
+      this.connection.setSupportAuthenticationProtocol(true);
+    } catch (error) {
+      this.cut("could not be opened");
+      throw error;
+    }
+  }
+
+  private explain(error: unknown): unknown {
+    const message = messageOf(error);
+    const distrusted = this.socket !== null && "authorizationError" in this.socket && this.socket.authorizationError;
+    if (distrusted) return new InputError(`the certificate of ${this.address} is not trusted: ${message}`);
+    if (lostConnection.test(message)) {
+      this.cut("lost");
+      return new PassingError(`${this.address}: ${message}`);
+    }
+    if (error instanceof Error && /SASL/.test(`${error.name} ${"type" in error ? error.type : ""}`)) {
+      this.cut("not signed in");
+      return new InputError(`cannot sign in to ${this.address}: ${message}`);
+    }
+    return error;
+  }
+}

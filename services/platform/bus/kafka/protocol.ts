@@ -1,0 +1,168 @@
+// The three requests that Heddle encodes itself: Produce and Fetch for speed, and Metadata because kafkajs's
+// versions have no topic ids, the only sign that a topic was deleted and made again. Topic names are ASCII.
+import { ByteReader, ByteWriter } from "./bytes.js";
+import { type Exchange, ownExchange } from "./kafkajs.js";
+import { batchHeaderBytes, type OutgoingRecord, writeBatch } from "./record-batch.js";
+
+const produceApi = { apiName: "Produce", apiKey: 0, apiVersion: 7 };
+const metadataApi = { apiName: "Metadata", apiKey: 3, apiVersion: 10 };
+/** The newest of the versions that Heddle uses. It came with Kafka 3.1. */
+export const fetchApi = { apiName: "Fetch", apiKey: 1, apiVersion: 13 };
+
+/** Room for a request's fixed fields, or for those of one topic and partition. */
+const fieldBytes = 64;
+const allReplicas = -1;
+const fetchBytes = 4 * 1024 * 1024;
+const partitionFetchBytes = 1024 * 1024;
+
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+export interface ProducePart {
+  readonly name: string;
+  readonly partition: number;
+  readonly records: readonly OutgoingRecord[];
+  /** At least what the records take, with their overhead. */
+  readonly bytes: number;
+}
+
+export interface ProduceResult {
+  readonly refused: { readonly name: string; readonly partition: number; readonly errorCode: number }[];
+  /** kafkajs holds the connection's next request back for this long. */
+  readonly clientSideThrottleTime: number;
+}
+
+export function produce(parts: readonly ProducePart[], timeoutMs: number): Exchange<ProduceResult> {
+  const capacity = parts.reduce((sum, part) => sum + fieldBytes + part.name.length + batchHeaderBytes + part.bytes, 0);
+  const writer = new ByteWriter(fieldBytes + capacity);
+  const byTopic = groupBy(parts, (part) => part.name);
+  const nowMs = Date.now();
+  // No transactional id.
+  writer.int16(-1).int16(allReplicas).int32(timeoutMs).int32(byTopic.size);
+  for (const [name, partitions] of byTopic) {
+    writer.int16(name.length).text(name, name.length).int32(partitions.length);
+    for (const { partition, records } of partitions) {
+      const start = writer.int32(partition).int32(0).at;
+      writeBatch(writer, records, nowMs);
+      writer.buffer.writeInt32BE(writer.at - start, start - 4);
+    }
+  }
+  return ownExchange(produceApi, writer.finish(), (bytes) => {
+    const reader = new ByteReader(bytes);
+    const refused: ProduceResult["refused"] = [];
+    for (let topicsLeft = reader.int32(); topicsLeft > 0; topicsLeft--) {
+      const name = reader.text(reader.int16());
+      for (let left = reader.int32(); left > 0; left--) {
+        const [partition, errorCode] = [reader.int32(), reader.int16()];
+        // Past the base offset, the time and the start offset.
+        reader.skip(24);
+        if (errorCode !== 0) refused.push({ name, partition, errorCode });
+      }
+    }
+    return { refused, clientSideThrottleTime: reader.int32() };
+  });
+}
+
+export interface FetchPart {
+  readonly topicId: string;
+  readonly partition: number;
+  readonly next: number;
+}
+
+export interface FetchResult {
+  readonly clientSideThrottleTime: number;
+  readonly errorCode: number;
+  readonly partitions: { topicId: string; partition: number; errorCode: number; batches: Buffer | null }[];
+}
+
+export function fetch(parts: readonly FetchPart[], waitMs: number): Exchange<FetchResult> {
+  const writer = new ByteWriter(fieldBytes * (parts.length + 1));
+  const byTopic = groupBy(parts, (part) => part.topicId);
+  // Not a replica; answer at the first byte.
+  writer.noTags().int32(-1).int32(waitMs).int32(1).int32(fetchBytes);
+  // Read uncommitted, or one producer's open transaction would hold back a whole partition. No fetch session.
+  writer.int8(0).int32(0).int32(-1).compactLength(byTopic.size);
+  for (const [topicId, partitions] of byTopic) {
+    writer.bytes(Buffer.from(topicId, "hex")).compactLength(partitions.length);
+    for (const { partition, next } of partitions) {
+      // The fields at -1 are leader epochs and a start offset.
+      writer.int32(partition).int32(-1).int64(next).int32(-1).int64(-1).int32(partitionFetchBytes).noTags();
+    }
+    writer.noTags();
+  }
+  // No forgotten topics and no rack.
+  writer.compactLength(0).compactLength(0).noTags();
+  return ownExchange(fetchApi, writer.finish(), (bytes) => {
+    const reader = new ByteReader(bytes).skipTags();
+    const [clientSideThrottleTime, errorCode] = [reader.int32(), reader.int16()];
+    const partitions = reader.skip(4).structures(() => {
+      const topicId = reader.uuid();
+      return reader.structures(() => {
+        const [partition, errorCode] = [reader.int32(), reader.int16()];
+        // Past three offsets, the aborted transactions and the preferred replica.
+        reader.skip(24).structures(() => reader.skip(16));
+        return { topicId, partition, errorCode, batches: reader.skip(4).bytes(reader.compactLength()) };
+      });
+    });
+    return { clientSideThrottleTime, errorCode, partitions: partitions.flat() };
+  });
+}
+
+export interface TopicMetadata {
+  readonly errorCode: number;
+  readonly id: string;
+  /** By partition number. The leader is a broker's id, or -1. */
+  readonly partitions: readonly { readonly leader: number; readonly replicas: number }[];
+}
+
+export interface Metadata {
+  readonly clusterId: string;
+  /** `host:port` by id, of those that are up. */
+  readonly brokers: ReadonlyMap<number, string>;
+  readonly controller: number;
+  readonly topics: ReadonlyMap<string, TopicMetadata>;
+}
+
+export function metadata(names: readonly string[]): Exchange<Metadata> {
+  const writer = new ByteWriter(fieldBytes * (names.length + 1) + names.join("").length);
+  writer.noTags().compactLength(names.length);
+  // By name, so with an id of zeros.
+  for (const name of names) writer.int64(0).int64(0).compactLength(name.length).text(name, name.length).noTags();
+  // Create no topic, and list no rights.
+  writer.int8(0).int8(0).int8(0).noTags();
+  return ownExchange(metadataApi, writer.finish(), (bytes) => {
+    const reader = new ByteReader(bytes).skipTags().skip(4);
+    const text = (): string => reader.text(reader.compactLength());
+    const brokers = reader.structures((): [number, string] => {
+      const [id, host, port, _rack] = [reader.int32(), text(), reader.int32(), text()];
+      return [id, `${host}:${port}`];
+    });
+    const [clusterId, controller] = [text(), reader.int32()];
+    const topics = reader.structures((): [string, TopicMetadata] => {
+      const [errorCode, name, id] = [reader.int16(), text(), reader.uuid()];
+      const partitions = reader.skip(1).structures(() => readPartition(reader));
+      reader.skip(4);
+      return [name, { errorCode, id, partitions: partitions.sort((a, b) => a.partition - b.partition) }];
+    });
+    return { clusterId, brokers: new Map(brokers), controller, topics: new Map(topics) };
+  });
+}
+
+function readPartition(reader: ByteReader): { partition: number; leader: number; replicas: number } {
+  const [_errorCode, partition, leader, _epoch] = [reader.int16(), reader.int32(), reader.int32(), reader.int32()];
+  const skipBrokers = (): number => {
+    const count = reader.compactLength();
+    reader.skip(4 * count);
+    return count;
+  };
+  const [replicas, _inSync, _offline] = [skipBrokers(), skipBrokers(), skipBrokers()];
+  return { partition, leader, replicas };
+}

@@ -1,0 +1,86 @@
+import { InputError, present } from "../../../core/errors.js";
+import type { Topic } from "../bus.js";
+import type { Cluster } from "./cluster.js";
+import { codeOf, errorCodes } from "./errors.js";
+import { requests, type SettingEntry } from "./kafkajs.js";
+
+const hourMs = 3_600_000;
+const dayMs = 24 * hourMs;
+
+/** What a new topic gets. Only input has to be kept for long: all else is sent again or comes from the store. */
+export const topicPlans: Record<Topic, { readonly partitions: number; readonly retentionMs: number }> = {
+  // Twelve divides evenly among 1, 2, 3, 4 or 6 allocators.
+  requests: { partitions: 12, retentionMs: 7 * dayMs },
+  admin: { partitions: 1, retentionMs: 7 * dayMs },
+  heartbeats: { partitions: 2, retentionMs: hourMs },
+  proposals: { partitions: 1, retentionMs: hourMs },
+  events: { partitions: 1, retentionMs: dayMs },
+  replies: { partitions: 4, retentionMs: dayMs },
+  assignments: { partitions: 8, retentionMs: hourMs },
+  "dead-letters": { partitions: 1, retentionMs: 30 * dayMs },
+};
+
+/** Their order is total, or they are too quiet to need more. */
+export const singlePartitionTopics: readonly Topic[] = ["admin", "proposals", "events", "dead-letters"];
+
+/** Kafka's own default. */
+const leastMessageBytes = 1_048_588;
+
+/** What Heddle cannot work without. */
+export const requiredSettings: readonly (SettingEntry & { accepts?(value: string): boolean })[] = [
+  // The broker then unpacks whatever a producer compressed, so that no codec can stop a reader.
+  { name: "compression.type", value: "uncompressed" },
+  // Compaction would drop all but the last call of each application.
+  { name: "cleanup.policy", value: "delete" },
+  { name: "max.message.bytes", value: `${leastMessageBytes}`, accepts: (value) => Number(value) >= leastMessageBytes },
+];
+
+const setOnTopic = 1;
+
+export interface TopicSettings {
+  readonly effective: ReadonlyMap<string, string>;
+  /** Those set on the topic itself. */
+  readonly own: readonly SettingEntry[];
+}
+
+export async function readSettings(cluster: Cluster, topic: Topic): Promise<TopicSettings> {
+  const request = requests.describeConfigs({ resources: [{ type: 2, name: cluster.nameOf(topic) }] });
+  const { resources } = await cluster.persist(() => cluster.askAny(request));
+  const entries = present(resources[0], "a topic's settings").configEntries;
+  return {
+    effective: new Map(entries.map((entry) => [entry.configName, entry.configValue])),
+    own: entries
+      .filter((entry) => entry.configSource === setOnTopic)
+      .map((entry) => ({ name: entry.configName, value: entry.configValue })),
+  };
+}
+
+/** The required settings that the topic lacks. */
+export function lackingSettings({ effective }: TopicSettings): SettingEntry[] {
+  return requiredSettings.filter(({ name, value, accepts }) => {
+    const actual = effective.get(name) ?? "";
+    return accepts ? !accepts(actual) : actual !== value;
+  });
+}
+
+export function checkPartitionCount(cluster: Cluster, topic: Topic): void {
+  const count = cluster.describe(topic).partitions.length;
+  if (count === 1 || !singlePartitionTopics.includes(topic)) return;
+  const name = cluster.nameOf(topic);
+  throw new InputError(`${name} has ${count} partitions, but must have 1. Delete it, and run "heddle init".`);
+}
+
+export async function checkTopic(cluster: Cluster, topic: Topic): Promise<void> {
+  const name = cluster.nameOf(topic);
+  checkPartitionCount(cluster, topic);
+  try {
+    const settings = await readSettings(cluster, topic);
+    const [wanted] = lackingSettings(settings);
+    if (wanted === undefined) return;
+    const actual = `${wanted.name}=${settings.effective.get(wanted.name)}`;
+    throw new InputError(`${name} has ${actual}, but needs ${wanted.value}. Run "heddle init" to correct it.`);
+  } catch (error) {
+    if (codeOf(error) !== errorCodes.topicDenied) throw error;
+    cluster.options.log?.warn({ topic: name }, "cannot check the topic's settings without the ACL DescribeConfigs");
+  }
+}

@@ -62,7 +62,14 @@ export async function kafkaOptionsFromFlags(flags: KafkaFlags): Promise<KafkaOpt
   const brokers = (flags.brokers ?? "").split(/[\s,]+/).filter((address) => address !== "");
   if (brokers.length === 0) throw new InputError("name Kafka's brokers with --brokers HOST:PORT or HEDDLE_BROKERS");
   const { topicPrefix: prefix, connectTimeoutMs, sessionTimeoutMs } = flags;
-  return { brokers, prefix, tls: await readTls(flags), sasl: await readSasl(flags), connectTimeoutMs, sessionTimeoutMs };
+  return {
+    brokers,
+    prefix,
+    tls: await readTls(flags),
+    sasl: await readSasl(flags),
+    connectTimeoutMs,
+    sessionTimeoutMs,
+  };
 }
 
 async function readTls({ kafkaTls, kafkaCa, kafkaCert, kafkaKey }: KafkaFlags): Promise<TlsSettings | undefined> {
@@ -88,7 +95,11 @@ async function readTls({ kafkaTls, kafkaCa, kafkaCert, kafkaKey }: KafkaFlags): 
   return tls;
 }
 
-async function readSasl({ kafkaUser, kafkaPasswordFile, kafkaMechanism }: KafkaFlags): Promise<SaslSettings | undefined> {
+async function readSasl({
+  kafkaUser,
+  kafkaPasswordFile,
+  kafkaMechanism,
+}: KafkaFlags): Promise<SaslSettings | undefined> {
   if (!saslMechanisms.includes(kafkaMechanism)) {
     throw new InputError(`--kafka-mechanism is one of ${saslMechanisms.join(", ")}`);
   }
@@ -99,7 +110,8 @@ async function readSasl({ kafkaUser, kafkaPasswordFile, kafkaMechanism }: KafkaF
     if (password) throw new InputError("a password for Kafka is given, but no --kafka-user");
     return undefined;
   }
-  if (!password) throw new InputError("--kafka-user needs a password, in --kafka-password-file or HEDDLE_KAFKA_PASSWORD");
+  if (!password)
+    throw new InputError("--kafka-user needs a password, in --kafka-password-file or HEDDLE_KAFKA_PASSWORD");
   if (/[\0\r\n]/.test(password)) throw new InputError("the password for Kafka must be one line of UTF-8 text");
   return { mechanism: kafkaMechanism, username: kafkaUser, password };
 }

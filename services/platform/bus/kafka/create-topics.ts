@@ -38,7 +38,10 @@ export interface TopicReport {
 /** Creates the topics that are missing and corrects the settings that Heddle needs. It resolves once all serve. */
 export async function createTopics(options: KafkaOptions, choices: TopicChoices = {}): Promise<TopicReport[]> {
   const cluster = await openCluster(options);
-  const deadline = setTimeout(() => cluster.close(), creationTimeoutMs + (options.connectTimeoutMs ?? defaultConnectTimeoutMs));
+  const deadline = setTimeout(
+    () => cluster.close(),
+    creationTimeoutMs + (options.connectTimeoutMs ?? defaultConnectTimeoutMs),
+  );
   try {
     checkChoices(cluster, choices);
     const missing = topics.filter((topic) => cluster.describe(topic).errorCode !== 0);
@@ -58,7 +61,8 @@ export async function createTopics(options: KafkaOptions, choices: TopicChoices 
 /** Before anything is changed. */
 function checkChoices(cluster: Cluster, { partitions = {}, replicas = 1 }: TopicChoices): void {
   const brokers = cluster.metadata.brokers.size;
-  if (replicas > brokers) throw new InputError(`${replicas} replicas need as many brokers, but Kafka has ${brokers} up`);
+  if (replicas > brokers)
+    throw new InputError(`${replicas} replicas need as many brokers, but Kafka has ${brokers} up`);
   for (const topic of topics) {
     const [name, wanted, found] = [cluster.nameOf(topic), partitions[topic], cluster.describe(topic)];
     if (found.errorCode === errorCodes.topicDenied) throw deniedError(`set up ${name}`);
@@ -101,7 +105,10 @@ async function create(cluster: Cluster, missing: readonly Topic[], choices: Topi
     })),
   });
   // kafkajs's own reading of the answer drops the broker's explanation.
-  const exchange: ReturnType<typeof requests.createTopics> = { request, response: { ...response, parse: (all) => all } };
+  const exchange: ReturnType<typeof requests.createTopics> = {
+    request,
+    response: { ...response, parse: (all) => all },
+  };
   const { topicErrors } = await cluster.links.ask(address, exchange, creationTimeoutMs + answerTimeoutMs);
   for (const { errorCode, errorMessage } of topicErrors) {
     if (errorCode === 0 || errorCode === errorCodes.topicExists) continue;
@@ -122,7 +129,9 @@ async function awaitLeaders(cluster: Cluster): Promise<void> {
       }
     }
   });
-  const places = topics.flatMap((topic) => cluster.describe(topic).partitions.map((_, partition) => ({ topic, partition })));
+  const places = topics.flatMap((topic) =>
+    cluster.describe(topic).partitions.map((_, partition) => ({ topic, partition })),
+  );
   await withOffsetRanges(cluster, new Layout(cluster), places);
 }
 

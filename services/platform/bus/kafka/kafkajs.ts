@@ -44,7 +44,13 @@ export interface ApiRange {
 }
 
 /** Failures reach the caller as errors, so kafkajs's own lines would only repeat them. */
-const silence = { namespace: (): unknown => silence, debug(): void {}, info(): void {}, warn(): void {}, error(): void {} };
+const silence = {
+  namespace: (): unknown => silence,
+  debug(): void {},
+  info(): void {},
+  warn(): void {},
+  error(): void {},
+};
 
 const KafkaJsConnection: new (options: object) => Connection = require("kafkajs/src/network/connection.js");
 
@@ -120,7 +126,10 @@ export const requests = {
     { resources: TopicResource[] },
     { resources: { configEntries: { configName: string; configValue: string; configSource: number }[] }[] }
   >("describeConfigs", 2),
-  alterConfigs: theirs<{ resources: (TopicResource & { configEntries: SettingEntry[] })[] }, unknown>("alterConfigs", 1),
+  alterConfigs: theirs<{ resources: (TopicResource & { configEntries: SettingEntry[] })[] }, unknown>(
+    "alterConfigs",
+    1,
+  ),
   createTopics: theirs<
     {
       timeout: number;

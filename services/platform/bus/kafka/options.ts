@@ -46,6 +46,8 @@ export function checkOptions({ brokers, prefix }: KafkaOptions): void {
     throw new InputError(`${shown} is not a broker's address: expected HOST:PORT, such as localhost:9092`);
   }
   if (!/^[\w.-]*$/.test(prefix) || prefix.length > maxPrefixLength) {
-    throw new InputError(`a topic prefix is up to ${maxPrefixLength} ASCII letters, digits, dots, dashes and underscores`);
+    throw new InputError(
+      `a topic prefix is up to ${maxPrefixLength} ASCII letters, digits, dots, dashes and underscores`,
+    );
   }
 }

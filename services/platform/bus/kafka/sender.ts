@@ -152,4 +152,3 @@ function nextPart({ name, partition, waiting }: Lane, roomBytes: number): Produc
   }
   return { name, partition, records: waiting.slice(0, count), bytes };
 }
-

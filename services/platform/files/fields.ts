@@ -181,6 +181,7 @@ function mistakesOf(error: z.ZodError): Mistake[] {
 }
 
 function unknownKey(key: string, known: readonly string[], value: unknown): string {
+  if (key.includes("\u00A0")) return "unknown key, with a no-break space in it; type a plain space in its place";
   if (value === null && key.includes(":")) return "unknown key; a colon needs a space after it";
   const suggestion = nearest(key, known);
   if (suggestion) return `unknown key; did you mean ${suggestion}?`;

@@ -28,14 +28,23 @@ const syntaxCauses = new Map([
   ["BLOCK_AS_IMPLICIT_KEY", `check the indentation, or if a value holds ": ", ${quoteIt}`],
   ["TAG_RESOLVE_FAILED", `YAML gives a leading ! a meaning of its own; ${quoteIt}`],
   ["BAD_ALIAS", `YAML gives a leading * or & a meaning of its own; ${quoteIt}`],
+  ["MULTILINE_IMPLICIT_KEY", 'expected "key: value" on this line, with a space after the colon'],
   ["RESOURCE_EXHAUSTION", `values are nested more than ${deepestNesting} deep`],
 ]);
+
+/** What comes along from web pages and chats, by the look of the line that fails. */
+const pastedCauses: readonly [RegExp, string][] = [
+  [/^\s*```/, "remove the ``` lines around the file"],
+  [/^\s*\/[/*]/, "a comment starts with #"],
+  [/\u00A0/, "this line has a no-break space; type a plain space in its place"],
+];
 
 /** Parses YAML, and so JSON. Numbers and booleans stay the text that was typed, so `1.10` and `007` lose nothing. */
 export function textSource(text: string, name: string): Source {
   if (text.includes("\0")) throw new InputError(`${name}: this is not UTF-8 text; save it as UTF-8`);
   const lines = new LineCounter();
-  const document = parseDocument(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), {
+  const plain = text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
+  const document = parseDocument(plain, {
     lineCounter: lines,
     merge: true,
     prettyErrors: false,
@@ -47,7 +56,10 @@ export function textSource(text: string, name: string): Source {
   // One syntax error sets off others that only mislead.
   const [error] = [...document.errors].sort((a, b) => a.pos[0] - b.pos[0]);
   if (error) {
-    const first = { line: lineAt(error.pos[0]), message: syntaxCauses.get(error.code) ?? error.message };
+    const line = lineAt(error.pos[0]);
+    const typed = plain.slice(lines.lineStarts[line - 1], lines.lineStarts[line]);
+    const pasted = pastedCauses.find(([pattern]) => pattern.test(typed))?.[1];
+    const first = { line, message: pasted ?? syntaxCauses.get(error.code) ?? error.message };
     throw refusal(name, [faults.find((fault) => fault.line === first.line) ?? first]);
   }
   if (faults.length > 0) throw refusal(name, faults);

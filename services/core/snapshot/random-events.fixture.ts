@@ -1,0 +1,186 @@
+import { scramble } from "../ids.js";
+import { plainQueueSpec, takesSubmissions } from "../queues.js";
+import { gangOf, takesWork } from "../state.js";
+
+export const launch = {
+  command: ["work"],
+  cwd: null,
+  cwdOptional: false,
+  env: [],
+  secrets: [],
+  artifacts: [],
+  ports: [],
+  killGraceMs: 1,
+};
+
+export function requestSpec(id, changes = {}) {
+  return {
+    id,
+    role: null,
+    count: 1,
+    size: { cpuMilli: 1000, memoryMiB: 256, gpuMilli: 0, named: [] },
+    priority: 0,
+    tags: [],
+    where: null,
+    constraint: null,
+    maxPerNode: null,
+    maxPerRack: null,
+    prefer: null,
+    algorithm: "patient",
+    gang: null,
+    execution: "GUARANTEED",
+    launch: null,
+    retries: 0,
+    service: false,
+    maxRunning: null,
+    timeLimitMs: null,
+    ...changes,
+  };
+}
+
+export function nodeJoined(node, rack = "r1") {
+  const capacity = { cpuMilli: 1e6, memoryMiB: 1e6, gpuMilli: 2000, named: [{ name: "seats", amount: 1e3 }] };
+  const spec = { rack, host: node, url: null, capacity, attributes: [{ name: "ssd", value: "true" }] };
+  return { type: "NodeJoined", node, incarnation: 1, spec };
+}
+
+export function applicationOpened(application, { user = "ann", queue = "root.default", timeoutMs = null } = {}) {
+  const settings = { name: 'é\n"', queue, priority: 0, tags: ["nightly"] };
+  return { type: "ApplicationOpened", application, user, settings, nonce: "first", timeoutMs };
+}
+
+/** Gives events that refer only to things that exist. They need not fit, since `evolve` does not check that. */
+export function randomEvents(seed) {
+  let counter = seed << 20;
+  const below = (bound) => scramble(++counter) % bound;
+  const any = (items) => {
+    const list = [...items];
+    return list[below(list.length)];
+  };
+  const maybe = (value) => (below(3) === 0 ? value : null);
+  const text = () => `text ${below(1000)}`;
+
+  function anyRequest(isJob) {
+    return requestSpec(`r${counter}`, {
+      role: any(["a", "b"]),
+      count: 1 + below(4),
+      size: {
+        cpuMilli: 500,
+        memoryMiB: 7,
+        gpuMilli: any([0, 500]),
+        named: maybe([{ name: "seats", amount: 1 }]) ?? [],
+      },
+      where: maybe("ssd"),
+      constraint: maybe(any(["NOTIN,RACK,all/a", "CARDINALITY,NODE,not-self/b,0,3", "IN,NODE,app-tag/nightly/b"])),
+      maxPerNode: maybe(9),
+      gang: maybe("g"),
+      execution: maybe("OPPORTUNISTIC") ?? "GUARANTEED",
+      launch: isJob ? launch : maybe(launch),
+      retries: below(3),
+    });
+  }
+
+  function clusterEvents(state) {
+    const paths = ["root.a", "root.a.x", "root.a.y", "root.default", "root.b"].filter((_, i) => i === 0 || below(2));
+    const queues = paths.map((path) => ({ ...plainQueueSpec(path), weight: 1 + below(3), order: maybe("FIFO") }));
+    const queue = any([...state.queues.values()].filter(takesSubmissions)).path;
+    const opened = applicationOpened(`app${counter}`, { user: any(["ann", "bob"]), queue, timeoutMs: maybe(9) });
+    return [
+      { type: "QueuesApplied", author: "op", queues },
+      { type: "EpochStarted", leader: "l", bus: text() },
+      { type: "TokensRevoked", author: "op", tokenId: maybe(text()), user: text() },
+      { type: "AlgorithmsOffered", names: [text()] },
+      { type: "QueueLimitSet", limit: below(50) },
+      { type: "ExpiryPaused", silent: 1, nodes: 2 },
+      { type: "IdBlocked", application: text(), author: "op", asOwner: below(2) === 0 },
+      ...(state.applications.size < 5 ? [opened, opened, opened] : []),
+    ];
+  }
+
+  function nodeEvents(state) {
+    const node = `n${below(6)}`;
+    const joined = nodeJoined(node, `r${below(3)}`);
+    const known = state.nodes.get(node);
+    if (known === undefined) return [joined];
+    if (known.lostSinceMs !== null) return [joined, joined, { type: "NodeForgotten", node, author: null }];
+    return [
+      { type: "NodeChanged", node, spec: joined.spec },
+      { type: "NodeLost", node, message: text() },
+      { type: "LocalReportsSettled", node, through: below(99) },
+      { type: "NodeUndrained", node, author: null },
+      known.drain
+        ? { type: "DrainExpired", node }
+        : { type: "NodeDrained", node, author: "op", deadlineMs: maybe(9), message: text() },
+    ];
+  }
+
+  function applicationEvents(state) {
+    const chosen = any(state.applications.values());
+    if (chosen === undefined) return [];
+    const application = chosen.id;
+    const ending = { application, author: null, outcome: "KILLED", exitCode: null, message: text() };
+    if (chosen.stopping) return chosen.live === 0 ? [{ type: "ApplicationFinished", ...ending }] : [];
+    const added = () => ({
+      type: "RequestsAdded",
+      application,
+      requests: [1, 2].map(() => anyRequest(chosen.outbox === null)),
+    });
+    return [
+      added(),
+      added(),
+      added(),
+      maybe({ type: "ApplicationStopped", ...ending }),
+      maybe({ type: "AttemptStarted", application, attempt: chosen.attempt + 1, nonce: text() }),
+      { type: "CallRefused", application, sequence: chosen.sequence + 1, reason: "INVALID", message: text() },
+      { type: "NoticesAcknowledged", application, through: chosen.lastNotice },
+      { type: "AvoidanceChanged", application, avoid: [text()], unavoid: [] },
+    ];
+  }
+
+  function requestEvents(state) {
+    const chosen = any([...state.applications.values()].flatMap((a) => (a.stopping ? [] : [...a.requests.values()])));
+    const node = any([...state.nodes.values()].filter(takesWork))?.name;
+    if (chosen === undefined || node === undefined) return [];
+    const about = { application: chosen.application.id, request: chosen.spec.id };
+    if (chosen.retries?.size && chosen.gang === null) {
+      return [{ type: "RequestRetried", ...about, indexes: [any(chosen.retries.keys())] }];
+    }
+    if (chosen.retries && chosen.gang) return [{ type: "GangRetried", ...about }];
+    if (chosen.open === 0) return [{ type: "RequestAdjusted", ...about, by: 2, cancelled: false }];
+    const gpus = chosen.size.gpuMilli > 0 ? [below(2)] : [];
+    const room = [{ ...about, nodes: [node], gpus: [gpus], overtakes: false }];
+    const containers = [{ id: state.nextContainer, index: any(chosen.reopened ?? []) ?? chosen.nextIndex, node, gpus }];
+    const victims = [...state.nodes.get(node).containers].flatMap((c) => (c.warning || c.opportunistic ? [] : [c.id]));
+    const unlaunched = gangOf(chosen).every((member) => [...member.containers].every((c) => c.launch === null));
+    return [
+      ...Array(8).fill({ type: "ContainersGranted", ...about, containers, broke: [], proxy: null }),
+      { type: "RequestAdjusted", ...about, by: -1, cancelled: below(2) === 0 },
+      { type: "RequestRejected", ...about, count: 1, reason: "COULD_NOT_PLACE_ON_NODE", message: text() },
+      { type: "RequestWaits", wait: { ...about, cause: "room", message: text() } },
+      { type: "ProposalAnswered", refusals: [{ ...about, part: "REJECTION", count: 1, reason: "STALE" }] },
+      { type: "RoomReserved", room },
+      { type: "PreemptionWarned", preemption: state.nextOrdinal, room, victims: victims.slice(0, 2), warningMs: 9 },
+      chosen.gang && unlaunched && { type: "GangFormed", ...about, port: 99 },
+    ];
+  }
+
+  function containerEvents(state) {
+    const chosen = any(state.containers.values());
+    if (chosen === undefined) return [];
+    const { id: container, gpus } = chosen;
+    const reason = any(["COMPLETED", "FAILED", "PREEMPTED", "SHED"]);
+    const started = { type: "ContainerStarted", container, gpus, ports: [{ name: "rpc", port: below(999) }] };
+    return [
+      { type: "ContainerEnded", container, reason, exitCode: maybe(3), message: text() },
+      { type: "ContainersStopped", containers: [container], reason: "KILLED", message: text() },
+      { type: "PromotionAsked", container },
+      { type: chosen.opportunistic ? "ContainerPromoted" : "ContainerDemoted", container, gpus },
+      chosen.launch === null && { type: "ContainerLaunched", container, launch: { ...launch, cwd: text() } },
+      chosen.launch !== null && chosen.startedAtMs === null && started,
+    ];
+  }
+
+  const kinds = [clusterEvents, nodeEvents, applicationEvents, containerEvents, containerEvents];
+  kinds.push(...Array(5).fill(requestEvents));
+  return (state) => any(any(kinds)(state).filter(Boolean)) ?? { type: "ExpiryResumed" };
+}

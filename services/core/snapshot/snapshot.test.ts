@@ -1,0 +1,125 @@
+import { expect, test } from "vitest";
+import { applyBatch } from "../evolve/evolve.js";
+import { limits } from "../limits.js";
+import { createState } from "../state.js";
+import { applicationOpened, randomEvents, requestSpec } from "./random-events.fixture.js";
+import { snapshotVersion } from "./records.js";
+import { restoreState } from "./restore.js";
+import { saveState } from "./save.js";
+
+const restored = (state) => restoreState(JSON.parse(JSON.stringify([...saveState(state)])));
+
+/** Returns what an observer is told. */
+function apply(state, ...events) {
+  const revision = state.revision + 1;
+  const offsets = [{ topic: "requests", partition: revision % 3, next: revision }];
+  const batch = { revision, epoch: 1, timeMs: 1e12 + revision, clockMs: revision * 30_000, offsets, events };
+  const told = [];
+  applyBatch(state, structuredClone(batch), new Uint8Array(32).fill(revision), {
+    notice: (application, notice) => told.push([application.id, application.lastNotice, notice]),
+    order: (node, order) => told.push([node.name, order]),
+    demand: (request) => told.push(request.ordinal),
+  });
+  return told;
+}
+
+/** Counts by key, which are made on first use and are in no particular order. */
+const tallies = new Set(["guards", "named", "members", "tagCounters", "requestsByTag", "counters"]);
+
+/** Everything that can be reached from the state, in its order, without knowing how snapshots are made. */
+function describeState(state) {
+  const pending = new Map([["state", state]]);
+  const nameOf = (value) => {
+    if ("victims" in value) return `preemption ${value.id}`;
+    if ("namespace" in value && "total" in value) return `counter ${value.tag} ${value.namespace} ${value.readers > 0}`;
+    if ("ordinal" in value) return `thing ${value.ordinal}`;
+    if ("grantedAtMs" in value) return `container ${value.id}`;
+    if ("children" in value) return `queue ${value.path}`;
+    return "guards" in value ? `rack ${value.name}` : null;
+  };
+  function describe(value, unordered) {
+    if (value === null || typeof value !== "object") return unordered && value === null ? [] : value;
+    if (Symbol.iterator in value) {
+      const items = [...value].map((item) => (value instanceof Map ? entry(item, unordered) : describe(item, false)));
+      return unordered ? items.map((item) => JSON.stringify(item)).sort() : items;
+    }
+    const name = nameOf(value);
+    if (name === null) return fields(value);
+    if (!pending.has(name)) pending.set(name, value);
+    return name;
+  }
+  const entry = ([key, value], unordered) => [describe(key, false), describe(value, unordered && value instanceof Map)];
+  function fields(value) {
+    const entries = Object.entries(value).map(([key, field]) => {
+      // The rack that a lost node has left may be gone, and only its name is read.
+      if (key === "rack" && typeof value.lostSinceMs === "number") return [key, field.name];
+      const unordered = tallies.has(key) || (value !== state && field instanceof Map && /^(nodes|racks)$/.test(key));
+      return [key, describe(field, unordered)];
+    });
+    return Object.fromEntries(entries);
+  }
+  const described = {};
+  for (const [name, value] of pending) described[name] = fields(value);
+  return described;
+}
+
+test("a restored state equals the original, and goes on exactly as it does", () => {
+  const kinds = new Set();
+  for (let seed = 1; seed <= 25; seed++) {
+    const nextEvent = randomEvents(seed);
+    const original = createState();
+    apply(original);
+    for (let round = 0; round < 10; round++) {
+      const copy = restored(original);
+      expect(describeState(copy), `seed ${seed}`).toEqual(describeState(original));
+      for (const record of saveState(original)) kinds.add(record.type);
+      for (let step = 0; step < 60; step++) {
+        const event = nextEvent(original);
+        expect(apply(copy, event), `seed ${seed}`).toEqual(apply(original, event));
+      }
+      expect(describeState(copy), `seed ${seed}`).toEqual(describeState(original));
+    }
+  }
+  expect(kinds.size).toBe(13);
+});
+
+test("a gang keeps a member that its application has dropped as used up", () => {
+  const state = createState();
+  const plain = Array.from({ length: 2 * limits.idleRequestsPerApplication }, (_, i) =>
+    requestSpec(`r${i}`, { count: 0 }),
+  );
+  const requests = [requestSpec("first", { gang: "g", count: 0 }), requestSpec("second", { gang: "g" }), ...plain];
+  apply(state, applicationOpened("app", { timeoutMs: 9 }), { type: "RequestsAdded", application: "app", requests });
+  expect(state.applications.get("app").requests.has("first")).toBe(false);
+  expect(describeState(restored(state))).toEqual(describeState(state));
+});
+
+test("records that are cut short give no state", () => {
+  expect(() => restoreState([...saveState(createState())].slice(0, -1))).toThrow(/ends early/);
+});
+
+test("the records keep their fields for as long as snapshotVersion stays", () => {
+  const state = createState();
+  apply(state, applicationOpened("app"), { type: "RequestsAdded", application: "app", requests: [requestSpec("r")] });
+  const nextEvent = randomEvents(1);
+  while (state.nodes.size === 0 || state.containers.size === 0) apply(state, nextEvent(state));
+  const records = [...saveState(state)];
+  const fieldsOf = (type) => Object.keys(records.find((record) => record.type === type)[type]).join(" ");
+  const [container] = state.containers.values();
+  expect({
+    snapshotVersion,
+    ...Object.fromEntries(["cluster", "node", "application", "request"].map((type) => [type, fieldsOf(type)])),
+    queue: Object.keys(records[0].queues[0].queue).join(" "),
+    container: Object.keys(container).join(" "),
+  }).toMatchInlineSnapshot(`
+    {
+      "application": "id ordinal user settings openedAtMs timeoutMs attempt nonces sequence lastNotice failure stopping",
+      "cluster": "revision epoch timeMs clockMs bus nextContainer nextOrdinal nodesVersion expiryPaused queueLimit roomFreedRevision",
+      "container": "id request node index gpus opportunistic promoting launch grantedAtMs startedAtMs sinceMs ports startOrder executionOrder stopOrder stopping warning",
+      "node": "name ordinal incarnation spec lostSinceMs drain counted lastOrder settledReports",
+      "queue": "path name spec removed order strategy preemptible maxTimeLimitMs defaultTimeLimitMs submit",
+      "request": "spec ordinal sentWith retried acceptedMs waitingSinceMs open nextIndex cancelled shed wait staleRejections",
+      "snapshotVersion": 1,
+    }
+  `);
+});

@@ -49,7 +49,7 @@ export function applicationOpened(application, { user = "ann", queue = "root.def
   return { type: "ApplicationOpened", application, user, settings, nonce: "first", timeoutMs };
 }
 
-/** Gives events that refer only to things that exist. They need not fit, since `evolve` does not check that. */
+/** Gives the events of one decision at a time, which refer to things that exist but need not fit. */
 export function randomEvents(seed) {
   let counter = seed << 20;
   const below = (bound) => scramble(++counter) % bound;
@@ -151,16 +151,18 @@ export function randomEvents(seed) {
     const room = [{ ...about, nodes: [node], gpus: [gpus], overtakes: false }];
     const containers = [{ id: state.nextContainer, index: any(chosen.reopened ?? []) ?? chosen.nextIndex, node, gpus }];
     const victims = [...state.nodes.get(node).containers].flatMap((c) => (c.warning || c.opportunistic ? [] : [c.id]));
-    const unlaunched = gangOf(chosen).every((member) => [...member.containers].every((c) => c.launch === null));
+    const granted = { type: "ContainersGranted", ...about, containers, broke: [], proxy: null };
+    const launched = gangOf(chosen).some((member) => member.containers.size > 0);
+    // A gang's members never stay without their launch.
+    const grant = chosen.gang ? !launched && [granted, { type: "GangFormed", ...about, port: 99 }] : granted;
     return [
-      ...Array(8).fill({ type: "ContainersGranted", ...about, containers, broke: [], proxy: null }),
+      ...Array(8).fill(grant),
       { type: "RequestAdjusted", ...about, by: -1, cancelled: below(2) === 0 },
       { type: "RequestRejected", ...about, count: 1, reason: "COULD_NOT_PLACE_ON_NODE", message: text() },
       { type: "RequestWaits", wait: { ...about, cause: "room", message: text() } },
       { type: "ProposalAnswered", refusals: [{ ...about, part: "REJECTION", count: 1, reason: "STALE" }] },
       { type: "RoomReserved", room },
       { type: "PreemptionWarned", preemption: state.nextOrdinal, room, victims: victims.slice(0, 2), warningMs: 9 },
-      chosen.gang && unlaunched && { type: "GangFormed", ...about, port: 99 },
     ];
   }
 
@@ -182,5 +184,5 @@ export function randomEvents(seed) {
 
   const kinds = [clusterEvents, nodeEvents, applicationEvents, containerEvents, containerEvents];
   kinds.push(...Array(5).fill(requestEvents));
-  return (state) => any(any(kinds)(state).filter(Boolean)) ?? { type: "ExpiryResumed" };
+  return (state) => [any(any(kinds)(state).filter(Boolean)) ?? { type: "ExpiryResumed" }].flat();
 }

@@ -66,7 +66,7 @@ function describeState(state) {
 test("a restored state equals the original, and goes on exactly as it does", () => {
   const kinds = new Set();
   for (let seed = 1; seed <= 25; seed++) {
-    const nextEvent = randomEvents(seed);
+    const nextEvents = randomEvents(seed);
     const original = createState();
     apply(original);
     for (let round = 0; round < 10; round++) {
@@ -74,8 +74,8 @@ test("a restored state equals the original, and goes on exactly as it does", () 
       expect(describeState(copy), `seed ${seed}`).toEqual(describeState(original));
       for (const record of saveState(original)) kinds.add(record.type);
       for (let step = 0; step < 60; step++) {
-        const event = nextEvent(original);
-        expect(apply(copy, event), `seed ${seed}`).toEqual(apply(original, event));
+        const events = nextEvents(original);
+        expect(apply(copy, ...events), `seed ${seed}`).toEqual(apply(original, ...events));
       }
       expect(describeState(copy), `seed ${seed}`).toEqual(describeState(original));
     }
@@ -101,8 +101,8 @@ test("records that are cut short give no state", () => {
 test("the records keep their fields for as long as snapshotVersion stays", () => {
   const state = createState();
   apply(state, applicationOpened("app"), { type: "RequestsAdded", application: "app", requests: [requestSpec("r")] });
-  const nextEvent = randomEvents(1);
-  while (state.nodes.size === 0 || state.containers.size === 0) apply(state, nextEvent(state));
+  const nextEvents = randomEvents(1);
+  while (state.nodes.size === 0 || state.containers.size === 0) apply(state, ...nextEvents(state));
   const records = [...saveState(state)];
   const fieldsOf = (type) => Object.keys(records.find((record) => record.type === type)[type]).join(" ");
   const [container] = state.containers.values();

@@ -1,9 +1,8 @@
 // Vitest's global set-up. It gives a run one broker, and starts it only when a test first asks for it.
-import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { promisify } from "node:util";
 import { freePorts, startKafka } from "../../infra/kafka/cluster.mjs";
+import { dockerAnswers } from "./docker.js";
 
 const image = "apache/kafka:4.1.0";
 
@@ -29,7 +28,7 @@ export default async function setUp(project) {
 async function start() {
   const named = process.env.KAFKA_BROKERS?.trim();
   if (named) return { brokers: named.split(/[\s,]+/), stop() {} };
-  const hasDocker = await promisify(execFile)("docker", ["info"], { timeout: 10_000 }).catch(() => false);
+  const hasDocker = dockerAnswers();
   console.log(`Starting Kafka ${hasDocker ? `from the image ${image}` : "from its jars"}`);
   return hasDocker ? startContainer() : startKafka();
 }

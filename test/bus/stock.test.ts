@@ -1,0 +1,77 @@
+// Heddle's defaults on a broker with Kafka's own group settings, through a killed leader and an outage.
+import { spawn } from "node:child_process";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { startKafka } from "../../infra/kafka/cluster.mjs";
+import {
+  collect,
+  eventually,
+  message,
+  numbered,
+  standFor,
+  takeShare,
+  textsOf,
+} from "../../services/platform/bus/bus.fixture.js";
+import { createTopics } from "../../services/platform/bus/kafka/create-topics.js";
+import { openBus } from "./support.js";
+
+let kafka: Awaited<ReturnType<typeof startKafka>>;
+let options: { brokers: string[]; prefix: string };
+
+beforeAll(async () => {
+  // A killed broker is let back in only when its own session has ended, which is 9 s unless it is shortened.
+  const settings = { "broker.session.timeout.ms": 4_000, "broker.heartbeat.interval.ms": 500 };
+  kafka = await startKafka({ groups: "stock", settings });
+  options = { brokers: kafka.brokers, prefix: "heddle." };
+  await createTopics(options);
+});
+
+afterAll(() => kafka?.stop());
+
+/** An elector in a process of its own, which can be killed. */
+function spawnElector() {
+  const code = `
+    const { connectKafka } = await import(${JSON.stringify(new URL("../../dist/platform/bus/kafka/connect.js", import.meta.url))});
+    await (await connectKafka(${JSON.stringify(options)})).elect((leading) => process.send(leading));`;
+  const child = spawn(process.execPath, ["--input-type=module", "-e", code], {
+    stdio: ["ignore", "inherit", "inherit", "ipc"],
+  });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const changes = [];
+  child.on("message", (leading) => changes.push(leading));
+  return { child, changes };
+}
+
+test("says what to do when the broker does not allow the session", async () => {
+  const { subscription } = await standFor(await openBus({ ...options, sessionTimeoutMs: 1_000 }));
+  await expect(subscription.done).rejects.toThrow("--session-timeout-ms");
+});
+
+test("a killed leader is replaced, and everything resumes after the broker is killed", async () => {
+  const bus = await openBus(options);
+  const [{ received }, sharer, doomed] = [await collect(bus, "events"), await takeShare(bus), spawnElector()];
+  await eventually(() => expect(doomed.changes).toEqual([true]));
+  const successor = await standFor(bus);
+  doomed.child.kill("SIGKILL");
+  await eventually(() => expect(successor.changes).toEqual([true]));
+
+  const texts = numbered(300);
+  const sendAll = (some: string[]) => Promise.all(some.map((text) => bus.send([message("events", text)])));
+  await sendAll(texts.slice(0, 100));
+  // A stopped broker takes these into its socket and never answers.
+  process.kill(kafka.pid(), "SIGSTOP");
+  const unanswered = sendAll(texts.slice(100, 200));
+  await kafka.kill();
+  const duringOutage = sendAll(texts.slice(200));
+  const impatient = openBus({ ...options, connectTimeoutMs: 200 });
+  await expect(impatient).rejects.toThrow("cannot reach Kafka");
+  await eventually(() => expect(successor.changes).toEqual([true, false]));
+  expect(sharer.held).toHaveLength(12);
+
+  await kafka.restart();
+  await Promise.all([unanswered, duringOutage]);
+  await eventually(() => expect([...new Set(textsOf(received))]).toEqual(texts));
+  expect(received.map(({ offset }) => offset)).toEqual(received.map((_, at) => at));
+  await eventually(() => expect(successor.changes).toEqual([true, false, true]));
+  const newcomer = await takeShare(bus);
+  await eventually(() => expect([sharer.held.length, newcomer.held.length]).toEqual([6, 6]));
+});

@@ -94,14 +94,18 @@ export class Cluster {
 
   /** Tries once, on a broker that answered last time if there is one. */
   async askAny<Response>(exchange: Exchange<Response>): Promise<Response> {
-    const addresses = [...new Set([...this.options.brokers, ...(this.known?.brokers.values() ?? [])])];
-    const turn = this.turn;
+    const address = this.favourite();
     try {
-      return await this.links.ask(present(addresses[turn % addresses.length], "a broker"), exchange);
+      return await this.links.ask(address, exchange);
     } catch (error) {
-      this.turn = turn + 1;
+      this.suspect(address);
       throw error;
     }
+  }
+
+  /** Another broker is asked from now on, so that one that hangs is not waited for twice. */
+  suspect(address: string | null): void {
+    if (address === this.favourite()) this.turn++;
   }
 
   /** Repeats the attempt until it succeeds, fails for good, or the cluster is closed. */
@@ -135,5 +139,10 @@ export class Cluster {
   close(): void {
     this.closing.abort();
     this.links.close();
+  }
+
+  private favourite(): string {
+    const addresses = [...new Set([...this.options.brokers, ...(this.known?.brokers.values() ?? [])])];
+    return present(addresses[this.turn % addresses.length], "a broker");
   }
 }

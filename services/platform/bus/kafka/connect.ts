@@ -1,3 +1,4 @@
+import { present } from "../../../core/errors.js";
 import type { Bus, Incoming, Outgoing, Source, Subscription, Topic } from "../bus.js";
 import { type Cluster, openCluster, type Place } from "./cluster.js";
 import { Membership, type Purpose } from "./group.js";
@@ -47,6 +48,13 @@ export class KafkaBus implements Bus {
 
   partitionCount(topic: Topic): number {
     return this.layout.topic(topic).partitions.length;
+  }
+
+  /** The offsets that one partition holds now. */
+  async offsetRange(place: Place): Promise<OffsetRange> {
+    const [range] = await withOffsetRanges(this.cluster, this.layout, [place]);
+    const { start, end } = present(range, "a partition's offsets");
+    return { start, end };
   }
 
   /** The offsets that each partition of `requests` and `admin` holds now. */

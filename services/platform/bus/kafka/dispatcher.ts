@@ -66,7 +66,10 @@ export class Dispatcher<Lane extends Place> {
       this.failuresInARow.delete(lane);
       this.release(lane);
     }
-    if (failures.size > 0) void this.recover(failures);
+    if (failures.size > 0) {
+      this.cluster.suspect(address);
+      void this.recover(failures);
+    }
     this.dispatch();
   }
 

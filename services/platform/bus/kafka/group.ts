@@ -69,6 +69,7 @@ export class Membership implements Subscription {
         failures = 0;
       } catch (error) {
         if (signal.aborted || this.adjustTo(error)) continue;
+        this.cluster.suspect(this.coordinator);
         this.coordinator = null;
         await this.cluster.backOff(failures++, error);
         continue;

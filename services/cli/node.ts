@@ -1,0 +1,144 @@
+import { stat } from "node:fs/promises";
+import { hostname } from "node:os";
+import { join, resolve } from "node:path";
+import { createSecureContext } from "node:tls";
+import { InputError } from "../core/errors.js";
+import type { Attribute, Quantity } from "../core/messages.generated.js";
+import { detectMachine, type Machine } from "../node/machine.js";
+import { startNode } from "../node/node.js";
+import type { NodeOptions } from "../node/node-options.js";
+import { readTextFile } from "../platform/files/text-file.js";
+import { parseCpu, parseDuration, parseGpu, parseMemory } from "../platform/files/units.js";
+import type { Tls } from "../platform/relay/http-server.js";
+import { loadKey } from "../platform/tokens.js";
+import { commaList, parsed } from "./flag-values.js";
+import { connectFromFlags, type KafkaFlags } from "./kafka-flags.js";
+import type { ServiceFlags } from "./service-flags.js";
+import { runService } from "./service-process.js";
+
+export interface NodeFlags extends ServiceFlags, KafkaFlags {
+  readonly data: string;
+  readonly key?: string;
+  readonly name?: string;
+  readonly rack: string;
+  readonly cpu?: string;
+  readonly memory?: string;
+  readonly gpu?: string;
+  readonly resource?: string[];
+  readonly attribute?: string[];
+  readonly heartbeat: string;
+  readonly healthCheck?: string;
+  readonly healthInterval: string;
+  readonly healthTimeout: string;
+  readonly runAs?: string;
+  readonly secrets?: string;
+  readonly cgroups: NodeOptions["cgroups"];
+  readonly displacementGrace: string;
+  readonly gatewayUrl?: string;
+  readonly logSize: string;
+  readonly logSpace: string;
+  readonly logRetention: string;
+  readonly artifactSpace: string;
+  readonly host: string;
+  readonly port?: number;
+  readonly advertise?: string;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+}
+
+export function runNode(flags: NodeFlags): Promise<never> {
+  return runService("node", flags, async ({ log, metrics, defer }) => {
+    const machine = await detectMachine();
+    if (machine.gpuProblem && flags.gpu === undefined) log.warn(`no GPUs are offered: ${machine.gpuProblem}`);
+    const { rack, host, port, advertise, cgroups, gatewayUrl } = flags;
+    const settings = {
+      ...{ rack, host, port, advertise, cgroups, gatewayUrl },
+      ...offered(flags, machine),
+      ...timesAndSizes(flags),
+      name: flags.name ?? hostname(),
+      dataFolder: flags.data,
+      runAs: flags.runAs || undefined,
+      secretsFolder: await secretsFolder(flags.secrets),
+      tls: await readTls(flags),
+      key: await loadKey(flags.key ?? join(flags.data, "key")),
+    };
+    const bus = await connectFromFlags(flags, log);
+    defer(() => bus.close());
+    return startNode({ ...settings, bus, log, metrics });
+  });
+}
+
+function offered(flags: NodeFlags, machine: Machine): Pick<NodeOptions, "capacity" | "attributes" | "devices"> {
+  const gpuMilli = parsed("--gpu", flags.gpu, (text) => parseGpu(text, "down")) ?? machine.devices.length * 1000;
+  if (gpuMilli % 1000 !== 0) throw new InputError("--gpu: a node offers whole devices");
+  const named = pairs(flags.resource).map(({ name, value }): Quantity => {
+    if (/^\d+$/.test(value)) return { name, amount: Number(value) };
+    throw new InputError(`--resource: ${name} needs a whole amount, as in ${name}=2`);
+  });
+  const given = pairs(flags.attribute);
+  const found = machine.attributes.filter(({ name }) => !given.some((attribute) => attribute.name === name));
+  return {
+    capacity: {
+      cpuMilli: parsed("--cpu", flags.cpu, (text) => parseCpu(text, "down")) ?? machine.cpuMilli,
+      memoryMiB: parsed("--memory", flags.memory, (text) => parseMemory(text, "down")) ?? machine.memoryMiB,
+      gpuMilli,
+      named,
+    },
+    attributes: [...found.filter(({ name }) => gpuMilli > 0 || name !== "gpu.model"), ...given],
+    devices: gpuMilli <= machine.devices.length * 1000 ? machine.devices : [],
+  };
+}
+
+/** A name alone has the value `true`. */
+function pairs(texts: string[] | undefined): Attribute[] {
+  return commaList(texts).map((text) => {
+    const [name = "", ...rest] = text.split("=");
+    return { name: name.trim(), value: rest.length === 0 ? "true" : rest.join("=").trim() };
+  });
+}
+
+function timesAndSizes(flags: NodeFlags): Partial<NodeOptions> {
+  const interval = (text: string): number => {
+    const durationMs = parseDuration(text);
+    if (durationMs >= 10 && durationMs <= 86_400_000) return durationMs;
+    throw new InputError("it must be from 10ms to 1d");
+  };
+  const size = (text: string): number => {
+    const sizeMiB = parseMemory(text);
+    if (sizeMiB > 0) return sizeMiB;
+    throw new InputError("it must be at least 1Mi");
+  };
+  const intervalMs = parsed("--health-interval", flags.healthInterval, interval);
+  const timeoutMs = parsed("--health-timeout", flags.healthTimeout, interval);
+  return {
+    heartbeatMs: parsed("--heartbeat", flags.heartbeat, interval),
+    healthCheck: flags.healthCheck ? { command: flags.healthCheck, intervalMs, timeoutMs } : undefined,
+    displacementGraceMs: parsed("--displacement-grace", flags.displacementGrace, parseDuration),
+    logSizeMiB: parsed("--log-size", flags.logSize, size),
+    logSpaceMiB: parsed("--log-space", flags.logSpace, size),
+    logRetentionMs: parsed("--log-retention", flags.logRetention, parseDuration),
+    artifactSpaceMiB: parsed("--artifact-space", flags.artifactSpace, size),
+  };
+}
+
+async function secretsFolder(path: string | undefined): Promise<string | undefined> {
+  if (!path) return undefined;
+  const status = await stat(path).catch(() => null);
+  if (!status?.isDirectory()) throw new InputError(`--secrets: ${path} is not a folder`);
+  if ((status.mode & 0o007) !== 0) {
+    throw new InputError(`--secrets: every account on this machine can enter ${path}. Run: chmod 700 ${path}`);
+  }
+  return resolve(path);
+}
+
+async function readTls({ tlsCert, tlsKey }: NodeFlags): Promise<Tls | null> {
+  if (!tlsCert && !tlsKey) return null;
+  if (!tlsCert || !tlsKey) throw new InputError("give --tls-cert and --tls-key together");
+  const tls = { cert: await readTextFile(tlsCert), key: await readTextFile(tlsKey) };
+  try {
+    createSecureContext(tls);
+  } catch (error) {
+    throw new InputError(`cannot use --tls-cert with --tls-key: ${(error as Error).message}`);
+  }
+  return tls;
+}

@@ -1,0 +1,57 @@
+import { chmodSync, mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { InputError } from "../core/errors.js";
+import { identify, isAlive, type ProcessIdentity } from "./runtime/processes.js";
+
+/** Where an agent keeps things. Containers may pass through `root` and `work`; the rest is the agent's alone. */
+export interface DataFolder {
+  readonly root: string;
+  readonly state: string;
+  readonly runs: string;
+  readonly pipes: string;
+  readonly work: string;
+  readonly logs: string;
+  readonly artifacts: string;
+  /** Lets another agent have the folder. The end of the process does too. */
+  release(): void;
+}
+
+export function openDataFolder(path: string): DataFolder {
+  const root = resolve(path);
+  const make = (name: string, mode = 0o700): string => {
+    const folder = join(root, name);
+    if (mkdirSync(folder, { recursive: true }) !== undefined) chmodSync(folder, mode);
+    return folder;
+  };
+  try {
+    return {
+      root: make("", 0o711),
+      state: make("state"),
+      runs: make("runs"),
+      pipes: make("pipes"),
+      work: make("work", 0o711),
+      logs: make("logs"),
+      artifacts: make("artifacts"),
+      release: lock(make("lock"), root),
+    };
+  } catch (error) {
+    if (error instanceof InputError) throw error;
+    throw new InputError(`cannot use ${root} as the node's data folder: ${(error as Error).message}`);
+  }
+}
+
+/**
+ * The lock is a row of numbered links, of which the last names the holder. Making the next link is atomic, so of two
+ * agents that find the holder dead only one succeeds it.
+ */
+function lock(folder: string, root: string): () => void {
+  const turns = readdirSync(folder).map(Number).filter(Number.isInteger);
+  const last = Math.max(0, ...turns);
+  const holder: ProcessIdentity | null = last > 0 ? JSON.parse(readlinkSync(join(folder, `${last}`))) : null;
+  if (holder && isAlive(holder)) {
+    throw new InputError(`another agent (process ${holder.pid}) is using ${root}. Give each its own data folder.`);
+  }
+  symlinkSync(JSON.stringify(identify(process.pid)), join(folder, `${last + 1}`));
+  for (const turn of turns) if (turn < last) rmSync(join(folder, `${turn}`), { force: true });
+  return () => symlinkSync("null", join(folder, `${last + 2}`));
+}

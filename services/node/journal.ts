@@ -1,0 +1,98 @@
+import { appendFileSync, closeSync, fdatasyncSync, openSync, renameSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { InputError } from "../core/errors.js";
+import type { Entry } from "./ledger.js";
+import { readIfThere } from "./runtime/processes.js";
+
+const version = 1;
+const closedLine = '"closed"';
+const leastBytesToCompact = 4 * 2 ** 20;
+
+export interface JournalOwner {
+  readonly node: string;
+  /** Empty where the system has none. */
+  readonly bootId: string;
+}
+
+export interface Recovered {
+  readonly entries: Entry[];
+  /** Why the journal was set aside, if it was. The node then joins as a new incarnation. */
+  readonly problem: string | null;
+}
+
+/**
+ * Reads what an earlier agent recorded. Records are not flushed one by one: they need only outlive the agent, since
+ * no container outlives the machine. So after a crash of the machine the tail may be missing, and to go on from there
+ * could start a process twice. Such a journal is not used.
+ */
+export function readJournal(path: string, owner: JournalOwner): Recovered {
+  // What follows the last line end was never complete, so nothing was done on the strength of it.
+  const [first, ...lines] = readIfThere(path).split("\n").slice(0, -1);
+  if (first === undefined) return { entries: [], problem: null };
+  try {
+    const header: JournalOwner & { version: number } = JSON.parse(first);
+    if (header.version > version) throw new InputError(`${path} was written by a newer Heddle`);
+    if (header.node !== owner.node) {
+      throw new InputError(`this data folder belongs to the node ${header.node}. Use that name, or another folder.`);
+    }
+    const closed = lines.at(-1) === closedLine;
+    if (closed) lines.pop();
+    if (!closed && header.bootId !== owner.bootId) return { entries: [], problem: "the machine stopped abruptly" };
+    return { entries: lines.flatMap((line): Entry[] => JSON.parse(line)), problem: null };
+  } catch (error) {
+    if (error instanceof InputError) throw error;
+    return { entries: [], problem: "it is damaged" };
+  }
+}
+
+/** The agent's entries on disk: a header, then one line for each record. */
+export class Journal {
+  private readonly path: string;
+  private readonly owner: JournalOwner;
+  private readonly snapshot: () => Entry;
+  private descriptor: number | null = null;
+  private bytesLeft = 0;
+
+  /** `snapshot` gives an entry that stands for all that were passed to `record`. */
+  constructor(path: string, owner: JournalOwner, snapshot: () => Entry) {
+    this.path = path;
+    this.owner = owner;
+    this.snapshot = snapshot;
+  }
+
+  record(entries: readonly Entry[]): void {
+    if (this.descriptor === null || this.bytesLeft < 0) {
+      this.rewrite();
+      return;
+    }
+    const line = `${JSON.stringify(entries)}\n`;
+    appendFileSync(this.descriptor, line);
+    if (this.owner.bootId === "") fdatasyncSync(this.descriptor);
+    this.bytesLeft -= line.length;
+  }
+
+  /** With `whole`, the journal stays good when the machine restarts. */
+  close(whole: boolean): void {
+    if (this.descriptor === null) return;
+    if (whole) {
+      fdatasyncSync(this.descriptor);
+      appendFileSync(this.descriptor, `${closedLine}\n`);
+      fdatasyncSync(this.descriptor);
+    }
+    closeSync(this.descriptor);
+    this.descriptor = null;
+  }
+
+  private rewrite(): void {
+    const text = `${JSON.stringify({ version, ...this.owner })}\n${JSON.stringify([this.snapshot()])}\n`;
+    writeFileSync(`${this.path}.new`, text, { mode: 0o600, flush: true });
+    renameSync(`${this.path}.new`, this.path);
+    // The rename must be durable, or a crash could bring back a closed journal that has since been gone on from.
+    const folder = openSync(dirname(this.path), "r");
+    fdatasyncSync(folder);
+    closeSync(folder);
+    this.close(false);
+    this.descriptor = openSync(this.path, "a");
+    this.bytesLeft = Math.max(leastBytesToCompact, 2 * text.length);
+  }
+}

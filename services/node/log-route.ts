@@ -1,0 +1,108 @@
+import { existsSync } from "node:fs";
+import { type FileHandle, open, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { FastifyInstance } from "fastify";
+import { InputError } from "../core/errors.js";
+import type { StartOrder } from "../core/messages.generated.js";
+import { idProblem } from "../core/validation/index.js";
+import { type Authenticate, requireScope } from "../platform/relay/authenticate.js";
+import { HttpError } from "../platform/relay/http-error.js";
+import { hangUp, pathPart, queryChoice, queryFlag, queryNumber } from "../platform/relay/http-server.js";
+import type { Identity } from "../platform/tokens.js";
+import { type Logs, streams } from "./runtime/logs.js";
+
+const chunkBytes = 64 * 1024;
+const longestPauseMs = 200;
+
+export interface LogRouteOptions {
+  readonly logs: Logs;
+  readonly authenticate: Authenticate;
+  /** The order of a container that waits or runs here. */
+  held(container: number): StartOrder | undefined;
+}
+
+/** Serves a container's output as raw bytes. The header `heddle-offset` says at which byte of the stream they begin. */
+export function addLogRoute(server: FastifyInstance, options: LogRouteOptions): void {
+  const { logs, authenticate, held } = options;
+  server.get("/v1/logs/:application/:container", async (request, reply) => {
+    const identity = await authenticate(request.headers.authorization);
+    const application = pathPart(request, "application");
+    requireScope(identity, application);
+    const problem = idProblem(application);
+    if (problem) throw new InputError(`the application's id: ${problem.message}`);
+    if (!/^\d{1,16}$/.test(pathPart(request, "container"))) throw new InputError("a container's id is a number");
+    const container = Number(pathPart(request, "container"));
+    const name = `${container}.${queryChoice(request, "stream", streams) ?? "stdout"}`;
+    const follow = queryFlag(request, "follow");
+    const asked = queryNumber(request, "offset") ?? 0;
+
+    const order = held(container)?.application === application ? held(container) : undefined;
+    const folders = order ? [logs.ownerFolder(application, order.user)] : await logs.ownerFolders(application);
+    const paths = permitted(folders, identity, logs.ownerFolder(application, identity.user)).map((folder) =>
+      join(folder, name),
+    );
+    const path = paths.find((each) => existsSync(each)) ?? paths[0];
+    if (path === undefined) throw new HttpError("NOT_FOUND", `this node has no logs of ${application}`);
+
+    const size = (await stat(path).catch(() => null))?.size ?? 0;
+    const offset = Math.max(asked, size - logs.limits.streamBytes);
+    const signal = hangUp(reply);
+    const growing = (): boolean => follow && order !== undefined && held(container) !== undefined;
+    reply.hijack();
+    reply.raw.writeHead(200, {
+      "content-type": "application/octet-stream",
+      "x-content-type-options": "nosniff",
+      "heddle-offset": offset,
+    });
+    reply.raw.flushHeaders();
+    const chunks = readLog(path, offset, follow ? Number.POSITIVE_INFINITY : size, logs, growing, signal);
+    // A failure cuts the connection, which is all that can be said once the status has gone.
+    await pipeline(chunks, reply.raw).catch(() => {});
+  });
+}
+
+function permitted(folders: string[], identity: Identity, own: string): string[] {
+  if (identity.role === "operator" || folders.length === 0) return folders;
+  if (folders.includes(own)) return [own];
+  throw new HttpError("FORBIDDEN", "only an application's owner and operators may read its logs");
+}
+
+async function* readLog(
+  path: string,
+  offset: number,
+  end: number,
+  logs: Logs,
+  growing: () => boolean,
+  signal: AbortSignal,
+): AsyncGenerator<Buffer> {
+  let file: FileHandle | null = null;
+  let position = offset;
+  let pauseMs = 2;
+  try {
+    while (position < end) {
+      // Asked before reading, so that the last read comes after the last write.
+      const more = growing();
+      file ??= existsSync(path) ? await open(path) : null;
+      const size = (await file?.stat())?.size ?? 0;
+      position = Math.max(position, size - logs.limits.streamBytes);
+      const length = Math.min(chunkBytes, size - position, end - position);
+      if (file && length > 0) {
+        const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, position);
+        // A reader that the cap has overtaken meanwhile may have read from the hole.
+        if (position < (await file.stat()).size - logs.limits.streamBytes) continue;
+        position += bytesRead;
+        pauseMs = 2;
+        yield buffer.subarray(0, bytesRead);
+      } else if (more) {
+        await sleep(pauseMs, null, { signal });
+        pauseMs = Math.min(longestPauseMs, pauseMs * 1.5);
+      } else {
+        return;
+      }
+    }
+  } finally {
+    await file?.close();
+  }
+}

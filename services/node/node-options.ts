@@ -1,0 +1,49 @@
+import type { Attribute, Resources } from "../core/messages.generated.js";
+import type { Bus } from "../platform/bus/bus.js";
+import type { Tls } from "../platform/relay/http-server.js";
+import type { Telemetry } from "../platform/service.js";
+import type { TokenKey } from "../platform/tokens.js";
+import type { HealthCheck } from "./health-check.js";
+
+export interface NodeOptions extends Telemetry {
+  readonly bus: Bus;
+  readonly key: TokenKey;
+  readonly name: string;
+  readonly dataFolder: string;
+  readonly capacity: Resources;
+  readonly rack?: string;
+  readonly attributes?: readonly Attribute[];
+  /** What CUDA_VISIBLE_DEVICES calls each of the node's GPUs. By default 0, 1 and so on. */
+  readonly devices?: readonly string[];
+  /** Where the logs and the master proxy are served. Without a port: last time's if it is free, else any. */
+  readonly host?: string;
+  readonly port?: number;
+  readonly tls?: Tls | null;
+  /** The name or address at which other machines reach this one. */
+  readonly advertise?: string;
+  /** Given to containers as HEDDLE_URL. */
+  readonly gatewayUrl?: string;
+  /** `self`, `submitter` or an account's name. By default `nobody` for root, and `self` for anyone else. */
+  readonly runAs?: string;
+  readonly secretsFolder?: string;
+  /** With `auto`, an agent that may not use cgroups watches memory itself. */
+  readonly cgroups?: "auto" | "required" | "off";
+  readonly healthCheck?: HealthCheck;
+  readonly heartbeatMs?: number;
+  readonly displacementGraceMs?: number;
+  readonly logSizeMiB?: number;
+  readonly logSpaceMiB?: number;
+  readonly logRetentionMs?: number;
+  readonly artifactSpaceMiB?: number;
+  /** Makes `stop` end the containers, as lost with their node. Otherwise they run on, and are adopted again. */
+  readonly endContainersOnStop?: boolean;
+}
+
+export const nodeDefaults = {
+  rack: "default",
+  host: "127.0.0.1",
+  logSizeMiB: 256,
+  logSpaceMiB: 10 * 1024,
+  logRetentionMs: 7 * 86_400_000,
+  artifactSpaceMiB: 20 * 1024,
+} as const;

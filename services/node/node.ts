@@ -1,0 +1,203 @@
+import { createHash, randomInt } from "node:crypto";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { InputError } from "../core/errors.js";
+import type { NodeSpec } from "../core/messages.generated.js";
+import { describeProblem, nodeProblem } from "../core/validation/index.js";
+import { partitionOf } from "../platform/bus/partition.js";
+import { bearerAuthentication } from "../platform/relay/authenticate.js";
+import { createHttpServer } from "../platform/relay/http-server.js";
+import type { Service } from "../platform/service.js";
+import { Agent } from "./agent.js";
+import { AgentLoop } from "./agent-loop.js";
+import type { ProcessNews } from "./agent-steps.js";
+import { type DataFolder, openDataFolder } from "./data-folder.js";
+import { watchHealth } from "./health-check.js";
+import { Journal, readJournal } from "./journal.js";
+import { listen } from "./listen.js";
+import { addLogRoute } from "./log-route.js";
+import { type NodeOptions, nodeDefaults } from "./node-options.js";
+import { masterTokens } from "./proxy/master-tokens.js";
+import { addMasterProxy } from "./proxy/proxy.js";
+import { openAccounts } from "./runtime/accounts.js";
+import { Artifacts } from "./runtime/artifacts.js";
+import { type CgroupPlace, openCgroups } from "./runtime/cgroups.js";
+import { requireBash } from "./runtime/keepers.js";
+import { Logs } from "./runtime/logs.js";
+import { bootId, hasProcFolder } from "./runtime/processes.js";
+import { Runtime } from "./runtime/runtime.js";
+
+const logExpiryMs = 300_000;
+const shutdownGraceMs = 2_000;
+
+export interface NodeService extends Service {
+  /** Where it serves logs and the master proxy. */
+  readonly url: string;
+}
+
+/** What undoes each part of a start, the last first. */
+type Closers = (() => unknown)[];
+
+/** Runs a node's agent. Several can share a process and a bus, each with its own data folder and metrics. */
+export async function startNode(options: NodeOptions): Promise<NodeService> {
+  const closers: Closers = [];
+  let closing: Promise<void> | null = null;
+  const close = (): Promise<void> => {
+    closing ??= closeAll(closers);
+    return closing;
+  };
+  let settle: { resolve(): void; reject(error: unknown): void };
+  const done = new Promise<void>((resolve, reject) => {
+    settle = { resolve, reject };
+  });
+  // It can die before its caller has looked.
+  done.catch(() => {});
+  const die = (error: unknown): void => settle.reject(error);
+
+  try {
+    const { url, agent } = await assemble(options, closers, die);
+    return { url, done, ready: () => agent.joined && !closing, stop: () => close().finally(settle.resolve) };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function assemble(
+  options: NodeOptions,
+  closers: Closers,
+  die: (error: unknown) => void,
+): Promise<{ url: string; agent: Agent }> {
+  const { name, bus, key, log, metrics, capacity, heartbeatMs, displacementGraceMs } = options;
+  await requireBash();
+  const folder = openDataFolder(options.dataFolder);
+  closers.push(folder.release);
+  const journalFile = join(folder.state, "journal");
+  const { entries, problem } = readJournal(journalFile, { node: name, bootId });
+  if (problem) log.warn(`the node's journal is not used, because ${problem}; the node joins anew`);
+  const accountOf = await openAccounts(options.runAs, folder.work);
+  const logs = openLogs(options, folder);
+
+  let agent: Agent | undefined;
+  const server = createHttpServer(log, options.tls);
+  const authenticate = bearerAuthentication(key);
+  addLogRoute(server, { logs, authenticate, held: (container) => agent?.containers.get(container)?.order });
+  const proxy = addMasterProxy(server, { node: name, bus, authenticate, log, metrics });
+  proxy.done.catch(die);
+  closers.push(
+    () => server.close(),
+    () => proxy.close(),
+  );
+  const { host, url, localUrl } = await listen(server, options, folder.state);
+
+  const rack = options.rack ?? nodeDefaults.rack;
+  const spec: NodeSpec = { rack, host, url, capacity, attributes: options.attributes ?? [] };
+  const invalid = nodeProblem(name, spec);
+  if (invalid) throw new InputError(`the node ${JSON.stringify(name)}: ${describeProblem(invalid)}`);
+  const settings = { name, spec, seed: randomInt(1, 2 ** 48), heartbeatMs, displacementGraceMs };
+  const started = new Agent(settings, entries, performance.now());
+  agent = started;
+
+  let shuttingDown = false;
+  const tokenFor = masterTokens(key);
+  const cgroups = chooseCgroups(options, folder);
+  const runtime = new Runtime(
+    {
+      node: name,
+      folder,
+      devices: options.devices ?? [],
+      cgroups,
+      secretsFolder: options.secretsFolder,
+      accountOf,
+      artifacts: new Artifacts(folder.artifacts, (options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB) * 2 ** 20),
+      logs,
+      masterVariables: async (order) => [
+        ["HEDDLE_MASTER_URL", localUrl],
+        ["HEDDLE_MASTER_TOKEN", await tokenFor(order)],
+        ...(options.gatewayUrl ? [["HEDDLE_URL", options.gatewayUrl] as const] : []),
+      ],
+      onNews: (news) => loop.push(shuttingDown ? asLost(news) : news),
+      onError: die,
+    },
+    (container) => started.containers.has(container),
+  );
+  const journal = new Journal(journalFile, { node: name, bootId }, () => started.snapshot());
+  let sound = true;
+  const onError = (error: unknown): void => {
+    sound = false;
+    die(error);
+  };
+  const loop = new AgentLoop({ name, agent: started, bus, journal, runtime, log, metrics, onError });
+  closers.push(async () => {
+    shuttingDown = options.endContainersOnStop ?? false;
+    if (shuttingDown && sound) await endContainers(runtime, loop);
+    loop.close();
+    runtime.close();
+    journal.close(sound);
+  });
+
+  const partition = partitionOf(name, bus.partitionCount("assignments"));
+  const orders = await bus.read([{ topic: "assignments", partition, from: "end" }], (list) => loop.receive(list));
+  orders.done.catch(die);
+  closers.push(() => orders.close());
+
+  const onHealth = (problem: string | null): void => loop.push({ type: "health", problem });
+  if (options.healthCheck) closers.push(watchHealth(options.healthCheck, onHealth));
+  else onHealth(null);
+  loop.step();
+
+  const expireLogs = (): Promise<void> =>
+    logs
+      .expire(() => runtime.logsInUse(), Date.now())
+      .catch((error: unknown) => log.warn({ err: error }, "could not remove old logs"));
+  const expiry = setInterval(expireLogs, logExpiryMs);
+  closers.push(() => clearInterval(expiry));
+  void expireLogs();
+
+  log.info({ node: name, url, capacity, cgroups: cgroups?.version ?? null }, "the node has started");
+  return { url, agent: started };
+}
+
+function openLogs(options: NodeOptions, folder: DataFolder): Logs {
+  return new Logs(folder.logs, {
+    streamBytes: (options.logSizeMiB ?? nodeDefaults.logSizeMiB) * 2 ** 20,
+    totalBytes: (options.logSpaceMiB ?? nodeDefaults.logSpaceMiB) * 2 ** 20,
+    retentionMs: options.logRetentionMs ?? nodeDefaults.logRetentionMs,
+  });
+}
+
+function chooseCgroups({ cgroups = "auto", log }: NodeOptions, folder: DataFolder): CgroupPlace | null {
+  if (cgroups === "off") return null;
+  try {
+    return openCgroups(`heddle-${createHash("sha256").update(folder.root).digest("hex").slice(0, 12)}`);
+  } catch (error) {
+    const cause = (error as Error).message;
+    if (cgroups === "required") throw new InputError(`cannot use cgroups: ${cause}`);
+    const outcome = hasProcFolder ? "the agent watches memory itself, and CPU is not limited" : "nothing is limited";
+    log.info({ cause }, `without cgroups, ${outcome}`);
+    return null;
+  }
+}
+
+async function endContainers(runtime: Runtime, loop: AgentLoop): Promise<void> {
+  const deadlineMs = performance.now() + 3 * shutdownGraceMs;
+  // Each end can let a queued container start, which is stopped in the next round.
+  while (runtime.stopAll(shutdownGraceMs) > 0 && performance.now() < deadlineMs) await sleep(5);
+  loop.step();
+}
+
+function asLost(news: ProcessNews): ProcessNews {
+  return news.type === "ended" ? { ...news, reason: "NODE_LOST", message: "its node was shut down" } : news;
+}
+
+async function closeAll(closers: Closers): Promise<void> {
+  const errors: unknown[] = [];
+  for (const close of closers.reverse()) {
+    try {
+      await close();
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  if (errors.length > 0) throw errors[0];
+}

@@ -1,0 +1,225 @@
+import { localContainerId, scramble } from "../../core/ids.js";
+import type {
+  Allocate,
+  Granted,
+  LocalGrant,
+  LocalStart,
+  Policy,
+  PolicyNode,
+  Reply,
+  Request,
+} from "../../core/messages.generated.js";
+import { callProblem } from "../../core/validation/index.js";
+import type { Caller, NotGranted } from "../../platform/relay/master-service.js";
+import { candidates, choose, type Estimate, isForProxy, shareOf } from "./local-placement.js";
+import { faded, RecentGrants } from "./recent-grants.js";
+
+export const localLimits = {
+  grantsPerCall: 1_000,
+  /** Of the start orders for one call, each of which carries its launch. */
+  startBytesPerCall: 8 * 2 ** 20,
+  /** Decisions kept for repeats, of calls that the committer has yet to answer and of those that it has. */
+  unansweredCalls: 10_000,
+  answeredCalls: 100,
+} as const;
+
+/** A policy older than this has missed its refresh, and what it says of load fades like the proxy's own grants. */
+const freshPolicyMs = 2_000;
+
+export interface Decision {
+  /** To attach to the call. */
+  readonly localGrants: readonly LocalGrant[];
+  /** To send once the bus has the call. */
+  readonly starts: readonly LocalStart[];
+  /** For the master. */
+  readonly granted: readonly Granted[];
+  readonly notGranted: readonly NotGranted[];
+}
+
+interface Remembered {
+  /** Tells a repeat from another call under the same number. */
+  readonly requestIds: string;
+  readonly decision: Decision;
+  /** Of the recent grants, just after this call. */
+  readonly mark: number;
+}
+
+interface Session {
+  /** 0 until an answer or a call has told. */
+  attempt: number;
+  /** The calls up to this number have passed through here or were in the log. */
+  forwarded: number;
+  policy: Policy | null;
+  policyAtMs: number;
+  /** The recent grants that the policy reflects. */
+  mark: number;
+  /** By rising sequence. */
+  readonly decisions: Map<number, Remembered>;
+  /** What calls later than the policy said of avoiding nodes. */
+  readonly avoidance: Map<string, { readonly avoided: boolean; readonly sequence: number }>;
+}
+
+const nothing: Decision = { localGrants: [], starts: [], granted: [], notGranted: [] };
+
+/** Grants opportunistic containers without asking the centre. It has no I/O, clock or randomness but its seed. */
+export class LocalScheduler {
+  private readonly node: string;
+  private readonly sessions = new Map<string, Session>();
+  private readonly recent = new RecentGrants();
+  private draws: number;
+
+  constructor(node: string, seed: number) {
+    this.node = node;
+    this.draws = scramble(seed);
+  }
+
+  /** Takes every reply to an application whose calls pass through here. */
+  hear({ application, answers, policy }: Reply, nowMs: number): void {
+    let session = this.sessions.get(application) ?? newSession(0);
+    for (const answer of answers) {
+      const applied = answer.type === "Registered" || answer.type === "Accepted";
+      if (answer.type === "Closed") session = newSession(0);
+      if (applied && answer.attempt < session.attempt) return;
+      if (applied && answer.attempt > session.attempt) session = newSession(answer.attempt);
+    }
+    this.sessions.set(application, session);
+    if (!policy) return;
+    session.policy = policy;
+    session.policyAtMs = nowMs;
+    if (policy.sequence >= session.forwarded) session.mark = this.recent.mark;
+    else session.mark = session.decisions.get(policy.sequence)?.mark ?? session.mark;
+    for (const [node, { sequence }] of session.avoidance)
+      if (sequence <= policy.sequence) session.avoidance.delete(node);
+    for (const sequence of session.decisions.keys()) {
+      if (sequence > policy.sequence - localLimits.answeredCalls) break;
+      session.decisions.delete(sequence);
+    }
+  }
+
+  forget(application: string): void {
+    this.sessions.delete(application);
+  }
+
+  /** The call cannot go out with its grants, so it and its repeats get none. */
+  retract(application: string, sequence: number): void {
+    const decisions = this.sessions.get(application)?.decisions;
+    const remembered = decisions?.get(sequence);
+    if (remembered) decisions?.set(sequence, { ...remembered, decision: nothing });
+  }
+
+  decide(caller: Caller, call: Allocate, nowMs: number): Decision {
+    const session = this.sessions.get(caller.application);
+    if (!session?.policy) return refuseAll(call, null, "the proxy has had no policy from the coordinator yet");
+    const { policy, decisions } = session;
+    const requestIds = call.requests.map(({ id }) => id).join();
+    const sameAttempt = session.attempt === 0 || session.attempt === call.attempt;
+    const remembered = sameAttempt ? decisions.get(call.sequence) : undefined;
+    if (remembered) return remembered.requestIds === requestIds ? remembered.decision : nothing;
+
+    const expected = Math.max(session.forwarded, policy.sequence) + 1;
+    if (sameAttempt && call.sequence < expected) return nothing;
+    if (!sameAttempt || call.sequence > expected) {
+      return refuseAll(call, policy, "the proxy has not seen the calls before this one");
+    }
+
+    session.forwarded = call.sequence;
+    for (const node of call.avoid) session.avoidance.set(node, { avoided: true, sequence: call.sequence });
+    for (const node of call.unavoid) session.avoidance.set(node, { avoided: false, sequence: call.sequence });
+    const decision = this.grant(caller, call, session, policy, nowMs);
+    decisions.set(call.sequence, { requestIds, decision, mark: this.recent.mark });
+    decisions.delete(call.sequence - localLimits.unansweredCalls);
+    return decision;
+  }
+
+  private grant(caller: Caller, call: Allocate, session: Session, policy: Policy, nowMs: number): Decision {
+    const { application } = caller;
+    const changed = new Set([...call.cancel, ...call.adjust.map(({ request }) => request)]);
+    const requests = call.requests.filter((request) => isForProxy(request, policy) && !changed.has(request.id));
+    if (requests.length === 0 || callProblem({ ...caller, proxy: this.node, body: call })) return nothing;
+    const ageMs = nowMs - session.policyAtMs;
+    if (ageMs > policy.validForMs) return refuseAll(call, policy, `the policy is ${Math.round(ageMs / 1000)} s old`);
+
+    const trust = faded(ageMs - freshPolicyMs);
+    const { shareByNode, own } = this.recent.since(session.mark, application, nowMs);
+    const estimates = policy.nodes.map((node): Estimate => {
+      return { node, load: node.load * trust, waiting: node.waiting * trust, added: shareByNode.get(node.name) ?? 0 };
+    });
+    const avoided = new Set(policy.avoided);
+    for (const [node, change] of session.avoidance) avoided[change.avoided ? "add" : "delete"](node);
+
+    let underCap = policy.cap - Math.round(policy.held * trust + own);
+    let grantsLeft: number = localLimits.grantsPerCall;
+    let bytesLeft: number = localLimits.startBytesPerCall;
+    const placed: [Request, PolicyNode[]][] = [];
+    const notGranted: NotGranted[] = [];
+    for (const request of requests.sort((a, b) => b.priority - a.priority)) {
+      const groups = candidates(request, estimates, avoided);
+      const startBytes = JSON.stringify(request.launch).length;
+      const most = Math.min(request.count, underCap, grantsLeft, Math.floor(bytesLeft / startBytes));
+      const nodes: PolicyNode[] = [];
+      while (nodes.length < most) {
+        const chosen = choose(request.size, groups, policy.queueLimit, () => scramble(this.draws++) / 2 ** 32);
+        if (!chosen) break;
+        const share = shareOf(request.size, chosen.node);
+        chosen.added += share;
+        nodes.push(chosen.node);
+        this.recent.add({ application, node: chosen.node.name, share, atMs: nowMs });
+      }
+      underCap -= nodes.length;
+      grantsLeft -= nodes.length;
+      bytesLeft -= nodes.length * startBytes;
+      if (nodes.length > 0) placed.push([request, nodes]);
+      const left = { request: request.id, count: request.count - nodes.length };
+      if (left.count === 0) continue;
+      if (groups.every((group) => group.length === 0)) {
+        notGranted.push({ ...left, reason: "NO_NODE", message: "none of the policy's nodes suits the request" });
+      } else if (nodes.length < most) {
+        notGranted.push({ ...left, reason: "QUEUE_FULL", message: "the queues of the nodes that suit it are full" });
+      } else {
+        const message =
+          underCap <= 0
+            ? `a proxy grants no more to an application that holds ${policy.cap} opportunistic containers`
+            : "a proxy grants no more in one call";
+        notGranted.push({ ...left, reason: "CAP_EXCEEDED", message });
+      }
+    }
+    return { ...describe(caller, call, placed), notGranted };
+  }
+}
+
+function newSession(attempt: number): Session {
+  return { attempt, forwarded: 0, policy: null, policyAtMs: 0, mark: 0, decisions: new Map(), avoidance: new Map() };
+}
+
+function refuseAll(call: Allocate, policy: Policy | null, message: string): Decision {
+  const notGranted = call.requests
+    .filter((request) => isForProxy(request, policy))
+    .map(({ id, count }): NotGranted => ({ request: id, count, reason: "POLICY_STALE", message }));
+  return { ...nothing, notGranted };
+}
+
+function describe(
+  { application, user }: Caller,
+  { attempt, sequence }: Allocate,
+  placed: readonly [Request, readonly PolicyNode[]][],
+): Omit<Decision, "notGranted"> {
+  const localGrants: LocalGrant[] = [];
+  const starts: LocalStart[] = [];
+  const granted: Granted[] = [];
+  for (const [{ id: request, role: ownRole, count, size, launch, execution }, nodes] of placed) {
+    const role = ownRole ?? request;
+    const containers = nodes.map(({ name: node, incarnation }, index) => {
+      const container = localContainerId(application, attempt, sequence, request, index);
+      if (launch) {
+        const names = { container, application, user, request, role };
+        const process = { index, count, run: 1, size, gpus: [], execution, launch, gang: null };
+        const order = { type: "StartOrder", number: 0, ...names, ...process } as const;
+        starts.push({ node, incarnation, attempt, sequence, order });
+      }
+      return { id: container, index, node, gpus: [] };
+    });
+    localGrants.push({ request, nodes: nodes.map(({ name }) => name) });
+    granted.push({ type: "Granted", request, role, opportunistic: true, containers, broke: [] });
+  }
+  return { localGrants, starts, granted };
+}

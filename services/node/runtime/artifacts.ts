@@ -1,0 +1,148 @@
+import { spawn } from "node:child_process";
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { constants, createWriteStream, existsSync, readdirSync, rmSync, statSync } from "node:fs";
+import { copyFile, lchown, open, rename, rm, utimes } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import type { Artifact } from "../../core/messages.generated.js";
+import type { Account } from "./accounts.js";
+
+const fetchTimeoutMs = 3_600_000;
+const unpackTimeoutMs = 3_600_000;
+const tarName = /\.(tar|tgz|tbz2?|txz|tzst|tar\.(gz|bz2|xz|zst))$/i;
+
+/** A node's cache of artifacts, each in a file named by its SHA-256. */
+export class Artifacts {
+  private readonly fetching = new Map<string, Promise<void>>();
+  /** How many containers are about to use each file, which is not evicted meanwhile. */
+  private readonly users = new Map<string, number>();
+  private readonly closing = new AbortController();
+  private readonly folder: string;
+  private readonly limitBytes: number;
+
+  constructor(folder: string, limitBytes: number) {
+    this.folder = folder;
+    this.limitBytes = limitBytes;
+    for (const name of readdirSync(folder)) if (name.endsWith(".part")) rmSync(join(folder, name));
+  }
+
+  /** Unpacks an archive into the work folder, or copies any other file there. */
+  async install(artifact: Artifact, workFolder: string, account: Account, signal: AbortSignal): Promise<void> {
+    const hash = artifact.sha256.toLowerCase();
+    if (!/^[0-9a-f]{64}$/.test(hash)) throw new Error(`the artifact ${artifact.url} has no valid sha256`);
+    const file = join(this.folder, hash);
+    this.users.set(hash, (this.users.get(hash) ?? 0) + 1);
+    try {
+      // A fetch is shared, so it goes on when one of those that wait for it is stopped.
+      await Promise.race([this.obtain(artifact.url, hash), once(signal, "abort")]);
+      signal.throwIfAborted();
+      await utimes(file, new Date(), new Date());
+      await unpack(file, basename(decodeURIComponent(new URL(artifact.url).pathname)), workFolder, account, signal);
+    } catch (error) {
+      const { message, cause } = error as Error;
+      throw new Error(`the artifact ${artifact.url}: ${cause instanceof Error ? cause.message : message}`);
+    } finally {
+      const left = (this.users.get(hash) ?? 1) - 1;
+      if (left > 0) this.users.set(hash, left);
+      else this.users.delete(hash);
+    }
+  }
+
+  close(): void {
+    this.closing.abort();
+  }
+
+  private obtain(url: string, hash: string): Promise<void> {
+    if (existsSync(join(this.folder, hash))) return Promise.resolve();
+    // By address too, so that one job's dead link does not fail another's good one.
+    const key = `${hash} ${url}`;
+    const fetching = this.fetching.get(key) ?? this.fetch(url, hash).finally(() => this.fetching.delete(key));
+    this.fetching.set(key, fetching);
+    return fetching;
+  }
+
+  private async fetch(url: string, hash: string): Promise<void> {
+    if (!/^https?:/i.test(url)) throw new Error("only http and https are fetched");
+    const part = join(this.folder, `${createHash("sha256").update(hash).update(url).digest("hex")}.part`);
+    const signal = AbortSignal.any([this.closing.signal, AbortSignal.timeout(fetchTimeoutMs)]);
+    const response = await fetch(url, { signal, headers: { "accept-encoding": "identity" } });
+    if (!response.ok || !response.body) {
+      await response.body?.cancel();
+      throw new Error(`the server answered ${response.status}`);
+    }
+    const { limitBytes } = this;
+    const digest = createHash("sha256");
+    async function* measured(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+      let bytes = 0;
+      for await (const chunk of chunks) {
+        bytes += chunk.length;
+        if (bytes > limitBytes) throw new Error(`it is larger than the node's artifact cache of ${limitBytes} bytes`);
+        digest.update(chunk);
+        yield chunk;
+      }
+    }
+    try {
+      await pipeline(measured(response.body), createWriteStream(part, { mode: 0o755, flush: true }));
+      const found = digest.digest("hex");
+      if (found !== hash) throw new Error(`its SHA-256 is ${found}, not ${hash}`);
+      await rename(part, join(this.folder, hash));
+    } finally {
+      await rm(part, { force: true });
+    }
+    this.evict();
+  }
+
+  /** The least recently used go first. */
+  private evict(): void {
+    const names = readdirSync(this.folder).filter((name) => !name.endsWith(".part"));
+    const files = names.map((name) => ({ name, status: statSync(join(this.folder, name)) }));
+    let bytes = files.reduce((sum, { status }) => sum + status.size, 0);
+    for (const { name, status } of files.sort((a, b) => a.status.mtimeMs - b.status.mtimeMs)) {
+      if (bytes <= this.limitBytes || this.users.has(name)) continue;
+      rmSync(join(this.folder, name));
+      bytes -= status.size;
+    }
+  }
+}
+
+/**
+ * tar and unzip keep members inside the folder, and they run as the container's account, so that an archive can do
+ * nothing that the container could not. The cache is closed to that account, which gets the one file already open.
+ */
+async function unpack(
+  file: string,
+  name: string,
+  folder: string,
+  account: Account,
+  signal: AbortSignal,
+): Promise<void> {
+  if (!tarName.test(name) && !/\.zip$/i.test(name)) {
+    const target = join(folder, name || "artifact");
+    await copyFile(file, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+    if (account.become.length > 0) await lchown(target, account.uid, account.gid);
+    return;
+  }
+  const command = tarName.test(name)
+    ? ["tar", "--no-same-owner", "--no-same-permissions", "-xf", "/dev/fd/3"]
+    : ["unzip", "-qo", "/dev/fd/3"];
+  const [program = "", ...rest] = [...account.become, ...command];
+  const archive = await open(file);
+  try {
+    const child = spawn(program, rest, {
+      cwd: folder,
+      env: { PATH: process.env.PATH },
+      stdio: ["ignore", "ignore", "pipe", archive.fd],
+      signal,
+      timeout: unpackTimeoutMs,
+    });
+    let complaints = "";
+    child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+      complaints = (complaints + text).slice(0, 500);
+    });
+    const [status] = await once(child, "close");
+    if (status !== 0) throw new Error(`cannot be unpacked: ${complaints.trim() || `status ${status}`}`);
+  } finally {
+    await archive.close();
+  }
+}

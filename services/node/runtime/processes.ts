@@ -1,0 +1,57 @@
+import { existsSync, readFileSync } from "node:fs";
+
+/** Tells a process from any later one with the same pid. */
+export interface ProcessIdentity {
+  readonly pid: number;
+  readonly birth: string;
+}
+
+export interface ProcessStatus {
+  readonly group: number;
+  readonly session: number;
+  readonly startTicks: string;
+}
+
+export const hasProcFolder: boolean = existsSync("/proc/self/stat");
+
+/** Changes when the machine restarts. Empty where the system does not tell. */
+export const bootId: string = readIfThere("/proc/sys/kernel/random/boot_id").trim();
+
+/** The text of a file that may be gone, as those of processes and cgroups are at any moment; otherwise empty. */
+export function readIfThere(path: string): string {
+  try {
+    return readFileSync(path, "utf8");
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === "ENOENT" || code === "ESRCH" || code === "EACCES" || code === "ENODEV") return "";
+    throw error;
+  }
+}
+
+/** Null for a process that is gone or only waits to be reaped. */
+export function processStatus(pid: number): ProcessStatus | null {
+  const text = readIfThere(`/proc/${pid}/stat`);
+  // The fields follow the program's name, which may hold anything.
+  const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
+  if (text === "" || fields[0] === "Z") return null;
+  return { group: Number(fields[2]), session: Number(fields[3]), startTicks: fields[19] ?? "" };
+}
+
+export function identify(pid: number): ProcessIdentity | null {
+  if (!hasProcFolder) return signal(pid, 0) ? { pid, birth: "" } : null;
+  const status = processStatus(pid);
+  return status && { pid, birth: `${bootId} ${status.startTicks}` };
+}
+
+export function isAlive({ pid, birth }: ProcessIdentity): boolean {
+  return identify(pid)?.birth === birth;
+}
+
+/** Whether there was such a process, or with a negative number such a group, that this account may signal. */
+export function signal(pid: number, name: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, name);
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,137 @@
+import { chmodSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pino } from "pino";
+import { Registry } from "prom-client";
+import { onTestFinished, vi } from "vitest";
+import type { Heartbeat, NodeOrders, Order, Report, StartOrder } from "../../services/core/messages.generated.js";
+import { startNode } from "../../services/node/node.js";
+import type { NodeOptions } from "../../services/node/node-options.js";
+import { launchOf, nodeOrders, sized, startOrder } from "../../services/node/orders.fixture.js";
+import type { Bus } from "../../services/platform/bus/bus.js";
+import { createInProcessBus } from "../../services/platform/bus/in-process.js";
+import { partitionOf } from "../../services/platform/bus/partition.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
+import { issueToken, type TokenClaims } from "../../services/platform/tokens.js";
+
+export const key = new Uint8Array(32).fill(7);
+
+export function until<T>(check: () => T | Promise<T>) {
+  return vi.waitUntil(check, { timeout: 60_000, interval: 5 });
+}
+
+export function temporaryFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "heddle-node-"));
+  chmodSync(folder, 0o755);
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  return folder;
+}
+
+/** A test double of the committer for the node n1: it numbers orders, repeats missed ones and acknowledges reports. */
+export class CommitterDouble {
+  readonly reports: Report[] = [];
+  last: Heartbeat | null = null;
+  private orders: Order[] = [];
+  private acknowledged = 0;
+  private containers = 0;
+  private readonly bus: Bus;
+
+  private constructor(bus: Bus) {
+    this.bus = bus;
+  }
+
+  static async on(bus: Bus) {
+    const committer = new CommitterDouble(bus);
+    const partition = partitionOf("n1", bus.partitionCount("heartbeats"));
+    await bus.read([{ topic: "heartbeats", partition, from: "end" }], async (messages) => {
+      for (const { value } of messages) await committer.hear(codecs.Heartbeat.decode(value));
+    });
+    return committer;
+  }
+
+  async start(command: string | string[], launch = {}, more: Partial<StartOrder> = {}) {
+    const order = startOrder(++this.containers, { launch: launchOf(command, launch), ...more });
+    await this.order(order);
+    return order.container;
+  }
+
+  stop(container: number) {
+    return this.order({ type: "StopOrder", number: 0, container });
+  }
+
+  order(order: Order) {
+    return this.send(this.orders.push(order) - 1);
+  }
+
+  report<T extends "ProcessStarted" | "ProcessEnded">(type: T, container: number) {
+    const matches = (report: Report): report is Extract<Report, { type: T }> =>
+      report.type === type && report.container === container;
+    return until(() => this.reports.find(matches));
+  }
+
+  ended(container: number) {
+    return this.report("ProcessEnded", container);
+  }
+
+  send(after: number, more: Partial<NodeOrders> = {}) {
+    const { acknowledged } = this;
+    const orders = nodeOrders(this.last?.incarnation ?? 0, after, this.orders.slice(after), { acknowledged, ...more });
+    const partition = partitionOf("n1", this.bus.partitionCount("assignments"));
+    const value = codecs.Assignments.encode({ nodes: [orders], localStarts: [] });
+    return this.bus.send([{ topic: "assignments", key: null, partition, value }]);
+  }
+
+  private async hear(heartbeat: Heartbeat) {
+    if (heartbeat.incarnation !== this.last?.incarnation) [this.orders, this.acknowledged] = [[], 0];
+    this.last = heartbeat;
+    const news = heartbeat.reports.slice(this.acknowledged - heartbeat.acknowledged);
+    this.reports.push(...news);
+    this.acknowledged += news.length;
+    if (heartbeat.reports.length === 0 && !heartbeat.missedOrders) return;
+    await this.send(heartbeat.missedOrders ? heartbeat.applied : this.orders.length).catch(() => {});
+  }
+}
+
+export async function bearer(claims: Partial<TokenClaims> = {}, signingKey: Uint8Array = key) {
+  const token = await issueToken(signingKey, { user: "alice", groups: [], role: "user", ttlMs: 600_000, ...claims });
+  return { authorization: `Bearer ${token}` };
+}
+
+/** A real agent in this process, which runs real processes. */
+export async function runningNode(more: Partial<NodeOptions> = {}) {
+  const dataFolder = join(temporaryFolder(), "node");
+  const bus = createInProcessBus();
+  const committer = await CommitterDouble.on(bus);
+  const options = (again: Partial<NodeOptions> = {}): NodeOptions => ({
+    ...{ bus, key, name: "n1", dataFolder, capacity: sized(8, { memoryMiB: 8192 }), runAs: "self" },
+    ...{ log: pino({ level: "silent" }), metrics: new Registry(), endContainersOnStop: true, ...more, ...again },
+  });
+  let node = await startNode(options());
+  onTestFinished(async () => {
+    await node.stop();
+    await bus.close();
+    await node.done;
+  });
+  await until(() => node.ready());
+
+  const fetchLog = async (container: number, query = "", claims = {}) =>
+    fetch(`${node.url}/v1/logs/app/${container}?${query}`, { headers: await bearer(claims) });
+  const log = async (container: number, stream = "stdout") => (await fetchLog(container, `stream=${stream}`)).text();
+  return {
+    ...{ bus, committer, dataFolder, options, fetchLog, log },
+    url: () => node.url,
+    stop: () => node.stop(),
+    async startAgain(again: Partial<NodeOptions> = {}) {
+      node = await startNode(options({ endContainersOnStop: true, ...again }));
+      await until(() => node.ready());
+    },
+    /** Runs a container to its end. */
+    async run(...start: Parameters<CommitterDouble["start"]>) {
+      const container = await committer.start(...start);
+      const ended = await committer.ended(container);
+      return { ...ended, stdout: await log(container), stderr: await log(container, "stderr") };
+    },
+    /** The first line that a container prints. */
+    firstLine: (container: number) => until(async () => /^(.*)\n/.exec(await log(container))?.[1]),
+  };
+}

@@ -1,5 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { pino } from "pino";
+import { applyBatch } from "../../core/evolve/evolve.js";
+import { randomEvents } from "../../core/snapshot/random-events.fixture.js";
+import { createState } from "../../core/state.js";
 import { hashBatch } from "../codec/batch.js";
 import { codecs } from "../codec/codecs.js";
 import { MemoryStore } from "../store/memory.js";
@@ -16,7 +19,7 @@ export function batchAfter(previous, events = [], header = {}) {
     timeMs: Date.UTC(2030, 0, 1) + revision * 1000,
     clockMs: revision * 1000,
     published: previous.revision,
-    previousHash: previous.hash,
+    previousHash: Buffer.from(previous.hash),
     offsets: [],
     events,
     ...header,
@@ -37,4 +40,22 @@ export function storeOf(batches) {
   const store = new MemoryStore();
   store.batches.push(...batches);
   return store;
+}
+
+/** Appends a batch for each list of events, and keeps the state that they make. */
+export function logWriter(store) {
+  const state = createState();
+  async function append(...events) {
+    const stored = batchAfter(state, events);
+    applyBatch(state, codecs.Batch.decode(stored.bytes), stored.hash);
+    await store.append(stored);
+  }
+  const nextEvents = randomEvents(1);
+  return {
+    state,
+    append,
+    async appendRandom(count) {
+      for (let i = 0; i < count; i++) await append(...nextEvents(state));
+    },
+  };
 }

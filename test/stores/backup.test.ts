@@ -52,7 +52,10 @@ async function newCluster() {
   const writer = logWriter(store);
   await store.keepSchema(codecs.Batch.fingerprint, batchSchema);
   await writer.append(nodeJoined("n1"));
-  for (const [application, timeoutMs] of [["job", null], ["spark", 60_000]]) {
+  for (const [application, timeoutMs] of [
+    ["job", null],
+    ["spark", 60_000],
+  ]) {
     const containers = [{ id: writer.state.nextContainer, index: 0, node: "n1", gpus: [] }];
     await writer.append(
       applicationOpened(application, { timeoutMs }),
@@ -68,7 +71,11 @@ test.skipIf(!canRunPostgres())("a log moves through PostgreSQL and the EventStor
   onTestFinished(() => postgres.dispose().then(double.stop));
   await writer.appendRandom(100);
   await store.writeSnapshot(103, [await encodeSnapshot(writer.state)]);
-  const [first, second, last] = [await postgres.createDatabase(), `esdb://127.0.0.1:${double.port}?tls=false`, newUrl()];
+  const [first, second, last] = [
+    await postgres.createDatabase(),
+    `esdb://127.0.0.1:${double.port}?tls=false`,
+    newUrl(),
+  ];
   const backup = await heddle("backup", "--store", url, "--to", first);
   expect(backup).toEqual(said("Copied 103 batches"));
   expect(backup.stdout).not.toContain(new URL(first).password || "@");

@@ -131,7 +131,14 @@ export function randomEvents(seed) {
       added(),
       maybe({ type: "ApplicationStopped", ...ending }),
       maybe({ type: "AttemptStarted", application, user: "ann", attempt: chosen.attempt + 1, nonce: text() }),
-      { type: "CallRefused", application, user: "ann", sequence: chosen.sequence + 1, reason: "INVALID", message: text() },
+      {
+        type: "CallRefused",
+        application,
+        user: "ann",
+        sequence: chosen.sequence + 1,
+        reason: "INVALID",
+        message: text(),
+      },
       { type: "NoticesAcknowledged", application, through: chosen.lastNotice },
       { type: "AvoidanceChanged", application, avoid: [text()], unavoid: [] },
     ];
@@ -160,7 +167,12 @@ export function randomEvents(seed) {
       { type: "RequestAdjusted", ...about, by: -1, cancelled: below(2) === 0 },
       { type: "RequestRejected", ...about, count: 1, reason: "COULD_NOT_PLACE_ON_NODE", message: text() },
       { type: "RequestWaits", wait: { ...about, cause: "room", message: text() } },
-      { type: "ProposalAnswered", allocator: "a", number: 1, refusals: [{ ...about, part: "REJECTION", count: 1, reason: "STALE" }] },
+      {
+        type: "ProposalAnswered",
+        allocator: "a",
+        number: 1,
+        refusals: [{ ...about, part: "REJECTION", count: 1, reason: "STALE" }],
+      },
       { type: "RoomReserved", room },
       { type: "PreemptionWarned", preemption: state.nextOrdinal, room, victims: victims.slice(0, 2), warningMs: 9 },
     ];

@@ -11,7 +11,7 @@ import { loadSnapshot } from "./snapshots.js";
 export const defaultIntervalBytes = 3 * 1024 * 1024;
 
 /** The log between two snapshots is at least this many times their size, so all of them can be kept for ever. */
-const logPerSnapshotByte = 3;
+const logPerSnapshotByte = 2;
 
 /** Reading and hashing a batch, however small, takes about as long as replaying this many bytes. */
 const batchOverheadBytes = 100;

@@ -25,7 +25,14 @@ async function snapshottedStore() {
 
 test("the state at any revision is the same with snapshots as without", async () => {
   const store = await snapshottedStore();
-  for (const [atMost, snapshot] of [[0, 0], [99, 0], [100, 100], [199, 100], [250, 200], [undefined, 200]]) {
+  for (const [atMost, snapshot] of [
+    [0, 0],
+    [99, 0],
+    [100, 100],
+    [199, 100],
+    [250, 200],
+    [undefined, 200],
+  ]) {
     expect((await loadState(store, { atMost })).revision).toBe(snapshot);
     const state = await replayState(store, { atMost });
     expect(state.revision).toBe(atMost ?? 300);
@@ -78,11 +85,11 @@ test("snapshots fall at even distances, however often the writer looks", async (
   }
 });
 
-test("a large state is saved less often, so that snapshots stay a small part of the store", async () => {
+test("a large state is saved less often, so that snapshots stay smaller than the log", async () => {
   const store = new MemoryStore();
   await logWriter(store).appendRandom(1_000);
   const written = (await collect(planSnapshots(store, 1))).filter((step) => step.type === "write");
   const snapshotBytes = written.slice(0, -1).reduce((sum, step) => sum + step.bytes.length, 0);
   expect(written.length).toBeGreaterThan(5);
-  expect(snapshotBytes).toBeLessThan(store.batches.reduce((sum, batch) => sum + replayBytes(batch), 0) / 3);
+  expect(snapshotBytes).toBeLessThan(store.batches.reduce((sum, batch) => sum + replayBytes(batch), 0) / 2);
 });

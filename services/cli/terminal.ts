@@ -1,3 +1,4 @@
+import type { AmountsView } from "../core/views.js";
 import { formatCpu, formatDuration, formatGpu, formatMemory } from "../platform/files/units.js";
 
 /** Users' text must not steer the terminal, or break a listing's line. */
@@ -51,17 +52,12 @@ export function roughMemory(memoryMiB: number): string {
 }
 
 /** Such as "2 cpu, 4Gi, 0.5 gpu". Empty for nothing. */
-export function describeSize(size: {
-  readonly cpuMilli: number;
-  readonly memoryMiB: number;
-  readonly gpuMilli: number;
-  readonly named: readonly { readonly name: string; readonly amount: number }[];
-}): string {
+export function describeSize(size: AmountsView): string {
   const parts = [
     size.cpuMilli > 0 && `${formatCpu(Math.round(size.cpuMilli))} cpu`,
     size.memoryMiB > 0 && roughMemory(size.memoryMiB),
     size.gpuMilli > 0 && `${formatGpu(Math.round(size.gpuMilli))} gpu`,
-    ...size.named.map(({ name, amount }) => `${Number(amount.toFixed(2))} ${name}`),
+    ...Object.entries(size.named).map(([name, amount]) => `${Number(amount.toFixed(2))} ${name}`),
   ];
   return parts.filter(Boolean).join(", ");
 }

@@ -6,8 +6,8 @@ export class HeddleError extends Error {
   /** A refusal's reason such as BAD_QUEUE, an HTTP error's such as UNAUTHENTICATED, or UNREACHABLE. More may be added. */
   readonly reason: string;
 
-  constructor(reason: string, message: string) {
-    super(message);
+  constructor(reason: string, message: string, options?: ErrorOptions) {
+    super(message, options);
     this.reason = reason;
   }
 }

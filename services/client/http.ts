@@ -1,4 +1,4 @@
-import { Agent, type IncomingMessage, request } from "node:http";
+import { Agent, type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { InputError } from "../core/errors.js";
 import { HeddleError } from "./errors.js";
@@ -14,7 +14,8 @@ export interface HttpCall {
   readonly method: "GET" | "POST" | "PUT" | "DELETE";
   readonly path: string;
   readonly query?: object;
-  readonly body?: unknown;
+  /** Sent as JSON, unless it is text already. */
+  readonly body?: object | string;
   /** The longest silence of the server, or 0 for no limit. */
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
@@ -41,14 +42,10 @@ export class HttpPeer {
     return (await this.#read(await this.#send(call), call)) as T;
   }
 
-  async *bytes(call: HttpCall): AsyncIterableIterator<Buffer> {
+  async stream(call: HttpCall): Promise<{ headers: IncomingHttpHeaders; chunks: AsyncIterableIterator<Buffer> }> {
     const response = await this.#send(call);
     if (response.statusCode !== 200) await this.#read(response, call);
-    try {
-      yield* response;
-    } catch (error) {
-      throw this.#unreachable(error, call);
-    }
+    return { headers: response.headers, chunks: this.#chunks(response, call) };
   }
 
   close(): void {
@@ -64,11 +61,12 @@ export class HttpPeer {
     const query = Object.entries(call.query ?? {}).flatMap(([name, value]) =>
       value === undefined ? [] : [`${name}=${encodeURIComponent(value)}`],
     );
-    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    const body = typeof call.body === "object" ? JSON.stringify(call.body) : call.body;
+    const type = typeof call.body === "object" ? "application/json" : "application/yaml";
     const options = {
       method: call.method,
       path: `${this.#base.pathname.replace(/\/+$/, "")}${call.path}${query.length > 0 ? `?${query.join("&")}` : ""}`,
-      headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": "application/json" }) },
+      headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": type }) },
       agent: this.#agent,
       signal: call.signal,
     };
@@ -79,6 +77,14 @@ export class HttpPeer {
       outgoing.on("error", (error) => reject(this.#unreachable(error, call)));
       outgoing.end(body);
     });
+  }
+
+  async *#chunks(response: IncomingMessage, call: HttpCall): AsyncIterableIterator<Buffer> {
+    try {
+      yield* response;
+    } catch (error) {
+      throw this.#unreachable(error, call);
+    }
   }
 
   async #read(response: IncomingMessage, call: HttpCall): Promise<unknown> {
@@ -96,7 +102,7 @@ export class HttpPeer {
     if (signal?.aborted) return signal.reason;
     const { code = "", message } = error as NodeJS.ErrnoException;
     const reason = /CERT|SSL|TLS|EPROTO|UNABLE_TO/.test(code) ? "TLS" : "UNREACHABLE";
-    return new HeddleError(reason, `cannot reach ${this.#base.origin}: ${message || code}`);
+    return new HeddleError(reason, `cannot reach ${this.#base.origin}: ${message || code}`, { cause: error });
   }
 }
 

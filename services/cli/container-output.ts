@@ -1,0 +1,118 @@
+import { setTimeout } from "node:timers/promises";
+import { HeddleError } from "../client/errors.js";
+import type { ContainerView } from "../core/views.js";
+import type { Cluster } from "./cluster.js";
+import { LineWriter } from "./line-writer.js";
+import { say } from "./terminal.js";
+
+export interface OutputOptions {
+  /** Whether several containers write, so that only whole lines may be passed on. */
+  readonly several: boolean;
+  readonly label: ((container: ContainerView) => string) | null;
+  /** Without it, each container's output so far is printed in turn. */
+  readonly follow: boolean;
+}
+
+interface Source {
+  container: ContainerView;
+  readonly lost: AbortController;
+}
+
+/** Each takes two connections. The others wait their turn, and lose nothing that their nodes keep. */
+const mostFollowed = 256;
+const retryMs = 500;
+/** How long an agent may be away, as for a restart, before an ended container's output is given up. */
+const agentPatienceMs = 10_000;
+
+/** Copies containers' standard output and error to this process's own. */
+export class ContainerOutput {
+  /** Whether everything that was asked for could be had. */
+  complete = true;
+  readonly #cluster: Cluster;
+  readonly #options: OutputOptions;
+  readonly #sources = new Map<number, Source>();
+  readonly #copied = new Set<number>();
+  readonly #turns: (() => void)[] = [];
+  readonly #copies = new Set<Promise<void>>();
+  #running = 0;
+
+  constructor(cluster: Cluster, options: OutputOptions) {
+    this.#cluster = cluster;
+    this.#options = options;
+  }
+
+  /** Takes every change of a container, and starts to copy once it has a process. */
+  update(container: ContainerView): void {
+    const known = this.#sources.get(container.id);
+    if (known) {
+      known.container = container;
+      if (container.endReason === "NODE_LOST") known.lost.abort();
+    } else if (container.startedAtMs !== null && !this.#copied.has(container.id)) {
+      const source = { container, lost: new AbortController() };
+      this.#sources.set(container.id, source);
+      const copy = this.#copyInTurn(source).finally(() => this.#copies.delete(copy));
+      this.#copies.add(copy);
+    }
+  }
+
+  async finished(): Promise<void> {
+    await Promise.all(this.#copies);
+  }
+
+  async #copyInTurn(source: Source): Promise<void> {
+    const { follow } = this.#options;
+    if (this.#running < (follow ? mostFollowed : 1)) this.#running++;
+    else await new Promise<void>((resolve) => this.#turns.push(resolve));
+    try {
+      if (follow) await Promise.all([this.#copy(source, "stdout"), this.#copy(source, "stderr")]);
+      else await this.#copy(source, "stdout").then(() => this.#copy(source, "stderr"));
+    } catch (error) {
+      this.complete = false;
+      const cause = source.lost.signal.aborted ? "its node was lost" : (error as Error).message;
+      say(`the output of ${nameOf(source.container)} is incomplete: ${cause}`);
+    }
+    this.#sources.delete(source.container.id);
+    this.#copied.add(source.container.id);
+    const next = this.#turns.shift();
+    if (next) next();
+    else this.#running--;
+  }
+
+  async #copy(source: Source, stream: "stdout" | "stderr"): Promise<void> {
+    const { several, label, follow } = this.#options;
+    const { application, id } = source.container;
+    const { signal } = source.lost;
+    const writer = new LineWriter(process[stream], label?.(source.container) ?? (several ? "" : null));
+    let offset = 0;
+    const copyRest = (): Promise<void> =>
+      this.#cluster.persist(async (client) => {
+        const log = await client.log(application, id, { stream, offset, follow, signal });
+        if (log.offset > offset) {
+          say(`${log.offset - offset} bytes of the ${stream} of ${nameOf(source.container)} are no longer kept`);
+        }
+        offset = log.offset;
+        for await (const chunk of log.chunks) {
+          offset += chunk.length;
+          await writer.write(chunk);
+        }
+      }, signal);
+
+    try {
+      for (let patienceMs = agentPatienceMs; ; await setTimeout(retryMs, null, { signal })) {
+        try {
+          return await copyRest();
+        } catch (error) {
+          if (source.container.phase === "ENDED") patienceMs -= retryMs;
+          const isAway = error instanceof HeddleError && error.reason === "NODE_UNREACHABLE";
+          if (!isAway || !follow || patienceMs <= 0 || source.container.endReason === "NODE_LOST") throw error;
+        }
+      }
+    } finally {
+      await writer.end();
+    }
+  }
+}
+
+export function nameOf({ request, index }: ContainerView): string {
+  return `${request}[${index}]`;
+}

@@ -1,0 +1,181 @@
+import { randomBytes } from "node:crypto";
+import type { ApplicationSettings } from "../core/messages.generated.js";
+import type {
+  ApplicationQuery,
+  ApplicationSummary,
+  ApplicationView,
+  ClusterView,
+  ContainerChanges,
+  ContainerQuery,
+  ContainerView,
+  MomentQuery,
+  NodeQuery,
+  NodeView,
+  Page,
+  PageQuery,
+  QueuesView,
+  WhyView,
+} from "../core/views.js";
+import type { Killed, QueuesChanged, Revocation, Submitted } from "../platform/api.js";
+import { newApplicationId } from "../platform/application-id.js";
+import { applicationPath, type Endpoint, HttpPeer } from "./http.js";
+import { completeRequest, completeSettings, type RequestInput } from "./requests.js";
+
+/** An application without a master. Each request needs a launch. */
+export interface Job extends Partial<ApplicationSettings> {
+  readonly requests: readonly RequestInput[];
+}
+
+export interface SubmitOptions {
+  /** By default a new id. */
+  readonly application?: string;
+  /** With the same id and nonce, a job can be sent again after a failure and runs once. By default random. */
+  readonly nonce?: string;
+  /** When it was first sent. A repeat keeps it, so that one which comes too late to be recognized is refused. */
+  readonly sentAtMs?: number;
+}
+
+export interface ChangesOptions {
+  /** From the last answer. */
+  readonly cursor?: number;
+  /** How long to wait if nothing has changed. */
+  readonly waitMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+export interface LogOptions {
+  readonly stream?: "stdout" | "stderr";
+  readonly offset?: number;
+  /** Goes on until the container ends. */
+  readonly follow?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+export interface Log {
+  /** Of the first byte. It is above the one asked for if the node no longer keeps the start. */
+  readonly offset: number;
+  readonly chunks: AsyncIterable<Uint8Array>;
+}
+
+const answerMs = 60_000;
+
+/** A gateway's HTTP API. Each call is tried once, and fails with a `HeddleError`. */
+export class Client {
+  readonly #peer: HttpPeer;
+
+  constructor(endpoint: Endpoint) {
+    this.#peer = new HttpPeer(endpoint);
+  }
+
+  submit(job: Job, options: SubmitOptions = {}): Promise<Submitted> {
+    const { nonce = randomHex(), application = newApplicationId(job.name ?? "", randomHex()), sentAtMs } = options;
+    const body = { nonce, sentAtMs, settings: completeSettings(job), requests: job.requests.map(completeRequest) };
+    return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/submit`, body });
+  }
+
+  /** Resolves when the application has ended and holds nothing. */
+  async wait(application: string, signal?: AbortSignal): Promise<ApplicationSummary> {
+    for (let cursor = 0; ; ) {
+      const changes = await this.changes(application, { cursor, waitMs: 20_000, signal });
+      if (changes.application.state === "FINISHED") return changes.application;
+      cursor = changes.cursor;
+    }
+  }
+
+  /** With `block`, an id that is not yet known is barred, so that a submission still on its way does not run. */
+  kill(application: string, query: { readonly block?: boolean } = {}): Promise<Killed> {
+    return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/kill`, query });
+  }
+
+  cluster(query?: MomentQuery): Promise<ClusterView> {
+    return this.#get("/v1/cluster", query);
+  }
+
+  /** Newest first. */
+  applications(query?: ApplicationQuery): AsyncIterableIterator<ApplicationSummary> {
+    return this.#items("/v1/applications", query);
+  }
+
+  application(id: string, query?: MomentQuery): Promise<ApplicationView> {
+    return this.#get(applicationPath(id), query);
+  }
+
+  containers({ application, ...query }: ContainerQuery = {}): AsyncIterableIterator<ContainerView> {
+    return this.#items(`${application === undefined ? "/v1" : applicationPath(application)}/containers`, query);
+  }
+
+  changes(application: string, { signal, ...query }: ChangesOptions = {}): Promise<ContainerChanges> {
+    const path = `${applicationPath(application)}/changes`;
+    return this.#peer.json({ method: "GET", path, query, signal, timeoutMs: (query.waitMs ?? 0) + answerMs });
+  }
+
+  why(application: string, query?: MomentQuery): Promise<WhyView> {
+    return this.#get(`${applicationPath(application)}/why`, query);
+  }
+
+  async log(application: string, container: number, { signal, ...query }: LogOptions = {}): Promise<Log> {
+    const path = `${applicationPath(application)}/containers/${container}/log`;
+    const { headers, chunks } = await this.#peer.stream({ method: "GET", path, query, signal, timeoutMs: 0 });
+    return { offset: Number(headers["heddle-offset"] ?? query.offset ?? 0), chunks };
+  }
+
+  nodes(query?: NodeQuery): AsyncIterableIterator<NodeView> {
+    return this.#items("/v1/nodes", query);
+  }
+
+  node(name: string, query?: MomentQuery): Promise<NodeView> {
+    return this.#get(nodePath(name), query);
+  }
+
+  drain(node: string, body: { readonly deadlineMs?: number } = {}): Promise<NodeView> {
+    return this.#peer.json({ method: "POST", path: `${nodePath(node)}/drain`, body });
+  }
+
+  undrain(node: string): Promise<NodeView> {
+    return this.#peer.json({ method: "POST", path: `${nodePath(node)}/undrain` });
+  }
+
+  async forgetNode(node: string): Promise<void> {
+    await this.#peer.json({ method: "DELETE", path: nodePath(node) });
+  }
+
+  queues(query?: MomentQuery): Promise<QueuesView> {
+    return this.#get("/v1/queues", query);
+  }
+
+  /** Takes the text of a queue file. */
+  applyQueues(file: string, query: { readonly dryRun?: boolean } = {}): Promise<QueuesChanged> {
+    return this.#peer.json({ method: "PUT", path: "/v1/queues", query, body: file });
+  }
+
+  async revoke(revocation: Revocation): Promise<void> {
+    await this.#peer.json({ method: "POST", path: "/v1/tokens/revoke", body: revocation });
+  }
+
+  /** Drops the connections. Idle ones do not keep the process alive, so this is rarely needed. */
+  close(): void {
+    this.#peer.close();
+  }
+
+  #get<T>(path: string, query?: object): Promise<T> {
+    return this.#peer.json({ method: "GET", path, query, timeoutMs: answerMs });
+  }
+
+  /** Fetches page after page, for as long as the caller reads. `limit` is the length of a page. */
+  async *#items<Item>(path: string, query: PageQuery = {}): AsyncIterableIterator<Item> {
+    for (let page: PageQuery | null = query; page; ) {
+      const { items, next, revision }: Page<Item> = await this.#get(path, page);
+      yield* items;
+      // "10m ago" is a different moment by the next page.
+      page = next === null ? null : { ...query, cursor: next, at: query.at && String(revision) };
+    }
+  }
+}
+
+export function randomHex(): string {
+  return randomBytes(16).toString("hex");
+}
+
+function nodePath(name: string): string {
+  return `/v1/nodes/${encodeURIComponent(name)}`;
+}

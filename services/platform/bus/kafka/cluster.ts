@@ -4,13 +4,14 @@ import { present } from "../../../core/errors.js";
 import { type Topic, topics } from "../bus.js";
 import { mayPass, messageOf } from "./errors.js";
 import type { Exchange } from "./kafkajs.js";
-import { Links } from "./links.js";
+import { answerTimeoutMs, Links } from "./links.js";
 import { checkOptions, defaultConnectTimeoutMs, type KafkaOptions } from "./options.js";
 import { type Metadata, metadata, type TopicMetadata } from "./protocol.js";
 
 const firstBackOffMs = 20;
 /** Bounds how long work lags behind a broker's return. */
 const maxBackOffMs = 500;
+const askAnotherAfterMs = 3_000;
 const warningIntervalMs = 10_000;
 
 export interface Place {
@@ -96,7 +97,8 @@ export class Cluster {
   async askAny<Response>(exchange: Exchange<Response>): Promise<Response> {
     const address = this.favourite();
     try {
-      return await this.links.ask(address, exchange);
+      const hasOthers = (this.known?.brokers.size ?? 0) > 1;
+      return await this.links.ask(address, exchange, hasOthers ? askAnotherAfterMs : answerTimeoutMs);
     } catch (error) {
       this.suspect(address);
       throw error;

@@ -1,10 +1,16 @@
 import type { Cluster, Place } from "./cluster.js";
 import { mayPass, PassingError } from "./errors.js";
 import type { Layout } from "./layout.js";
+import type { Links } from "./links.js";
 import { groupBy } from "./protocol.js";
+
+/** While a request is out for longer, this is how often to ask whether its broker still leads. */
+const overdueMs = 2_000;
 
 /** The sender's or the reader's side of a dispatcher. A lane is its state for one partition. */
 export interface Work<Lane> {
+  /** The connections that `serve` uses. */
+  readonly links: Links;
   wanted(lane: Lane): boolean;
   /** Makes one request to the leader of these lanes. Returns those that the broker refused, with the errors. */
   serve(address: string, lanes: readonly Lane[]): Promise<ReadonlyMap<Lane, unknown>>;
@@ -75,7 +81,20 @@ export class Dispatcher<Lane extends Place> {
 
   private async attempt(address: string | null, lanes: readonly Lane[]): Promise<ReadonlyMap<Lane, unknown>> {
     if (address === null) throw new PassingError("a partition has no leader");
-    return this.work.serve(address, lanes);
+    const watch = setInterval(() => this.checkLeader(address, lanes), overdueMs).unref();
+    try {
+      return await this.work.serve(address, lanes);
+    } finally {
+      clearInterval(watch);
+    }
+  }
+
+  /** A broker that hangs or loses power closes no connection. The others know sooner than a timeout would. */
+  private async checkLeader(address: string, lanes: readonly Lane[]): Promise<void> {
+    this.cluster.suspect(address);
+    // If this fails too, the request's own deadline ends the wait.
+    await this.cluster.refresh().catch(() => {});
+    if (lanes.every((lane) => this.cluster.leaderOf(lane) !== address)) this.work.links.cut(address, "leads no more");
   }
 
   private async recover(failures: ReadonlyMap<Lane, unknown>): Promise<void> {

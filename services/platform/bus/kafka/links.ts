@@ -36,6 +36,11 @@ export class Links {
     return link.ask(exchange, timeoutMs);
   }
 
+  /** Fails what is in flight to one broker, as if the connection had been lost. */
+  cut(address: string, reason: string): void {
+    this.open.get(address)?.cut(reason);
+  }
+
   /** Fails the requests in flight at once, where kafkajs would wait for their answers. */
   close(): void {
     this.closed = true;

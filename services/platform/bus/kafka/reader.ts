@@ -57,6 +57,7 @@ class Reader implements Subscription {
     this.links = new Links(cluster.options);
     this.handler = handler;
     const dispatcher = new Dispatcher<Lane>(cluster, layout, {
+      links: this.links,
       wanted: () => !this.ended,
       serve: (address, due) => this.serve(address, due),
       giveUp: (_lane, error) => this.die(error),

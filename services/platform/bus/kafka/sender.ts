@@ -54,6 +54,7 @@ export class Sender {
     this.layout = layout;
     this.links = new Links(cluster.options);
     this.dispatcher = new Dispatcher<Lane>(cluster, layout, {
+      links: this.links,
       wanted: (lane) => lane.waiting.length > 0,
       serve: (address, lanes) => this.serve(address, lanes),
       giveUp: (lane, error) => this.giveUp(lane, error),

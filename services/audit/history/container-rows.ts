@@ -1,0 +1,105 @@
+import type { Ending } from "../../core/effects.js";
+import { type Container, firstOfGang, type State } from "../../core/state.js";
+import { runOf } from "../views/applications.js";
+import type { Projection } from "./projection.js";
+
+interface Entry {
+  readonly container: Container;
+  /** These two are 0 if the container's row is already written. */
+  readonly run: number;
+  readonly grantedRevision: number;
+  change: number;
+  end: { readonly ending: Ending; readonly revision: number; readonly timeMs: number; retried: boolean } | null;
+}
+
+const changing = [
+  ...["opportunistic", "launched", "gpus", "ports", "startedAtMs", "endedRevision", "endedAtMs"],
+  ...["endReason", "exitCode", "message", "retried", "repeatable", "change"],
+];
+const upsert = `INSERT INTO containers VALUES (${"?, ".repeat(9 + changing.length)}NULL)
+  ON CONFLICT DO UPDATE SET ${changing.map((column) => `${column} = excluded.${column}`).join(", ")}`;
+const supersede = `UPDATE containers INDEXED BY containers_repeatable SET repeatable = 0, supersededRevision = ?
+  WHERE application = ? AND request = ? AND "index" = ? AND repeatable = 1 AND run < ?`;
+
+/** Collects changes, so that a container that comes and goes between two writes costs one row, written once. */
+export class ContainerRows {
+  /** Numbers every change since the start of the log. It is the cursor of those who follow an application. */
+  changes: number;
+  readonly #projection: Projection;
+  readonly #entries = new Map<Container, Entry>();
+  #justEnded: Entry[] = [];
+
+  constructor(projection: Projection, changes: number) {
+    this.#projection = projection;
+    this.changes = changes;
+  }
+
+  granted(container: Container, grantedRevision: number): void {
+    const change = ++this.changes;
+    this.#entries.set(container, { container, run: runOf(container), grantedRevision, change, end: null });
+  }
+
+  changed(container: Container): Entry {
+    let entry = this.#entries.get(container);
+    if (entry === undefined) {
+      entry = { container, run: 0, grantedRevision: 0, change: 0, end: null };
+      this.#entries.set(container, entry);
+    }
+    entry.change = ++this.changes;
+    return entry;
+  }
+
+  ended(container: Container, ending: Ending, { revision, timeMs }: State): void {
+    const entry = this.changed(container);
+    entry.end = { ending, revision, timeMs, retried: false };
+    if (container.request.retried) this.#justEnded.push(entry);
+  }
+
+  /** The fold plans a retry only after it has told of the end. */
+  endEvent(): void {
+    if (this.#justEnded.length === 0) return;
+    for (const { container, end } of this.#justEnded) {
+      const { request, index } = container;
+      if (end !== null) end.retried = firstOfGang(request).retries?.has(request.gang === null ? index : 0) ?? false;
+    }
+    this.#justEnded = [];
+  }
+
+  write(): void {
+    const statement = this.#projection.statement(upsert);
+    for (const { container, run, grantedRevision, change, end } of this.#entries.values()) {
+      const { request, node, index, gpus, ports } = container;
+      const application = request.application.ordinal;
+      statement.run(
+        application,
+        container.id,
+        request.ordinal,
+        index,
+        run,
+        grantedRevision,
+        container.grantedAtMs,
+        node.name,
+        node.spec.host,
+        Number(container.opportunistic),
+        Number(container.launch !== null),
+        gpus.length === 0 ? null : JSON.stringify(gpus),
+        ports.length === 0 ? null : JSON.stringify(ports),
+        container.startedAtMs,
+        end?.revision ?? null,
+        end?.timeMs ?? null,
+        end?.ending.reason ?? null,
+        end?.ending.exitCode ?? null,
+        end?.ending.message || null,
+        Number(end?.retried ?? false),
+        // A member that completed runs again too, if another then fails.
+        Number(end !== null && (end.retried || (request.retried && request.gang !== null))),
+        change,
+      );
+      if (run > 1) this.#projection.statement(supersede).run(grantedRevision, application, request.ordinal, index, run);
+    }
+  }
+
+  forget(): void {
+    this.#entries.clear();
+  }
+}

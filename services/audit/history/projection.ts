@@ -1,0 +1,158 @@
+import { mkdirSync, renameSync, rmSync } from "node:fs";
+import { dirname } from "node:path";
+import Database from "better-sqlite3";
+import type { Logger } from "pino";
+import { InputError } from "../../core/errors.js";
+import type { LogPosition } from "../../platform/log/chain.js";
+import { holdsPosition } from "../../platform/log/read.js";
+import type { Store } from "../../platform/store/store.js";
+
+/** "Hedh", in the file's header, so that no other database is ever deleted in its place. */
+const applicationId = 0x48656468;
+/** Raise it with any change to the tables or to what is written in them. A file of another version is rebuilt. */
+const version = 1;
+const lockTimeoutMs = 30_000;
+
+/** A `key` is the ordinal that the fold gave, so no two applications, requests or nodes ever share one. */
+const tables = `
+  CREATE TABLE progress (revision INTEGER, hash BLOB);
+  INSERT INTO progress VALUES (0, zeroblob(32));
+  -- elapsedMs, grants and changes count from the start of the log.
+  CREATE TABLE batches (
+    revision INTEGER PRIMARY KEY, timeMs, elapsedMs, grants, changes, containers, open,
+    cpuMilli, memoryMiB, gpuMilli, totalCpuMilli, totalMemoryMiB, totalGpuMilli
+  );
+  CREATE INDEX batches_by_time ON batches (timeMs);
+  -- For each event in turn, the keys of the applications and (negated) nodes that it touched, then 0.
+  CREATE TABLE subjects (revision INTEGER PRIMARY KEY, keys);
+  -- The revisions that have an event about a term such as "node:n1", in runs that end at last.
+  CREATE TABLE terms (term, last, revisions, PRIMARY KEY (term, last)) WITHOUT ROWID;
+  CREATE TABLE nodes (key INTEGER PRIMARY KEY, name);
+  CREATE TABLE applications (
+    key INTEGER PRIMARY KEY, id, name, user, queue, priority, tags, kind, searchText, openedRevision, openedAtMs,
+    attempt, finishedRevision, finishedAtMs, outcome, exitCode, message
+  );
+  CREATE INDEX applications_by_id ON applications (id);
+  CREATE INDEX applications_by_user ON applications (user);
+  -- A master may send a request for each task, so requests that differ only in their id share a spec.
+  CREATE TABLE specs (key INTEGER PRIMARY KEY, spec);
+  CREATE TABLE requests (application, key, id, spec, revision, PRIMARY KEY (application, key)) WITHOUT ROWID;
+  CREATE TABLE rejections (
+    application, revision, position, request, count, reason, message, rejectedAtMs,
+    PRIMARY KEY (application, revision, position)
+  ) WITHOUT ROWID;
+  -- repeatable: it has ended, and its index may run again. supersededRevision: when that happened.
+  CREATE TABLE containers (
+    application, id, request, "index", run, grantedRevision, grantedAtMs, node, host,
+    opportunistic, launched, gpus, ports, startedAtMs, endedRevision, endedAtMs, endReason, exitCode, message,
+    retried, repeatable, change, supersededRevision, PRIMARY KEY (application, id)
+  ) WITHOUT ROWID;
+  CREATE INDEX containers_by_change ON containers (application, change);
+  CREATE INDEX containers_repeatable ON containers (application, request, "index") WHERE repeatable = 1;
+  CREATE TABLE accounts (account PRIMARY KEY) WITHOUT ROWID;
+  CREATE TABLE ledger (account, first, consumed, steps, PRIMARY KEY (account, first)) WITHOUT ROWID;
+  PRAGMA application_id = ${applicationId};
+  PRAGMA user_version = ${version};`;
+
+/**
+ * An index of the log in a SQLite file. Every row is a function of the log alone, and every query names the revision
+ * that it is about, so several processes can share one file however far each has read.
+ */
+export class Projection {
+  /** Writes what a recorder still holds, so that a reader never sees less than the state shows. */
+  beforeRead: () => void = () => {};
+  readonly #database: Database.Database;
+  readonly #statements = new Map<string, Database.Statement>();
+
+  constructor(database: Database.Database) {
+    this.#database = database;
+  }
+
+  get position(): LogPosition {
+    return this.statement("SELECT revision, hash FROM progress").get() as LogPosition;
+  }
+
+  one<Row>(sql: string, ...values: unknown[]): Row | undefined {
+    this.beforeRead();
+    return this.statement(sql).get(...values) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...values: unknown[]): Row[] {
+    this.beforeRead();
+    return this.statement(sql).all(...values) as Row[];
+  }
+
+  statement(sql: string): Database.Statement {
+    const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+
+  /** Moves the file on to a position, in one transaction. `write` is told the revision that the file has already. */
+  advance(to: LogPosition, write: (written: number) => void): void {
+    const step = (): void => {
+      const written = this.position.revision;
+      if (written >= to.revision) return;
+      write(written);
+      this.statement("UPDATE progress SET revision = ?, hash = ?").run(to.revision, to.hash);
+    };
+    this.#database.transaction(step).immediate();
+  }
+
+  close(): void {
+    this.#database.close();
+  }
+}
+
+/** With a null path, the file is temporary. One that is of another version or log, or damaged, is started afresh. */
+export async function openProjection(
+  path: string | null,
+  store: Store,
+  log?: Pick<Logger, "warn">,
+): Promise<Projection> {
+  if (path === null) return new Projection(connect(""));
+  let database: Database.Database | undefined;
+  let cause: string;
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    database = connect(path);
+    const projection = new Projection(database);
+    if (database.pragma("user_version", { simple: true }) !== version) cause = "is of another version";
+    else if (await holdsPosition(store, projection.position)) return projection;
+    else cause = "is of another log";
+    database.close();
+  } catch (error) {
+    database?.close();
+    const { code = "", syscall } = error as NodeJS.ErrnoException;
+    if (syscall === "mkdir" || /^SQLITE_(CANTOPEN|READONLY)/.test(code)) {
+      throw new InputError(`cannot keep the history in ${path} (${code})`);
+    }
+    if (!/^SQLITE_(NOTADB|CORRUPT)/.test(code)) throw error;
+    // It may be somebody's file that was named by mistake.
+    renameSync(path, `${path}.unreadable`);
+    cause = `is unreadable, and was moved to ${path}.unreadable`;
+  }
+  log?.warn({ path }, `the history file ${cause}: building it again`);
+  for (const suffix of ["", "-wal", "-shm"]) rmSync(path + suffix, { force: true });
+  return new Projection(connect(path));
+}
+
+function connect(path: string): Database.Database {
+  const database = new Database(path, { timeout: lockTimeoutMs });
+  try {
+    const isEmpty = (): boolean => database.prepare("SELECT 1 FROM sqlite_schema").get() === undefined;
+    if (isEmpty()) database.transaction(() => isEmpty() && database.exec(tables)).immediate();
+    if (database.pragma("application_id", { simple: true }) !== applicationId) {
+      throw new InputError(`${path} is another database, not a Heddle history file`);
+    }
+    // No commit waits for the disk. A power cut can lose the latest, which are then read from the log again.
+    database.pragma("journal_mode = WAL");
+    database.pragma("synchronous = NORMAL");
+    database.pragma("wal_autocheckpoint = 16384");
+    database.pragma("cache_size = -65536");
+    return database;
+  } catch (error) {
+    database.close();
+    throw error;
+  }
+}

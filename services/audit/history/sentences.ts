@@ -1,0 +1,147 @@
+import type { Event, Launch, NodeSpec, Placement, Request, Resources } from "../../core/messages.generated.js";
+import { formatCpu, formatDuration, formatGpu, formatMemory } from "../../platform/files/units.js";
+import { counted, listed } from "../wording.js";
+
+/** What an event touched. */
+export interface Touched {
+  readonly applications: readonly string[];
+  readonly nodes: readonly string[];
+}
+
+const longestCommand = 120;
+
+type Sentences = { readonly [Type in Event["type"]]: (event: Extract<Event, { type: Type }>, on: Touched) => string };
+
+const sentences: Sentences = {
+  EpochStarted: ({ leader }) => `committer ${leader} took the lead`,
+  InputsAdopted: ({ author, bus }) => `${author} adopted the input topics of ${bus}`,
+  GenerationStarted: ({ author }, on) => `${author} restored the log from a backup${hitting(on)}`,
+  QueuesApplied: ({ author, queues }) => `${author} applied the queues ${listed(queues.map(({ path }) => path))}`,
+  TokensRevoked: ({ author, tokenId, user }) =>
+    `${author} revoked ${tokenId === null ? `every token of ${user}` : `the token ${tokenId}`}`,
+  AlgorithmsOffered: ({ names }) => `an allocator offered the algorithms ${listed(names)}`,
+  QueueLimitSet: ({ limit }) => `each node's queue now takes ${counted(limit, "opportunistic container")}`,
+  ExpiryPaused: ({ silent, nodes }) => `${silent} of ${nodes} nodes fell silent at once, so none is declared lost`,
+  ExpiryResumed: () => "silent nodes are declared lost again",
+
+  NodeJoined: ({ node, spec }) => `node ${node} joined ${nodeOf(spec)}`,
+  NodeChanged: ({ node, spec }) => `node ${node} is now in ${nodeOf(spec)}`,
+  NodeLost: ({ node, message }, on) => `node ${node} was lost${hitting(on)}${because(message)}`,
+  NodeForgotten: ({ node, author }) =>
+    author === null ? `node ${node} was lost for so long that it left the list` : `${author} forgot node ${node}`,
+  NodeDrained: ({ node, author, deadlineMs, message }) => {
+    const deadline = deadlineMs === null ? "" : ` with a deadline of ${formatDuration(deadlineMs)}`;
+    return `${author ?? "its health check"} drained node ${node}${deadline}${because(message)}`;
+  },
+  DrainExpired: ({ node }, on) => `node ${node} reached its drain deadline${hitting(on)}`,
+  NodeUndrained: ({ node, author }) => `${author ?? "its health check"} undrained node ${node}`,
+
+  ApplicationOpened: ({ application, user, settings, timeoutMs }) =>
+    `${user} ${timeoutMs === null ? "submitted" : "registered a master for"} ${application} in ${settings.queue}`,
+  AttemptStarted: ({ application, user, attempt }) => `${user} started attempt ${attempt} of ${application}`,
+  CallAccepted: ({ application, user, sequence }) => `call ${sequence} of ${user} for ${application} was accepted`,
+  CallRefused: ({ application, user, reason, message }) =>
+    `a call of ${user} for ${application} was refused as ${reason}${because(message)}`,
+  NoticesAcknowledged: ({ application, through }) => `${application} acknowledged its notices up to ${through}`,
+  ApplicationStopped: ({ application, author, outcome, message }) => {
+    const what = outcome === "KILLED" ? `killed ${application}` : `ended ${application} as ${outcome}`;
+    return `${author ?? "the committer"} ${what}${because(message)}`;
+  },
+  ApplicationFinished: ({ application, outcome, message }) =>
+    `${application} finished as ${outcome}${because(message)}`,
+  IdBlocked: ({ application, author }) => `${author} killed ${application} before it was submitted`,
+  AvoidanceChanged: ({ application, avoid, unavoid }) => {
+    const parts = [avoid.length > 0 && `avoids ${listed(avoid)}`, unavoid.length > 0 && `accepts ${listed(unavoid)}`];
+    return `${application} now ${parts.filter(Boolean).join(" and ")}`;
+  },
+
+  RequestsAdded: ({ application, requests }) => `${application} asked for ${listed(requests.map(requestOf))}`,
+  RequestAdjusted: ({ application, request, by, cancelled }) =>
+    cancelled
+      ? `${application} cancelled ${request}, with ${Math.abs(by)} still open`
+      : `${application} asked for ${Math.abs(by)} ${by < 0 ? "fewer" : "more"} of ${request}`,
+  RequestRetried: (event) => `${nameOf(event)} is asked for again, for index ${listed(event.indexes)}`,
+  GangRetried: (event) => `the gang of ${nameOf(event)} is asked for again`,
+  RequestRejected: (event) => `${event.count} of ${nameOf(event)} rejected as ${event.reason}${because(event.message)}`,
+  RequestWaits: ({ wait }) => `${nameOf(wait)} waits${because(wait.message)}`,
+
+  ContainersGranted: (event) => {
+    const grants = listed(event.containers.map(({ id, index, node }) => `${id} (index ${index}) on ${node}`));
+    const by = event.proxy === null ? "" : ` by the proxy on ${event.proxy}`;
+    const broke = event.broke.length === 0 ? "" : `, breaking ${listed(event.broke)}`;
+    return `${nameOf(event)} was granted ${counted(event.containers.length, "container")}${by}${broke}: ${grants}`;
+  },
+  GangFormed: (event) => `the gang of ${nameOf(event)} is complete`,
+  ContainerLaunched: ({ container, launch }, on) => `${containerOf(container, on)} was launched${commandOf(launch)}`,
+  ContainerStarted: ({ container }, on) => `${containerOf(container, on)} started`,
+  ContainersStopped: ({ containers, reason, message }, on) =>
+    `${containerOf(listed(containers), on)} must end as ${reason}${because(message)}`,
+  ContainerEnded: ({ container, reason, exitCode, message }, on) =>
+    `${containerOf(container, on)} ended as ${reason}${exitCode ? ` with status ${exitCode}` : ""}${because(message)}`,
+  PromotionAsked: ({ container }, on) => `${containerOf(container, on)} waits for promotion`,
+  ContainerPromoted: ({ container }, on) => `${containerOf(container, on)} became guaranteed`,
+  ContainerDemoted: ({ container }, on) => `${containerOf(container, on)} became opportunistic`,
+  SurplusStopped: ({ application, container, node }) =>
+    `container ${container} of ${application} on ${node} was stopped, because the call that granted it was not accepted`,
+  LocalReportsSettled: ({ node, through }) => `the local grants of node ${node} are settled up to report ${through}`,
+
+  RoomReserved: ({ room }) => (room.length === 0 ? "the reservation was given up" : `room is reserved ${roomOf(room)}`),
+  PreemptionWarned: ({ room, victims, warningMs }, { applications }) => {
+    const owners = listed(applications.filter((id) => room.every(({ application }) => application !== id)));
+    if (victims.length === 0) return `room that preemption frees is held ${roomOf(room)}`;
+    const who = `container ${listed(victims)}${owners && ` of ${owners}`}`;
+    return `${who} will be preempted in ${formatDuration(warningMs)}, to make room ${roomOf(room)}`;
+  },
+  PreemptionLapsed: (_event, { applications }) =>
+    `room freed for ${applications[0]} was not taken, and is held no longer`,
+  ProposalAnswered: ({ allocator, number, refusals }) => {
+    const refused = listed(refusals.map((refusal) => `${refusal.count} of ${nameOf(refusal)} as ${refusal.reason}`));
+    return `proposal ${number} of allocator ${allocator} was ${refused ? `refused for ${refused}` : "accepted"}`;
+  },
+};
+
+export const eventTypes = Object.keys(sentences) as readonly Event["type"][];
+
+/** Who did what, and why. It holds users' text as they wrote it. */
+export function sentenceOf(event: Event, touched: Touched): string {
+  return (sentences[event.type] as (event: Event, on: Touched) => string)(event, touched);
+}
+
+function because(message: string): string {
+  return message && `: ${message}`;
+}
+
+function hitting({ applications }: Touched): string {
+  return applications.length === 0 ? "" : `, which ends containers of ${listed(applications)}`;
+}
+
+function nameOf({ application, request }: { application: string; request: string }): string {
+  return `${application}/${request}`;
+}
+
+function containerOf(id: number | string, { applications, nodes }: Touched): string {
+  return nodes.length === 0 ? `container ${id}` : `container ${id} of ${applications[0]} on ${listed(nodes)}`;
+}
+
+function roomOf(room: readonly Placement[]): string {
+  return `on ${listed([...new Set(room.flatMap(({ nodes }) => nodes))])} for ${listed([...new Set(room.map(nameOf))])}`;
+}
+
+function nodeOf({ rack, capacity }: NodeSpec): string {
+  return `rack ${rack} with ${sizeOf(capacity)}`;
+}
+
+function requestOf({ id, count, size, launch }: Request): string {
+  return `${count} of ${id} (${sizeOf(size)}${commandOf(launch)})`;
+}
+
+function sizeOf({ cpuMilli, memoryMiB, gpuMilli, named }: Resources): string {
+  const gpu = gpuMilli > 0 ? [`${formatGpu(gpuMilli)} gpu`] : [];
+  const others = named.map(({ name, amount }) => `${amount} ${name}`);
+  return [`${formatCpu(cpuMilli)} cpu`, formatMemory(memoryMiB), ...gpu, ...others].join(", ");
+}
+
+function commandOf(launch: Launch | null): string {
+  const command = launch?.command.join(" ") ?? "";
+  return because(command.length > longestCommand ? `${command.slice(0, longestCommand)}…` : command);
+}

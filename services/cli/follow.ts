@@ -22,8 +22,10 @@ export async function followApplication(
   { onContainer, narrator }: FollowOptions,
 ): Promise<ApplicationSummary> {
   let cursor = 0;
-  for (let settled = false; ; ) {
-    const waitMs: number = settled || !narrator ? longPollMs : lullMs;
+  // Null while there is nothing more to explain.
+  let lullAtMs: number | null = narrator ? performance.now() + lullMs : null;
+  for (;;) {
+    const waitMs: number = lullAtMs === null ? longPollMs : Math.max(0, Math.ceil(lullAtMs - performance.now()));
     const changes = await cluster.persist((client) => client.changes(id, { cursor, waitMs }));
     for (const container of changes.containers) {
       onContainer?.(container);
@@ -31,7 +33,9 @@ export async function followApplication(
     }
     if (changes.application.state === "FINISHED" && !changes.more) return changes.application;
     cursor = changes.cursor;
-    settled = changes.containers.length === 0 && narrator !== undefined && (await narrator.lull());
+    if (!narrator) continue;
+    if (changes.containers.length > 0 || lullAtMs === null) lullAtMs = performance.now() + lullMs;
+    else if (performance.now() >= lullAtMs) lullAtMs = (await narrator.lull()) ? null : performance.now() + lullMs;
   }
 }
 

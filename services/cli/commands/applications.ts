@@ -69,6 +69,7 @@ export function declare(program: Command): void {
       .description("say why an application waits, or waited")
       .argument("<application>", "an application's id")
       .option("--at <when>", "a revision, a timestamp, or such as '10m ago'")
+      .option("--store <url>", "read this store instead of asking a gateway")
       .option("--json", "print JSON"),
   )
     .addHelpText("after", example("heddle why sweep-k3x9q0fz1m", "heddle why sweep-k3x9q0fz1m --at '10m ago'"))

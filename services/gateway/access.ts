@@ -1,0 +1,30 @@
+import type { State } from "../core/state.js";
+import { type Authenticate, bearerAuthentication, requireScope } from "../platform/relay/authenticate.js";
+import { HttpError } from "../platform/relay/http-error.js";
+import { type Identity, type Role, roles, type TokenKey } from "../platform/tokens.js";
+
+/** A good signature, and no revocation in the log. */
+export function gatewayAuthentication(key: TokenKey, state: State): Authenticate {
+  const authenticate = bearerAuthentication(key);
+  return async (header) => {
+    const identity = await authenticate(header);
+    if (isRevoked(state, identity)) throw new HttpError("UNAUTHENTICATED", "the token has been revoked");
+    return identity;
+  };
+}
+
+export function isRevoked(state: State, { tokenId, user, issuedAtMs }: Identity): boolean {
+  return state.revokedTokens.has(tokenId) || issuedAtMs <= (state.revokedUsers.get(user) ?? Number.NEGATIVE_INFINITY);
+}
+
+/** `application` is the one that the route is about, if any. */
+export function requireRole(identity: Identity, least: Role, application: string | null): void {
+  requireScope(identity, application);
+  if (roles.indexOf(identity.role) >= roles.indexOf(least)) return;
+  throw new HttpError("FORBIDDEN", `this needs the role ${least}, and the token's is ${identity.role}`);
+}
+
+export function requireOwnerOrOperator(identity: Identity, application: string, owner: string): void {
+  if (identity.role === "operator" || identity.user === owner) return;
+  throw new HttpError("FORBIDDEN", `${application} belongs to ${owner}; only its owner and operators may do this`);
+}

@@ -1,0 +1,39 @@
+import type { Audit } from "../audit/audit.js";
+import type { AdminCall } from "../core/messages.generated.js";
+import type { State } from "../core/state.js";
+import { HttpError } from "../platform/relay/http-error.js";
+import type { Relay } from "../platform/relay/relay.js";
+import type { Telemetry } from "../platform/service.js";
+import type { Identity } from "../platform/tokens.js";
+import type { AgentLogs } from "./agent-logs.js";
+import type { Freshness } from "./freshness.js";
+
+/** What routes work with. */
+export interface GatewayContext extends Telemetry {
+  readonly audit: Audit;
+  /** The audit's own. */
+  readonly state: State;
+  readonly relay: Relay;
+  readonly freshness: Freshness;
+  readonly agentLogs: AgentLogs;
+  ready(): boolean;
+}
+
+/** Resolves once the call is in the log, and this gateway has read that far. */
+export async function administer(context: GatewayContext, identity: Identity, call: AdminCall["body"]): Promise<void> {
+  const answer = await context.relay.admin(identity.user, call);
+  if (answer.type === "Refused") throw new HttpError(answer.reason, answer.message);
+  await context.freshness.ensureLatest();
+}
+
+/** Looks something up about an application, which may have been submitted through another gateway a moment ago. */
+export async function aboutApplication<T>(
+  { freshness }: GatewayContext,
+  id: string,
+  find: () => Promise<T | null>,
+): Promise<T> {
+  await freshness.ensure();
+  const found = (await find()) ?? (await freshness.ensureLatest().then(find));
+  if (found === null) throw new HttpError("UNKNOWN_APPLICATION", `there is no application ${id}`);
+  return found;
+}

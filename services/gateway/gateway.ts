@@ -1,0 +1,144 @@
+import type { AddressInfo } from "node:net";
+import type { FastifyInstance } from "fastify";
+import { Gauge, Histogram } from "prom-client";
+import { Audit } from "../audit/audit.js";
+import type { Bus } from "../platform/bus/bus.js";
+import { followLog } from "../platform/log/follow.js";
+import { createHttpServer, type Tls } from "../platform/relay/http-server.js";
+import { addMasterRoutes } from "../platform/relay/master-routes.js";
+import { Relay } from "../platform/relay/relay.js";
+import type { Service, Telemetry } from "../platform/service.js";
+import type { Store } from "../platform/store/store.js";
+import type { TokenKey } from "../platform/tokens.js";
+import { gatewayAuthentication } from "./access.js";
+import { AgentLogs } from "./agent-logs.js";
+import type { GatewayContext } from "./context.js";
+import { Freshness } from "./freshness.js";
+import { ownedMasters } from "./owned-masters.js";
+import { Routes } from "./route.js";
+import { addApplicationRoutes } from "./routes/applications.js";
+import { addContainerRoutes } from "./routes/containers.js";
+import { addJobRoutes } from "./routes/jobs.js";
+import { masterOperations } from "./routes/masters.js";
+import { addMetaRoutes } from "./routes/meta.js";
+import { addNodeRoutes } from "./routes/nodes.js";
+import { addQueueRoutes } from "./routes/queues.js";
+import { addTokenRoutes } from "./routes/tokens.js";
+
+export interface GatewayOptions extends Telemetry {
+  readonly bus: Bus;
+  readonly store: Store;
+  readonly key: TokenKey;
+  /** Loopback by default. */
+  readonly host?: string;
+  /** A free one by default. */
+  readonly port?: number;
+  readonly tls?: Tls;
+  /** PEM certificates to trust when it fetches logs from agents. */
+  readonly nodeCa?: string | Buffer;
+  /** Where it keeps what it has worked out from the log. Without one, it works that out again at each start. */
+  readonly historyPath?: string;
+}
+
+export interface Gateway extends Service {
+  readonly url: string;
+}
+
+const catchUpMs = 10_000;
+
+/** Resolves once it has read the log and listens. The bus and the store stay the caller's to close. */
+export async function startGateway(options: GatewayOptions): Promise<Gateway> {
+  const { bus, store, log, metrics, host = "127.0.0.1", port = 0 } = options;
+  const closers: (() => unknown)[] = [];
+  let ready = false;
+  const stop = async (): Promise<void> => {
+    ready = false;
+    for (const close of closers.splice(0).reverse()) await close();
+  };
+
+  try {
+    const audit = await Audit.open({ store, path: options.historyPath ?? null, log });
+    closers.push(() => audit.close());
+    const { state } = audit;
+    const follower = await followLog({
+      store,
+      bus,
+      log,
+      from: state,
+      onBatch: (batch, hash) => audit.apply(batch, hash),
+    });
+    closers.push(() => follower.close());
+    const relay = new Relay({ bus, log, proxy: null });
+    const agentLogs = new AgentLogs(options.key, options.nodeCa);
+    closers.push(
+      () => relay.close(),
+      () => agentLogs.close(),
+    );
+    await relay.prepare("");
+
+    const freshness = new Freshness(store, (revision) => audit.reached(revision, catchUpMs));
+    const server = createServer(options, {
+      audit,
+      state,
+      relay,
+      freshness,
+      agentLogs,
+      log,
+      metrics,
+      ready: () => ready,
+    });
+    closers.push(() => server.close());
+    await server.listen({ host, port });
+    const url = urlOf(server.server.address() as AddressInfo, options.tls !== undefined);
+    ready = true;
+    log.info({ url, revision: state.revision }, "the gateway listens");
+    return { url, done: Promise.all([follower.done, relay.done]).then(() => {}), ready: () => ready, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+function createServer(options: GatewayOptions, context: GatewayContext): FastifyInstance {
+  const server = createHttpServer(options.log, options.tls);
+  const authenticate = gatewayAuthentication(options.key, context.state);
+  const routes = new Routes(server, authenticate);
+  measure(server, context);
+
+  addJobRoutes(routes, context);
+  addApplicationRoutes(routes, context);
+  addContainerRoutes(routes, context);
+  addMasterRoutes(server, ownedMasters(context.relay, context.state, context.freshness), authenticate);
+  routes.operations.push(...masterOperations);
+  addNodeRoutes(routes, context);
+  addQueueRoutes(routes, context);
+  addTokenRoutes(routes, context);
+  addMetaRoutes(routes, context);
+  return server;
+}
+
+function measure(server: FastifyInstance, { metrics, state }: GatewayContext): void {
+  const seconds = new Histogram({
+    name: "heddle_gateway_request_seconds",
+    help: "The time to answer HTTP requests. Long polls count with their wait.",
+    labelNames: ["method", "route", "status"],
+    buckets: [0.005, 0.025, 0.1, 0.5, 2.5, 10],
+    registers: [metrics],
+  });
+  new Gauge({
+    name: "heddle_gateway_revision",
+    help: "The last batch that this gateway has read. Its distance from the leader's is its lag.",
+    registers: [metrics],
+    collect() {
+      this.set(state.revision);
+    },
+  });
+  server.addHook("onResponse", async ({ method, routeOptions }, reply) => {
+    seconds.observe({ method, route: routeOptions.url ?? "none", status: reply.statusCode }, reply.elapsedTime / 1000);
+  });
+}
+
+function urlOf({ address, family, port }: AddressInfo, secure: boolean): string {
+  const host = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : family === "IPv6" ? `[${address}]` : address;
+  return `${secure ? "https" : "http"}://${host}:${port}`;
+}

@@ -1,0 +1,110 @@
+import { pipeline } from "node:stream/promises";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { HttpError } from "../../platform/relay/http-error.js";
+import { hangUp, pathPart } from "../../platform/relay/http-server.js";
+import type { Identity } from "../../platform/tokens.js";
+import { requireOwnerOrOperator } from "../access.js";
+import { aboutApplication, type GatewayContext } from "../context.js";
+import { pageParameters, readQuery } from "../query.js";
+import type { Routes } from "../route.js";
+import { containerPageShape } from "../shapes.js";
+import { ownerOf } from "./applications.js";
+
+const liveParameters = { node: { type: "string", about: "Only those on this node." }, ...pageParameters } as const;
+
+const ownParameters = {
+  request: { type: "string", about: "Only this request's." },
+  index: { type: "integer", about: "Only those with this index." },
+  live: { type: "boolean", about: "Only those that have not ended." },
+  lastRun: { type: "boolean", about: "Only the latest run of each index." },
+  failed: { type: "boolean", about: "Only those that ended as FAILED, OUT_OF_MEMORY or TIME_LIMIT." },
+  ...liveParameters,
+} as const;
+
+const logParameters = {
+  stream: { type: ["stdout", "stderr"], about: "stdout by default." },
+  offset: { type: "integer", about: "The first byte. The header Heddle-Offset says which was the first one kept." },
+  follow: { type: "boolean", about: "Go on until the container ends." },
+} as const;
+
+export function addContainerRoutes(routes: Routes, context: GatewayContext): void {
+  const { audit, freshness } = context;
+
+  routes.add(
+    {
+      method: "GET",
+      path: "/v1/containers",
+      name: "listLiveContainers",
+      summary: "The cluster's live containers",
+      role: "viewer",
+      query: liveParameters,
+      responses: { 200: containerPageShape },
+    },
+    (request) => freshness.ensure().then(() => audit.containers(readQuery(request, liveParameters))),
+  );
+
+  routes.add(
+    {
+      method: "GET",
+      path: "/v1/applications/:application/containers",
+      name: "listContainers",
+      summary: "An application's containers, live and ended",
+      role: "viewer",
+      query: ownParameters,
+      responses: { 200: containerPageShape },
+    },
+    async (request) => {
+      const application = pathPart(request, "application");
+      await ownerOf(context, application);
+      const query = { ...readQuery(request, ownParameters), application };
+      return aboutApplication(context, application, () => audit.containers(query));
+    },
+  );
+
+  routes.add(
+    {
+      method: "GET",
+      path: "/v1/applications/:application/containers/:container/log",
+      name: "getLog",
+      summary: "What a container wrote, for its owner or an operator",
+      role: "viewer",
+      query: logParameters,
+      responses: { 200: "bytes" },
+    },
+    (request, identity, reply) => sendLog(context, request, identity, reply),
+  );
+}
+
+async function sendLog(
+  context: GatewayContext,
+  request: FastifyRequest,
+  identity: Identity,
+  reply: FastifyReply,
+): Promise<void> {
+  const signal = hangUp(reply);
+  const application = pathPart(request, "application");
+  const { stream = "stdout", offset = 0, follow = false } = readQuery(request, logParameters);
+  const owner = await ownerOf(context, application);
+  requireOwnerOrOperator(identity, application, owner);
+
+  const id = pathPart(request, "container");
+  // Containers are paged by id, so this is the page that starts with it.
+  const page = /^[1-9]\d{0,15}$/.test(id) && { application, cursor: String(Number(id) - 1), limit: 1 };
+  const container = page && (await context.audit.containers(page))?.items.find((each) => each.id === Number(id));
+  if (!container) throw new HttpError("NOT_FOUND", `${application} has no container ${id}`);
+  if (!container.launched) throw new HttpError("NOT_FOUND", `container ${id} is a lease, and has no process`);
+  const node = context.state.nodes.get(container.node);
+  if (!node) throw new HttpError("NOT_FOUND", `the log was on ${container.node}, which is no longer a node`);
+
+  const wanted = { application, owner, container: container.id, stream, offset, follow };
+  const source = await context.agentLogs.open(node, wanted, signal);
+  reply.hijack();
+  reply.raw.writeHead(200, {
+    "content-type": "application/octet-stream",
+    "x-content-type-options": "nosniff",
+    "heddle-offset": source.headers["heddle-offset"] ?? offset,
+  });
+  reply.raw.flushHeaders();
+  // A failure on either side cuts the other, so that the reader does not take a part for the whole.
+  await pipeline(source, reply.raw).catch(() => {});
+}

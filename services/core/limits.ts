@@ -17,6 +17,7 @@ export const limits = {
   idleRequestsPerApplication: 1_000,
   count: 10_000_000,
   gangMembers: 4_096,
+  gangRequests: 256,
   tags: 32,
   preferredPlaces: 1_000,
   avoidedNodes: 100_000,

@@ -1219,7 +1219,7 @@ export interface Reply {
   readonly application: string;
   /** Outcomes of calls. They have no number: to get one again, repeat the call. */
   readonly answers: readonly ((Registered | Accepted | Refused | Closed))[];
-  /** The notices are numbered after + 1, after + 2 and so on. In the reply to a KeepAlive without notices, the latest number; otherwise 0 without notices. */
+  /** The notices are numbered after + 1, after + 2 and so on. Without notices it is the latest number, so that a lost tail shows; 0 if the application is unknown. */
   readonly after: number;
   /** What happened, in order. A master can have them again until it acknowledges them. */
   readonly notices: readonly ((Granted | Started | Ended | Reduced | Rejected | Warned | Spared | ExecutionChanged | Finished))[];

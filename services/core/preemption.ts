@@ -77,7 +77,7 @@ function checkGuarantees(request: LiveRequest, victims: ReadonlySet<Container>):
 }
 
 /** A queue and its ancestors, up to the first that it shares with the other. */
-function apartFrom(queue: Queue, other: Queue): Queue[] {
+export function apartFrom(queue: Queue, other: Queue): Queue[] {
   const apart: Queue[] = [];
   for (let at: Queue | null = queue; at !== null && !`${other.path}.`.startsWith(`${at.path}.`); at = at.parent) {
     apart.push(at);

@@ -8,6 +8,7 @@ import type {
   NodeSpec,
   Notice,
   Outcome,
+  Phase,
   Port,
   Request,
   Wait,
@@ -202,7 +203,7 @@ export interface LiveRequest {
   /** The counters that count its containers. */
   counters: readonly TagCounter[];
   /** An allocator's placements that the log has not answered, which a new counter must count too. */
-  tentative: Set<{ readonly spots: readonly Spot[] }> | null;
+  tentative: Set<{ readonly spots: readonly Spot[]; readonly opportunistic: boolean }> | null;
 }
 
 export interface Tries {
@@ -334,4 +335,16 @@ export function firstOfGang(request: LiveRequest): LiveRequest {
 
 export function takesWork(node: Node): boolean {
   return node.lostSinceMs === null && node.drain === null;
+}
+
+/** When its time limit ends it, or Infinity. Waiting in a node's queue does not use the limit up. */
+export function timeLimitDueMs({ request, opportunistic, launch, startedAtMs, sinceMs }: Container): number {
+  const queued = opportunistic && launch !== null && startedAtMs === null;
+  return request.spec.timeLimitMs === null || queued ? Infinity : sinceMs + request.spec.timeLimitMs;
+}
+
+export function phaseOf({ launch, stopping, startedAtMs }: Container): Phase {
+  if (launch === null) return "LEASED";
+  if (stopping !== null) return "STOPPING";
+  return startedAtMs === null ? "STARTING" : "RUNNING";
 }

@@ -136,8 +136,9 @@ function createCounter(state: State, tag: string, namespace: string): TagCounter
     if (!namespacesOf(request.application).includes(namespace)) continue;
     request.counters = [...request.counters, counter];
     for (const container of request.containers) if (!container.opportunistic) countTag(counter, container.node, 1);
-    if (request.opportunistic) continue;
-    for (const { spots } of request.tentative ?? []) for (const { node } of spots) countTag(counter, node, 1);
+    for (const { spots, opportunistic } of request.tentative ?? []) {
+      if (!opportunistic) for (const { node } of spots) countTag(counter, node, 1);
+    }
   }
   return counter;
 }

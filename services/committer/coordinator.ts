@@ -1,0 +1,94 @@
+import { add, copyOf, dominantShare } from "../core/amounts.js";
+import type { Policy, PolicyNode } from "../core/messages.generated.js";
+import { type Application, defaultQueueLimit, type Node, type State, takesWork } from "../core/state.js";
+import type { CommitterSettings } from "./settings.js";
+
+const policyNodes = 16;
+const policyAttributeBytes = 100_000;
+const rankingMs = 250;
+const limitIntervalMs = 1_000;
+const shortestQueue = 5;
+const longestQueue = 15;
+
+/** Guides the local schedulers: which nodes they may use, and how long a node's queue may grow. */
+export class Coordinator {
+  readonly #state: State;
+  readonly #settings: CommitterSettings;
+  /** Of the nodes where anything waits. */
+  readonly #queueLengths = new Map<Node, number>();
+  #ranking = { nodes: [] as PolicyNode[], untilMs: -Infinity, nodesVersion: -1 };
+  /** When the limit is next to be worked out. */
+  limitDueMs = Infinity;
+
+  constructor(state: State, settings: CommitterSettings) {
+    this.#state = state;
+    this.#settings = settings;
+  }
+
+  noteQueue(node: Node, length: number, clockMs: number): void {
+    if ((this.#queueLengths.get(node) ?? 0) === length) return;
+    if (length === 0) this.#queueLengths.delete(node);
+    else this.#queueLengths.set(node, length);
+    this.limitDueMs = Math.min(this.limitDueMs, clockMs + limitIntervalMs);
+  }
+
+  /** The mean length plus one standard deviation, within bounds. With no queue anywhere there is nothing to go by. */
+  takeLimit(liveNodes: number): number {
+    this.limitDueMs = Infinity;
+    if (this.#queueLengths.size === 0) return defaultQueueLimit;
+    const lengths = [...this.#queueLengths.values()];
+    const mean = lengths.reduce((sum, length) => sum + length, 0) / liveNodes;
+    const variance = lengths.reduce((sum, length) => sum + length ** 2, 0) / liveNodes - mean ** 2;
+    return Math.min(longestQueue, Math.max(shortestQueue, Math.floor(mean + Math.sqrt(Math.max(0, variance)))));
+  }
+
+  policyFor(application: Application, clockMs: number): Policy {
+    const { nodesVersion, queueLimit } = this.#state;
+    if (clockMs >= this.#ranking.untilMs || nodesVersion !== this.#ranking.nodesVersion) {
+      this.#ranking = { nodes: this.#leastLoaded(), untilMs: clockMs + rankingMs, nodesVersion };
+    }
+    const { nodes } = this.#ranking;
+    return {
+      nodes,
+      queueLimit,
+      cap: this.#settings.localGrantCap,
+      held: application.liveOpportunistic,
+      avoided: nodes.flatMap(({ name }) => (application.avoided.has(name) ? [name] : [])),
+      maxTimeLimitMs: application.queue.maxTimeLimitMs,
+      sequence: application.sequence,
+      validForMs: this.#settings.policyValidForMs,
+    };
+  }
+
+  #leastLoaded(): PolicyNode[] {
+    const best: { node: Node; load: number }[] = [];
+    for (const node of this.#state.nodes.values()) {
+      if (!takesWork(node)) continue;
+      const used = copyOf(node.used);
+      add(used, node.opportunistic, 1);
+      const load = Math.min(dominantShare(used, node.capacity), Number.MAX_SAFE_INTEGER);
+      if (load >= (best[policyNodes - 1]?.load ?? Infinity)) continue;
+      best.splice(best.findLastIndex((other) => other.load <= load) + 1, 0, { node, load });
+      best.length = Math.min(best.length, policyNodes);
+    }
+    let bytes = 0;
+    return best.flatMap(({ node, load }) => {
+      const { rack, attributes, capacity } = node.spec;
+      const { cpuMilli, memoryMiB, gpuMilli } = capacity;
+      bytes += Buffer.byteLength(JSON.stringify(attributes));
+      if (bytes > policyAttributeBytes) return [];
+      const waiting = this.#queueLengths.get(node) ?? 0;
+      return {
+        name: node.name,
+        incarnation: node.incarnation,
+        rack,
+        attributes,
+        cpuMilli,
+        memoryMiB,
+        gpuMilli,
+        load,
+        waiting,
+      };
+    });
+  }
+}

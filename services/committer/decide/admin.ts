@@ -1,0 +1,77 @@
+import { limits } from "../../core/limits.js";
+import type { AdminCall, Kill } from "../../core/messages.generated.js";
+import { adminProblem, describeProblem } from "../../core/validation/index.js";
+import { tombstoneFor } from "./calls.js";
+import { answer, type Context, clip, type Refusal } from "./context.js";
+
+export function decideAdmin(context: Context, call: AdminCall, bytes: number): void {
+  const refusal = check(call, bytes) ?? apply(context, call);
+  const about = { nonce: "", attempt: 0, sequence: 0 };
+  answer(
+    context,
+    clip(call.id, limits.messageLength),
+    refusal === null
+      ? { type: "Accepted", ...about }
+      : {
+          type: "Refused",
+          ...about,
+          ...refusal,
+          message: clip(refusal.message, limits.messageLength),
+          expectedSequence: null,
+        },
+  );
+  // Read again by the next leader, a refused call could be accepted, so its offset is logged before the answer leaves.
+  context.draft.open();
+}
+
+function check(call: AdminCall, bytes: number): Refusal | null {
+  if (bytes > limits.messageBytes)
+    return { reason: "TOO_LARGE", message: `at most ${limits.messageBytes} bytes are allowed` };
+  const problem = adminProblem(call);
+  return problem && { reason: "INVALID", message: describeProblem(problem) };
+}
+
+function apply(context: Context, { author, body }: AdminCall): Refusal | null {
+  if (body.type === "Kill") return kill(context, author, body);
+  if (body.type === "ApplyQueues") {
+    context.emit({ type: "QueuesApplied", author, queues: body.queues });
+    return null;
+  }
+  if (body.type === "RevokeTokens") {
+    context.emit({ type: "TokensRevoked", author, tokenId: body.tokenId, user: body.user });
+    return null;
+  }
+  const node = context.state.nodes.get(body.node);
+  if (node === undefined) return { reason: "UNKNOWN_NODE", message: `there is no node "${body.node}"` };
+  switch (body.type) {
+    case "Drain":
+      context.emit({ type: "NodeDrained", node: node.name, author, deadlineMs: body.deadlineMs, message: "" });
+      return null;
+    case "Undrain":
+      if (node.drain !== null) context.emit({ type: "NodeUndrained", node: node.name, author });
+      return null;
+    case "ForgetNode":
+      if (node.lostSinceMs === null)
+        context.emit({ type: "NodeLost", node: node.name, message: `${author} declared it lost` });
+      context.emit({ type: "NodeForgotten", node: node.name, author });
+      return null;
+  }
+}
+
+function kill(context: Context, author: string, { application: id, asOwner }: Kill): Refusal | null {
+  const application = context.state.applications.get(id);
+  if (application === undefined) {
+    if (!tombstoneFor(context.state, id, author)) context.emit({ type: "IdBlocked", application: id, author, asOwner });
+  } else if (asOwner && application.user !== author) {
+    return { reason: "FORBIDDEN", message: `only ${application.user} or an operator may kill ${id}` };
+  } else if (application.stopping === null) {
+    context.emit({
+      type: "ApplicationStopped",
+      application: id,
+      author,
+      outcome: "KILLED",
+      message: `killed by ${author}`,
+    });
+  }
+  return null;
+}

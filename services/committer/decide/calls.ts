@@ -1,0 +1,211 @@
+import { acknowledgedNotices } from "../../core/evolve/notices.js";
+import { limits } from "../../core/limits.js";
+import type { Allocate, Call, Finish, KeepAlive, Register, Submit } from "../../core/messages.generated.js";
+import type { Application, State, Tombstone } from "../../core/state.js";
+import { callProblem, describeProblem } from "../../core/validation/index.js";
+import { checkRequests, findQueue, withTimeLimits } from "./admission.js";
+import { applyAllocate, checkAllocate } from "./allocate.js";
+import { answer, type Context, clip, type Refusal } from "./context.js";
+import { registeredPages } from "./registered.js";
+
+/** The master protocol: who may call, in which attempt and in which order. `bytes` is the message's size. */
+export function decideCall(context: Context, call: Call, bytes: number): void {
+  const { state, draft, masterLiveness, coordinator } = context;
+  const { body } = call;
+  const application = state.applications.get(call.application);
+  if (application === undefined) {
+    decideUnknown(context, call, bytes);
+  } else if (application.user !== call.user || (body.type === "Submit" && body.nonce !== application.nonces[0])) {
+    refuse(context, call, taken(call));
+  } else if (application.stopping !== null) {
+    answer(context, application.id, { type: "Closed", ...application.stopping });
+  } else if (body.type === "Submit") {
+    answer(context, application.id, { type: "Accepted", nonce: body.nonce, attempt: 1, sequence: 0 });
+  } else if (body.type === "Register") {
+    registerAgain(context, application, call, body, bytes);
+  } else if (body.attempt !== application.attempt) {
+    refuse(context, call, fenced(application));
+  } else {
+    if (application.timeoutMs !== null) masterLiveness.heard(application);
+    if (body.type === "Allocate") allocate(context, application, call, body, bytes);
+    else if (body.type === "KeepAlive") keepAlive(context, application, body);
+    else finish(context, application, call, body, bytes);
+  }
+  const live = call.proxy === null ? undefined : state.applications.get(call.application);
+  if (live?.user === call.user) {
+    draft.outputs.reply(live.id, live.lastNotice).policy = coordinator.policyFor(live, draft.clockMs);
+  }
+}
+
+/** One user cannot keep another from an id by killing it in advance. */
+export function tombstoneFor(state: State, id: string, user: string): Tombstone | undefined {
+  const tombstone = state.tombstones.get(id);
+  return tombstone?.nonce === null && (tombstone.user ?? user) !== user ? undefined : tombstone;
+}
+
+function decideUnknown(context: Context, call: Call, bytes: number): void {
+  const { body } = call;
+  const tombstone = tombstoneFor(context.state, call.application, call.user);
+  if (tombstone !== undefined) {
+    const { user, nonce, outcome, message } = tombstone;
+    const another =
+      (user ?? call.user) !== call.user || (body.type === "Submit" && (nonce ?? body.nonce) !== body.nonce);
+    if (another) refuse(context, call, taken(call));
+    else answer(context, call.application, { type: "Closed", outcome, message });
+  } else if (body.type === "Register" || body.type === "Submit") {
+    const refusal = checkCall(call, bytes) ?? checkAge(context, body) ?? open(context, call, body);
+    if (refusal !== null) refuseInLog(context, call, refusal, null);
+  } else {
+    refuse(context, call, { reason: "UNKNOWN_APPLICATION", message: "no application has this id; register first" });
+  }
+}
+
+function open(context: Context, call: Call, body: Register | Submit): Refusal | null {
+  const { state } = context;
+  const { application: id, user } = call;
+  if (state.applications.size >= limits.liveApplications) {
+    return { reason: "TOO_LARGE", message: `the cluster holds at most ${limits.liveApplications} applications` };
+  }
+  const queue = findQueue(state, body.settings.queue, call);
+  if ("reason" in queue) return queue;
+  const refusal = body.type === "Submit" ? checkRequests(state, queue, null, body.requests) : null;
+  if (refusal !== null) return refusal;
+
+  const settings = { ...body.settings, name: body.settings.name || id, queue: queue.path };
+  const timeoutMs = body.type === "Register" ? body.timeoutMs : null;
+  context.emit({ type: "ApplicationOpened", application: id, user, settings, nonce: body.nonce, timeoutMs });
+  if (body.type === "Submit") {
+    context.emit({ type: "RequestsAdded", application: id, requests: withTimeLimits(queue, body.requests) });
+    answer(context, id, { type: "Accepted", nonce: body.nonce, attempt: 1, sequence: 0 });
+  } else {
+    welcome(context, state.applications.get(id) as Application, body);
+  }
+  return null;
+}
+
+function registerAgain(context: Context, application: Application, call: Call, body: Register, bytes: number): void {
+  const { nonce } = body;
+  if (nonce !== application.nonces.at(-1) || application.outbox === null) {
+    const overtaken = application.outbox !== null && application.nonces.includes(nonce);
+    const refusal = overtaken ? fenced(application) : (checkCall(call, bytes) ?? checkAge(context, body));
+    if (refusal !== null) {
+      refuseInLog(context, call, refusal, null);
+      return;
+    }
+    const { id, user, attempt } = application;
+    context.emit({ type: "AttemptStarted", application: id, user, attempt: attempt + 1, nonce });
+  }
+  welcome(context, application, body);
+}
+
+function welcome(context: Context, application: Application, { nonce }: Register): void {
+  if (application.timeoutMs !== null) context.masterLiveness.heard(application);
+  answer(context, application.id, ...registeredPages(application, nonce));
+  context.draft.outputs.resendNotices(application);
+}
+
+function allocate(context: Context, application: Application, call: Call, body: Allocate, bytes: number): void {
+  const { attempt, sequence } = body;
+  const expected = application.sequence + 1;
+  if (sequence > expected || sequence < 1) {
+    const message = `sequence ${sequence} came where ${expected} was expected`;
+    refuse(context, call, { reason: "OUT_OF_SEQUENCE", message }, expected);
+    return;
+  }
+  acknowledge(context, application, body.received);
+  const isNew = sequence === expected;
+  const refusal = isNew
+    ? (checkCall(call, bytes) ?? checkAllocate(context.state, application, body, bytes))
+    : (application.refusals.get(sequence) ?? null);
+  if (refusal !== null) {
+    if (isNew) refuseInLog(context, call, refusal, sequence);
+    else refuse(context, call, refusal);
+    return;
+  }
+  if (isNew) applyAllocate(context, application, body, call.proxy);
+  answer(context, application.id, { type: "Accepted", nonce: "", attempt, sequence });
+}
+
+function keepAlive(context: Context, application: Application, { received, resend }: KeepAlive): void {
+  acknowledge(context, application, received);
+  if (resend) context.draft.outputs.resendNotices(application);
+  answer(context, application.id);
+}
+
+function finish(context: Context, { id, user }: Application, call: Call, body: Finish, bytes: number): void {
+  const refusal = checkCall(call, bytes);
+  if (refusal !== null) {
+    refuse(context, call, refusal);
+    return;
+  }
+  const outcome = body.succeeded ? "SUCCEEDED" : "FAILED";
+  context.emit({ type: "ApplicationStopped", application: id, author: user, outcome, message: body.message });
+  answer(context, id, { type: "Closed", outcome, message: body.message });
+}
+
+function acknowledge(context: Context, application: Application, received: number): void {
+  if (received <= acknowledgedNotices(application) || received > application.lastNotice) return;
+  context.emit({ type: "NoticesAcknowledged", application: application.id, through: received });
+}
+
+function checkCall(call: Call, bytes: number): Refusal | null {
+  if (bytes > limits.messageBytes) {
+    return {
+      reason: "TOO_LARGE",
+      message: `the call has ${bytes} bytes, and at most ${limits.messageBytes} are allowed`,
+    };
+  }
+  const problem = callProblem(call);
+  return problem && { reason: "INVALID", message: describeProblem(problem) };
+}
+
+/** Outside the window a repeat could have outlived its tombstone, and would run twice. */
+function checkAge({ draft }: Context, { sentAtMs }: Register | Submit): Refusal | null {
+  const ageMs = draft.timeMs - sentAtMs;
+  if (Math.abs(ageMs) <= limits.repeatWindowMs) return null;
+  const when = `${Math.round(Math.abs(ageMs) / 60_000)} minutes ${ageMs > 0 ? "ago" : "from now"}`;
+  const message = `sentAtMs is ${when}, and at most ${limits.repeatWindowMs / 60_000} are allowed; check the sender's clock`;
+  return { reason: "TOO_OLD", message };
+}
+
+function taken({ body }: Call): Refusal {
+  return body.type === "Submit" || body.type === "Register"
+    ? { reason: "ID_TAKEN", message: "another application has this id, or had it lately" }
+    : { reason: "FORBIDDEN", message: "the application is another user's" };
+}
+
+function fenced({ attempt }: Application): Refusal {
+  return { reason: "FENCED", message: `the application is in attempt ${attempt}` };
+}
+
+function refuseInLog(context: Context, call: Call, refusal: Refusal, sequence: number | null): void {
+  context.emit({
+    type: "CallRefused",
+    application: clip(call.application, limits.idLength),
+    user: clip(call.user, limits.nameLength),
+    sequence,
+    reason: refusal.reason,
+    message: clip(refusal.message, refusalLength),
+  });
+  refuse(context, call, refusal);
+}
+
+/** Room for a whole expression with the line that marks the place in it. */
+const refusalLength = 2 * limits.expressionLength + limits.messageLength;
+
+function refuse(
+  context: Context,
+  { application, body }: Call,
+  refusal: Refusal,
+  expectedSequence: number | null = null,
+): void {
+  answer(context, clip(application, limits.messageLength), {
+    type: "Refused",
+    nonce: "nonce" in body ? clip(body.nonce, limits.nameLength) : "",
+    attempt: "attempt" in body ? body.attempt : 0,
+    sequence: "sequence" in body ? body.sequence : 0,
+    reason: refusal.reason,
+    message: clip(refusal.message, refusalLength),
+    expectedSequence,
+  });
+}

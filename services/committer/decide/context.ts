@@ -1,0 +1,50 @@
+import type { Answer, CallRefusal, Event } from "../../core/messages.generated.js";
+import type { Application, Node, State } from "../../core/state.js";
+import type { Coordinator } from "../coordinator.js";
+import type { Draft } from "../draft.js";
+import type { Liveness } from "../liveness.js";
+import type { CommitterSettings } from "../settings.js";
+
+/** What a decision may read and do. Besides `state`, all of it is a leader's own and starts afresh with the next. */
+export interface Context {
+  readonly state: State;
+  readonly settings: CommitterSettings;
+  readonly draft: Draft;
+  readonly nodeLiveness: Liveness<Node>;
+  readonly masterLiveness: Liveness<Application>;
+  readonly coordinator: Coordinator;
+  readonly watches: WeakMap<Node, NodeWatch>;
+  /** The nodes with a report that waits for its call, and since when on the clock of `masterLiveness`. */
+  readonly awaitingCall: Map<Node, number>;
+  /** By allocator, the number of its last proposal. */
+  readonly lastProposals: Map<string, number>;
+  /** Logs the event and applies it to the state. */
+  emit(event: Event): void;
+}
+
+export interface NodeWatch {
+  readonly incarnation: number;
+  /** The last report acted on. */
+  reported: number;
+  /** An order that the node had not applied when it was last heard, and when that was. */
+  behind: { readonly order: number; readonly sinceMs: number } | null;
+}
+
+export interface Refusal {
+  readonly reason: CallRefusal;
+  readonly message: string;
+}
+
+export function answer({ state, draft }: Context, application: string, ...answers: Answer[]): void {
+  draft.outputs.reply(application, state.applications.get(application)?.lastNotice ?? 0).answers.push(...answers);
+}
+
+/** Text from a message that failed its checks can be of any length. */
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+}
+
+export function listOf(choices: Iterable<string>): string {
+  const all = [...choices];
+  return all.length === 0 ? "none" : `${all.slice(0, 20).join(", ")}${all.length > 20 ? ", …" : ""}`;
+}

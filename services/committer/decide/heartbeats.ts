@@ -1,0 +1,200 @@
+import { isDeepStrictEqual } from "node:util";
+import { addToDigest } from "../../core/ids.js";
+import { limits } from "../../core/limits.js";
+import type { Heartbeat, Instruction, LocalStartTaken, ProcessEnded, Report } from "../../core/messages.generated.js";
+import type { Container, Node } from "../../core/state.js";
+import type { OrdersDraft } from "../outputs.js";
+import { type Context, clip, type NodeWatch } from "./context.js";
+
+/** Heartbeats are not events: only what they change is logged, and any difference from the log is repaired. */
+
+/** An order that a node has not applied after this long is sent again. */
+const orderRepeatMs = 1_500;
+/** A proxy's call is on the bus before its containers start. After this much flow, one that has not come never will. */
+const callWaitMs = 5_000;
+
+export function decideHeartbeat(context: Context, heartbeat: Heartbeat): void {
+  const node = identify(context, heartbeat);
+  if (node === null) return;
+  const { draft } = context;
+  const { reports, acknowledged } = heartbeat;
+  context.nodeLiveness.heard(node);
+  context.coordinator.noteQueue(node, heartbeat.waiting, draft.clockMs);
+  const watch = watchOf(context, node);
+
+  let taken = 0;
+  if (reports.length > 0) {
+    const settled = settleLocalStarts(context, node, heartbeat);
+    taken = settled.reports;
+    for (const report of reports.slice(Math.max(0, watch.reported - acknowledged), taken)) {
+      applyReport(context, node, report);
+      draft.boundary();
+    }
+    watch.reported = Math.max(watch.reported, acknowledged + taken);
+    // The strays travel with the acknowledgement, so the node cannot get the second without the first.
+    const orders = tell(context, node);
+    orders.acknowledged = Math.max(orders.acknowledged, acknowledged + taken);
+    addStrays(orders, settled.strays);
+  }
+  repeatOrders(context, node, watch, heartbeat);
+  if (taken === reports.length && watch.reported <= acknowledged + taken) compareHoldings(context, node, heartbeat);
+}
+
+/** The node, if the heartbeat is from the incarnation that the log knows or from one that may join. */
+function identify(context: Context, heartbeat: Heartbeat): Node | null {
+  const { state, settings, draft } = context;
+  const { node: name, incarnation, applied, acknowledged, reports } = heartbeat;
+  const instruct = (instruction: Instruction): null => {
+    draft.outputs.tell(name, incarnation, applied).instruction = instruction;
+    return null;
+  };
+  const node = state.nodes.get(name);
+  const alive = node?.lostSinceMs === null;
+  if (alive && node.incarnation === incarnation) {
+    if (applied <= node.lastOrder) return node;
+    context.emit({ type: "NodeLost", node: name, message: "it has applied orders that the log does not have" });
+  }
+  const first = acknowledged === 0 && applied === 0 ? reports[0] : undefined;
+  if (first?.type !== "Described" || node?.incarnation === incarnation) return instruct("REJOIN");
+  if (node === undefined && state.nodes.size >= limits.nodes) return null;
+  if (alive) {
+    if (context.nodeLiveness.silenceMs(node) <= settings.nodeTimeoutMs / 3) return instruct("NAME_TAKEN");
+    context.emit({ type: "NodeLost", node: name, message: "a new agent has taken its name" });
+  }
+  context.emit({ type: "NodeJoined", node: name, incarnation, spec: first.spec });
+  const joined = state.nodes.get(name) as Node;
+  // The verdict of an earlier agent's health check says nothing about this one.
+  if (joined.drain?.author === null) context.emit({ type: "NodeUndrained", node: name, author: null });
+  return joined;
+}
+
+function watchOf({ watches }: Context, node: Node): NodeWatch {
+  const known = watches.get(node);
+  if (known?.incarnation === node.incarnation) return known;
+  const watch = { incarnation: node.incarnation, reported: 0, behind: null };
+  watches.set(node, watch);
+  return watch;
+}
+
+/** How many reports come before the first that still waits for its call, and which of those are not in the log. */
+function settleLocalStarts(context: Context, node: Node, heartbeat: Heartbeat): { reports: number; strays: number[] } {
+  const strays: number[] = [];
+  let through = node.settledReports;
+  let reports = 0;
+  for (const report of heartbeat.reports) {
+    const number = heartbeat.acknowledged + reports + 1;
+    if (report.type === "LocalStartTaken") {
+      const { application, container } = report;
+      const logged = context.state.containers.get(container)?.node === node;
+      if (number > through) {
+        if (!logged && awaitsCall(context, node, report)) break;
+        if (!logged) context.emit({ type: "SurplusStopped", application, container, node: node.name });
+        context.awaitingCall.delete(node);
+        through = number;
+      }
+      if (!logged) strays.push(container);
+    }
+    reports++;
+  }
+  if (through > node.settledReports) context.emit({ type: "LocalReportsSettled", node: node.name, through });
+  return { reports, strays };
+}
+
+function awaitsCall({ state, awaitingCall, masterLiveness }: Context, node: Node, report: LocalStartTaken): boolean {
+  const application = state.applications.get(report.application);
+  if (application?.stopping !== null) return false;
+  if (application.attempt !== report.attempt || application.sequence >= report.sequence) return false;
+  const sinceMs = awaitingCall.get(node) ?? masterLiveness.flowedMs;
+  awaitingCall.set(node, sinceMs);
+  return masterLiveness.flowedMs - sinceMs < callWaitMs;
+}
+
+function applyReport(context: Context, node: Node, report: Report): void {
+  const { name } = node;
+  switch (report.type) {
+    case "Described":
+      if (!isDeepStrictEqual(report.spec, node.spec))
+        context.emit({ type: "NodeChanged", node: name, spec: report.spec });
+      break;
+    case "HealthChanged":
+      if (report.problem !== null && node.drain === null) {
+        context.emit({ type: "NodeDrained", node: name, author: null, deadlineMs: null, message: report.problem });
+      } else if (report.problem === null && node.drain?.author === null) {
+        context.emit({ type: "NodeUndrained", node: name, author: null });
+      }
+      break;
+    case "ProcessStarted": {
+      const container = launchedOn(context, node, report.container);
+      if (container?.startedAtMs !== null) break;
+      const gpus = container.opportunistic ? report.gpus : [];
+      context.emit({ type: "ContainerStarted", container: container.id, gpus, ports: report.ports });
+      break;
+    }
+    case "ProcessEnded": {
+      const container = launchedOn(context, node, report.container);
+      if (container !== undefined) end(context, container, report);
+      break;
+    }
+    case "LocalStartTaken":
+      break;
+  }
+}
+
+function launchedOn({ state }: Context, node: Node, id: number): Container | undefined {
+  const container = state.containers.get(id);
+  return container?.node === node && container.launch !== null ? container : undefined;
+}
+
+/** Once a container is being stopped, that is why it ended, unless it had finished its work before the order came. */
+function end(context: Context, { id, stopping }: Container, report: Omit<ProcessEnded, "type" | "container">): void {
+  const { reason, message } = stopping === null || report.reason === "COMPLETED" ? report : stopping;
+  const { exitCode } = report;
+  context.emit({
+    type: "ContainerEnded",
+    container: id,
+    reason,
+    exitCode,
+    message: clip(message, limits.messageLength),
+  });
+}
+
+function repeatOrders({ draft }: Context, node: Node, watch: NodeWatch, { applied, missedOrders }: Heartbeat): void {
+  if (watch.behind !== null && applied >= watch.behind.order) watch.behind = null;
+  if (applied === node.lastOrder) return;
+  const overdue = watch.behind !== null && draft.clockMs - watch.behind.sinceMs >= orderRepeatMs;
+  if (missedOrders || overdue) draft.outputs.resendOrders(node, applied);
+  if (watch.behind === null || overdue) watch.behind = { order: applied + 1, sinceMs: draft.clockMs };
+}
+
+/** Judges only the orders that the heartbeat covers. */
+function compareHoldings(context: Context, node: Node, { applied, digest, held }: Heartbeat): void {
+  if (digest === null) return;
+  const covered = (container: Container): boolean => container.startOrder > 0 && container.startOrder <= applied;
+  let expected = 0;
+  if (node.lastOrder > 0) {
+    for (const container of node.containers) if (covered(container)) expected = addToDigest(expected, container.id);
+  }
+  if (expected === digest) return;
+  if (held === null) {
+    tell(context, node).instruction = "LIST_HELD";
+    return;
+  }
+  const present = new Set(held);
+  for (const container of [...node.containers]) {
+    if (!covered(container) || present.has(container.id)) continue;
+    end(context, container, { reason: "NODE_LOST", exitCode: null, message: "its node no longer holds it" });
+    context.draft.boundary();
+  }
+  addStrays(
+    tell(context, node),
+    held.filter((id) => context.state.containers.get(id)?.node !== node),
+  );
+}
+
+function addStrays(orders: OrdersDraft, strays: readonly number[]): void {
+  if (strays.length > 0) orders.strays = [...new Set([...orders.strays, ...strays])];
+}
+
+function tell({ draft }: Context, node: Node): OrdersDraft {
+  return draft.outputs.tell(node.name, node.incarnation, node.lastOrder);
+}

@@ -1,0 +1,166 @@
+import { brokenBy, isSoft } from "../../core/constraints.js";
+import { checkPlacement } from "../../core/fit.js";
+import { takenFrom } from "../../core/held-room.js";
+import { hashText } from "../../core/ids.js";
+import { limits } from "../../core/limits.js";
+import type { Placement, ProposalPart, RefusalReason } from "../../core/messages.generated.js";
+import { occupy } from "../../core/occupancy.js";
+import { firstOfGang, type Gang, gangOf, type LiveRequest, none, type Spot, type State } from "../../core/state.js";
+import { addTo } from "../../core/tags.js";
+import { type Context, clip } from "./context.js";
+
+/** How a proposal's placements are checked: each against the state as it is now, never against a version. */
+
+export type Refuse = (
+  about: { readonly application: string; readonly request: string },
+  part: ProposalPart,
+  reason: RefusalReason,
+  count: number,
+) => void;
+
+interface Accepted extends Spot {
+  readonly broke: readonly string[];
+}
+
+/** Below the range from which Linux gives out ports by itself. */
+const gangPorts = { first: 20_000, count: 10_000 };
+/** Keeps a gang's events, which cannot be split, within one batch. */
+const brokeBytesPerGang = 12_000;
+
+export function decidePlacements(context: Context, placements: readonly Placement[], refuse: Refuse): void {
+  for (let next = 0; next < placements.length; ) {
+    const first = placements[next] as Placement;
+    const request = findRequest(context.state, first);
+    const start = next++;
+    if (request?.gang) {
+      while (findRequest(context.state, placements[next])?.gang === request.gang) next++;
+      decideGang(context, request.gang, placements.slice(start, next), refuse);
+    } else if (request === undefined || first.nodes.length > limits.gangMembers) {
+      refuse(first, "PLACEMENT", request ? "MALFORMED" : "NO_DEMAND", first.nodes.length);
+    } else {
+      const accepted: Accepted[] = [];
+      tryPlacement(context.state, request, first, accepted, (reason) => refuse(first, "PLACEMENT", reason, 1));
+      for (const spot of accepted) occupy(spot, request.opportunistic, -1);
+      for (const run of runsOf(accepted)) {
+        grant(context, run, run[0].broke);
+        context.draft.boundary();
+      }
+    }
+  }
+}
+
+export function findRequest(
+  state: State,
+  about: { application: string; request: string } | undefined,
+): LiveRequest | undefined {
+  return about && state.applications.get(about.application)?.requests.get(about.request);
+}
+
+/** Whether these are all the open containers of one gang, or else one container of one request. */
+export function isOneUnit(spots: readonly Spot[]): boolean {
+  const first = spots[0]?.request;
+  if (first === undefined || first.gang === null) return spots.length === 1 && (first?.open ?? 0) > 0;
+  const counts = new Map<LiveRequest, number>();
+  for (const { request } of spots) addTo(counts, request, 1);
+  const members = gangOf(first);
+  return (
+    counts.size === members.length &&
+    members.every((member) => member.open === member.spec.count && counts.get(member) === member.open)
+  );
+}
+
+function decideGang(context: Context, gang: Gang, placements: readonly Placement[], refuse: Refuse): void {
+  const { state } = context;
+  const accepted: Accepted[] = [];
+  let refusal: RefusalReason | null = null;
+  for (const placement of placements) {
+    const request = findRequest(state, placement) as LiveRequest;
+    tryPlacement(state, request, placement, accepted, (reason) => {
+      refusal ??= reason;
+    });
+  }
+  for (const spot of accepted) occupy(spot, spot.request.opportunistic, -1);
+  if (refusal !== null || !isOneUnit(accepted)) {
+    for (const placement of placements) refuse(placement, "PLACEMENT", refusal ?? "MALFORMED", placement.nodes.length);
+    return;
+  }
+  let brokeBytes = 0;
+  for (const request of gang.requests) {
+    const members = accepted.filter((spot) => spot.request === request) as [Accepted];
+    const broke = [...new Set(members.flatMap((spot) => spot.broke))];
+    brokeBytes += Buffer.byteLength(broke.join());
+    grant(context, members, brokeBytes <= brokeBytesPerGang ? broke : broke.slice(0, 1).fill("…"));
+  }
+  const { application, spec } = firstOfGang((accepted[0] as Spot).request);
+  const port = gangPorts.first + (hashText(application.id, state.nextContainer) % gangPorts.count);
+  context.emit({ type: "GangFormed", application: application.id, request: spec.id, port });
+  context.draft.boundary();
+}
+
+/** Each accepted spot stays occupied, so that the next is checked with it in place. The caller undoes that. */
+function tryPlacement(
+  state: State,
+  request: LiveRequest,
+  placement: Placement,
+  accepted: Accepted[],
+  refuse: (reason: RefusalReason) => void,
+): void {
+  const reservation = placement.overtakes ? null : state.reservation;
+  const soft = isSoft(request);
+  const judge = (name: string, i: number): RefusalReason | null => {
+    const node = state.nodes.get(name);
+    if (node === undefined) return "NODE_UNAVAILABLE";
+    const gpus = request.size.gpuMilli > 0 ? (placement.gpus[i] ?? none) : none;
+    const spot = {
+      request,
+      node,
+      gpus,
+      broke: soft
+        ? brokenBy(request, node)
+            .slice(0, 8)
+            .map((text) => clip(text, 120))
+        : none,
+    };
+    const misfit = checkPlacement(state, spot, takenFrom(node, request, reservation));
+    if (misfit !== null) return misfit.reason;
+    occupy(spot, request.opportunistic, 1);
+    accepted.push(spot);
+    return null;
+  };
+  const full = accepted.length + request.open;
+  placement.nodes.forEach((name, i) => {
+    const reason = accepted.length === full ? "NO_DEMAND" : judge(name, i);
+    if (reason !== null) refuse(reason);
+  });
+}
+
+/** Neighbours that broke the same share one event. */
+function runsOf(accepted: readonly Accepted[]): [Accepted, ...Accepted[]][] {
+  const runs: [Accepted, ...Accepted[]][] = [];
+  for (const spot of accepted) {
+    const run = runs.at(-1);
+    if (run && (run[0].broke === spot.broke || run[0].broke.join() === spot.broke.join())) run.push(spot);
+    else runs.push([spot]);
+  }
+  return runs;
+}
+
+function grant(context: Context, spots: readonly [Spot, ...Spot[]], broke: readonly string[]): void {
+  const { request } = spots[0];
+  const reopened = request.reopened?.values();
+  let id = context.state.nextContainer;
+  let fresh = request.nextIndex;
+  context.emit({
+    type: "ContainersGranted",
+    application: request.application.id,
+    request: request.spec.id,
+    containers: spots.map(({ node, gpus }) => ({
+      id: id++,
+      index: reopened?.next().value ?? fresh++,
+      node: node.name,
+      gpus,
+    })),
+    broke,
+    proxy: null,
+  });
+}

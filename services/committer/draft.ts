@@ -1,0 +1,108 @@
+import type { Effects } from "../core/effects.js";
+import { beginBatch, endBatch, evolve } from "../core/evolve/evolve.js";
+import type { Event, InputOffset, InputTopic } from "../core/messages.generated.js";
+import type { State } from "../core/state.js";
+import type { Outgoing, Topic } from "../platform/bus/bus.js";
+import { BatchWriter, hashBatch } from "../platform/codec/batch.js";
+import type { StoredBatch } from "../platform/store/store.js";
+import { Outputs } from "./outputs.js";
+
+/** The events of one decision take at most `decisionBytes`, so a batch sealed from here on stays within 512 KiB. */
+const sealAtBytes = 160 * 1024;
+export const decisionBytes = 330 * 1024;
+/** A batch has one time, so it takes no decisions that are much later. */
+const sealAfterMs = 100;
+
+/** A batch with what may leave once it is durable. Answers that need no event travel in order, without a batch. */
+export interface Parcel {
+  readonly batch: StoredBatch | null;
+  readonly messages: readonly Outgoing[];
+}
+
+export interface DraftOptions {
+  readonly state: State;
+  readonly epoch: number;
+  /** The bus's identity. With null its offsets mean nothing to the next leader, and are not logged. */
+  readonly bus: string | null;
+  partitionCount(topic: Topic): number;
+  /** A random UUID. */
+  newId(): string;
+}
+
+/** The batch being decided. An emitted event changes the state at once, so the next decision sees it. */
+export class Draft {
+  readonly sealed: Parcel[] = [];
+  outputs = new Outputs();
+  /** The last revision whose output every topic has acknowledged. */
+  published = 0;
+  timeMs = 0;
+  clockMs = 0;
+  readonly #options: DraftOptions;
+  readonly #writer = new BatchWriter();
+  readonly #offsets = new Map<number, InputOffset>();
+  #open = false;
+
+  constructor(options: DraftOptions) {
+    this.#options = options;
+  }
+
+  get hasUnloggedOffsets(): boolean {
+    return this.#offsets.size > 0;
+  }
+
+  emit(event: Event, effects: Effects): void {
+    this.open();
+    this.#writer.add(event);
+    evolve(this.#options.state, event, effects);
+  }
+
+  /** Makes sure that there is a batch, even one without events. */
+  open(): void {
+    if (this.#open) return;
+    const { state, epoch } = this.#options;
+    beginBatch(state, { revision: state.revision + 1, epoch, timeMs: this.timeMs, clockMs: this.clockMs });
+    this.#open = true;
+  }
+
+  /** The next batch covers this input. */
+  cover(topic: InputTopic, partition: number, offset: number): void {
+    if (this.#options.bus === null) return;
+    this.#offsets.set(topic === "admin" ? -1 - partition : partition, { topic, partition, next: offset + 1 });
+  }
+
+  /** To be called between decisions, the only place where one batch may end and the next begin. */
+  boundary(): void {
+    if (!this.#open) return;
+    if (this.#writer.byteLength >= sealAtBytes || this.clockMs - this.#options.state.clockMs > sealAfterMs) this.seal();
+  }
+
+  seal(): void {
+    if (!this.#open && this.outputs.empty) return;
+    const { state, partitionCount } = this.#options;
+    const messages = this.outputs.encode(partitionCount, state.queueLimit);
+    const batch = this.#open ? this.#sealBatch() : null;
+    if (batch !== null) messages.unshift({ topic: "events", key: null, value: batch.bytes });
+    this.sealed.push({ batch, messages });
+    this.outputs = new Outputs();
+  }
+
+  #sealBatch(): StoredBatch {
+    const { state, newId } = this.#options;
+    const { revision, epoch, timeMs, clockMs, hash: previousHash } = state;
+    const offsets = [...this.#offsets.values()];
+    const bytes = this.#writer.seal({
+      revision,
+      epoch,
+      timeMs,
+      clockMs,
+      published: this.published,
+      previousHash,
+      offsets,
+    });
+    const hash = hashBatch(bytes);
+    endBatch(state, offsets, hash);
+    this.#offsets.clear();
+    this.#open = false;
+    return { revision, id: newId(), hash, bytes };
+  }
+}

@@ -1,0 +1,56 @@
+import { limits } from "../core/limits.js";
+import { describeProblem, heartbeatProblem } from "../core/validation/index.js";
+import type { Incoming } from "../platform/bus/bus.js";
+import { codecs, DecodeError } from "../platform/codec/codecs.js";
+import { decideAdmin } from "./decide/admin.js";
+import { decideCall } from "./decide/calls.js";
+import { type Context, clip } from "./decide/context.js";
+import { expireMasters, expireNodes } from "./decide/expiry.js";
+import { decideHeartbeat } from "./decide/heartbeats.js";
+import { decideProposal } from "./decide/proposals.js";
+
+/** Decodes one message and decides on it. Returns whether it went to dead-letters instead. */
+export function decideInput(context: Context, message: Incoming): boolean {
+  const { draft } = context;
+  const { topic, partition, offset } = message;
+  const exactlyOnce = topic === "requests" || topic === "admin";
+  try {
+    route(context, message);
+    return false;
+  } catch (error) {
+    if (!(error instanceof DecodeError)) throw error;
+    const cause = clip(error.message, limits.messageLength);
+    const value = codecs.DeadLetter.encode({ topic, partition, offset, timeMs: draft.timeMs, cause });
+    draft.outputs.others.push({ topic: "dead-letters", key: null, value });
+    if (exactlyOnce) draft.open();
+    return true;
+  } finally {
+    if (exactlyOnce) draft.cover(topic, partition, offset);
+  }
+}
+
+function route(context: Context, { topic, partition, value }: Incoming): void {
+  const bytes = value?.length ?? 0;
+  if (codecs.Marker.matches(value)) {
+    const { epoch, round } = codecs.Marker.decode(value);
+    if (epoch !== context.state.epoch) return;
+    if (topic === "heartbeats" && context.nodeLiveness.markerReturned(round, partition)) expireNodes(context);
+    if (topic === "requests" && context.masterLiveness.markerReturned(round, partition)) expireMasters(context);
+  } else if (topic === "requests") {
+    decideCall(context, codecs.Call.decode(value), bytes);
+  } else if (topic === "admin") {
+    decideAdmin(context, codecs.AdminCall.decode(value), bytes);
+  } else if (bytes > limits.messageBytes) {
+    throw new DecodeError(`the message has ${bytes} bytes, and at most ${limits.messageBytes} are allowed`);
+  } else if (topic === "proposals") {
+    const proposal = codecs.Proposal.decode(value);
+    if (proposal.allocator.length > limits.nameLength) throw new DecodeError("the allocator's name is too long");
+    decideProposal(context, proposal);
+  } else {
+    // A node has no way to get a refusal, so an invalid heartbeat is kept with the undecodable ones.
+    const heartbeat = codecs.Heartbeat.decode(value);
+    const problem = heartbeatProblem(heartbeat);
+    if (problem !== null) throw new DecodeError(`invalid heartbeat: ${describeProblem(problem)}`);
+    decideHeartbeat(context, heartbeat);
+  }
+}

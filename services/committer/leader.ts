@@ -1,0 +1,230 @@
+import type { Effects } from "../core/effects.js";
+import { present } from "../core/errors.js";
+import type { Event } from "../core/messages.generated.js";
+import type { State } from "../core/state.js";
+import type { Incoming, Outgoing, Source, Topic } from "../platform/bus/bus.js";
+import { codecs } from "../platform/codec/codecs.js";
+import type { StoredBatch } from "../platform/store/store.js";
+import { Coordinator } from "./coordinator.js";
+import type { Context } from "./decide/context.js";
+import { Timers } from "./decide/timers.js";
+import { Draft } from "./draft.js";
+import { decideInput } from "./inputs.js";
+import { Liveness } from "./liveness.js";
+import type { Replica } from "./replica.js";
+import type { CommitterSettings } from "./settings.js";
+
+/** While timers run, the clock is logged this often. A failover delays them by no more than this and its own length. */
+const clockCheckpointMs = 10_000;
+/** Offsets that only keep-alives and markers have moved are logged this often, before Kafka's retention passes them. */
+const offsetCheckpointMs = 600_000;
+
+export interface Now {
+  /** Since 1970. It may jump. */
+  readonly wallMs: number;
+  /** From any origin. It never jumps. */
+  readonly elapsedMs: number;
+}
+
+export interface LeaderOptions {
+  /** Caught up with the store. The leader takes over its state. */
+  readonly replica: Replica;
+  readonly name: string;
+  readonly settings: CommitterSettings;
+  /** The bus's identity. */
+  readonly bus: string | null;
+  partitionCount(topic: Topic): number;
+  /** A random UUID. */
+  newId(): string;
+  /** Sees each event as it is decided, before it is durable: for metrics and log lines. */
+  onEvent?(event: Event, state: State): void;
+}
+
+/** What may leave now. Once the bus has it, and all taken before it, pass `revision` to `published`. */
+export interface Output {
+  readonly revision: number;
+  readonly messages: readonly Outgoing[];
+}
+
+/**
+ * One term of a committer, without I/O. Its loop appends what `nextAppend` gives, one batch at a time, and sends what
+ * `takeOutput` gives. It reads `sources` once the first append, the epoch's, has succeeded. After a conflict the
+ * leader and its state are thrown away.
+ */
+export class Leader {
+  readonly state: State;
+  readonly sources: readonly Source[];
+  deadLetters = 0;
+  readonly #options: LeaderOptions;
+  readonly #context: Context;
+  readonly #draft: Draft;
+  readonly #timers: Timers;
+  /** The cluster's clock less the elapsed time. */
+  readonly #clockOffsetMs: number;
+  #durableRevision: number;
+  #durable: Outgoing[] = [];
+
+  constructor(options: LeaderOptions, now: Now) {
+    const { replica, settings, bus, partitionCount, newId } = options;
+    const { state } = replica;
+    this.state = state;
+    this.#options = options;
+    this.#clockOffsetMs = replica.clockMs - Math.floor(now.elapsedMs);
+    this.#durableRevision = state.revision;
+    this.#draft = new Draft({ state, epoch: state.epoch + 1, bus, partitionCount, newId });
+    this.#draft.published = replica.published;
+    this.#context = {
+      state,
+      settings,
+      draft: this.#draft,
+      nodeLiveness: new Liveness(),
+      masterLiveness: new Liveness(),
+      coordinator: new Coordinator(state, settings),
+      watches: new WeakMap(),
+      awaitingCall: new Map(),
+      lastProposals: new Map(),
+      emit: (event) => this.#emit(event),
+    };
+    this.#timers = new Timers(this.#context);
+    for (const name of state.nodes.keys()) this.#nodeChanged(name);
+    for (const application of state.applications.values()) {
+      if (application.timeoutMs !== null) this.#context.masterLiveness.heard(application);
+    }
+    this.sources = sourcesOf(state, options);
+
+    // The events topic needs no repeat: its followers see the gap, and fill it from the store.
+    const again = replica.unpublished.flatMap(({ outputs }) => outputs.encode(partitionCount, state.queueLimit));
+    this.#setTime(now);
+    this.#emit({ type: "EpochStarted", leader: options.name, bus });
+    this.#draft.outputs.others = again;
+    this.#draft.seal();
+  }
+
+  /** When to call `tick`, in elapsed time. */
+  get wakeAtMs(): number {
+    return this.#timers.nextMs - this.#clockOffsetMs;
+  }
+
+  /** How many batches wait for the store. */
+  get backlog(): number {
+    return this.#draft.sealed.length;
+  }
+
+  receive(messages: readonly Incoming[], now: Now): void {
+    this.#setTime(now);
+    for (const message of messages) {
+      this.#draft.boundary();
+      if (decideInput(this.#context, message)) this.deadLetters++;
+    }
+    this.#timers.run();
+  }
+
+  tick(now: Now): void {
+    this.receive([], now);
+  }
+
+  /** To be called every `probeIntervalMs`. Nobody is declared silent without it. */
+  probe(now: Now): void {
+    const { nodeLiveness, masterLiveness, awaitingCall } = this.#context;
+    const draft = this.#draft;
+    this.#setTime(now);
+    if (nodeLiveness.size > 0) this.#sendMarkers("heartbeats", nodeLiveness);
+    if (masterLiveness.size + awaitingCall.size > 0) this.#sendMarkers("requests", masterLiveness);
+    const quietMs = draft.clockMs - this.state.clockMs;
+    if (quietMs >= clockCheckpointMs && this.#timers.nextMs < Infinity) draft.open();
+    if (quietMs >= offsetCheckpointMs && draft.hasUnloggedOffsets) draft.open();
+    const { revision, epoch } = this.state;
+    const value = codecs.Announcement.encode({ revision, epoch, clockMs: draft.clockMs });
+    draft.outputs.others.push({ topic: "events", key: null, value });
+  }
+
+  /** The batch to append: the same one until `appended`. Whatever is decided meanwhile goes into the next. */
+  nextAppend(): StoredBatch | null {
+    const { sealed } = this.#draft;
+    if (sealed.length === 0) this.#draft.seal();
+    if (sealed[0]?.batch !== null) return sealed[0]?.batch ?? null;
+    this.#release();
+    return this.nextAppend();
+  }
+
+  /** The store has the batch that `nextAppend` gave. */
+  appended(): void {
+    this.#durableRevision = present(this.#draft.sealed[0]?.batch, "the appended batch").revision;
+    this.#release();
+  }
+
+  takeOutput(): Output | null {
+    if (this.#durable.length === 0) return null;
+    const messages = this.#durable;
+    this.#durable = [];
+    return { revision: this.#durableRevision, messages };
+  }
+
+  published(revision: number): void {
+    this.#draft.published = Math.max(this.#draft.published, revision);
+  }
+
+  #release(): void {
+    this.#durable = this.#durable.concat(this.#draft.sealed.shift()?.messages ?? []);
+  }
+
+  #setTime({ wallMs, elapsedMs }: Now): void {
+    this.#draft.timeMs = Math.floor(wallMs);
+    this.#draft.clockMs = Math.floor(elapsedMs) + this.#clockOffsetMs;
+  }
+
+  #sendMarkers(topic: "heartbeats" | "requests", liveness: Pick<Liveness<unknown>, "startRound">): void {
+    const partitions = this.#options.partitionCount(topic);
+    const round = liveness.startRound(partitions, this.#draft.clockMs);
+    const value = codecs.Marker.encode({ epoch: this.state.epoch, round });
+    for (let partition = 0; partition < partitions; partition++) {
+      this.#draft.outputs.others.push({ topic, key: null, partition, value });
+    }
+  }
+
+  #emit(event: Event): void {
+    this.#options.onEvent?.(event, this.state);
+    this.#draft.emit(event, this.#effects);
+    if ("node" in event) this.#nodeChanged(event.node);
+    if (event.type === "ApplicationStopped") {
+      this.#timers.applicationChanged(present(this.state.applications.get(event.application), "the application"));
+    }
+  }
+
+  #nodeChanged(name: string): void {
+    const { nodeLiveness, coordinator, awaitingCall } = this.#context;
+    const node = this.state.nodes.get(name);
+    if (node === undefined) return;
+    this.#timers.nodeChanged(node);
+    if (node.lostSinceMs === null) {
+      nodeLiveness.watch(node);
+      return;
+    }
+    nodeLiveness.forget(node);
+    awaitingCall.delete(node);
+    coordinator.noteQueue(node, 0, this.#draft.clockMs);
+  }
+
+  readonly #effects: Effects = {
+    notice: (application, notice) => {
+      this.#draft.outputs.notice(application, notice);
+      this.#timers.applicationChanged(application);
+    },
+    order: (node, order) => this.#draft.outputs.order(node, order),
+    granted: (container) => this.#timers.containerChanged(container),
+    changed: (container) => this.#timers.containerChanged(container),
+    ended: (container) => this.#timers.containerEnded(container),
+    demand: (request) => this.#timers.requestChanged(request),
+    finished: (application) => this.#context.masterLiveness.forget(application),
+  };
+}
+
+/** Calls are read from where the log ends. Heartbeats and proposals are repeated by their senders. */
+function sourcesOf({ offsets }: State, { bus, partitionCount }: LeaderOptions): Source[] {
+  return (["requests", "admin", "heartbeats", "proposals"] as const).flatMap((topic) =>
+    Array.from({ length: partitionCount(topic) }, (_, partition): Source => {
+      const logged = bus !== null && (topic === "requests" || topic === "admin");
+      return { topic, partition, from: logged ? (offsets.get(`${topic}/${partition}`) ?? "start") : "end" };
+    }),
+  );
+}

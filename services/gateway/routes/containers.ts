@@ -3,7 +3,7 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { HttpError } from "../../platform/relay/http-error.js";
 import { hangUp, pathPart } from "../../platform/relay/http-server.js";
 import type { Identity } from "../../platform/tokens.js";
-import { requireOwnerOrOperator } from "../access.js";
+import { isRevoked, requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, type GatewayContext } from "../context.js";
 import { pageParameters, readQuery } from "../query.js";
 import type { Routes } from "../route.js";
@@ -26,6 +26,9 @@ const logParameters = {
   offset: { type: "integer", about: "The first byte. The header Heddle-Offset says which was the first one kept." },
   follow: { type: "boolean", about: "Go on until the container ends." },
 } as const;
+
+/** A log can be followed for weeks. */
+const revocationCheckMs = 1_000;
 
 export function addContainerRoutes(routes: Routes, context: GatewayContext): void {
   const { audit, freshness } = context;
@@ -105,6 +108,8 @@ async function sendLog(
     "heddle-offset": source.headers["heddle-offset"] ?? offset,
   });
   reply.raw.flushHeaders();
+  const watch = setInterval(() => isRevoked(context.state, identity) && source.destroy(), revocationCheckMs);
   // A failure on either side cuts the other, so that the reader does not take a part for the whole.
   await pipeline(source, reply.raw).catch(() => {});
+  clearInterval(watch);
 }

@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { InputError } from "../../core/errors.js";
+import { InputError, present } from "../../core/errors.js";
 import type { Answer, CallBody } from "../../core/messages.generated.js";
 import { idProblem } from "../../core/validation/index.js";
 import { codecs } from "../codec/codecs.js";
@@ -14,32 +14,41 @@ export const defaultWaitMs = 10_000;
 
 /** The master protocol over HTTP, the same on a gateway and on a node's proxy. */
 export function addMasterRoutes(server: FastifyInstance, service: MasterService, authenticate: Authenticate): void {
-  const callerOf = async (request: FastifyRequest): Promise<Caller> =>
-    callerFor(await authenticate(request.headers.authorization), pathPart(request, "application"));
+  const callers = new WeakMap<FastifyRequest, Caller>();
+  const callerOf = (request: FastifyRequest): Caller => present(callers.get(request), "the caller");
+  const guard = {
+    // Before the body is read, so that a stranger cannot make the server hold one.
+    async onRequest(request: FastifyRequest): Promise<void> {
+      callers.set(
+        request,
+        callerFor(await authenticate(request.headers.authorization), pathPart(request, "application")),
+      );
+    },
+  };
   const waitMsOf = (request: FastifyRequest): number => queryNumber(request, "waitMs", longestWaitMs) ?? defaultWaitMs;
 
-  server.post("/v1/applications/:application/register", async (request, reply) => {
-    const caller = await callerOf(request);
+  server.post("/v1/applications/:application/register", guard, async (request, reply) => {
+    const caller = callerOf(request);
     const call = readCall(caller, "Register", { sentAtMs: Date.now(), ...bodyObject(request) });
     return withStatus(reply, await service.register(caller, call));
   });
 
-  server.post("/v1/applications/:application/allocate", async (request, reply) => {
-    const caller = await callerOf(request);
+  server.post("/v1/applications/:application/allocate", guard, async (request, reply) => {
+    const caller = callerOf(request);
     const call = readCall(caller, "Allocate", bodyObject(request));
     if (call.localGrants.length > 0) throw new InputError("localGrants is for proxies; a master leaves it empty");
     if (call.sequence < 1) throw new InputError("sequence starts at 1");
     return withStatus(reply, await service.allocate(caller, call, waitMsOf(request)));
   });
 
-  server.post("/v1/applications/:application/finish", async (request, reply) => {
-    const caller = await callerOf(request);
+  server.post("/v1/applications/:application/finish", guard, async (request, reply) => {
+    const caller = callerOf(request);
     const answer = await service.finish(caller, readCall(caller, "Finish", bodyObject(request)));
     return answer.type === "Closed" ? answer : withStatus(reply, answer);
   });
 
-  server.get("/v1/applications/:application/notices", async (request, reply) => {
-    const caller = await callerOf(request);
+  server.get("/v1/applications/:application/notices", guard, async (request, reply) => {
+    const caller = callerOf(request);
     const attempt = queryNumber(request, "attempt", 2 ** 31 - 1);
     if (attempt === undefined) throw new InputError("attempt is needed: the one that register answered with");
     const after = queryNumber(request, "after", 2 ** 52) ?? 0;

@@ -1,0 +1,188 @@
+import type { Constraint, NodeExpression } from "../../core/expressions/syntax.js";
+import type { QueueSpec, Request, Resources } from "../../core/messages.generated.js";
+
+/**
+ * The verifier's own record of the cluster. It shares nothing with the scheduler's state, fold or fit logic, so that a
+ * fault there cannot hide itself here. It holds live things only.
+ */
+export interface Books {
+  readonly nodes: Map<string, Node>;
+  readonly racks: Map<string, Place>;
+  readonly cluster: Place;
+  /** The capacity of the nodes that are `counted`. */
+  readonly size: Tally<string>;
+  /** A removed queue keeps its limits while it drains. */
+  readonly queues: Map<string, QueueSpec>;
+  /** What guaranteed containers hold, by "path" and by "path user". */
+  readonly accounts: Map<string, Account>;
+  readonly applications: Map<string, Application>;
+  readonly containers: Map<number, Container>;
+}
+
+/** It keeps no zeros. */
+export type Tally<Key> = Map<Key, number>;
+
+export type Size = readonly (readonly [resource: string, amount: number])[];
+
+/** A node, a rack or the whole cluster. */
+export interface Place {
+  /** Of guaranteed containers. */
+  readonly tags: Map<string, Tally<Application>>;
+  /** By tag, the guaranteed containers whose hard constraint counts that tag here. */
+  readonly watchers: Map<string, Set<Container>>;
+  /** Of requests with a `maxPerNode` or `maxPerRack`. */
+  readonly spread: Tally<Demand>;
+}
+
+export interface Node extends Place {
+  readonly name: string;
+  rack: Place;
+  rackName: string;
+  attributes: Map<string, string>;
+  capacity: Tally<string>;
+  readonly used: Tally<string>;
+  readonly devices: Tally<number>;
+  readonly containers: Set<Container>;
+  lost: boolean;
+  drained: boolean;
+  counted: boolean;
+}
+
+export interface Account {
+  readonly path: string;
+  readonly limit: "max" | "userMax";
+  readonly used: Tally<string>;
+}
+
+export interface Application {
+  readonly id: string;
+  readonly user: string;
+  readonly tags: readonly string[];
+  readonly accounts: readonly Account[];
+  readonly requests: Map<string, Demand>;
+  /** A master's requests with nothing open or live, oldest first. */
+  readonly idle: Set<Demand>;
+  readonly avoided: Set<string>;
+  hasMaster: boolean;
+  stopped: boolean;
+}
+
+export interface Demand {
+  readonly application: Application;
+  readonly spec: Request;
+  readonly size: Size;
+  readonly tags: readonly string[];
+  readonly where: NodeExpression | null;
+  /** Null if there is none, or it is soft. */
+  readonly constraint: Constraint | null;
+  readonly gang: readonly Demand[] | null;
+  readonly ofMaster: boolean;
+  open: number;
+  /** The live ones, by index. */
+  readonly containers: Map<number, Container>;
+}
+
+export interface Container {
+  readonly id: number;
+  readonly demand: Demand;
+  readonly index: number;
+  readonly node: Node;
+  gpus: readonly number[];
+  guaranteed: boolean;
+  launched: boolean;
+  promoting: boolean;
+}
+
+export class Violation extends Error {
+  override readonly name: string = "Violation";
+  readonly rule: string;
+
+  constructor(rule: string, message: string) {
+    super(message);
+    this.rule = rule;
+  }
+}
+
+export function openBooks(): Books {
+  return {
+    nodes: new Map(),
+    racks: new Map(),
+    cluster: emptyPlace(),
+    size: new Map(),
+    queues: new Map(),
+    accounts: new Map(),
+    applications: new Map(),
+    containers: new Map(),
+  };
+}
+
+export function emptyPlace(): Place {
+  return { tags: new Map(), watchers: new Map(), spread: new Map() };
+}
+
+export function sizeOf({ cpuMilli, memoryMiB, gpuMilli, named }: Resources): Size {
+  const size: Size = [
+    ["cpu", cpuMilli],
+    ["memory", memoryMiB],
+    ["gpu", gpuMilli],
+    ...named.map(({ name, amount }) => [name, amount] as const),
+  ];
+  if (size.some(([, amount]) => amount < 0)) throw new Violation("consistency", "an amount is negative");
+  return size.filter(([, amount]) => amount > 0);
+}
+
+export function tally<Key>(counts: Tally<Key>, key: Key, by: number): void {
+  const count = (counts.get(key) ?? 0) + by;
+  if (count === 0) counts.delete(key);
+  else counts.set(key, count);
+}
+
+export function known<Key, Value>(map: ReadonlyMap<Key, Value>, key: Key, what: string): Value {
+  const value = map.get(key);
+  if (value === undefined) throw new Violation("consistency", `it names the ${what} ${key}, which is not there`);
+  return value;
+}
+
+/** Enters a container in every count, or with -1 takes it out. */
+export function enter(books: Books, container: Container, times: 1 | -1): void {
+  const { demand, node } = container;
+  const { application, spec, constraint } = demand;
+  if (spec.maxPerNode !== null) tally(node.spread, demand, times);
+  if (spec.maxPerRack !== null) tally(node.rack.spread, demand, times);
+  if (!container.guaranteed) return;
+  for (const [resource, amount] of demand.size) {
+    tally(node.used, resource, times * amount);
+    for (const { used } of application.accounts) tally(used, resource, times * amount);
+  }
+  for (const gpu of container.gpus) tally(node.devices, gpu, times * Math.min(spec.size.gpuMilli, 1000));
+  for (const tag of demand.tags) {
+    for (const { tags } of [node, node.rack, books.cluster]) {
+      const carriers = tags.get(tag) ?? new Map();
+      tally(carriers, application, times);
+      if (carriers.size === 0) tags.delete(tag);
+      else tags.set(tag, carriers);
+    }
+  }
+  if (constraint !== null) watch(container, constraint, times);
+}
+
+/** A drained node is part of the cluster until it is empty. */
+export function recount(books: Books, node: Node): void {
+  const counted = !node.lost && (!node.drained || node.containers.size > 0);
+  if (counted === node.counted) return;
+  node.counted = counted;
+  for (const [resource, amount] of node.capacity) tally(books.size, resource, counted ? amount : -amount);
+}
+
+function watch(container: Container, constraint: Constraint, times: 1 | -1): void {
+  if (constraint.type === "attribute") return;
+  if (constraint.type !== "range") {
+    for (const operand of constraint.operands) watch(container, operand, times);
+    return;
+  }
+  const { watchers } = constraint.scope === "NODE" ? container.node : container.node.rack;
+  for (const { tag } of constraint.max === Infinity ? [] : constraint.targets) {
+    if (times === 1) watchers.set(tag, (watchers.get(tag) ?? new Set<Container>()).add(container));
+    else if (watchers.get(tag)?.delete(container) && watchers.get(tag)?.size === 0) watchers.delete(tag);
+  }
+}

@@ -1,0 +1,180 @@
+import type { Constraint, Target } from "../../core/expressions/syntax.js";
+import { satisfies } from "../../core/expressions/where.js";
+import type { Share } from "../../core/messages.generated.js";
+import { type Application, type Books, type Container, type Place, Violation } from "./books.js";
+
+/** What a grant or a promotion must keep. Each check sees the books as they are just before the container counts. */
+
+/** A percentage of the cluster is computed in floating point. */
+const rounding = 1 + 1e-12;
+
+export function checkGrant(books: Books, container: Container): void {
+  const { demand, node } = container;
+  const { spec, where, constraint } = demand;
+  checkNodeState(container);
+  if (where !== null && !satisfies(where, node.attributes)) fail("where", container, `fails \`${spec.where}\``);
+  if (!isPreferred(books, container)) fail("preference", container, "is not in a place that its request allows");
+  if (demand.application.avoided.has(node.name)) fail("avoided", container, "is on a node that its master avoids");
+  if (demand.containers.size >= (spec.maxRunning ?? Infinity)) {
+    fail("maxRunning", container, `passes its maxRunning of ${spec.maxRunning}`);
+  }
+  if (spec.algorithm !== "soft") {
+    if ((node.spread.get(demand) ?? 0) >= (spec.maxPerNode ?? Infinity)) {
+      fail("constraint", container, `passes its maxPerNode of ${spec.maxPerNode}`);
+    }
+    if ((node.rack.spread.get(demand) ?? 0) >= (spec.maxPerRack ?? Infinity)) {
+      fail("constraint", container, `passes its maxPerRack of ${spec.maxPerRack}`);
+    }
+  }
+  if (constraint !== null && !holds(books, constraint, container, false, null)) {
+    fail("constraint", container, `breaks \`${spec.constraint}\``);
+  }
+  if (container.guaranteed) checkGuarantee(books, container);
+  else checkCapacity(container);
+}
+
+export function checkPromotion(books: Books, container: Container): void {
+  if (!container.promoting) fail("demand", container, "is promoted, which nobody asked for");
+  checkNodeState(container);
+  checkGuarantee(books, container);
+}
+
+export function fail(rule: string, { id, demand, node }: Container, problem: string): never {
+  throw new Violation(rule, `container ${id} of ${demand.application.id}/${demand.spec.id} on ${node.name} ${problem}`);
+}
+
+function checkNodeState(container: Container): void {
+  const { lost, drained } = container.node;
+  if (lost || drained) fail("node", container, `is on a node that is ${lost ? "lost" : "drained"}`);
+}
+
+function checkGuarantee(books: Books, container: Container): void {
+  checkCapacity(container);
+  checkDevices(container);
+  checkQueueLimits(books, container);
+  checkNeighbours(books, container);
+}
+
+/** An opportunistic container needs only a node that is large enough. */
+function checkCapacity(container: Container): void {
+  const { demand, node, guaranteed } = container;
+  for (const [resource, amount] of demand.size) {
+    const used = amount + (guaranteed ? (node.used.get(resource) ?? 0) : 0);
+    const capacity = node.capacity.get(resource) ?? 0;
+    if (used > capacity) fail("capacity", container, `takes the node's ${resource} to ${used} of ${capacity}`);
+  }
+}
+
+function checkDevices(container: Container): void {
+  const { gpus, node } = container;
+  const { gpuMilli } = container.demand.spec.size;
+  const needed = Math.ceil(gpuMilli / 1000);
+  if (gpus.length !== needed) fail("devices", container, `has ${gpus.length} GPU devices and needs ${needed}`);
+  for (const [i, gpu] of gpus.entries()) {
+    if (gpus.indexOf(gpu) !== i) fail("devices", container, `has GPU ${gpu} twice`);
+    if (gpu < 0 || gpu * 1000 >= (node.capacity.get("gpu") ?? 0)) {
+      fail("devices", container, `has GPU ${gpu}, which is not there`);
+    }
+    if ((node.devices.get(gpu) ?? 0) + Math.min(gpuMilli, 1000) > 1000)
+      fail("devices", container, `overfills GPU ${gpu}`);
+  }
+}
+
+function checkQueueLimits(books: Books, container: Container): void {
+  const { application, size } = container.demand;
+  for (const { path, limit, used } of application.accounts) {
+    const spec = books.queues.get(path);
+    if (!spec?.[limit]) continue;
+    for (const [resource, amount] of size) {
+      const max = maxOf(books, path, resource);
+      const most = limit === "max" ? max : partOf(spec.userMax, max, resource);
+      const total = (used.get(resource) ?? 0) + amount;
+      if (total <= most * rounding) continue;
+      const whose = limit === "max" ? `queue ${path}` : `${application.user} in queue ${path}`;
+      fail(limit, container, `takes the ${resource} of ${whose} to ${total}, past the ${limit} of ${most}`);
+    }
+  }
+}
+
+function maxOf(books: Books, path: string, resource: string): number {
+  if (!path.includes(".")) return books.size.get(resource) ?? 0;
+  const whole = maxOf(books, path.slice(0, path.lastIndexOf(".")), resource);
+  return partOf(books.queues.get(path)?.max ?? null, whole, resource);
+}
+
+function partOf(share: Share | null, whole: number, resource: string): number {
+  if (share === null) return whole;
+  if (share.percent !== null) return (whole * share.percent) / 100;
+  return Math.min(whole, share.absolute.find(({ name }) => name === resource)?.amount ?? whole);
+}
+
+function isPreferred(books: Books, { demand, node }: Container): boolean {
+  const { prefer } = demand.spec;
+  if (prefer === null || prefer.relax === "ANY") return true;
+  if (prefer.nodes.includes(node.name) || prefer.racks.includes(node.rackName)) return true;
+  return prefer.relax === "RACK" && prefer.nodes.some((name) => books.nodes.get(name)?.rack === node.rack);
+}
+
+/** A newcomer may not turn a running container's hard constraint from true to false. */
+function checkNeighbours(books: Books, newcomer: Container): void {
+  for (const { watchers } of [newcomer.node, newcomer.node.rack]) {
+    for (const tag of watchers.size === 0 ? [] : newcomer.demand.tags) {
+      for (const other of watchers.get(tag) ?? []) {
+        const { constraint, application, spec } = other.demand;
+        if (constraint === null || holds(books, constraint, other, true, newcomer)) continue;
+        if (!holds(books, constraint, other, true, null)) continue;
+        fail("constraint", newcomer, `breaks \`${spec.constraint}\` of container ${other.id} of ${application.id}`);
+      }
+    }
+  }
+}
+
+/** `entered` says whether the books count the subject already. They never count the newcomer. */
+function holds(
+  books: Books,
+  rule: Constraint,
+  subject: Container,
+  entered: boolean,
+  newcomer: Container | null,
+): boolean {
+  if (rule.type === "attribute") return satisfies(rule.expression, subject.node.attributes);
+  if (rule.type !== "range") {
+    const each = (operand: Constraint): boolean => holds(books, operand, subject, entered, newcomer);
+    return rule.type === "and" ? rule.operands.every(each) : rule.operands.some(each);
+  }
+  const own = subject.demand.application;
+  const placeOf = ({ node }: Container): Place => (rule.scope === "NODE" ? node : node.rack);
+  return rule.targets.every((target) => {
+    const carries = ({ demand }: Container): boolean =>
+      demand.tags.includes(target.tag) && inNamespace(target, own, demand.application);
+    const othersIn = (place: Place): number => countIn(place, target, own) - Number(entered && carries(subject));
+    const arrives = newcomer !== null && placeOf(newcomer) === placeOf(subject) && carries(newcomer);
+    const count = othersIn(placeOf(subject)) + Number(arrives);
+    if (count > rule.max) return false;
+    // The first container with an affinity to its own tag may start anywhere.
+    return count >= rule.min || (carries(subject) && othersIn(books.cluster) === 0);
+  });
+}
+
+function countIn(place: Place, target: Target, own: Application): number {
+  const carriers = place.tags.get(target.tag);
+  if (target.namespace.type === "self") return carriers?.get(own) ?? 0;
+  let total = 0;
+  for (const [application, count] of carriers ?? []) if (inNamespace(target, own, application)) total += count;
+  return total;
+}
+
+function inNamespace({ namespace }: Target, own: Application, other: Application): boolean {
+  switch (namespace.type) {
+    case "all":
+      return true;
+    case "self":
+      return other === own;
+    case "not-self":
+      return other !== own;
+    case "app-id":
+      return other.id === namespace.name;
+    case "app-tag":
+      return other.tags.includes(namespace.name);
+  }
+}

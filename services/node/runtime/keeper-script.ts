@@ -5,9 +5,11 @@ import type { Account } from "./accounts.js";
  * A keeper is a small shell that is the parent of one container at a time. It outlives the agent, so that output and
  * the exit status are never lost, and it is used again, because forking it costs far less than forking the agent.
  *
- * Its argument names two pipes. It reads jobs from its input and tells what happens both to the agent and to the
- * container's run file. Output goes through pipes, as a file would be emptied by `echo > /dev/stderr`. Most short
- * processes leave a stream empty, so neither `cat` nor a file is made before the first byte.
+ * Its argument names its pipes. It reads jobs from its input, and tells what happens both to the agent and to the
+ * container's run file. Output goes through pipes, as a file would be emptied by `echo > /dev/stderr`. Two lasting
+ * subshells copy it: each is told a file (descriptors 6 and 7), and says when its pipe has run dry (8). Most short
+ * processes leave a stream empty, so neither `cat` nor a file is made before the first byte. A full disk costs
+ * a container its output, not its life.
  */
 export const keeperScript = String.raw`
 LC_ALL=C
@@ -15,28 +17,39 @@ trap '' PIPE
 pipes=$1
 exactly=-N
 ((BASH_VERSINFO[0] > 3)) || exactly=-n
-mkfifo -m 600 "$pipes.stdout" "$pipes.stderr" || exit
-say() { echo "$1" >>"$record"; echo "$1"; }
+mkfifo -m 600 "$pipes.stdout" "$pipes.stderr" "$pipes.dry" || exit
+say() { echo "$1" >&9; echo "$1"; }
 copy() {
-  IFS= read -r -d '' -n 1 first || exit
-  { if [[ $first ]]; then printf %s "$first"; else printf '\0'; fi; exec cat; } >>"$1"
+  while IFS= read -r -d '' file; do
+    {
+      if IFS= read -r -d '' -n 1 first; then
+        { if [[ $first ]]; then printf %s "$first"; else printf '\0'; fi; cat; } >>"$file.$1" || cat >/dev/null
+      fi
+    } <"$pipes.$1"
+    echo >&8
+  done
 }
+exec 8<>"$pipes.dry"
+exec 6> >(copy stdout >/dev/null)
+exec 7> >(exec 6>&-; copy stderr >/dev/null)
 while read -r length && IFS= read -r -d '' $exactly "$length" job; do
   eval "$job"
-  copy "$log.stdout" <"$pipes.stdout" &
-  copy "$log.stderr" <"$pipes.stderr" &
-  exec 4>"$pipes.stdout" 5>"$pipes.stderr"
+  printf '%s\0' "$log" >&6 && printf '%s\0' "$log" >&7 || exit
+  exec 4>"$pipes.stdout" 5>"$pipes.stderr" 9>>"$record" || exit
   set -m
-  (trap - PIPE; run) </dev/null >&4 2>&5 4>&- 5>&- &
+  { trap - PIPE; exec </dev/null >&4 2>&5 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-; run; } &
   set +m
   exec 4>&- 5>&-
   say "started $!"
   wait $!
   say "exited $?"
-  wait
+  read -r <&8 && read -r <&8
   say drained
+  exec 9>&-
 done
 `;
+
+export const pipeNames = ["stdout", "stderr", "dry"] as const;
 
 /** How the keeper's own complaints begin in a container's standard error. */
 export const complaintPrefix = "heddle: ";
@@ -49,6 +62,8 @@ export interface Job {
   readonly joinFiles: readonly string[];
   readonly account: Account;
   readonly workFolder: string;
+  /** If not, the job makes it where it has to fall back on it. */
+  readonly workFolderExists: boolean;
   readonly environment: ReadonlyMap<string, string>;
   readonly launch: Launch;
 }
@@ -72,7 +87,7 @@ export function jobScript(job: Job): string {
   return `record=${quote(job.runFile)} log=${quote(job.log)}\nrun() {\n${lines.join("\n")}\n}`;
 }
 
-function startScript({ launch, workFolder, environment }: Job): string {
+function startScript({ launch, workFolder, workFolderExists, environment }: Job): string {
   const program = launch.command[0] ?? "";
   const folder = launch.cwd ?? workFolder;
   const folders = launch.cwd !== null && launch.cwdOptional ? [folder, workFolder] : [folder];
@@ -85,7 +100,10 @@ function startScript({ launch, workFolder, environment }: Job): string {
   const notExecutable = complain(`${program} is not an executable file`, 126);
   return [
     [
-      ...folders.map((path) => `cd -- ${quote(path)} 2>/dev/null`),
+      ...folders.map((path) => {
+        const enter = `cd -- ${quote(path)} 2>/dev/null`;
+        return path === workFolder && !workFolderExists ? `{ mkdir -m 700 -- ${quote(path)} && ${enter}; }` : enter;
+      }),
       complain(`the folder ${folders.at(-1)} does not exist on this node, or may not be entered`, 127),
     ].join(" || "),
     "unset OLDPWD",

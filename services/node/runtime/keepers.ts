@@ -6,7 +6,7 @@ import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import { promisify } from "node:util";
 import { InputError } from "../../core/errors.js";
-import { keeperScript } from "./keeper-script.js";
+import { keeperScript, pipeNames } from "./keeper-script.js";
 import { identify, type ProcessIdentity, signal } from "./processes.js";
 
 const idleKeeperLimit = 64;
@@ -64,7 +64,7 @@ export class Keeper {
   kill(): void {
     this.detach();
     if (this.identity && !this.gone) signal(-this.identity.pid, "SIGKILL");
-    for (const stream of ["stdout", "stderr"]) rmSync(`${this.pipes}.${stream}`, { force: true });
+    for (const name of pipeNames) rmSync(`${this.pipes}.${name}`, { force: true });
   }
 }
 

@@ -47,7 +47,6 @@ interface Run {
   readonly preparation: AbortController;
   execution: Execution;
   ports: readonly Port[];
-  hasWorkFolder: boolean;
   confinement: Confinement | null;
   supervision: Supervision | null;
   /** Null for an adopted container, whose keeper is not this agent's child. */
@@ -91,7 +90,6 @@ export class Runtime {
 
   adopt(placed: Placed): void {
     const run = this.open(placed);
-    run.hasWorkFolder = true;
     const header = readRunFile(this.runFile(run))?.header;
     if (!header) {
       this.end(run, { reason: "NODE_LOST", exitCode: null, message: "the agent stopped before starting it" });
@@ -128,7 +126,7 @@ export class Runtime {
     this.runs.delete(container);
     for (const { port } of run.ports) this.takenPorts.delete(port);
     run.confinement?.remove();
-    if (run.hasWorkFolder) removeWorkFolder(this.workFolder(run));
+    removeWorkFolder(this.workFolder(run));
     rmSync(this.runFile(run), { force: true });
     this.options.logs.trim(run.log);
   }
@@ -155,7 +153,6 @@ export class Runtime {
       preparation: new AbortController(),
       execution: placed.execution,
       ports: [],
-      hasWorkFolder: false,
       confinement: null,
       supervision: null,
       keeper: null,
@@ -179,8 +176,9 @@ export class Runtime {
     mkdirSync(dirname(run.log), { recursive: true });
     const workFolder = this.workFolder(run);
     run.preparation.signal.throwIfAborted();
-    run.hasWorkFolder = launch.cwd === null || launch.cwdOptional || launch.artifacts.length > 0;
-    if (run.hasWorkFolder) makeWorkFolder(workFolder, account);
+    const workFolderExists =
+      launch.cwd === null || launch.artifacts.length > 0 || (launch.cwdOptional && account.become.length > 0);
+    if (workFolderExists) makeWorkFolder(workFolder, account);
     for (const artifact of launch.artifacts)
       await artifacts.install(artifact, workFolder, account, run.preparation.signal);
     run.ports = await choosePorts(launch.ports, this.takenPorts);
@@ -197,10 +195,19 @@ export class Runtime {
     const surroundings = { node, devices, account, ports: run.ports, more };
     const environment = containerEnvironment(run.placed, {
       ...surroundings,
-      workFolder: run.hasWorkFolder ? workFolder : null,
+      workFolder: workFolderExists ? workFolder : null,
     });
     const [runFile, { joinFiles }] = [this.runFile(run), confinement];
-    const script = jobScript({ runFile, log: run.log, joinFiles, account, workFolder, environment, launch });
+    const script = jobScript({
+      runFile,
+      log: run.log,
+      joinFiles,
+      account,
+      workFolder,
+      workFolderExists,
+      environment,
+      launch,
+    });
     writeRunFile(runFile, header);
     const supervision = this.supervise(run, header, confinement, account);
     keeper.listener = (line) => this.guard(() => (line === null ? supervision.catchUp() : supervision.hear(line)));

@@ -5,7 +5,7 @@ import { createSecureContext } from "node:tls";
 import { InputError } from "../core/errors.js";
 import type { Attribute, Quantity } from "../core/messages.generated.js";
 import { detectMachine, type Machine } from "../node/machine.js";
-import { startNode } from "../node/node.js";
+import { requireValidNode, startNode } from "../node/node.js";
 import type { NodeOptions } from "../node/node-options.js";
 import { readTextFile } from "../platform/files/text-file.js";
 import { parseCpu, parseDuration, parseGpu, parseMemory } from "../platform/files/units.js";
@@ -51,11 +51,13 @@ export function runNode(flags: NodeFlags): Promise<never> {
     const machine = await detectMachine();
     if (machine.gpuProblem && flags.gpu === undefined) log.warn(`no GPUs are offered: ${machine.gpuProblem}`);
     const { rack, host, port, advertise, cgroups, gatewayUrl } = flags;
+    const name = flags.name ?? hostname();
+    const { capacity, attributes, devices } = offered(flags, machine);
+    // Before the wait for Kafka, so that a wrong flag is named at once.
+    requireValidNode(name, { rack, host: advertise ?? host, url: null, capacity, attributes: attributes ?? [] });
     const settings = {
-      ...{ rack, host, port, advertise, cgroups, gatewayUrl },
-      ...offered(flags, machine),
+      ...{ name, rack, host, port, advertise, cgroups, gatewayUrl, capacity, attributes, devices },
       ...timesAndSizes(flags),
-      name: flags.name ?? hostname(),
       dataFolder: flags.data,
       runAs: flags.runAs || undefined,
       secretsFolder: await secretsFolder(flags.secrets),

@@ -63,6 +63,11 @@ export async function startNode(options: NodeOptions): Promise<NodeService> {
   }
 }
 
+export function requireValidNode(name: string, spec: NodeSpec): void {
+  const problem = nodeProblem(name, spec);
+  if (problem) throw new InputError(`the node ${JSON.stringify(name)}: ${describeProblem(problem)}`);
+}
+
 async function assemble(
   options: NodeOptions,
   closers: Closers,
@@ -92,8 +97,7 @@ async function assemble(
 
   const rack = options.rack ?? nodeDefaults.rack;
   const spec: NodeSpec = { rack, host, url, capacity, attributes: options.attributes ?? [] };
-  const invalid = nodeProblem(name, spec);
-  if (invalid) throw new InputError(`the node ${JSON.stringify(name)}: ${describeProblem(invalid)}`);
+  requireValidNode(name, spec);
   const settings = { name, spec, seed: randomInt(1, 2 ** 48), heartbeatMs, displacementGraceMs };
   const started = new Agent(settings, entries, performance.now());
   agent = started;

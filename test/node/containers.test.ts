@@ -1,12 +1,13 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { startNode } from "../../services/node/node.js";
 import { sized } from "../../services/node/orders.fixture.js";
 import { openCgroups, removeCgroup } from "../../services/node/runtime/cgroups.js";
 import { processStatus } from "../../services/node/runtime/processes.js";
 import { verifyToken } from "../../services/platform/tokens.js";
-import { key, runningNode, temporaryFolder, until } from "./node.fixture.js";
+import { key, runningNode, until } from "./node.fixture.js";
 
 const isRoot = process.getuid?.() === 0;
 

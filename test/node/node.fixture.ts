@@ -1,10 +1,9 @@
-import { chmodSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { onTestFinished, vi } from "vitest";
 import type { Heartbeat, NodeOrders, Order, Report, StartOrder } from "../../services/core/messages.generated.js";
+import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { startNode } from "../../services/node/node.js";
 import type { NodeOptions } from "../../services/node/node-options.js";
 import { launchOf, nodeOrders, sized, startOrder } from "../../services/node/orders.fixture.js";
@@ -18,13 +17,6 @@ export const key = new Uint8Array(32).fill(7);
 
 export function until<T>(check: () => T | Promise<T>) {
   return vi.waitUntil(check, { timeout: 60_000, interval: 5 });
-}
-
-export function temporaryFolder() {
-  const folder = mkdtempSync(join(tmpdir(), "heddle-node-"));
-  chmodSync(folder, 0o755);
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
-  return folder;
 }
 
 /** A test double of the committer for the node n1: it numbers orders, repeats missed ones and acknowledges reports. */

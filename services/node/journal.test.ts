@@ -1,0 +1,44 @@
+import { appendFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { temporaryFolder } from "./folder.fixture.js";
+import { Journal, readJournal } from "./journal.js";
+import type { Entry } from "./ledger.js";
+
+const owner = { node: "n1", bootId: "first" };
+const applied = (through: number): Entry => ({ type: "Applied", through });
+
+function written(count: number, whole: boolean) {
+  const path = join(temporaryFolder(), "journal");
+  let latest = 0;
+  const journal = new Journal(path, owner, () => applied(latest));
+  while (latest < count) journal.record([applied(++latest)]);
+  journal.close(whole);
+  return path;
+}
+
+it("gives back whole records and drops one that was cut short", () => {
+  const path = written(3, false);
+  appendFileSync(path, '[{"type":"Applied","through":4}');
+  expect(readJournal(path, owner)).toEqual({ entries: [1, 2, 3].map(applied), problem: null });
+});
+
+it("is trusted after a restart of the machine only if it was closed", () => {
+  const rebooted = { ...owner, bootId: "second" };
+  expect(readJournal(written(2, true), rebooted).entries).toHaveLength(2);
+  expect(readJournal(written(2, false), rebooted)).toEqual({ entries: [], problem: "the machine stopped abruptly" });
+});
+
+it("is set aside if damaged, and refused if newer", () => {
+  const path = written(2, false);
+  appendFileSync(path, "\0\0\0\n[]\n");
+  expect(readJournal(path, owner)).toEqual({ entries: [], problem: "it is damaged" });
+  writeFileSync(path, '{"version":2}\n');
+  expect(() => readJournal(path, owner)).toThrow("newer Heddle");
+});
+
+it("does not grow with history", () => {
+  const path = written(150_000, true);
+  expect(statSync(path).size).toBeLessThan(2 ** 21);
+  expect(readJournal(path, owner).entries.at(-1)).toEqual(applied(150_000));
+});

@@ -1,0 +1,98 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { temporaryFolder } from "./folder.fixture.js";
+import { detectMachine } from "./machine.js";
+import { sized } from "./orders.fixture.js";
+import { Cgroup, childPlace, openCgroups } from "./runtime/cgroups.js";
+
+function nvidiaSmiDouble(names: string[], status = 0) {
+  const lines = names.map((name, index) => `echo "${index}, GPU-${index}abc, ${name}"`);
+  return temporaryFolder({ "nvidia-smi": `#!/bin/sh\n${lines.join("\n")}\nexit ${status}\n` });
+}
+
+const modelOf = async (...names: string[]) =>
+  (await detectMachine({ PATH: nvidiaSmiDouble(names) })).attributes.find(({ name }) => name === "gpu.model")?.value;
+
+describe("GPUs, from a double of nvidia-smi", () => {
+  it.each([
+    ["NVIDIA A100-SXM4-80GB", "A100"],
+    ["Tesla T4", "T4"],
+    ["NVIDIA A10G", "A10G"],
+    ["NVIDIA H100 80GB HBM3", "H100"],
+    ["NVIDIA GeForce RTX 4090", "RTX-4090"],
+  ])("%s is the model %s", async (name, model) => {
+    expect(await modelOf(name, name)).toBe(model);
+  });
+
+  it("have no model if they differ", async () => {
+    expect(await modelOf("Tesla T4", "NVIDIA A10")).toBeUndefined();
+  });
+
+  it("are those that the agent itself may see", async () => {
+    const PATH = nvidiaSmiDouble(["Tesla T4", "Tesla T4", "Tesla T4"]);
+    const devices = async (visible?: string) => (await detectMachine({ PATH, CUDA_VISIBLE_DEVICES: visible })).devices;
+    expect([await devices(), await devices("0, GPU-2a"), await devices("")]).toEqual([["0", "1", "2"], ["0", "2"], []]);
+  });
+
+  it("are none without the program, and none with a reason if it fails", async () => {
+    expect(await detectMachine({ PATH: temporaryFolder() })).toMatchObject({ devices: [], gpuProblem: null });
+    const failed = await detectMachine({ PATH: nvidiaSmiDouble(["no driver"], 9) });
+    expect(failed).toMatchObject({ devices: [], gpuProblem: expect.stringContaining("no driver") });
+  });
+});
+
+describe("cgroups, from a double of their files", () => {
+  const unified = (files: Record<string, string>) =>
+    temporaryFolder({
+      cgroup: "0::/slice/unit\n",
+      mountinfo: "30 23 0:26 / ROOT/fs rw shared:4 - cgroup2 cgroup2 rw\n",
+      "fs/slice/unit/cgroup.type": "domain\n",
+      "fs/slice/unit/cgroup.controllers": "cpu memory pids\n",
+      "fs/slice/unit/cgroup.procs": `${process.pid}\n`,
+      ...files,
+    });
+
+  it("bound the machine by the strictest above the agent, in version 2", async () => {
+    const self = unified({
+      "fs/slice/memory.max": `${100 * 2 ** 20 + 5}\n`,
+      "fs/slice/cpu.max": "max 100000\n",
+      "fs/slice/unit/memory.max": "max\n",
+      "fs/slice/unit/cpu.max": "50000 100000\n",
+    });
+    expect(await detectMachine({ PATH: self }, self)).toMatchObject({ cpuMilli: 500, memoryMiB: 100 });
+  });
+
+  it("bound it in version 1, where only the agent's own part may be mounted", async () => {
+    const self = temporaryFolder({
+      cgroup: "4:memory:/box\n2:cpu,cpuacct:/box\n0::/\n",
+      mountinfo: "1 0 0:1 /box ROOT/m rw - cgroup cgroup rw,memory\n2 0 0:2 /box ROOT/c rw - cgroup cgroup rw,cpu,cpuacct\n",
+      "m/memory.limit_in_bytes": `${200 * 2 ** 20}\n`,
+      "c/cpu.cfs_quota_us": "25000\n",
+      "c/cpu.cfs_period_us": "100000\n",
+    });
+    expect(await detectMachine({ PATH: self }, self)).toMatchObject({ cpuMilli: 250, memoryMiB: 200 });
+  });
+
+  it("are nested under the agent's own in version 2, once it has stepped aside", () => {
+    const self = unified({});
+    new Cgroup(childPlace(openCgroups("heddle-x", self), "7"), sized(1.5)).create("GUARANTEED");
+    const expected = {
+      "agent/cgroup.procs": `${process.pid}`,
+      "cgroup.subtree_control": "+memory +cpu",
+      "heddle-x/cgroup.subtree_control": "+memory +cpu",
+      "heddle-x/7/memory.max": `${256 * 2 ** 20}`,
+      "heddle-x/7/memory.swap.max": "0",
+      "heddle-x/7/cpu.max": "150000 100000",
+      "heddle-x/7/cpu.weight": "150",
+    };
+    const read = (name: string) => [name, readFileSync(join(self, "fs/slice/unit", name), "utf8")];
+    expect(Object.fromEntries(Object.keys(expected).map(read))).toEqual(expected);
+  });
+
+  it("are left alone if they are shared or not delegated", () => {
+    const shared = unified({ "fs/slice/unit/cgroup.procs": `${process.pid}\n${process.pid + 1}\n` });
+    expect(() => openCgroups("heddle-x", shared)).toThrow("other processes share");
+    expect(() => openCgroups("heddle-x", unified({ "fs/slice/unit/cgroup.controllers": "" }))).toThrow("not delegated");
+  });
+});

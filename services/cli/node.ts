@@ -1,20 +1,18 @@
 import { stat } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
-import { createSecureContext } from "node:tls";
 import { InputError } from "../core/errors.js";
 import type { Attribute, Quantity } from "../core/messages.generated.js";
 import { detectMachine, type Machine } from "../node/machine.js";
 import { requireValidNode, startNode } from "../node/node.js";
 import type { NodeOptions } from "../node/node-options.js";
-import { readTextFile } from "../platform/files/text-file.js";
 import { parseCpu, parseDuration, parseGpu, parseMemory } from "../platform/files/units.js";
-import type { Tls } from "../platform/relay/http-server.js";
 import { loadKey } from "../platform/tokens.js";
 import { commaList, parsed } from "./flag-values.js";
 import { connectFromFlags, type KafkaFlags } from "./kafka-flags.js";
 import type { ServiceFlags } from "./service-flags.js";
 import { runService } from "./service-process.js";
+import { readTls } from "./tls-files.js";
 
 export interface NodeFlags extends ServiceFlags, KafkaFlags {
   readonly data: string;
@@ -131,16 +129,4 @@ async function secretsFolder(path: string | undefined): Promise<string | undefin
     throw new InputError(`--secrets: every account on this machine can enter ${path}. Run: chmod 700 ${path}`);
   }
   return resolve(path);
-}
-
-async function readTls({ tlsCert, tlsKey }: NodeFlags): Promise<Tls | null> {
-  if (!tlsCert && !tlsKey) return null;
-  if (!tlsCert || !tlsKey) throw new InputError("give --tls-cert and --tls-key together");
-  const tls = { cert: await readTextFile(tlsCert), key: await readTextFile(tlsKey) };
-  try {
-    createSecureContext(tls);
-  } catch (error) {
-    throw new InputError(`cannot use --tls-cert with --tls-key: ${(error as Error).message}`);
-  }
-  return tls;
 }

@@ -74,7 +74,9 @@ export class Bench {
 
   get ends() {
     const reports = this.recorded.flatMap((entry) => (entry.type === "Reported" ? [entry.report] : []));
-    return reports.flatMap((report) => (report.type === "ProcessEnded" ? [`${report.container} ${report.reason}`] : []));
+    return reports.flatMap((report) =>
+      report.type === "ProcessEnded" ? [`${report.container} ${report.reason}`] : [],
+    );
   }
 }
 

@@ -47,7 +47,9 @@ describe("orders", () => {
   it("start each container at most once and end all, through any repeats, losses and restarts", () => {
     const action = fc.tuple(fc.constantFrom("deliver", "local", "end", "restart", "compact"), fc.nat(11), fc.nat(4));
     const ids = Array.from({ length: 12 }, (_, index) => (index % 3 ? index : local + index));
-    const orders = ids.map((id, index): Order => (index % 3 === 1 ? guaranteed(id) : opportunistic(id, 1 + (index % 2))));
+    const orders = ids.map(
+      (id, index): Order => (index % 3 === 1 ? guaranteed(id) : opportunistic(id, 1 + (index % 2))),
+    );
     fc.assert(
       fc.property(fc.array(action, { maxLength: 60, size: "max" }), (actions) => {
         const bench = new Bench();
@@ -68,7 +70,9 @@ describe("orders", () => {
         bench.deliver(0, orders);
         for (const _ of ids) endOne(0);
         expect(new Set(bench.spawned).size).toBe(bench.spawned.length);
-        const ended = bench.heartbeat().reports.flatMap((each) => (each.type === "ProcessEnded" ? [each.container] : []));
+        const ended = bench
+          .heartbeat()
+          .reports.flatMap((each) => (each.type === "ProcessEnded" ? [each.container] : []));
         expect(ended.toSorted()).toEqual(ids.toSorted());
       }),
     );

@@ -40,7 +40,12 @@ describe("the opportunistic queue", () => {
     const gpu = (gpuMilli: number, gpus: number[] = []) => ({ size: sized(1, { gpuMilli }), gpus });
     bench.order([guaranteed(1, 1, gpu(500, [0]))]);
     bench.order([500, 1000, 1000, 100].map((amount, index) => opportunistic(index + 2, 1, gpu(amount))));
-    expect(bench.effects.flatMap((effect) => (effect.type === "spawn" ? [effect.gpus] : []))).toEqual([[0], [0], [2], [1]]);
+    expect(bench.effects.flatMap((effect) => (effect.type === "spawn" ? [effect.gpus] : []))).toEqual([
+      [0],
+      [0],
+      [2],
+      [1],
+    ]);
     bench.order([guaranteed(6, 1, gpu(1000, [2]))]);
     expect(bench.stopped).toEqual([3]);
   });

@@ -66,7 +66,8 @@ describe("cgroups, from a double of their files", () => {
   it("bound it in version 1, where only the agent's own part may be mounted", async () => {
     const self = temporaryFolder({
       cgroup: "4:memory:/box\n2:cpu,cpuacct:/box\n0::/\n",
-      mountinfo: "1 0 0:1 /box ROOT/m rw - cgroup cgroup rw,memory\n2 0 0:2 /box ROOT/c rw - cgroup cgroup rw,cpu,cpuacct\n",
+      mountinfo:
+        "1 0 0:1 /box ROOT/m rw - cgroup cgroup rw,memory\n2 0 0:2 /box ROOT/c rw - cgroup cgroup rw,cpu,cpuacct\n",
       "m/memory.limit_in_bytes": `${200 * 2 ** 20}\n`,
       "c/cpu.cfs_quota_us": "25000\n",
       "c/cpu.cfs_period_us": "100000\n",

@@ -118,7 +118,9 @@ async function assemble(
       masterVariables: async (order) => [
         ["HEDDLE_MASTER_URL", localUrl],
         ["HEDDLE_MASTER_TOKEN", await tokenFor(order)],
-        ...(options.gatewayUrl ? [["HEDDLE_URL", options.gatewayUrl] as const] : []),
+        ...(options.gatewayUrl && !order.launch.env.some(({ name }) => name === "HEDDLE_URL")
+          ? [["HEDDLE_URL", options.gatewayUrl] as const]
+          : []),
       ],
       onNews: (news) => loop.push(shuttingDown ? asLost(news) : news),
       onError: die,
@@ -185,7 +187,6 @@ function chooseCgroups({ cgroups = "auto", log }: NodeOptions, folder: DataFolde
 
 async function endContainers(runtime: Runtime, loop: AgentLoop): Promise<void> {
   const deadlineMs = performance.now() + 3 * shutdownGraceMs;
-  // Each end can let a queued container start, which is stopped in the next round.
   while (runtime.stopAll(shutdownGraceMs) > 0 && performance.now() < deadlineMs) await sleep(5);
   loop.step();
 }

@@ -37,7 +37,8 @@ it("fetches an artifact once for all containers, and gives each its own copy", a
   const { fetched, using } = await serve({ "app.tar.gz": archive, "data.txt": Buffer.from("data\n") });
   // As nobody, where the tests are run by root.
   const node = await runningNode({ runAs: undefined });
-  const run = () => node.run("bin/hello && cat data.txt && echo more >>data.txt && rm -r bin", using("app.tar.gz", "data.txt"));
+  const run = () =>
+    node.run("bin/hello && cat data.txt && echo more >>data.txt && rm -r bin", using("app.tar.gz", "data.txt"));
   for (const result of [...(await Promise.all([run(), run()])), await run()]) {
     expect(result).toMatchObject({ exitCode: 0, stdout: "hello\ndata\n" });
   }

@@ -23,10 +23,15 @@ it("describes its machine, serves over TLS, and after kill -9 adopts its contain
   const headers = await bearer({}, await createKey(join(cwd, "data/key")));
   const certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=node -addext subjectAltName=IP:127.0.0.1";
   execFileSync("openssl", `${certificate} -keyout tls.key -out tls.crt`.split(" "), { cwd, stdio: "ignore" });
-  const flags = "--data data --name n1 --run-as self --cpu 4 --attribute ssd,zone=a --tls-cert tls.crt --tls-key tls.key";
+  const flags =
+    "--data data --name n1 --run-as self --cpu 4 --attribute ssd,zone=a --tls-cert tls.crt --tls-key tls.key";
   const startAgent = () => {
     const env = { PATH: `${cwd}:${process.env.PATH}`, HEDDLE_MEMORY: "2Gi", HEDDLE_RESOURCE: "licences=2" };
-    const child = spawn(process.execPath, [main, "node", ...kafka.flags, ...flags.split(" ")], { cwd, env, stdio: "ignore" });
+    const child = spawn(process.execPath, [main, "node", ...kafka.flags, ...flags.split(" ")], {
+      cwd,
+      env,
+      stdio: "ignore",
+    });
     onTestFinished(() => void child.kill("SIGKILL"));
     return child;
   };
@@ -39,7 +44,8 @@ it("describes its machine, serves over TLS, and after kill -9 adopts its contain
   expect(attributes).toMatchObject({ ssd: "true", zone: "a", "gpu.model": "T4" });
 
   // More output than a pipe holds is written while no agent runs.
-  const script = "echo x >>starts; until test -e go || ! test -e starts; do sleep 0.02; done; seq 50000; touch over; exit 9";
+  const script =
+    "echo x >>starts; until test -e go || ! test -e starts; do sleep 0.02; done; seq 50000; touch over; exit 9";
   const container = await committer.start(script, { cwd });
   await committer.report("ProcessStarted", container);
   first.kill("SIGKILL");

@@ -232,6 +232,17 @@ describe("an agent", () => {
     await expect(startNode(node.options({ name: "n2" }))).rejects.toThrow("belongs to the node n1");
   });
 
+  it("whose journal is damaged kills what it no longer knows, and joins anew", async () => {
+    const node = await runningNode({ endContainersOnStop: false });
+    const pid = Number(await node.firstLine(await node.committer.start("echo $$; exec sleep 600")));
+    const before = node.committer.last?.incarnation;
+    await node.stop();
+    writeFileSync(join(node.dataFolder, "state/journal"), "garbage\n");
+    await node.startAgain();
+    await until(() => processStatus(pid) === null);
+    expect(node.committer.last?.incarnation).not.toBe(before);
+  });
+
   it("can end its containers when it stops, and reports them lost when it is back", async () => {
     const node = await runningNode();
     const container = await node.committer.start("echo $$; exec sleep 600");

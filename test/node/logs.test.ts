@@ -48,7 +48,9 @@ it("keeps the end of a long log, and says where that begins", async () => {
   const { container } = await node.run("seq 1000000");
   const whole = Array.from({ length: 1_000_000 }, (_, index) => `${index + 1}\n`).join("");
   const logs = new Logs(join(node.dataFolder, "logs"), { streamBytes: 0, totalBytes: 0, retentionMs: 0 });
-  await until(() => statSync(join(logs.ownerFolder("app", "alice"), `${container}.stdout`)).blocks * 512 < 1.2 * 2 ** 20);
+  await until(
+    () => statSync(join(logs.ownerFolder("app", "alice"), `${container}.stdout`)).blocks * 512 < 1.2 * 2 ** 20,
+  );
   const response = await node.fetchLog(container);
   expect(response.headers.get("heddle-offset")).toBe(`${whole.length - 2 ** 20}`);
   expect((await response.text()) === whole.slice(-(2 ** 20))).toBe(true);

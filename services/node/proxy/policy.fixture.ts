@@ -13,6 +13,8 @@ export function policyOf(nodes: PolicyNode[], more: Partial<Policy> = {}): Polic
 
 /** A call for opportunistic containers. */
 export function asking(sequence: number, request: Partial<RequestInput> = {}, changes = {}) {
-  const requests = [{ id: `r${sequence}`, execution: "OPPORTUNISTIC", launch: { command: ["true"] }, ...request } as const];
+  const requests = [
+    { id: `r${sequence}`, execution: "OPPORTUNISTIC", launch: { command: ["true"] }, ...request } as const,
+  ];
   return completeAllocate({ requests, ...changes }, 1, sequence, 0);
 }

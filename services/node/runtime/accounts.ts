@@ -37,7 +37,7 @@ export async function openAccounts(runAs: string | undefined, folder: string): P
     throw new InputError(
       error.code === "ENOENT"
         ? "running containers as another account needs the program setpriv, from util-linux"
-        : `the account ${fixed.name} cannot reach ${folder}. Use a data folder such as /var/lib/heddle, or --run-as self`,
+        : `the account ${fixed.name} cannot reach ${folder}. Let it pass through the folders above (chmod o+x), or use --run-as self`,
     );
   });
   if (wanted !== "submitter") return async () => fixed;

@@ -1,7 +1,7 @@
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import type { Port } from "../../core/messages.generated.js";
 import type { CgroupPlace } from "./cgroups.js";
-import { type ProcessIdentity, readIfThere } from "./processes.js";
+import { isAlive, type ProcessIdentity, readIfThere, signal } from "./processes.js";
 
 /** What another agent needs to adopt a container. It is a run file's first line; the keeper adds the others. */
 export interface RunHeader {
@@ -24,4 +24,12 @@ export function readRunFile(path: string): { header: RunHeader; said: string[] }
   } catch {
     return null;
   }
+}
+
+/** For a container that the journal does not know: its end was recorded, or it runs on from a journal set aside. */
+export function discardRunFile(path: string): void {
+  const found = readRunFile(path);
+  const pid = Number(found?.said[0]?.split(" ")[1]);
+  if (found?.said.length === 1 && pid > 1 && isAlive(found.header.keeper)) signal(-pid, "SIGKILL");
+  rmSync(path);
 }

@@ -15,13 +15,14 @@ import type { Logs } from "./logs.js";
 import { choosePorts } from "./ports.js";
 import { markVariable, ProcessWatch } from "./process-watch.js";
 import { isAlive, signal } from "./processes.js";
-import { type RunHeader, readRunFile, writeRunFile } from "./run-file.js";
+import { discardRunFile, type RunHeader, readRunFile, writeRunFile } from "./run-file.js";
 import { readSecret } from "./secrets.js";
 import { Supervision } from "./supervision.js";
 import { makeWorkFolder, removeWorkFolder } from "./work-folders.js";
 
-/** How often memory, the length of logs and adopted containers are looked at. */
+/** How often adopted containers, and memory that no cgroup limits, are looked at. The rest can wait a few rounds. */
 const patrolMs = 200;
+const roundsPerFullPatrol = 5;
 
 export interface RuntimeOptions {
   readonly node: string;
@@ -61,6 +62,8 @@ export class Runtime {
   private readonly watch = new ProcessWatch();
   private readonly takenPorts = new Set<number>();
   private patrolTimer: NodeJS.Timeout | null = null;
+  private rounds = 0;
+  private stoppingAll = false;
   private closed = false;
 
   /** What earlier agents left of containers that are not `held` is cleared away. */
@@ -69,7 +72,7 @@ export class Runtime {
     const { folder, cgroups } = options;
     this.keepers = new Keepers(folder.pipes);
     const unheld = (parent: string): string[] => readdirSync(parent).filter((name) => !held(Number(name)));
-    for (const name of unheld(folder.runs)) this.endOrphan(join(folder.runs, name));
+    for (const name of unheld(folder.runs)) discardRunFile(join(folder.runs, name));
     for (const name of unheld(folder.work)) removeWorkFolder(join(folder.work, name));
     // A keeper with a container has its pipes open, and one without has gone with its agent.
     for (const name of readdirSync(folder.pipes)) rmSync(join(folder.pipes, name));
@@ -82,6 +85,7 @@ export class Runtime {
 
   spawn(placed: Placed): void {
     const run = this.open(placed);
+    if (this.stoppingAll) run.preparation.abort();
     this.start(run).catch((error: Error) => {
       run.keeper?.kill();
       this.end(run, { reason: "FAILED", exitCode: null, message: `it could not be started: ${error.message}` });
@@ -107,8 +111,9 @@ export class Runtime {
     else run?.preparation.abort();
   }
 
-  /** Returns how many containers have yet to be forgotten. */
+  /** Nothing starts after this. Returns how many containers have yet to be forgotten. */
   stopAll(graceMs: number): number {
+    this.stoppingAll = true;
     for (const container of this.runs.keys()) this.stop(container, graceMs);
     return this.runs.size;
   }
@@ -245,21 +250,14 @@ export class Runtime {
     if (!this.closed) this.options.onNews({ type: "ended", container: run.placed.order.container, ...ending });
   }
 
-  /** A run file that the journal does not know is of a container whose end was recorded, or of a journal set aside. */
-  private endOrphan(runFile: string): void {
-    const found = readRunFile(runFile);
-    const pid = Number(found?.said[0]?.split(" ")[1]);
-    if (found?.said.length === 1 && pid > 1 && isAlive(found.header.keeper)) signal(-pid, "SIGKILL");
-    rmSync(runFile);
-  }
-
   private patrol(): void {
     this.guard(() => {
+      const full = ++this.rounds % roundsPerFullPatrol === 0;
       if (!this.options.cgroups) this.watch.look();
       for (const run of this.runs.values()) {
         if (!run.keeper) run.supervision?.catchUp();
-        run.supervision?.checkMemory();
-        this.options.logs.trim(run.log);
+        if (full || !this.options.cgroups) run.supervision?.checkMemory();
+        if (full) this.options.logs.trim(run.log);
       }
     });
     if (this.runs.size > 0 || !this.patrolTimer) return;

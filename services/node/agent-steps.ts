@@ -28,6 +28,8 @@ export interface Ending {
   readonly reason: EndReason;
   readonly exitCode: number | null;
   readonly message: string;
+  /** The process had already exited when a stop reached it, so the stop is not why it ended. */
+  readonly beforeStop?: boolean;
 }
 
 export type ProcessNews =

@@ -104,7 +104,8 @@ export class Agent {
       }
       case "ended": {
         const held = this.ledger.containers.get(input.container);
-        if (held) this.end(input.container, held.stopping ? { ...input, reason: held.stopping, message: "" } : input);
+        const reason = input.beforeStop ? null : held?.stopping;
+        if (held) this.end(input.container, reason ? { ...input, reason, message: "" } : input);
         return;
       }
       case "health": {

@@ -82,6 +82,14 @@ describe("a guaranteed container", () => {
     expect([bench.spawned, bench.ends]).toEqual([[1, 2, 3], ["1 KILLED"]]);
   });
 
+  it("does not undo the work of one that had finished when the stop reached it", () => {
+    const bench = new Bench();
+    bench.order([opportunistic(1, 4)]);
+    bench.order([guaranteed(2)]);
+    bench.step({ type: "ended", container: 1, reason: "COMPLETED", exitCode: 0, message: "", beforeStop: true });
+    expect([bench.stopped, bench.ends]).toEqual([[1], ["1 COMPLETED"]]);
+  });
+
   it("starts even on a node that has shrunk since the grant", () => {
     const bench = new Bench();
     bench.restart(sized(1));

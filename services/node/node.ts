@@ -192,7 +192,8 @@ async function endContainers(runtime: Runtime, loop: AgentLoop): Promise<void> {
 }
 
 function asLost(news: ProcessNews): ProcessNews {
-  return news.type === "ended" ? { ...news, reason: "NODE_LOST", message: "its node was shut down" } : news;
+  if (news.type !== "ended" || news.beforeStop) return news;
+  return { ...news, reason: "NODE_LOST", message: "its node was shut down" };
 }
 
 async function closeAll(closers: Closers): Promise<void> {

@@ -147,7 +147,9 @@ export class Runtime {
     }
     this.keepers.close();
     this.options.artifacts.close();
-    if (this.options.cgroups) removeCgroup(this.options.cgroups);
+    if (!this.options.cgroups) return;
+    pruneCgroups(this.options.cgroups, (name) => this.runs.has(Number(name)));
+    removeCgroup(this.options.cgroups);
   }
 
   private open(placed: Placed): Run {
@@ -230,6 +232,7 @@ export class Runtime {
       runFile: this.runFile(run),
       log: run.log,
       keeper: header.keeper,
+      adopted: account === null,
       confinement,
       memoryMiB: size.memoryMiB,
       onStarted: () => this.options.onNews({ type: "started", container, ports: run.ports }),

@@ -13,6 +13,8 @@ export interface Supervised {
   readonly runFile: string;
   readonly log: string;
   readonly keeper: ProcessIdentity;
+  /** An earlier agent may have told it to stop. */
+  readonly adopted: boolean;
   readonly confinement: Confinement;
   readonly memoryMiB: number;
   onStarted(): void;
@@ -30,6 +32,7 @@ export class Supervision {
   private drained = false;
   private keeperGone = false;
   private outOfMemory = false;
+  private beforeStop = false;
   /** When SIGKILL is due, once a stop has been ordered. */
   private killAtMs: number | null = null;
   private killTimer: NodeJS.Timeout | undefined;
@@ -77,7 +80,11 @@ export class Supervision {
   stop(graceMs: number): void {
     const first = this.killAtMs === null;
     this.killAtMs = Math.min(this.killAtMs ?? Number.POSITIVE_INFINITY, performance.now() + graceMs);
-    if (first) this.signalAll("SIGTERM");
+    if (first) {
+      const said = this.subject.adopted ? [] : (readRunFile(this.subject.runFile)?.said ?? []);
+      this.beforeStop = said.some((line) => line.startsWith("exited"));
+      this.signalAll("SIGTERM");
+    }
     clearTimeout(this.killTimer);
     // A longer delay would overflow the timer, which would then fire at once.
     const delayMs = Math.min(Math.max(0, this.killAtMs - performance.now()), 2 ** 31 - 1);
@@ -126,7 +133,7 @@ export class Supervision {
 
   private end(): void {
     this.abandon();
-    this.subject.onEnded(this.ending(), this.drained);
+    this.subject.onEnded({ ...this.ending(), beforeStop: this.beforeStop }, this.drained);
   }
 
   private ending(): Ending {

@@ -40,7 +40,7 @@ export interface State {
   readonly racks: Map<string, Rack>;
   /** The cluster's size: the live nodes, less those that are drained and empty. */
   readonly total: Amounts;
-  /** Rises when a node joins, changes, is lost, drained or undrained. */
+  /** Rises when what could ever fit changes: a node joins, changes, is lost, drained or undrained, or the queues change. */
   nodesVersion: number;
   expiryPaused: boolean;
   /** The most opportunistic containers that may wait on one node. */

@@ -79,6 +79,7 @@ export function evolve(state: State, event: Event, effects: Effects): void {
     case "QueuesApplied":
       applyQueues(state.queues, event.queues);
       state.sharesStale = true;
+      state.nodesVersion++;
       state.roomFreedRevision = state.revision;
       break;
     case "TokensRevoked":

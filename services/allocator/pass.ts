@@ -1,0 +1,280 @@
+import { type Amounts, add, lacking, nothing } from "../core/amounts.js";
+import { chooseDevices } from "../core/devices.js";
+import { sizeOfGang } from "../core/explain.js";
+import { checkPlacement, checkPromotion, limitPassed } from "../core/fit.js";
+import { takenFrom } from "../core/held-room.js";
+import { type Container, gangOf, type Spot } from "../core/state.js";
+import type { ClusterView } from "./algorithm.js";
+import { patient } from "./algorithms.js";
+import { Attempt, type Move } from "./attempt.js";
+import { wakeOn } from "./demand.js";
+import type { Hold } from "./holds.js";
+import { Line } from "./line.js";
+import type { ProposalDraft } from "./proposal-draft.js";
+import type { Reasons } from "./reasons.js";
+import type { Reserver } from "./reserver.js";
+import { pack, type Strategy } from "./strategies.js";
+import { type Member, type Unit, usesPlugIn, wanted } from "./units.js";
+import type { Workspace } from "./workspace.js";
+
+/** Shadows count too, so that all allocators end a pass at the same place. */
+const placementsPerPass = 4_000;
+/** How long a unit is left alone after its plug-in has failed, or its owner has not taken what the line gave it. */
+const restMs = 5_000;
+const mostUnclaimed = 2;
+
+export interface PassTools {
+  readonly cluster: ClusterView;
+  readonly reserver: Reserver;
+  readonly reasons: Reasons;
+  readonly draft: ProposalDraft;
+}
+
+/**
+ * One walk along the line. While there is room for all who ask, order does not matter, and an allocator places its
+ * own units and no others. Where it does matter, it places every unit in turn and proposes only its own.
+ */
+export class Pass {
+  readonly own: Hold[] = [];
+  readonly shadows: Hold[] = [];
+  /** Whether a unit has begun to wait for room. */
+  starved = false;
+  readonly #workspace: Workspace;
+  readonly #tools: PassTools;
+  readonly #asked: Amounts = nothing();
+  readonly #contended: boolean;
+  readonly #attempts = new Map<Unit, Attempt>();
+  readonly #holds = new Map<Member, Hold>();
+  #placed = 0;
+  #woke = false;
+
+  constructor(workspace: Workspace, tools: PassTools) {
+    this.#workspace = workspace;
+    this.#tools = tools;
+    const { state, demand } = workspace;
+    for (const { members } of demand.awake) {
+      for (const member of members)
+        if (!member.request.opportunistic) add(this.#asked, member.request.size, wanted(member));
+    }
+    this.#contended = lacking(state.total, state.root.used, this.#asked) !== null;
+  }
+
+  /** Returns whether another pass is needed at once. */
+  run(): boolean {
+    const { state, demand, nowMs } = this.#workspace;
+    const { reserver, draft } = this.#tools;
+    const units = [...demand.awake].filter((unit) => this.#admit(unit));
+    const sleepers = new Set(demand.contenders(nowMs));
+    const line = new Line(state, [...units, ...sleepers]);
+    reserver.begin();
+    for (let unit = line.first; unit !== undefined; unit = line.first) {
+      if (draft.full || this.#placed >= placementsPerPass) return true;
+      if (!sleepers.has(unit)) {
+        line.served(!this.#serve(unit));
+      } else if (reserver.consider(unit)) {
+        line.served(true);
+      } else {
+        // The same user's next sleeper may be the one to reserve, and must be in line before anyone behind it is served.
+        demand.stopContending(unit);
+        return true;
+      }
+    }
+    reserver.end();
+    // A placement can wake a unit that waited to be beside it.
+    return this.#woke;
+  }
+
+  #admit(unit: Unit): boolean {
+    const { demand, nowMs } = this.#workspace;
+    if (unit.members.every((member) => wanted(member) === 0)) {
+      this.#rest(unit);
+      return false;
+    }
+    if (this.#workspace.owns(unit)) return true;
+    if (unit.unclaimed < mostUnclaimed) return unit.promotion === null && this.#isShared(unit);
+    unit.unclaimed = 0;
+    demand.sleep(unit, [], nowMs + restMs);
+    return false;
+  }
+
+  /** Whether every allocator places this unit. It goes by the log, so they all answer alike. */
+  #isShared({ request, members }: Unit): boolean {
+    if (this.#contended || request.opportunistic || members.some((member) => member.request.wait !== null)) return true;
+    return limitPassed(request, this.#asked) !== null;
+  }
+
+  /** Gives the unit its turn. Returns whether it stays in line. */
+  #serve(unit: Unit): boolean {
+    if (unit.promotion !== null) return this.#promote(unit, unit.promotion);
+    if (unit.request.gang !== null) return this.#serveGang(unit);
+    const shared = this.#isShared(unit);
+    const attempt = this.#attempts.get(unit) ?? this.#attempt(unit, shared);
+    if (attempt === null) return false;
+    this.#attempts.set(unit, attempt);
+    const { where, prefer, algorithm } = unit.request.spec;
+    if (algorithm === "patient" && prefer === null && !attempt.finders[0]?.seesRoom) return this.#block(unit, attempt);
+    // Room that is ample in total can still be scarce on the nodes that `where` or `prefer` pick out.
+    const wholeRequest = !shared && where === null && prefer === null;
+    for (;;) {
+      const move = attempt.next();
+      if (move.type === "over" || move.type === "limited") return this.#block(unit, attempt);
+      if (move.type === "rejected") {
+        this.#reject(move, attempt);
+        continue;
+      }
+      this.#take(move.member, move.spot);
+      this.#propose(unit, move.spot);
+      if (unit.members.every((member) => wanted(member) === 0)) return this.#rest(unit);
+      if (!wholeRequest || this.#placed >= placementsPerPass) return true;
+    }
+  }
+
+  #serveGang(unit: Unit): false {
+    const { state, holds } = this.#workspace;
+    const { request, members } = unit;
+    const shared = this.#isShared(unit);
+    const first = this.#attempt(unit, shared);
+    if (first === null) return false;
+    const short = lacking(state.total, state.root.used, sizeOfGang(gangOf(request))) !== null;
+    if (short && !request.opportunistic && request.spec.algorithm === "patient") return this.#block(unit, first);
+
+    const tries: (() => () => Move)[] = [() => () => first.next()];
+    const [held] = request.preemptions;
+    if (held !== undefined) tries.unshift(() => this.#replay(unit, held.spots));
+    // Spreading members of several sizes can leave no node with room for the last.
+    if (members.length > 1) {
+      tries.push(() => {
+        const packed = this.#attempt(unit, shared, pack);
+        return () => packed?.next() ?? { type: "over" };
+      });
+    }
+    let last: Move = { type: "over" };
+    for (const start of tries) {
+      const next = start();
+      const taken = new Map(members.map((member) => [member, holds.open(member)]));
+      const spots: Spot[] = [];
+      for (last = next(); last.type === "placed"; last = next()) {
+        holds.add(taken.get(last.member) as Hold, last.spot);
+        spots.push(last.spot);
+      }
+      if (members.every((member) => wanted(member) === 0) && unit.fault === null) {
+        (this.#workspace.owns(unit) ? this.own : this.shadows).push(...taken.values());
+        this.#placed += spots.length;
+        for (const spot of spots) this.#propose(unit, spot);
+        return this.#rest(unit);
+      }
+      for (const hold of taken.values()) holds.undo(hold);
+    }
+    if (last.type === "rejected") this.#reject(last, first);
+    return this.#block(unit, first);
+  }
+
+  /** The spots that a preemption has freed for the gang, as far as they are free by now. */
+  #replay({ members }: Unit, spots: readonly Spot[]): () => Move {
+    const left = [...spots].reverse();
+    return () => {
+      const spot = left.pop();
+      const member = members.find(({ request }) => request === spot?.request);
+      if (!spot || !member || checkPlacement(this.#workspace.state, spot, takenFrom(spot.node, spot.request, null))) {
+        return { type: "over" };
+      }
+      return { type: "placed", member, spot };
+    };
+  }
+
+  #promote(unit: Unit, container: Container): false {
+    const { state, demand } = this.#workspace;
+    const { request, node } = container;
+    const taken = takenFrom(node, request, this.#tools.reserver.binding(request));
+    const gpus =
+      container.gpus.length > 0 ? container.gpus : (chooseDevices(taken.devices, request.size.gpuMilli) ?? []);
+    if (checkPromotion(state, container, gpus, taken) === null) {
+      this.#take(unit.members[0] as Member, { request, node, gpus });
+      this.#tools.draft.promote(container.id, gpus);
+    }
+    demand.sleep(unit, [wakeOn.line, wakeOn.nodes]);
+    return false;
+  }
+
+  /** Null if the unit's algorithm is not here. Another allocator's plug-in is expected to want what `patient` would. */
+  #attempt(unit: Unit, shared: boolean, strategy?: Strategy): Attempt | null {
+    const workspace = this.#workspace;
+    const { cluster, reserver, reasons } = this.#tools;
+    const foreign = usesPlugIn(unit.request) && !workspace.owns(unit);
+    const algorithm = foreign ? patient : workspace.algorithms.get(unit.request.spec.algorithm);
+    unit.fault = algorithm === undefined ? "the allocator that owns the application has not loaded it" : null;
+    if (algorithm !== undefined) {
+      return new Attempt(workspace, unit, algorithm, cluster, { shared, strategy, reservationFor: reserver.binding });
+    }
+    workspace.demand.sleep(unit, []);
+    reasons.noteBlocked(unit);
+    return null;
+  }
+
+  #take(member: Member, spot: Spot): void {
+    const { holds } = this.#workspace;
+    let hold = this.#holds.get(member);
+    if (hold === undefined) {
+      hold = holds.open(member);
+      this.#holds.set(member, hold);
+      (this.#workspace.owns(member.unit) ? this.own : this.shadows).push(hold);
+    }
+    holds.add(hold, spot);
+    this.#placed++;
+  }
+
+  #propose(unit: Unit, spot: Spot): void {
+    if (this.#workspace.owns(unit)) this.#tools.draft.place(spot);
+    const { demand } = this.#workspace;
+    const awake = demand.awake.size;
+    for (const counter of spot.request.counters) demand.wake(counter);
+    this.#woke ||= demand.awake.size > awake;
+  }
+
+  /** It waits for the answer to what was placed, so that there is one rejection with the true count left over. */
+  #reject({ member, reason, message }: Move & { type: "rejected" }, attempt: Attempt): void {
+    const { request, unit } = member;
+    if (!this.#workspace.owns(unit) || member.pending > 0) return;
+    const { application, spec, open } = request;
+    const text = message ?? this.#tools.reasons.census(request, attempt.finders[unit.members.indexOf(member)]).text;
+    this.#tools.draft.reject({ application: application.id, request: spec.id, open, reason, message: text });
+  }
+
+  /** Nothing of it can be placed until the log answers or, at its maxRunning, a container of its own ends. */
+  #rest(unit: Unit): false {
+    const limited =
+      unit.promotion === null ? unit.members.filter(({ request, pending }) => request.open > pending) : [];
+    this.#workspace.demand.sleep(
+      unit,
+      limited.map(({ request }) => request),
+    );
+    if (limited.length > 0) this.#tools.reasons.noteBlocked(unit);
+    return false;
+  }
+
+  #block(unit: Unit, { finders }: Attempt): false {
+    const { demand, nowMs, clockMs } = this.#workspace;
+    const { request } = unit;
+    this.#tools.reasons.noteBlocked(unit);
+    if (unit.fault !== null) {
+      demand.sleep(unit, [], nowMs + restMs);
+      return false;
+    }
+    const keys = finders.flatMap((finder) => finder.sleepKeys());
+    const everFits = finders.every((finder) => finder.everFits);
+    const whole = request.gang !== null || usesPlugIn(request);
+    if (everFits && whole) keys.push(wakeOn.freedRoom, wakeOn.line);
+    const limit = whole || request.opportunistic ? null : limitPassed(request, request.size);
+    if (limit !== null) keys.push(limit.membership.queue);
+    const relaxesMs = Math.min(...finders.map(({ reach }) => reach.relaxesMs));
+    // A rejection can be lost with its proposal, and then nothing else would wake the unit.
+    const retryMs = request.spec.algorithm === "strict" || usesPlugIn(request) ? restMs : Infinity;
+    demand.sleep(unit, keys, nowMs + Math.min(relaxesMs - clockMs, retryMs));
+    if (everFits && !request.opportunistic && request.spec.algorithm !== "strict") {
+      demand.setStarving(unit, true);
+      this.starved = true;
+      if (!this.#tools.reserver.consider(unit)) demand.stopContending(unit);
+    }
+    return false;
+  }
+}

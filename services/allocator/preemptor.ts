@@ -1,0 +1,213 @@
+import { type Amounts, add, amountOf, copyOf, dominantShare, tolerance } from "../core/amounts.js";
+import { chooseDevices } from "../core/devices.js";
+import { sizeOfGang } from "../core/explain.js";
+import { checkLimits, checkNode, lackingOn, suitable } from "../core/fit.js";
+import { occupy } from "../core/occupancy.js";
+import {
+  afterPreemptions,
+  apartFrom,
+  applyPlan,
+  checkPreemption,
+  keepsGuarantee,
+  mayBeVictim,
+  type Plan,
+  takenTogether,
+} from "../core/preemption.js";
+import type { Queue } from "../core/queues.js";
+import { useOfGuarantee } from "../core/shares.js";
+import type { Container, LiveRequest, Node, Spot } from "../core/state.js";
+import { addTo } from "../core/tags.js";
+import { Line } from "./line.js";
+import { reaches, reachOf } from "./preference.js";
+import type { ProposalDraft } from "./proposal-draft.js";
+import { type Member, type Unit, wanted } from "./units.js";
+import type { Workspace } from "./workspace.js";
+
+/** The cheapest of so many nodes that would do is taken. */
+const nodesCompared = 32;
+
+/** One round of planning how queues below their guarantee take it back. */
+export class Preemptor {
+  /** Whether any plan is this allocator's own. */
+  proposed = false;
+  readonly #workspace: Workspace;
+  readonly #taken = new Set<Container>();
+  readonly #planned = new Map<LiveRequest, number>();
+  /** Sizes for which a queue has found no victims. */
+  readonly #futile = new Set<string>();
+  #nodes: Node[] = [];
+  /** Where the last search ended. What its victims left over is there. */
+  #cursor = 0;
+
+  constructor(workspace: Workspace) {
+    this.#workspace = workspace;
+  }
+
+  /** Like a pass, it plans for every allocator's units in the line's order, and proposes its own. */
+  run(draft: ProposalDraft): "needless" | "futile" | "planned" {
+    const { state, demand } = this.#workspace;
+    const units = [...demand.starving()].flatMap(([{ queue }, { units }]) =>
+      useOfGuarantee(queue) < 1 ? [...units] : [],
+    );
+    const lends = (queue: Queue): boolean =>
+      queue.children.length === 0 && queue.preemptible && useOfGuarantee(queue) > 1;
+    if (units.length === 0 || ![...state.queues.values()].some(lends)) return "needless";
+    this.#nodes = [...state.nodes.values()];
+    afterPreemptions(state, (applied) => {
+      const line = new Line(state, units);
+      for (let unit = line.first; unit !== undefined && !draft.full; unit = line.first) {
+        const plan = this.#planUnit(unit);
+        if (plan !== null) {
+          applyPlan(plan, 1);
+          applied.push(plan);
+          for (const victim of plan.victims) this.#taken.add(victim);
+          if (this.#workspace.owns(unit)) {
+            draft.preempt(
+              plan.spots,
+              [...plan.victims].map(({ id }) => id),
+            );
+            this.proposed = true;
+          }
+        }
+        line.served(plan === null);
+      }
+    });
+    return this.#planned.size > 0 ? "planned" : "futile";
+  }
+
+  #planUnit(unit: Unit): Plan | null {
+    const covered = (request: LiveRequest): number => request.preemptions.length + (this.#planned.get(request) ?? 0);
+    const uncovered = (member: Member): boolean =>
+      wanted(member) > 0 && member.request.open - member.pending > covered(member.request);
+    const { gang } = unit.request;
+    const request = gang ? unit.request : unit.members.find(uncovered)?.request;
+    if (request === undefined || (gang !== null && covered(request) > 0)) return null;
+    const { queue, avoided } = request.application;
+    const size = gang ? sizeOfGang(gang.requests) : request.size;
+    const plain =
+      !gang &&
+      !request.spread &&
+      !request.spec.prefer &&
+      request.rules.length + request.counters.length + avoided.size === 0;
+    const kind = plain
+      ? JSON.stringify([queue.path, request.application.user, request.spec.size, request.spec.where])
+      : null;
+    if (!hasRoomWithin(queue, size) || (kind !== null && this.#futile.has(kind))) return null;
+
+    const containers = gang
+      ? unit.members.flatMap((member) => new Array<LiveRequest>(member.request.open).fill(member.request))
+      : [request];
+    const plan = this.#plan(containers, size);
+    if (plan === null && kind !== null) this.#futile.add(kind);
+    // With nothing to wait for, what blocks the unit is not something that preemption can mend.
+    const waitsForVictims = plan?.victims.length || plan?.spots.some(({ node }) => this.#isBeingFreed(node));
+    if (plan === null || !waitsForVictims || checkPreemption(this.#workspace.state, request, plan) !== null)
+      return null;
+    addTo(this.#planned, request, 1);
+    return plan;
+  }
+
+  #isBeingFreed(node: Node): boolean {
+    return [...node.containers].some((container) => container.warning !== null || this.#taken.has(container));
+  }
+
+  /** A spot for each of the containers, or null. It leaves the state as it found it. */
+  #plan(containers: readonly LiveRequest[], size: Amounts): { spots: Spot[]; victims: Container[] } | null {
+    const claimant = (containers[0] as LiveRequest).application.queue;
+    const lenders = new Set(
+      [...this.#workspace.state.queues.values()].filter(
+        (lender) =>
+          useOfGuarantee(lender) > 1 && apartFrom(claimant, lender).every((queue) => hasRoomWithin(queue, size)),
+      ),
+    );
+    const plan = { spots: [] as Spot[], victims: [] as Container[] };
+    for (const request of containers) {
+      const found = this.#cheapest(request, lenders);
+      if (found === null) break;
+      applyPlan({ spots: [], victims: found.victims }, 1);
+      const spot = { request, node: found.node, gpus: chooseDevices(found.node.devices, request.size.gpuMilli) ?? [] };
+      occupy(spot, false, 1);
+      plan.spots.push(spot);
+      plan.victims.push(...found.victims);
+      for (const victim of found.victims) this.#taken.add(victim);
+    }
+    applyPlan(plan, -1);
+    for (const victim of plan.victims) this.#taken.delete(victim);
+    return plan.spots.length === containers.length ? plan : null;
+  }
+
+  #cheapest(request: LiveRequest, lenders: ReadonlySet<Queue>): { node: Node; victims: Container[] } | null {
+    const { state, clockMs, settings } = this.#workspace;
+    const reach = reachOf(state, request, clockMs, settings.localityDelayMs);
+    const start = this.#cursor;
+    let best: { node: Node; victims: Container[]; cost: number } | null = null;
+    for (let i = 0, found = 0; i < this.#nodes.length && found < nodesCompared && best?.cost !== 0; i++) {
+      const index = (start + i) % this.#nodes.length;
+      const node = this.#nodes[index] as Node;
+      const victims =
+        reaches(reach, node) && suitable(state, request, node) === null
+          ? this.#victimsOn(node, request, lenders)
+          : null;
+      if (victims === null) continue;
+      found++;
+      const cost = victims.reduce((sum, victim) => sum + dominantShare(victim.request.size, state.total), 0);
+      const cheaper = best === null || cost < best.cost - tolerance;
+      if (!cheaper && (cost > (best?.cost ?? 0) + tolerance || byLoss(victims[0], best?.victims[0]) >= 0)) continue;
+      best = { node, victims, cost };
+      this.#cursor = index;
+    }
+    return best;
+  }
+
+  /** The fewest that make room, taking first those who lose least. It leaves the state as it found it. */
+  #victimsOn(node: Node, request: LiveRequest, lenders: ReadonlySet<Queue>): Container[] | null {
+    const { state } = this.#workspace;
+    const fits = (): boolean => checkNode(state, request, node, node, null) === null && checkLimits(request) === null;
+    const remove = (victims: readonly Container[], times: 1 | -1): void => applyPlan({ spots: [], victims }, times);
+    const candidates = [...node.containers].filter(
+      (container) =>
+        lenders.has(container.request.application.queue) &&
+        mayBeVictim(container, request) &&
+        !this.#taken.has(container),
+    );
+    let groups: Container[][] = [];
+    for (const candidate of candidates.sort(byLoss)) {
+      if (fits()) break;
+      const short = lackingOn(node, node, request.size, null);
+      if (short !== null && amountOf(candidate.request.size, short) === 0) continue;
+      if (groups.some((group) => group.includes(candidate))) continue;
+      const group = takenTogether(candidate);
+      remove(group, 1);
+      if (keepsGuarantee(candidate.request.application.queue, request.application.queue)) groups.push(group);
+      else remove(group, -1);
+    }
+    const enough = fits();
+    if (enough) {
+      groups = groups.reverse().filter((group) => {
+        remove(group, -1);
+        if (fits()) return false;
+        remove(group, 1);
+        return true;
+      });
+    }
+    remove(groups.flat(), -1);
+    return enough ? groups.flat() : null;
+  }
+}
+
+function hasRoomWithin(queue: Queue, size: Amounts): boolean {
+  const used = copyOf(queue.used);
+  add(used, size, 1);
+  return dominantShare(used, queue.guarantee) <= 1 + tolerance;
+}
+
+/** The lowest priority first, then the newest, which has done the least work. */
+function byLoss(a: Container | undefined, b: Container | undefined): number {
+  if (a === undefined || b === undefined) return 0;
+  return (
+    a.request.application.settings.priority - b.request.application.settings.priority ||
+    a.request.spec.priority - b.request.spec.priority ||
+    b.sinceMs - a.sinceMs ||
+    b.id - a.id
+  );
+}

@@ -1,0 +1,182 @@
+import { type Amounts, lacking, nothing } from "../core/amounts.js";
+import type { NodeExpression } from "../core/expressions/syntax.js";
+import { satisfies } from "../core/expressions/where.js";
+import { lackingOn } from "../core/fit.js";
+import { Heap } from "../core/heap.js";
+import { scramble } from "../core/ids.js";
+import { type Node, type State, takesWork } from "../core/state.js";
+import type { Strategy } from "./strategies.js";
+
+/**
+ * The index of nodes. Looking at every node for every container is simple, and costs containers × nodes. Instead,
+ * requests of one shape share a heap of the nodes that have room for it, best first. A shape pays for one look at all
+ * nodes when it is first met, and from then on only for the nodes that have changed, which it reads from a journal.
+ */
+
+export interface ShapeSpec {
+  readonly size: Amounts;
+  readonly where: NodeExpression | null;
+  readonly racks: ReadonlySet<string> | null;
+  /** What a node needs besides being large enough: free room, a queue that is not full, or nothing. */
+  readonly needs: "room" | "queue" | "size";
+  readonly strategy: Strategy;
+  /** Orders nodes of equal score: 0 by age, any other in a shuffle of its own. */
+  readonly seed: number;
+}
+
+interface Candidate {
+  readonly node: Node;
+  readonly rank: number;
+  score: number;
+  position: number;
+}
+
+/** Shapes that nobody waits for are kept in case they come again. */
+const idleShapesKept = 128;
+const empty = nothing();
+
+export class Shape {
+  readonly spec: ShapeSpec;
+  /** How much of the journal it has read. */
+  cursor = -1;
+  lastUse = 0;
+  /** Whether a node has entered since this was last cleared. */
+  gained = false;
+  #strategyVersion = 0;
+  readonly #candidates = new Map<Node, Candidate>();
+  readonly #heap = new Heap<Candidate>((a, b) => (a.score === b.score ? a.rank < b.rank : a.score < b.score));
+  #everFits = { nodesVersion: -1, answer: false };
+
+  constructor(spec: ShapeSpec) {
+    this.spec = spec;
+  }
+
+  get size(): number {
+    return this.#heap.size;
+  }
+
+  get outdated(): boolean {
+    return this.#strategyVersion !== this.spec.strategy.version;
+  }
+
+  /** Best first, until `visit` returns true. */
+  walk(visit: (node: Node) => boolean): void {
+    this.#heap.walk(({ node }) => visit(node));
+  }
+
+  /** Whether some node would do if it were empty. */
+  everFits(state: State): boolean {
+    if (this.#everFits.nodesVersion !== state.nodesVersion) {
+      this.#everFits = { nodesVersion: state.nodesVersion, answer: false };
+      for (const node of state.nodes.values()) {
+        this.#everFits.answer = this.#suits(node);
+        if (this.#everFits.answer) break;
+      }
+    }
+    return this.#everFits.answer;
+  }
+
+  reviewAll(state: State): void {
+    this.#strategyVersion = this.spec.strategy.version;
+    for (const node of this.#candidates.keys()) if (!takesWork(node)) this.review(state, node);
+    for (const node of state.nodes.values()) this.review(state, node);
+  }
+
+  review(state: State, node: Node): void {
+    const { size, needs, strategy, seed } = this.spec;
+    const ready =
+      needs === "room"
+        ? lackingOn(node, node, size, null) === null
+        : needs === "size" || node.queued < state.queueLimit;
+    let candidate = this.#candidates.get(node);
+    if (!ready || !this.#suits(node)) {
+      if (candidate === undefined) return;
+      this.#heap.delete(candidate);
+      this.#candidates.delete(node);
+      return;
+    }
+    const score = strategy.score(node, size);
+    if (candidate === undefined) {
+      candidate = { node, rank: rankOf(node, seed), score, position: -1 };
+      this.#candidates.set(node, candidate);
+      this.gained = true;
+    } else if (candidate.score === score) {
+      return;
+    }
+    candidate.score = score;
+    this.#heap.set(candidate);
+  }
+
+  #suits(node: Node): boolean {
+    const { size, where, racks } = this.spec;
+    return (
+      takesWork(node) &&
+      (racks === null || racks.has(node.rack.name)) &&
+      lacking(node.capacity, empty, size) === null &&
+      (where === null || satisfies(where, node.attributes))
+    );
+  }
+}
+
+export function rankOf(node: Node, seed: number): number {
+  return seed === 0 ? node.ordinal : scramble(node.ordinal ^ seed) >>> 2;
+}
+
+export class Shapes {
+  readonly #state: State;
+  readonly #isAwaited: (shape: Shape) => boolean;
+  readonly #shapes = new Map<string, Shape>();
+  #journal: Node[] = [];
+  /** How many entries have been dropped from the journal's start. */
+  #dropped = 0;
+  #uses = 0;
+  #sweepAt = 2 * idleShapesKept;
+
+  constructor(state: State, isAwaited: (shape: Shape) => boolean) {
+    this.#state = state;
+    this.#isAwaited = isAwaited;
+  }
+
+  /** To be called after anything about the node has changed. */
+  touch(node: Node): void {
+    // Past this length, a look at all nodes is cheaper than reading the journal.
+    const longest = 2 * this.#state.nodes.size + 64;
+    if (this.#journal.push(node) < 2 * longest) return;
+    this.#journal = this.#journal.slice(longest);
+    this.#dropped += longest;
+  }
+
+  touchAll(): void {
+    for (const shape of this.#shapes.values()) shape.cursor = -1;
+  }
+
+  find(spec: ShapeSpec): Shape {
+    const { size, where, racks, needs, strategy, seed } = spec;
+    const rare = size.named || racks ? JSON.stringify([[...(size.named ?? [])], [...(racks ?? [])]]) : "";
+    const key = `${size.cpuMilli} ${size.memoryMiB} ${size.gpuMilli} ${needs} ${strategy.name} ${seed} ${rare} ${where?.text ?? ""}`;
+    let shape = this.#shapes.get(key);
+    if (shape === undefined) {
+      if (this.#shapes.size >= this.#sweepAt) this.#sweep();
+      shape = new Shape(spec);
+      this.#shapes.set(key, shape);
+    }
+    shape.lastUse = ++this.#uses;
+    return shape;
+  }
+
+  refresh(shape: Shape): Shape {
+    const journal = this.#journal;
+    const from = shape.cursor - this.#dropped;
+    if (from < 0 || shape.outdated || journal.length - from > this.#state.nodes.size) shape.reviewAll(this.#state);
+    else for (let i = from; i < journal.length; i++) shape.review(this.#state, journal[i] as Node);
+    shape.cursor = this.#dropped + journal.length;
+    return shape;
+  }
+
+  #sweep(): void {
+    const idle = [...this.#shapes].filter(([, shape]) => !this.#isAwaited(shape));
+    idle.sort(([, a], [, b]) => b.lastUse - a.lastUse);
+    for (const [key] of idle.slice(idleShapesKept)) this.#shapes.delete(key);
+    this.#sweepAt = 2 * Math.max(this.#shapes.size, idleShapesKept);
+  }
+}

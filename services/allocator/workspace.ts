@@ -1,0 +1,27 @@
+import type { State } from "../core/state.js";
+import type { PlacementAlgorithm } from "./algorithm.js";
+import type { Demand } from "./demand.js";
+import type { Holds } from "./holds.js";
+import type { AllocatorSettings } from "./settings.js";
+import type { Shapes } from "./shapes.js";
+import type { Strategy } from "./strategies.js";
+import type { Unit } from "./units.js";
+
+/** What the parts of one allocator share. */
+export interface Workspace {
+  /** The log's state, with the holds laid over it. */
+  readonly state: State;
+  readonly settings: AllocatorSettings;
+  readonly algorithms: ReadonlyMap<string, PlacementAlgorithm>;
+  readonly strategies: ReadonlyMap<string, Strategy>;
+  readonly shapes: Shapes;
+  readonly demand: Demand;
+  readonly holds: Holds;
+  /** Not zero. */
+  readonly seed: number;
+  /** Elapsed time, on which the allocator's own timers run. */
+  nowMs: number;
+  /** The cluster's clock, as near as the last news from the committer tells. */
+  clockMs: number;
+  owns(unit: Unit): boolean;
+}

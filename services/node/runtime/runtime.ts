@@ -223,7 +223,7 @@ export class Runtime {
 
   private confinementOf({ cgroup, mark, keeper }: RunHeader, { size }: StartOrder): Confinement {
     if (cgroup) return new Cgroup(cgroup, size);
-    return this.watch.confine(mark, () => (isAlive(keeper) ? keeper.pid : null), size.memoryMiB);
+    return this.watch.confine(mark, keeper, size.memoryMiB);
   }
 
   private supervise(run: Run, header: RunHeader, confinement: Confinement, account: Account | null): Supervision {

@@ -26,9 +26,8 @@ export class Agenda {
     return this.#nowMs;
   }
 
-  /** Infinity if nothing is planned. */
-  get nextAtMs(): number {
-    return this.#heap[0]?.atMs ?? Number.POSITIVE_INFINITY;
+  get isEmpty(): boolean {
+    return this.#heap.length === 0;
   }
 
   /** A time in the past means now, after what is already due. */

@@ -1,5 +1,5 @@
 import { limits } from "../core/limits.js";
-import type { AdminCall, NodeSpec, QueueSpec, Request } from "../core/messages.generated.js";
+import type { AdminCall, QueueSpec, Request } from "../core/messages.generated.js";
 import { idProblem, nodeProblem } from "../core/validation/index.js";
 import { quote, readSource } from "../platform/files/fields.js";
 import { type Job, jobMistakes, toSettings } from "../platform/files/job-file.js";
@@ -9,11 +9,7 @@ import { toRequest } from "../platform/files/request-fields.js";
 import { type Mistake, type Path, refuseMistakes, type Source, textSource, within } from "../platform/files/source.js";
 import { actionFields, type NodeEntry, type RequestsEntry, type StepEntry, scenarioFile } from "./scenario-fields.js";
 import { standInCommand } from "./stand-in.js";
-
-export interface NamedNode {
-  readonly name: string;
-  readonly spec: NodeSpec;
-}
+import type { NamedNode } from "./virtual-node.js";
 
 export type Action =
   | {

@@ -1,0 +1,146 @@
+import type { Heartbeat, NodeSpec, StartOrder } from "../core/messages.generated.js";
+import { Agent } from "../node/agent.js";
+import type { AgentEffect, AgentInput, AgentSettings, Ending } from "../node/agent-steps.js";
+import type { Entry } from "../node/ledger.js";
+import { type Agenda, Alarm } from "./agenda.js";
+import type { StandIn } from "./stand-in.js";
+
+export interface NamedNode {
+  readonly name: string;
+  readonly spec: NodeSpec;
+}
+
+/** What the nodes of one cluster have in common. */
+export interface NodeSurroundings {
+  readonly agenda: Agenda;
+  standIn(order: StartOrder): StandIn;
+  /** Whether heartbeats that say nothing new are sent too. */
+  everyHeartbeat(): boolean;
+  send(heartbeat: Heartbeat): void;
+}
+
+const terminated: Ending = { reason: "KILLED", exitCode: 143, message: "" };
+const neverSpawned: Ending = { reason: "NODE_LOST", exitCode: null, message: "" };
+const firstPort = 20_000;
+
+/** The production agent, with timers in place of processes. */
+export class VirtualNode {
+  readonly #settings: AgentSettings;
+  readonly #around: NodeSurroundings;
+  readonly #alarm: Alarm;
+  /** Null while it is down. */
+  #agent: Agent | null;
+  #recorded: Entry[] = [];
+  #inbox: AgentInput[] = [];
+  /** By container: null while the process runs, then its end until an agent has been told. */
+  readonly #processes = new Map<number, Ending | null>();
+  #spawned = 0;
+  #connected = true;
+  /** As in its last heartbeat. */
+  incarnation = 0;
+
+  constructor(node: NamedNode, seed: number, around: NodeSurroundings) {
+    this.#settings = { ...node, seed, coalesceMs: 0 };
+    this.#around = around;
+    this.#alarm = new Alarm(around.agenda, () => this.#step());
+    this.#agent = new Agent(this.#settings, [], around.agenda.nowMs);
+    this.wake();
+  }
+
+  get name(): string {
+    return this.#settings.name;
+  }
+
+  /** Whether its heartbeats reach the bus. */
+  get speaks(): boolean {
+    return this.#connected && this.#agent !== null;
+  }
+
+  /** The containers whose stand-in process runs now, whatever the log says. */
+  get running(): number[] {
+    return [...this.#processes].flatMap(([container, ending]) => (ending === null ? container : []));
+  }
+
+  receive(input: AgentInput): void {
+    if (!this.speaks) return;
+    this.#inbox.push(input);
+    this.wake();
+  }
+
+  /** A node that is cut off neither hears nor is heard. Its processes run on. */
+  setConnected(connected: boolean): void {
+    this.#connected = connected;
+    this.wake();
+  }
+
+  /** As by `kill -9` between two steps. Its processes run on. */
+  crashAgent(): void {
+    if (this.#agent) this.#recorded = [this.#agent.snapshot()];
+    this.#agent = null;
+    this.#inbox = [];
+  }
+
+  startAgent(): void {
+    this.#agent ??= new Agent(this.#settings, this.#recorded, this.#around.agenda.nowMs);
+    this.wake();
+  }
+
+  wake(): void {
+    this.#alarm.set(this.#around.agenda.nowMs);
+  }
+
+  #step(): void {
+    const agent = this.#agent;
+    if (!agent) return;
+    let unsent: Heartbeat | null = null;
+    do {
+      const inputs = this.#inbox;
+      this.#inbox = [];
+      for (const input of inputs) if (input.type === "ended") this.#processes.delete(input.container);
+      for (const effect of agent.step(inputs, this.#around.agenda.nowMs)) {
+        if (effect.type !== "heartbeat") this.#carryOut(effect);
+        else {
+          // Of two heartbeats in one instant the later says all that the earlier does, except for a list of ids.
+          if (unsent?.held && this.#connected) this.#around.send(unsent);
+          unsent = effect.heartbeat;
+        }
+      }
+    } while (this.#inbox.length > 0);
+    if (!this.#connected) return;
+    if (unsent) {
+      this.incarnation = unsent.incarnation;
+      this.#around.send(unsent);
+    }
+    this.#alarm.set(agent.idle && !this.#around.everyHeartbeat() ? Number.POSITIVE_INFINITY : agent.wakeAtMs);
+  }
+
+  #carryOut(effect: AgentEffect): void {
+    if (effect.type === "spawn") this.#spawn(effect.order);
+    else if (effect.type === "stop") this.#end(effect.container, terminated);
+    else if (effect.type === "adopt") {
+      const { container } = effect.order;
+      const ending = this.#processes.get(container);
+      if (ending !== undefined) this.#inbox.push({ type: "started", container, ports: [] });
+      if (ending !== null) this.#inbox.push({ type: "ended", container, ...(ending ?? neverSpawned) });
+    }
+  }
+
+  #spawn(order: StartOrder): void {
+    const { container } = order;
+    const ports = order.launch.ports.map((name) => ({ name, port: firstPort + (this.#spawned++ % firstPort) }));
+    this.#processes.set(container, null);
+    this.#inbox.push({ type: "started", container, ports });
+    const { durationMs, exitCode } = this.#around.standIn(order);
+    if (durationMs === null) return;
+    this.#around.agenda.at(this.#around.agenda.nowMs + durationMs, () => {
+      if (this.#end(container, { reason: exitCode === 0 ? "COMPLETED" : "FAILED", exitCode, message: "" })) this.wake();
+    });
+  }
+
+  #end(container: number, ending: Ending): boolean {
+    if (this.#processes.get(container) !== null) return false;
+    this.#processes.set(container, ending);
+    if (this.#agent) this.#inbox.push({ type: "ended", container, ...ending });
+    return true;
+  }
+}

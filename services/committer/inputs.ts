@@ -1,4 +1,5 @@
 import { limits } from "../core/limits.js";
+import type { DeadLetter } from "../core/messages.generated.js";
 import { describeProblem, heartbeatProblem } from "../core/validation/index.js";
 import type { Incoming } from "../platform/bus/bus.js";
 import { codecs, DecodeError } from "../platform/codec/codecs.js";
@@ -9,21 +10,21 @@ import { expireMasters, expireNodes } from "./decide/expiry.js";
 import { decideHeartbeat } from "./decide/heartbeats.js";
 import { decideProposal } from "./decide/proposals.js";
 
-/** Decodes one message and decides on it. Returns whether it went to dead-letters instead. */
-export function decideInput(context: Context, message: Incoming): boolean {
+/** Decodes one message and decides on it. Returns the dead letter, if it cannot be decoded. */
+export function decideInput(context: Context, message: Incoming): DeadLetter | null {
   const { draft } = context;
   const { topic, partition, offset } = message;
   const exactlyOnce = topic === "requests" || topic === "admin";
   try {
     route(context, message);
-    return false;
+    return null;
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error;
     const cause = clip(error.message, limits.messageLength);
-    const value = codecs.DeadLetter.encode({ topic, partition, offset, timeMs: draft.timeMs, cause });
-    draft.outputs.others.push({ topic: "dead-letters", key: null, value });
+    const letter = { topic, partition, offset, timeMs: draft.timeMs, cause };
+    draft.outputs.others.push({ topic: "dead-letters", key: null, value: codecs.DeadLetter.encode(letter) });
     if (exactlyOnce) draft.open();
-    return true;
+    return letter;
   } finally {
     if (exactlyOnce) draft.cover(topic, partition, offset);
   }

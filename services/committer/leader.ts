@@ -1,6 +1,6 @@
 import type { Effects } from "../core/effects.js";
 import { present } from "../core/errors.js";
-import type { Event } from "../core/messages.generated.js";
+import type { DeadLetter, Event } from "../core/messages.generated.js";
 import type { State } from "../core/state.js";
 import type { Incoming, Outgoing, Source, Topic } from "../platform/bus/bus.js";
 import { codecs } from "../platform/codec/codecs.js";
@@ -12,7 +12,7 @@ import { Draft } from "./draft.js";
 import { decideInput } from "./inputs.js";
 import { Liveness } from "./liveness.js";
 import type { Replica } from "./replica.js";
-import type { CommitterSettings } from "./settings.js";
+import { type CommitterSettings, probeIntervalMs } from "./settings.js";
 
 /** While timers run, the clock is logged this often. A failover delays them by no more than this and its own length. */
 const clockCheckpointMs = 10_000;
@@ -38,6 +38,7 @@ export interface LeaderOptions {
   newId(): string;
   /** Sees each event as it is decided, before it is durable: for metrics and log lines. */
   onEvent?(event: Event, state: State): void;
+  onDeadLetter?(letter: DeadLetter): void;
 }
 
 /** What may leave now. Once the bus has it, and all taken before it, pass `revision` to `published`. */
@@ -54,7 +55,6 @@ export interface Output {
 export class Leader {
   readonly state: State;
   readonly sources: readonly Source[];
-  deadLetters = 0;
   readonly #options: LeaderOptions;
   readonly #context: Context;
   readonly #draft: Draft;
@@ -110,11 +110,17 @@ export class Leader {
     return this.#draft.sealed.length;
   }
 
+  /** How long ago the last marker to come back through heartbeats was sent, to the nearest probe. */
+  get inputLagMs(): number {
+    return this.#context.nodeLiveness.roundsBehind * probeIntervalMs;
+  }
+
   receive(messages: readonly Incoming[], now: Now): void {
     this.#setTime(now);
     for (const message of messages) {
       this.#draft.boundary();
-      if (decideInput(this.#context, message)) this.deadLetters++;
+      const letter = decideInput(this.#context, message);
+      if (letter !== null) this.#options.onDeadLetter?.(letter);
     }
     this.#timers.run();
   }
@@ -183,8 +189,8 @@ export class Leader {
   }
 
   #emit(event: Event): void {
-    this.#options.onEvent?.(event, this.state);
     this.#draft.emit(event, this.#effects);
+    this.#options.onEvent?.(event, this.state);
     if ("node" in event) this.#nodeChanged(event.node);
     if (event.type === "ApplicationStopped") {
       this.#timers.applicationChanged(present(this.state.applications.get(event.application), "the application"));

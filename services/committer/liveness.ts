@@ -8,12 +8,17 @@ export class Liveness<Party> {
   #flowedMs = 0;
   readonly #heardMs = new Map<Party, number>();
   #round = 0;
+  #lastReturned = 0;
   #sentMs = -Infinity;
   #creditMs = 0;
   #missing = new Set<number>();
 
   get flowedMs(): number {
     return this.#flowedMs;
+  }
+
+  get roundsBehind(): number {
+    return Math.max(0, this.#round - this.#lastReturned - 1);
   }
 
   get size(): number {
@@ -54,6 +59,7 @@ export class Liveness<Party> {
 
   /** Returns whether this marker completes its round. */
   markerReturned(round: number, partition: number): boolean {
+    this.#lastReturned = round;
     if (round !== this.#round || !this.#missing.delete(partition) || this.#missing.size > 0) return false;
     this.#flowedMs += this.#creditMs;
     return true;

@@ -1,0 +1,202 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Counter } from "prom-client";
+import type { DeadLetter } from "../core/messages.generated.js";
+import { type Bus, OffsetOutOfRangeError } from "../platform/bus/bus.js";
+import { BatchReader, batchSchema } from "../platform/codec/batch.js";
+import { codecs, DecodeError } from "../platform/codec/codecs.js";
+import { followLog } from "../platform/log/follow.js";
+import { LogError, readLog } from "../platform/log/read.js";
+import { loadState } from "../platform/log/snapshots.js";
+import type { Service, Telemetry } from "../platform/service.js";
+import { errorText } from "../platform/store/error-text.js";
+import type { Store } from "../platform/store/store.js";
+import { Leader } from "./leader.js";
+import { observeCommitter } from "./metrics.js";
+import { Replica } from "./replica.js";
+import type { CommitterSettings } from "./settings.js";
+import { now, Term } from "./term.js";
+
+/** How long a leader that steps down tries to finish what it has decided. */
+const flushMs = 2_000;
+/** Two committers that both believe they are elected must not take the log from each other without pause. */
+const afterConflictMs = 500;
+const storeRetryMs = 500;
+
+const remedy = "If that was intended, run `heddle adopt-topics` with this store and these brokers, and start the committer again";
+
+export interface CommitterOptions extends Telemetry {
+  readonly bus: Bus;
+  readonly store: Store;
+  readonly name: string;
+  readonly settings: CommitterSettings;
+}
+
+export interface Committer extends Service {
+  leading(): boolean;
+}
+
+/** Follows the log as a standby, and leads while it is elected. The bus and the store stay the caller's to close. */
+export async function startCommitter(options: CommitterOptions): Promise<Committer> {
+  await options.store.keepSchema(codecs.Batch.fingerprint, batchSchema);
+  return new RunningCommitter(options, await loadReplica(options));
+}
+
+class RunningCommitter implements Committer {
+  readonly done: Promise<void>;
+  readonly #options: CommitterOptions;
+  readonly #stopping = new AbortController();
+  readonly #onEvent: ReturnType<typeof observeCommitter>;
+  readonly #deadLetters: Counter;
+  #replica: Replica;
+  #current: { readonly leader: Leader; readonly term: Term } | null = null;
+  #elected = false;
+  #following = false;
+  #changed = (): void => {};
+
+  constructor(options: CommitterOptions, replica: Replica) {
+    this.#options = options;
+    this.#replica = replica;
+    this.#onEvent = observeCommitter(options, () => ({
+      state: this.#replica.state,
+      leader: this.leading() ? (this.#current?.leader ?? null) : null,
+    }));
+    this.#deadLetters = new Counter({
+      name: "heddle_dead_letters_total",
+      help: "Messages that could not be decoded.",
+      labelNames: ["topic"],
+      registers: [options.metrics],
+    });
+    this.done = this.#run().catch((error) => {
+      if (error instanceof OffsetOutOfRangeError) throw new Error(`${error.message}. Input has been lost. ${remedy}`);
+      if (error !== this.#stopping.signal.reason && error?.name !== "AbortError") throw error;
+    });
+  }
+
+  ready(): boolean {
+    return this.#following || this.leading();
+  }
+
+  leading(): boolean {
+    return this.#current?.term.leading ?? false;
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    this.#changed();
+    await this.done.catch(() => {});
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#stopping;
+    const election = await this.#options.bus.elect((elected) => {
+      this.#elected = elected;
+      this.#changed();
+    });
+    try {
+      while (!signal.aborted) {
+        await this.#standBy(election.done);
+        if (!signal.aborted) await this.#lead(election.done);
+        // A leader's state is ahead of the log by whatever it could not append.
+        if (!signal.aborted) this.#replica = await this.#persist(() => loadReplica(this.#options));
+      }
+    } finally {
+      await election.close();
+    }
+  }
+
+  async #standBy(election: Promise<void>): Promise<void> {
+    const { store, bus, log } = this.#options;
+    const replica = this.#replica;
+    const follower = await followLog({
+      store,
+      bus,
+      log,
+      from: replica.state,
+      signal: this.#stopping.signal,
+      onBatch: (batch, hash) => replica.apply(batch, hash),
+      onAnnouncement: (announcement) => replica.announce(announcement),
+    });
+    this.#following = true;
+    try {
+      await Promise.race([this.#until(true), follower.done, election]);
+    } finally {
+      this.#following = false;
+      await follower.close();
+    }
+  }
+
+  async #lead(election: Promise<void>): Promise<void> {
+    const { store, bus, log, name, settings } = this.#options;
+    const replica = this.#replica;
+    const identity = await bus.identity();
+    await this.#persist(() => catchUp(store, replica));
+    if (identity !== null && (replica.state.bus ?? identity) !== identity) {
+      throw new Error(`the log was written from another Kafka cluster, or its input topics have been recreated. ${remedy}`);
+    }
+    const leader = new Leader(
+      {
+        replica,
+        name,
+        settings,
+        bus: identity,
+        partitionCount: (topic) => bus.partitionCount(topic),
+        newId: randomUUID,
+        onEvent: this.#onEvent,
+        onDeadLetter: (letter) => this.#noteDeadLetter(letter),
+      },
+      now(),
+    );
+    const term = new Term({ leader, bus, store, log });
+    this.#current = { leader, term };
+    try {
+      const fenced = await Promise.race([term.done.then(() => true), this.#until(false), election]);
+      if (fenced) await sleep(afterConflictMs, null, { signal: this.#stopping.signal });
+    } finally {
+      await term.end(flushMs);
+      this.#current = null;
+      log.info("no longer leading");
+    }
+  }
+
+  #noteDeadLetter({ topic, partition, offset, cause }: DeadLetter): void {
+    this.#deadLetters.inc({ topic });
+    this.#options.log.debug({ topic, partition, offset, cause }, "sent a message to dead-letters");
+  }
+
+  /** Resolves once the election stands so, or the committer is stopping. */
+  #until(elected: boolean): Promise<void> {
+    return new Promise((resolve) => {
+      this.#changed = (): void => {
+        if (this.#elected === elected || this.#stopping.signal.aborted) resolve();
+      };
+      this.#changed();
+    });
+  }
+
+  /** Rides out an outage of the store. */
+  async #persist<Result>(action: () => Promise<Result>): Promise<Result> {
+    for (let failures = 0; ; failures++) {
+      try {
+        return await action();
+      } catch (error) {
+        if (error instanceof LogError || error instanceof DecodeError) throw error;
+        if (failures % 60 === 0) this.#options.log.warn({ cause: errorText(error) }, "cannot read the store; trying again");
+        await sleep(storeRetryMs, null, { signal: this.#stopping.signal });
+      }
+    }
+  }
+}
+
+/** It starts from before the first batch that may be unpublished, whose output only a replay can give again. */
+async function loadReplica({ store, log }: CommitterOptions): Promise<Replica> {
+  const head = await store.head();
+  const published = head === null ? 0 : new BatchReader(await store.schemas()).decode(head.bytes).published;
+  const replica = new Replica(await loadState(store, { atMost: published, log }), published);
+  await catchUp(store, replica);
+  return replica;
+}
+
+async function catchUp(store: Store, replica: Replica): Promise<void> {
+  for await (const { batch, hash } of readLog(store, replica.state)) replica.apply(batch, hash);
+}

@@ -1,0 +1,74 @@
+import { Counter, Gauge, Histogram } from "prom-client";
+import type { Event } from "../core/messages.generated.js";
+import type { State } from "../core/state.js";
+import type { Telemetry } from "../platform/service.js";
+import type { Leader } from "./leader.js";
+
+export interface Watched {
+  readonly state: State;
+  /** Null on a standby. */
+  readonly leader: Leader | null;
+}
+
+/** Registers the committer's metrics, and returns what turns its events into counts and log lines. */
+export function observeCommitter({ metrics, log }: Telemetry, watched: () => Watched): (event: Event, state: State) => void {
+  const registers = [metrics];
+  const gauge = (name: string, help: string, read: (now: Watched) => number): void => {
+    new Gauge({
+      name: `heddle_${name}`,
+      help,
+      registers,
+      collect() {
+        this.set(read(watched()));
+      },
+    });
+  };
+  const counter = (name: string, help: string, labelNames: string[] = []): Counter =>
+    new Counter({ name: `heddle_${name}_total`, help, labelNames, registers });
+
+  gauge("committer_leader", "1 while this committer leads.", ({ leader }) => (leader === null ? 0 : 1));
+  gauge("committer_revision", "The last batch that it has decided or read.", ({ state }) => state.revision);
+  gauge("committer_input_lag_seconds", "How far its reading of heartbeats is behind.", ({ leader }) => (leader?.inputLagMs ?? 0) / 1000);
+  gauge("committer_unwritten_batches", "Batches that wait for the store.", ({ leader }) => leader?.backlog ?? 0);
+  gauge("containers", "Live containers.", ({ state }) => state.containers.size);
+  gauge("applications", "Live applications.", ({ state }) => state.applications.size);
+  gauge("nodes", "Live nodes.", ({ state }) => [...state.racks.values()].reduce((sum, { nodes }) => sum + nodes.size, 0));
+  gauge("expiry_paused", "1 while so many nodes are silent that none is declared lost.", ({ state }) => Number(state.expiryPaused));
+  const grants = counter("grants", "Containers granted.");
+  const refusals = counter("refusals", "Parts of proposals refused, in containers.", ["part", "reason"]);
+  const refusedCalls = counter("refused_calls", "Submissions, registrations and changes refused.", ["reason"]);
+  const lostNodes = counter("lost_nodes", "Nodes declared lost.");
+  const waits = new Histogram({
+    name: "heddle_wait_seconds",
+    help: "From when a request's demand opened to each grant of it, however many containers that has.",
+    buckets: [0.01, 0.1, 1, 10, 60, 600, 3600, 86_400],
+    registers,
+  });
+
+  return (event, state) => {
+    switch (event.type) {
+      case "ContainersGranted": {
+        const request = state.applications.get(event.application)?.requests.get(event.request);
+        grants.inc(event.containers.length);
+        if (request !== undefined) waits.observe((state.clockMs - request.waitingSinceMs) / 1000);
+        break;
+      }
+      case "ProposalAnswered":
+        for (const { part, reason, count } of event.refusals) refusals.inc({ part, reason }, Math.max(0, count));
+        break;
+      case "CallRefused":
+        refusedCalls.inc({ reason: event.reason });
+        break;
+      case "NodeLost":
+        lostNodes.inc();
+        log.warn({ node: event.node, cause: event.message }, "a node is lost");
+        break;
+      case "ExpiryPaused":
+        log.warn({ silent: event.silent, nodes: event.nodes }, "so many nodes are silent that none is declared lost for now");
+        break;
+      case "ExpiryResumed":
+        log.info("silent nodes are declared lost again");
+        break;
+    }
+  };
+}

@@ -26,7 +26,14 @@ export async function startAllocator(options: AllocatorServiceOptions): Promise<
   const state = await replayState(store, { log });
   const name = randomUUID().slice(0, 8);
   const seed = randomInt(1, 2 ** 31);
-  const allocator = new Allocator({ state, name, seed, partitionCount: bus.partitionCount("requests"), settings, algorithms });
+  const allocator = new Allocator({
+    state,
+    name,
+    seed,
+    partitionCount: bus.partitionCount("requests"),
+    settings,
+    algorithms,
+  });
   const measures = createMeasures(options);
   const lifetime = createLifetime();
   let running = false;
@@ -95,7 +102,9 @@ function later(action: () => void, delayMs: number): () => void {
   return () => clearTimeout(timer);
 }
 
-function createMeasures({ metrics }: Telemetry): Record<"revision" | "lag" | "partitions", Gauge> & { proposals: Counter } {
+function createMeasures({
+  metrics,
+}: Telemetry): Record<"revision" | "lag" | "partitions", Gauge> & { proposals: Counter } {
   const about = (name: string, help: string): { name: string; help: string; registers: [typeof metrics] } => ({
     name: `heddle_allocator_${name}`,
     help,

@@ -1,6 +1,6 @@
-import { type Amounts, add, copyOf, dominantShare } from "../core/amounts.js";
+import { type Amounts, dominantShare } from "../core/amounts.js";
 import { chooseDevices } from "../core/devices.js";
-import type { Node, State } from "../core/state.js";
+import { loadOf, type Node, type State } from "../core/state.js";
 
 /** How a queue chooses among the nodes that fit. */
 export interface Strategy {
@@ -28,11 +28,7 @@ export const pack = byFullness("pack", (cpu, memory, gpu) =>
 export const leastLoaded: Strategy = {
   ...spread,
   name: "least loaded",
-  score(node, size) {
-    const load = copyOf(node.used);
-    add(load, node.opportunistic, 1);
-    return dominantShare(load, node.capacity) + dominantShare(size, node.capacity) / 1e6;
-  },
+  score: (node, size) => loadOf(node) + dominantShare(size, node.capacity) / 1e6,
 };
 
 /** The strategies that a queue can name, for one allocator. */

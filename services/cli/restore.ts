@@ -1,4 +1,3 @@
-import { userInfo } from "node:os";
 import { InputError } from "../core/errors.js";
 import type { State } from "../core/state.js";
 import { BatchReader } from "../platform/codec/batch.js";
@@ -9,6 +8,7 @@ import { readLog } from "../platform/log/read.js";
 import { replayState } from "../platform/log/snapshots.js";
 import type { Store } from "../platform/store/store.js";
 import { connectFromFlags, type KafkaFlags } from "./kafka-flags.js";
+import { localUser } from "./local-user.js";
 import { copyAndTell, counted, type NamedStore, withStore } from "./store-copy.js";
 
 const applicationsNamed = 20;
@@ -58,7 +58,7 @@ async function renew(source: NamedStore, target: NamedStore, state: State, known
     return;
   }
   await copyAndTell(source, target, comparison);
-  await startGeneration(target.store, state, { author: operator(), timeMs: Date.now(), knownEpoch });
+  await startGeneration(target.store, state, { author: localUser(), timeMs: Date.now(), knownEpoch });
   console.log(`A new generation starts at revision ${state.revision + 1}. Start the services with this store.`);
 }
 
@@ -104,13 +104,4 @@ function describeDistance(state: State, cluster: Progress | null, asked: boolean
   if (lost > 0)
     return `The cluster had come to revision ${cluster.revision}: ${counted(lost, "batch is", "batches are")} lost.`;
   return `The cluster last published revision ${cluster.revision}, of epoch ${cluster.epoch}; the backup ends in epoch ${state.epoch}.`;
-}
-
-/** A container's user often has no name. */
-function operator(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    return `uid ${process.getuid?.()}`;
-  }
 }

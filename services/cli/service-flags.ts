@@ -24,10 +24,10 @@ export function wholeNumber(least: number, most: number): (text: string) => numb
 export const parsePort: (text: string) => number = wholeNumber(0, 65_535);
 
 /** Adds the flags that `runService` reads. */
-export function withServiceFlags(command: Command): Command {
+export function withServiceFlags(command: Command, logLevel = "info"): Command {
   const levels = ["debug", "info", "warn", "error", "silent"];
   return command
-    .addOption(flag("--log-level <level>", "the least that is logged").choices(levels).default("info"))
+    .addOption(flag("--log-level <level>", "the least that is logged").choices(levels).default(logLevel))
     .addOption(flag("--metrics-port <port>", "serve /healthz, /readyz and /metrics here").argParser(parsePort))
     .addOption(flag("--metrics-host <address>", "the address for --metrics-port").default("127.0.0.1"));
 }

@@ -23,7 +23,8 @@ const flushMs = 2_000;
 const afterConflictMs = 500;
 const storeRetryMs = 500;
 
-const remedy = "If that was intended, run `heddle adopt-topics` with this store and these brokers, and start the committer again";
+const remedy =
+  "If that was intended, run `heddle adopt-topics` with this store and these brokers, and start the committer again";
 
 export interface CommitterOptions extends Telemetry {
   readonly bus: Bus;
@@ -132,7 +133,9 @@ class RunningCommitter implements Committer {
     const identity = await bus.identity();
     await this.#persist(() => catchUp(store, replica));
     if (identity !== null && (replica.state.bus ?? identity) !== identity) {
-      throw new Error(`the log was written from another Kafka cluster, or its input topics have been recreated. ${remedy}`);
+      throw new Error(
+        `the log was written from another Kafka cluster, or its input topics have been recreated. ${remedy}`,
+      );
     }
     const leader = new Leader(
       {
@@ -181,7 +184,8 @@ class RunningCommitter implements Committer {
         return await action();
       } catch (error) {
         if (error instanceof LogError || error instanceof DecodeError) throw error;
-        if (failures % 60 === 0) this.#options.log.warn({ cause: errorText(error) }, "cannot read the store; trying again");
+        if (failures % 60 === 0)
+          this.#options.log.warn({ cause: errorText(error) }, "cannot read the store; trying again");
         await sleep(storeRetryMs, null, { signal: this.#stopping.signal });
       }
     }

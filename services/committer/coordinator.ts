@@ -1,6 +1,5 @@
-import { add, copyOf, dominantShare } from "../core/amounts.js";
 import type { Policy, PolicyNode } from "../core/messages.generated.js";
-import { type Application, defaultQueueLimit, type Node, type State, takesWork } from "../core/state.js";
+import { type Application, defaultQueueLimit, loadOf, type Node, type State, takesWork } from "../core/state.js";
 import type { CommitterSettings } from "./settings.js";
 
 const policyNodes = 16;
@@ -16,7 +15,7 @@ export class Coordinator {
   readonly #settings: CommitterSettings;
   /** Of the nodes where anything waits. */
   readonly #queueLengths = new Map<Node, number>();
-  #ranking = { nodes: [] as PolicyNode[], untilMs: -Infinity, nodesVersion: -1 };
+  #ranking = { nodes: [] as Node[], untilMs: -Infinity, nodesVersion: -1 };
   /** When the limit is next to be worked out. */
   limitDueMs = Infinity;
 
@@ -47,7 +46,9 @@ export class Coordinator {
     if (clockMs >= this.#ranking.untilMs || nodesVersion !== this.#ranking.nodesVersion) {
       this.#ranking = { nodes: this.#leastLoaded(), untilMs: clockMs + rankingMs, nodesVersion };
     }
-    const { nodes } = this.#ranking;
+    // Which nodes is worked out now and then. Their load is always current, because a proxy takes it to include the
+    // grants of every call up to `sequence`.
+    const nodes = this.#ranking.nodes.map((node) => this.#describe(node)).sort((a, b) => a.load - b.load);
     return {
       nodes,
       queueLimit,
@@ -60,35 +61,26 @@ export class Coordinator {
     };
   }
 
-  #leastLoaded(): PolicyNode[] {
+  #leastLoaded(): Node[] {
     const best: { node: Node; load: number }[] = [];
     for (const node of this.#state.nodes.values()) {
-      if (!takesWork(node)) continue;
-      const used = copyOf(node.used);
-      add(used, node.opportunistic, 1);
-      const load = Math.min(dominantShare(used, node.capacity), Number.MAX_SAFE_INTEGER);
+      const load = takesWork(node) ? loadOf(node) : Infinity;
       if (load >= (best[policyNodes - 1]?.load ?? Infinity)) continue;
       best.splice(best.findLastIndex((other) => other.load <= load) + 1, 0, { node, load });
       best.length = Math.min(best.length, policyNodes);
     }
     let bytes = 0;
-    return best.flatMap(({ node, load }) => {
-      const { rack, attributes, capacity } = node.spec;
-      const { cpuMilli, memoryMiB, gpuMilli } = capacity;
-      bytes += Buffer.byteLength(JSON.stringify(attributes));
-      if (bytes > policyAttributeBytes) return [];
-      const waiting = this.#queueLengths.get(node) ?? 0;
-      return {
-        name: node.name,
-        incarnation: node.incarnation,
-        rack,
-        attributes,
-        cpuMilli,
-        memoryMiB,
-        gpuMilli,
-        load,
-        waiting,
-      };
+    return best.flatMap(({ node }) => {
+      bytes += Buffer.byteLength(JSON.stringify(node.spec.attributes));
+      return bytes > policyAttributeBytes ? [] : node;
     });
+  }
+
+  #describe(node: Node): PolicyNode {
+    const { name, incarnation, spec } = node;
+    const { rack, attributes } = spec;
+    const { cpuMilli, memoryMiB, gpuMilli } = spec.capacity;
+    const waiting = this.#queueLengths.get(node) ?? 0;
+    return { name, incarnation, rack, attributes, cpuMilli, memoryMiB, gpuMilli, load: loadOf(node), waiting };
   }
 }

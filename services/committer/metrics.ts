@@ -11,7 +11,10 @@ export interface Watched {
 }
 
 /** Registers the committer's metrics, and returns what turns its events into counts and log lines. */
-export function observeCommitter({ metrics, log }: Telemetry, watched: () => Watched): (event: Event, state: State) => void {
+export function observeCommitter(
+  { metrics, log }: Telemetry,
+  watched: () => Watched,
+): (event: Event, state: State) => void {
   const registers = [metrics];
   const gauge = (name: string, help: string, read: (now: Watched) => number): void => {
     new Gauge({
@@ -28,12 +31,20 @@ export function observeCommitter({ metrics, log }: Telemetry, watched: () => Wat
 
   gauge("committer_leader", "1 while this committer leads.", ({ leader }) => (leader === null ? 0 : 1));
   gauge("committer_revision", "The last batch that it has decided or read.", ({ state }) => state.revision);
-  gauge("committer_input_lag_seconds", "How far its reading of heartbeats is behind.", ({ leader }) => (leader?.inputLagMs ?? 0) / 1000);
+  gauge(
+    "committer_input_lag_seconds",
+    "How far its reading of heartbeats is behind.",
+    ({ leader }) => (leader?.inputLagMs ?? 0) / 1000,
+  );
   gauge("committer_unwritten_batches", "Batches that wait for the store.", ({ leader }) => leader?.backlog ?? 0);
   gauge("containers", "Live containers.", ({ state }) => state.containers.size);
   gauge("applications", "Live applications.", ({ state }) => state.applications.size);
-  gauge("nodes", "Live nodes.", ({ state }) => [...state.racks.values()].reduce((sum, { nodes }) => sum + nodes.size, 0));
-  gauge("expiry_paused", "1 while so many nodes are silent that none is declared lost.", ({ state }) => Number(state.expiryPaused));
+  gauge("nodes", "Live nodes.", ({ state }) =>
+    [...state.racks.values()].reduce((sum, { nodes }) => sum + nodes.size, 0),
+  );
+  gauge("expiry_paused", "1 while so many nodes are silent that none is declared lost.", ({ state }) =>
+    Number(state.expiryPaused),
+  );
   const grants = counter("grants", "Containers granted.");
   const refusals = counter("refusals", "Parts of proposals refused, in containers.", ["part", "reason"]);
   const refusedCalls = counter("refused_calls", "Submissions, registrations and changes refused.", ["reason"]);
@@ -64,7 +75,10 @@ export function observeCommitter({ metrics, log }: Telemetry, watched: () => Wat
         log.warn({ node: event.node, cause: event.message }, "a node is lost");
         break;
       case "ExpiryPaused":
-        log.warn({ silent: event.silent, nodes: event.nodes }, "so many nodes are silent that none is declared lost for now");
+        log.warn(
+          { silent: event.silent, nodes: event.nodes },
+          "so many nodes are silent that none is declared lost for now",
+        );
         break;
       case "ExpiryResumed":
         log.info("silent nodes are declared lost again");

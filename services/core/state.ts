@@ -1,4 +1,4 @@
-import { type Amounts, nothing } from "./amounts.js";
+import { type Amounts, add, copyOf, dominantShare, nothing } from "./amounts.js";
 import type { NodeExpression } from "./expressions/syntax.js";
 import type {
   ApplicationSettings,
@@ -347,4 +347,11 @@ export function phaseOf({ launch, stopping, startedAtMs }: Container): Phase {
   if (launch === null) return "LEASED";
   if (stopping !== null) return "STOPPING";
   return startedAtMs === null ? "STARTING" : "RUNNING";
+}
+
+/** All that runs or waits on the node, as a dominant share of it. Above 1, opportunistic containers wait. */
+export function loadOf(node: Node): number {
+  const load = copyOf(node.used);
+  add(load, node.opportunistic, 1);
+  return Math.min(dominantShare(load, node.capacity), Number.MAX_SAFE_INTEGER);
 }

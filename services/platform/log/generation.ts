@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { Batch } from "../../core/messages.generated.js";
 import type { State } from "../../core/state.js";
 import { batchSchema, hashBatch } from "../codec/batch.js";
 import { codecs } from "../codec/codecs.js";
@@ -24,20 +25,31 @@ export async function startGeneration(store: Store, state: State, generation: Ge
   const { author, timeMs, knownEpoch } = generation;
   const fromTime = timeMs * containerIdsPerMs;
   const nextContainer = fromTime > state.nextContainer ? fromTime : state.nextContainer + fallbackSkip;
-  const revision = state.revision + 1;
-  const bytes = codecs.Batch.encode({
-    revision,
+  await appendAsOperator(store, state, {
     epoch: Math.max(state.epoch, knownEpoch) + 1,
     timeMs,
+    offsets: [],
+    events: [{ type: "GenerationStarted", author, nextContainer }],
+  });
+}
+
+/** Appends a batch after `state`, which is that of the store's last batch, while no committer runs. */
+export async function appendAsOperator(
+  store: Store,
+  state: State,
+  content: Pick<Batch, "epoch" | "timeMs" | "offsets" | "events">,
+): Promise<void> {
+  const revision = state.revision + 1;
+  const bytes = codecs.Batch.encode({
+    ...content,
+    revision,
     clockMs: state.clockMs,
     // The orders of the batches before are long out of date, and must not be sent again.
     published: state.revision,
     previousHash: Buffer.from(state.hash),
-    offsets: [],
-    events: [{ type: "GenerationStarted", author, nextContainer }],
   });
   await store.keepSchema(codecs.Batch.fingerprint, batchSchema);
   if ((await store.append({ revision, id: randomUUID(), hash: hashBatch(bytes), bytes })) === "conflict") {
-    throw new Error(`a committer wrote revision ${revision} before the new generation could start: stop it first`);
+    throw new Error(`a committer wrote revision ${revision} in the meantime: stop it first`);
   }
 }

@@ -1,0 +1,35 @@
+HEDDLE := node dist/cli/main.js
+INSTALLED := node_modules/.package-lock.json
+
+.PHONY: build demo dev cluster test lint generate bench bench-yarn soak chaos clean
+
+build: $(INSTALLED)
+	@npm run --silent build
+
+$(INSTALLED): package-lock.json
+	@test -L node_modules || npm ci --no-audit --no-fund >&2
+
+demo: build
+	@node examples/word-count/demo.mjs
+
+dev: build
+	@$(HEDDLE) dev
+
+cluster: build
+	@node infra/local-cluster.mjs
+
+test: build
+	@npx vitest run
+
+lint: $(INSTALLED)
+	@npm run --silent lint
+	@npm run --silent typecheck
+	@node infra/generate.mjs --check
+
+generate: $(INSTALLED)
+	@node infra/generate.mjs
+	@npm run --silent build
+	@node infra/generate-file-schemas.mjs
+
+clean:
+	rm -rf dist .cache

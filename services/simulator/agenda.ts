@@ -5,6 +5,8 @@ interface Entry {
   /** Breaks ties, so that what was planned first happens first. */
   readonly order: number;
   readonly action: () => void;
+  /** Whether it has lost its point, and is to be dropped without moving the clock. */
+  readonly isVoid: (() => boolean) | undefined;
 }
 
 /** Far above any real burst. Services that answer each other for ever over a bus without latency reach it. */
@@ -31,8 +33,8 @@ export class Agenda {
   }
 
   /** A time in the past means now, after what is already due. */
-  at(atMs: number, action: () => void): void {
-    const entry = { atMs: Math.max(atMs, this.#nowMs), order: this.#planned++, action };
+  at(atMs: number, action: () => void, isVoid?: () => boolean): void {
+    const entry = { atMs: Math.max(atMs, this.#nowMs), order: this.#planned++, action, isVoid };
     let index = this.#heap.length;
     while (index > 0) {
       const parent = this.#heap[(index - 1) >> 1];
@@ -48,6 +50,7 @@ export class Agenda {
     const first = this.#heap[0];
     if (!first || first.atMs > untilMs) return false;
     this.#removeFirst();
+    if (first.isVoid?.()) return true;
     this.#actionsNow = first.atMs === this.#nowMs ? this.#actionsNow + 1 : 0;
     assert(this.#actionsNow < mostActionsPerInstant, "virtual time moves on");
     this.#nowMs = first.atMs;
@@ -95,17 +98,19 @@ export class Alarm {
     this.#dueAtMs = Math.max(atMs, this.#agenda.nowMs);
     if (this.#dueAtMs >= (this.#entries.at(-1) ?? Number.POSITIVE_INFINITY)) return;
     this.#entries.push(this.#dueAtMs);
-    this.#agenda.at(this.#dueAtMs, this.#check);
+    this.#agenda.at(this.#dueAtMs, this.#fire, this.#isEarly);
   }
 
-  readonly #check = (): void => {
-    this.#entries.pop();
-    if (this.#dueAtMs > this.#agenda.nowMs) {
-      this.set(this.#dueAtMs);
-    } else {
-      this.#dueAtMs = Number.POSITIVE_INFINITY;
-      this.#ring();
-    }
+  /** Takes the entry whose turn has come, and plans another if the alarm has been set later since. */
+  readonly #isEarly = (): boolean => {
+    if (this.#entries.pop() === this.#dueAtMs) return false;
+    this.set(this.#dueAtMs);
+    return true;
+  };
+
+  readonly #fire = (): void => {
+    this.#dueAtMs = Number.POSITIVE_INFINITY;
+    this.#ring();
   };
 }
 

@@ -30,6 +30,9 @@ import { type NamedNode, type NodeSurroundings, VirtualNode } from "./virtual-no
 /** The wall time of virtual time 0, unless another is given. */
 export const defaultOriginMs = Date.UTC(2025, 0, 1);
 
+/** Long enough for the committer to notice a missed order, and to repeat it. */
+const repairMs = 10_000;
+
 /** Sees each batch once, at the moment when it is appended, on a state of its own. */
 export interface Observer extends Effects {
   beforeBatch?(batch: Batch, state: State): void;
@@ -94,7 +97,7 @@ export class VirtualCluster {
   /** Those that have fallen silent and may still be alive in the log. */
   readonly #silent = new Set<VirtualNode>();
   readonly #observed = createState();
-  #alwaysProbe = false;
+  #probeUntilMs = Number.NEGATIVE_INFINITY;
 
   constructor(options: ClusterOptions) {
     const { latencyMs = 2, seed = 1, allocators: count = 1 } = options;
@@ -216,6 +219,7 @@ export class VirtualCluster {
 
   reconnectNode(name: string): void {
     this.#node(name).setConnected(true);
+    this.#probeForAWhile();
   }
 
   crashAgent(name: string): void {
@@ -225,6 +229,7 @@ export class VirtualCluster {
 
   startAgent(name: string): void {
     this.#node(name).startAgent();
+    this.#probeForAWhile();
   }
 
   /** Drops, delays or repeats messages from now on. Null ends that. */
@@ -242,8 +247,14 @@ export class VirtualCluster {
     this.committer.reviewProbes();
   }
 
+  /** Only heartbeats show what a node missed while it was away. */
+  #probeForAWhile(): void {
+    this.#probeUntilMs = Math.max(this.#probeUntilMs, this.nowMs + repairMs);
+    this.committer.reviewProbes();
+  }
+
   #probeForGood(): void {
-    this.#alwaysProbe = true;
+    this.#probeUntilMs = Number.POSITIVE_INFINITY;
     this.committer.reviewProbes();
   }
 
@@ -255,7 +266,7 @@ export class VirtualCluster {
       if (node.speaks || (known && logged.lostSinceMs !== null)) this.#silent.delete(node);
       else if (known) return true;
     }
-    return this.#alwaysProbe;
+    return this.nowMs < this.#probeUntilMs;
   }
 
   get #aroundNodes(): NodeSurroundings {

@@ -132,15 +132,17 @@ export class VirtualNode {
     this.#inbox.push({ type: "started", container, ports });
     const { durationMs, exitCode } = this.#around.standIn(order);
     if (durationMs === null) return;
-    this.#around.agenda.at(this.#around.agenda.nowMs + durationMs, () => {
-      if (this.#end(container, { reason: exitCode === 0 ? "COMPLETED" : "FAILED", exitCode, message: "" })) this.wake();
-    });
+    const exit = (): void => {
+      this.#end(container, { reason: exitCode === 0 ? "COMPLETED" : "FAILED", exitCode, message: "" });
+      this.wake();
+    };
+    const { agenda } = this.#around;
+    agenda.at(agenda.nowMs + durationMs, exit, () => this.#processes.get(container) !== null);
   }
 
-  #end(container: number, ending: Ending): boolean {
-    if (this.#processes.get(container) !== null) return false;
+  #end(container: number, ending: Ending): void {
+    if (this.#processes.get(container) !== null) return;
     this.#processes.set(container, ending);
     if (this.#agent) this.#inbox.push({ type: "ended", container, ...ending });
-    return true;
   }
 }

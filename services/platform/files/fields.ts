@@ -4,9 +4,10 @@
  */
 import * as z from "zod";
 import { InputError } from "../../core/errors.js";
+import { limits } from "../../core/limits.js";
 import { nearest } from "./nearest.js";
 import { isMapping, type Mistake, mistakesError, type Source } from "./source.js";
-import { parseCpu, parseDuration, parseGpu, parseMemory, type Rounding } from "./units.js";
+import { formatDuration, parseCpu, parseDuration, parseGpu, parseMemory, type Rounding } from "./units.js";
 
 export type Field<T> = z.ZodType<T, unknown>;
 
@@ -29,7 +30,13 @@ export function scalar<T>(read: (text: string) => T, jsonSchema: z.GlobalMeta): 
 
 export const text: Field<string> = scalar((typed) => typed, { type: ["string", "number", "boolean"] });
 
-export const duration: Field<number> = scalar(parseDuration, {
+function readDuration(typed: string): number {
+  const durationMs = parseDuration(typed);
+  if (durationMs <= limits.durationMs) return durationMs;
+  throw new InputError(`${quote(typed)} is too long; a duration is at most ${formatDuration(limits.durationMs)}`);
+}
+
+export const duration: Field<number> = scalar(readDuration, {
   anyOf: [{ type: "string", examples: ["30s", "10m", "1h30m"] }, { const: 0 }],
 });
 

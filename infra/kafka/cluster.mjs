@@ -21,8 +21,10 @@ const startTimeoutMs = 180_000;
  * @param {Record<string, string>} [options.users] Passwords by user. Turns on TLS, SCRAM-SHA-512 and ACLs.
  * @param {Record<string, string | number>} [options.settings] Further broker settings.
  * @param {string} [options.folder] Keeps the data here for the next start, instead of in a temporary folder.
+ * @param {boolean} [options.detached] Keeps a terminal's Ctrl-C from the brokers, so that the caller can stop them last.
  */
-export async function startKafka({ size = 1, groups = "quick", jvm = "test", users, settings, folder } = {}) {
+export async function startKafka(options = {}) {
+  const { size = 1, groups = "quick", jvm = "test", users, settings, folder, detached } = options;
   if (size !== 1 && size !== 3) throw new Error("a local Kafka has 1 or 3 brokers");
   if (!groupSettings[groups]) throw new Error(`groups must be quick or stock, not ${groups}`);
   if (!jvmFlags[jvm]) throw new Error(`jvm must be test or benchmark, not ${jvm}`);
@@ -31,7 +33,9 @@ export async function startKafka({ size = 1, groups = "quick", jvm = "test", use
   await mkdir(home, { recursive: true });
   const { clusterId, ports } = await layOut(home, size);
   const secure = users === undefined ? undefined : await secureSettings(home);
-  const servers = ports.map((_, index) => new Server(join(home, `broker-${index}`), classPath, jvmFlags[jvm]));
+  const servers = ports.map(
+    (_, index) => new Server(join(home, `broker-${index}`), classPath, jvmFlags[jvm], detached),
+  );
 
   const killAll = () => Promise.all(servers.map((server) => server.kill("SIGKILL")));
   const stop = async () => {
@@ -99,12 +103,13 @@ export async function freePorts(count) {
 
 /** One broker's files and process. */
 class Server {
-  constructor(folder, classPath, flags) {
+  constructor(folder, classPath, flags, detached) {
     this.folder = folder;
     this.dataFolder = join(folder, "data");
     this.settingsFile = join(folder, "server.properties");
     this.classPath = classPath;
     this.flags = flags;
+    this.detached = detached;
   }
 
   async prepare(settings, clusterId, users = {}) {
@@ -128,7 +133,7 @@ class Server {
       "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
     ];
     const args = [...this.flags, ...logging, "-cp", this.classPath, "kafka.Kafka", this.settingsFile];
-    const child = spawn("java", args, { stdio: ["ignore", output, output] });
+    const child = spawn("java", args, { stdio: ["ignore", output, output], detached: this.detached });
     closeSync(output);
     this.child = child;
     this.exited = new Promise((done) => child.on("exit", done).on("error", done));

@@ -1,0 +1,84 @@
+import type { NodeView, Page } from "../core/views.js";
+import { type QueryChange, queryOf } from "./address.js";
+
+/** Longer than the gateway itself waits for the committer, and than a replay to a past moment takes. */
+const patienceMs = 60_000;
+const longestPage = 10_000;
+
+export class ApiError extends Error {
+  /** The gateway's, or UNREACHABLE. */
+  readonly reason: string;
+
+  constructor(reason: string, message: string) {
+    super(message);
+    this.reason = reason;
+  }
+}
+
+export function reasonOf(error: unknown): string | null {
+  return error instanceof ApiError ? error.reason : null;
+}
+
+/** The gateway that served the page, as one token sees it. Paths are relative, so a proxy may add a prefix. */
+export class Api {
+  readonly #token: string;
+  #nodes: { readonly revision: number; readonly items: readonly NodeView[] } | null = null;
+
+  constructor(token: string) {
+    this.#token = token;
+  }
+
+  async get<T>(path: readonly string[], query: QueryChange = {}): Promise<T> {
+    return this.#send(path, query, {}, (response) => response.json());
+  }
+
+  async post(path: readonly string[], body: object = {}): Promise<void> {
+    await this.#send(path, {}, { method: "POST", body: JSON.stringify(body) }, (response) => response.json());
+  }
+
+  async log(path: readonly string[], query: QueryChange): Promise<{ offset: number; bytes: ArrayBuffer }> {
+    return this.#send(path, query, {}, async (response) => ({
+      offset: Number(response.headers.get("heddle-offset")),
+      bytes: await response.arrayBuffer(),
+    }));
+  }
+
+  /** Every node. Thousands make megabytes, so they are fetched again only for another revision. */
+  async nodes(revision: number, at: string | undefined): Promise<readonly NodeView[]> {
+    if (this.#nodes?.revision === revision) return this.#nodes.items;
+    const items: NodeView[] = [];
+    let cursor: string | null = null;
+    do {
+      const page: Page<NodeView> = await this.get(["nodes"], { at, cursor, limit: longestPage });
+      items.push(...page.items);
+      cursor = page.next;
+    } while (cursor !== null);
+    this.#nodes = { revision, items };
+    return items;
+  }
+
+  async #send<T>(
+    path: readonly string[],
+    query: QueryChange,
+    request: RequestInit,
+    read: (response: Response) => Promise<T>,
+  ): Promise<T> {
+    if (!/^[!-~]+$/.test(this.#token)) throw new ApiError("UNAUTHENTICATED", "that is not a token");
+    const url = `v1/${path.map(encodeURIComponent).join("/")}?${new URLSearchParams(queryOf(query))}`;
+    const headers = { authorization: `Bearer ${this.#token}` };
+    let failure: { reason?: string; message?: string };
+    try {
+      const response = await fetch(url, {
+        ...request,
+        headers,
+        cache: "no-store",
+        signal: AbortSignal.timeout(patienceMs),
+      });
+      if (response.ok) return await read(response);
+      failure = await response.json().catch(() => ({ message: `the gateway answers with status ${response.status}` }));
+    } catch {
+      failure = {};
+    }
+    throw new ApiError(failure.reason ?? "UNREACHABLE", failure.message ?? "the gateway does not answer");
+  }
+}

@@ -1,0 +1,123 @@
+import { type Address, address, hrefOf } from "./address.js";
+import { type Api, reasonOf } from "./api.js";
+import type { Context, Identity, LoadPage, View } from "./page.js";
+import { loadApplication } from "./pages/application.js";
+import { loadApplications } from "./pages/applications.js";
+import { failureView, loadUnknown } from "./pages/failure.js";
+import { loadNode } from "./pages/node.js";
+import { loadNodes } from "./pages/nodes.js";
+import { loadOverview } from "./pages/overview.js";
+import { loadQueues } from "./pages/queues.js";
+import { type Period, Periods } from "./period.js";
+
+const shortestPauseMs = 1_000;
+const longestPauseMs = 10_000;
+/** On a large cluster the pause grows with the time that a load takes, which bounds what one tab costs a gateway. */
+const pausePerLoad = 4;
+
+const pages = new Map<string, LoadPage>([
+  ["", loadOverview],
+  ["queues", loadQueues],
+  ["applications", loadApplications],
+  ["applications/*", loadApplication],
+  ["nodes", loadNodes],
+  ["nodes/*", loadNode],
+]);
+
+export interface ScreenEvents {
+  redraw(): void;
+  signOut(cause: string): void;
+}
+
+/**
+ * Keeps the page at the address loaded. One load runs at a time and the next is for the address of then, so a slider
+ * that is dragged across an hour does not queue up replays at the gateway.
+ */
+export class Screen {
+  identity: Identity | null = null;
+  period: Period | null = null;
+  /** It stays on show until the next has loaded. */
+  shown: { readonly address: Address; readonly view: View; readonly timeMs: number } | null = null;
+  /** Why what is on show is out of date. */
+  trouble: string | null = null;
+
+  readonly #api: Api;
+  readonly #periods: Periods;
+  readonly #events: ScreenEvents;
+  #timer: number | undefined;
+  #loading = false;
+  #again = false;
+  #closed = false;
+
+  constructor(api: Api, events: ScreenEvents) {
+    this.#api = api;
+    this.#periods = new Periods(api);
+    this.#events = events;
+  }
+
+  /** Whether what is on show is for another address. */
+  get behind(): boolean {
+    return this.shown === null || hrefOf(this.shown.address) !== hrefOf(address());
+  }
+
+  reload(): void {
+    clearTimeout(this.#timer);
+    this.#again = true;
+    if (!this.#loading) void this.#run();
+  }
+
+  close(): void {
+    this.#closed = true;
+  }
+
+  async #run(): Promise<void> {
+    this.#loading = true;
+    let tookMs = 0;
+    while (this.#again && !this.#closed) {
+      this.#again = false;
+      const startMs = performance.now();
+      await this.#load(address());
+      this.#events.redraw();
+      tookMs = performance.now() - startMs;
+    }
+    this.#loading = false;
+    const pauseMs = Math.min(longestPauseMs, Math.max(shortestPauseMs, tookMs * pausePerLoad));
+    if (!this.#closed) this.#timer = setTimeout(() => document.hidden || this.reload(), pauseMs);
+  }
+
+  async #load(wanted: Address): Promise<void> {
+    try {
+      this.identity ??= await this.#api.get<Identity>(["tokens", "self"]);
+      const period = await this.#periods.load(wanted);
+      this.period = period;
+      const timeMs = Math.min(period.atMs ?? period.nowMs, period.nowMs);
+      const context: Context = {
+        api: this.#api,
+        identity: this.identity,
+        address: wanted,
+        at: wanted.query.at,
+        timeMs,
+        period,
+        redraw: this.#events.redraw,
+        reload: () => this.reload(),
+      };
+      // The past does not change, and asking again would make the gateway replay it for each tab in turn.
+      const settled = !this.behind && this.trouble === null && this.shown?.timeMs === timeMs;
+      const load = pages.get(wanted.path.map((part, place) => (place > 0 ? "*" : part)).join("/")) ?? loadUnknown;
+      if (!settled || wanted !== this.shown?.address)
+        this.shown = { address: wanted, view: await load(context), timeMs };
+      this.trouble = null;
+    } catch (error) {
+      const { message } = error as Error;
+      const reason = reasonOf(error);
+      const passing = reason === "UNREACHABLE" || reason === "UNAVAILABLE";
+      this.trouble = passing ? message : null;
+      if (reason === null) reportError(error);
+      if (reason === "UNAUTHENTICATED" || (reason === "FORBIDDEN" && this.identity === null)) {
+        if (!this.#closed) this.#events.signOut(message);
+      } else if (!passing || this.behind) {
+        this.shown = { address: wanted, view: failureView(error as Error, wanted), timeMs: 0 };
+      }
+    }
+  }
+}

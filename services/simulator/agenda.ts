@@ -1,24 +1,28 @@
 import { assert } from "../core/errors.js";
+import { Heap, type HeapItem } from "../core/heap.js";
 
 interface Entry {
-  readonly atMs: number;
-  /** Breaks ties, so that what was planned first happens first. */
-  readonly order: number;
   readonly action: () => void;
   /** Whether it has lost its point, and is to be dropped without moving the clock. */
   readonly isVoid: (() => boolean) | undefined;
 }
 
+/** Most actions share their moment with many others, so the heap orders moments and not actions. */
+interface Moment extends HeapItem {
+  readonly atMs: number;
+  /** In the order in which they were planned. */
+  readonly entries: Entry[];
+  taken: number;
+}
+
 /** Far above any real burst. Services that answer each other for ever over a bus without latency reach it. */
-const mostActionsPerInstant = 20_000_000;
+const mostActionsPerMoment = 10_000_000;
 
 /** Virtual time: actions happen in the order of their times, and the time between them costs nothing. */
 export class Agenda {
-  /** A binary heap, earliest first. */
-  readonly #heap: Entry[] = [];
+  readonly #heap = new Heap<Moment>((a, b) => a.atMs < b.atMs);
+  readonly #moments = new Map<number, Moment>();
   #nowMs: number;
-  #planned = 0;
-  #actionsNow = 0;
 
   constructor(startMs: number) {
     this.#nowMs = startMs;
@@ -29,32 +33,34 @@ export class Agenda {
   }
 
   get isEmpty(): boolean {
-    return this.#heap.length === 0;
+    return this.#heap.size === 0;
   }
 
   /** A time in the past means now, after what is already due. */
-  at(atMs: number, action: () => void, isVoid?: () => boolean): void {
-    const entry = { atMs: Math.max(atMs, this.#nowMs), order: this.#planned++, action, isVoid };
-    let index = this.#heap.length;
-    while (index > 0) {
-      const parent = this.#heap[(index - 1) >> 1];
-      if (!parent || !isBefore(entry, parent)) break;
-      this.#heap[index] = parent;
-      index = (index - 1) >> 1;
+  at(wantedMs: number, action: () => void, isVoid?: () => boolean): void {
+    const atMs = Math.max(wantedMs, this.#nowMs);
+    let moment = this.#moments.get(atMs);
+    if (!moment) {
+      moment = { atMs, entries: [], taken: 0, position: -1 };
+      this.#moments.set(atMs, moment);
+      this.#heap.set(moment);
     }
-    this.#heap[index] = entry;
+    moment.entries.push({ action, isVoid });
   }
 
-  /** Runs the next action if it is due by then, and says whether it did. */
+  /** Takes one step if any is due by then, and says whether it did. */
   runNext(untilMs: number): boolean {
-    const first = this.#heap[0];
-    if (!first || first.atMs > untilMs) return false;
-    this.#removeFirst();
-    if (first.isVoid?.()) return true;
-    this.#actionsNow = first.atMs === this.#nowMs ? this.#actionsNow + 1 : 0;
-    assert(this.#actionsNow < mostActionsPerInstant, "virtual time moves on");
-    this.#nowMs = first.atMs;
-    first.action();
+    const moment = this.#heap.first;
+    if (!moment || moment.atMs > untilMs) return false;
+    const entry = moment.entries[moment.taken++];
+    assert(moment.taken < mostActionsPerMoment, "virtual time moves on");
+    if (!entry) {
+      this.#heap.delete(moment);
+      this.#moments.delete(moment.atMs);
+    } else if (!entry.isVoid?.()) {
+      this.#nowMs = moment.atMs;
+      entry.action();
+    }
     return true;
   }
 
@@ -62,21 +68,6 @@ export class Agenda {
   runUntil(untilMs: number): void {
     while (this.runNext(untilMs));
     this.#nowMs = Math.max(this.#nowMs, untilMs);
-  }
-
-  #removeFirst(): void {
-    const last = this.#heap.pop();
-    if (!last || this.#heap.length === 0) return;
-    let index = 0;
-    for (;;) {
-      const left = this.#heap[2 * index + 1];
-      const right = this.#heap[2 * index + 2];
-      const child = left && right && isBefore(right, left) ? right : left;
-      if (!child || !isBefore(child, last)) break;
-      this.#heap[index] = child;
-      index = 2 * index + (child === left ? 1 : 2);
-    }
-    this.#heap[index] = last;
   }
 }
 
@@ -112,8 +103,4 @@ export class Alarm {
     this.#dueAtMs = Number.POSITIVE_INFINITY;
     this.#ring();
   };
-}
-
-function isBefore(a: Entry, b: Entry): boolean {
-  return a.atMs < b.atMs || (a.atMs === b.atMs && a.order < b.order);
 }

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { assertVerified } from "../audit/verify/verify.js";
 import { jobOf, nodesOf } from "./cluster.fixture.js";
 import { seededRandom } from "./random.js";
 import { Recorder } from "./recorder.js";
@@ -86,7 +87,7 @@ test.each([
   ["the committer", (cluster) => cluster.committer.crash(), (cluster) => cluster.committer.start()],
   ["the allocator", (cluster) => cluster.allocators[0].crash(), (cluster) => cluster.allocators[0].start()],
   ["an agent", (cluster) => cluster.crashAgent("n2"), (cluster) => cluster.startAgent("n2")],
-])("a crash of %s, at any hop, runs each index once", (_, crash, restart) => {
+])("a crash of %s, at any hop, runs each index once", async (_, crash, restart) => {
   for (let crashAtMs = 0; crashAtMs <= 12; crashAtMs++) {
     const { cluster, spawned, rows } = start();
     cluster.submit("a", ana, jobOf(20, 2_000));
@@ -95,10 +96,11 @@ test.each([
     expect(cluster.runUntilIdle(dayMs)).toBe(true);
     expect(completedIndexes(rows()), `crash at ${crashAtMs} ms`).toEqual([...new Array(20).keys()]);
     expect(spawned).toHaveLength(20);
+    await assertVerified(cluster.store);
   }
 });
 
-test("dropped, delayed and repeated messages start nothing twice", () => {
+test("dropped, delayed and repeated messages start nothing twice", async () => {
   const { cluster, spawned, rows } = start({ allocators: 2 });
   const random = seededRandom(1, "faults");
   const fates = [[], [0], [0], [40], [0, 25]];
@@ -108,4 +110,5 @@ test("dropped, delayed and repeated messages start nothing twice", () => {
   cluster.runUntil(120_000);
   expect(completedIndexes(rows())).toEqual([...new Array(40).keys()]);
   expect(new Set(spawned).size).toBe(spawned.length);
+  await assertVerified(cluster.store);
 });

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import { assertVerified } from "../../services/audit/verify/verify.js";
 import { parseDuration } from "../../services/platform/files/units.js";
 import { runScenario } from "../../services/simulator/run-scenario.js";
 import { readScenarioFile } from "../../services/simulator/scenario-file.js";
@@ -80,7 +81,7 @@ function checkNoOvercommit({ containers }, nodes, sizes) {
 }
 
 describe.each([1, 4])("with %d allocators", (allocators) => {
-  test.each(files)("%s", (name) => {
+  test.each(files)("%s", async (name) => {
     const text = readFileSync(join(folder, name), "utf8");
     const scenario = readScenarioFile(text, name);
     const { "x-expect": expectations, "x-refused": refusedJobs = [] } = parse(text);
@@ -91,7 +92,7 @@ describe.each([1, 4])("with %d allocators", (allocators) => {
       requests.map((request) => ({ application, ...request })),
     );
 
-    const { results, refused } = runScenario({ ...scenario, allocators });
+    const { cluster, results, refused } = runScenario({ ...scenario, allocators });
 
     expect(refused.map(({ step }) => step.action.application)).toEqual(refusedJobs);
     checkNoOvercommit(results, nodes, new Map(requests.map((each) => [`${each.application} ${each.id}`, each.size])));
@@ -100,5 +101,6 @@ describe.each([1, 4])("with %d allocators", (allocators) => {
       expect(requests.map(({ id }) => id)).toContain(expectation.request);
       check(results, nodes, expectation);
     }
+    await assertVerified(cluster.store);
   });
 });

@@ -37,6 +37,7 @@ export function addLogRoute(server: FastifyInstance, options: LogRouteOptions): 
     const name = `${container}.${queryChoice(request, "stream", streams) ?? "stdout"}`;
     const follow = queryFlag(request, "follow");
     const asked = queryNumber(request, "offset") ?? 0;
+    const tailBytes = Math.min(queryNumber(request, "tailBytes") ?? Number.POSITIVE_INFINITY, logs.limits.streamBytes);
 
     const order = held(container)?.application === application ? held(container) : undefined;
     const folders = order ? [logs.ownerFolder(application, order.user)] : await logs.ownerFolders(application);
@@ -47,7 +48,7 @@ export function addLogRoute(server: FastifyInstance, options: LogRouteOptions): 
     if (path === undefined) throw new HttpError("NOT_FOUND", `this node has no logs of ${application}`);
 
     const size = (await stat(path).catch(() => null))?.size ?? 0;
-    const offset = Math.max(asked, size - logs.limits.streamBytes);
+    const offset = Math.max(asked, size - tailBytes);
     const signal = hangUp(reply);
     const growing = (): boolean => follow && order !== undefined && held(container) !== undefined;
     reply.hijack();

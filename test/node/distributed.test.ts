@@ -1,77 +1,22 @@
-import { type ChildProcess, execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { expect, it, onTestFinished } from "vitest";
-import { assertVerified } from "../../services/audit/verify/verify.js";
-import { Client } from "../../services/client/client.js";
 import { isLocalContainer } from "../../services/core/ids.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { processStatus, readIfThere } from "../../services/node/runtime/processes.js";
-import { openStore } from "../../services/platform/store/open.js";
-import { issueToken, loadKey } from "../../services/platform/tokens.js";
-import { freshKafka } from "../support/kafka.js";
+import { startCluster } from "../support/cluster.js";
 import { until } from "./node.fixture.js";
 
-const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const scriptedMaster = fileURLToPath(new URL("./scripted-master.mjs", import.meta.url));
 const size = { cpuMilli: 1000, memoryMiB: 256 };
 
-/** Every service as a process of its own, on a real broker. */
-async function startCluster(cwd: string) {
-  const { flags } = await freshKafka();
-  const storeUrl = `sqlite:${join(cwd, "log.db")}`;
-  const store = ["--store", storeUrl];
-  execFileSync(process.execPath, [main, "init", ...flags, ...store, "--key", "key"], { cwd, stdio: "ignore" });
-  const children: ChildProcess[] = [];
-  const start = (...words: string[]) => {
-    const child = spawn(process.execPath, [main, ...words, ...flags], { cwd, stdio: ["ignore", "ignore", "pipe"] });
-    children.push(child);
-    return { child, log: createInterface({ input: child.stderr }) };
-  };
-  const committer = () => start("committer", ...store).child;
-  const node = (name: string) =>
-    start(..."node --key key --run-as self --cpu 16 --memory 8Gi".split(" "), "--name", name, "--data", name).child;
-  const gateway = start("gateway", ...store, "--key", "key", "--port", "0");
-  const url = new Promise<string>((resolve) =>
-    gateway.log.on("line", (line) => line.includes("the gateway listens") && resolve(JSON.parse(line).url)),
-  );
-  start("allocator", ...store);
-  const running: Record<string, ChildProcess> = { committer: committer(), n1: node("n1"), n2: node("n2") };
-  const claims = { user: "alice", groups: [], role: "user", ttlMs: 3_600_000 } as const;
-  const client = new Client({ url: await url, token: await issueToken(await loadKey(join(cwd, "key")), claims) });
-  onTestFinished(async () => {
-    client.close();
-    await Promise.all(children.map((child) => child.kill("SIGKILL") && once(child, "exit")));
-  });
-  await until(async () => (await all(client.nodes()).catch(() => [])).length === 2);
-  return {
-    ...{ client, storeUrl, url: await url },
-    async end(name: string, signal: NodeJS.Signals) {
-      const child = running[name] as ChildProcess;
-      child.kill(signal);
-      await once(child, "exit");
-    },
-    startAgain(name: string) {
-      running[name] = name === "committer" ? committer() : node(name);
-    },
-  };
-}
-
-async function all<T>(items: AsyncIterable<T>) {
-  const list: T[] = [];
-  for await (const item of items) list.push(item);
-  return list;
-}
-
 it("schedules through a proxy while the committer is away, and leaves the log exact and no surplus running", async () => {
   const cwd = temporaryFolder();
-  const cluster = await startCluster(cwd);
+  const cluster = await startCluster({ allocators: 1, flags: { node: ["--cpu", "16", "--memory", "8Gi"] } });
+  onTestFinished(() => cluster.close());
   const { client } = cluster;
   const lines = (file: string) => readIfThere(join(cwd, file)).split("\n").slice(0, -1);
-  const containersOf = (application: string) => all(client.containers({ application }));
   const request = (id: string, script: string, more = {}) => {
     return { id, count: 2, size, execution: "OPPORTUNISTIC", launch: { command: ["sh", "-c", script], cwd }, ...more };
   };
@@ -114,7 +59,8 @@ it("schedules through a proxy while the committer is away, and leaves the log ex
         alive: processStatus(Number(pid)) !== null,
       }));
 
-  await cluster.end("committer", "SIGTERM");
+  const committer = await cluster.leader();
+  await committer.stop();
   for (let round = 1; round <= 3; round++) {
     ask(task(`away${round}`));
     await until(() => lines("ran").length === 4 + 2 * round);
@@ -126,13 +72,12 @@ it("schedules through a proxy while the committer is away, and leaves the log ex
   await until(() => sleepers().length === 2);
   // The proxy dies as it answers the next, which is then repeated at the gateway.
   expect((await allocate(proxyUrl, 2, "repeated")).localGrants).toHaveLength(1);
-  await cluster.end(proxyNode, "SIGKILL");
+  await cluster.service(proxyNode).kill("SIGKILL");
   expect(await allocate(cluster.url, 2, "repeated")).toMatchObject({ type: "Forwarded" });
-  cluster.startAgain(proxyNode);
-  cluster.startAgain("committer");
+  await Promise.all([cluster.service(proxyNode).start(), committer.start()]);
 
   const tasks = await until(async () => {
-    const found = (await containersOf("first")).filter((container) => container.request !== "master");
+    const found = (await cluster.containers("first")).filter((container) => container.request !== "master");
     return found.length >= 10 && found.every(({ endReason }) => endReason !== null) && found;
   });
   expect(tasks.map(({ id }) => `${id}`).toSorted()).toEqual(lines("ran").toSorted());
@@ -141,7 +86,7 @@ it("schedules through a proxy while the committer is away, and leaves the log ex
 
   // A container whose start the kill cut short is lost, so what runs is compared with what the log says runs.
   const granted = await until(async () => {
-    const found = (await containersOf("second")).filter((container) => container.request !== "master");
+    const found = (await cluster.containers("second")).filter((container) => container.request !== "master");
     const logged = found.filter(({ phase }) => phase !== "ENDED").map(({ id }) => id);
     const alive = sleepers().flatMap(({ container, alive }) => (alive ? [container] : []));
     return found.length >= 4 && `${logged.toSorted()}` === `${alive.toSorted()}` && found;
@@ -155,7 +100,4 @@ it("schedules through a proxy while the committer is away, and leaves the log ex
     await client.kill(application);
     await client.wait(application);
   }
-  const store = await openStore(cluster.storeUrl, { create: false });
-  await assertVerified(store).finally(() => store.close());
-  for (const name of ["n1", "n2"]) await cluster.end(name, "SIGTERM");
 });

@@ -54,6 +54,7 @@ it("keeps the end of a long log, and says where that begins", async () => {
   const response = await node.fetchLog(container);
   expect(response.headers.get("heddle-offset")).toBe(`${whole.length - 2 ** 20}`);
   expect((await response.text()) === whole.slice(-(2 ** 20))).toBe(true);
+  expect(await (await node.fetchLog(container, "tailBytes=8")).text()).toBe("1000000\n");
 });
 
 it("removes logs that are old or over the total, oldest first, but none that is in use", async () => {

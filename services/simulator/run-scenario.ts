@@ -5,7 +5,7 @@ import type { Action, Scenario, Step } from "./scenario-file.js";
 import { type ClusterOptions, defaultOriginMs, VirtualCluster } from "./virtual-cluster.js";
 
 /** Where a scenario without an end stops, if something is always left to happen. */
-const longestOpenRunMs = 30 * 86_400_000;
+const longestOpenRunMs = 7 * 86_400_000;
 
 export interface RefusedStep {
   readonly step: Step;

@@ -8,7 +8,7 @@ import { queuesField } from "../platform/files/queue-file.js";
 import { namedResourcesField, requestFields } from "../platform/files/request-fields.js";
 import { isMapping } from "../platform/files/source.js";
 
-export const mostAllocators = 64;
+const mostAllocators = 64;
 
 const node = mapping({
   name: text.describe("With a count, the nodes are named NAME1, NAME2 and so on."),
@@ -70,7 +70,10 @@ export const scenarioFile = mapping({
   algorithms: optional(field.words, "Modules with placement algorithms, relative to this file."),
   latency: optional(field.duration, "Of one bus hop. Default: 2ms."),
   seed: optional(field.integer(0, Number.MAX_SAFE_INTEGER), "The same file and seed give the same output. Default: 1."),
-  until: optional(field.duration, "When the simulation ends. Default: when nothing is left to happen, or after 30d."),
+  until: optional(
+    field.duration,
+    "When the simulation ends. Default: when nothing is left to happen, or 7d after the last step.",
+  ),
   steps: optional(list(step), "Each has a time and one action."),
 });
 

@@ -10,7 +10,7 @@ import type { MemoryStore } from "../platform/store/memory.js";
 import { type Agenda, Alarm } from "./agenda.js";
 
 /** Of `requests`, as the allocators see it. More allocators than this would have nothing to own. */
-export const requestPartitions = 64;
+const requestPartitions = 64;
 
 export interface AllocatorChoices {
   /** The plug-ins. */

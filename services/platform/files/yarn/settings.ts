@@ -99,5 +99,5 @@ function whyLeft(key: string, paths: ReadonlySet<string>): string {
   if (known) return known[1];
   if (!key.startsWith(keyPrefix)) return "not a setting of the CapacityScheduler";
   const owner = /^(root\..+)\.(capacity|maximum-capacity|queues|state)$/.exec(key.slice(keyPrefix.length))?.[1];
-  return owner && !paths.has(owner) ? `no list of queues names ${owner}` : "there is no such setting";
+  return owner && !paths.has(owner) ? `no list of queues names ${owner}` : "it has no counterpart";
 }

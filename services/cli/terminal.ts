@@ -24,9 +24,13 @@ export function table(header: readonly string[], rows: readonly (readonly Cell[]
 }
 
 /** JSON.stringify escapes most control characters, but not all that a terminal obeys. */
-export function printJson(value: unknown): void {
+export function jsonText(value: unknown, indent = 0): string {
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  console.log(JSON.stringify(value, null, 2).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, escaped));
+  return JSON.stringify(value, null, indent).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, escaped);
+}
+
+export function printJson(value: unknown): void {
+  console.log(jsonText(value, 2));
 }
 
 /** A word from the command itself, on standard error, where it does not mix with results. */

@@ -8,12 +8,20 @@ import type {
   ContainerChanges,
   ContainerQuery,
   ContainerView,
+  HistoryPage,
+  HistoryQuery,
   MomentQuery,
   NodeQuery,
   NodeView,
   Page,
   PageQuery,
+  PeriodQuery,
   QueuesView,
+  SeriesQuery,
+  SeriesView,
+  UsageQuery,
+  UsageView,
+  Verdict,
   WhyView,
 } from "../core/views.js";
 import type { Killed, QueuesChanged, Revocation, Submitted } from "../platform/api.js";
@@ -150,6 +158,29 @@ export class Client {
 
   async revoke(revocation: Revocation): Promise<void> {
     await this.#peer.json({ method: "POST", path: "/v1/tokens/revoke", body: revocation });
+  }
+
+  /** With `waitMs` and a cursor at the end of the log, it waits that long for a batch. */
+  history(query: HistoryQuery & { readonly waitMs?: number } = {}): Promise<HistoryPage> {
+    return this.#peer.json({ method: "GET", path: "/v1/history", query, timeoutMs: (query.waitMs ?? 0) + answerMs });
+  }
+
+  usage(query?: UsageQuery): Promise<UsageView> {
+    return this.#get("/v1/usage", query);
+  }
+
+  series(query?: SeriesQuery): Promise<SeriesView> {
+    return this.#get("/v1/series", query);
+  }
+
+  /** The gateway reads the whole log for it. `expect` is a head recorded earlier, as REVISION:HASH. */
+  verify(query: { readonly expect?: string } = {}): Promise<Verdict> {
+    return this.#peer.json({ method: "GET", path: "/v1/verify", query, timeoutMs: 0 });
+  }
+
+  /** For operators. */
+  async exportLog(query: PeriodQuery & { readonly format: "avro" | "jsonl" }): Promise<AsyncIterable<Uint8Array>> {
+    return (await this.#peer.stream({ method: "GET", path: "/v1/export", query, timeoutMs: 0 })).chunks;
   }
 
   /** Drops the connections. Idle ones do not keep the process alive, so this is rarely needed. */

@@ -17,6 +17,7 @@ import { Freshness } from "./freshness.js";
 import { ownedMasters } from "./owned-masters.js";
 import { Routes } from "./route.js";
 import { addApplicationRoutes } from "./routes/applications.js";
+import { addAuditRoutes } from "./routes/audit.js";
 import { addConsoleRoutes } from "./routes/console.js";
 import { addContainerRoutes } from "./routes/containers.js";
 import { addJobRoutes } from "./routes/jobs.js";
@@ -114,6 +115,7 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
   addNodeRoutes(routes, context);
   addQueueRoutes(routes, context);
   addTokenRoutes(routes, context);
+  addAuditRoutes(routes, context);
   addMetaRoutes(routes, context);
   addConsoleRoutes(server);
   return server;

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { InputError } from "../../core/errors.js";
 import type { Batch } from "../../core/messages.generated.js";
 import type { Verdict } from "../../core/views.js";
@@ -6,6 +7,9 @@ import { DecodeError } from "../../platform/codec/codecs.js";
 import type { Store, StoredBatch } from "../../platform/store/store.js";
 import { Violation } from "./books.js";
 import { Examiner } from "./examiner.js";
+
+/** A gateway that verifies must go on answering. */
+const eventsBetweenPauses = 5_000;
 
 export interface VerifyOptions {
   /** REVISION:HASH, as an earlier run printed it. */
@@ -27,6 +31,7 @@ export async function verify(store: Store, options: VerifyOptions = {}): Promise
     return { ok: problem === null, batches: revision, events, grants, head, problem };
   };
 
+  let pauseAt = eventsBetweenPauses;
   try {
     for await (const stored of end === 0 ? [] : store.read(1)) {
       options.signal?.throwIfAborted();
@@ -40,6 +45,7 @@ export async function verify(store: Store, options: VerifyOptions = {}): Promise
       const events = passed.events + batch.events.length;
       passed = { revision, hash: stored.hash, epoch, clockMs, events, grants: examiner.grants };
       if (revision === end) break;
+      if (events >= pauseAt) pauseAt = await setImmediate(events + eventsBetweenPauses);
     }
     if (passed.revision < end) throw new Violation("chain", "the batch is missing");
     if (expected !== null && expected.revision > end) {

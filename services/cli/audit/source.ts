@@ -1,36 +1,41 @@
-import { createHash } from "node:crypto";
-import { homedir } from "node:os";
-import { join } from "node:path";
-import { StoreAudit } from "../../audit/store-audit.js";
-import { parseStoreUrl } from "../../platform/store/address.js";
-import { openStore } from "../../platform/store/open.js";
-import { say } from "../terminal.js";
+import { formatWhen, parseWhen } from "../../audit/when.js";
+import type { Client } from "../../client/client.js";
+import type { PeriodQuery } from "../../core/views.js";
+import { parsed } from "../flag-values.js";
+import type { SourceFlags } from "../store-flag.js";
 
-const progressIntervalMs = 5_000;
+/** What a gateway and a store can both answer. */
+export type Source = Pick<
+  Client,
+  "cluster" | "queues" | "nodes" | "applications" | "containers" | "why" | "usage" | "history" | "verify" | "exportLog"
+>;
 
-/** Where the history of a store is cached between commands. */
-export function historyCachePath(url: string): string {
-  const name = createHash("sha256").update(parseStoreUrl(url).name).digest("hex").slice(0, 16);
-  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "heddle", "history", `${name}.db`);
+/** Repeats a question for as long as the gateway is away. */
+export type Persist = <T>(ask: (source: Source) => Promise<T>) => Promise<T>;
+
+export async function withSource<T>(
+  flags: SourceFlags,
+  work: (source: Source, persist: Persist) => Promise<T>,
+): Promise<T> {
+  if (flags.store) {
+    const { withStoreSource } = await import("./store-source.js");
+    return withStoreSource(flags.store, (source) => work(source, (ask) => ask(source)));
+  }
+  const { withCluster } = await import("../cluster.js");
+  return withCluster(flags, (cluster) => work(cluster.client, (ask) => cluster.persist(ask)));
 }
 
-/** Runs a command against a store alone. */
-export async function withStoreAudit<T>(url: string, work: (audit: StoreAudit) => Promise<T>): Promise<T> {
-  const store = await openStore(url, { create: false });
-  const path = historyCachePath(url);
-  let saidAtMs = performance.now();
-  const onProgress = (revision: number, head: number): void => {
-    if (head - revision < 2 || performance.now() - saidAtMs < progressIntervalMs) return;
-    saidAtMs = performance.now();
-    say(`indexing the log into ${path}: revision ${revision} of ${head}`);
-  };
-  const log = { warn: (_details: unknown, message?: string): void => say(message ?? "") };
-  let audit: StoreAudit | undefined;
-  try {
-    audit = await StoreAudit.open({ store, path, log, onProgress });
-    return await work(audit);
-  } finally {
-    audit?.close();
-    await store.close();
-  }
+/** It is settled here, where the user's time zone is known, and once, so that each page means the same moment. */
+export function momentFlag(flag: string, text: string | undefined): string | undefined {
+  return parsed(flag, text, (when) => formatWhen(parseWhen(when, Date.now())));
+}
+
+export function periodFlags({ from, to }: PeriodQuery): PeriodQuery {
+  return { from: momentFlag("--from", from), to: momentFlag("--to", to) };
+}
+
+/** In the user's zone, and in a form that --at reads back. */
+export function localTime(timeMs: number): string {
+  const shifted = new Date(timeMs - new Date(timeMs).getTimezoneOffset() * 60_000);
+  return shifted.toISOString().replace("T", " ").slice(0, -1);
 }

@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { limits } from "../../core/limits.js";
 import { example, flagsOf, withClusterFlags } from "../cluster-flags.js";
 import { wholeNumber } from "../service-flags.js";
+import { sourceFlagsOf, withSourceFlags } from "../store-flag.js";
 
 const index = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 
@@ -63,15 +64,14 @@ export function declare(program: Command): void {
     .addHelpText("after", example("heddle kill sweep-k3x9q0fz1m"))
     .action(async (ids, _flags, command) => (await import("../kill.js")).kill(ids, flagsOf(command)));
 
-  withClusterFlags(
+  withSourceFlags(
     program
       .command("why")
       .description("say why an application waits, or waited")
       .argument("<application>", "an application's id")
       .option("--at <when>", "a revision, a timestamp, or such as '10m ago'")
-      .option("--store <url>", "read this store instead of asking a gateway")
       .option("--json", "print JSON"),
   )
     .addHelpText("after", example("heddle why sweep-k3x9q0fz1m", "heddle why sweep-k3x9q0fz1m --at '10m ago'"))
-    .action(async (id, _flags, command) => (await import("../why.js")).why(id, flagsOf(command)));
+    .action(async (id, _flags, command) => (await import("../why.js")).why(id, sourceFlagsOf(command)));
 }

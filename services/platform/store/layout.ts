@@ -9,6 +9,8 @@ export const partBytes = 256 * 1024;
 /** A read fetches a page at a time, and holds no lock or cursor while its consumer works. */
 export const pageBatches = 1_000;
 export const pageBytes = 2 * 1024 * 1024;
+/** Many readers want one batch alone: a look-up in the history, or a check of a position. */
+export const firstPageBatches = 1;
 
 /** The writer of a snapshot that is unfinished after this long has died, and its parts can go. */
 export const abandonedAfterMs = 6 * 3_600_000;

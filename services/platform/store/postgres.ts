@@ -4,6 +4,7 @@ import {
   abandonedAfterMs,
   checkFormat,
   cutIntoParts,
+  firstPageBatches,
   formatVersion,
   noSnapshot,
   noStore,
@@ -56,7 +57,7 @@ const appendBatch = `
 const readPage = `
   SELECT revision, id, hash, bytes FROM (
     SELECT *, sum(octet_length(bytes)) OVER (ORDER BY revision) - octet_length(bytes) AS bytes_before
-    FROM (SELECT * FROM heddle_batches WHERE revision >= $1 ORDER BY revision LIMIT ${pageBatches}) AS candidates
+    FROM (SELECT * FROM heddle_batches WHERE revision >= $1 ORDER BY revision LIMIT $2) AS candidates
   ) AS measured WHERE bytes_before < ${pageBytes} ORDER BY revision`;
 
 /** The driver gives a bigint as text. */
@@ -112,10 +113,10 @@ class PostgresStore implements Store {
   }
 
   async *read(fromRevision: number): AsyncIterable<StoredBatch> {
-    let page = await this.#batches(readPage, fromRevision);
+    let page = await this.#batches(readPage, fromRevision, firstPageBatches);
     for (let last = page.at(-1); last !== undefined; last = page.at(-1)) {
       yield* page;
-      page = await this.#batches(readPage, last.revision + 1);
+      page = await this.#batches(readPage, last.revision + 1, pageBatches);
     }
   }
 

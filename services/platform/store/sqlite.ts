@@ -7,6 +7,7 @@ import {
   abandonedAfterMs,
   checkFormat,
   cutIntoParts,
+  firstPageBatches,
   formatVersion,
   noSnapshot,
   noStore,
@@ -105,21 +106,21 @@ class SqliteStore implements Store {
   }
 
   async *read(fromRevision: number): AsyncIterable<StoredBatch> {
-    let page = this.#page(fromRevision);
+    let page = this.#page(fromRevision, firstPageBatches);
     for (let last = page.at(-1); last !== undefined; last = page.at(-1)) {
       yield* page;
       // Nothing here waits for I/O, so a long replay would otherwise starve timers and sockets.
       await setImmediate();
-      page = this.#page(last.revision + 1);
+      page = this.#page(last.revision + 1, pageBatches);
     }
   }
 
-  #page(fromRevision: number): StoredBatch[] {
+  #page(fromRevision: number, mostBatches: number): StoredBatch[] {
     const page: StoredBatch[] = [];
     let bytes = 0;
     for (const batch of this.#from.iterate(fromRevision)) {
       bytes += batch.bytes.length;
-      if (page.push(batch) >= pageBatches || bytes >= pageBytes) break;
+      if (page.push(batch) >= mostBatches || bytes >= pageBytes) break;
     }
     return page;
   }

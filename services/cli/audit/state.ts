@@ -1,0 +1,89 @@
+import type { ApplicationSummary, ClusterView, ContainerView, NodeView } from "../../core/views.js";
+import type { SourceFlags } from "../store-flag.js";
+import { type Cell, counted, describeSize, jsonText, table } from "../terminal.js";
+import { localTime, momentFlag, withSource } from "./source.js";
+
+const mostRowsPrinted = 200;
+const pageLength = 10_000;
+
+interface StateFlags extends SourceFlags {
+  readonly at?: string;
+  readonly node?: string;
+  readonly application?: string;
+  readonly json?: boolean;
+}
+
+export async function state(flags: StateFlags): Promise<void> {
+  const { node, application, json } = flags;
+  const when = momentFlag("--at", flags.at);
+  const most = json ? Infinity : mostRowsPrinted + 1;
+  const view = await withSource(flags, async (source) => {
+    const cluster = await source.cluster({ at: when });
+    // The cluster moves on between these questions, and the revision holds it still.
+    const page = { at: String(cluster.revision), limit: Math.min(most, pageLength) };
+    const { queues } = await source.queues({ at: page.at });
+    const nodes = await take(source.nodes({ ...page, name: node }), most);
+    const live = await take(source.applications({ ...page, state: "LIVE", search: application }), most);
+    const applications = live.filter(({ id }) => (application ?? id) === id);
+    const containers = await take(source.containers({ ...page, node, application, live: true }), most);
+    return { revision: cluster.revision, timeMs: cluster.timeMs, cluster, queues, nodes, applications, containers };
+  });
+  const { cluster, nodes, applications, containers } = view;
+  if (json) return console.log(jsonText(view));
+  const sections = [
+    section(["NODE", "RACK", "STATE", "CONTAINERS", "USED", "CAPACITY"], nodes.map(nodeRow)),
+    section(["APPLICATION", "USER", "QUEUE", "STATE", "LIVE", "OPEN", "USED"], applications.map(applicationRow)),
+    section(
+      ["CONTAINER", "APPLICATION", "REQUEST", "INDEX", "NODE", "PHASE", "EXECUTION", "SIZE", "GPUS", "GRANTED"],
+      containers.map(containerRow),
+    ),
+  ];
+  console.log([heading(cluster), ...sections.flat()].join("\n\n"));
+}
+
+async function take<Item>(items: AsyncIterable<Item>, most: number): Promise<Item[]> {
+  const taken: Item[] = [];
+  for await (const item of items) if (taken.push(item) >= most) break;
+  return taken;
+}
+
+function heading({ revision, timeMs, nodes, applications, containers, open, used, capacity }: ClusterView): string {
+  if (revision === 0) return "Revision 0: the log had not begun.";
+  const counts = [
+    counted(nodes.alive + nodes.draining + nodes.drained, "node"),
+    counted(applications, "application"),
+    `${counted(containers, "container")} and ${open} waiting`,
+  ];
+  const use = `Used: ${describeSize(used) || "nothing"} of ${describeSize(capacity) || "nothing"}.`;
+  return `Revision ${revision}, ${localTime(timeMs)}: ${counts.join(", ")}.\n${use}`;
+}
+
+function section(header: readonly string[], rows: readonly Cell[][]): string[] {
+  const more =
+    rows.length > mostRowsPrinted ? "\n… and more: narrow it with --node or --application, or use --json" : "";
+  return rows.length === 0 ? [] : [table(header, rows.slice(0, mostRowsPrinted)) + more];
+}
+
+function nodeRow({ name, rack, state, containers, used, capacity }: NodeView): Cell[] {
+  return [name, rack, state, containers, describeSize(used), describeSize(capacity)];
+}
+
+function applicationRow({ id, user, queue, state, live, open, used }: ApplicationSummary): Cell[] {
+  return [id, user, queue, state, live, open, describeSize(used)];
+}
+
+function containerRow(container: ContainerView): Cell[] {
+  const { id, application, request, index, node, phase, execution, size, gpus, grantedAtMs } = container;
+  return [
+    id,
+    application,
+    request,
+    index,
+    node,
+    phase,
+    execution,
+    describeSize(size),
+    gpus.join(),
+    localTime(grantedAtMs),
+  ];
+}

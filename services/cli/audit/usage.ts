@@ -1,0 +1,47 @@
+import type { UsageRow, UsageView } from "../../core/views.js";
+import type { SourceFlags } from "../store-flag.js";
+import { oneLine, printJson, table } from "../terminal.js";
+import { localTime, periodFlags, withSource } from "./source.js";
+
+const hours = ["cpuHours", "memoryGiBHours", "gpuHours"] as const;
+
+interface UsageFlags extends SourceFlags {
+  readonly from?: string;
+  readonly to?: string;
+  readonly by: string;
+  readonly csv?: boolean;
+  readonly json?: boolean;
+}
+
+export async function usage(flags: UsageFlags): Promise<void> {
+  const query = { by: flags.by, ...periodFlags(flags) };
+  const view = await withSource(flags, (source) => source.usage(query));
+  if (flags.json) printJson(view);
+  else console.log(flags.csv ? usageCsv(view) : usageTable(view));
+}
+
+export function usageCsv({ by, rows }: Pick<UsageView, "by" | "rows">): string {
+  const line = (row: UsageRow): string[] => [
+    ...by.map((key) => csvText(row[key] ?? "")),
+    ...hours.map((column) => row[column].toFixed(6)),
+  ];
+  return [[...by, ...hours], ...rows.map(line)].map((cells) => cells.join(",")).join("\n");
+}
+
+/** A spreadsheet runs a cell that starts like a formula, even inside quotes. An apostrophe makes it text. */
+function csvText(text: string): string {
+  const cell = oneLine(text).replace(/^(?=\s*[-=+@＝＋－＠])/, "'");
+  return /[",;]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
+}
+
+function usageTable({ fromAtMs, toAtMs, by, rows }: UsageView): string {
+  const period = `from ${localTime(fromAtMs)} to ${localTime(toAtMs)}`;
+  if (rows.length === 0) return `Nothing was used ${period}.`;
+  // A short run must not look like none.
+  const shown = (amount: number): string => (amount > 0 && amount < 0.1 ? amount.toFixed(6) : amount.toFixed(2));
+  const lines = rows.map((row) => [...by.map((key) => row[key] ?? ""), ...hours.map((column) => shown(row[column]))]);
+  const totals = hours.map((column) => shown(rows.reduce((sum, row) => sum + row[column], 0)));
+  if (rows.length > 1) lines.push([...by.map((_key, i) => (i === 0 ? "(total)" : "")), ...totals]);
+  const header = [...by.map((key) => key.toUpperCase()), "CPU HOURS", "MEMORY GiB HOURS", "GPU HOURS"];
+  return `Used ${period}:\n${table(header, lines)}`;
+}

@@ -12,6 +12,7 @@ export interface LogRequest {
   readonly stream: "stdout" | "stderr";
   readonly offset: number;
   readonly follow: boolean;
+  readonly tailBytes?: number;
 }
 
 const headersTimeoutMs = 10_000;
@@ -30,12 +31,13 @@ export class AgentLogs {
   }
 
   async open(node: Node, wanted: LogRequest, signal: AbortSignal): Promise<IncomingMessage> {
-    const { application, owner, container, stream, offset, follow } = wanted;
+    const { application, owner, container, stream, offset, follow, tailBytes } = wanted;
     if (node.spec.url === null) throw new HttpError("NOT_FOUND", `node ${node.name} does not serve logs`);
     const path = `/v1/logs/${encodeURIComponent(application)}/${container}`;
     const url = new URL(
       `${node.spec.url.replace(/\/+$/, "")}${path}?stream=${stream}&offset=${offset}&follow=${follow}`,
     );
+    if (tailBytes !== undefined) url.searchParams.set("tailBytes", String(tailBytes));
     // The caller's own token can do far more, and a node has no need of it.
     const token = await issueToken(this.#key, {
       user: owner,

@@ -24,6 +24,7 @@ const ownParameters = {
 const logParameters = {
   stream: { type: ["stdout", "stderr"], about: "stdout by default." },
   offset: { type: "integer", about: "The first byte. The header Heddle-Offset says which was the first one kept." },
+  tailBytes: { type: "integer", about: "Start no further than this from the end." },
   follow: { type: "boolean", about: "Go on until the container ends." },
 } as const;
 
@@ -86,7 +87,7 @@ async function sendLog(
 ): Promise<void> {
   const signal = hangUp(reply);
   const application = pathPart(request, "application");
-  const { stream = "stdout", offset = 0, follow = false } = readQuery(request, logParameters);
+  const { stream = "stdout", offset = 0, follow = false, tailBytes } = readQuery(request, logParameters);
   const owner = await ownerOf(context, application);
   requireOwnerOrOperator(identity, application, owner);
 
@@ -99,7 +100,7 @@ async function sendLog(
   const node = context.state.nodes.get(container.node);
   if (!node) throw new HttpError("NOT_FOUND", `the log was on ${container.node}, which is no longer a node`);
 
-  const wanted = { application, owner, container: container.id, stream, offset, follow };
+  const wanted = { application, owner, container: container.id, stream, offset, follow, tailBytes };
   const source = await context.agentLogs.open(node, wanted, signal);
   reply.hijack();
   reply.raw.writeHead(200, {

@@ -1,0 +1,234 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { afterAll, describe, expect, test } from "vitest";
+import { Client } from "../../services/client/index.js";
+import { verifyToken } from "../../services/platform/tokens.js";
+import { startCluster } from "./cluster.fixture.js";
+
+const cluster = await startCluster();
+afterAll(() => cluster.stop());
+const { url } = cluster.gateway;
+const [alice, bob, viewer, operator] = await Promise.all([
+  cluster.token("alice"),
+  cluster.token("bob"),
+  cluster.token("vera", { role: "viewer" }),
+  cluster.token("olga", { role: "operator" }),
+]);
+
+const description = await (await fetch(`${url}/v1/openapi.json`)).json();
+const ajv = new Ajv2020({ strict: false, validateFormats: false }).addSchema(description, "api");
+const operations = Object.entries(description.paths).flatMap(([path, methods]) =>
+  Object.entries(methods).map(([method, operation]) => ({ path, method, ...operation })),
+);
+const succeeded = new Set();
+
+/** Calls a route, and checks the answer against what the description says of it. */
+async function call(token, line, body, headers = {}) {
+  const [method, target] = line.split(" ");
+  const response = await fetch(url + target, {
+    method,
+    headers: { ...(token && { authorization: `Bearer ${token}` }), ...headers },
+    body: typeof body === "object" ? JSON.stringify(body) : body,
+  });
+  const isJson = response.headers.get("content-type").includes("json");
+  const answer = isJson ? await response.json() : await response.text();
+  const operation = operations.find(
+    (each) =>
+      each.method === method.toLowerCase() &&
+      new RegExp(`^${each.path.replace(/{\w+}/g, "[^/]+")}(\\?|$)`).test(target),
+  );
+  const status = operation.responses[response.status] ? response.status : "default";
+  if (response.ok) succeeded.add(operation.operationId);
+  if (isJson) {
+    const place = [
+      "paths",
+      operation.path,
+      operation.method,
+      "responses",
+      status,
+      "content",
+      "application/json",
+      "schema",
+    ];
+    const pointer = place.map((step) => encodeURIComponent(String(step).replaceAll("/", "~1"))).join("/");
+    ajv.validate({ $ref: `api#/${pointer}` }, answer);
+    expect(ajv.errors, line).toBeNull();
+  }
+  return { status: response.status, answer };
+}
+
+const job = (command, more = "") => `requests:\n  - {id: main, cpu: 10m, command: "${command}"${more}}\n`;
+const finished = async (id) => (await cluster.client("alice")).wait(id);
+
+describe("jobs", () => {
+  test("a job file runs, is visible at once, and leaves its containers and output", async () => {
+    expect(await call(alice, "POST /v1/jobs?id=hello", job("echo out; echo err >&2", ", ports: [web]"))).toEqual({
+      status: 200,
+      answer: { application: "hello", neverFits: [] },
+    });
+    expect((await call(viewer, "GET /v1/applications?user=alice")).answer.items).toMatchObject([{ id: "hello" }]);
+    await finished("hello");
+    expect((await call(alice, "GET /v1/applications/hello")).answer).toMatchObject({ outcome: "SUCCEEDED" });
+    expect((await call(alice, "GET /v1/applications/hello/changes")).answer.containers).toHaveLength(1);
+    const [{ id }] = (await call(viewer, "GET /v1/applications/hello/containers")).answer.items;
+    const log = `GET /v1/applications/hello/containers/${id}/log`;
+    expect((await call(alice, log)).answer).toBe("out\n");
+    expect((await call(operator, `${log}?stream=stderr&offset=1`)).answer).toBe("rr\n");
+    expect((await call(alice, `${log}?tailBytes=2`)).answer).toBe("t\n");
+    expect((await call(bob, log)).status).toBe(403);
+    await call(bob, "POST /v1/jobs?id=bobs", job("true"));
+    expect((await call(bob, `GET /v1/applications/bobs/containers/${id}/log`)).status).toBe(404);
+  });
+
+  test("a job that is sent again runs once, before and after its end", async () => {
+    const send = (token, file = job("true")) => call(token, "POST /v1/jobs", file, { "idempotency-key": "nightly 7" });
+    const [first, second] = await Promise.all([send(alice), send(alice)]);
+    const { application } = first.answer;
+    await finished(application);
+    expect([second, await send(alice)]).toEqual([first, first]);
+    expect((await call(alice, `GET /v1/applications/${application}/containers`)).answer.items).toHaveLength(1);
+    expect((await send(alice, job("false"))).answer.reason).toBe("ID_TAKEN");
+    expect((await send(bob)).answer.application).not.toBe(application);
+  });
+
+  test("one that can never fit is told so, says why it waits, and is killed only by its owner or an operator", async () => {
+    const requests = [{ id: "big", size: { gpuMilli: 8_000 }, launch: { command: ["true"] } }];
+    const { answer } = await call(alice, "POST /v1/applications/big/submit", { nonce: "n", requests });
+    expect(answer.neverFits).toEqual([{ request: "big", message: expect.stringContaining("gpu") }]);
+    expect((await call(viewer, "GET /v1/applications/big/why")).answer.reasons).toMatchObject([{ request: "big" }]);
+    expect((await call(bob, "POST /v1/applications/big/kill")).status).toBe(403);
+    expect((await call(bob, "POST /v1/applications/big/kill?block=true")).status).toBe(403);
+    expect((await call(operator, "POST /v1/applications/big/kill")).answer.result).toBe("KILLED");
+    expect((await call(alice, "POST /v1/applications/big/kill")).answer.result).toBe("ALREADY_ENDED");
+  });
+
+  test("a kill bars an unknown id only when told to", async () => {
+    expect((await call(alice, "POST /v1/applications/late/kill")).status).toBe(404);
+    expect((await call(alice, "POST /v1/applications/late/kill?block=true")).answer.result).toBe("BLOCKED");
+    expect((await call(alice, "POST /v1/jobs?id=late", job("true"))).answer.message).toContain("killed before");
+  });
+
+  test.each([
+    ["POST /v1/jobs", job("true", ", memroy: 1Gi"), 400, /:2:.*memory/],
+    ["POST /v1/jobs", "", 400, /job/],
+    ["POST /v1/jobs", `queue: nowhere\n${job("true")}`, 400, /default/],
+    ["POST /v1/jobs?id=a%20b", job("true"), 400, /id/],
+    ["POST /v1/jobs", job("x".repeat(300_000)), 413, /limit/],
+    ["POST /v1/applications/a/submit", "{", 400, /not JSON/],
+    ["POST /v1/applications/a/submit", { nonce: "n", requests: [{ id: 7 }] }, 400, /requests/],
+    ["GET /v1/applications?limit=many", undefined, 400, /limit/],
+    ["GET /v1/applications/nothing/changes?waitMs=60000", undefined, 404, /no application nothing/],
+  ])("bad input to %s gets its cause (%#)", async (line, body, status, cause) => {
+    expect(await call(alice, line, body)).toMatchObject({ status, answer: { message: expect.stringMatching(cause) } });
+  });
+});
+
+test("the master protocol works with plain HTTP, for the owner alone", async () => {
+  const post = (route, body, token = alice) => call(token, `POST /v1/applications/plain/${route}`, body);
+  const ask = { attempt: 1, sequence: 1, requests: [{ id: "r", size: { cpuMilli: 10 } }] };
+  expect((await post("register", { nonce: "n" })).answer).toMatchObject({ attempt: 1, nextSequence: 1 });
+  expect((await post("allocate", ask, bob)).status).toBe(403);
+  expect((await post("allocate", { ...ask, sequence: 2 })).answer).toMatchObject({ expectedSequence: 1 });
+  expect((await post("allocate", ask)).answer.type).toBe("Accepted");
+  expect((await post("allocate", ask)).answer.type).toBe("Accepted");
+  const poll = "GET /v1/applications/plain/notices?attempt=1&after=0";
+  expect((await call(alice, poll)).answer.notices).toMatchObject([{ type: "Granted", containers: [{ node: "n1" }] }]);
+  expect((await call(bob, poll)).status).toBe(403);
+  expect((await call(viewer, "GET /v1/containers")).answer.items).toMatchObject([{ application: "plain" }]);
+  expect((await post("finish", { attempt: 1 })).answer).toMatchObject({ type: "Closed", outcome: "SUCCEEDED" });
+  expect((await post("allocate", { ...ask, sequence: 2 })).status).toBe(410);
+});
+
+test("queues change live, with the difference shown and a dry run first", async () => {
+  const file = "queues:\n  - {name: default, weight: 2}\n  - {name: prod, guarantee: 60%}\n";
+  const changes = [
+    { path: "root.default", change: "CHANGED", settings: [{ name: "weight", from: null, to: "2" }] },
+    { path: "root.prod", change: "ADDED", settings: [{ name: "guarantee", from: null, to: "60%" }] },
+  ];
+  const paths = async () => (await call(viewer, "GET /v1/queues")).answer.queues.map(({ path }) => path);
+  expect((await call(alice, "PUT /v1/queues?dryRun=true", file)).answer).toMatchObject({ applied: false, changes });
+  expect((await call(alice, "PUT /v1/queues", file)).status).toBe(403);
+  expect((await call(operator, "PUT /v1/queues", file.replace("60%", "160%"))).answer.message).toMatch(/:3:/);
+  expect(await paths()).toEqual(["root", "root.default"]);
+  expect((await call(operator, "PUT /v1/queues", file)).answer).toMatchObject({ applied: true, changes });
+  expect(await paths()).toEqual(["root", "root.default", "root.prod"]);
+  const back = await call(operator, "PUT /v1/queues", { queues: [{ name: "default", weight: 2 }] });
+  expect(back.answer.changes).toMatchObject([{ path: "root.prod", change: "REMOVED" }]);
+});
+
+test("operators drain, undrain and forget nodes", async () => {
+  expect((await call(alice, "POST /v1/nodes/n1/drain")).status).toBe(403);
+  expect((await call(operator, "POST /v1/nodes/n9/drain")).answer.reason).toBe("UNKNOWN_NODE");
+  expect((await call(operator, "POST /v1/nodes/n1/drain", { deadline: "1m" })).status).toBe(400);
+  expect((await call(operator, "POST /v1/nodes/n1/drain", { deadlineMs: 60_000 })).answer.drain.author).toBe("olga");
+  const { revision } = (await call(viewer, "GET /v1/cluster")).answer;
+  expect((await call(operator, "POST /v1/nodes/n1/undrain")).answer.state).toBe("ALIVE");
+  expect((await call(viewer, "GET /v1/nodes")).answer.items).toMatchObject([{ name: "n1", drain: null }]);
+  expect((await call(viewer, `GET /v1/nodes/n1?at=${revision}`)).answer.drain).not.toBeNull();
+  expect((await call(operator, "DELETE /v1/nodes/n1")).status).toBe(200);
+});
+
+test("over TLS, it serves a client that trusts its certificate, and tells one that does not why", async () => {
+  const [keyFile, certFile] = ["key.pem", "cert.pem"].map((name) => join(cluster.folder, name));
+  const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=gateway -addext subjectAltName=IP:127.0.0.1";
+  execFileSync("openssl", [...request.split(" "), "-keyout", keyFile, "-out", certFile], { stdio: "ignore" });
+  const cert = readFileSync(certFile);
+  const secure = await cluster.startGateway({ tls: { cert, key: readFileSync(keyFile) } });
+  const endpoint = { url: secure.url, token: alice };
+  expect((await new Client({ ...endpoint, ca: cert }).application("hello")).outcome).toBe("SUCCEEDED");
+  await expect(new Client(endpoint).cluster()).rejects.toMatchObject({ reason: "TLS" });
+});
+
+describe("tokens", () => {
+  const lineOf = ({ method, path }) => `${method.toUpperCase()} ${path.replace(/{\w+}/g, "1")}`;
+
+  test("only probes, the description and the schemas are served without one", async () => {
+    const open = [];
+    for (const operation of operations) {
+      const { status } = await call(null, lineOf(operation).replace("schemas/1", "schemas/requests.avsc"));
+      expect(status, operation.path).toBe(operation.security ? 200 : 401);
+      if (operation.security) open.push(operation.path);
+    }
+    expect(open.sort()).toEqual([
+      "/healthz",
+      "/metrics",
+      "/readyz",
+      "/v1/openapi.json",
+      "/v1/schemas",
+      "/v1/schemas/{file}",
+    ]);
+  });
+
+  test("a viewer's changes nothing, and one that is confined to an application reaches nothing else", async () => {
+    const confined = await cluster.token("alice", { application: "hello" });
+    for (const operation of operations.filter(({ security }) => !security)) {
+      expect((await call(confined, lineOf(operation))).status, operation.path).toBe(403);
+      if (operation.method === "get" || operation.operationId === "revokeTokens") continue;
+      expect((await call(viewer, lineOf(operation))).status, operation.path).toBe(403);
+    }
+    expect((await call(confined, "GET /v1/applications/hello")).status).toBe(200);
+  });
+
+  test("a revoked one is refused at once, and one issued afterwards is good", async () => {
+    const [first, second] = [await cluster.token("rita"), await cluster.token("rita")];
+    const statuses = (...tokens) =>
+      Promise.all(tokens.map(async (token) => (await call(token, "GET /v1/tokens/self")).status));
+    const { tokenId } = await verifyToken(cluster.key, first);
+    expect((await call(bob, "POST /v1/tokens/revoke", { tokenId })).status).toBe(403);
+    expect((await call(operator, "POST /v1/tokens/revoke", { tokenId: first })).status).toBe(400);
+    await call(first, "POST /v1/tokens/revoke", { tokenId });
+    expect(await statuses(first, second)).toEqual([401, 200]);
+    await call(operator, "POST /v1/tokens/revoke", { user: "rita" });
+    expect(await statuses(second, await cluster.token("rita"))).toEqual([401, 200]);
+  });
+});
+
+test("every route in the description has been seen to work as described", async () => {
+  const unseen = operations.filter(({ operationId }) => !succeeded.has(operationId));
+  for (const operation of unseen.filter(({ method, path }) => method === "get" && !path.includes("{"))) {
+    await call(operator, `GET ${operation.path}`);
+  }
+  expect(operations.map(({ operationId }) => operationId).filter((name) => !succeeded.has(name))).toEqual([]);
+});

@@ -1,6 +1,7 @@
 import { type Amounts, dominantShare } from "../core/amounts.js";
 import { chooseDevices } from "../core/devices.js";
 import { loadOf, type Node, type State } from "../core/state.js";
+import { createDefragment } from "./defragment.js";
 
 /** How a queue chooses among the nodes that fit. */
 export interface Strategy {
@@ -32,8 +33,8 @@ export const leastLoaded: Strategy = {
 };
 
 /** The strategies that a queue can name, for one allocator. */
-export function createStrategies(_state: State): ReadonlyMap<string, Strategy> {
-  return new Map([spread, pack].map((strategy) => [strategy.name, strategy]));
+export function createStrategies(state: State): ReadonlyMap<string, Strategy> {
+  return new Map([spread, pack, createDefragment(state, pack)].map((strategy) => [strategy.name, strategy]));
 }
 
 /** `combine` gets how full each resource of the node would be, with null for GPUs that it does not have. */

@@ -13,6 +13,7 @@ import type {
   Request,
   Wait,
 } from "./messages.generated.js";
+import { createPopularity, type Popularity } from "./popularity.js";
 import { createRootQueue, type Membership, type Queue } from "./queues.js";
 import type { Rule, TagCounter } from "./tags.js";
 
@@ -66,6 +67,7 @@ export interface State {
   /** The last revision that made room anywhere. A rejection from before it may no longer be true. */
   roomFreedRevision: number;
 
+  readonly popularity: Popularity;
   readonly algorithms: Set<string>;
   readonly revokedTokens: Set<string>;
   /** By user: tokens issued up to this wall time are revoked. */
@@ -317,6 +319,7 @@ export function createState(): State {
     preemptions: new Map(),
     reservation: null,
     roomFreedRevision: 0,
+    popularity: createPopularity(),
     algorithms: new Set(builtInAlgorithms),
     revokedTokens: new Set(),
     revokedUsers: new Map(),

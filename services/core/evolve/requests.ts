@@ -5,6 +5,7 @@ import { parseConstraint } from "../expressions/constraint.js";
 import { parseWhere } from "../expressions/where.js";
 import { limits } from "../limits.js";
 import type { Request, RequestAdjusted, RequestRejected } from "../messages.generated.js";
+import { countDemand } from "../popularity.js";
 import { type Application, firstOfGang, type Gang, type LiveRequest, none, type State } from "../state.js";
 import { bindRules, indexTags, unbindRules, unindexTags } from "../tags.js";
 import { notify } from "./notices.js";
@@ -66,6 +67,7 @@ export function addRequests(state: State, application: Application, specs: reado
     const request = createRequest(state, application, spec, state.nextOrdinal++, sentWith);
     application.requests.set(spec.id, request);
     indexTags(state, request);
+    countDemand(state.popularity, spec, spec.count);
     if (spec.gang !== null) {
       gangs ??= new Map();
       const gang = gangs.get(spec.gang) ?? { requests: [], rendezvous: null, broken: false };
@@ -103,6 +105,7 @@ export function adjustRequest(state: State, event: RequestAdjusted, effects: Eff
   const request = requestOf(state, event);
   if (event.cancelled) dropRetries(firstOfGang(request), effects);
   if (event.cancelled || event.by > 0) request.cancelled = event.cancelled;
+  countDemand(state.popularity, request.spec, event.by);
   setOpen(state, request, request.open + event.by, effects);
   if (event.by > 0) return;
   const { open, containers } = request;

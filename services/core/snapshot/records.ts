@@ -1,4 +1,5 @@
 import type { Launch, Notice, Port } from "../messages.generated.js";
+import type { Popularity } from "../popularity.js";
 import type { Queue } from "../queues.js";
 import type { Application, Container, Gang, LiveRequest, Node, State, Tombstone, Tries } from "../state.js";
 
@@ -144,6 +145,8 @@ export interface ClusterRecord {
   type: "cluster";
   hash: number[];
   offsets: [string, number][];
+  popularity: Omit<Popularity, "tally">;
+  tally: Entries<Popularity["tally"]>;
   algorithms: string[];
   revokedTokens: string[];
   revokedUsers: [string, number][];
@@ -164,6 +167,7 @@ export interface ClusterRecord {
     | "tagCounters"
     | "preemptions"
     | "reservation"
+    | "popularity"
     | "algorithms"
     | "revokedTokens"
     | "revokedUsers"

@@ -92,6 +92,7 @@ class Restorer {
     const state = Object.assign(this.#state, record.cluster, {
       hash: Uint8Array.from(record.hash),
       offsets: new Map(record.offsets),
+      popularity: { ...record.popularity, tally: new Map(record.tally.map(([key, shape]) => [key, { ...shape }])) },
       algorithms: new Set(record.algorithms),
       revokedTokens: new Set(record.revokedTokens),
       revokedUsers: new Map(record.revokedUsers),

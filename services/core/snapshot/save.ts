@@ -131,13 +131,16 @@ function saveSpot({ request, node, gpus }: Spot): SpotRecord {
 
 function saveCluster(state: State): SnapshotRecord {
   const { nodes, racks, total, root, queues, sharesStale, applications, containers, tombstones, ...rest } = state;
-  const { requestsByTag, tagCounters, preemptions, reservation, ...own } = rest;
+  const { requestsByTag, tagCounters, preemptions, reservation, popularity: learned, ...own } = rest;
+  const { tally, ...popularity } = learned;
   const { hash, offsets, algorithms, revokedTokens, revokedUsers, ...cluster } = own;
   return {
     type: "cluster",
     cluster,
     hash: [...hash],
     offsets: [...offsets],
+    popularity,
+    tally: [...tally].map(([key, shape]) => [key, { ...shape }]),
     algorithms: [...algorithms],
     revokedTokens: [...revokedTokens],
     revokedUsers: [...revokedUsers],

@@ -31,5 +31,8 @@ generate: $(INSTALLED)
 	@npm run --silent build
 	@node infra/generate-file-schemas.mjs
 
+soak: build
+	@node dist/simulator/faults/soak.js
+
 clean:
 	rm -rf dist .cache

@@ -1,0 +1,97 @@
+import { probeIntervalMs } from "../../committer/settings.js";
+import { isLocalContainer } from "../../core/ids.js";
+import type { Event } from "../../core/messages.generated.js";
+import type { State } from "../../core/state.js";
+import type { FaultyCluster } from "./faulty-cluster.js";
+import { portraitOf } from "./witness.js";
+import { check } from "./world.js";
+
+/** The checks that need more than the log: they hold it against what the machines really did. */
+export function watch(cluster: FaultyCluster): void {
+  const { world, bus, witness, machines, users, settings } = cluster;
+  const silences = new Map(machines.map(({ name }) => [name, { heardMs: 0, longestMs: 0 }]));
+  const silenceOf = (name: string): { heardMs: number; longestMs: number } | undefined => {
+    const silence = silences.get(name);
+    if (silence) silence.longestMs = Math.max(silence.longestMs, bus.upMs - silence.heardMs);
+    return silence;
+  };
+
+  bus.onLanded = (message, sender) => {
+    if (sender.name.startsWith("committer")) return witness.published(message);
+    const silence = message.topic === "heartbeats" ? silenceOf(sender.name) : undefined;
+    if (silence) silence.heardMs = bus.upMs;
+  };
+  witness.onEvent = (event: Event) => {
+    users.logged(event);
+    const { state } = witness;
+    check(state.clockMs <= world.nowMs, "the cluster's clock never runs ahead", () => `it shows ${state.clockMs} ms`);
+    if (event.type === "NodeLost" && event.message.includes("was silent")) {
+      // Silence is measured in whole rounds of markers.
+      const { longestMs = 0 } = silenceOf(event.node) ?? {};
+      const silent = longestMs >= settings.nodeTimeoutMs - 3 * probeIntervalMs;
+      check(silent, "only a silent node expires", () => `${event.node} was silent for ${longestMs} ms at most`);
+    } else if (event.type === "ContainerEnded") {
+      const { node, launch } = state.containers.get(event.container) ?? {};
+      const runs = machines.some(({ name, running }) => name === node?.name && running.has(event.container));
+      const overtaken = isLocalContainer(event.container) && (launch === null || event.reason === "NODE_LOST");
+      check(!runs || overtaken, "room is freed only after its process has ended", () => JSON.stringify(event));
+    }
+  };
+}
+
+/** What has yet to happen before the cluster is at rest. */
+export function unfinished({ witness, users, masters, machines, committers, allocators }: FaultyCluster): string[] {
+  const { state } = witness;
+  const waiting = [...state.applications.values()].map(({ id, live, waiting }) => {
+    const open = [...waiting].map(({ spec, open, wait }) => `${open} of ${spec.id} (${wait?.message ?? "no reason"})`);
+    return `${id} holds ${live} and waits for [${open.join(", ")}]`;
+  });
+  const followers = [...committers.map((host) => host.state), ...allocators.map((host) => host.allocator?.state)];
+  return [
+    ...waiting,
+    ...users.outstanding.map((call) => `the call of ${call} is lost`),
+    ...masters.flatMap(({ application, done }) => (done ? [] : `the master of ${application} runs on`)),
+    ...machines.flatMap(({ name, process, agent, running }) => {
+      const node = state.nodes.get(name);
+      const joined = process.reachable && agent.joined && node?.lostSinceMs === null && node.drain === null;
+      if (running.size + agent.containers.size > 0) return `${name} holds ${[...agent.containers.keys()]}`;
+      return joined && agent.idle ? [] : `${name} is not back`;
+    }),
+    ...(followers.every((own) => own?.revision === state.revision) ? [] : ["a follower is behind"]),
+    ...([...committers, ...allocators].every(({ process }) => process.reachable) ? [] : ["a service is away"]),
+    ...(allocators.every(({ allocator }) => allocator?.wakeAtMs === Infinity) ? [] : ["an allocator is still busy"]),
+  ];
+}
+
+/** Of a cluster at rest. */
+export function checkNothingLeft({ witness, committers, allocators }: FaultyCluster): void {
+  const states = [
+    ...committers.map(({ process, state }) => [process.name, state] as const),
+    ...allocators.map(({ process, allocator }) => [process.name, allocator?.state ?? null] as const),
+  ];
+  for (const [name, state] of states) {
+    if (state === null) continue;
+    const left = Object.entries(leftoversOf(state)).flatMap(([what, count]) => (count === 0 ? [] : what));
+    check(left.length === 0, "nothing leaks", () => `${name} keeps ${left.join(", ")}`);
+    witness.compare(name, state.revision, portraitOf(state));
+  }
+}
+
+function leftoversOf(state: State): Record<string, number> {
+  const sum = <Item>(items: Iterable<Item>, count: (item: Item) => number): number =>
+    [...items].reduce((total, item) => total + Math.abs(count(item)), 0);
+  const amount = ({ cpuMilli, memoryMiB, gpuMilli, named }: State["total"]): number =>
+    sum([cpuMilli, memoryMiB, gpuMilli, ...(named?.values() ?? [])], Number);
+  const nodes = [...state.nodes.values()];
+  const queues = [...state.queues.values()];
+  return {
+    containers: state.containers.size + sum(nodes, (node) => node.containers.size + node.queued),
+    "room on nodes": sum(nodes, (node) => amount(node.used) + amount(node.opportunistic) + sum(node.devices, Number)),
+    "use of queues": sum(queues, (queue) => amount(queue.used) + queue.members.size),
+    "removed queues": sum(queues, (queue) => Number(queue.removed)),
+    tags: state.requestsByTag.size + state.tagCounters.size,
+    guards: sum([...nodes, ...state.racks.values()], ({ guards }) => guards?.size ?? 0),
+    preemptions: state.preemptions.size + sum(nodes, (node) => node.preemptions.length),
+    "a reservation": Number(state.reservation !== null),
+  };
+}

@@ -1,0 +1,118 @@
+import { completeAllocate, completeRequest } from "../../client/requests.js";
+import type { AdminCall, Answer, CallBody, Event } from "../../core/messages.generated.js";
+import type { Source } from "../../platform/bus/bus.js";
+import { codecs } from "../../platform/codec/codecs.js";
+import { partitionCount } from "./faulty-bus.js";
+import { Process } from "./process.js";
+import type { Surroundings } from "./surroundings.js";
+import { replyOf } from "./witness.js";
+import { inventGreedyRequest, inventRequests, inventSettings, users } from "./workload.js";
+import { check } from "./world.js";
+
+const resendMs = 3_000;
+
+/** People who submit jobs, and an operator. */
+export class Users {
+  /** Of every job submitted. */
+  readonly jobs: string[] = [];
+  /** The jobs that run until they are killed. */
+  readonly services = new Set<string>();
+  readonly #around: Surroundings;
+  readonly #process: Process;
+  /** By application or admin call. */
+  readonly #awaited = new Map<string, (answer: Answer) => void>();
+  /** Each admin call has an author of its own, by which its event is known. */
+  readonly #unloggedAuthors = new Set<string>();
+
+  constructor(around: Surroundings) {
+    this.#around = around;
+    this.#process = new Process(around.world, "users");
+    const sources = Array.from(
+      { length: partitionCount("replies") },
+      (_, partition): Source => ({ topic: "replies", partition, from: "end" }),
+    );
+    around.bus.read(this.#process, sources, (messages) => {
+      for (const { application, answers } of messages.map(replyOf)) {
+        for (const answer of answers) this.#awaited.get(application)?.(answer);
+      }
+    });
+  }
+
+  /** What the bus has taken and the log does not show. */
+  get outstanding(): string[] {
+    const undecided = this.jobs.filter((id) => !this.#around.witness.hasDecided(id));
+    return [...undecided, ...this.#unloggedAuthors, ...this.#awaited.keys()];
+  }
+
+  logged(event: Event): void {
+    if ("author" in event && event.author !== null) this.#unloggedAuthors.delete(event.author);
+  }
+
+  submit({ greedy = false } = {}): void {
+    const { world } = this.#around;
+    const { dice } = world;
+    const id = `job${this.jobs.length + 1}`;
+    const user = dice.pick(users);
+    const service = dice.chance(0.08);
+    const names = ["a", "b"].slice(0, dice.between(1, 2));
+    const asked = greedy ? [inventGreedyRequest(dice, "a")] : names.flatMap((name) => inventRequests(dice, name));
+    const requests = asked.map((request) => completeRequest({ ...request, service }));
+    this.jobs.push(id);
+    if (service) this.services.add(id);
+    const settings = inventSettings(dice);
+    const submit = { type: "Submit", nonce: world.newId(), sentAtMs: world.wallMs, settings, requests } as const;
+    // Some trust the bus, and never look for an answer.
+    if (dice.chance(0.4)) {
+      this.#send(id, user, submit);
+      return;
+    }
+    this.#ask(id, user, submit, (answer) => {
+      if (answer.type !== "Accepted" || !dice.chance(0.4)) return;
+      const change = dice.pick([
+        { cancel: ["a"] },
+        { adjust: [{ request: "a", by: dice.pick([-2, 2]) }] },
+        { requests: inventRequests(dice, "late") },
+      ]);
+      world.after(dice.between(0, 2_000), () => this.#ask(id, user, completeAllocate(change, 1, 1, 0), () => {}));
+    });
+  }
+
+  /** Is sent once, as the gateway sends it. */
+  admin(body: AdminCall["body"]): void {
+    const { world, bus, witness } = this.#around;
+    const id = world.newId();
+    const author = `operator-${Number.parseInt(id.slice(-12), 16)}`;
+    if (body.type === "ApplyQueues") {
+      this.#unloggedAuthors.add(author);
+    } else if (body.type === "Drain") {
+      // An answer that a crash swallows is not given again.
+      world.after(resendMs, () => this.#awaited.delete(id));
+      this.#awaited.set(id, (answer) => {
+        const logged = (): boolean =>
+          witness.log.some(({ batch }) => batch.events.some((event) => "author" in event && event.author === author));
+        check(answer.type !== "Accepted" || logged(), "no acknowledged call is lost", () => JSON.stringify(body));
+      });
+    }
+    bus.send(this.#process, [{ topic: "admin", key: null, value: codecs.AdminCall.encode({ id, author, body }) }]);
+  }
+
+  #ask(id: string, user: string, body: CallBody, answered: (answer: Answer) => void): void {
+    const listener = (answer: Answer): void => {
+      if ("sequence" in body && "sequence" in answer && answer.sequence !== body.sequence) return;
+      this.#awaited.delete(id);
+      answered(answer);
+    };
+    this.#awaited.set(id, listener);
+    const send = (): void => {
+      if (this.#awaited.get(id) !== listener) return;
+      this.#send(id, user, body);
+      this.#process.after(resendMs, send);
+    };
+    send();
+  }
+
+  #send(application: string, user: string, body: CallBody): void {
+    const value = codecs.Call.encode({ application, user, groups: [], proxy: null, body });
+    this.#around.bus.send(this.#process, [{ topic: "requests", key: application, value }]);
+  }
+}

@@ -1,0 +1,183 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Amounts } from "../../core/amounts.js";
+import type { Effects } from "../../core/effects.js";
+import { beginBatch, endBatch, evolve } from "../../core/evolve/evolve.js";
+import type { Answer, Batch, Event, Notice, Order, Reply } from "../../core/messages.generated.js";
+import { restoreState } from "../../core/snapshot/restore.js";
+import { saveState } from "../../core/snapshot/save.js";
+import { createState, type State } from "../../core/state.js";
+import type { Incoming } from "../../platform/bus/bus.js";
+import { codecs } from "../../platform/codec/codecs.js";
+import type { StoredBatch } from "../../platform/store/store.js";
+import { decodedOnce } from "./faulty-bus.js";
+import { check, type World } from "./world.js";
+
+export const replyOf = decodedOnce(codecs.Reply.decode);
+export const assignmentsOf = decodedOnce(codecs.Assignments.decode);
+
+export interface Logged {
+  readonly batch: Batch;
+  readonly hash: Buffer;
+  readonly bytes: Buffer;
+}
+
+/** A state as text: what a snapshot keeps, and the counts that are derived from it. */
+export interface Portrait {
+  readonly records: string;
+  readonly counts: string;
+}
+
+const portraitInterval = 48;
+
+export function portraitOf(state: State): Portrait {
+  const plain = (...all: Amounts[]): unknown => all.map((own) => ({ ...own, named: [...(own.named ?? [])] }));
+  const nodes = [...state.nodes.values()].map((node) => [
+    plain(node.used, node.opportunistic),
+    node.devices,
+    node.queued,
+  ]);
+  const queues = [...state.queues.values()].map((queue) => plain(queue.used, queue.guarantee, queue.max));
+  const tags = [...state.tagCounters.values()]
+    .flatMap((counters) => [...counters.values()].map(({ tag, namespace, total }) => `${tag} ${namespace} ${total}`))
+    .sort();
+  return { records: JSON.stringify([...saveState(state)]), counts: JSON.stringify([nodes, queues, tags]) };
+}
+
+/** Replays each batch at the moment when it is durable, and holds all that others say or believe against that. */
+export class Witness {
+  readonly state = createState();
+  /** Revision n is at index n - 1. */
+  readonly log: Logged[] = [];
+  /** Is called before the event is applied. */
+  onEvent: (event: Event) => void = () => {};
+  readonly #world: World;
+  readonly #portraits = new Map<number, Portrait>();
+  readonly #notices = new Map<string, Notice>();
+  readonly #orders = new Map<string, Order>();
+  readonly #facts = new Set<string>();
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  appended({ bytes, hash }: StoredBatch): void {
+    const batch = codecs.Batch.decode(bytes);
+    this.log.push({ batch, hash, bytes });
+    beginBatch(this.state, batch);
+    for (const event of batch.events) {
+      this.#world.note(event.type, { revision: batch.revision, ...event, type: undefined });
+      this.onEvent(event);
+      this.#remember(event);
+      evolve(this.state, event, this.#effects);
+    }
+    endBatch(this.state, batch.offsets, hash);
+    if (this.compares(batch.revision)) this.#portraits.set(batch.revision, portraitOf(this.state));
+  }
+
+  /** Whether the log has opened this application, or has refused to. */
+  hasDecided(application: string): boolean {
+    return this.#facts.has(`decided ${application}`);
+  }
+
+  /** Whether states are compared, and snapshots taken, at this revision. */
+  compares(revision: number): boolean {
+    return (revision + this.#world.seed) % portraitInterval === 0;
+  }
+
+  /** Without `counts` for an allocator, which lays its own proposals over them. */
+  compare(who: string, revision: number, { records, counts }: { records: string; counts?: string }): void {
+    const replayed = this.#portraits.get(revision) ?? portraitOf(this.state);
+    for (const [text, expected] of [
+      [records, replayed.records],
+      [counts ?? replayed.counts, replayed.counts],
+    ] as const) {
+      check(text === expected, "every follower equals a replay", () => {
+        const from = Math.max(0, [...text].findIndex((letter, index) => letter !== expected[index]) - 80);
+        const [has, wanted] = [text, expected].map((whole) => whole.slice(from, from + 160));
+        return `at revision ${revision} ${who} has …${has}… and the replay …${wanted}…`;
+      });
+    }
+  }
+
+  /** From any snapshot up to that revision, or from none. */
+  loadState(atMost: number): State {
+    const usable = [...this.#portraits].filter(([revision]) => revision <= atMost).slice(-2);
+    if (usable.length === 0 || this.#world.dice.chance(0.1)) return createState();
+    const [revision, { records }] = this.#world.dice.pick(usable);
+    this.#world.note("start from a snapshot", revision);
+    const state = restoreState(JSON.parse(records));
+    if (this.#world.bug === "snapshot loses a field") state.tombstones.clear();
+    return state;
+  }
+
+  /** Takes each message of a committer at the moment when the broker has it. */
+  published(message: Incoming): void {
+    const inLog = (holds: boolean, what: unknown): void =>
+      check(holds, "nothing leaves that is not in the log", () => JSON.stringify(what));
+    const { topic, value } = message;
+    if (topic === "events" && value !== null && codecs.Batch.matches(value)) {
+      const known = this.log.findLast(({ bytes }) => bytes === value);
+      if (known === undefined) inLog(false, { batch: codecs.Batch.decode(value).revision });
+    } else if (topic === "replies") {
+      const reply = replyOf(message);
+      for (const answer of reply.answers) inLog(this.#supports(reply, answer), [reply.application, answer]);
+      for (const [index, notice] of reply.notices.entries()) {
+        inLog(isDeepStrictEqual(notice, this.#notices.get(`${reply.application} ${reply.after + index + 1}`)), notice);
+      }
+    } else if (topic === "assignments") {
+      for (const { node, incarnation, orders } of assignmentsOf(message).nodes) {
+        for (const order of orders) {
+          const logged = this.#orders.get(`${node} ${incarnation} ${order.number}`);
+          inLog(logged?.type === order.type && logged.container === order.container, [node, order]);
+        }
+      }
+    } else {
+      check(topic !== "dead-letters", "every message is valid", () => codecs.DeadLetter.decode(value).cause);
+    }
+  }
+
+  #supports({ application }: Reply, answer: Answer): boolean {
+    if (answer.type === "Refused") return true;
+    if (answer.type === "Closed") return this.#facts.has(`closed ${application}`);
+    if (answer.type === "Registered" || answer.nonce !== "") {
+      return this.#facts.has(`attempt ${application} ${answer.attempt} ${answer.nonce}`);
+    }
+    // An admin call's events do not name it: the operator looks for them.
+    return answer.attempt === 0 || this.#facts.has(`call ${application} ${answer.attempt} ${answer.sequence}`);
+  }
+
+  #remember(event: Event): void {
+    const once = (fact: string): void => {
+      check(!this.#facts.has(fact), "no call takes effect twice", () => fact);
+      this.#facts.add(fact);
+    };
+    switch (event.type) {
+      case "ApplicationOpened":
+        once(`opened ${event.application}`);
+        this.#facts.add(`decided ${event.application}`).add(`attempt ${event.application} 1 ${event.nonce}`);
+        break;
+      case "AttemptStarted":
+        once(`registered ${event.nonce}`);
+        this.#facts.add(`attempt ${event.application} ${event.attempt} ${event.nonce}`);
+        break;
+      case "CallAccepted":
+        once(`call ${event.application} ${this.state.applications.get(event.application)?.attempt} ${event.sequence}`);
+        break;
+      case "CallRefused":
+        this.#facts.add(`decided ${event.application}`);
+        break;
+      case "IdBlocked":
+      case "ApplicationStopped":
+      case "ApplicationFinished":
+        this.#facts.add(`decided ${event.application}`).add(`closed ${event.application}`);
+        break;
+      case "ContainersGranted":
+        for (const { id } of event.containers) once(`granted container ${id}`);
+    }
+  }
+
+  readonly #effects: Effects = {
+    notice: ({ id, lastNotice }, notice) => this.#notices.set(`${id} ${lastNotice}`, notice),
+    order: ({ name, incarnation }, order) => this.#orders.set(`${name} ${incarnation} ${order.number}`, order),
+  };
+}

@@ -1,0 +1,79 @@
+import { Agenda } from "../agenda.js";
+import { seededIds } from "../random.js";
+import { defaultOriginMs } from "../virtual-cluster.js";
+import { Dice } from "./dice.js";
+
+/** Mistakes that the I/O around the step functions could make. Each is planted to show that the checks catch it. */
+export const plantedBugs = [
+  "missing fence",
+  "publish before append",
+  "unknown append taken as done",
+  "input read from its end",
+  "spawn before record",
+  "stop order ignored",
+  "snapshot loses a field",
+  "wall clock drives timers",
+] as const;
+
+export type PlantedBug = (typeof plantedBugs)[number];
+
+export interface RunOptions {
+  readonly bug?: PlantedBug;
+  /** Gets each fault, each event of the log and what each machine does, with its virtual time. */
+  readonly trace?: (line: string) => void;
+}
+
+/** An invariant does not hold. */
+export class Broken extends Error {
+  override readonly name: string = "Broken";
+}
+
+export function check(holds: boolean, invariant: string, detail: () => string): asserts holds {
+  if (!holds) throw new Broken(`${invariant}: ${detail()}`);
+}
+
+/** What all the parties of one run share: time, chance, and how unreliable the network is. */
+export class World {
+  readonly seed: number;
+  readonly agenda = new Agenda(0);
+  readonly dice: Dice;
+  readonly newId: () => string;
+  readonly bug: PlantedBug | undefined;
+  /** Of one message or append. All are 0 once the faults have healed. */
+  odds = { late: 0, lostAcknowledgement: 0 };
+  /** How often each fault and each kind of event has happened. */
+  readonly tally = new Map<string, number>();
+  readonly #trace: RunOptions["trace"];
+
+  constructor(seed: number, options: RunOptions) {
+    this.seed = seed;
+    this.dice = new Dice(seed, "world");
+    this.newId = seededIds(seed);
+    this.bug = options.bug;
+    this.#trace = options.trace;
+  }
+
+  get nowMs(): number {
+    return this.agenda.nowMs;
+  }
+
+  get wallMs(): number {
+    return defaultOriginMs + this.nowMs;
+  }
+
+  after(delayMs: number, action: () => void): void {
+    this.agenda.at(this.nowMs + delayMs, action);
+  }
+
+  /** One way over the network. */
+  latencyMs(): number {
+    if (!this.dice.chance(this.odds.late)) return this.dice.between(1, 8);
+    this.note("delay");
+    return this.dice.between(50, 3_000);
+  }
+
+  note(what: string, detail?: unknown): void {
+    this.tally.set(what, (this.tally.get(what) ?? 0) + 1);
+    this.#trace?.(`${String(this.nowMs).padStart(7)} ${what} ${JSON.stringify(detail) ?? ""}`);
+  }
+}

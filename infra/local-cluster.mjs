@@ -36,7 +36,7 @@ async function start() {
   let brokers = process.env.KAFKA_BROKERS?.split(/[\s,]+/).filter(Boolean) ?? [];
   if (brokers.length === 0) {
     console.log("Starting Kafka. The first time, Maven fetches its jars.");
-    kafka = await startKafka({ folder: join(folder, "kafka"), detached: true });
+    kafka = await startKafka({ folder: join(folder, "kafka"), groups: "stock", detached: true });
     brokers = kafka.brokers;
   }
   const cpuMilli = Math.floor((availableParallelism() * 1000) / nodes);

@@ -115,7 +115,7 @@ export class LocalCluster {
     const port = !listens ? null : name === "gateway-1" ? this.port : await this.#freePort();
     const args = [
       this.kafkaFlags,
-      kind === "node" ? ["--run-as", "self", "--gateway-url", this.url] : ["--store", this.store],
+      kind === "node" ? ["--run-as", "self", "--on-stop", "end", "--gateway-url", this.url] : ["--store", this.store],
       kind === "node" || kind === "committer" ? ["--name", name] : [],
       listens ? ["--key", this.keyFile, "--data", join(this.folder, name), "--port", String(port)] : [],
       flags.all ?? [],
@@ -130,7 +130,7 @@ export class LocalCluster {
       detached,
       metricsPort: await this.#freePort(),
       logFile: join(this.folder, "logs", `${name}.log`),
-      env: { HEDDLE_ON_STOP: "end", ...env },
+      env,
       onDeath: (error) => {
         this.deaths.push(error);
         onDeath?.(error);

@@ -31,6 +31,7 @@ export interface NodeFlags extends ServiceFlags, KafkaFlags {
   readonly runAs?: string;
   readonly secrets?: string;
   readonly cgroups: NodeOptions["cgroups"];
+  readonly onStop: "keep" | "end";
   readonly displacementGrace: string;
   readonly gatewayUrl?: string;
   readonly logSize: string;
@@ -57,6 +58,7 @@ export function runNode(flags: NodeFlags): Promise<never> {
       ...{ name, rack, host, port, advertise, cgroups, gatewayUrl, capacity, attributes, devices },
       ...timesAndSizes(flags),
       dataFolder: flags.data,
+      endContainersOnStop: flags.onStop === "end",
       runAs: flags.runAs || undefined,
       secretsFolder: await secretsFolder(flags.secrets),
       tls: await readTls(flags),

@@ -12,7 +12,7 @@ export { until } from "../../infra/cluster/service.mjs";
 /** The same on every machine. Containers in tests mostly sleep, so a node may offer more than is there. */
 const nodeFlags = ["--cpu", "4", "--memory", "4Gi", "--gpu", "0"];
 
-class TestCluster extends LocalCluster {
+export class TestCluster extends LocalCluster {
   /** An operator's, at the first gateway. */
   client: Client;
 

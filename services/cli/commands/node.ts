@@ -33,6 +33,9 @@ export function declare(program: Command): void {
     flag("--cgroups <use>", "without them, the agent watches memory itself")
       .choices(["auto", "required", "off"])
       .default("auto"),
+    flag("--on-stop <action>", "whether they outlive a clean stop of the agent")
+      .choices(["keep", "end"])
+      .default("keep"),
     flag("--displacement-grace <duration>", "the most that a displaced container gets to stop").default("500ms"),
     flag("--gateway-url <url>", "given to containers as HEDDLE_URL"),
     flag("--log-size <amount>", "how much of the end of each output stream is kept").default("256Mi"),

@@ -1,0 +1,81 @@
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { partitionOf } from "../../services/platform/bus/partition.js";
+import { startCluster, type TestCluster, until } from "../support/cluster.js";
+import { startMaster, ways } from "./masters.fixture.js";
+
+const nodes = 3;
+const size = { cpuMilli: 100, memoryMiB: 32 };
+
+let cluster: TestCluster;
+beforeAll(async () => {
+  cluster = await startCluster({ allocators: 3, nodes, flags: { init: ["--partitions", "requests=3"] } });
+});
+afterAll(() => cluster?.close());
+
+/** With three partitions, each of these applications has an allocator of its own. */
+function oneForEachAllocator(round) {
+  const ids = Array.from({ length: 100 }, (_, number) => `racer-${round}-${number}`);
+  return [0, 1, 2].map((partition) => ids.find((id) => partitionOf(id, 3) === partition));
+}
+
+test("anti-affine applications that race through three allocators never share a node", async () => {
+  const connection = await ways.Kafka(cluster);
+  onTestFinished(() => connection.close());
+  const committer = cluster.service("committer-1");
+  const allocators = cluster.all("allocator");
+  const proposals = () => Promise.all(allocators.map((each) => each.metric("heddle_allocator_proposals_total")));
+  const rival = { id: "rival", count: 2 * nodes, size, constraint: "NOTIN,NODE,not-self/rival" };
+
+  for (let round = 0; round < 3; round++) {
+    const racers = await Promise.all(
+      oneForEachAllocator(round).map((application) => startMaster(connection, { application })),
+    );
+    // The race is forced: each allocator proposes for empty nodes, and only then does the committer see any proposal.
+    const before = await proposals();
+    for (const allocator of allocators) allocator.pause();
+    await Promise.all(racers.map(({ master }) => master.ask(rival)));
+    committer.pause();
+    for (const allocator of allocators) allocator.resume();
+    await until("three proposals", async () => (await proposals()).every((sent, at) => sent > before[at]));
+    committer.resume();
+
+    // Each leaves once it has had containers, so that the others get their turn.
+    await Promise.all(
+      racers.map(async ({ master }) => {
+        await until("a racer's turn", () => master.containers.size > 0);
+        await master.cancel(rival.id);
+        await master.finish();
+      }),
+    );
+    const leases = (await Promise.all(racers.map(({ master }) => cluster.containers(master.application)))).flat();
+    const clash = (one, other) =>
+      one.node === other.node &&
+      one.application !== other.application &&
+      one.grantedAtMs < (other.endedAtMs ?? Infinity) &&
+      other.grantedAtMs < (one.endedAtMs ?? Infinity);
+    expect(new Set(leases.map(({ application }) => application)).size).toBe(3);
+    expect(leases.filter((one) => leases.some((other) => clash(one, other)))).toEqual([]);
+  }
+  expect(await committer.metric("heddle_refusals_total")).toBeGreaterThan(0);
+});
+
+test.each(Object.keys(ways))("a partial rejection reaches a master over %s", async (way) => {
+  const connection = await ways[way](cluster);
+  onTestFinished(() => connection.close());
+  const { master, all, nth } = await startMaster(connection);
+
+  await master.ask({ id: "apart", count: nodes + 2, size, constraint: "NOTIN,NODE,apart", algorithm: "strict" });
+  expect(await nth("Rejected")).toMatchObject({ request: "apart", count: 2, reason: "COULD_NOT_PLACE_ON_NODE" });
+  expect([...master.containers.values()].map(({ node }) => node).sort()).toEqual(["node-1", "node-2", "node-3"]);
+  await master.finish();
+  expect(all("Rejected")).toHaveLength(1);
+});
+
+test("a partial rejection reaches the user through run and status", async () => {
+  const flags = ["--id", "partial", "--count", "5", "--max-per-node", "1", "--algorithm", "strict"];
+  const run = await cluster.heddle(["run", ...flags, "--", "echo", "placed"]);
+  expect(run.stdout).toBe("placed\n".repeat(nodes));
+  expect(run.stderr).toMatch(/2 .*COULD_NOT_PLACE_ON_NODE/);
+  expect(run.status).toBe(1);
+  expect((await cluster.heddle(["status", "partial"])).stdout).toContain("COULD_NOT_PLACE_ON_NODE");
+});

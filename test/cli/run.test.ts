@@ -41,7 +41,12 @@ describe.concurrent("heddle run", () => {
   test.each([
     [
       "OUT_OF_MEMORY",
-      [`${run} --`, process.execPath, "-e", "const kept = Buffer.alloc(4e8, 1); setInterval(() => kept, 99)"],
+      [
+        `${run} --cpu 500m --`,
+        process.execPath,
+        "-e",
+        "const kept = Buffer.alloc(4e8, 1); setInterval(() => kept, 99)",
+      ],
     ],
     ["TIME_LIMIT", [`${run} --time-limit 200ms -- sleep 600`]],
     [

@@ -4,7 +4,8 @@ import type { ContainerChanges } from "../core/views.js";
 import { replayState } from "../platform/log/snapshots.js";
 import { Answers, type AuditOptions } from "./answers.js";
 import { findApplication, summaryOf } from "./history/applications.js";
-import { changedContainers } from "./history/containers.js";
+import { applicationSummary } from "./views/applications.js";
+import { changedContainers, recentlyChangedContainers } from "./history/containers.js";
 import { openProjection, type Projection } from "./history/projection.js";
 import { Recorder } from "./history/recorder.js";
 import { momentOf } from "./views/amounts.js";
@@ -79,10 +80,13 @@ export class Audit extends Answers {
     const { cursor = 0, waitMs = 0, signal } = query;
     const limit = pageLength(query.limit);
     const read = (): ContainerChanges | null => {
-      const { state, changes: through } = this.#recorder;
+      const { state } = this;
+      const live = state.applications.get(id);
+      const recent = live && recentlyChangedContainers(this.#projection, this.#recorder, live, cursor, limit);
+      if (live && recent) return { ...momentOf(state), application: applicationSummary(live), ...recent };
       const row = findApplication(this.#projection, id, state.revision);
       if (row === undefined) return null;
-      const changed = changedContainers(this.#projection, state, row, { cursor, through, limit });
+      const changed = changedContainers(this.#projection, this.#recorder, row, cursor, limit);
       return { ...momentOf(state), application: summaryOf(state, row), ...changed };
     };
     const changes = read();

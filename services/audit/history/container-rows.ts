@@ -1,6 +1,7 @@
 import type { Ending } from "../../core/effects.js";
-import { type Container, firstOfGang, type State } from "../../core/state.js";
-import { runOf } from "../views/applications.js";
+import type { ContainerView } from "../../core/views.js";
+import { type Application, type Container, firstOfGang, type State } from "../../core/state.js";
+import { containerView, runOf } from "../views/applications.js";
 import type { Projection } from "./projection.js";
 
 interface Entry {
@@ -27,6 +28,7 @@ export class ContainerRows {
   changes: number;
   readonly #projection: Projection;
   readonly #entries = new Map<Container, Entry>();
+  readonly #byApplication = new Map<Application, Entry[]>();
   #justEnded: Entry[] = [];
 
   constructor(projection: Projection, changes: number) {
@@ -36,15 +38,11 @@ export class ContainerRows {
 
   granted(container: Container, grantedRevision: number): void {
     const change = ++this.changes;
-    this.#entries.set(container, { container, run: runOf(container), grantedRevision, change, end: null });
+    this.#add({ container, run: runOf(container), grantedRevision, change, end: null });
   }
 
   changed(container: Container): Entry {
-    let entry = this.#entries.get(container);
-    if (entry === undefined) {
-      entry = { container, run: 0, grantedRevision: 0, change: 0, end: null };
-      this.#entries.set(container, entry);
-    }
+    const entry = this.#entries.get(container) ?? this.#add({ container, run: 0, grantedRevision: 0, change: 0, end: null });
     entry.change = ++this.changes;
     return entry;
   }
@@ -101,5 +99,33 @@ export class ContainerRows {
 
   forget(): void {
     this.#entries.clear();
+    this.#byApplication.clear();
+  }
+
+  /** The application's changes after the cursor that are not yet written, in order. */
+  unwritten(state: State, application: Application, cursor: number): { change: number; view: ContainerView }[] {
+    const entries = (this.#byApplication.get(application) ?? []).filter(({ change }) => change > cursor);
+    const writtenRun = this.#projection.statement("SELECT run FROM containers WHERE application = ? AND id = ?").pluck();
+    return entries
+      .sort((a, b) => a.change - b.change)
+      .map(({ container, run, change, end }) => {
+        const view = containerView(state, container);
+        const ending = end && {
+          phase: "ENDED" as const,
+          endedAtMs: end.timeMs,
+          endReason: end.ending.reason,
+          exitCode: end.ending.exitCode,
+          message: end.ending.message,
+          retried: end.retried,
+        };
+        return { change, view: { ...view, run: run || Number(writtenRun.get(application.ordinal, view.id)), ...ending } };
+      });
+  }
+
+  #add(entry: Entry): Entry {
+    const { application } = entry.container.request;
+    this.#entries.set(entry.container, entry);
+    if (!this.#byApplication.get(application)?.push(entry)) this.#byApplication.set(application, [entry]);
+    return entry;
   }
 }

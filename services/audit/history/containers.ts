@@ -1,8 +1,9 @@
 import { amountsOf } from "../../core/amounts.js";
 import { present } from "../../core/errors.js";
 import type { Request } from "../../core/messages.generated.js";
-import type { State } from "../../core/state.js";
-import type { AmountsView, ContainerQuery, ContainerView, Page } from "../../core/views.js";
+import type { Recorder } from "./recorder.js";
+import type { Application, State } from "../../core/state.js";
+import type { AmountsView, ContainerChanges, ContainerQuery, ContainerView, Page } from "../../core/views.js";
 import { amountsView, momentOf } from "../views/amounts.js";
 import { containerView } from "../views/applications.js";
 import { numberCursor, pageLength, pageOf } from "../views/paging.js";
@@ -62,21 +63,42 @@ export function listContainers(
   return pageOf(momentOf(state), rows, query, ({ id }) => id, viewer(projection, state, owner));
 }
 
-/** Those whose latest change is numbered after `cursor` and up to `through`. */
+const changedRows = "SELECT * FROM containers WHERE application = ? AND change > ? AND change <= ? ORDER BY change LIMIT ?";
+
+type Changes = Pick<ContainerChanges, "containers" | "cursor" | "more">;
+
+/** Those whose latest change comes after the cursor. */
 export function changedContainers(
   projection: Projection,
-  state: State,
+  { state, containers }: Recorder,
   owner: Owner,
-  { cursor, through, limit }: { cursor: number; through: number; limit: number },
-): { containers: ContainerView[]; cursor: number; more: boolean } {
-  const sql = "SELECT * FROM containers WHERE application = ? AND change > ? AND change <= ? ORDER BY change LIMIT ?";
-  const rows = projection.all<Row>(sql, owner.key, cursor, through, limit + 1);
+  cursor: number,
+  limit: number,
+): Changes {
+  const rows = projection.all<Row>(changedRows, owner.key, cursor, containers.changes, limit + 1);
   const shown = rows.slice(0, limit);
   return {
     containers: shown.map(viewer(projection, state, owner)),
     cursor: shown.at(-1)?.change ?? cursor,
     more: rows.length > limit,
   };
+}
+
+/**
+ * The same for a live application, without a write: a follower asks after nearly every batch, and a transaction for
+ * each would cost ten times the recording. Null if the follower is so far behind that rows are needed.
+ */
+export function recentlyChangedContainers(
+  projection: Projection,
+  { state, containers }: Recorder,
+  application: Application,
+  cursor: number,
+  limit: number,
+): Changes | null {
+  if (projection.statement(changedRows).get(application.ordinal, cursor, Infinity, 1) !== undefined) return null;
+  const changes = containers.unwritten(state, application, cursor);
+  const shown = changes.slice(0, limit);
+  return { containers: shown.map(({ view }) => view), cursor: shown.at(-1)?.change ?? cursor, more: changes.length > limit };
 }
 
 /** A row shows a container's end. Until then the state knows better. */

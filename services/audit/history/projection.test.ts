@@ -123,3 +123,22 @@ test("another database is refused and left as it is", async () => {
   await expect(answersFrom(path)).rejects.toThrow("not a Heddle history file");
   expect(readFileSync(path)).toEqual(before);
 });
+
+test("changes that are told before they are written are the same as those told after", async () => {
+  const [lazy, eager] = await Promise.all([0, 1].map(() => Audit.open({ store, path: null, nowMs })));
+  const cursors = new Map();
+  let told = 0;
+  for await (const { batch, hash } of readLog(store)) {
+    for (const audit of [lazy, eager]) audit.apply(batch, hash);
+    for (const audit of batch.revision % 50 === 0 ? [lazy, eager] : [eager]) await audit.usage();
+    for (const id of batch.revision % 3 === 0 ? lazy.state.applications.keys() : []) {
+      const query = { cursor: cursors.get(id), limit: 2 };
+      const changes = await lazy.changes(id, query);
+      expect(changes).toEqual(await eager.changes(id, query));
+      cursors.set(id, changes.cursor);
+      told += changes.containers.length;
+    }
+  }
+  expect(told).toBeGreaterThan(300);
+  for (const audit of [lazy, eager]) audit.close();
+});

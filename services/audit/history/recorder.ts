@@ -19,7 +19,7 @@ export class Recorder {
   readonly state: State;
   readonly #projection: Projection;
   readonly #terms: TermWriter;
-  readonly #containers: ContainerRows;
+  readonly containers: ContainerRows;
   readonly #ledger: Ledger;
   /** Statements that wait for the next write, in order. */
   #rows: [sql: string, ...values: unknown[]][] = [];
@@ -36,16 +36,12 @@ export class Recorder {
     this.state = state;
     this.#projection = projection;
     this.#terms = new TermWriter(projection);
-    this.#containers = new ContainerRows(projection, changes);
+    this.containers = new ContainerRows(projection, changes);
     this.#ledger = new Ledger(projection, state.revision);
     this.#grants = grants;
     this.#elapsedMs = elapsedMs;
     for (const { waiting } of state.applications.values()) for (const request of waiting) this.#countOpen(request);
     projection.beforeRead = () => this.write();
-  }
-
-  get changes(): number {
-    return this.#containers.changes;
   }
 
   /** Whether the batch just applied touched the application. Ask before anything reads the projection. */
@@ -64,7 +60,7 @@ export class Recorder {
     let position = 0;
     for (const event of batch.events) {
       const plain = this.#record(event, position++);
-      this.#containers.endEvent();
+      this.containers.endEvent();
       this.#terms.endEvent(event, plain);
     }
     endBatch(state, batch.offsets, hash);
@@ -72,7 +68,7 @@ export class Recorder {
     this.#ledger.endBatch(batch.revision, this.#elapsedMs);
     this.#rows.push([
       "INSERT OR IGNORE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      ...[batch.revision, batch.timeMs, this.#elapsedMs, this.#grants, this.changes, state.containers.size, this.#open],
+      ...[batch.revision, batch.timeMs, this.#elapsedMs, this.#grants, this.containers.changes, state.containers.size, this.#open],
       ...[state.root.used, state.total].flatMap(({ cpuMilli, memoryMiB, gpuMilli }) => [cpuMilli, memoryMiB, gpuMilli]),
     ]);
     this.#unwrittenEvents += batch.events.length + 1;
@@ -82,13 +78,13 @@ export class Recorder {
     if (this.#unwrittenEvents === 0) return;
     this.#projection.advance(this.state, (written) => {
       for (const [sql, ...values] of this.#rows) this.#projection.statement(sql).run(values);
-      this.#containers.write();
+      this.containers.write();
       this.#terms.write(written);
       this.#ledger.write(written);
     });
     this.#rows = [];
     this.#specs.clear();
-    this.#containers.forget();
+    this.containers.forget();
     this.#terms.forget();
     this.#ledger.forget();
     this.#unwrittenEvents = 0;
@@ -97,17 +93,17 @@ export class Recorder {
   readonly #effects: Required<Omit<Effects, "notice" | "order">> = {
     granted: (container) => {
       this.#grants++;
-      this.#containers.granted(container, this.state.revision);
+      this.containers.granted(container, this.state.revision);
       this.#ledger.count(container, 1);
       this.#terms.touchNode(container.node);
     },
     changed: (container) => {
-      this.#containers.changed(container);
+      this.containers.changed(container);
       this.#terms.touchApplication(container.request.application);
       this.#terms.touchNode(container.node);
     },
     ended: (container, ending) => {
-      this.#containers.ended(container, ending, this.state);
+      this.containers.ended(container, ending, this.state);
       this.#ledger.count(container, -1);
       this.#terms.touchApplication(container.request.application);
       this.#terms.touchNode(container.node);

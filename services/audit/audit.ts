@@ -4,11 +4,11 @@ import type { ContainerChanges } from "../core/views.js";
 import { replayState } from "../platform/log/snapshots.js";
 import { Answers, type AuditOptions } from "./answers.js";
 import { findApplication, summaryOf } from "./history/applications.js";
-import { applicationSummary } from "./views/applications.js";
 import { changedContainers, recentlyChangedContainers } from "./history/containers.js";
 import { openProjection, type Projection } from "./history/projection.js";
 import { Recorder } from "./history/recorder.js";
 import { momentOf } from "./views/amounts.js";
+import { applicationSummary } from "./views/applications.js";
 import { pageLength } from "./views/paging.js";
 
 /** A read writes first, so this bounds only what is folded again after a crash. */

@@ -1,6 +1,6 @@
 import type { Ending } from "../../core/effects.js";
-import type { ContainerView } from "../../core/views.js";
 import { type Application, type Container, firstOfGang, type State } from "../../core/state.js";
+import type { ContainerView } from "../../core/views.js";
 import { containerView, runOf } from "../views/applications.js";
 import type { Projection } from "./projection.js";
 
@@ -42,7 +42,8 @@ export class ContainerRows {
   }
 
   changed(container: Container): Entry {
-    const entry = this.#entries.get(container) ?? this.#add({ container, run: 0, grantedRevision: 0, change: 0, end: null });
+    const entry =
+      this.#entries.get(container) ?? this.#add({ container, run: 0, grantedRevision: 0, change: 0, end: null });
     entry.change = ++this.changes;
     return entry;
   }
@@ -105,7 +106,9 @@ export class ContainerRows {
   /** The application's changes after the cursor that are not yet written, in order. */
   unwritten(state: State, application: Application, cursor: number): { change: number; view: ContainerView }[] {
     const entries = (this.#byApplication.get(application) ?? []).filter(({ change }) => change > cursor);
-    const writtenRun = this.#projection.statement("SELECT run FROM containers WHERE application = ? AND id = ?").pluck();
+    const writtenRun = this.#projection
+      .statement("SELECT run FROM containers WHERE application = ? AND id = ?")
+      .pluck();
     return entries
       .sort((a, b) => a.change - b.change)
       .map(({ container, run, change, end }) => {
@@ -118,7 +121,10 @@ export class ContainerRows {
           message: end.ending.message,
           retried: end.retried,
         };
-        return { change, view: { ...view, run: run || Number(writtenRun.get(application.ordinal, view.id)), ...ending } };
+        return {
+          change,
+          view: { ...view, run: run || Number(writtenRun.get(application.ordinal, view.id)), ...ending },
+        };
       });
   }
 

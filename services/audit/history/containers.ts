@@ -1,13 +1,13 @@
 import { amountsOf } from "../../core/amounts.js";
 import { present } from "../../core/errors.js";
 import type { Request } from "../../core/messages.generated.js";
-import type { Recorder } from "./recorder.js";
 import type { Application, State } from "../../core/state.js";
 import type { AmountsView, ContainerChanges, ContainerQuery, ContainerView, Page } from "../../core/views.js";
 import { amountsView, momentOf } from "../views/amounts.js";
 import { containerView } from "../views/applications.js";
 import { numberCursor, pageLength, pageOf } from "../views/paging.js";
 import type { Projection } from "./projection.js";
+import type { Recorder } from "./recorder.js";
 
 export const failureReasons = "('FAILED', 'OUT_OF_MEMORY', 'TIME_LIMIT')";
 
@@ -63,7 +63,8 @@ export function listContainers(
   return pageOf(momentOf(state), rows, query, ({ id }) => id, viewer(projection, state, owner));
 }
 
-const changedRows = "SELECT * FROM containers WHERE application = ? AND change > ? AND change <= ? ORDER BY change LIMIT ?";
+const changedRows =
+  "SELECT * FROM containers WHERE application = ? AND change > ? AND change <= ? ORDER BY change LIMIT ?";
 
 type Changes = Pick<ContainerChanges, "containers" | "cursor" | "more">;
 
@@ -98,7 +99,11 @@ export function recentlyChangedContainers(
   if (projection.statement(changedRows).get(application.ordinal, cursor, Infinity, 1) !== undefined) return null;
   const changes = containers.unwritten(state, application, cursor);
   const shown = changes.slice(0, limit);
-  return { containers: shown.map(({ view }) => view), cursor: shown.at(-1)?.change ?? cursor, more: changes.length > limit };
+  return {
+    containers: shown.map(({ view }) => view),
+    cursor: shown.at(-1)?.change ?? cursor,
+    more: changes.length > limit,
+  };
 }
 
 /** A row shows a container's end. Until then the state knows better. */

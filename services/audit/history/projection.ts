@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import Database from "better-sqlite3";
 import type { Logger } from "pino";
@@ -124,7 +124,7 @@ export async function openProjection(
   } catch (error) {
     database?.close();
     const { code = "", syscall } = error as NodeJS.ErrnoException;
-    if (syscall === "mkdir" || /^SQLITE_(CANTOPEN|READONLY)/.test(code)) {
+    if (syscall === "mkdir" || syscall === "open" || /^SQLITE_(CANTOPEN|READONLY)/.test(code)) {
       throw new InputError(`cannot keep the history in ${path} (${code})`);
     }
     if (!/^SQLITE_(NOTADB|CORRUPT)/.test(code)) throw error;
@@ -138,6 +138,8 @@ export async function openProjection(
 }
 
 function connect(path: string): Database.Database {
+  // It holds users' commands and variables.
+  if (path !== "" && !existsSync(path)) writeFileSync(path, "", { flag: "a", mode: 0o600 });
   const database = new Database(path, { timeout: lockTimeoutMs });
   try {
     const isEmpty = (): boolean => database.prepare("SELECT 1 FROM sqlite_schema").get() === undefined;

@@ -68,7 +68,15 @@ export class Recorder {
     this.#ledger.endBatch(batch.revision, this.#elapsedMs);
     this.#rows.push([
       "INSERT OR IGNORE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      ...[batch.revision, batch.timeMs, this.#elapsedMs, this.#grants, this.containers.changes, state.containers.size, this.#open],
+      ...[
+        batch.revision,
+        batch.timeMs,
+        this.#elapsedMs,
+        this.#grants,
+        this.containers.changes,
+        state.containers.size,
+        this.#open,
+      ],
       ...[state.root.used, state.total].flatMap(({ cpuMilli, memoryMiB, gpuMilli }) => [cpuMilli, memoryMiB, gpuMilli]),
     ]);
     this.#unwrittenEvents += batch.events.length + 1;

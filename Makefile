@@ -34,5 +34,8 @@ generate: $(INSTALLED)
 soak: build
 	@node dist/simulator/faults/soak.js
 
+chaos: build
+	@npx vitest run --config test/chaos/vitest.config.ts $(ONLY)
+
 clean:
 	rm -rf dist .cache

@@ -3,7 +3,7 @@ import { applicationOf } from "../core/evolve/applications.js";
 import { beginBatch, endBatch, evolve } from "../core/evolve/evolve.js";
 import type { Announcement, Batch, Event, Proposal, ProposalAnswered } from "../core/messages.generated.js";
 import { refreshShares } from "../core/shares.js";
-import type { Container, LiveRequest, State } from "../core/state.js";
+import type { Container, LiveRequest, Spot, State } from "../core/state.js";
 import type { ClusterView, PlacementAlgorithm } from "./algorithm.js";
 import { patient, soft, strict } from "./algorithms.js";
 import { Demand, wakeOn } from "./demand.js";
@@ -56,7 +56,10 @@ export class Allocator {
     this.state = state;
     this.#name = name;
     const demand = new Demand(state, partitionCount);
-    const shapes = new Shapes(state, (shape) => demand.awaitedShapes.has(shape));
+    const shapes = new Shapes(state, () => [
+      ...demand.awaitedShapes,
+      ...[...demand.backlog.lanes].flatMap(({ shape }) => shape ?? []),
+    ]);
     this.#workspace = {
       state,
       settings,
@@ -65,7 +68,7 @@ export class Allocator {
       shapes,
       demand,
       holds: new Holds({
-        touched: (node) => shapes.touch(node),
+        touched: (spot) => this.#useChanged(spot),
         released: ({ member }) => {
           if (member.unit.promotion === null) demand.requestChanged(member.request);
           this.#roomFreed(member.request);
@@ -114,7 +117,10 @@ export class Allocator {
     }
     const resized = state.sharesStale;
     endBatch(state, batch.offsets, hash);
-    if (resized) this.#workspace.demand.wake(wakeOn.nodes);
+    if (resized) {
+      this.#workspace.demand.wake(wakeOn.nodes);
+      this.#workspace.demand.backlog.touchAll();
+    }
     this.#news = true;
   }
 
@@ -144,7 +150,7 @@ export class Allocator {
       reasons: this.#reasons,
       draft,
     });
-    this.#news = demand.awake.size > 0 && pass.run();
+    this.#news = pass.run();
     this.#preemption.wanted ||= pass.starved;
     if (!this.#news) {
       if (this.#preemptionDueMs <= nowMs && !draft.full) this.#planPreemptions(draft, number);
@@ -256,13 +262,19 @@ export class Allocator {
     for (const { queue } of request.application.memberships) demand.wake(queue);
   }
 
+  #useChanged({ node, request }: Spot): void {
+    this.#workspace.shapes.touch(node);
+    this.#workspace.demand.backlog.touch(request.application);
+  }
+
   #containerChanged(container: Container): void {
-    this.#workspace.shapes.touch(container.node);
+    this.#useChanged(container);
     this.#workspace.demand.containerChanged(container);
   }
 
   readonly #effects: Effects = {
-    granted: (container) => this.#workspace.shapes.touch(container.node),
+    granted: (container) => this.#useChanged(container),
+    held: (node) => this.#workspace.shapes.touch(node),
     changed: (container) => {
       this.#containerChanged(container);
       if (container.opportunistic) this.#roomFreed(container.request);
@@ -270,6 +282,7 @@ export class Allocator {
     ended: (container) => {
       this.#containerChanged(container);
       this.#roomFreed(container.request);
+      for (const { request } of container.node.preemptions) this.#workspace.demand.requestChanged(request);
     },
     demand: (request) => {
       this.#workspace.demand.requestChanged(request);

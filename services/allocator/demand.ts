@@ -1,8 +1,7 @@
 import { Agenda } from "../core/heap.js";
-import type { Membership } from "../core/queues.js";
 import { type Container, firstOfGang, type LiveRequest, type State } from "../core/state.js";
 import { partitionOf } from "../platform/bus/partition.js";
-import { aheadOf } from "./line.js";
+import { Backlog } from "./backlog.js";
 import { Shape } from "./shapes.js";
 import { createUnit, type Member, orderArrivals, type Unit, usesPlugIn } from "./units.js";
 
@@ -18,34 +17,24 @@ export const wakeOn = {
   line: {},
 } as const;
 
-/** The shares of a user's applications drift while they sleep, so their order is worked out again after this long. */
-const contenderMs = 1_000;
-
-interface Starving {
-  readonly units: Set<Unit>;
-  /** Those of them that have not been found unable to reserve. */
-  readonly contending: Set<Unit>;
-  first: Unit | null;
-  untilMs: number;
-}
-
 /** All open demand, of every allocator. A blocked unit sleeps, and costs nothing, until something could help it. */
 export class Demand {
   readonly awake = new Set<Unit>();
   /** The shapes that units sleep on. */
   readonly awaitedShapes = new Set<Shape>();
+  /** A unit leaves it when it wakes. */
+  readonly backlog: Backlog;
   readonly #state: State;
   readonly #partitionCount: number;
   readonly #members = new Map<LiveRequest, Member>();
   readonly #promotions = new Map<Container, Unit>();
   readonly #sleepers = new Map<object, Set<Unit>>();
   readonly #alarms = new Agenda<Unit>();
-  /** By user and queue, the sleepers that may reserve room or have it taken back for them. */
-  readonly #starving = new Map<Membership, Starving>();
   readonly #changed = new Set<LiveRequest>();
 
   constructor(state: State, partitionCount: number) {
     this.#state = state;
+    this.backlog = new Backlog(state);
     this.#partitionCount = partitionCount;
     for (const { waiting } of state.applications.values()) for (const request of waiting) this.requestChanged(request);
     for (const container of state.containers.values()) if (container.promoting) this.containerChanged(container);
@@ -140,45 +129,6 @@ export class Demand {
     this.awake.add(unit);
   }
 
-  /** It stays so until it wakes. */
-  setStarving(unit: Unit, starving: boolean): void {
-    const membership = unit.application.memberships[0] as Membership;
-    let group = this.#starving.get(membership);
-    if (starving) {
-      group ??= { units: new Set(), contending: new Set(), first: null, untilMs: 0 };
-      this.#starving.set(membership, group);
-      group.units.add(unit);
-      group.contending.add(unit);
-      if (group.first !== null && aheadOf(this.#state, unit, group.first)) group.first = unit;
-    } else if (group?.units.delete(unit)) {
-      this.stopContending(unit);
-      if (group.units.size === 0) this.#starving.delete(membership);
-    }
-  }
-
-  /** Until it next wakes. */
-  stopContending(unit: Unit): void {
-    const group = this.#starving.get(unit.application.memberships[0] as Membership);
-    group?.contending.delete(unit);
-    if (group?.first === unit) group.first = null;
-  }
-
-  starving(): Iterable<[Membership, { readonly units: ReadonlySet<Unit> }]> {
-    return this.#starving;
-  }
-
-  /** Of each user's starving units in each queue, the first in line: only those can be the first of all. */
-  contenders(nowMs: number): Unit[] {
-    return [...this.#starving.values()].flatMap((group) => {
-      if (group.first === null || nowMs >= group.untilMs) {
-        group.untilMs = nowMs + contenderMs;
-        for (const unit of group.contending)
-          if (group.first === null || aheadOf(this.#state, unit, group.first)) group.first = unit;
-      }
-      return group.first ?? [];
-    });
-  }
-
   #createUnit(request: LiveRequest, promotion: Container | null): Unit {
     return createUnit(request, partitionOf(request.application.id, this.#partitionCount), promotion);
   }
@@ -193,6 +143,6 @@ export class Demand {
     }
     unit.asleepOn = null;
     this.#alarms.set(unit, Infinity);
-    this.setStarving(unit, false);
+    this.backlog.delete(unit);
   }
 }

@@ -1,8 +1,8 @@
 import { isSoft, startsAffinity } from "../core/constraints.js";
 import { noDevices } from "../core/devices.js";
-import { checkNode, type Misfit } from "../core/fit.js";
+import { checkNode, lackingOn, type Misfit } from "../core/fit.js";
 import { type Taken, takenFrom } from "../core/held-room.js";
-import type { LiveRequest, Node, Reservation, Spot } from "../core/state.js";
+import { firstOfGang, type LiveRequest, type Node, type Reservation, type Spot } from "../core/state.js";
 import { countersRead } from "../core/tags.js";
 import { wakeOn } from "./demand.js";
 import { type Reach, reachOf, type Step } from "./preference.js";
@@ -33,7 +33,7 @@ export class Finder {
   readonly reach: Reach;
   readonly #workspace: Workspace;
   readonly #options: FinderOptions;
-  readonly #shape: Shape;
+  readonly shape: Shape;
   #metHeldRoom = false;
 
   constructor(workspace: Workspace, request: LiveRequest, options: FinderOptions) {
@@ -43,7 +43,7 @@ export class Finder {
     this.reach = reachOf(state, request, clockMs, settings.localityDelayMs);
     this.#workspace = workspace;
     this.#options = options;
-    this.#shape = shapes.find({
+    this.shape = shapes.find({
       size,
       where,
       racks: null,
@@ -55,16 +55,18 @@ export class Finder {
     });
   }
 
-  /** False means that no node has room, whatever else holds. */
+  /** False means that no node has room, but for any that is held for this request. */
   get seesRoom(): boolean {
-    return this.#workspace.shapes.refresh(this.#shape).size > 0;
+    return this.#workspace.shapes.refresh(this.shape).size > 0;
   }
 
   get everFits(): boolean {
-    return this.#shape.everFits(this.#workspace.state);
+    return this.shape.everFits(this.#workspace.state);
   }
 
   best(choice?: Choice): Node | null {
+    const freed = this.#freedNode(choice);
+    if (freed !== null) return freed;
     for (const step of this.reach.steps) {
       const node = this.#bestAt(step, choice);
       if (node !== null) return node;
@@ -76,7 +78,7 @@ export class Finder {
     const { state } = this.#workspace;
     const misfit = checkNode(state, this.request, node, this.takenOn(node), null);
     if (misfit?.reason === "RESERVED") this.#metHeldRoom = true;
-    const queueFull = this.#shape.spec.needs === "queue" && node.queued >= state.queueLimit;
+    const queueFull = this.shape.spec.needs === "queue" && node.queued >= state.queueLimit;
     return misfit ?? (queueFull ? { reason: "NO_ROOM", text: "have a full queue" } : null);
   }
 
@@ -88,7 +90,7 @@ export class Finder {
   spotOn(node: Node): Spot {
     const { request } = this;
     if (request.size.gpuMilli === 0 || request.opportunistic) return { request, node, gpus: noDevices };
-    const gpus = this.#shape.spec.strategy.chooseDevices(node, this.takenOn(node).devices, request.size);
+    const gpus = this.shape.spec.strategy.chooseDevices(node, this.takenOn(node).devices, request.size);
     return { request, node, gpus: gpus ?? noDevices };
   }
 
@@ -96,10 +98,10 @@ export class Finder {
   sleepKeys(): object[] {
     const { request } = this;
     if (!this.everFits) return [wakeOn.nodes];
-    const keys: object[] = [this.#shape, wakeOn.nodes];
+    const keys: object[] = [this.shape, wakeOn.nodes];
     const seesRoom = this.seesRoom;
     // The search has seen all that the shape has gained, and a pass wakes its other sleepers before it begins.
-    this.#shape.gained = false;
+    this.shape.gained = false;
     if (!seesRoom) return keys;
     keys.push(request, request.application, ...countersRead(request.rules));
     if (request.counters.length > 0) keys.push(wakeOn.guards);
@@ -107,13 +109,24 @@ export class Finder {
     return keys;
   }
 
+  /** Room that was taken back for the request. What it waited so long for goes before any other. */
+  #freedNode(choice: Choice | undefined): Node | null {
+    const { request } = this;
+    for (const { spots } of firstOfGang(request).preemptions) {
+      for (const { node } of spots) {
+        if (lackingOn(node, node, request.size, null) === null && this.#costOf(node, choice) < Infinity) return node;
+      }
+    }
+    return null;
+  }
+
   #bestAt(step: Step, choice: Choice | undefined): Node | null {
     const { state, shapes } = this.#workspace;
-    const { spec } = this.#shape;
+    const { spec } = this.shape;
     const { places } = this.reach;
     if (step === "anywhere" || places === null) {
       const beside = this.#affinityNodes();
-      return beside === null ? this.#firstOf(shapes.refresh(this.#shape), choice) : this.#bestOf(beside, spec, choice);
+      return beside === null ? this.#firstOf(shapes.refresh(this.shape), choice) : this.#bestOf(beside, spec, choice);
     }
     if (step === "nodes")
       return this.#bestOf(

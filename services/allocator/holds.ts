@@ -10,8 +10,8 @@ export interface Hold {
 }
 
 export interface HoldWatcher {
-  /** Room on the node has been taken or given back. */
-  touched(node: Node): void;
+  /** The spot has been taken or given back. */
+  touched(spot: Spot): void;
   /** Part of the hold has been given back, and what sleeps behind it may have a chance. */
   released(hold: Hold): void;
 }
@@ -134,6 +134,6 @@ export class Holds {
     occupy(spot, opportunistic, times);
     if (opportunistic) spot.node.queued += times;
     member.pending += times;
-    this.#watcher.touched(spot.node);
+    this.#watcher.touched(spot);
   }
 }

@@ -11,6 +11,8 @@ import type { Unit } from "./units.js";
  */
 
 interface Branch {
+  /** The queue, membership, application or unit that it stands for. */
+  readonly key: object;
   readonly parent: Branch | null;
   /** Null for a unit. */
   readonly children: Heap<Branch> | null;
@@ -33,25 +35,33 @@ export class Line {
 
   constructor(state: State, units: Iterable<Unit>) {
     this.#state = state;
-    for (const unit of units) {
-      const parent = this.#applicationBranch(unit.application, unit);
-      const leaf = { parent, children: null, rate: () => {}, position: -1, priority: unit.priority, share: 0, unit };
-      parent.children?.set(leaf);
-      this.#settle(parent);
-    }
+    for (const unit of units) this.add(unit);
   }
 
   get first(): Unit | undefined {
     return this.#top.first?.unit;
   }
 
-  /** The first unit has been given something, or with `done` leaves the line. */
-  served(done: boolean): void {
-    const application = this.first && this.#branches.get(this.first.application);
-    const leaf = application?.children?.first;
-    if (application === undefined || leaf === undefined) return;
-    if (done) application.children?.delete(leaf);
-    this.#settle(application);
+  add(unit: Unit): void {
+    const parent = this.#applicationBranch(unit);
+    parent.children?.set(this.#create(unit, parent, unit, null, unrated));
+    this.#settle(parent);
+  }
+
+  delete(unit: Unit): void {
+    const leaf = this.#branches.get(unit);
+    if (leaf?.parent == null) return;
+    this.#branches.delete(unit);
+    leaf.parent.children?.delete(leaf);
+    this.#settle(leaf.parent);
+  }
+
+  /** To be called after the application's use has changed, and with it that of its user and its queues. */
+  touch(application: Application): void {
+    const { memberships } = application;
+    let branch = this.#branches.get(application) ?? this.#branches.get(memberships[0] as Membership);
+    for (const { queue } of memberships) branch ??= this.#branches.get(queue.members) ?? this.#branches.get(queue);
+    if (branch !== undefined) this.#settle(branch);
   }
 
   #settle(from: Branch): void {
@@ -60,6 +70,7 @@ export class Line {
       const first = branch.children?.first;
       if (first === undefined) {
         siblings.delete(branch);
+        this.#branches.delete(branch.key);
         continue;
       }
       branch.unit = first.unit;
@@ -68,21 +79,24 @@ export class Line {
     }
   }
 
-  #applicationBranch(application: Application, unit: Unit): Branch {
-    const known = this.#branches.get(application);
-    if (known !== undefined) return known;
-    const user = this.#userBranch(application.memberships[0] as Membership, unit);
-    return this.#add(application, user, unit, new Heap((a, b) => unitBefore(a.unit, b.unit)), (branch) => {
-      branch.priority = application.settings.priority;
-      branch.share = applicationShare(this.#state, application);
-    });
+  #applicationBranch(unit: Unit): Branch {
+    const { application } = unit;
+    return (
+      this.#branches.get(application) ??
+      this.#create(application, this.#userBranch(unit), unit, new Heap(unitBefore), (branch) => {
+        const { queue, ordinal, used, settings } = application;
+        branch.priority = settings.priority;
+        branch.share = queue.order === "FIFO" ? ordinal : dominantShare(used, this.#state.total);
+      })
+    );
   }
 
-  #userBranch(membership: Membership, unit: Unit): Branch {
+  #userBranch(unit: Unit): Branch {
+    const membership = unit.application.memberships[0] as Membership;
     const { queue, used } = membership;
     return (
       this.#branches.get(membership) ??
-      this.#add(membership, this.#usersBranch(queue, unit), unit, new Heap(before), (branch, first) => {
+      this.#create(membership, this.#usersBranch(queue, unit), unit, new Heap(before), (branch, first) => {
         branch.priority = first.priority;
         branch.share = queue.order === "FIFO" ? first.share : dominantShare(used, this.#state.total);
       })
@@ -93,39 +107,30 @@ export class Line {
   #usersBranch(queue: Queue, unit: Unit): Branch {
     const branch = this.#queueBranch(queue, unit);
     if (queue.children.length === 0) return branch;
-    return this.#branches.get(queue.members) ?? this.#add(queue.members, branch, unit, new Heap(before), branch.rate);
+    return (
+      this.#branches.get(queue.members) ?? this.#create(queue.members, branch, unit, new Heap(before), branch.rate)
+    );
   }
 
   #queueBranch(queue: Queue, unit: Unit): Branch {
     const known = this.#branches.get(queue);
     if (known !== undefined) return known;
     const parent = queue.parent?.parent ? this.#queueBranch(queue.parent, unit) : null;
-    return this.#add(queue, parent, unit, new Heap(before), (branch) => {
-      const use = useOfGuarantee(queue);
-      const unguaranteed = (): number => dominantShare(queue.used, this.#state.total) / (queue.spec.weight || 1);
-      branch.share = use < withoutGuarantee ? use : withoutGuarantee + unguaranteed();
+    return this.#create(queue, parent, unit, new Heap(before), (branch) => {
+      branch.share = useOfGuarantee(queue);
+      if (branch.share < withoutGuarantee) return;
+      branch.share = withoutGuarantee + dominantShare(queue.used, this.#state.total) / (queue.spec.weight || 1);
     });
   }
 
-  #add(key: object, parent: Branch | null, unit: Unit, children: Heap<Branch>, rate: Branch["rate"]): Branch {
-    const branch = { parent, children, rate, position: -1, priority: 0, share: 0, unit };
+  #create(key: object, parent: Branch | null, unit: Unit, children: Heap<Branch> | null, rate: Branch["rate"]): Branch {
+    const branch = { key, parent, children, rate, position: -1, priority: 0, share: 0, unit };
     this.#branches.set(key, branch);
     return branch;
   }
 }
 
-/** The line's order for two units of one user in one queue. */
-export function aheadOf(state: State, a: Unit, b: Unit): boolean {
-  if (a.application === b.application) return unitBefore(a, b);
-  const priority = b.application.settings.priority - a.application.settings.priority;
-  return (
-    (priority || applicationShare(state, a.application) - applicationShare(state, b.application) || waitOrder(a, b)) < 0
-  );
-}
-
-function applicationShare(state: State, { queue, ordinal, used }: Application): number {
-  return queue.order === "FIFO" ? ordinal : dominantShare(used, state.total);
-}
+function unrated(): void {}
 
 function before(a: Branch, b: Branch): boolean {
   return (b.priority - a.priority || a.share - b.share || waitOrder(a.unit, b.unit)) < 0;
@@ -135,7 +140,7 @@ function waitOrder({ request: a }: Unit, { request: b }: Unit): number {
   return a.waitingSinceMs - b.waitingSinceMs || a.ordinal - b.ordinal;
 }
 
-function unitBefore(a: Unit, b: Unit): boolean {
+function unitBefore({ unit: a }: Branch, { unit: b }: Branch): boolean {
   const order =
     b.priority - a.priority ||
     a.request.sentWith - b.request.sentWith ||

@@ -1,20 +1,23 @@
 import { type Amounts, add, lacking, nothing } from "../core/amounts.js";
 import { chooseDevices } from "../core/devices.js";
 import { sizeOfGang } from "../core/explain.js";
-import { checkPlacement, checkPromotion, limitPassed } from "../core/fit.js";
+import { checkLimits, checkPlacement, checkPromotion, limitPassed } from "../core/fit.js";
 import { takenFrom } from "../core/held-room.js";
 import { type Container, gangOf, type Spot } from "../core/state.js";
 import type { ClusterView } from "./algorithm.js";
 import { patient } from "./algorithms.js";
 import { Attempt, type Move } from "./attempt.js";
+import type { Lane } from "./backlog.js";
 import { wakeOn } from "./demand.js";
+import type { Finder } from "./finder.js";
+import { Heads } from "./heads.js";
 import type { Hold } from "./holds.js";
 import { Line } from "./line.js";
 import type { ProposalDraft } from "./proposal-draft.js";
 import type { Reasons } from "./reasons.js";
 import type { Reserver } from "./reserver.js";
 import { pack, type Strategy } from "./strategies.js";
-import { type Member, type Unit, usesPlugIn, wanted } from "./units.js";
+import { isPlain, type Member, type Unit, usesPlugIn, wanted } from "./units.js";
 import type { Workspace } from "./workspace.js";
 
 /** Shadows count too, so that all allocators end a pass at the same place. */
@@ -42,6 +45,7 @@ export class Pass {
   readonly #workspace: Workspace;
   readonly #tools: PassTools;
   readonly #asked: Amounts = nothing();
+  readonly #backlogHasRoom: boolean;
   readonly #contended: boolean;
   readonly #attempts = new Map<Unit, Attempt>();
   readonly #holds = new Map<Member, Hold>();
@@ -51,37 +55,58 @@ export class Pass {
   constructor(workspace: Workspace, tools: PassTools) {
     this.#workspace = workspace;
     this.#tools = tools;
-    const { state, demand } = workspace;
+    const { state, demand, shapes } = workspace;
     for (const { members } of demand.awake) {
       for (const member of members)
         if (!member.request.opportunistic) add(this.#asked, member.request.size, wanted(member));
     }
-    this.#contended = lacking(state.total, state.root.used, this.#asked) !== null;
+    const lanes = [...demand.backlog.lanes];
+    this.#backlogHasRoom = lanes.some(({ shape }) => shape !== null && shapes.refresh(shape).size > 0);
+    this.#contended = this.#backlogHasRoom || lacking(state.total, state.root.used, this.#asked) !== null;
   }
 
   /** Returns whether another pass is needed at once. */
   run(): boolean {
-    const { state, demand, nowMs } = this.#workspace;
+    const { state, demand } = this.#workspace;
     const { reserver, draft } = this.#tools;
-    const units = [...demand.awake].filter((unit) => this.#admit(unit));
-    const sleepers = new Set(demand.contenders(nowMs));
-    const line = new Line(state, [...units, ...sleepers]);
+    if (demand.awake.size === 0 && !this.#backlogHasRoom) return false;
+    const line = new Line(
+      state,
+      [...demand.awake].filter((unit) => this.#admit(unit)),
+    );
+    const heads = new Heads(demand.backlog, line);
     reserver.begin();
     for (let unit = line.first; unit !== undefined; unit = line.first) {
       if (draft.full || this.#placed >= placementsPerPass) return true;
-      if (!sleepers.has(unit)) {
-        line.served(!this.#serve(unit));
-      } else if (reserver.consider(unit)) {
-        line.served(true);
-      } else {
-        // The same user's next sleeper may be the one to reserve, and must be in line before anyone behind it is served.
-        demand.stopContending(unit);
-        return true;
-      }
+      const placed = this.#placed;
+      const lane = heads.laneOf(unit);
+      if (lane !== undefined) this.#serveLane(lane, unit, heads);
+      else if (!this.#serve(unit)) line.delete(unit);
+      if (this.#placed > placed) line.touch(unit.application);
+      heads.update(this.#placed > placed ? unit.application : null);
     }
     reserver.end();
     // A placement can wake a unit that waited to be beside it.
     return this.#woke;
+  }
+
+  /** What holds for the first of a lane holds for the rest of it. */
+  #serveLane(lane: Lane, first: Unit, heads: Heads): void {
+    const { demand, shapes } = this.#workspace;
+    const { reserver } = this.#tools;
+    if (lane.shape === null) {
+      // Until it next wakes, one that cannot reserve need not be asked again.
+      if (reserver.consider(first)) heads.close(lane);
+      else lane.line.delete(first);
+    } else if (!isPlain(first)) {
+      demand.wakeUnit(first);
+      heads.release(first);
+    } else if (shapes.refresh(lane.shape).size === 0) {
+      reserver.consider(first);
+      heads.close(lane);
+    } else if (!this.#serve(first) && first.lane !== null) {
+      heads.close(lane);
+    }
   }
 
   #admit(unit: Unit): boolean {
@@ -111,8 +136,7 @@ export class Pass {
     const attempt = this.#attempts.get(unit) ?? this.#attempt(unit, shared);
     if (attempt === null) return false;
     this.#attempts.set(unit, attempt);
-    const { where, prefer, algorithm } = unit.request.spec;
-    if (algorithm === "patient" && prefer === null && !attempt.finders[0]?.seesRoom) return this.#block(unit, attempt);
+    const { where, prefer } = unit.request.spec;
     // Room that is ample in total can still be scarce on the nodes that `where` or `prefer` pick out.
     const wholeRequest = !shared && where === null && prefer === null;
     for (;;) {
@@ -253,28 +277,40 @@ export class Pass {
   }
 
   #block(unit: Unit, { finders }: Attempt): false {
-    const { demand, nowMs, clockMs } = this.#workspace;
+    const { demand, shapes, nowMs } = this.#workspace;
     const { request } = unit;
     this.#tools.reasons.noteBlocked(unit);
     if (unit.fault !== null) {
       demand.sleep(unit, [], nowMs + restMs);
       return false;
     }
-    const keys = finders.flatMap((finder) => finder.sleepKeys());
     const everFits = finders.every((finder) => finder.everFits);
-    const whole = request.gang !== null || usesPlugIn(request);
-    if (everFits && whole) keys.push(wakeOn.freedRoom, wakeOn.line);
-    const limit = whole || request.opportunistic ? null : limitPassed(request, request.size);
-    if (limit !== null) keys.push(limit.membership.queue);
+    const { shape } = finders[0] as Finder;
+    // The first of its lane is looked at whenever the shape has room, so a plain unit needs nothing to wake it.
+    // Room that is held for it is not in the shape, and a limit may be all that keeps it from that.
+    if (everFits && isPlain(unit) && (request.preemptions.length === 0 || checkLimits(request) === null))
+      demand.sleep(unit, []);
+    else demand.sleep(unit, this.#sleepKeys(unit, finders, everFits), this.#alarmMs(unit, finders));
+    if (everFits && !request.opportunistic && request.spec.algorithm !== "strict") {
+      demand.backlog.add(unit, shapes.find({ ...shape.spec, seed: 0 }));
+      this.starved = true;
+      this.#tools.reserver.consider(unit);
+    }
+    return false;
+  }
+
+  #sleepKeys({ request }: Unit, finders: readonly Finder[], everFits: boolean): object[] {
+    const keys = finders.flatMap((finder) => finder.sleepKeys());
+    if (request.gang !== null || usesPlugIn(request)) return everFits ? [...keys, wakeOn.freedRoom, wakeOn.line] : keys;
+    const limit = request.opportunistic ? null : limitPassed(request, request.size);
+    return limit === null ? keys : [...keys, limit.membership.queue];
+  }
+
+  #alarmMs({ request }: Unit, finders: readonly Finder[]): number {
+    const { nowMs, clockMs } = this.#workspace;
     const relaxesMs = Math.min(...finders.map(({ reach }) => reach.relaxesMs));
     // A rejection can be lost with its proposal, and then nothing else would wake the unit.
     const retryMs = request.spec.algorithm === "strict" || usesPlugIn(request) ? restMs : Infinity;
-    demand.sleep(unit, keys, nowMs + Math.min(relaxesMs - clockMs, retryMs));
-    if (everFits && !request.opportunistic && request.spec.algorithm !== "strict") {
-      demand.setStarving(unit, true);
-      this.starved = true;
-      if (!this.#tools.reserver.consider(unit)) demand.stopContending(unit);
-    }
-    return false;
+    return nowMs + Math.min(relaxesMs - clockMs, retryMs);
   }
 }

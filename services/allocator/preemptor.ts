@@ -25,6 +25,9 @@ import type { Workspace } from "./workspace.js";
 
 /** The cheapest of so many nodes that would do is taken. */
 const nodesCompared = 32;
+/** A queue that takes back thousands of containers would otherwise hold up all other work for seconds. */
+const carefulSearches = 64;
+const nodesComparedInBulk = 3;
 
 /** One round of planning how queues below their guarantee take it back. */
 export class Preemptor {
@@ -38,6 +41,7 @@ export class Preemptor {
   #nodes: Node[] = [];
   /** Where the last search ended. What its victims left over is there. */
   #cursor = 0;
+  #searches = 0;
 
   constructor(workspace: Workspace) {
     this.#workspace = workspace;
@@ -46,12 +50,12 @@ export class Preemptor {
   /** Like a pass, it plans for every allocator's units in the line's order, and proposes its own. */
   run(draft: ProposalDraft): "needless" | "futile" | "planned" {
     const { state, demand } = this.#workspace;
-    const units = [...demand.starving()].flatMap(([{ queue }, { units }]) =>
-      useOfGuarantee(queue) < 1 ? [...units] : [],
-    );
     const lends = (queue: Queue): boolean =>
       queue.children.length === 0 && queue.preemptible && useOfGuarantee(queue) > 1;
-    if (units.length === 0 || ![...state.queues.values()].some(lends)) return "needless";
+    if (![...state.queues.values()].some(lends)) return "needless";
+    const units = [...demand.backlog.lanes]
+      .flatMap(({ units }) => [...units])
+      .filter(({ application }) => useOfGuarantee(application.queue) < 1);
     this.#nodes = [...state.nodes.values()];
     afterPreemptions(state, (applied) => {
       const line = new Line(state, units);
@@ -69,7 +73,8 @@ export class Preemptor {
             this.proposed = true;
           }
         }
-        line.served(plan === null);
+        if (plan === null) line.delete(unit);
+        else for (const { request } of [...plan.spots.slice(0, 1), ...plan.victims]) line.touch(request.application);
       }
     });
     return this.#planned.size > 0 ? "planned" : "futile";
@@ -140,8 +145,9 @@ export class Preemptor {
     const { state, clockMs, settings } = this.#workspace;
     const reach = reachOf(state, request, clockMs, settings.localityDelayMs);
     const start = this.#cursor;
+    const compared = this.#searches++ < carefulSearches ? nodesCompared : nodesComparedInBulk;
     let best: { node: Node; victims: Container[]; cost: number } | null = null;
-    for (let i = 0, found = 0; i < this.#nodes.length && found < nodesCompared && best?.cost !== 0; i++) {
+    for (let i = 0, found = 0; i < this.#nodes.length && found < compared && best?.cost !== 0; i++) {
       const index = (start + i) % this.#nodes.length;
       const node = this.#nodes[index] as Node;
       const victims =

@@ -13,10 +13,14 @@ import type { Workspace } from "./workspace.js";
 /** A shorter wait is not worth an event. */
 const firstAfterMs = 100;
 const againAfterMs = 5_000;
-/** When only the numbers in a reason have changed. */
+/** When only the numbers in a reason have changed, or the work that it waits behind. */
 const refreshAfterMs = 60_000;
+const refreshMsPerUnit = 100;
+/** The backlog is not woken by what changes around it, so its reasons are looked over: less often, the longer it is. */
+const reviewMsPerUnit = 5;
 /** An explanation looks at every node, and this bounds what that may cost. */
 const nodesPerMs = 200;
+const nodesPerUnit = 20;
 const burstMs = 100;
 
 interface Reason {
@@ -34,6 +38,8 @@ export class Reasons {
   readonly #scheduled = new Set<Unit>();
   /** Until then the budget is spent. */
   #paidUntilMs = -Infinity;
+  /** `mark` rises with every grant and every end. */
+  #review = { mark: 0, notBeforeMs: -Infinity };
   /** Both hold for one call of `report`. */
   readonly #shared = new Map<string, Census & { causes: Set<string> }>();
   #largest: Application[] | null = null;
@@ -44,7 +50,9 @@ export class Reasons {
   }
 
   get nextMs(): number {
-    return Math.max(this.#due.nextMs, this.#paidUntilMs);
+    const { state, demand } = this.#workspace;
+    const outdated = state.roomFreedRevision + state.nextContainer !== this.#review.mark && demand.backlog.size > 0;
+    return Math.max(Math.min(this.#due.nextMs, outdated ? this.#review.notBeforeMs : Infinity), this.#paidUntilMs);
   }
 
   noteBlocked(unit: Unit): void {
@@ -57,13 +65,19 @@ export class Reasons {
   }
 
   report(draft: ProposalDraft): void {
-    const { nowMs, demand } = this.#workspace;
+    const { state, nowMs, demand } = this.#workspace;
     if (this.nextMs > nowMs) return;
+    if (nowMs >= this.#review.notBeforeMs) {
+      const notBeforeMs = nowMs + Math.max(againAfterMs, reviewMsPerUnit * demand.backlog.size);
+      this.#review = { mark: state.roomFreedRevision + state.nextContainer, notBeforeMs };
+      for (const { units } of demand.backlog.lanes) for (const unit of units) this.noteBlocked(unit);
+    }
     this.#paidUntilMs = Math.max(this.#paidUntilMs, nowMs - burstMs);
     while (this.#paidUntilMs <= nowMs && !draft.full) {
       const unit = this.#due.take(nowMs);
       if (unit === undefined) break;
       this.#scheduled.delete(unit);
+      this.#paidUntilMs += nodesPerUnit / nodesPerMs;
       if (demand.has(unit) && this.#workspace.owns(unit)) this.#explain(unit, draft);
     }
     this.#shared.clear();
@@ -83,18 +97,23 @@ export class Reasons {
   }
 
   #explain(unit: Unit, draft: ProposalDraft): void {
-    const { nowMs } = this.#workspace;
+    const { nowMs, demand } = this.#workspace;
     const waiting = unit.members.filter(({ request, pending }) => request.open > pending);
     const reasons = waiting.map(({ request }) => ({ request, ...this.#reasonFor(unit, request) }));
     const gist = reasons.map(({ cause, text }) => `${cause} ${text.replace(/\d+/g, "")}`).join();
+    const changed = reasons.filter(({ request, text, behind }) => text + (behind ?? "") !== request.wait?.message);
     const last = unit.explained;
-    const news =
-      gist !== last?.gist || nowMs - last.loggedMs >= refreshAfterMs || reasons.some(({ request }) => !request.wait);
-    unit.explained = { gist, atMs: nowMs, loggedMs: news ? nowMs : (last?.loggedMs ?? nowMs) };
-    for (const { request, cause, text, behind } of news ? reasons : []) {
-      const message = text + (behind ?? "");
-      if (message === request.wait?.message) continue;
-      draft.explain({ application: unit.application.id, request: request.spec.id, cause, message });
+    const refreshMs = (last?.loggedMs ?? -Infinity) + Math.max(refreshAfterMs, refreshMsPerUnit * demand.backlog.size);
+    const news = gist !== last?.gist || nowMs >= refreshMs || changed.some(({ request }) => request.wait === null);
+    unit.explained = { gist, atMs: nowMs, loggedMs: news && changed.length > 0 ? nowMs : (last?.loggedMs ?? nowMs) };
+    if (!news && changed.length > 0) this.#due.set(unit, refreshMs);
+    for (const { request, cause, text, behind } of news ? changed : []) {
+      draft.explain({
+        application: unit.application.id,
+        request: request.spec.id,
+        cause,
+        message: text + (behind ?? ""),
+      });
     }
   }
 

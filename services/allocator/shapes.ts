@@ -3,6 +3,7 @@ import type { NodeExpression } from "../core/expressions/syntax.js";
 import { satisfies } from "../core/expressions/where.js";
 import { lackingOn } from "../core/fit.js";
 import { Heap } from "../core/heap.js";
+import { takenFrom } from "../core/held-room.js";
 import { scramble } from "../core/ids.js";
 import { type Node, type State, takesWork } from "../core/state.js";
 import type { Strategy } from "./strategies.js";
@@ -36,6 +37,7 @@ const idleShapesKept = 128;
 const empty = nothing();
 
 export class Shape {
+  readonly key: string;
   readonly spec: ShapeSpec;
   /** How much of the journal it has read. */
   cursor = -1;
@@ -47,7 +49,8 @@ export class Shape {
   readonly #heap = new Heap<Candidate>((a, b) => (a.score === b.score ? a.rank < b.rank : a.score < b.score));
   #everFits = { nodesVersion: -1, answer: false };
 
-  constructor(spec: ShapeSpec) {
+  constructor(key: string, spec: ShapeSpec) {
+    this.key = key;
     this.spec = spec;
   }
 
@@ -84,10 +87,7 @@ export class Shape {
 
   review(state: State, node: Node): void {
     const { size, needs, strategy, seed } = this.spec;
-    const ready =
-      needs === "room"
-        ? lackingOn(node, node, size, null) === null
-        : needs === "size" || node.queued < state.queueLimit;
+    const ready = needs === "room" ? hasRoom(node, size) : needs === "size" || node.queued < state.queueLimit;
     let candidate = this.#candidates.get(node);
     if (!ready || !this.#suits(node)) {
       if (candidate === undefined) return;
@@ -118,13 +118,19 @@ export class Shape {
   }
 }
 
+/** Room that is held for a preemption's request does not count: that request looks there by itself. */
+function hasRoom(node: Node, size: Amounts): boolean {
+  if (lackingOn(node, node, size, null) !== null) return false;
+  return node.preemptions.length === 0 || lackingOn(node, takenFrom(node, null, null), size, null) === null;
+}
+
 export function rankOf(node: Node, seed: number): number {
   return seed === 0 ? node.ordinal : scramble(node.ordinal ^ seed) >>> 2;
 }
 
 export class Shapes {
   readonly #state: State;
-  readonly #isAwaited: (shape: Shape) => boolean;
+  readonly #awaited: () => Iterable<Shape>;
   readonly #shapes = new Map<string, Shape>();
   #journal: Node[] = [];
   /** How many entries have been dropped from the journal's start. */
@@ -132,9 +138,9 @@ export class Shapes {
   #uses = 0;
   #sweepAt = 2 * idleShapesKept;
 
-  constructor(state: State, isAwaited: (shape: Shape) => boolean) {
+  constructor(state: State, awaited: () => Iterable<Shape>) {
     this.#state = state;
-    this.#isAwaited = isAwaited;
+    this.#awaited = awaited;
   }
 
   /** To be called after anything about the node has changed. */
@@ -157,7 +163,7 @@ export class Shapes {
     let shape = this.#shapes.get(key);
     if (shape === undefined) {
       if (this.#shapes.size >= this.#sweepAt) this.#sweep();
-      shape = new Shape(spec);
+      shape = new Shape(key, spec);
       this.#shapes.set(key, shape);
     }
     shape.lastUse = ++this.#uses;
@@ -174,7 +180,8 @@ export class Shapes {
   }
 
   #sweep(): void {
-    const idle = [...this.#shapes].filter(([, shape]) => !this.#isAwaited(shape));
+    const awaited = new Set(this.#awaited());
+    const idle = [...this.#shapes].filter(([, shape]) => !awaited.has(shape));
     idle.sort(([, a], [, b]) => b.lastUse - a.lastUse);
     for (const [key] of idle.slice(idleShapesKept)) this.#shapes.delete(key);
     this.#sweepAt = 2 * Math.max(this.#shapes.size, idleShapesKept);

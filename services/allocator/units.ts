@@ -1,6 +1,7 @@
 import { dominantShare } from "../core/amounts.js";
 import { type Application, builtInAlgorithms, type Container, type LiveRequest, type State } from "../core/state.js";
 import { rangesOf, type TagCounter } from "../core/tags.js";
+import type { Lane } from "./backlog.js";
 
 /** What stands in line: one request, a gang, the requests sent together to one plug-in, or a promotion. */
 export interface Unit {
@@ -17,6 +18,8 @@ export interface Unit {
   depth: number;
   /** What it sleeps on, or null while it is awake. */
   asleepOn: readonly object[] | null;
+  /** Set while it is in the backlog. */
+  lane: Lane | null;
   /** Room that was left to its owner and not taken, this many times in a row. */
   unclaimed: number;
   /** What its plug-in did wrong last time. */
@@ -44,6 +47,7 @@ export function createUnit(request: LiveRequest, partition: number, promotion: C
     priority: request.spec.priority,
     depth: 0,
     asleepOn: null,
+    lane: null,
     unclaimed: 0,
     fault: null,
     hopelessAt: -1,
@@ -56,6 +60,13 @@ export function wanted({ request, pending, unit }: Member): number {
   if (unit.promotion !== null) return 1 - pending;
   const { maxRunning } = request.spec;
   return Math.max(0, Math.min(request.open - pending, maxRunning === null ? Infinity : maxRunning - request.occupied));
+}
+
+/** Whether nothing but room, limits and the reservation can stand in its way. */
+export function isPlain({ request, promotion, application }: Unit): boolean {
+  const { spec, gang, rules, counters, spread, opportunistic } = request;
+  if (promotion !== null || gang !== null || spread !== null || opportunistic || spec.prefer !== null) return false;
+  return spec.algorithm === "patient" && rules.length + counters.length + application.avoided.size === 0;
 }
 
 export function usesPlugIn(request: LiveRequest): boolean {

@@ -20,6 +20,8 @@ export interface Effects {
   changed?(container: Container): void;
   /** It has left the state. */
   ended?(container: Container, ending: Ending): void;
+  /** The room that preemptions hold on it changed. */
+  held?(node: Node): void;
   /** Its open count, its retries or the room held for it changed. */
   demand?(request: LiveRequest): void;
   /** It has left the state. */

@@ -644,7 +644,7 @@ export interface RoomReserved {
   readonly room: readonly (Placement)[];
 }
 
-/** Victims were warned, and their room is held. A grant on that room, or the end of the demand, withdraws warnings that are no longer needed. */
+/** Victims were warned, and their room is held. Each grant to the request, and the end of its demand, withdraws a preemption. */
 export interface PreemptionWarned {
   readonly type: "PreemptionWarned";
   /** Its id. */
@@ -657,7 +657,7 @@ export interface PreemptionWarned {
   readonly warningMs: number;
 }
 
-/** Room that was freed was not taken, and is held no longer. */
+/** A preemption is given up: it was no longer justified when a warning ran out, or the room that it freed was not taken. */
 export interface PreemptionLapsed {
   readonly type: "PreemptionLapsed";
   /** Its id. */

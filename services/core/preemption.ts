@@ -3,7 +3,7 @@ import { checkPlacement, type Misfit } from "./fit.js";
 import { occupy } from "./occupancy.js";
 import type { Queue } from "./queues.js";
 import { useOfGuarantee } from "./shares.js";
-import { type Container, gangOf, type LiveRequest, type Spot, type State } from "./state.js";
+import { type Container, gangOf, type LiveRequest, type Preemption, type Spot, type State } from "./state.js";
 
 /** Whether a preemption is allowed. It is judged on the cluster as it will be once the earlier ones are carried out. */
 
@@ -49,6 +49,26 @@ export function checkPreemption(state: State, request: LiveRequest, plan: Plan):
   return misfit;
 }
 
+/**
+ * The warnings that would no longer be given, newest first. While they ran, containers may have ended by themselves,
+ * the claimant's queue may have got its guarantee, or the queues may have changed.
+ */
+export function needlessPreemptions(state: State): Preemption[] {
+  return afterPreemptions(state, (applied) => {
+    const needless: Preemption[] = [];
+    for (const preemption of [...state.preemptions.values()].reverse()) {
+      const { request, victims } = preemption;
+      if ([...victims].some(({ stopping }) => stopping?.reason === "PREEMPTED")) continue;
+      const allowed = [...victims].every((victim) => victim.request.application.queue.preemptible);
+      if (allowed && checkGuarantees(request, victims) === null) continue;
+      applyPlan(preemption, -1);
+      applied.splice(applied.lastIndexOf(preemption), 1);
+      needless.push(preemption);
+    }
+    return needless;
+  });
+}
+
 export function mayBeVictim(container: Container, claimant: LiveRequest): boolean {
   const { queue } = container.request.application;
   return isStanding(container) && queue.preemptible && queue !== claimant.application.queue;
@@ -79,10 +99,12 @@ function checkGuarantees(request: LiveRequest, victims: ReadonlySet<Container>):
 /** A queue and its ancestors, up to the first that it shares with the other. */
 export function apartFrom(queue: Queue, other: Queue): Queue[] {
   const apart: Queue[] = [];
-  for (let at: Queue | null = queue; at !== null && !`${other.path}.`.startsWith(`${at.path}.`); at = at.parent) {
-    apart.push(at);
-  }
+  for (let at: Queue | null = queue; at !== null && !isAtOrBelow(other, at); at = at.parent) apart.push(at);
   return apart;
+}
+
+function isAtOrBelow(queue: Queue | null, ancestor: Queue): boolean {
+  return queue !== null && (queue === ancestor || isAtOrBelow(queue.parent, ancestor));
 }
 
 function isStanding(container: Container): boolean {

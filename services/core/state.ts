@@ -102,7 +102,7 @@ export interface Node {
   readonly containers: Set<Container>;
   /** As in `Rack`, for placements on this node. */
   guards: Map<LiveRequest, number> | null;
-  /** Those that hold room here. */
+  /** Those that hold room here. The list is replaced whenever one of them changes. */
   preemptions: readonly Preemption[];
   lostSinceMs: number | null;
   drain: Drain | null;

@@ -98,7 +98,7 @@ export class Recorder {
     this.#unwrittenEvents = 0;
   }
 
-  readonly #effects: Required<Omit<Effects, "notice" | "order">> = {
+  readonly #effects: Required<Omit<Effects, "notice" | "order" | "held">> = {
     granted: (container) => {
       this.#grants++;
       this.containers.granted(container, this.state.revision);

@@ -1,6 +1,9 @@
+import { present } from "../../core/errors.js";
 import { whoFor } from "../../core/evolve/preemptions.js";
 import { Agenda } from "../../core/heap.js";
 import { limits } from "../../core/limits.js";
+import { needlessPreemptions } from "../../core/preemption.js";
+import { refreshShares } from "../../core/shares.js";
 import {
   type Application,
   type Container,
@@ -21,7 +24,8 @@ const indexesPerEvent = 20_000;
 /** What the committer does unasked. Each due time is derived from the state, so a new leader has the same timers. */
 export class Timers {
   readonly #context: Context;
-  readonly #containers = new Agenda<Container>();
+  readonly #warnings = new Agenda<Container>();
+  readonly #timeLimits = new Agenda<Container>();
   readonly #requests = new Agenda<LiveRequest>();
   readonly #preemptions = new Agenda<Preemption>();
   readonly #nodes = new Agenda<Node>();
@@ -43,7 +47,8 @@ export class Timers {
   get nextMs(): number {
     const { limitDueMs } = this.#context.coordinator;
     return Math.min(
-      this.#containers.nextMs,
+      this.#warnings.nextMs,
+      this.#timeLimits.nextMs,
       this.#requests.nextMs,
       this.#preemptions.nextMs,
       this.#nodes.nextMs,
@@ -52,12 +57,14 @@ export class Timers {
   }
 
   containerChanged(container: Container): void {
-    const dueMs = Math.min(timeLimitDueMs(container), container.warning?.dueMs ?? Infinity);
-    this.#containers.set(container, container.stopping === null ? dueMs : Infinity);
+    const standing = container.stopping === null;
+    this.#warnings.set(container, standing ? (container.warning?.dueMs ?? Infinity) : Infinity);
+    this.#timeLimits.set(container, standing ? timeLimitDueMs(container) : Infinity);
   }
 
   containerEnded(container: Container): void {
-    this.#containers.set(container, Infinity);
+    this.#warnings.set(container, Infinity);
+    this.#timeLimits.set(container, Infinity);
   }
 
   requestChanged(request: LiveRequest): void {
@@ -86,7 +93,9 @@ export class Timers {
     do {
       for (const request of this.#touchedRequests) this.#schedule(request);
       this.#touchedRequests.clear();
-      drain(this.#containers, (container) => this.#stop(container));
+      if (this.#warnings.nextMs <= draft.clockMs) this.#withdrawNeedless();
+      drain(this.#warnings, (container) => this.#preempt(container));
+      drain(this.#timeLimits, (container) => this.#stopAtLimit(container));
       drain(this.#requests, (request) => this.#retry(request));
       drain(this.#preemptions, (preemption) => this.#lapse(preemption));
       drain(this.#nodes, (node) => this.#expire(node));
@@ -109,17 +118,23 @@ export class Timers {
     }
   }
 
-  #stop(container: Container): void {
-    const { id, warning, request } = container;
-    const preempted = warning !== null && warning.dueMs <= timeLimitDueMs(container);
-    this.#context.emit({
-      type: "ContainersStopped",
-      containers: [id],
-      reason: preempted ? "PREEMPTED" : "TIME_LIMIT",
-      message: preempted
-        ? whoFor(warning.preemption)
-        : `its time limit is ${formatDuration(request.spec.timeLimitMs ?? 0)}`,
-    });
+  #withdrawNeedless(): void {
+    const { state, draft, emit } = this.#context;
+    refreshShares(state);
+    for (const { id } of needlessPreemptions(state)) {
+      draft.boundary();
+      emit({ type: "PreemptionLapsed", preemption: id });
+    }
+  }
+
+  #preempt({ id, warning }: Container): void {
+    const message = whoFor(present(warning, "the warning").preemption);
+    this.#context.emit({ type: "ContainersStopped", containers: [id], reason: "PREEMPTED", message });
+  }
+
+  #stopAtLimit({ id, request }: Container): void {
+    const message = `its time limit is ${formatDuration(request.spec.timeLimitMs ?? 0)}`;
+    this.#context.emit({ type: "ContainersStopped", containers: [id], reason: "TIME_LIMIT", message });
   }
 
   #retry(request: LiveRequest): void {

@@ -47,7 +47,7 @@ export function warnVictims(state: State, event: PreemptionWarned, effects: Effe
   for (const [application, containers] of byApplication(victims)) {
     notify(application, { type: "Warned", containers, inMs: event.warningMs, message: whoFor(preemption) }, effects);
   }
-  effects.demand?.(request);
+  noteChange(preemption, effects);
 }
 
 export function whoFor({ request }: Preemption): string {
@@ -61,13 +61,13 @@ export function forgetVictim(state: State, container: Container, effects: Effect
   container.warning = null;
   preemption.victims.delete(container);
   preemption.sinceMs = state.clockMs;
-  effects.demand?.(preemption.request);
+  noteChange(preemption, effects);
 }
 
-/** A grant uses up the room that was held for it on that node, if any was. */
+/** A grant uses up the room that was held for it on that node, or else makes the newest preemption needless. */
 export function takeHeldRoom(state: State, { request, node }: Container, effects: Effects): void {
   const here = request.preemptions.filter((preemption) => preemption.spots[0]?.node === node);
-  const taken = here.find((preemption) => preemption.victims.size === 0) ?? here[0];
+  const taken = here.find((preemption) => preemption.victims.size === 0) ?? here[0] ?? request.preemptions.at(-1);
   if (taken !== undefined && request.gang === null) dropPreemption(state, taken, effects);
 }
 
@@ -99,6 +99,15 @@ export function dropPreemption(state: State, preemption: Preemption, effects: Ef
   }
   for (const [application, containers] of byApplication(spared)) {
     notify(application, { type: "Spared", containers }, effects);
+  }
+  noteChange(preemption, effects);
+  if (heir !== undefined) noteChange(heir, effects);
+}
+
+function noteChange(preemption: Preemption, effects: Effects): void {
+  for (const node of nodesOf(preemption)) {
+    node.preemptions = node.preemptions.length === 0 ? none : [...node.preemptions];
+    effects.held?.(node);
   }
   effects.demand?.(preemption.request);
 }

@@ -1,0 +1,51 @@
+import type { Application } from "../core/state.js";
+import type { Backlog, Lane } from "./backlog.js";
+import type { Line } from "./line.js";
+import type { Unit } from "./units.js";
+
+/** Keeps the first unit of each of the backlog's lanes in one pass's line. */
+export class Heads {
+  readonly #line: Line;
+  /** The lanes that this pass has not yet found to be blocked. */
+  readonly #open = new Map<Lane, Unit | undefined>();
+  readonly #lanes = new Map<Unit, Lane>();
+
+  constructor(backlog: Backlog, line: Line) {
+    this.#line = line;
+    backlog.settle();
+    for (const lane of backlog.lanes) this.#open.set(lane, undefined);
+    this.update(null);
+  }
+
+  laneOf(unit: Unit): Lane | undefined {
+    return this.#lanes.get(unit);
+  }
+
+  /** To be called after each turn, with the application that was given something. */
+  update(served: Application | null): void {
+    for (const [lane, head] of this.#open) {
+      if (served !== null) lane.line.touch(served);
+      const { first } = lane.line;
+      if (first === head) continue;
+      this.#withdraw(head);
+      this.#open.set(lane, first);
+      if (first === undefined) continue;
+      this.#lanes.set(first, lane);
+      this.#line.add(first);
+    }
+  }
+
+  close(lane: Lane): void {
+    this.#withdraw(this.#open.get(lane));
+    this.#open.delete(lane);
+  }
+
+  /** The unit has left its lane, and stays in the line for itself. */
+  release(unit: Unit): void {
+    this.#lanes.delete(unit);
+  }
+
+  #withdraw(head: Unit | undefined): void {
+    if (head !== undefined && this.#lanes.delete(head)) this.#line.delete(head);
+  }
+}

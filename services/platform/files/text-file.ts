@@ -12,13 +12,13 @@ const causes = new Map([
 ]);
 
 /** Reads a file that a user named. `-` is standard input. */
-export async function readTextFile(path: string): Promise<string> {
+export async function readTextFile(path: string, mostBytes = largestFileBytes): Promise<string> {
   try {
     const chunks: Buffer[] = [];
     let sizeBytes = 0;
     for await (const chunk of path === "-" ? process.stdin : createReadStream(path)) {
       sizeBytes += chunk.length;
-      if (sizeBytes > largestFileBytes) throw new Error(`the file is larger than ${largestFileBytes / 2 ** 20} MiB`);
+      if (sizeBytes > mostBytes) throw new Error(`the file is larger than ${mostBytes / 2 ** 20} MiB`);
       chunks.push(chunk);
     }
     return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));

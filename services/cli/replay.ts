@@ -1,0 +1,59 @@
+import { InputError } from "../core/errors.js";
+import { readTrace, readTraceText } from "../simulator/traces/read.js";
+import { replay } from "../simulator/traces/replay.js";
+import { counted, printJson, roughDuration, say, table } from "./terminal.js";
+import { describeSkip, nodesIn, percent, printParagraphs, progressOf, queuesIn, titledList } from "./trace-inputs.js";
+
+export interface ReplayFlags {
+  readonly nodes?: string;
+  readonly queues?: string;
+  readonly strategy?: string;
+  readonly json?: boolean;
+}
+
+export async function replayTrace(path: string, flags: ReplayFlags): Promise<void> {
+  const trace = readTrace(
+    await readTraceText(path),
+    path,
+    flags.nodes === undefined ? null : await nodesIn(flags.nodes),
+  );
+  if (trace.nodes === null) throw new InputError(`${path} does not state its machine: give --nodes FILE`);
+  const queues = await queuesIn(flags.queues);
+  const { report } = replay(trace, {
+    nodes: trace.nodes,
+    queues,
+    strategy: flags.strategy,
+    onProgress: progressOf("jobs"),
+  });
+  if (report.jobs === 0) {
+    say("no job could be replayed");
+    process.exitCode = 1;
+  }
+  if (flags.json) return printJson(report);
+  const time = (seconds: number): string => roughDuration(seconds * 1000);
+  const used = Object.entries(report.utilizationPercentOf).flatMap(([resource, value]) =>
+    value === null ? [] : `${resource} ${percent(value)}`,
+  );
+  printParagraphs(
+    [
+      `Replayed ${counted(report.jobs, "job")} with ${counted(report.containers, "container")} on ${counted(report.nodes, "node")}, over ${time(report.spanSeconds)}.`,
+      `A job waited ${time(report.meanWaitSeconds)} on average, and ${time(report.maxWaitSeconds)} at most.`,
+      `Utilization: ${used.join(", ")}.`,
+    ].join("\n"),
+    table(
+      ["QUEUE", "CONTAINERS", "MEAN WAIT", "95% WITHIN", "LONGEST", "PREEMPTED", "NEVER GRANTED"],
+      report.queues.map((row) => [
+        row.queue,
+        row.granted,
+        time(row.meanWaitSeconds),
+        time(row.p95WaitSeconds),
+        time(row.maxWaitSeconds),
+        row.preemptions || null,
+        row.stillWaiting || null,
+      ]),
+    ),
+    report.incomplete > 0 ? `${counted(report.incomplete, "job")} ran only in part: the rest can never fit.` : "",
+    titledList(`Skipped ${counted(report.skipped, "job")}`, report.skippedBecause.map(describeSkip)),
+    titledList("Assumed", report.assumptions),
+  );
+}

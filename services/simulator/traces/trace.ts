@@ -1,0 +1,144 @@
+import { InputError } from "../../core/errors.js";
+import { limits } from "../../core/limits.js";
+import type { Request } from "../../core/messages.generated.js";
+import { describeProblem, requestProblem } from "../../core/validation/index.js";
+import { quote } from "../../platform/files/fields.js";
+import { refusal } from "../../platform/files/source.js";
+import type { NamedNode } from "../virtual-node.js";
+
+export interface Task {
+  readonly spec: Request;
+  readonly runMs: number;
+  /** When it is asked for: so long after the job's submission, or once the job's other tasks have run. */
+  readonly after: number | "others";
+}
+
+export interface TraceJob {
+  readonly line: number;
+  readonly user: string;
+  readonly queue: string;
+  /** On the trace's own clock. */
+  readonly submitMs: number;
+  readonly tasks: readonly Task[];
+}
+
+export interface Trace {
+  readonly format: "sls" | "rumen" | "swf" | "alibaba";
+  readonly jobs: readonly TraceJob[];
+  readonly skipped: Skips;
+  /** The machine, where the trace states it. */
+  readonly nodes: readonly NamedNode[] | null;
+  readonly assumptions: readonly string[];
+}
+
+export interface Skip {
+  readonly reason: string;
+  count: number;
+  /** Of the first. */
+  readonly line: number;
+  readonly detail: string;
+}
+
+/** Thrown for one row. `reason` is the same for all rows with that fault, and `detail` is about this one. */
+export class RowFault extends Error {
+  readonly reason: string;
+  readonly detail: string;
+
+  constructor(reason: string, detail = "") {
+    super(detail ? `${reason} (${detail})` : reason);
+    this.reason = reason;
+    this.detail = detail;
+  }
+}
+
+/** The rows that cannot be used, by reason. */
+export class Skips {
+  readonly #byReason = new Map<string, Skip>();
+
+  get list(): Skip[] {
+    return [...this.#byReason.values()];
+  }
+
+  get count(): number {
+    return this.list.reduce((sum, { count }) => sum + count, 0);
+  }
+
+  add(line: number, { reason, detail }: Pick<Skip, "reason" | "detail">, count = 1): void {
+    const skip = this.#byReason.get(reason) ?? { reason, count: 0, line, detail };
+    skip.count += count;
+    this.#byReason.set(reason, skip);
+  }
+
+  /** What `read` makes of a row, or nothing if it throws a `RowFault`. */
+  attempt<T>(line: number, read: () => T | T[], count = 1): T | T[] {
+    try {
+      return read();
+    } catch (error) {
+      if (!(error instanceof RowFault)) throw error;
+      this.add(line, error, count);
+      return [];
+    }
+  }
+
+  /** A file without one usable row is a wrong file. */
+  refuseIfNone(used: readonly unknown[], fileName: string, rows: string): void {
+    if (used.length > 0) return;
+    const [first] = this.list;
+    if (first === undefined) throw new InputError(`${fileName}: the file has no ${rows}`);
+    const { message } = new RowFault(first.reason, first.detail);
+    throw lineError(fileName, first.line, `${message}; none of the file's ${rows} can be used`);
+  }
+}
+
+export function lineError(fileName: string, line: number, message: string): InputError {
+  return refusal(fileName, [{ line, message }]);
+}
+
+/** A number or its plain text, from zero up. A blank is missing, and never zero. */
+export function amountIn(value: unknown, name: string): number {
+  if (value === undefined || value === null || value === "") throw new RowFault(`${name} is missing`);
+  const text = typeof value === "object" ? "a list or an object" : String(value).trim();
+  const amount = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : Number.NaN;
+  if (Number.isNaN(amount)) throw new RowFault(`${name} is not a number`, quote(text));
+  if (amount < 0) throw new RowFault(`${name} is negative`, quote(text));
+  if (amount > Number.MAX_SAFE_INTEGER) throw new RowFault(`${name} is too large`, quote(text));
+  return amount;
+}
+
+export function countIn(value: unknown, name: string): number {
+  const count = amountIn(value, name);
+  if (!Number.isInteger(count)) throw new RowFault(`${name} is not a whole number`, quote(String(value)));
+  return count;
+}
+
+export function checkedRunMs(runMs: number): number {
+  if (runMs < 0) throw new RowFault("it ends before it starts");
+  if (runMs > limits.durationMs) throw new RowFault("it runs for more than ten years");
+  return Math.round(runMs);
+}
+
+export function checkedRequest(spec: Request): Request {
+  const problem = requestProblem(spec);
+  if (problem !== null) throw new RowFault("it is not a valid request", describeProblem(problem));
+  return spec;
+}
+
+/** Another system's name as an id of ours. */
+export function idOf(name: string): string {
+  const escaped = name.replace(/^[.@+-]|[^\w.@+-]/gu, (character) => `_${character.codePointAt(0)?.toString(16)}`);
+  return escaped.slice(0, limits.idLength) || "_";
+}
+
+export function plainNode(name: string, rack: string, cpuMilli: number, memoryMiB: number): NamedNode {
+  const capacity = { cpuMilli, memoryMiB, gpuMilli: 0, named: [] };
+  return { name, spec: { rack, host: name, url: null, capacity, attributes: [] } };
+}
+
+/** For a row that the file cannot do without: its fault is the file's. */
+export function required<T>(fileName: string, line: number, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    throw error instanceof RowFault ? lineError(fileName, line, error.message) : error;
+  }
+}

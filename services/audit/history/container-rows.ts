@@ -66,7 +66,8 @@ export class ContainerRows {
 
   write(): void {
     const statement = this.#projection.statement(upsert);
-    for (const { container, run, grantedRevision, change, end } of this.#entries.values()) {
+    // By application, as the table is ordered.
+    for (const { container, run, grantedRevision, change, end } of [...this.#byApplication.values()].flat()) {
       const { request, node, index, gpus, ports } = container;
       const application = request.application.ordinal;
       statement.run(

@@ -15,42 +15,46 @@ const lockTimeoutMs = 30_000;
 
 /** A `key` is the ordinal that the fold gave, so no two applications, requests or nodes ever share one. */
 const tables = `
-  CREATE TABLE progress (revision INTEGER, hash BLOB);
+  CREATE TABLE progress (revision INT, hash BLOB);
   INSERT INTO progress VALUES (0, zeroblob(32));
   -- elapsedMs, grants and changes count from the start of the log.
   CREATE TABLE batches (
-    revision INTEGER PRIMARY KEY, timeMs, elapsedMs, grants, changes, containers, open,
-    cpuMilli, memoryMiB, gpuMilli, totalCpuMilli, totalMemoryMiB, totalGpuMilli
+    revision INTEGER PRIMARY KEY, timeMs INT, elapsedMs INT, grants INT, changes INT, containers INT, open INT,
+    cpuMilli INT, memoryMiB INT, gpuMilli INT, totalCpuMilli INT, totalMemoryMiB INT, totalGpuMilli INT
   );
   CREATE INDEX batches_by_time ON batches (timeMs);
   -- For each event in turn, the keys of the applications and (negated) nodes that it touched, then 0.
-  CREATE TABLE subjects (revision INTEGER PRIMARY KEY, keys);
+  CREATE TABLE subjects (revision INTEGER PRIMARY KEY, keys TEXT);
   -- The revisions that have an event about a term such as "node:n1", in runs that end at last.
-  CREATE TABLE terms (term, last, revisions, PRIMARY KEY (term, last)) WITHOUT ROWID;
-  CREATE TABLE nodes (key INTEGER PRIMARY KEY, name);
+  CREATE TABLE terms (term TEXT, last INT, revisions TEXT, PRIMARY KEY (term, last)) WITHOUT ROWID;
+  CREATE TABLE nodes (key INTEGER PRIMARY KEY, name TEXT);
   CREATE TABLE applications (
-    key INTEGER PRIMARY KEY, id, name, user, queue, priority, tags, kind, searchText, openedRevision, openedAtMs,
-    attempt, finishedRevision, finishedAtMs, outcome, exitCode, message
+    key INTEGER PRIMARY KEY, id TEXT, name TEXT, user TEXT, queue TEXT, priority INT, tags TEXT, kind TEXT,
+    searchText TEXT, openedRevision INT, openedAtMs INT,
+    attempt INT, finishedRevision INT, finishedAtMs INT, outcome TEXT, exitCode INT, message TEXT
   );
   CREATE INDEX applications_by_id ON applications (id);
   CREATE INDEX applications_by_user ON applications (user);
   -- A master may send a request for each task, so requests that differ only in their id share a spec.
-  CREATE TABLE specs (key INTEGER PRIMARY KEY, spec);
-  CREATE TABLE requests (application, key, id, spec, revision, PRIMARY KEY (application, key)) WITHOUT ROWID;
+  CREATE TABLE specs (key INTEGER PRIMARY KEY, spec TEXT);
+  CREATE TABLE requests (
+    application INT, key INT, id TEXT, spec INT, revision INT, PRIMARY KEY (application, key)
+  ) WITHOUT ROWID;
   CREATE TABLE rejections (
-    application, revision, position, request, count, reason, message, rejectedAtMs,
+    application INT, revision INT, position INT, request INT, count INT, reason TEXT, message TEXT, rejectedAtMs INT,
     PRIMARY KEY (application, revision, position)
   ) WITHOUT ROWID;
   -- repeatable: it has ended, and its index may run again. supersededRevision: when that happened.
   CREATE TABLE containers (
-    application, id, request, "index", run, grantedRevision, grantedAtMs, node, host,
-    opportunistic, launched, gpus, ports, startedAtMs, endedRevision, endedAtMs, endReason, exitCode, message,
-    retried, repeatable, change, supersededRevision, PRIMARY KEY (application, id)
+    application INT, id INT, request INT, "index" INT, run INT, grantedRevision INT, grantedAtMs INT,
+    node TEXT, host TEXT, opportunistic INT, launched INT, gpus TEXT, ports TEXT, startedAtMs INT,
+    endedRevision INT, endedAtMs INT, endReason TEXT, exitCode INT, message TEXT,
+    retried INT, repeatable INT, change INT, supersededRevision INT, PRIMARY KEY (application, id)
   ) WITHOUT ROWID;
   CREATE INDEX containers_by_change ON containers (application, change);
   CREATE INDEX containers_repeatable ON containers (application, request, "index") WHERE repeatable = 1;
-  CREATE TABLE accounts (account PRIMARY KEY) WITHOUT ROWID;
-  CREATE TABLE ledger (account, first, consumed, steps, PRIMARY KEY (account, first)) WITHOUT ROWID;
+  CREATE TABLE accounts (account TEXT PRIMARY KEY) WITHOUT ROWID;
+  CREATE TABLE ledger (account TEXT, first INT, consumed TEXT, steps TEXT, PRIMARY KEY (account, first)) WITHOUT ROWID;
   PRAGMA application_id = ${applicationId};
   PRAGMA user_version = ${version};`;
 

@@ -6,7 +6,9 @@ export function joinNode(books: Books, { node: name, spec }: NodeJoined): void {
   const before = books.nodes.get(name);
   if (before?.lost === false) throw new Violation("consistency", `node ${name} joins while it is alive`);
   const node: Node = {
-    ...emptyPlace(),
+    tags: new Map(),
+    watchers: new Map(),
+    spread: new Map(),
     name,
     rack: emptyPlace(),
     rackName: "",

@@ -70,6 +70,19 @@ describe("docs/masters.md", () => {
     const requests = (await cluster.containers("retried")).map(({ request }) => request);
     expect(requests.sort()).toEqual(["main", "main", "web-2", "web-2", "web-2"]);
   });
+
+  test("a master whose container fails for good takes its other containers with it", async () => {
+    const code = `import { Master } from "heddle";
+      const master = await Master.register();
+      await master.ask({ id: "left", launch: { command: ["sleep", "600"] } }, { id: "never", where: "nowhere" });
+      while (![...master.containers.values()].some(({ role, started }) => role === "left" && started)) {
+        await master.notices().next();
+      }
+      process.exit(3);`;
+    expect(await runInContainer(["--id", "orphans"], code)).toMatchObject({ status: 3 });
+    expect(await cluster.client.wait("orphans")).toMatchObject({ outcome: "FAILED", exitCode: 3 });
+    expect(await cluster.containers("orphans", { request: "left" })).toMatchObject([{ phase: "ENDED" }]);
+  });
 });
 
 test("promotion and demotion change who gives way, and keep the process", async () => {

@@ -170,6 +170,12 @@ export class Timers {
       emit({ type: "ApplicationStopped", application: id, author: null, outcome: "FAILED", message });
       return;
     }
+    if (stopping === null && isOrphaned(application)) {
+      const [outcome, message] = failure ? (["FAILED", failure.message] as const) : (["SUCCEEDED", ""] as const);
+      draft.boundary();
+      emit({ type: "ApplicationStopped", application: id, author: null, outcome, message });
+      return;
+    }
     const jobDone = application.timeoutMs === null && application.waiting.size + application.retrying.size === 0;
     if (application.live > 0 || (stopping === null && !jobDone)) return;
     const { outcome, message } = stopping ?? {
@@ -190,4 +196,15 @@ export class Timers {
       if (node.queued > 0) draft.outputs.tell(node.name, node.incarnation, node.lastOrder);
     }
   }
+}
+
+/** A master in a job's container has no timeout, so what it asked for ends when the job's own work has ended. */
+function isOrphaned({ timeoutMs, outbox, retrying, requests, live, waiting }: Application): boolean {
+  if (timeoutMs !== null || outbox === null || retrying.size > 0 || live + waiting.size === 0) return false;
+  for (const { retried, open, containers } of requests.values()) {
+    // The job's own requests came first.
+    if (!retried) break;
+    if (open + containers.size > 0) return false;
+  }
+  return true;
 }

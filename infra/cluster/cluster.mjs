@@ -13,6 +13,7 @@ export class LocalCluster {
   /** Exits that nobody asked for. */
   deaths = [];
   #options;
+  #commands = new Set();
   #takenPorts = new Set();
   #stopping = null;
 
@@ -42,6 +43,7 @@ export class LocalCluster {
     await mkdir(join(this.folder, "logs"), { recursive: true, mode: 0o700 });
     await this.#succeed(["init", ...this.kafkaFlags, "--store", this.store, "--key", this.keyFile], flags.init);
     this.port = port ?? (await this.#freePort());
+    this.#takenPorts.add(this.port);
     this.url = `http://127.0.0.1:${this.port}`;
     process.on("exit", this.#abandon);
     for (const [kind, count] of Object.entries({ committer: committers, allocator: allocators, node: nodes })) {
@@ -88,6 +90,7 @@ export class LocalCluster {
   async heddle(args, options = {}) {
     const env = { HEDDLE_DATA: this.folder, ...options.env };
     const child = spawnHeddle(args, { ...options, env, stdio: ["ignore", "pipe", "pipe"] });
+    this.#commands.add(child.on("exit", () => this.#commands.delete(child)));
     const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")]);
     return { status, stdout, stderr };
   }
@@ -95,6 +98,8 @@ export class LocalCluster {
   /** Ends the services and the containers, and keeps the folder. Nodes go first, so that their ends are logged. */
   stop() {
     this.#stopping ??= (async () => {
+      // A client command would wait for ever for the cluster to come back.
+      for (const command of this.#commands) command.kill("SIGKILL");
       if (this.url) await rm(join(this.folder, "url"), { force: true });
       await Promise.all(this.all("node").map((node) => node.stop()));
       await Promise.all(this.all().map((service) => service.stop()));

@@ -48,12 +48,14 @@ export class Api {
     if (this.#nodes?.revision === revision) return this.#nodes.items;
     const items: NodeView[] = [];
     let cursor: string | null = null;
+    let fetched: number | undefined;
     do {
       const page: Page<NodeView> = await this.get(["nodes"], { at, cursor, limit: longestPage });
       items.push(...page.items);
       cursor = page.next;
+      fetched ??= page.revision;
     } while (cursor !== null);
-    this.#nodes = { revision, items };
+    this.#nodes = { revision: fetched, items };
     return items;
   }
 

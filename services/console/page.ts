@@ -16,7 +16,8 @@ export interface Context {
   readonly at: string | undefined;
   /** The moment on show, be it past or present. */
   readonly timeMs: number;
-  readonly period: Period;
+  /** The latest, since it moves on while a past moment stands still. */
+  period(): Period;
   /** Draws again with the answers at hand. */
   redraw(): void;
   /** Asks the gateway again. */

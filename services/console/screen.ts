@@ -97,7 +97,7 @@ export class Screen {
         address: wanted,
         at: wanted.query.at,
         timeMs,
-        period,
+        period: () => this.period ?? period,
         redraw: this.#events.redraw,
         reload: () => this.reload(),
       };

@@ -13,7 +13,7 @@ const mostQueues = 10;
 const mostWaiting = 4;
 
 export async function loadOverview(context: Context): Promise<View> {
-  const { api, at, period, address, redraw } = context;
+  const { api, at, address, redraw } = context;
   const [cluster, { queues }, waiting] = await Promise.all([
     api.get<ClusterView>(["cluster"], { at }),
     api.get<QueuesView>(["queues"], { at }),
@@ -40,7 +40,6 @@ export async function loadOverview(context: Context): Promise<View> {
       ? rackMap(nodes, address.query.shade)
       : empty("No nodes", "Run ", h("code", {}, "heddle node"), " on a machine to add it."),
   );
-  const charts = chartsOf(period);
   return {
     title: "Overview",
     draw: () => [
@@ -51,7 +50,7 @@ export async function loadOverview(context: Context): Promise<View> {
       h(
         "div.charts",
         {},
-        charts.map((each) => chart(period, each, redraw)),
+        chartsOf(context.period()).map((each) => chart(context.period(), each, redraw)),
       ),
       h("div.columns", {}, queueCard, waiting),
       rackCard,
@@ -93,7 +92,7 @@ function chartsOf({ points, stepMs }: Period): Chart[] {
     }));
   const open = { name: "Containers", tone: "waiting", values: points.map((point) => point.open) };
   const grants = {
-    name: `In ${duration(stepMs)}`,
+    name: `Per ${duration(stepMs)}`,
     tone: "good",
     bars: true,
     values: points.map((point) => point.grants),

@@ -39,7 +39,7 @@ export function logPanel(context: Context, container: ContainerView): () => Tree
     "Exit code": exitCode !== null && String(exitCode),
     Node: link(["nodes", node], node),
     Size: `${size(container.size)}${container.execution === "OPPORTUNISTIC" ? ", opportunistic" : ""}`,
-    GPUs: gpus.join(", "),
+    "GPU devices": gpus.map((device) => `#${device}`).join(", "),
     Ports: ports.map(({ name, port }) => `${name} ${container.host}:${port}`).join(", "),
     Granted: momentLink(grantedAtMs),
     Started: startedAtMs !== null && momentLink(startedAtMs),

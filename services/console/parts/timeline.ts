@@ -71,8 +71,13 @@ export function timeline({ application, containers, selected, timeMs }: Timeline
   const head = ["Container", "Node", h("span.axis", {}, times), "State"].map((cell) => h("span", {}, cell));
   return h(
     "div.timeline",
-    { key: "timeline", on: { keydown: moveByArrows } },
+    { key: "timeline", on: { keydown: moveByArrows, click: revealLog } },
     h("div.lane.head", {}, head, h("span.number", {}, "Time")),
     rows,
   );
+}
+
+function revealLog(event: MouseEvent): void {
+  if ((event.target as Element).closest("a"))
+    document.querySelector("[aria-label=Log]")?.scrollIntoView({ block: "nearest" });
 }

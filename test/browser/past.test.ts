@@ -103,7 +103,7 @@ describe.skipIf(noBrowser)("the console at a past moment", () => {
     const page = await openPage(browser, dev.link);
     await page.goto(`${dev.url}/#/applications/hog?at=10m ago`);
     await shows(page.getByRole("heading", { level: 1 }), "Running");
-    const lanes = region(page, "Containers").getByRole("link", { name: /^work/ });
+    const lanes = page.locator("a.lane");
     expect(await lanes.count()).toBe(500);
     await link(page, "Next page").click();
     await eventually(() => lanes.count()).toBe(60);

@@ -61,7 +61,11 @@ export function hrefWith(change: QueryChange): string {
 export function adjust(change: QueryChange): void {
   current = parseAddress(hrefWith(change));
   clearTimeout(writeTimer);
-  writeTimer = setTimeout(() => history.replaceState(null, "", hrefOf(current)), writeDelayMs);
+  const { hash } = location;
+  writeTimer = setTimeout(() => {
+    // A link may have been followed whose event is still to come.
+    if (location.hash === hash) history.replaceState(null, "", hrefOf(current));
+  }, writeDelayMs);
   onChange();
 }
 

@@ -27,7 +27,9 @@ export async function startDev(past = null) {
   const start = async (port) => {
     const size = ["--nodes", "2", "--cpu", "4", "--memory", "4Gi"];
     const flags = ["--data", folder, "--port", port, "--queues", join(folder, "queues.yaml"), ...size];
-    child = spawn(process.execPath, [main, "dev", "--log-level", "error", ...flags], { stdio: ["ignore", "pipe", "inherit"] });
+    child = spawn(process.execPath, [main, "dev", "--log-level", "error", ...flags], {
+      stdio: ["ignore", "pipe", "inherit"],
+    });
     for await (const line of createInterface({ input: child.stdout })) {
       const [link] = /http\S+#token=\S+/.exec(line) ?? [];
       if (link) return link;

@@ -50,9 +50,13 @@ export class Reasons {
   }
 
   get nextMs(): number {
+    return Math.max(Math.min(this.#due.nextMs, this.#reviewMs), this.#paidUntilMs);
+  }
+
+  get #reviewMs(): number {
     const { state, demand } = this.#workspace;
     const outdated = state.roomFreedRevision + state.nextContainer !== this.#review.mark && demand.backlog.size > 0;
-    return Math.max(Math.min(this.#due.nextMs, outdated ? this.#review.notBeforeMs : Infinity), this.#paidUntilMs);
+    return outdated ? this.#review.notBeforeMs : Infinity;
   }
 
   noteBlocked(unit: Unit): void {
@@ -67,7 +71,7 @@ export class Reasons {
   report(draft: ProposalDraft): void {
     const { state, nowMs, demand } = this.#workspace;
     if (this.nextMs > nowMs) return;
-    if (nowMs >= this.#review.notBeforeMs) {
+    if (nowMs >= this.#reviewMs) {
       const notBeforeMs = nowMs + Math.max(againAfterMs, reviewMsPerUnit * demand.backlog.size);
       this.#review = { mark: state.roomFreedRevision + state.nextContainer, notBeforeMs };
       for (const { units } of demand.backlog.lanes) for (const unit of units) this.noteBlocked(unit);

@@ -31,6 +31,12 @@ generate: $(INSTALLED)
 	@npm run --silent build
 	@node infra/generate-file-schemas.mjs
 
+bench: build
+	@node test/bench/speed/run.mjs
+
+bench-yarn: build
+	@node test/bench/speed/beside-yarn.mjs
+
 soak: build
 	@node dist/simulator/faults/soak.js
 

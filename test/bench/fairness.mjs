@@ -16,7 +16,11 @@ const queues = [0, 1].flatMap((a) => [
   { ...plainQueueSpec(`root.a${a}`), guarantee: { percent: [60, 40][a], absolute: [] } },
   ...[0, 1, 2].flatMap((b) => [
     { ...plainQueueSpec(`root.a${a}.b${b}`), weight: b + 1 },
-    ...[0, 1].map((c) => ({ ...plainQueueSpec(`root.a${a}.b${b}.c${c}`), weight: 2 * c + 1, order: b === 2 ? "FIFO" : "FAIR" })),
+    ...[0, 1].map((c) => ({
+      ...plainQueueSpec(`root.a${a}.b${b}.c${c}`),
+      weight: 2 * c + 1,
+      order: b === 2 ? "FIFO" : "FAIR",
+    })),
   ]),
 ]);
 const leaves = queues.map(({ path }) => path).filter((path) => path.includes(".c"));
@@ -72,14 +76,18 @@ async function measure(allocators) {
           for (const { part, count } of event.refusals) if (part === "PLACEMENT") counts.refused += count;
         }
       },
-      demand: (request) => request.application.settings.priority > 0 && (request.open > 0 ? urgent.add(request) : urgent.delete(request)),
+      demand: (request) =>
+        request.application.settings.priority > 0 && (request.open > 0 ? urgent.add(request) : urgent.delete(request)),
       granted({ request }) {
         counts.granted++;
         const { queue, settings } = request.application;
         if (settings.priority > 0) urgentWaitsMs.push(observed.clockMs - request.waitingSinceMs);
         // A grant that was already on its way when the urgent request came has not passed it.
         const passed = (other) =>
-          other.application.queue === queue && other.size.cpuMilli <= request.size.cpuMilli && other.size.memoryMiB <= request.size.memoryMiB && observed.clockMs - other.waitingSinceMs > 40;
+          other.application.queue === queue &&
+          other.size.cpuMilli <= request.size.cpuMilli &&
+          other.size.memoryMiB <= request.size.memoryMiB &&
+          observed.clockMs - other.waitingSinceMs > 40;
         if (settings.priority === 0 && [...urgent].some(passed)) counts.overtaking++;
       },
     },

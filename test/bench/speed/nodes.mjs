@@ -1,0 +1,58 @@
+// A process of simulated nodes: the production agent's step function, with its real heartbeats and no processes.
+import { randomInt } from "node:crypto";
+import { Agent } from "../../../dist/node/agent.js";
+import { connectKafka } from "../../../dist/platform/bus/kafka/connect.js";
+import { codecs } from "../../../dist/platform/codec/codecs.js";
+
+const { brokers, prefix, count, heartbeatMs } = JSON.parse(process.argv[2]);
+const tickMs = 10;
+const bus = await connectKafka({ brokers, prefix });
+const agents = new Map();
+for (let i = 0; i < count; i++) {
+  const capacity = { cpuMilli: 32_000, memoryMiB: 128 * 1024, gpuMilli: 0, named: [] };
+  const spec = { rack: `rack${i % 25}`, host: "127.0.0.1", url: null, capacity, attributes: [] };
+  const name = `node-${i}`;
+  agents.set(name, new Agent({ name, spec, seed: randomInt(1, 2 ** 47), heartbeatMs }, [], 0));
+}
+
+function step(agent, inputs, nowMs, messages) {
+  for (const { type, heartbeat } of agent.step(inputs, nowMs)) {
+    if (type !== "heartbeat") continue;
+    messages.push({ topic: "heartbeats", key: heartbeat.node, value: codecs.Heartbeat.encode(heartbeat) });
+  }
+}
+
+// Each agent has a clock of its own, which spreads the heartbeats evenly over the interval.
+const inTurn = [...agents.values()];
+const rounds = new Map(inTurn.map((agent) => [agent, 0]));
+const sources = Array.from({ length: bus.partitionCount("assignments") }, (_, partition) => ({
+  topic: "assignments",
+  partition,
+  from: "end",
+}));
+await bus.read(sources, (incoming) => {
+  const messages = [];
+  for (const orders of incoming.flatMap(({ value }) => codecs.Assignments.decode(value).nodes)) {
+    const agent = agents.get(orders.node);
+    step(agent, [{ type: "orders", orders }], rounds.get(agent) * heartbeatMs, messages);
+  }
+  return bus.send(messages);
+});
+
+const startMs = performance.now();
+let turns = 0;
+let joined = false;
+setInterval(() => {
+  const messages = [];
+  for (const due = ((performance.now() - startMs) * count) / heartbeatMs; turns < due; turns++) {
+    const agent = inTurn[turns % count];
+    const round = Math.floor(turns / count);
+    rounds.set(agent, round);
+    step(agent, [], round * heartbeatMs, messages);
+  }
+  void bus.send(messages);
+  if (joined || !inTurn.every((agent) => agent.joined)) return;
+  joined = true;
+  process.send("joined");
+}, tickMs);
+process.on("disconnect", () => process.exit());

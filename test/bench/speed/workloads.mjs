@@ -1,0 +1,155 @@
+// The workloads of test/bench/yarn/README.md, with the same sizes, timing and number of rounds.
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Master } from "../../../dist/client/master.js";
+
+const size = { cpuMilli: 1_000, memoryMiB: 4_096 };
+const coresPerNode = 32;
+
+export const workloads = {
+  fill: { nodes: 1_000, rounds: 70, run: (round) => fill(round, 100, 100) },
+  "fill-large": { nodes: 5_000, rounds: 10, run: (round) => fill(round, 1_000, 1_000) },
+  spread: { nodes: 1_000, rounds: 60, constraint: "NOTIN,NODE,worker", run: (round) => fill(round, 100, 100) },
+  churn: { nodes: 1_000, rounds: 10, run: churn },
+  singles: { nodes: 1_000, rounds: 140, run: (round) => fill(round, 100, 1) },
+  latency: { nodes: 1_000, rounds: 6, masters: 1, run: latency },
+};
+
+/** Those that YARN's harness does not have. `prepare` gets masters that stay for all the rounds. */
+export const scaleWorkloads = {
+  scale: {
+    ...workloads["fill-large"],
+    nodes: 50_000,
+    heartbeatMs: 10_000,
+    committerFlags: ["--node-timeout", "5m"],
+    prepare: (round) => fill(round, 10_000, 10_000),
+  },
+  backlog: {
+    ...workloads.fill,
+    // Half can never fit, and half wait for a queue's max.
+    queues: "queues: [{name: default}, {name: closed, max: {cpu: 0.5}}]",
+    prepareIn: ["default", "closed"],
+    async prepare(round) {
+      for (let call = 0; call < 10; call++) {
+        const requests = (where) => Array.from({ length: 100 }, (_, i) => ({ id: `b${call}-${i}`, size, where }));
+        await Promise.all(
+          round.masters.map(({ master }, i) => master.ask(...requests(i % 2 === 0 ? "missing" : null))),
+        );
+      }
+      await sleep(15_000);
+    },
+  },
+};
+
+/** A fresh set of masters. */
+export class Round {
+  masters = [];
+  asked = 0;
+  received = 0;
+  onGranted = () => {};
+  #onCollected = () => {};
+
+  /** `meter` is started and stopped around the measured time. */
+  constructor(workload, meter) {
+    this.workload = workload;
+    this.meter = meter;
+  }
+
+  async register(connection, name, queues = ["default"]) {
+    const register = async (_, i) => {
+      const master = await Master.register({
+        application: `${name}-${i}`,
+        connection,
+        queue: queues[i % queues.length],
+      });
+      const entry = { master, held: [], requests: 0 };
+      master.onNotice((notice) => {
+        assert.notEqual(notice.type, "Rejected");
+        if (notice.type !== "Granted") return;
+        for (const { id } of notice.containers) entry.held.push(id);
+        this.received += notice.containers.length;
+        this.onGranted(entry);
+        if (this.received === this.asked) this.#onCollected();
+      });
+      return entry;
+    };
+    this.masters = await Promise.all(Array.from({ length: this.workload.masters ?? 100 }, register));
+  }
+
+  /** One call, which asks for more containers and gives back the oldest. */
+  allocate(entry, count, released) {
+    const { constraint } = this.workload;
+    const requests = count > 0 ? [{ id: `r${++entry.requests}`, role: "worker", count, size, constraint }] : [];
+    this.asked += count;
+    return entry.master.allocate({ requests, release: entry.held.splice(0, released) });
+  }
+
+  /** Until the masters hold all that they asked for. */
+  async collect() {
+    if (this.received === this.asked) return;
+    await new Promise((resolve) => {
+      this.#onCollected = resolve;
+    });
+  }
+
+  /** What the masters hold, checked from their side. `heddle verify` checks the log's. */
+  check() {
+    const perNode = new Map();
+    const ids = new Set();
+    for (const { master, held } of this.masters) {
+      const nodes = held.map((id) => master.containers.get(id).node);
+      if (this.workload.constraint) assert.equal(new Set(nodes).size, nodes.length, "anti-affinity is broken");
+      for (const node of nodes) perNode.set(node, (perNode.get(node) ?? 0) + 1);
+      for (const id of held) assert.ok(!ids.has(id) && ids.add(id), "a container was granted twice");
+    }
+    assert.ok(Math.max(...perNode.values()) <= coresPerNode, "a node is over its capacity");
+  }
+
+  async finish() {
+    await Promise.all(this.masters.map(({ master }) => master.finish()));
+  }
+}
+
+async function fill(round, perMaster, perCall) {
+  round.meter.start();
+  for (let sent = 0; sent < perMaster; sent += perCall) {
+    for (const entry of round.masters) round.allocate(entry, perCall, 0);
+  }
+  await round.collect();
+  return round.meter.stop(round.received);
+}
+
+async function churn(round) {
+  const inFlight = 32;
+  const keep = (round.workload.nodes * coresPerNode * 0.9) / round.masters.length - inFlight / 2;
+  for (const entry of round.masters) round.allocate(entry, keep, 0);
+  await round.collect();
+  round.onGranted = (entry) => round.allocate(entry, entry.held.length - keep, entry.held.length - keep);
+  for (const entry of round.masters) round.allocate(entry, inFlight, 0);
+  await sleep(2_000);
+  const before = round.received;
+  round.meter.start();
+  await sleep(10_000);
+  const result = round.meter.stop(round.received - before);
+  round.onGranted = () => {};
+  await round.collect();
+  return result;
+}
+
+async function latency(round) {
+  const [entry] = round.masters;
+  for (const untilMs = performance.now() + 3_000; performance.now() < untilMs; await round.collect()) {
+    round.allocate(entry, 1, entry.held.length);
+  }
+  const samplesMs = [];
+  for (let i = 0; i < 200; i++) {
+    round.allocate(entry, 0, 1);
+    await sleep(10 + 20 * Math.random());
+    const startMs = performance.now();
+    round.allocate(entry, 1, 0);
+    await round.collect();
+    samplesMs.push(performance.now() - startMs);
+  }
+  samplesMs.sort((a, b) => a - b);
+  return { p50Ms: samplesMs[99], p99Ms: samplesMs[197] };
+}

@@ -3,7 +3,7 @@ import { applicationOf } from "../core/evolve/applications.js";
 import { beginBatch, endBatch, evolve } from "../core/evolve/evolve.js";
 import type { Announcement, Batch, Event, Proposal, ProposalAnswered } from "../core/messages.generated.js";
 import { refreshShares } from "../core/shares.js";
-import type { Container, LiveRequest, Spot, State } from "../core/state.js";
+import type { Container, LiveRequest, Node, Spot, State } from "../core/state.js";
 import type { ClusterView, PlacementAlgorithm } from "./algorithm.js";
 import { patient, soft, strict } from "./algorithms.js";
 import { Demand, wakeOn } from "./demand.js";
@@ -74,11 +74,13 @@ export class Allocator {
           this.#roomFreed(member.request);
         },
       }),
+      freedFor: new WeakMap(),
       seed: seed | 0 || 1,
       nowMs: 0,
       clockMs: state.clockMs,
       owns: (unit) => this.#partitions.has(unit.partition),
     };
+    for (const { spots } of state.preemptions.values()) for (const { node } of spots) this.#nodeChanged(node);
     this.#cluster = createClusterView(state);
     this.#reserver = new Reserver(this.#workspace);
     this.#reasons = new Reasons(this.#workspace, this.#reserver);
@@ -262,8 +264,15 @@ export class Allocator {
     for (const { queue } of request.application.memberships) demand.wake(queue);
   }
 
+  #nodeChanged(node: Node): void {
+    const { shapes, freedFor } = this.#workspace;
+    shapes.touch(node);
+    for (const { request } of node.preemptions)
+      freedFor.set(request, (freedFor.get(request) ?? new Set<Node>()).add(node));
+  }
+
   #useChanged({ node, request }: Spot): void {
-    this.#workspace.shapes.touch(node);
+    this.#nodeChanged(node);
     this.#workspace.demand.backlog.touch(request.application);
   }
 
@@ -274,7 +283,7 @@ export class Allocator {
 
   readonly #effects: Effects = {
     granted: (container) => this.#useChanged(container),
-    held: (node) => this.#workspace.shapes.touch(node),
+    held: (node) => this.#nodeChanged(node),
     changed: (container) => {
       this.#containerChanged(container);
       if (container.opportunistic) this.#roomFreed(container.request);

@@ -1,6 +1,6 @@
 import { isSoft, startsAffinity } from "../core/constraints.js";
 import { noDevices } from "../core/devices.js";
-import { checkNode, lackingOn, type Misfit } from "../core/fit.js";
+import { checkNode, checkRoom, type Misfit } from "../core/fit.js";
 import { type Taken, takenFrom } from "../core/held-room.js";
 import { firstOfGang, type LiveRequest, type Node, type Reservation, type Spot } from "../core/state.js";
 import { countersRead } from "../core/tags.js";
@@ -76,7 +76,11 @@ export class Finder {
 
   check(node: Node): Misfit | null {
     const { state } = this.#workspace;
-    const misfit = checkNode(state, this.request, node, this.takenOn(node), null);
+    const { request } = this;
+    let misfit = checkNode(state, request, node, node, null);
+    // Most nodes fail without what is held on them being worked out.
+    const taken = misfit === null && !request.opportunistic ? this.takenOn(node) : node;
+    if (taken !== node) misfit = checkRoom(request.size, node, taken, null);
     if (misfit?.reason === "RESERVED") this.#metHeldRoom = true;
     const queueFull = this.shape.spec.needs === "queue" && node.queued >= state.queueLimit;
     return misfit ?? (queueFull ? { reason: "NO_ROOM", text: "have a full queue" } : null);
@@ -111,11 +115,13 @@ export class Finder {
 
   /** Room that was taken back for the request. What it waited so long for goes before any other. */
   #freedNode(choice: Choice | undefined): Node | null {
-    const { request } = this;
-    for (const { spots } of firstOfGang(request).preemptions) {
-      for (const { node } of spots) {
-        if (lackingOn(node, node, request.size, null) === null && this.#costOf(node, choice) < Infinity) return node;
-      }
+    const first = firstOfGang(this.request);
+    const nodes = first.preemptions.length > 0 ? this.#workspace.freedFor.get(first) : undefined;
+    for (const node of nodes ?? []) {
+      const held = node.preemptions.some(({ request }) => request === first);
+      if (held && this.#costOf(node, choice) < Infinity) return node;
+      // A gang's other members may still fit there.
+      if (!held || (this.request.gang === null && this.check(node)?.reason !== "CONSTRAINT")) nodes?.delete(node);
     }
     return null;
   }

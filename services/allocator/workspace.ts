@@ -1,4 +1,4 @@
-import type { State } from "../core/state.js";
+import type { LiveRequest, Node, State } from "../core/state.js";
 import type { PlacementAlgorithm } from "./algorithm.js";
 import type { Demand } from "./demand.js";
 import type { Holds } from "./holds.js";
@@ -17,6 +17,8 @@ export interface Workspace {
   readonly shapes: Shapes;
   readonly demand: Demand;
   readonly holds: Holds;
+  /** By request, the nodes that hold room for it and have changed since it last looked there. */
+  readonly freedFor: WeakMap<LiveRequest, Set<Node>>;
   /** Not zero. */
   readonly seed: number;
   /** Elapsed time, on which the allocator's own timers run. */

@@ -95,19 +95,31 @@ export class StandInMaster {
     this.#newLeases.clear();
     this.#change(this.#interrupted);
     this.#interrupted = [];
-    const busy = this.#asksLeft + application.live + application.waiting.size > 0;
-    if (busy || application.sequence < this.#sequence || this.#finished) return;
-    if (this.#lastStage.length > 0) {
-      this.#change(this.#lastStage);
-      this.#lastStage = [];
-    } else {
-      this.#send({ type: "Finish", attempt: 1, succeeded: true, message: "" });
-      this.#finished = true;
-    }
+    if (!this.#holdsOnly(0)) return;
+    if (this.#lastStage.length === 0) this.#finish();
+    this.#change(this.#lastStage);
+    this.#lastStage = [];
+  }
+
+  /** Whether it has so many containers, and nothing else under way or planned but its last stage. */
+  #holdsOnly(containers: number): boolean {
+    const application = this.#application;
+    if (this.#finished || this.#asksLeft > 0 || application?.sequence !== this.#sequence) return false;
+    return application.live === containers && application.waiting.size === 0;
+  }
+
+  #finish(): void {
+    this.#send({ type: "Finish", attempt: 1, succeeded: true, message: "" });
+    this.#finished = true;
   }
 
   #release(leases: readonly number[]): void {
     const live = leases.filter((id) => this.#runsMs.has(id));
+    // Finishing releases them too, in one batch less.
+    if (this.#lastStage.length === 0 && this.#holdsOnly(live.length)) {
+      this.#finish();
+      return;
+    }
     for (let from = 0; from < live.length; from += releasesPerCall) {
       this.#allocate({ release: live.slice(from, from + releasesPerCall) });
     }

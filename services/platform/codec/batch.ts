@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { Batch, Event } from "../../core/messages.generated.js";
 import type { ArrayType, Resolver } from "./avsc-internals.js";
 import { CheckedLong } from "./checked-types.js";
@@ -11,7 +11,7 @@ import { DecodeError, decodeBody, Output, writerOf } from "./single-object.js";
 export const batchSchema: string = codecs.Batch.schema;
 
 export function hashBatch(bytes: Uint8Array): Buffer {
-  return createHash("sha256").update(bytes).digest();
+  return hash("sha256", bytes, "buffer");
 }
 
 const long = new CheckedLong();

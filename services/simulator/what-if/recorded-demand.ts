@@ -13,7 +13,7 @@ import type { Change, PlannedApplication } from "../traces/workload.js";
 import type { Observer } from "../virtual-cluster.js";
 
 /** Virtual time before the period, in which what was already running takes its place. */
-export const warmUpMs = 10_000;
+export const warmUpMs = 3;
 
 interface RecordedWork {
   readonly spec: Request;
@@ -160,15 +160,16 @@ export class RecordedDemand implements Observer {
           }));
       byNode.set(name, work);
       if (together) this.#requestOf(request).asked++;
-      this.#start(container, { work, index: work.runsMs.length, sinceMs: null });
-      this.#ask(application, together ? 1 : 0, { work, by: 1 });
+      const atMs = together ? 1 : 0;
+      this.#start(container, { work, index: work.runsMs.length, sinceMs: null }, this.#fromMs - warmUpMs + atMs);
+      this.#ask(application, atMs, { work, by: 1 });
       this.counts.alreadyRunning++;
     }
   }
 
-  #start(container: Container, run: Run): void {
+  #start(container: Container, run: Run, grantedMs = this.#nowMs): void {
     const queued = container.opportunistic && container.request.spec.launch !== null && container.startedAtMs === null;
-    run.sinceMs = queued ? null : this.#nowMs;
+    run.sinceMs = queued ? null : grantedMs;
     run.work.runsMs[run.index] = Infinity;
     this.#running.set(container, run);
   }

@@ -66,7 +66,7 @@ export function forgetVictim(state: State, container: Container, effects: Effect
 
 /** A grant uses up the room that was held for it on that node, or else makes the newest preemption needless. */
 export function takeHeldRoom(state: State, { request, node }: Container, effects: Effects): void {
-  const here = request.preemptions.filter((preemption) => preemption.spots[0]?.node === node);
+  const here = node.preemptions.filter((preemption) => preemption.request === request);
   const taken = here.find((preemption) => preemption.victims.size === 0) ?? here[0] ?? request.preemptions.at(-1);
   if (taken !== undefined && request.gang === null) dropPreemption(state, taken, effects);
 }

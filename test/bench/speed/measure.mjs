@@ -6,6 +6,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import pg from "pg";
 import { connectBus } from "../../../dist/client/bus-connection.js";
 import { connectKafka } from "../../../dist/platform/bus/kafka/connect.js";
@@ -36,7 +37,7 @@ export async function measure(workload, { kafka, postgresUrl, floor = false, rou
     folder,
     store: postgresUrl ? Object.assign(new URL(postgresUrl), { pathname: database }).href : undefined,
     committers: services,
-    allocators: services,
+    allocators: services * (workload.allocators ?? 1),
     nodes: 0,
     gateways: 0,
     flags: { committer: workload.committerFlags ?? [] },
@@ -53,15 +54,19 @@ export async function measure(workload, { kafka, postgresUrl, floor = false, rou
   };
   try {
     await cluster.start();
-    const pids = {};
-    for (const role of ["committer", "allocator"]) {
-      const settings = { role, store: cluster.store, nodes: workload.nodes };
-      pids[role] = floor ? await spawn("floor.mjs", settings) : cluster.service(`${role}-1`).pid;
+    const pids = Object.fromEntries(cluster.all().map(({ name, pid }) => [name, pid]));
+    for (const role of floor ? ["committer", "allocator"] : []) {
+      pids[role] = await spawn("floor.mjs", { role, store: cluster.store, nodes: workload.nodes });
     }
-    pids.nodes = await spawn("nodes.mjs", { count: workload.nodes, heartbeatMs: workload.heartbeatMs ?? 1_000 });
+    pids.nodes = await spawn("nodes.mjs", {
+      count: workload.nodes,
+      heartbeatMs: workload.heartbeatMs ?? 1_000,
+      gpus: workload.gpus,
+    });
     const meter = new Meter({ ...pids, masters: process.pid, ...(kafka.pid && { broker: kafka.pid() }) });
     const result = await runRounds(workload, place, { meter, rounds, floor });
     await cluster.stop();
+    if (workload.weighState) result.heapBytesPerContainer = weighState(cluster.store);
     if (!floor) {
       const { status, stdout, stderr } = await cluster.heddle(["verify", "--store", cluster.store]);
       if (status !== 0) throw new Error(`the log does not verify, so this run has no figure:\n${stdout}${stderr}`);
@@ -73,6 +78,12 @@ export async function measure(workload, { kafka, postgresUrl, floor = false, rou
     await rm(folder, { recursive: true });
     if (postgresUrl) await query(postgresUrl, `DROP DATABASE ${database} WITH (FORCE)`);
   }
+}
+
+/** In a process of its own, so that nothing else is on the heap. */
+function weighState(store) {
+  const script = fileURLToPath(new URL("weigh-state.mjs", import.meta.url));
+  return JSON.parse(execFileSync(process.execPath, ["--expose-gc", script, store]));
 }
 
 async function query(url, sql) {

@@ -4,13 +4,19 @@ import { Agent } from "../../../dist/node/agent.js";
 import { connectKafka } from "../../../dist/platform/bus/kafka/connect.js";
 import { codecs } from "../../../dist/platform/codec/codecs.js";
 
-const { brokers, prefix, count, heartbeatMs } = JSON.parse(process.argv[2]);
+const { brokers, prefix, count, heartbeatMs, gpus = 0 } = JSON.parse(process.argv[2]);
 const tickMs = 10;
 const bus = await connectKafka({ brokers, prefix });
 const agents = new Map();
 for (let i = 0; i < count; i++) {
-  const capacity = { cpuMilli: 32_000, memoryMiB: 128 * 1024, gpuMilli: 0, named: [] };
-  const spec = { rack: `rack${i % 25}`, host: "127.0.0.1", url: null, capacity, attributes: [] };
+  const capacity = { cpuMilli: 32_000, memoryMiB: 128 * 1024, gpuMilli: 1_000 * gpus, named: [] };
+  const spec = {
+    rack: `rack${i % 25}`,
+    host: "127.0.0.1",
+    url: null,
+    capacity,
+    attributes: gpus > 0 ? [{ name: "generation", value: String(i % 10) }] : [],
+  };
   const name = `node-${i}`;
   agents.set(name, new Agent({ name, spec, seed: randomInt(1, 2 ** 47), heartbeatMs }, [], 0));
 }

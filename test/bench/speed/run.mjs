@@ -35,6 +35,8 @@ try {
     if (cpu.length > 0) console.error(`${workload}, µs of CPU per grant: ${cpu.join(", ")}`);
     if (floor.p50Ms)
       console.error(`${workload}, floor: median ${round(floor.p50Ms)} ms, 99th percentile ${round(floor.p99Ms)} ms`);
+    if (result.heapBytesPerContainer)
+      console.error(`${workload}, bytes of heap per container:`, result.heapBytesPerContainer);
     if (asJson) console.log(JSON.stringify(line));
     table[workload] = {
       "durable grants/s": line.grantsPerSecond,

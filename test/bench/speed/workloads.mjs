@@ -15,6 +15,20 @@ export const workloads = {
   latency: { nodes: 1_000, rounds: 6, masters: 1, run: latency },
 };
 
+/** Each master has a size and a `where` of its own, so that the allocators' time goes into scoring nodes. */
+const scoring = {
+  nodes: 2_000,
+  gpus: 8,
+  rounds: 6,
+  queues: "queues: [{name: default, strategy: defragment}]",
+  constraint: "NOTIN,NODE,worker",
+  requestOf: (i) => ({
+    size: { cpuMilli: 1_000 + 250 * (i % 7), memoryMiB: 4_096, gpuMilli: [100, 250, 500, 700, 1_000][i % 5] },
+    where: `generation != ${i % 10}`,
+  }),
+  run: (round) => fill(round, 50, 50),
+};
+
 /** Those that YARN's harness does not have. `prepare` gets masters that stay for all the rounds. */
 export const scaleWorkloads = {
   scale: {
@@ -23,7 +37,10 @@ export const scaleWorkloads = {
     heartbeatMs: 10_000,
     committerFlags: ["--node-timeout", "5m"],
     prepare: (round) => fill(round, 10_000, 10_000),
+    weighState: true,
   },
+  "scoring-1": { ...scoring, allocators: 1 },
+  "scoring-4": { ...scoring, allocators: 4 },
   backlog: {
     ...workloads.fill,
     // Half can never fit, and half wait for a queue's max.
@@ -62,7 +79,7 @@ export class Round {
         connection,
         queue: queues[i % queues.length],
       });
-      const entry = { master, held: [], requests: 0 };
+      const entry = { master, held: [], requests: 0, own: this.workload.requestOf?.(i) };
       master.onNotice((notice) => {
         assert.notEqual(notice.type, "Rejected");
         if (notice.type !== "Granted") return;
@@ -79,7 +96,8 @@ export class Round {
   /** One call, which asks for more containers and gives back the oldest. */
   allocate(entry, count, released) {
     const { constraint } = this.workload;
-    const requests = count > 0 ? [{ id: `r${++entry.requests}`, role: "worker", count, size, constraint }] : [];
+    const requests =
+      count > 0 ? [{ id: `r${++entry.requests}`, role: "worker", count, size, constraint, ...entry.own }] : [];
     this.asked += count;
     return entry.master.allocate({ requests, release: entry.held.splice(0, released) });
   }

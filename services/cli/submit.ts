@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { readJobFile } from "../platform/files/job-file.js";
 import { readTextFile } from "../platform/files/text-file.js";
 import { withCluster } from "./cluster.js";
@@ -13,7 +14,7 @@ interface SubmitFlags extends ClusterFlags {
 }
 
 export async function submit(file: string, flags: SubmitFlags): Promise<void> {
-  const { settings, requests } = readJobFile(await readTextFile(file), file);
+  const { settings, requests } = readJobFile(await readTextFile(file), file, dirname(file));
   const job = { ...settings, requests };
   const id = applicationIdFor(job, flags.id);
 

@@ -200,3 +200,17 @@ describe("a mistake is named with its line", () => {
     expect(errorOf(withLines('"\\e[2J": 1'))).not.toContain("\u001b");
   });
 });
+
+test.for([
+  [".", "/jobs/nightly"],
+  ["./src", "/jobs/nightly/src"],
+  ["../data", "/jobs/data"],
+  ["/srv", "/srv"],
+])("cwd: %s in a file in /jobs/nightly is %s", ([typed, cwd]) => {
+  const { requests } = readJobFile(`requests: [{id: a, command: ls, cwd: ${typed}}]`, "job.yaml", "/jobs/nightly");
+  expect(requests[0].launch.cwd).toBe(cwd);
+});
+
+test("a job that comes from no folder cannot have a relative cwd", () => {
+  expect(() => readJobFile("requests: [{id: a, command: ls, cwd: .}]", "job")).toThrow("requests[0].cwd: ");
+});

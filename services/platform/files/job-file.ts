@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import type * as z from "zod";
 import type { ApplicationSettings, Request } from "../../core/messages.generated.js";
 import { callProblem } from "../../core/validation/index.js";
@@ -27,14 +28,17 @@ export const jobFile = mapping({
   ).describe("The work: each request is a number of identical containers."),
 });
 
-/** Reads YAML or JSON. An `InputError` has one line for each mistake, with the file, the line and the cause. */
-export function readJobFile(fileText: string, fileName: string): Job {
-  return readJob(textSource(fileText, fileName));
+/**
+ * Reads YAML or JSON. An `InputError` has one line for each mistake, with the file, the line and the cause.
+ * A `cwd` that starts with `.` or `..` is taken from `folder`, and refused without one.
+ */
+export function readJobFile(fileText: string, fileName: string, folder: string | null = null): Job {
+  return readJob(textSource(fileText, fileName), folder);
 }
 
 /** The same for a job that is already parsed. `name` starts each line of an error. */
 export function readJobValue(value: unknown, name = "job"): Job {
-  return readJob(valueSource(value, name));
+  return readJob(valueSource(value, name), null);
 }
 
 export function toSettings(entry: z.output<z.ZodObject<typeof settingsFields>>): ApplicationSettings {
@@ -60,8 +64,11 @@ export function jobMistakes(job: Job): Mistake[] {
   ];
 }
 
-function readJob(source: Source): Job {
+function readJob(source: Source, folder: string | null): Job {
   const entry = readSource(source, jobFile);
+  for (const request of entry.requests) {
+    if (folder !== null && request.cwd && /^\.\.?(\/|$)/.test(request.cwd)) request.cwd = resolve(folder, request.cwd);
+  }
   const job = { settings: toSettings(entry), requests: entry.requests.map((each) => toRequest(each, each.command)) };
   refuseMistakes(source, jobMistakes(job));
   return job;

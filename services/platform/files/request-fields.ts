@@ -63,7 +63,10 @@ export const requestFields = {
   gang: optional(field.text, "Requests with one gang name are granted together or not at all."),
   execution: optional(field.choice("GUARANTEED", "OPPORTUNISTIC"), "Opportunistic containers use only spare room."),
   command: optional(commandField, "The program and its arguments, or one string for sh -c."),
-  cwd: optional(field.text, "An absolute path. Default: a private, empty work folder."),
+  cwd: optional(
+    field.text,
+    "An absolute path; or for heddle submit, one from the file's folder, such as . or ./src. Default: a private, empty work folder.",
+  ),
   artifacts: optional(
     field.list(mapping({ url: field.text, sha256: field.text })),
     "Fetched once per node, checked, and unpacked into the work folder.",

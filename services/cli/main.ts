@@ -2,6 +2,7 @@
 import { readdirSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { InputError } from "../core/errors.js";
+import { groupCommands } from "./help-groups.js";
 
 const program = new Command("heddle").description("An event-sourced cluster scheduler").exitOverride();
 
@@ -12,6 +13,7 @@ const modules: { declare(program: Command): void }[] = await Promise.all(
   files.map((file) => import(new URL(file, folder).href)),
 );
 for (const module of modules) module.declare(program);
+groupCommands(program);
 
 try {
   await program.parseAsync();

@@ -12,8 +12,8 @@ export function until<T>(condition: () => T | Promise<T>) {
   return vi.waitUntil(condition, { timeout: 90_000, interval: 25 });
 }
 
-/** A real `heddle dev` with two nodes, and the built commands to use it with. */
-export async function startDev() {
+/** A real `heddle dev` with two nodes unless `flags` say otherwise, and the built commands to use it with. */
+export async function startDev(...flags: string[]) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "heddle-cli-")));
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("HEDDLE_"));
   const env = { ...Object.fromEntries(inherited), HEDDLE_DATA: join(folder, "data"), XDG_CACHE_HOME: folder };
@@ -27,7 +27,7 @@ export async function startDev() {
     return { child, output, ended: once(child, "close").then(([status]) => ({ status, ...output })) };
   };
   const launch = async () => {
-    const dev = start("dev --port 0 --nodes 2");
+    const dev = start("dev --port 0 --nodes 2", ...flags);
     await until(() => dev.output.stdout.includes("http://") || dev.child.exitCode !== null);
     if (dev.child.exitCode !== null) throw new Error(dev.output.stderr);
     return dev;

@@ -1,10 +1,16 @@
 import { Allocator } from "../../allocator/allocator.js";
+import type { State } from "../../core/state.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import { Alarm } from "../agenda.js";
 import { partitionCount } from "./faulty-bus.js";
 import { Process, type Restartable } from "./process.js";
 import { follow, type Surroundings } from "./surroundings.js";
 import { portraitOf } from "./witness.js";
+
+export function createAllocator(state: State, name: string, seed: number): Allocator {
+  const settings = { localityDelayMs: 500 };
+  return new Allocator({ state, name, seed, partitionCount: partitionCount("requests"), settings, algorithms: [] });
+}
 
 /** The production allocator, in a loop that does what `startAllocator` does. */
 export class AllocatorHost implements Restartable {
@@ -36,14 +42,8 @@ export class AllocatorHost implements Restartable {
     const { world, bus, store, witness } = this.#around;
     const { process } = this;
     store.whenReachable(process, () => {
-      const allocator = new Allocator({
-        state: witness.loadState(Infinity),
-        name: `${process.name}-${world.nowMs}`,
-        seed: world.dice.between(1, 2 ** 30),
-        partitionCount: partitionCount("requests"),
-        settings: { localityDelayMs: 500 },
-        algorithms: [],
-      });
+      const name = `${process.name}-${world.nowMs}`;
+      const allocator = createAllocator(witness.loadState(Infinity), name, world.dice.between(1, 2 ** 30));
       const step = (): void => {
         const proposal = allocator.step(world.nowMs);
         alarm.set(Math.ceil(allocator.wakeAtMs));
@@ -62,7 +62,7 @@ export class AllocatorHost implements Restartable {
           witness.compare(process.name, batch.revision, { records: portraitOf(allocator.state).records });
         },
         announce: (announcement) => allocator.announce(announcement, world.nowMs),
-        caughtUp: step,
+        caughtUp: world.bug === "allocator oversleeps" ? () => process.after(3_000, step) : step,
       });
     });
   }

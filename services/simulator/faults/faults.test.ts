@@ -34,6 +34,7 @@ describe("a planted bug is caught", () => {
     "stop order ignored": "room is freed only after its process has ended",
     "snapshot loses a field": "every follower equals a replay",
     "wall clock drives timers": "the cluster's clock never runs ahead",
+    "allocator oversleeps": "nothing waits that could be placed",
   };
 
   test.each(plantedBugs)("%s", { timeout: 300_000 }, async (bug) => {

@@ -2,7 +2,7 @@ import { present } from "../../core/errors.js";
 import type { Incoming, Outgoing, Source, Topic } from "../../platform/bus/bus.js";
 import { partitionOf } from "../../platform/bus/partition.js";
 import type { Process } from "./process.js";
-import type { World } from "./world.js";
+import { longestDelayMs, type World } from "./world.js";
 
 interface Partition {
   readonly messages: Incoming[];
@@ -109,9 +109,9 @@ export class FaultyBus {
         for (const { value } of request) this.#land(link, value);
       };
       if (world.dice.chance(world.odds.lostAcknowledgement)) {
-        world.note("lost acknowledgement of the bus");
+        world.fault("lost acknowledgement of the bus");
         // The request that was given up may also arrive long after its repeat, and after later ones.
-        if (world.dice.chance(0.3)) world.after(world.dice.between(100, 3_000), () => this.up && land());
+        if (world.dice.chance(0.3)) world.after(world.dice.between(100, longestDelayMs), () => this.up && land());
         else land();
         return again();
       }

@@ -3,7 +3,7 @@ import { codecs } from "../../platform/codec/codecs.js";
 import { MemoryStore } from "../../platform/store/memory.js";
 import type { StoredBatch } from "../../platform/store/store.js";
 import type { Process } from "./process.js";
-import type { World } from "./world.js";
+import { longestDelayMs, type World } from "./world.js";
 
 export type AppendOutcome = "appended" | "conflict" | "unknown";
 
@@ -29,8 +29,8 @@ export class FaultyStore {
     world.after(world.latencyMs(), () => {
       if (!this.#reaches(writer)) return answer("unknown");
       if (!world.dice.chance(world.odds.lostAcknowledgement)) return answer(this.#write(batch));
-      world.note("lost acknowledgement of the store");
-      if (world.dice.chance(0.3)) world.after(world.dice.between(100, 3_000), () => this.#write(batch));
+      world.fault("lost acknowledgement of the store");
+      if (world.dice.chance(0.3)) world.after(world.dice.between(100, longestDelayMs), () => this.#write(batch));
       else this.#write(batch);
       answer("unknown");
     });

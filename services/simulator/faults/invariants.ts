@@ -33,6 +33,8 @@ export function watch(cluster: FaultyCluster): void {
     } else if (event.type === "ContainerEnded") {
       const { node, launch } = state.containers.get(event.container) ?? {};
       const runs = machines.some(({ name, running }) => name === node?.name && running.has(event.container));
+      const repaired = event.message.includes("no longer holds it") && !isLocalContainer(event.container);
+      check(!repaired, "no report of an end is lost", () => JSON.stringify(event));
       const overtaken = isLocalContainer(event.container) && (launch === null || event.reason === "NODE_LOST");
       check(!runs || overtaken, "room is freed only after its process has ended", () => JSON.stringify(event));
     }

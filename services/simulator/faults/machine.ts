@@ -29,6 +29,8 @@ export class Machine implements Restartable {
   #journal: Entry[] = [];
   /** Of every process that this disk has seen: null while it runs. */
   #endings = new Map<number, Ending | null>();
+  /** A machine that has shrunk still starts what it was granted before. */
+  #mostCpuMilli = 0;
   #problem: string | null = null;
   #feed: (inputs: AgentInput[]) => void = () => {};
 
@@ -62,6 +64,7 @@ export class Machine implements Restartable {
     const { world, bus } = this.#around;
     const { name, spec } = this;
     const process = new Process(world, name);
+    this.#mostCpuMilli = Math.max(this.#mostCpuMilli, spec.capacity.cpuMilli);
     const seed = world.dice.between(1, 2 ** 30);
     // As a file would give them back.
     const agent = new Agent({ name, spec, seed }, JSON.parse(JSON.stringify(this.#journal)), world.nowMs);
@@ -128,6 +131,12 @@ export class Machine implements Restartable {
     world.note(isLocalContainer(container) ? "local spawn" : "spawn", { node: this.name, container });
     this.#endings.set(container, null);
     this.running.set(container, order);
+    const cpuMilli = [...this.running.values()].reduce((sum, { size }) => sum + size.cpuMilli, 0);
+    check(
+      cpuMilli <= this.#mostCpuMilli,
+      "no machine runs more than it has room for",
+      () => `${this.name}: ${[...this.running.keys()]}`,
+    );
     const { durationMs, exitCode } = standInOf(order.launch.command);
     // A command that fails does so only at times, so that retries can succeed.
     const failed = exitCode !== 0 && world.dice.chance(0.6);

@@ -1,6 +1,7 @@
 import { verify } from "../../audit/verify/verify.js";
 import { FaultyCluster } from "./faulty-cluster.js";
 import { checkNothingLeft, unfinished, watch } from "./invariants.js";
+import { watchForOversleeping } from "./oversleeping.js";
 import { heal, longestFaultMs, planFaults, planWork, stormMs } from "./storm.js";
 import { check, type RunOptions, World } from "./world.js";
 
@@ -22,6 +23,7 @@ export async function runSeed(seed: number, options: RunOptions = {}): Promise<R
   const world = new World(seed, options);
   const cluster = new FaultyCluster(world);
   watch(cluster);
+  watchForOversleeping(cluster);
   planWork(cluster);
   planFaults(cluster);
   world.agenda.runUntil(stormMs);

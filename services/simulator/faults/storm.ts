@@ -44,7 +44,7 @@ export function planFaults(cluster: FaultyCluster): void {
   const kinds = dice.some(0.4, Object.entries(faultsOf(cluster)));
   for (let left = kinds.length > 0 ? dice.between(2, 12) : 0; left > 0; left--) {
     const [name, strike] = dice.pick(kinds);
-    world.after(dice.between(1_000, stormMs - 1), () => strike((detail) => world.note(name, detail)));
+    world.after(dice.between(1_000, stormMs - 1), () => strike((detail) => world.fault(name, detail)));
   }
 }
 
@@ -60,7 +60,8 @@ type Fault = (note: (detail: unknown) => void) => void;
 function faultsOf(cluster: FaultyCluster): Record<string, Fault> {
   const { world, bus, store, groups, committers, allocators, machines, masters } = cluster;
   const { dice } = world;
-  const lengthMs = (): number => (dice.chance(0.5) ? dice.between(10, 1_500) : dice.between(1_500, 12_000));
+  const lengthMs = (): number =>
+    world.troubleFor(dice.chance(0.5) ? dice.between(10, 1_500) : dice.between(1_500, 12_000));
   const leader = (): Restartable[] => [groups.leader ?? dice.pick(committers)];
 
   const strike =

@@ -3,6 +3,9 @@ import { seededIds } from "../random.js";
 import { defaultOriginMs } from "../virtual-cluster.js";
 import { Dice } from "./dice.js";
 
+/** Of a message that is late, or is repeated late. */
+export const longestDelayMs = 3_000;
+
 /** Mistakes that the I/O around the step functions could make. Each is planted to show that the checks catch it. */
 export const plantedBugs = [
   "missing fence",
@@ -13,6 +16,7 @@ export const plantedBugs = [
   "stop order ignored",
   "snapshot loses a field",
   "wall clock drives timers",
+  "allocator oversleeps",
 ] as const;
 
 export type PlantedBug = (typeof plantedBugs)[number];
@@ -41,6 +45,8 @@ export class World {
   readonly bug: PlantedBug | undefined;
   /** Of one message or append. All are 0 once the faults have healed. */
   odds = { late: 0, lostAcknowledgement: 0 };
+  /** When the last fault so far is over. */
+  troubledUntilMs = 0;
   /** How often each fault and each kind of event has happened. */
   readonly tally = new Map<string, number>();
   readonly #trace: RunOptions["trace"];
@@ -68,8 +74,18 @@ export class World {
   /** One way over the network. */
   latencyMs(): number {
     if (!this.dice.chance(this.odds.late)) return this.dice.between(1, 8);
-    this.note("delay");
-    return this.dice.between(50, 3_000);
+    this.fault("delay");
+    return this.dice.between(50, longestDelayMs);
+  }
+
+  fault(what: string, detail?: unknown): void {
+    this.troubleFor(longestDelayMs);
+    this.note(what, detail);
+  }
+
+  troubleFor(durationMs: number): number {
+    this.troubledUntilMs = Math.max(this.troubledUntilMs, this.nowMs + durationMs);
+    return durationMs;
   }
 
   note(what: string, detail?: unknown): void {

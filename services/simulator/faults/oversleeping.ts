@@ -1,0 +1,35 @@
+import { restoreState } from "../../core/snapshot/restore.js";
+import { saveState } from "../../core/snapshot/save.js";
+import { createAllocator } from "./allocator-host.js";
+import { partitionCount } from "./faulty-bus.js";
+import type { Surroundings } from "./surroundings.js";
+import { check } from "./world.js";
+
+/** After a fault: an election, and then a lost proposal's timeout. */
+const recoveryMs = 9_000;
+const quietMs = 1_300;
+
+/**
+ * A blocked request sleeps until something could help it, and the next event of any kind usually hides a wake-up that
+ * was missed. So whenever the log stands still, a new allocator, which has nothing asleep, must find nothing to place.
+ */
+export function watchForOversleeping({ world, witness }: Surroundings): void {
+  const { state } = witness;
+  let before = -1;
+  let examined = -1;
+  const review = (): void => {
+    world.after(quietMs, review);
+    const quiet = state.revision === before && state.revision !== examined;
+    before = state.revision;
+    if (!quiet || world.nowMs < world.troubledUntilMs + recoveryMs) return;
+    if (![...state.applications.values()].some(({ waiting }) => waiting.size > 0)) return;
+    examined = state.revision;
+    const allocator = createAllocator(restoreState(saveState(state)), "fresh", 1);
+    allocator.own([...new Array(partitionCount("requests")).keys()]);
+    do {
+      const placements = allocator.step(0)?.placements ?? [];
+      check(placements.length === 0, "nothing waits that could be placed", () => JSON.stringify(placements));
+    } while (allocator.wakeAtMs < 0);
+  };
+  review();
+}

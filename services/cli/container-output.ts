@@ -1,8 +1,11 @@
-import { setTimeout } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Deferred, defer } from "../client/deferred.js";
 import { HeddleError } from "../client/errors.js";
 import type { ContainerView } from "../core/views.js";
+import type { ShortLog } from "../platform/api.js";
 import type { Cluster } from "./cluster.js";
 import { LineWriter } from "./line-writer.js";
+import { ShortLogs } from "./short-logs.js";
 import { say } from "./terminal.js";
 
 export interface OutputOptions {
@@ -13,13 +16,20 @@ export interface OutputOptions {
   readonly follow: boolean;
 }
 
+type Stream = "stdout" | "stderr";
+
 interface Source {
   container: ContainerView;
   readonly lost: AbortController;
+  /** Resolves when it has ended, or has run too long to wait for that. */
+  readonly due: Deferred<void>;
 }
 
 /** Each takes two connections. The others wait their turn, and lose nothing that their nodes keep. */
 const mostFollowed = 256;
+/** So many are streamed from their start. Each later one gets a moment to end, and to be fetched with others. */
+const streamedAtOnce = 16;
+const shortLifeMs = 500;
 const retryMs = 500;
 /** How long an agent may be away, as for a restart, before an ended container's output is given up. */
 const agentPatienceMs = 10_000;
@@ -34,11 +44,13 @@ export class ContainerOutput {
   readonly #copied = new Set<number>();
   readonly #turns: (() => void)[] = [];
   readonly #copies = new Set<Promise<void>>();
+  readonly #shortLogs: ShortLogs;
   #running = 0;
 
   constructor(cluster: Cluster, options: OutputOptions) {
     this.#cluster = cluster;
     this.#options = options;
+    this.#shortLogs = new ShortLogs(cluster);
   }
 
   /** Takes every change of a container, and starts to copy once it has a process. */
@@ -47,8 +59,9 @@ export class ContainerOutput {
     if (known) {
       known.container = container;
       if (container.endReason === "NODE_LOST") known.lost.abort();
+      if (container.phase === "ENDED") known.due.resolve();
     } else if (container.startedAtMs !== null && !this.#copied.has(container.id)) {
-      const source = { container, lost: new AbortController() };
+      const source = { container, lost: new AbortController(), due: defer<void>() };
       this.#sources.set(container.id, source);
       const copy = this.#copyInTurn(source).finally(() => this.#copies.delete(copy));
       this.#copies.add(copy);
@@ -61,10 +74,13 @@ export class ContainerOutput {
 
   async #copyInTurn(source: Source): Promise<void> {
     const { follow } = this.#options;
+    const mayBeShort = follow && this.#sources.size + this.#copied.size > streamedAtOnce;
     if (this.#running < (follow ? mostFollowed : 1)) this.#running++;
     else await new Promise<void>((resolve) => this.#turns.push(resolve));
     try {
-      if (follow) await Promise.all([this.#copy(source, "stdout"), this.#copy(source, "stderr")]);
+      const short = mayBeShort ? await this.#shortLog(source) : null;
+      if (short) await this.#print(source, "stdout", short).then(() => this.#print(source, "stderr", short));
+      else if (follow) await Promise.all([this.#copy(source, "stdout"), this.#copy(source, "stderr")]);
       else await this.#copy(source, "stdout").then(() => this.#copy(source, "stderr"));
     } catch (error) {
       this.complete = false;
@@ -78,11 +94,33 @@ export class ContainerOutput {
     else this.#running--;
   }
 
-  async #copy(source: Source, stream: "stdout" | "stderr"): Promise<void> {
-    const { several, label, follow } = this.#options;
+  async #shortLog(source: Source): Promise<ShortLog | null> {
+    if (source.container.phase !== "ENDED") {
+      const timer = setTimeout(source.due.resolve, shortLifeMs);
+      await source.due.promise;
+      clearTimeout(timer);
+    }
+    const { container } = source;
+    return container.phase === "ENDED" && container.endReason !== "NODE_LOST" ? this.#shortLogs.get(container) : null;
+  }
+
+  async #print(source: Source, stream: Stream, log: ShortLog): Promise<void> {
+    if (log[stream] === "") return;
+    const writer = this.#writer(source, stream);
+    await writer.write(Buffer.from(log[stream], "base64"));
+    await writer.end();
+  }
+
+  #writer({ container }: Source, stream: Stream): LineWriter {
+    const { several, label } = this.#options;
+    return new LineWriter(process[stream], label?.(container) ?? (several ? "" : null));
+  }
+
+  async #copy(source: Source, stream: Stream): Promise<void> {
+    const { follow } = this.#options;
     const { application, id } = source.container;
     const { signal } = source.lost;
-    const writer = new LineWriter(process[stream], label?.(source.container) ?? (several ? "" : null));
+    const writer = this.#writer(source, stream);
     let offset = 0;
     const copyRest = (): Promise<void> =>
       this.#cluster.persist(async (client) => {
@@ -98,7 +136,7 @@ export class ContainerOutput {
       }, signal);
 
     try {
-      for (let patienceMs = agentPatienceMs; ; await setTimeout(retryMs, null, { signal })) {
+      for (let patienceMs = agentPatienceMs; ; await sleep(retryMs, null, { signal })) {
         try {
           return await copyRest();
         } catch (error) {

@@ -24,7 +24,7 @@ import type {
   Verdict,
   WhyView,
 } from "../core/views.js";
-import type { Killed, QueuesChanged, Revocation, Submitted } from "../platform/api.js";
+import type { Killed, QueuesChanged, Revocation, ShortLog, ShortLogPage, Submitted } from "../platform/api.js";
 import { newApplicationId } from "../platform/application-id.js";
 import { applicationPath, type Endpoint, HttpPeer } from "./http.js";
 import { completeRequest, completeSettings, type RequestInput } from "./requests.js";
@@ -125,6 +125,12 @@ export class Client {
     const path = `${applicationPath(application)}/containers/${container}/log`;
     const { headers, chunks } = await this.#peer.stream({ method: "GET", path, query, signal, timeoutMs: 0 });
     return { offset: Number(headers["heddle-offset"] ?? query.offset ?? 0), chunks };
+  }
+
+  /** The output of up to 200 containers that have ended on one node. Those that wrote much are left out: use `log`. */
+  async shortLogs(application: string, node: string, containers: readonly number[]): Promise<readonly ShortLog[]> {
+    const query = { node, containers: containers.join() };
+    return (await this.#get<ShortLogPage>(`${applicationPath(application)}/logs`, query)).items;
   }
 
   nodes(query?: NodeQuery): AsyncIterableIterator<NodeView> {

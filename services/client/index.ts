@@ -41,7 +41,7 @@ export type {
   Verdict,
   WhyView,
 } from "../core/views.js";
-export type { Killed, QueueChange, QueuesChanged, Submitted } from "../platform/api.js";
+export type { Killed, QueueChange, QueuesChanged, ShortLog, Submitted } from "../platform/api.js";
 export type { NotGranted } from "../platform/relay/master-service.js";
 export { type ChangesOptions, Client, type Job, type Log, type LogOptions, type SubmitOptions } from "./client.js";
 export type { Connection } from "./connection.js";

@@ -1,13 +1,18 @@
 import { Agent, get, type IncomingMessage } from "node:http";
 import { Agent as SecureAgent } from "node:https";
-import { text } from "node:stream/consumers";
+import { json, text } from "node:stream/consumers";
 import type { Node } from "../core/state.js";
+import type { ShortLogPage } from "../platform/api.js";
+import { type ApplicationTokens, applicationTokens } from "../platform/application-tokens.js";
 import { HttpError } from "../platform/relay/http-error.js";
-import { issueToken, type TokenKey } from "../platform/tokens.js";
+import type { TokenKey } from "../platform/tokens.js";
 
-export interface LogRequest {
+interface Owned {
   readonly application: string;
   readonly owner: string;
+}
+
+export interface LogRequest extends Owned {
   readonly container: number;
   readonly stream: "stdout" | "stderr";
   readonly offset: number;
@@ -21,31 +26,38 @@ const tokenTtlMs = 300_000;
 
 /** Fetches containers' output from their nodes' agents. */
 export class AgentLogs {
-  readonly #key: TokenKey;
+  readonly #tokenFor: ApplicationTokens;
   readonly #plain = new Agent({ keepAlive: true, timeout: 60_000 });
   readonly #secure: SecureAgent;
 
   constructor(key: TokenKey, ca: string | Buffer | undefined) {
-    this.#key = key;
+    this.#tokenFor = applicationTokens(key, tokenTtlMs);
     this.#secure = new SecureAgent({ keepAlive: true, timeout: 60_000, ca });
   }
 
-  async open(node: Node, wanted: LogRequest, signal: AbortSignal): Promise<IncomingMessage> {
-    const { application, owner, container, stream, offset, follow, tailBytes } = wanted;
+  open(node: Node, wanted: LogRequest, signal: AbortSignal): Promise<IncomingMessage> {
+    const { container, stream, offset, follow, tailBytes } = wanted;
+    const tail = tailBytes === undefined ? "" : `&tailBytes=${tailBytes}`;
+    return this.#get(node, wanted, `/${container}?stream=${stream}&offset=${offset}&follow=${follow}${tail}`, signal);
+  }
+
+  async short(node: Node, owned: Owned, containers: readonly number[], signal: AbortSignal): Promise<ShortLogPage> {
+    const response = await this.#get(node, owned, `?containers=${containers.join()}`, signal);
+    return json(response).catch(() => {
+      throw new HttpError("NODE_UNREACHABLE", `node ${node.name} broke off its answer`);
+    }) as Promise<ShortLogPage>;
+  }
+
+  close(): void {
+    this.#plain.destroy();
+    this.#secure.destroy();
+  }
+
+  async #get(node: Node, { application, owner }: Owned, rest: string, signal: AbortSignal): Promise<IncomingMessage> {
     if (node.spec.url === null) throw new HttpError("NOT_FOUND", `node ${node.name} does not serve logs`);
-    const path = `/v1/logs/${encodeURIComponent(application)}/${container}`;
-    const url = new URL(
-      `${node.spec.url.replace(/\/+$/, "")}${path}?stream=${stream}&offset=${offset}&follow=${follow}`,
-    );
-    if (tailBytes !== undefined) url.searchParams.set("tailBytes", String(tailBytes));
+    const url = new URL(`${node.spec.url.replace(/\/+$/, "")}/v1/logs/${encodeURIComponent(application)}${rest}`);
     // The caller's own token can do far more, and a node has no need of it.
-    const token = await issueToken(this.#key, {
-      user: owner,
-      groups: [],
-      role: "user",
-      ttlMs: tokenTtlMs,
-      application,
-    });
+    const token = await this.#tokenFor({ application, user: owner });
     const agent = url.protocol === "https:" ? this.#secure : this.#plain;
     const unreachable = (cause: string): HttpError =>
       new HttpError("NODE_UNREACHABLE", `cannot get the log from node ${node.name} at ${url.origin}: ${cause}`);
@@ -61,10 +73,5 @@ export class AgentLogs {
       .then((body) => String(JSON.parse(body).message))
       .catch(() => `status ${response.statusCode}`);
     throw response.statusCode === 404 ? new HttpError("NOT_FOUND", cause) : unreachable(cause);
-  }
-
-  close(): void {
-    this.#plain.destroy();
-    this.#secure.destroy();
   }
 }

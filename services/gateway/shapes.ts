@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type * as messages from "../core/messages.generated.js";
 import type * as views from "../core/views.js";
-import type { Killed, QueuesChanged, Submitted } from "../platform/api.js";
+import type { Killed, QueuesChanged, ShortLogPage, Submitted } from "../platform/api.js";
 import { reference } from "./avro-shapes.js";
 import { namedShapes } from "./openapi.js";
 
@@ -187,6 +187,11 @@ export const containerPageShape = pageOf("ContainerPage", container);
 export const changesShape = named<views.ContainerChanges>(
   "ContainerChanges",
   z.object({ ...momentFields, application: summary, containers: z.array(container), cursor: whole, more: flag }),
+);
+
+export const shortLogPageShape = named<ShortLogPage>(
+  "ShortLogPage",
+  z.object({ items: z.array(z.object({ container: whole, stdout: text, stderr: text })) }),
 );
 
 export const whyShape = named<views.WhyView>(

@@ -1,15 +1,16 @@
-import { existsSync } from "node:fs";
-import { type FileHandle, open, stat } from "node:fs/promises";
+import { existsSync, statSync } from "node:fs";
+import { type FileHandle, open, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { FastifyInstance } from "fastify";
+import type { FastifyInstance, FastifyRequest } from "fastify";
 import { InputError } from "../core/errors.js";
 import type { StartOrder } from "../core/messages.generated.js";
 import { idProblem } from "../core/validation/index.js";
+import { type ShortLog, type ShortLogPage, shortLogLimits } from "../platform/api.js";
 import { type Authenticate, requireScope } from "../platform/relay/authenticate.js";
 import { HttpError } from "../platform/relay/http-error.js";
-import { hangUp, pathPart, queryChoice, queryFlag, queryNumber } from "../platform/relay/http-server.js";
+import { hangUp, pathPart, queryChoice, queryFlag, queryIds, queryNumber } from "../platform/relay/http-server.js";
 import type { Identity } from "../platform/tokens.js";
 import { type Logs, streams } from "./runtime/logs.js";
 
@@ -23,15 +24,39 @@ export interface LogRouteOptions {
   held(container: number): StartOrder | undefined;
 }
 
-/** Serves a container's output as raw bytes. The header `heddle-offset` says at which byte of the stream they begin. */
-export function addLogRoute(server: FastifyInstance, options: LogRouteOptions): void {
+export function addLogRoutes(server: FastifyInstance, options: LogRouteOptions): void {
   const { logs, authenticate, held } = options;
-  server.get("/v1/logs/:application/:container", async (request, reply) => {
+  const admit = async (request: FastifyRequest): Promise<{ identity: Identity; application: string }> => {
     const identity = await authenticate(request.headers.authorization);
     const application = pathPart(request, "application");
     requireScope(identity, application);
     const problem = idProblem(application);
     if (problem) throw new InputError(`the application's id: ${problem.message}`);
+    return { identity, application };
+  };
+
+  server.get("/v1/logs/:application", async (request): Promise<ShortLogPage> => {
+    const { identity, application } = await admit(request);
+    const ended = queryIds(request, "containers", shortLogLimits.containers).filter((id) => !held(id));
+    const folders = permitted(
+      await logs.ownerFolders(application),
+      identity,
+      logs.ownerFolder(application, identity.user),
+    );
+    if (folders.length === 0) throw new HttpError("NOT_FOUND", `this node has no logs of ${application}`);
+    const mostBytes = Math.min(shortLogLimits.streamBytes, logs.limits.streamBytes - 1);
+    const items: ShortLog[] = [];
+    for (const container of ended) {
+      const stdout = await readShort(folders, `${container}.stdout`, mostBytes);
+      const stderr = await readShort(folders, `${container}.stderr`, mostBytes);
+      if (stdout !== null && stderr !== null) items.push({ container, stdout, stderr });
+    }
+    return { items };
+  });
+
+  // Raw bytes. The header `heddle-offset` says at which byte of the stream they begin.
+  server.get("/v1/logs/:application/:container", async (request, reply) => {
+    const { identity, application } = await admit(request);
     if (!/^\d{1,16}$/.test(pathPart(request, "container"))) throw new InputError("a container's id is a number");
     const container = Number(pathPart(request, "container"));
     const name = `${container}.${queryChoice(request, "stream", streams) ?? "stdout"}`;
@@ -68,6 +93,15 @@ function permitted(folders: string[], identity: Identity, own: string): string[]
   if (identity.role === "operator" || folders.length === 0) return folders;
   if (folders.includes(own)) return [own];
   throw new HttpError("FORBIDDEN", "only an application's owner and operators may read its logs");
+}
+
+/** In base64, or null if it is longer. A stream that is empty has no file. */
+async function readShort(folders: readonly string[], name: string, mostBytes: number): Promise<string | null> {
+  for (const path of folders.map((folder) => join(folder, name))) {
+    const size = statSync(path, { throwIfNoEntry: false })?.size;
+    if (size !== undefined) return size > mostBytes ? null : readFile(path, "base64");
+  }
+  return "";
 }
 
 async function* readLog(

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../core/errors.js";
 import type { NodeSpec } from "../core/messages.generated.js";
 import { describeProblem, nodeProblem } from "../core/validation/index.js";
+import { applicationTokens } from "../platform/application-tokens.js";
 import { partitionOf } from "../platform/bus/partition.js";
 import { bearerAuthentication } from "../platform/relay/authenticate.js";
 import { createHttpServer } from "../platform/relay/http-server.js";
@@ -15,9 +16,8 @@ import { type DataFolder, openDataFolder } from "./data-folder.js";
 import { watchHealth } from "./health-check.js";
 import { Journal, readJournal } from "./journal.js";
 import { listen } from "./listen.js";
-import { addLogRoute } from "./log-route.js";
+import { addLogRoutes } from "./log-route.js";
 import { type NodeOptions, nodeDefaults } from "./node-options.js";
-import { masterTokens } from "./proxy/master-tokens.js";
 import { addMasterProxy } from "./proxy/proxy.js";
 import { openAccounts } from "./runtime/accounts.js";
 import { Artifacts } from "./runtime/artifacts.js";
@@ -27,6 +27,8 @@ import { Logs } from "./runtime/logs.js";
 import { bootId, hasProcFolder } from "./runtime/processes.js";
 import { Runtime } from "./runtime/runtime.js";
 
+/** A token cannot be replaced in a running process, so it must last as long as a service may run. */
+const masterTokenTtlMs = 365 * 86_400_000;
 const logExpiryMs = 300_000;
 const shutdownGraceMs = 2_000;
 
@@ -86,7 +88,7 @@ async function assemble(
   let agent: Agent | undefined;
   const server = createHttpServer(log, options.tls);
   const authenticate = bearerAuthentication(key);
-  addLogRoute(server, { logs, authenticate, held: (container) => agent?.containers.get(container)?.order });
+  addLogRoutes(server, { logs, authenticate, held: (container) => agent?.containers.get(container)?.order });
   const proxy = addMasterProxy(server, { node: name, bus, authenticate, log, metrics });
   proxy.done.catch(die);
   closers.push(
@@ -103,7 +105,7 @@ async function assemble(
   agent = started;
 
   let shuttingDown = false;
-  const tokenFor = masterTokens(key);
+  const tokenFor = applicationTokens(key, masterTokenTtlMs);
   const cgroups = chooseCgroups(options, folder);
   const runtime = new Runtime(
     {

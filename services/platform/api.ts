@@ -12,6 +12,20 @@ export interface Killed {
   readonly result: "KILLED" | "ALREADY_ENDED" | "BLOCKED";
 }
 
+/** All that a container wrote, in base64. */
+export interface ShortLog {
+  readonly container: number;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+export interface ShortLogPage {
+  /** A container that still runs, or that wrote more than the limit to either stream, is left out. */
+  readonly items: readonly ShortLog[];
+}
+
+export const shortLogLimits = { containers: 200, streamBytes: 16 * 1024 } as const;
+
 export interface QueueChange {
   readonly path: string;
   readonly change: "ADDED" | "CHANGED" | "REMOVED";

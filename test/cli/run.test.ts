@@ -33,6 +33,14 @@ describe.concurrent("heddle run", () => {
     expect(lines(stdout)).toEqual([...Array(3).fill("[0] a0z0"), ...Array(3).fill("[1] a1z1")]);
   });
 
+  test("prints all the output of many containers once, whether it is short, long or slow", async () => {
+    const script = "case $HEDDLE_INDEX in 38) seq 9000;; 39) sleep 1;; esac; printf out; echo err >&2";
+    const { stdout, stderr } = await heddle(`${run} -q --count 40 --label -- sh -c`, script);
+    const each = (text) => Array.from({ length: 40 }, (_, index) => `[${index}] ${text}`);
+    const long = Array.from({ length: 9000 }, (_, index) => `[38] ${index + 1}`);
+    expect([lines(stdout), lines(stderr)]).toEqual([[...each("out"), ...long].sort(), each("err").sort()]);
+  });
+
   test("tells of a retry, and shows the output of each run", async () => {
     const result = await heddle(`${run} --retries 1 -- sh -c`, "echo $HEDDLE_ATTEMPT; test $HEDDLE_ATTEMPT = 2");
     expect(result).toMatchObject({ status: 0, stdout: "1\n2\n", stderr: expect.stringContaining("it runs again") });

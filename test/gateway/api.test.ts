@@ -72,12 +72,17 @@ describe("jobs", () => {
     await finished("hello");
     expect((await call(alice, "GET /v1/applications/hello")).answer).toMatchObject({ outcome: "SUCCEEDED" });
     expect((await call(alice, "GET /v1/applications/hello/changes")).answer.containers).toHaveLength(1);
-    const [{ id }] = (await call(viewer, "GET /v1/applications/hello/containers")).answer.items;
+    const [{ id, node }] = (await call(viewer, "GET /v1/applications/hello/containers")).answer.items;
     const log = `GET /v1/applications/hello/containers/${id}/log`;
     expect((await call(alice, log)).answer).toBe("out\n");
     expect((await call(operator, `${log}?stream=stderr&offset=1`)).answer).toBe("rr\n");
     expect((await call(alice, `${log}?tailBytes=2`)).answer).toBe("t\n");
     expect((await call(bob, log)).status).toBe(403);
+    const logs = `GET /v1/applications/hello/logs?node=${node}&containers=${id}`;
+    const [stdout, stderr] = [btoa("out\n"), btoa("err\n")];
+    expect((await call(alice, logs)).answer.items).toEqual([{ container: id, stdout, stderr }]);
+    expect((await call(bob, logs)).status).toBe(403);
+    expect((await call(alice, `${logs},../1`)).answer.message).toContain("containers must be 1 to 200 ids");
     await call(bob, "POST /v1/jobs?id=bobs", job("true"));
     expect((await call(bob, `GET /v1/applications/bobs/containers/${id}/log`)).status).toBe(404);
   });

@@ -1,13 +1,15 @@
 import { pipeline } from "node:stream/promises";
 import type { FastifyReply, FastifyRequest } from "fastify";
+import { InputError } from "../../core/errors.js";
+import { type ShortLogPage, shortLogLimits } from "../../platform/api.js";
 import { HttpError } from "../../platform/relay/http-error.js";
-import { hangUp, pathPart } from "../../platform/relay/http-server.js";
+import { hangUp, pathPart, queryIds } from "../../platform/relay/http-server.js";
 import type { Identity } from "../../platform/tokens.js";
 import { isRevoked, requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, type GatewayContext } from "../context.js";
 import { pageParameters, readQuery } from "../query.js";
 import type { Routes } from "../route.js";
-import { containerPageShape } from "../shapes.js";
+import { containerPageShape, shortLogPageShape } from "../shapes.js";
 import { ownerOf } from "./applications.js";
 
 const liveParameters = { node: { type: "string", about: "Only those on this node." }, ...pageParameters } as const;
@@ -26,6 +28,11 @@ const logParameters = {
   offset: { type: "integer", about: "The first byte. The header Heddle-Offset says which was the first one kept." },
   tailBytes: { type: "integer", about: "Start no further than this from the end." },
   follow: { type: "boolean", about: "Go on until the container ends." },
+} as const;
+
+const shortLogParameters = {
+  node: { type: "string", about: "Needed: the node that they ran on." },
+  containers: { type: "string", about: "Needed: up to 200 ids of ended containers, joined by commas." },
 } as const;
 
 /** A log can be followed for weeks. */
@@ -77,6 +84,36 @@ export function addContainerRoutes(routes: Routes, context: GatewayContext): voi
     },
     (request, identity, reply) => sendLog(context, request, identity, reply),
   );
+
+  routes.add(
+    {
+      method: "GET",
+      path: "/v1/applications/:application/logs",
+      name: "getShortLogs",
+      summary: "What many ended containers wrote, in base64, leaving out those with over 16 KiB in a stream",
+      role: "viewer",
+      query: shortLogParameters,
+      responses: { 200: shortLogPageShape },
+    },
+    (request, identity, reply) => shortLogs(context, request, identity, hangUp(reply)),
+  );
+}
+
+async function shortLogs(
+  context: GatewayContext,
+  request: FastifyRequest,
+  identity: Identity,
+  signal: AbortSignal,
+): Promise<ShortLogPage> {
+  const application = pathPart(request, "application");
+  const owner = await ownerOf(context, application);
+  requireOwnerOrOperator(identity, application, owner);
+  const containers = queryIds(request, "containers", shortLogLimits.containers);
+  const { node: name } = readQuery(request, shortLogParameters);
+  if (name === undefined) throw new InputError("node is needed: the one that the containers ran on");
+  const node = context.state.nodes.get(name);
+  if (!node) throw new HttpError("NOT_FOUND", `there is no node ${name}`);
+  return context.agentLogs.short(node, { application, owner }, containers, signal);
 }
 
 async function sendLog(

@@ -84,6 +84,13 @@ export function queryNumber(request: FastifyRequest, name: string, most = Number
   throw new InputError(`${name} must be a whole number from 0 to ${most}`);
 }
 
+/** Whole numbers, joined by commas. */
+export function queryIds(request: FastifyRequest, name: string, most: number): number[] {
+  const ids = (queryText(request, name) ?? "").split(",");
+  if (ids.length <= most && ids.every((id) => /^\d{1,16}$/.test(id))) return ids.map(Number);
+  throw new InputError(`${name} must be 1 to ${most} ids, joined by commas`);
+}
+
 export function queryChoice<T extends string>(
   request: FastifyRequest,
   name: string,

@@ -1,4 +1,4 @@
-import { type Amounts, add, lacking, nothing } from "../core/amounts.js";
+import { lacking } from "../core/amounts.js";
 import { chooseDevices } from "../core/devices.js";
 import { sizeOfGang } from "../core/explain.js";
 import { checkLimits, checkPlacement, checkPromotion, limitPassed } from "../core/fit.js";
@@ -8,6 +8,7 @@ import type { ClusterView } from "./algorithm.js";
 import { patient } from "./algorithms.js";
 import { Attempt, type Move } from "./attempt.js";
 import type { Lane } from "./backlog.js";
+import { Contention } from "./contention.js";
 import { wakeOn } from "./demand.js";
 import type { Finder } from "./finder.js";
 import { Heads } from "./heads.js";
@@ -44,9 +45,7 @@ export class Pass {
   starved = false;
   readonly #workspace: Workspace;
   readonly #tools: PassTools;
-  readonly #asked: Amounts = nothing();
-  readonly #backlogHasRoom: boolean;
-  readonly #contended: boolean;
+  readonly #contention: Contention;
   readonly #attempts = new Map<Unit, Attempt>();
   readonly #holds = new Map<Member, Hold>();
   #placed = 0;
@@ -55,21 +54,14 @@ export class Pass {
   constructor(workspace: Workspace, tools: PassTools) {
     this.#workspace = workspace;
     this.#tools = tools;
-    const { state, demand, shapes } = workspace;
-    for (const { members } of demand.awake) {
-      for (const member of members)
-        if (!member.request.opportunistic) add(this.#asked, member.request.size, wanted(member));
-    }
-    const lanes = [...demand.backlog.lanes];
-    this.#backlogHasRoom = lanes.some(({ shape }) => shape !== null && shapes.refresh(shape).size > 0);
-    this.#contended = this.#backlogHasRoom || lacking(state.total, state.root.used, this.#asked) !== null;
+    this.#contention = new Contention(workspace);
   }
 
   /** Returns whether another pass is needed at once. */
   run(): boolean {
     const { state, demand } = this.#workspace;
     const { reserver, draft } = this.#tools;
-    if (demand.awake.size === 0 && !this.#backlogHasRoom) return false;
+    if (demand.awake.size === 0 && !this.#contention.backlogHasRoom) return false;
     const line = new Line(
       state,
       [...demand.awake].filter((unit) => this.#admit(unit)),
@@ -116,29 +108,20 @@ export class Pass {
       return false;
     }
     if (this.#workspace.owns(unit)) return true;
-    if (unit.unclaimed < mostUnclaimed) return unit.promotion === null && this.#isShared(unit);
+    if (unit.unclaimed < mostUnclaimed) return unit.promotion === null && this.#contention.isShared(unit);
     unit.unclaimed = 0;
     demand.sleep(unit, [], nowMs + restMs);
     return false;
-  }
-
-  /** Whether every allocator places this unit. It goes by the log, so they all answer alike. */
-  #isShared({ request, members }: Unit): boolean {
-    if (this.#contended || request.opportunistic || members.some((member) => member.request.wait !== null)) return true;
-    return limitPassed(request, this.#asked) !== null;
   }
 
   /** Gives the unit its turn. Returns whether it stays in line. */
   #serve(unit: Unit): boolean {
     if (unit.promotion !== null) return this.#promote(unit, unit.promotion);
     if (unit.request.gang !== null) return this.#serveGang(unit);
-    const shared = this.#isShared(unit);
+    const shared = this.#contention.isShared(unit);
     const attempt = this.#attempts.get(unit) ?? this.#attempt(unit, shared);
     if (attempt === null) return false;
     this.#attempts.set(unit, attempt);
-    const { where, prefer } = unit.request.spec;
-    // Room that is ample in total can still be scarce on the nodes that `where` or `prefer` pick out.
-    const wholeRequest = !shared && where === null && prefer === null;
     for (;;) {
       const move = attempt.next();
       if (move.type === "over" || move.type === "limited") return this.#block(unit, attempt);
@@ -149,14 +132,14 @@ export class Pass {
       this.#take(move.member, move.spot);
       this.#propose(unit, move.spot);
       if (unit.members.every((member) => wanted(member) === 0)) return this.#rest(unit);
-      if (!wholeRequest || this.#placed >= placementsPerPass) return true;
+      if (shared || this.#placed >= placementsPerPass) return true;
     }
   }
 
   #serveGang(unit: Unit): false {
     const { state, holds } = this.#workspace;
     const { request, members } = unit;
-    const shared = this.#isShared(unit);
+    const shared = this.#contention.isShared(unit);
     const first = this.#attempt(unit, shared);
     if (first === null) return false;
     const short = lacking(state.total, state.root.used, sizeOfGang(gangOf(request))) !== null;

@@ -23,6 +23,8 @@ export interface FinderOptions {
   /** Whether other allocators must arrive at the same nodes, or should arrive at different ones. */
   readonly shared: boolean;
   readonly strategy?: Strategy | undefined;
+  /** Nodes that the search passes over. */
+  shuns?(node: Node): boolean;
   /** The reservation, if the request must keep off its room. */
   reservationFor(request: LiveRequest): Reservation | null;
 }
@@ -197,7 +199,7 @@ export class Finder {
   }
 
   #costOf(node: Node, choice: Choice | undefined): number {
-    if (this.check(node) !== null || choice?.filter?.(node) === false) return Infinity;
+    if (this.#options.shuns?.(node) || this.check(node) !== null || choice?.filter?.(node) === false) return Infinity;
     return choice?.cost?.(node) ?? 0;
   }
 }

@@ -1,7 +1,7 @@
 import { lacking } from "../core/amounts.js";
 import { chooseDevices } from "../core/devices.js";
 import { sizeOfGang } from "../core/explain.js";
-import { checkLimits, checkPlacement, checkPromotion, limitPassed } from "../core/fit.js";
+import { checkLimits, checkPromotion, limitPassed } from "../core/fit.js";
 import { takenFrom } from "../core/held-room.js";
 import { type Container, gangOf, type Spot } from "../core/state.js";
 import type { ClusterView } from "./algorithm.js";
@@ -11,13 +11,13 @@ import type { Lane } from "./backlog.js";
 import { Contention } from "./contention.js";
 import { wakeOn } from "./demand.js";
 import type { Finder } from "./finder.js";
+import { placeGang, type Variation } from "./gangs.js";
 import { Heads } from "./heads.js";
 import type { Hold } from "./holds.js";
 import { Line } from "./line.js";
 import type { ProposalDraft } from "./proposal-draft.js";
 import type { Reasons } from "./reasons.js";
 import type { Reserver } from "./reserver.js";
-import { pack, type Strategy } from "./strategies.js";
 import { isPlain, type Member, type Unit, usesPlugIn, wanted } from "./units.js";
 import type { Workspace } from "./workspace.js";
 
@@ -137,56 +137,24 @@ export class Pass {
   }
 
   #serveGang(unit: Unit): false {
-    const { state, holds } = this.#workspace;
-    const { request, members } = unit;
+    const { state } = this.#workspace;
+    const { request } = unit;
     const shared = this.#contention.isShared(unit);
     const first = this.#attempt(unit, shared);
     if (first === null) return false;
     const short = lacking(state.total, state.root.used, sizeOfGang(gangOf(request))) !== null;
     if (short && !request.opportunistic && request.spec.algorithm === "patient") return this.#block(unit, first);
 
-    const tries: (() => () => Move)[] = [() => () => first.next()];
-    const [held] = request.preemptions;
-    if (held !== undefined) tries.unshift(() => this.#replay(unit, held.spots));
-    // Spreading members of several sizes can leave no node with room for the last.
-    if (members.length > 1) {
-      tries.push(() => {
-        const packed = this.#attempt(unit, shared, pack);
-        return () => packed?.next() ?? { type: "over" };
-      });
+    const again = (variation: Variation): Attempt | null => this.#attempt(unit, shared, variation);
+    const { holds, spots, last } = placeGang(this.#workspace, unit, first, again);
+    if (holds === null) {
+      if (last.type === "rejected") this.#reject(last, first);
+      return this.#block(unit, first);
     }
-    let last: Move = { type: "over" };
-    for (const start of tries) {
-      const next = start();
-      const taken = new Map(members.map((member) => [member, holds.open(member)]));
-      const spots: Spot[] = [];
-      for (last = next(); last.type === "placed"; last = next()) {
-        holds.add(taken.get(last.member) as Hold, last.spot);
-        spots.push(last.spot);
-      }
-      if (members.every((member) => wanted(member) === 0) && unit.fault === null) {
-        (this.#workspace.owns(unit) ? this.own : this.shadows).push(...taken.values());
-        this.#placed += spots.length;
-        for (const spot of spots) this.#propose(unit, spot);
-        return this.#rest(unit);
-      }
-      for (const hold of taken.values()) holds.undo(hold);
-    }
-    if (last.type === "rejected") this.#reject(last, first);
-    return this.#block(unit, first);
-  }
-
-  /** The spots that a preemption has freed for the gang, as far as they are free by now. */
-  #replay({ members }: Unit, spots: readonly Spot[]): () => Move {
-    const left = [...spots].reverse();
-    return () => {
-      const spot = left.pop();
-      const member = members.find(({ request }) => request === spot?.request);
-      if (!spot || !member || checkPlacement(this.#workspace.state, spot, takenFrom(spot.node, spot.request, null))) {
-        return { type: "over" };
-      }
-      return { type: "placed", member, spot };
-    };
+    (this.#workspace.owns(unit) ? this.own : this.shadows).push(...holds);
+    this.#placed += spots.length;
+    for (const spot of spots) this.#propose(unit, spot);
+    return this.#rest(unit);
   }
 
   #promote(unit: Unit, container: Container): false {
@@ -204,14 +172,18 @@ export class Pass {
   }
 
   /** Null if the unit's algorithm is not here. Another allocator's plug-in is expected to want what `patient` would. */
-  #attempt(unit: Unit, shared: boolean, strategy?: Strategy): Attempt | null {
+  #attempt(unit: Unit, shared: boolean, variation?: Variation): Attempt | null {
     const workspace = this.#workspace;
     const { cluster, reserver, reasons } = this.#tools;
     const foreign = usesPlugIn(unit.request) && !workspace.owns(unit);
     const algorithm = foreign ? patient : workspace.algorithms.get(unit.request.spec.algorithm);
     unit.fault = algorithm === undefined ? "the allocator that owns the application has not loaded it" : null;
     if (algorithm !== undefined) {
-      return new Attempt(workspace, unit, algorithm, cluster, { shared, strategy, reservationFor: reserver.binding });
+      return new Attempt(workspace, unit, algorithm, cluster, {
+        shared,
+        reservationFor: reserver.binding,
+        ...variation,
+      });
     }
     workspace.demand.sleep(unit, []);
     reasons.noteBlocked(unit);

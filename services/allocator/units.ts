@@ -1,4 +1,5 @@
 import { dominantShare } from "../core/amounts.js";
+import { suitable } from "../core/fit.js";
 import { type Application, builtInAlgorithms, type Container, type LiveRequest, type State } from "../core/state.js";
 import { rangesOf, type TagCounter } from "../core/tags.js";
 import type { Lane } from "./backlog.js";
@@ -75,7 +76,7 @@ export function usesPlugIn(request: LiveRequest): boolean {
 
 /**
  * Orders members that have just arrived, so that the target of an affinity goes before what wants to join it, even
- * if its own priority is lower. Inside a gang the larger go first, as they are the harder to fit.
+ * if its own priority is lower. Inside a gang the harder to fit go first: those that fewer nodes suit, then the larger.
  */
 export function orderArrivals(state: State, arrivals: readonly Member[]): void {
   const depths = affinityDepths(arrivals);
@@ -84,13 +85,25 @@ export function orderArrivals(state: State, arrivals: readonly Member[]): void {
     unit.depth = Math.max(unit.depth, depths?.get(member) ?? 0);
     if (unit.members.length === 1 || member.request !== unit.request) continue;
     const size = ({ request }: Member): number => (request.gang ? dominantShare(request.size, state.total) : 0);
+    const choices = choicesOf(state, unit);
     unit.members.sort(
       (a, b) =>
         (depths?.get(a) ?? 0) - (depths?.get(b) ?? 0) ||
+        (choices?.get(a) ?? 0) - (choices?.get(b) ?? 0) ||
         size(b) - size(a) ||
         b.request.spec.priority - a.request.spec.priority,
     );
   }
+}
+
+/** How many nodes suit each member of a gang. Null if sizes alone tell them apart. */
+function choicesOf(state: State, { request: { gang }, members }: Unit): Map<Member, number> | null {
+  if (gang === null || members.every(({ request }) => request.where === null && request.spec.prefer === null))
+    return null;
+  const nodes = [...state.nodes.values()];
+  return new Map(
+    members.map((member) => [member, nodes.filter((node) => suitable(state, member.request, node) === null).length]),
+  );
 }
 
 function affinityDepths(arrivals: readonly Member[]): Map<Member, number> | null {

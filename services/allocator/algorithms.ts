@@ -45,8 +45,11 @@ export const soft: PlacementAlgorithm = {
           goodEnough,
         });
         if (node === null) break;
-        goodEnough = cluster.broken(request, node).length;
+        const broke = cluster.broken(request, node);
         yield { type: "placed", request, node };
+        // Unless the container has itself become what an affinity of the next one wants.
+        const still = broke.length === 0 ? broke : cluster.broken(request, node);
+        goodEnough = broke.every((text) => still.includes(text)) ? broke.length : 0;
       }
     }
   },

@@ -122,6 +122,7 @@ export class Allocator {
     if (resized) {
       this.#workspace.demand.wake(wakeOn.nodes);
       this.#workspace.demand.backlog.touchAll();
+      this.#preemption.wanted = true;
     }
     this.#news = true;
   }
@@ -256,6 +257,8 @@ export class Allocator {
   /** Wakes what a container of this request may have stood in the way of, other than by its room on a node. */
   #roomFreed(request: LiveRequest): void {
     const { demand } = this.#workspace;
+    // Its queue may now have room within its guarantee for a unit that sleeps in the backlog.
+    this.#preemption.wanted ||= demand.backlog.size > 0;
     demand.wake(request);
     demand.wake(wakeOn.freedRoom);
     demand.wake(wakeOn.line);

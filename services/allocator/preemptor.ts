@@ -156,7 +156,7 @@ export class Preemptor {
           : null;
       if (victims === null) continue;
       found++;
-      const cost = victims.reduce((sum, victim) => sum + dominantShare(victim.request.size, state.total), 0);
+      const cost = this.#costOf(victims);
       const cheaper = best === null || cost < best.cost - tolerance;
       if (!cheaper && (cost > (best?.cost ?? 0) + tolerance || byLoss(victims[0], best?.victims[0]) >= 0)) continue;
       best = { node, victims, cost };
@@ -165,19 +165,41 @@ export class Preemptor {
     return best;
   }
 
-  /** The fewest that make room, taking first those who lose least. It leaves the state as it found it. */
+  /** The least that makes room, and among equals those who lose least. */
   #victimsOn(node: Node, request: LiveRequest, lenders: ReadonlySet<Queue>): Container[] | null {
+    const candidates = [...node.containers]
+      .filter(
+        (container) =>
+          lenders.has(container.request.application.queue) &&
+          mayBeVictim(container, request) &&
+          !this.#taken.has(container),
+      )
+      .sort(byLoss);
+    let best = this.#takeInOrder(candidates, node, request);
+    if (best?.length === 0) return best;
+    // The newest can be far larger than is needed, or use up what its queue can spare without being enough.
+    const requests = new Map(candidates.map((candidate) => [candidate.request, candidate]));
+    const costs = new Map([...requests].map(([key, candidate]) => [key, this.#costOf(takenTogether(candidate))]));
+    if (new Set(costs.values()).size < 2) return best;
+    const rising = (a: Container, b: Container): number => (costs.get(a.request) ?? 0) - (costs.get(b.request) ?? 0);
+    for (const order of [candidates.toSorted(rising), candidates.toSorted((a, b) => rising(b, a))]) {
+      const victims = this.#takeInOrder(order, node, request);
+      if (victims !== null && (best === null || this.#costOf(victims) < this.#costOf(best) - tolerance)) best = victims;
+    }
+    return best;
+  }
+
+  #costOf(victims: readonly Container[]): number {
+    return victims.reduce((sum, { request }) => sum + dominantShare(request.size, this.#workspace.state.total), 0);
+  }
+
+  /** Takes until there is room, then spares those that were not needed. It leaves the state as it found it. */
+  #takeInOrder(candidates: readonly Container[], node: Node, request: LiveRequest): Container[] | null {
     const { state } = this.#workspace;
     const fits = (): boolean => checkNode(state, request, node, node, null) === null && checkLimits(request) === null;
     const remove = (victims: readonly Container[], times: 1 | -1): void => applyPlan({ spots: [], victims }, times);
-    const candidates = [...node.containers].filter(
-      (container) =>
-        lenders.has(container.request.application.queue) &&
-        mayBeVictim(container, request) &&
-        !this.#taken.has(container),
-    );
     let groups: Container[][] = [];
-    for (const candidate of candidates.sort(byLoss)) {
+    for (const candidate of candidates) {
       if (fits()) break;
       const short = lackingOn(node, node, request.size, null);
       if (short !== null && amountOf(candidate.request.size, short) === 0) continue;

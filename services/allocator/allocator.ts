@@ -175,7 +175,7 @@ export class Allocator {
   }
 
   #planPreemptions(draft: ProposalDraft, proposal: number): void {
-    const preemptor = new Preemptor(this.#workspace);
+    const preemptor = new Preemptor(this.#workspace, this.#reserver.current);
     const { nowMs } = this.#workspace;
     const outcome = preemptor.run(draft);
     this.#preemption = {

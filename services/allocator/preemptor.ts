@@ -15,7 +15,7 @@ import {
 } from "../core/preemption.js";
 import type { Queue } from "../core/queues.js";
 import { useOfGuarantee } from "../core/shares.js";
-import type { Container, LiveRequest, Node, Spot } from "../core/state.js";
+import type { Container, LiveRequest, Node, Reservation, Spot } from "../core/state.js";
 import { addTo } from "../core/tags.js";
 import { Line } from "./line.js";
 import { reaches, reachOf } from "./preference.js";
@@ -34,6 +34,7 @@ export class Preemptor {
   /** Whether any plan is this allocator's own. */
   proposed = false;
   readonly #workspace: Workspace;
+  readonly #reservation: Reservation | null;
   readonly #taken = new Set<Container>();
   readonly #planned = new Map<LiveRequest, number>();
   /** Sizes for which a queue has found no victims. */
@@ -43,7 +44,8 @@ export class Preemptor {
   #cursor = 0;
   #searches = 0;
 
-  constructor(workspace: Workspace) {
+  constructor(workspace: Workspace, reservation: Reservation | null) {
+    this.#reservation = reservation;
     this.#workspace = workspace;
   }
 
@@ -105,11 +107,24 @@ export class Preemptor {
     const plan = this.#plan(containers, size);
     if (plan === null && kind !== null) this.#futile.add(kind);
     // With nothing to wait for, what blocks the unit is not something that preemption can mend.
-    const waitsForVictims = plan?.victims.length || plan?.spots.some(({ node }) => this.#isBeingFreed(node));
+    const waitsForVictims =
+      plan?.victims.length ||
+      plan?.spots.some(({ node }) => this.#isBeingFreed(node) || this.#isReservedBesideLent(node, request));
     if (plan === null || !waitsForVictims || checkPreemption(this.#workspace.state, request, plan) !== null)
       return null;
     addTo(this.#planned, request, 1);
     return plan;
+  }
+
+  /**
+   * A reservation may last for ever, and must not keep a queue from its guarantee. Where a borrower could be ended for
+   * the request, it is given the reserved free room instead, and nobody loses work.
+   */
+  #isReservedBesideLent(node: Node, request: LiveRequest): boolean {
+    if (!this.#reservation?.spots.has(node) || this.#reservation.request === request) return false;
+    return [...node.containers].some(
+      (container) => mayBeVictim(container, request) && useOfGuarantee(container.request.application.queue) > 1,
+    );
   }
 
   #isBeingFreed(node: Node): boolean {

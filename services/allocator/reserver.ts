@@ -1,5 +1,5 @@
 import { add, lacking, milliPerDevice, nothing } from "../core/amounts.js";
-import { deviceCount, useDevices } from "../core/devices.js";
+import { chooseDevices, deviceCount, useDevices } from "../core/devices.js";
 import { sizeOfGang } from "../core/explain.js";
 import { checkNode, checkQueueLimits, keepsConstraints, suitable } from "../core/fit.js";
 import { Heap } from "../core/heap.js";
@@ -222,21 +222,37 @@ function spotBeside(reserved: readonly Spot[], request: LiveRequest, node: Node)
 function roomDueMs(node: Node, spots: readonly Spot[]): number {
   const needed = nothing();
   const used = nothing();
+  const devices = node.devices.map(() => 0);
   for (const { request } of spots) add(needed, request.size, 1);
-  const ending: { readonly request: LiveRequest; readonly dueMs: number }[] = [];
+  const count = ({ request, gpus }: Spot, times: number): void => {
+    add(used, request.size, times);
+    useDevices(devices, gpus, request.size.gpuMilli, times);
+  };
+  const hasRoom = (): boolean =>
+    lacking(node.capacity, used, needed) === null && (needed.gpuMilli === 0 || devicesTake(devices, spots));
+  const ending: { readonly container: Spot; readonly dueMs: number }[] = [];
   for (const container of node.containers) {
     if (container.opportunistic) continue;
-    add(used, container.request.size, 1);
+    count(container, 1);
     const dueMs = container.stopping === null ? timeLimitDueMs(container) : 0;
-    if (dueMs < Infinity) ending.push({ request: container.request, dueMs });
+    if (dueMs < Infinity) ending.push({ container, dueMs });
   }
   let atMs = 0;
-  for (const { request, dueMs } of ending.sort((a, b) => a.dueMs - b.dueMs)) {
-    if (lacking(node.capacity, used, needed) === null) break;
-    add(used, request.size, -1);
+  for (const { container, dueMs } of ending.sort((a, b) => a.dueMs - b.dueMs)) {
+    if (hasRoom()) break;
+    count(container, -1);
     atMs = dueMs;
   }
-  return lacking(node.capacity, used, needed) === null ? atMs : Infinity;
+  return hasRoom() ? atMs : Infinity;
+}
+
+function devicesTake(devices: readonly number[], spots: readonly Spot[]): boolean {
+  const filled = [...devices];
+  return spots.every(({ request: { size } }) => {
+    const gpus = chooseDevices(filled, size.gpuMilli);
+    if (gpus !== null) useDevices(filled, gpus, size.gpuMilli, 1);
+    return gpus !== null;
+  });
 }
 
 function byRequest(a: Spot, b: Spot): number {

@@ -7,7 +7,7 @@ import { Master } from "heddle";
 
 const parts = 8;
 const partLength = 1_000_000;
-const promoteAfterMs = 10_000;
+const patienceMs = 10_000;
 const size = { cpuMilli: 500, memoryMiB: 128 };
 const script = (name, ...args) => ["node", fileURLToPath(new URL(name, import.meta.url)), ...args.map(String)];
 
@@ -24,9 +24,11 @@ function task(part, execution) {
   return { id, role: "task", execution, size, launch: { command } };
 }
 
-/** A task that has run for long has much to lose by being displaced. */
-function promoteIfSlow(id) {
-  setTimeout(() => master.containers.get(id)?.opportunistic && master.promote(id), promoteAfterMs).unref();
+/** A task that still runs has much to lose by being displaced. One that still waits may wait for ever on that node. */
+function hurry(id) {
+  const container = master.containers.get(id);
+  if (container?.started) master.promote(id);
+  else if (container) master.release(id);
 }
 
 async function finish(succeeded, message) {
@@ -40,11 +42,12 @@ await master.ask({ id: "collector", size, launch: { command: script("collector.m
 for await (const notice of master.notices()) {
   if (notice.type === "Granted") {
     const kind = notice.opportunistic ? "opportunistic" : "guaranteed";
-    for (const { node } of notice.containers) console.log(`${notice.request}: ${kind} on ${node}`);
+    for (const { id, node } of notice.containers) {
+      console.log(`${notice.request}: ${kind} on ${node}`);
+      if (notice.opportunistic) setTimeout(hurry, patienceMs, id).unref();
+    }
   } else if (notice.type === "Started") {
-    const role = master.containers.get(notice.container)?.role;
-    if (role === "task") promoteIfSlow(notice.container);
-    if (role !== "collector") continue;
+    if (master.containers.get(notice.container)?.role !== "collector") continue;
     collectorUrl = `http://${notice.host}:${notice.ports[0].port}`;
     await master.ask(...Array.from({ length: parts }, (_, part) => task(part, "OPPORTUNISTIC")));
   } else if (notice.type === "Ended") {
@@ -54,7 +57,7 @@ for await (const notice of master.notices()) {
       await finish(false, `${notice.request} ended as ${notice.reason}`);
       break;
     }
-    // Displaced, shed, preempted or lost: this time it owns its room.
+    // Displaced, shed, released or lost: this time it owns its room.
     if (notice.reason !== "COMPLETED") await master.ask(task(part, "GUARANTEED"));
     if (partOf.size > 0) continue;
     await finish(true, `${await (await fetch(collectorUrl)).text()} primes below ${parts * partLength}`);

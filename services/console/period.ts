@@ -10,6 +10,8 @@ export interface Period {
   readonly nowMs: number;
   /** The moment on show, or null for the present. */
   readonly atMs: number | null;
+  /** When the log begins. */
+  readonly firstMs: number;
   readonly stepMs: number;
   readonly points: readonly SeriesPoint[];
 }
@@ -58,17 +60,18 @@ export class Periods {
       at === undefined ? null : (timeIn(at) ?? this.#look(at).then(({ point }) => point.timeMs)),
     ]);
     const nowMs = present.timeMs;
+    const firstMs = first?.timeMs ?? nowMs;
     const lengthMs = spans.get(span)?.lengthMs ?? hourMs;
     const holds = (endMs: number): boolean => atMs !== null && atMs <= endMs && atMs >= endMs - lengthMs;
     if (atMs === null || atMs > nowMs) this.#endMs = null;
     else if (!holds(this.#endMs ?? nowMs)) this.#endMs = holds(nowMs) ? null : atMs + lengthMs / 2;
 
     const toMs = Math.min(this.#endMs ?? nowMs, nowMs);
-    const fromMs = Math.min(toMs - 1000, Math.max(toMs - lengthMs, first?.timeMs ?? toMs));
+    const fromMs = Math.min(toMs - 1000, Math.max(toMs - lengthMs, firstMs));
     const leastStepMs = (toMs - fromMs) / mostPoints;
     const stepMs = stepsMs.find((each) => each >= leastStepMs) ?? Math.ceil(leastStepMs / dayMs) * dayMs;
     const points = await this.#points(Math.ceil(fromMs / stepMs), Math.floor(toMs / stepMs), stepMs);
-    return { fromMs, toMs, nowMs, atMs, stepMs, points: toMs === nowMs ? [...points, present] : points };
+    return { fromMs, toMs, nowMs, atMs, firstMs, stepMs, points: toMs === nowMs ? [...points, present] : points };
   }
 
   async #look(at: string): Promise<Pick<SeriesView, "first"> & { point: SeriesPoint }> {

@@ -107,5 +107,8 @@ describe.skipIf(noBrowser)("the console at a past moment", () => {
     expect(await lanes.count()).toBe(500);
     await link(page, "Next page").click();
     await eventually(() => lanes.count()).toBe(60);
+
+    await page.goto(`${dev.url}/#/nodes?at=1d ago`);
+    await shows(page.getByRole("main"), /before the cluster began[\s\S]*No nodes/);
   });
 });

@@ -47,6 +47,9 @@ export function frame(screen: Screen, signOut: () => void): Tree {
           { role: "alert" },
           `${sentence(trouble)}. This is the cluster at ${clock(shown.timeMs)}. Trying again…`,
         ),
+      period &&
+        (period.atMs ?? period.nowMs) < period.firstMs &&
+        h("p.banner.waiting", { key: "early" }, `This is before the cluster began, at ${clock(period.firstMs)}.`),
       shown ? shown.view.draw() : h("p.empty", {}, "Loading…"),
     ),
   );

@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import type { ApplicationSummary, ContainerView, RejectionView } from "../core/views.js";
 import type { Cluster } from "./cluster.js";
 import { nameOf } from "./container-output.js";
@@ -12,6 +13,9 @@ export interface FollowOptions {
 /** When nothing has changed for this long, it is time to say why. */
 const lullMs = 1_500;
 const longPollMs = 20_000;
+/** A busy job changes with every batch of the log. After its first changes, those of a moment share one answer. */
+const promptChanges = 100;
+const gatherMs = 50;
 /** After so many, `status` tells it better. */
 const mostEndingsTold = 20;
 
@@ -22,6 +26,7 @@ export async function followApplication(
   { onContainer, narrator }: FollowOptions,
 ): Promise<ApplicationSummary> {
   let cursor = 0;
+  let seen = 0;
   // Null while there is nothing more to explain.
   let lullAtMs: number | null = narrator ? performance.now() + lullMs : null;
   for (;;) {
@@ -33,6 +38,8 @@ export async function followApplication(
     }
     if (changes.application.state === "FINISHED" && !changes.more) return changes.application;
     cursor = changes.cursor;
+    seen += changes.containers.length;
+    if (seen > promptChanges && !changes.more) await setTimeout(gatherMs);
     if (!narrator) continue;
     if (changes.containers.length > 0 || lullAtMs === null) lullAtMs = performance.now() + lullMs;
     else if (performance.now() >= lullAtMs) lullAtMs = (await narrator.lull()) ? null : performance.now() + lullMs;

@@ -10,7 +10,7 @@ import { until } from "../../infra/cluster/service.mjs";
 import { median, quantile, rounded } from "./figures.mjs";
 import { withScratchCluster } from "./scratch-cluster.mjs";
 
-const phaseMs = 1000 * Number(process.argv[2] ?? 15);
+const phaseMs = 1000 * Number(process.argv[2] ?? 12);
 const unansweredCalls = Number(process.argv[3] ?? 5_000);
 const targets = { idle: 1 / 3, saturated: 1 / 10 };
 const script = (name) => fileURLToPath(new URL(`local-grants/${name}`, import.meta.url));

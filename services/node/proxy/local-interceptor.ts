@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { LocalStart } from "../../core/messages.generated.js";
 import type { Bus, Outgoing } from "../../platform/bus/bus.js";
@@ -44,11 +45,13 @@ export function withLocalScheduling(next: MasterService, options: LocalIntercept
       if (!carriedOut.has(decision)) {
         carriedOut.add(decision);
         options.onDecision(decision);
-        // The master need not wait for this: if it fails, the committer's own orders start the containers.
-        bus.send(startMessages(starts, bus.partitionCount("assignments"))).catch((error: unknown) => {
-          carriedOut.delete(decision);
-          log.warn({ err: error }, "could not order the start of locally granted containers");
-        });
+        // The master's answer goes out first. If this fails, the committer's own orders start the containers.
+        setImmediate()
+          .then(() => bus.send(startMessages(starts, bus.partitionCount("assignments"))))
+          .catch((error: unknown) => {
+            carriedOut.delete(decision);
+            log.warn({ err: error }, "could not order the start of locally granted containers");
+          });
       }
       return { ...result, localGrants: granted, notGranted };
     },

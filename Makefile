@@ -7,7 +7,7 @@ build: $(INSTALLED)
 	@npm run --silent build
 
 $(INSTALLED): package-lock.json
-	@test -L node_modules || npm ci --no-audit --no-fund >&2
+	@npm ci --no-audit --no-fund >&2
 
 demo: build
 	@node examples/word-count/demo.mjs

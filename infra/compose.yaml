@@ -13,11 +13,11 @@ x-environment: &environment
 x-store: &store esdb://eventstoredb:2113?tls=false
 
 x-heddle: &heddle
-  build: {context: .., dockerfile: infra/Dockerfile}
+  build: { context: .., dockerfile: infra/Dockerfile }
   init: true
   restart: unless-stopped
   depends_on:
-    init: {condition: service_completed_successfully}
+    init: { condition: service_completed_successfully }
   environment:
     <<: *environment
     HEDDLE_STORE: *store
@@ -63,24 +63,24 @@ services:
     command: [init]
     restart: on-failure:5
     depends_on:
-      kafka: {condition: service_healthy}
-      eventstoredb: {condition: service_healthy}
+      kafka: { condition: service_healthy }
+      eventstoredb: { condition: service_healthy }
     environment:
       HEDDLE_BROKERS: kafka:9092
       HEDDLE_STORE: *store
       HEDDLE_KEY: /etc/heddle/key
     volumes: ["key:/etc/heddle"]
-    healthcheck: {disable: true}
+    healthcheck: { disable: true }
 
   committer:
     <<: *heddle
     command: [committer]
-    deploy: {replicas: 2}
+    deploy: { replicas: 2 }
 
   allocator:
     <<: *heddle
     command: [allocator]
-    deploy: {replicas: 2}
+    deploy: { replicas: 2 }
 
   gateway:
     <<: *heddle
@@ -97,7 +97,7 @@ services:
   node:
     <<: *heddle
     command: [node]
-    deploy: {replicas: 2}
+    deploy: { replicas: 2 }
     # As root the agent runs containers as nobody, who cannot read the key.
     user: root
     stop_grace_period: 30s

@@ -1,4 +1,4 @@
-import { type Amounts, add, amountOf, copyOf, dominantShare, tolerance } from "../core/amounts.js";
+import { type Amounts, add, amountOf, copyOf, dominantShare, lacking, nothing, tolerance } from "../core/amounts.js";
 import { chooseDevices } from "../core/devices.js";
 import { sizeOfGang } from "../core/explain.js";
 import { checkLimits, checkNode, lackingOn, suitable } from "../core/fit.js";
@@ -28,6 +28,7 @@ const nodesCompared = 32;
 /** A queue that takes back thousands of containers would otherwise hold up all other work for seconds. */
 const carefulSearches = 64;
 const nodesComparedInBulk = 3;
+const empty = nothing();
 
 /** One round of planning how queues below their guarantee take it back. */
 export class Preemptor {
@@ -37,8 +38,8 @@ export class Preemptor {
   readonly #reservation: Reservation | null;
   readonly #taken = new Set<Container>();
   readonly #planned = new Map<LiveRequest, number>();
-  /** Sizes for which a queue has found no victims. */
-  readonly #futile = new Set<string>();
+  /** Sizes for which no victims were found, by all else that the search depends on. Larger ones would find none either. */
+  readonly #futile = new Map<string, Amounts[]>();
   #nodes: Node[] = [];
   /** Where the last search ended. What its victims left over is there. */
   #cursor = 0;
@@ -89,23 +90,24 @@ export class Preemptor {
     const { gang } = unit.request;
     const request = gang ? unit.request : unit.members.find(uncovered)?.request;
     if (request === undefined || (gang !== null && covered(request) > 0)) return null;
-    const { queue, avoided } = request.application;
+    const { queue, avoided, memberships, user } = request.application;
     const size = gang ? sizeOfGang(gang.requests) : request.size;
     const plain =
       !gang &&
       !request.spread &&
       !request.spec.prefer &&
       request.rules.length + request.counters.length + avoided.size === 0;
-    const kind = plain
-      ? JSON.stringify([queue.path, request.application.user, request.spec.size, request.spec.where])
-      : null;
-    if (!hasRoomWithin(queue, size) || (kind !== null && this.#futile.has(kind))) return null;
+    const perUser = memberships.some(({ queue }) => queue.spec.userMax !== null);
+    const kind = JSON.stringify([queue.path, perUser && user, request.spec.where]);
+    const futile = this.#futile.get(kind) ?? [];
+    if (plain && futile.some((smaller) => lacking(size, empty, smaller) === null)) return null;
+    if (!hasRoomWithin(queue, size)) return null;
 
     const containers = gang
       ? unit.members.flatMap((member) => new Array<LiveRequest>(member.request.open).fill(member.request))
       : [request];
     const plan = this.#plan(containers, size);
-    if (plan === null && kind !== null) this.#futile.add(kind);
+    if (plan === null && plain) this.#futile.set(kind, [...futile, size]);
     // With nothing to wait for, what blocks the unit is not something that preemption can mend.
     const waitsForVictims =
       plan?.victims.length ||
@@ -161,13 +163,14 @@ export class Preemptor {
     const reach = reachOf(state, request, clockMs, settings.localityDelayMs);
     const start = this.#cursor;
     const compared = this.#searches++ < carefulSearches ? nodesCompared : nodesComparedInBulk;
+    const mayTake = this.#victimTest(request, lenders);
     let best: { node: Node; victims: Container[]; cost: number } | null = null;
     for (let i = 0, found = 0; i < this.#nodes.length && found < compared && best?.cost !== 0; i++) {
       const index = (start + i) % this.#nodes.length;
       const node = this.#nodes[index] as Node;
       const victims =
         reaches(reach, node) && suitable(state, request, node) === null
-          ? this.#victimsOn(node, request, lenders)
+          ? this.#victimsOn(node, request, mayTake)
           : null;
       if (victims === null) continue;
       found++;
@@ -180,16 +183,29 @@ export class Preemptor {
     return best;
   }
 
+  /** Whether a container could be taken if it were the only victim. Near their guarantees, lenders can spare few. */
+  #victimTest(claimant: LiveRequest, lenders: ReadonlySet<Queue>): (container: Container) => boolean {
+    const spare = new Map<LiveRequest, boolean>();
+    return (container: Container): boolean => {
+      const { request } = container;
+      const { queue } = request.application;
+      if (!lenders.has(queue) || !mayBeVictim(container, claimant) || this.#taken.has(container)) return false;
+      if (!spare.has(request)) {
+        occupy(container, false, -1);
+        spare.set(request, keepsGuarantee(queue, claimant.application.queue));
+        occupy(container, false, 1);
+      }
+      return spare.get(request) === true;
+    };
+  }
+
   /** The least that makes room, and among equals those who lose least. */
-  #victimsOn(node: Node, request: LiveRequest, lenders: ReadonlySet<Queue>): Container[] | null {
-    const candidates = [...node.containers]
-      .filter(
-        (container) =>
-          lenders.has(container.request.application.queue) &&
-          mayBeVictim(container, request) &&
-          !this.#taken.has(container),
-      )
-      .sort(byLoss);
+  #victimsOn(node: Node, request: LiveRequest, mayTake: (container: Container) => boolean): Container[] | null {
+    const candidates = [...node.containers].filter(mayTake);
+    const staying = copyOf(node.used);
+    for (const candidate of candidates) add(staying, candidate.request.size, -1);
+    if (lacking(node.capacity, staying, request.size) !== null) return null;
+    candidates.sort(byLoss);
     let best = this.#takeInOrder(candidates, node, request);
     if (best?.length === 0) return best;
     // The newest can be far larger than is needed, or use up what its queue can spare without being enough.

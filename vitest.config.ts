@@ -2,6 +2,8 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
+    // Most tests wait on other processes, so even two cores have room for three at once.
+    maxWorkers: 3,
     projects: [
       { test: { name: "unit", include: ["services/**/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000 } },
       {

@@ -126,6 +126,13 @@ describe("why", () => {
     await story.tell(events);
     expect((await audit.why("a")).reasons).toMatchObject([{ cause, message: expect.stringContaining(text) }]);
   });
+
+  test("does not repeat the allocator's word on who is first in line", async () => {
+    const { story, audit } = await cluster();
+    const message = "of 3 nodes, 3 lack cpu; it is first in line";
+    await story.tell([submits("a"), waits(message), { type: "RoomReserved", room }]);
+    expect((await audit.why("a")).reasons[0].message).toBe(`1 of 1 wait: ${message}; room on n1 is reserved for it`);
+  });
 });
 
 describe("finished applications", () => {

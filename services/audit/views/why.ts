@@ -51,7 +51,7 @@ function waitOf(state: State, request: LiveRequest, left: (dueMs: number) => str
   }
   if (state.reservation?.request === first) {
     const nodes = listed([...state.reservation.spots.keys()].map(({ name }) => name));
-    notes.push(`it is first in line, and room on ${nodes} is reserved for it`);
+    notes.push(`room on ${nodes} is reserved for it`);
   }
   const causes = wait === null ? notes : [wait.message, ...notes];
   const whole = Math.max(open, request.nextIndex + open - (request.reopened?.size ?? 0));

@@ -4,6 +4,13 @@ import { Command, CommanderError } from "commander";
 import { InputError } from "../core/errors.js";
 import { groupCommands } from "./help-groups.js";
 
+// A reader that has gone, as `head` does, is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code === "EPIPE" || process.exitCode === 1) return;
+  console.error(`heddle: cannot write the output: ${error.message}`);
+  process.exitCode = 1;
+});
+
 const program = new Command("heddle").description("An event-sourced cluster scheduler").exitOverride();
 
 // Each file in commands/ declares commands and loads their code only when they run, so that start-up stays short.

@@ -1,4 +1,8 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { openSync } from "node:fs";
+import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 
 /** The CommonJS packages that a built module loads, which all the heavy ones are. */
@@ -15,4 +19,18 @@ test.each(["cli/run.js", "cli/status.js", "client/index.js"])("%s loads no serve
 
 test("the same look finds them where they are", () => {
   expect(packagesLoadedBy("gateway/gateway.js")).toEqual(expect.arrayContaining(["fastify", "avsc"]));
+});
+
+const help = [fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url)), "history", "--help"];
+
+test("help ends quietly when its reader has gone", async () => {
+  const child = spawn(process.execPath, help);
+  child.stdout.destroy();
+  expect(await Promise.all([text(child.stderr), once(child, "exit")])).toEqual(["", [0, null]]);
+});
+
+test("output that a full disk loses is a failure", () => {
+  const stdio = ["ignore", openSync("/dev/full", "w"), "pipe"];
+  const { status, stderr } = spawnSync(process.execPath, help, { stdio, encoding: "utf8" });
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/^heddle: cannot write the output: ENOSPC.*\n$/)]);
 });

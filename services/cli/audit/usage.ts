@@ -1,3 +1,4 @@
+import { InputError } from "../../core/errors.js";
 import type { UsageRow, UsageView } from "../../core/views.js";
 import type { SourceFlags } from "../store-flag.js";
 import { oneLine, printJson, table } from "../terminal.js";
@@ -9,15 +10,30 @@ interface UsageFlags extends SourceFlags {
   readonly from?: string;
   readonly to?: string;
   readonly by: string;
+  readonly depth?: number;
   readonly csv?: boolean;
   readonly json?: boolean;
 }
 
 export async function usage(flags: UsageFlags): Promise<void> {
   const query = { by: flags.by, ...periodFlags(flags) };
-  const view = await withSource(flags, (source) => source.usage(query));
+  const leaves = await withSource(flags, (source) => source.usage(query));
+  const view = flags.depth === undefined ? leaves : { ...leaves, rows: rollUp(leaves, flags.depth) };
   if (flags.json) printJson(view);
   else console.log(flags.csv ? usageCsv(view) : usageTable(view));
+}
+
+/** Counts each queue toward its ancestor `depth` levels below root. */
+export function rollUp({ by, rows }: Pick<UsageView, "by" | "rows">, depth: number): UsageRow[] {
+  if (!by.includes("queue")) throw new InputError("--depth needs queue in --by");
+  const sums = new Map<string, UsageRow>();
+  for (const row of rows) {
+    const sum = { ...row, queue: row.queue?.split(".", depth + 1).join(".") };
+    const key = JSON.stringify(by.map((name) => sum[name]));
+    for (const column of hours) sum[column] += sums.get(key)?.[column] ?? 0;
+    sums.set(key, sum);
+  }
+  return [...sums.values()];
 }
 
 export function usageCsv({ by, rows }: Pick<UsageView, "by" | "rows">): string {

@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { limits } from "../../core/limits.js";
 import { example } from "../cluster-flags.js";
 import { wholeNumber } from "../service-flags.js";
 import { sourceFlagsOf, withSourceFlags } from "../store-flag.js";
@@ -53,6 +54,11 @@ export function declare(program: Command): void {
     withPeriod(program.command("usage"))
       .description("add up CPU, memory and GPU hours")
       .option("--by <keys>", "any of user, queue and execution, joined by commas", "user,queue")
+      .option(
+        "--depth <levels>",
+        "add up queues this far below root: 1 is its children",
+        wholeNumber(1, limits.queueDepth),
+      )
       .addOption(new Option("--csv", "print CSV for a spreadsheet").conflicts("json"))
       .option("--json", "print JSON"),
   )

@@ -13,7 +13,7 @@ const echoMs = 300;
 
 export async function run(command: readonly string[], flags: RunFlags & ClusterFlags): Promise<void> {
   const request = requestFromFlags(command, flags);
-  const { name = defaultName(command), queue, priority } = flags;
+  const { name = flags.id ?? defaultName(command), queue, priority } = flags;
   const job = { name, queue, priority, tags: commaList(flags.appTags), requests: [request] };
   const id = applicationIdFor(job, flags.id);
 

@@ -27,6 +27,11 @@ describe.concurrent("heddle run", () => {
     });
   });
 
+  test("is named after the id that it is given, so that listings show it", async () => {
+    await heddle(`${run} --id named -- true`);
+    expect((await heddle("status named")).stdout).toContain("job named of");
+  });
+
   test("keeps the lines of several containers whole", async () => {
     const script = "for i in 1 2 3; do printf a$HEDDLE_INDEX; sleep 0.05; echo z$HEDDLE_INDEX; done";
     const { stdout } = await heddle(`${run} --count 2 --label -- sh -c`, script);

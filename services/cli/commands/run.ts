@@ -53,7 +53,7 @@ export function declare(program: Command): void {
     .option("--time-limit <duration>", "end each container after this long, such as 10m")
     .option("--kill-grace <duration>", "the time between SIGTERM and SIGKILL (default: 10s)")
     .optionsGroup("Options:")
-    .option("--name <name>", "the application's name (default: the program's)")
+    .option("--name <name>", "the application's name (default: --id, or the program's)")
     .option("--id <id>", "the application's id (default: a new one)")
     .option("--label", "start each line of output with its container's index")
     .option("-d, --detach", "print the application's id, and leave it running")

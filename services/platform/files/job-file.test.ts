@@ -173,6 +173,7 @@ describe("a mistake is named with its line", () => {
     [`name:\u00A0a\n${withLines()}`, "job.yaml:1: this line has a no-break space"],
     [`name:a\n${withLines()}`, 'job.yaml:1: expected "key: value"'],
     ['// mine\n{"name": "a"}', "job.yaml:1: a comment starts with #"],
+    ['// mine\n{"name":"a"}', "job.yaml:1: a comment starts with #"],
     ["- a", "job.yaml:1: expected a mapping"],
     ["name: a", "job.yaml:1: requests: this key is missing"],
     ["requests:\n  id: a", 'job.yaml:1: requests: expected a list, not a mapping (each item starts with "- ")'],

@@ -32,10 +32,12 @@ const syntaxCauses = new Map([
   ["RESOURCE_EXHAUSTION", `values are nested more than ${deepestNesting} deep`],
 ]);
 
+const foreignComment = /^\s*\/[/*]/;
+
 /** What comes along from web pages and chats, by the look of the line that fails. */
 const pastedCauses: readonly [RegExp, string][] = [
   [/^\s*```/, "remove the ``` lines around the file"],
-  [/^\s*\/[/*]/, "a comment starts with #"],
+  [foreignComment, "a comment starts with #"],
   [/\u00A0/, "this line has a no-break space; type a plain space in its place"],
 ];
 
@@ -61,6 +63,11 @@ export function textSource(text: string, name: string): Source {
     const pasted = pastedCauses.find(([pattern]) => pattern.test(typed))?.[1];
     const first = { line, message: pasted ?? syntaxCauses.get(error.code) ?? error.message };
     throw refusal(name, [faults.find((fault) => fault.line === first.line) ?? first]);
+  }
+  // Compact JSON has no ": ", so YAML reads it and a comment above it as one text.
+  const top = document.contents;
+  if (isScalar(top) && foreignComment.test(top.source ?? "")) {
+    faults.push({ line: lineAt(top.range[0]), message: "a comment starts with #" });
   }
   if (faults.length > 0) throw refusal(name, faults);
   let value: unknown;

@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { afterAll, expect, test } from "vitest";
 import { startDev, until } from "../cli/dev.fixture.js";
 
@@ -6,10 +7,10 @@ afterAll(() => dev.stop());
 const { heddle, start, json, write } = dev;
 
 test("a queue takes its guarantee back from a borrower, whose job still completes", async () => {
-  write("queues.yaml", "queues: [{name: prod, guarantee: 50%}, {name: batch}]");
-  expect((await heddle("queues apply queues.yaml")).status).toBe(0);
+  const queues = fileURLToPath(new URL("../../examples/queues.yaml", import.meta.url));
+  expect((await heddle("queues apply", queues)).status).toBe(0);
   const untilReleased = "echo started; until test -e released; do sleep 0.1; done";
-  const borrower = start("run --id borrower --queue batch --count 4 -- sh -c", untilReleased);
+  const borrower = start("run --id borrower --queue train --count 4 -- sh -c", untilReleased);
   await until(() => borrower.output.stdout === "started\n".repeat(4));
 
   // The borrower holds every core until the file exists, so these can start only by preemption.

@@ -100,6 +100,8 @@ export class Reserver {
   propose(draft: ProposalDraft): void {
     const { state, demand, nowMs } = this.#workspace;
     if (this.#held !== null && !demand.has(this.#held.unit)) this.#held = null;
+    // While no node has room there is no pass, and so nothing else notices a node that is drained or avoided.
+    if (this.#held !== null && nowMs >= this.logDueMs && !this.#stillSuits(this.#held.reservation)) this.#held = null;
     const held = this.#held;
     if (held !== null && nowMs >= this.logDueMs) {
       held.proposed = true;
@@ -122,13 +124,19 @@ export class Reserver {
     return new Finder(this.#workspace, request, { shared: true, reservationFor: () => null }).best() !== null;
   }
 
-  /** A constraint can have come to rule out a node since it was reserved. */
-  #stillServes({ request, spots }: Reservation): boolean {
+  /** A constraint, or its master, can have come to rule out a node since it was reserved. */
+  #stillServes(reservation: Reservation): boolean {
     const { state } = this.#workspace;
-    if (request.gang !== null) return true;
+    const { request, spots } = reservation;
+    if (request.gang !== null) return this.#stillSuits(reservation);
     return [...spots.keys()].every(
       (node) => checkNode(state, request, node, takenFrom(node, request, null), null)?.reason === "NO_ROOM",
     );
+  }
+
+  #stillSuits({ spots }: Reservation): boolean {
+    const { state } = this.#workspace;
+    return [...spots.values()].flat().every(({ request, node }) => suitable(state, request, node) === null);
   }
 
   #plan(unit: Unit, request: LiveRequest): Reservation | null {

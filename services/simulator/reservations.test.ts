@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { completeRequest, completeSettings } from "../client/requests.js";
+import { jobOf, nodesOf } from "./cluster.fixture.js";
 import { standInCommand } from "./stand-in.js";
 import { VirtualCluster } from "./virtual-cluster.js";
 
@@ -23,4 +24,29 @@ test("after the grant of a retried container, room is reserved anew for the next
   expect(first.request).toMatchObject({ role: "wide", open: 2 });
   cluster.runUntil(8_000);
   expect(cluster.state.reservation?.request).toMatchObject({ role: "wide", open: 1 });
+});
+
+test("a gang's reservation leaves a node that its master has come to avoid", () => {
+  const cluster = new VirtualCluster({ nodes: nodesOf(3, 4) });
+  const ana = { user: "ana" };
+  cluster.submit("full", ana, jobOf(3, null, { cpu: 4 }));
+  cluster.at(100, () => cluster.submit("pair", ana, jobOf(2, null, { cpu: 4, gang: "g" })));
+  const reserved = () => [...cluster.state.reservation.spots.keys()].map(({ name }) => name).sort();
+
+  cluster.runUntil(2_000);
+  expect(reserved()).toEqual(["n1", "n2"]);
+  cluster.allocate("pair", ana, { sequence: 1, avoid: ["n1"] });
+  cluster.runUntil(4_000);
+  expect(reserved()).toEqual(["n2", "n3"]);
+});
+
+test("no reservation is proposed on a node that was drained since it was planned", () => {
+  const refusals = [];
+  const afterBatch = ({ events }) => refusals.push(...events.flatMap((event) => event.refusals ?? []));
+  const cluster = new VirtualCluster({ nodes: nodesOf(1, 4), observer: { afterBatch } });
+  cluster.submit("two", { user: "ana" }, jobOf(2, null, { cpu: 4 }));
+  cluster.at(500, () => cluster.admin({ type: "Drain", node: "n1", deadlineMs: null }));
+  cluster.runUntil(3_000);
+  expect(cluster.state.containers.size).toBe(1);
+  expect(refusals).toEqual([]);
 });

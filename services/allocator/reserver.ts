@@ -25,6 +25,8 @@ interface Held {
   readonly sinceMs: number;
   /** The request's `nextIndex`: a grant ends a reservation. */
   readonly granted: number;
+  /** Whether it was taken from the log. Then it ends with the log's, which sees the grants of retries too. */
+  readonly fromLog: boolean;
   proposed: boolean;
 }
 
@@ -77,11 +79,13 @@ export class Reserver {
     const logged = state.reservation?.request === request ? state.reservation : null;
     const granted = request.nextIndex;
     const same = held?.unit === unit && held.nodesVersion === nodesVersion && held.granted === granted;
-    const kept = logged ?? (same ? held.reservation : null);
+    const ended = held?.fromLog && state.reservation === null;
+    const kept = logged ?? (same && !ended ? held.reservation : null);
     const reservation = kept !== null && this.#stillServes(kept) ? kept : this.#plan(unit, request);
     if (reservation === null) return false;
     if (reservation !== held?.reservation) {
-      this.#held = { unit, reservation, nodesVersion, sinceMs: nowMs, granted, proposed: reservation === logged };
+      const fromLog = reservation === logged;
+      this.#held = { unit, reservation, nodesVersion, sinceMs: nowMs, granted, fromLog, proposed: fromLog };
     }
     return true;
   }

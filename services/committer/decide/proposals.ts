@@ -41,12 +41,14 @@ export function decideProposal(context: Context, proposal: Proposal): void {
     if (before === undefined && refusals.size >= mostRefusalsLogged) return;
     refusals.set(key, { application, request, part, reason, count: (before ?? 0) + count });
   };
+  // Asked first, because the proposal's own grants count as freeing the room that was held for them.
+  const roomFreed = state.roomFreedRevision > proposal.revision;
   refreshShares(state);
   decidePlacements(context, proposal.placements, refuse);
   for (const promotion of proposal.promotions) decidePromotion(context, promotion, refuse);
   if (proposal.preemptions.length > 0) decidePreemptions(context, proposal.preemptions, refuse);
   if (proposal.reservation !== null) decideReservation(context, proposal.reservation, refuse);
-  for (const rejection of proposal.rejections) decideRejection(context, rejection, proposal.revision, refuse);
+  for (const rejection of proposal.rejections) decideRejection(context, rejection, roomFreed, refuse);
   for (const wait of proposal.waits) {
     if (!findRequest(state, wait)?.open) continue;
     const [cause, message] = [clip(wait.cause, limits.idLength), clip(wait.message, limits.messageLength)];
@@ -127,14 +129,14 @@ function unitOf(state: State, room: readonly Placement[]): [Spot, ...Spot[]] | n
   return isOneUnit(spots) ? (spots as [Spot]) : null;
 }
 
-function decideRejection(context: Context, rejection: Rejection, seenRevision: number, refuse: Refuse): void {
+function decideRejection(context: Context, rejection: Rejection, roomFreed: boolean, refuse: Refuse): void {
   const { state } = context;
   const request = findRequest(state, rejection);
   if (request === undefined || request.open === 0 || rejection.open < 1) {
     refuse(rejection, "REJECTION", "NO_DEMAND", 1);
     return;
   }
-  const stale = request.open !== rejection.open || state.roomFreedRevision > seenRevision;
+  const stale = request.open !== rejection.open || roomFreed;
   if (stale && request.staleRejections < mostStaleRejections) {
     refuse(rejection, "REJECTION", "STALE", rejection.open);
     return;

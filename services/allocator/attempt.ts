@@ -47,7 +47,11 @@ export class Attempt {
       const requests = unit.members.flatMap((member, i) =>
         wanted(member) > 0 ? new RequestWindow(member, finders[i] as Finder) : [],
       );
-      return algorithm.place(requests, cluster)[Symbol.iterator]();
+      const steps = algorithm.place(requests, cluster);
+      // An async function's failure would be an unhandled rejection, which ends the process.
+      if (steps instanceof Promise) steps.catch(() => {});
+      if (!steps?.[Symbol.iterator]) throw new Error("place must be a generator or return a list, and cannot be async");
+      return steps[Symbol.iterator]();
     };
   }
 
@@ -58,10 +62,8 @@ export class Attempt {
       return step.done ? over : this.#check(step.value);
     } catch (error) {
       if (!usesPlugIn(this.#unit.request)) throw error;
-      this.#unit.fault = (error instanceof Error ? error.message : "it threw something that is not an Error").slice(
-        0,
-        500,
-      );
+      const fault = error instanceof Error ? String(error.message) : "it threw something that is not an Error";
+      this.#unit.fault = fault.slice(0, 500);
       return over;
     }
   }

@@ -1,0 +1,43 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Agenda, Heap } from "./heap.js";
+
+/** Each gives one of a few things a new key, or with null takes it out. */
+const changes = fc.array(fc.tuple(fc.nat(24), fc.option(fc.nat(15), { freq: 3 })), { maxLength: 80, size: "max" });
+
+test("after any changes a heap walks its items in order, and stops when told to", () => {
+  const property = fc.property(changes, fc.integer({ min: 1, max: 25 }), (list, most) => {
+    const items = Array.from({ length: 25 }, () => ({ key: null, position: -1 }));
+    const heap = new Heap((a, b) => a.key < b.key);
+    for (const [index, key] of list) {
+      const item = Object.assign(items[index], { key });
+      if (key === null) heap.delete(item);
+      else heap.set(item);
+    }
+    const sorted = items.flatMap(({ key }) => key ?? []).sort((a, b) => a - b);
+    const walked = new Set();
+    heap.walk((item) => walked.add(item).size === most);
+    expect([...walked].map(({ key }) => key)).toEqual(sorted.slice(0, most));
+    expect([heap.size, heap.first?.key]).toEqual([sorted.length, sorted[0]]);
+    expect(items.filter(({ key, position }) => (key === null) !== (position === -1))).toEqual([]);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+test("an agenda gives what is due, earliest first and then in the order of adding", () => {
+  const property = fc.property(changes, fc.nat(15), (list, nowMs) => {
+    const agenda = new Agenda();
+    const model = new Map();
+    for (const [key, dueMs] of list) {
+      agenda.set(key, dueMs ?? Infinity);
+      if (dueMs === null) model.delete(key);
+      else model.set(key, dueMs);
+    }
+    const taken = [];
+    for (let key = agenda.take(nowMs); key !== undefined; key = agenda.take(nowMs)) taken.push(key);
+    const due = [...model].filter(([, dueMs]) => dueMs <= nowMs).sort(([, a], [, b]) => a - b);
+    expect(taken).toEqual(due.map(([key]) => key));
+    expect(agenda.nextMs).toBe(Math.min(...[...model.values()].filter((dueMs) => dueMs > nowMs)));
+  });
+  fc.assert(property, { seed: 2, numRuns: 300 });
+});

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Allocator } from "../allocator/allocator.js";
 import { defaultAllocatorSettings } from "../allocator/settings.js";
-import { Bench, ofType } from "../committer/leader.fixture.js";
+import { Bench, nodeSpec, ofType } from "../committer/leader.fixture.js";
 import { checkLimits, nameOf } from "../core/fit.js";
 import { objections } from "../core/naive.fixture.js";
 import { plainQueueSpec } from "../core/queues.js";
@@ -177,6 +177,19 @@ test("a proposal made at the head of the log is never refused, and keeps the nai
   for (const type of ["GangFormed", "PreemptionWarned", "RoomReserved", "RequestRejected", "ContainerPromoted"]) {
     expect(seen[type], type).toBeGreaterThan(5);
   }
+});
+
+test("placements that depend on one another reach the committer in the order in which they were made", () => {
+  const run = new LockStep({ nodes: [nodeSpec()], queues: [plainQueueSpec("root.default")] });
+  const { bench } = run;
+  bench.submit("a", [{ id: "x", count: 2, constraint: "OR(NOTIN,NODE,x:IN,NODE,all/y)" }]);
+  bench.submit("b", [{ id: "y" }]);
+  const order = [];
+  run.settle((proposal) => {
+    order.push(...proposal.placements.map(({ request }) => request));
+    expect(bench.propose(proposal).refusals).toEqual([]);
+  });
+  expect(order).toEqual(["x", "y", "x"]);
 });
 
 /** A request that sleeps through its chance would wait here beside a node that takes it. */

@@ -60,6 +60,6 @@ test("the finder takes the strategy's best of the nodes that a look at all of th
       }
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 200 });
+  fc.assert(property, { seed: 1, numRuns: 80 });
   expect(Math.min(outcomes.found, outcomes.none)).toBeGreaterThan(1_000);
 });

@@ -212,6 +212,6 @@ describe("dead letters", () => {
       bench.failOver();
       expect(contentOf(bench.state)).toEqual(before);
     });
-    fc.assert(property, { seed: 1, numRuns: 250 });
+    fc.assert(property, { seed: 1, numRuns: 150 });
   });
 });

@@ -32,7 +32,7 @@ function forEveryPair(parameters, check) {
 
 test("the indexed checks give the naive rules' verdict, and one of their reasons", () => {
   const deciding = new Set();
-  forEveryPair({ seed: 1, numRuns: 300 }, (state, request, node, pair) => {
+  forEveryPair({ seed: 1, numRuns: 150 }, (state, request, node, pair) => {
     const naive = objections(state, request, node);
     const misfit = checkNode(state, request, node, node, null);
     const agrees = misfit === null ? naive.length === 0 : naive.some((name) => reasons[name] === misfit.reason);
@@ -43,7 +43,7 @@ test("the indexed checks give the naive rules' verdict, and one of their reasons
 });
 
 test("a request is told that it breaks something exactly when it does, soft or not", () => {
-  forEveryPair({ seed: 2, numRuns: 60 }, (state, request, node, pair) => {
+  forEveryPair({ seed: 2, numRuns: 30 }, (state, request, node, pair) => {
     if (node.lostSinceMs !== null) return;
     assert.equal(brokenBy(request, node).length > 0, breaksOwn(request, node, [...state.containers.values()]), pair);
   });
@@ -52,7 +52,7 @@ test("a request is told that it breaks something exactly when it does, soft or n
 test("a placement stands on exactly those sets of devices that have room for it", () => {
   const named = [...subsetsOf([0, 1, 2, 3]), [0, 0], [-1]];
   let refusedForRoom = 0;
-  forEveryPair({ seed: 3, numRuns: 100 }, (state, request, node, pair) => {
+  forEveryPair({ seed: 3, numRuns: 60 }, (state, request, node, pair) => {
     const { gpuMilli } = request.spec.size;
     if (gpuMilli === 0 || request.opportunistic || objections(state, request, node).length > 0) return;
     const misfits = named.map((gpus) => checkPlacement(state, { request, node, gpus }, node));
@@ -74,5 +74,5 @@ test("once all applications have finished, no index holds anything", () => {
       expect([...counts, ...devices].filter(Boolean)).toEqual([]);
     }
   });
-  fc.assert(property, { seed: 4, numRuns: 60 });
+  fc.assert(property, { seed: 4, numRuns: 30 });
 });

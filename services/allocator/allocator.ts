@@ -140,6 +140,7 @@ export class Allocator {
     if (holds.flights >= mostFlights) return null;
     refreshShares(state);
     demand.update(nowMs);
+    if (this.#reserver.logDueMs <= nowMs) demand.wake(wakeOn.line);
     for (const shape of demand.awaitedShapes) {
       if (shapes.refresh(shape).gained) demand.wake(shape);
       shape.gained = false;

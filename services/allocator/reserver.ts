@@ -80,7 +80,9 @@ export class Reserver {
     const granted = request.nextIndex;
     const same = held?.unit === unit && held.nodesVersion === nodesVersion && held.granted === granted;
     const ended = held?.fromLog && state.reservation === null;
-    const kept = logged ?? (same && !ended ? held.reservation : null);
+    // Its owner would be logging it by now. It may have come to another answer, which a new plan finds too.
+    const overdue = nowMs >= this.logDueMs && !this.#workspace.owns(unit);
+    const kept = logged ?? (same && !ended && !overdue ? held.reservation : null);
     const reservation = kept !== null && this.#stillServes(kept) ? kept : this.#plan(unit, request);
     if (reservation === null) return false;
     if (reservation !== held?.reservation) {

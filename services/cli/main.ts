@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { InputError } from "../core/errors.js";
 import { groupCommands } from "./help-groups.js";
@@ -11,7 +11,8 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exitCode = 1;
 });
 
-const program = new Command("heddle").description("An event-sourced cluster scheduler").exitOverride();
+const { version, description } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
+const program = new Command("heddle").description(description).version(version, "--version").exitOverride();
 
 // Each file in commands/ declares commands and loads their code only when they run, so that start-up stays short.
 const folder = new URL("./commands/", import.meta.url);

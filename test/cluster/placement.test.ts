@@ -1,10 +1,13 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { partitionOf } from "../../services/platform/bus/partition.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
+import { openBus } from "../bus/support.js";
 import { startCluster, type TestCluster, until } from "../support/cluster.js";
 import { startMaster, ways } from "./masters.fixture.js";
 
 const nodes = 3;
 const size = { cpuMilli: 100, memoryMiB: 32 };
+const rival = { id: "rival", count: 2 * nodes, size, constraint: "NOTIN,NODE,not-self/rival" };
 
 let cluster: TestCluster;
 beforeAll(async () => {
@@ -24,7 +27,6 @@ test("anti-affine applications that race through three allocators never share a 
   const committer = cluster.service("committer-1");
   const allocators = cluster.all("allocator");
   const proposals = () => Promise.all(allocators.map((each) => each.metric("heddle_allocator_proposals_total")));
-  const rival = { id: "rival", count: 2 * nodes, size, constraint: "NOTIN,NODE,not-self/rival" };
 
   for (let round = 0; round < 3; round++) {
     const racers = await Promise.all(
@@ -56,7 +58,30 @@ test("anti-affine applications that race through three allocators never share a 
     expect(new Set(leases.map(({ application }) => application)).size).toBe(3);
     expect(leases.filter((one) => leases.some((other) => clash(one, other)))).toEqual([]);
   }
-  expect(await committer.metric("heddle_refusals_total")).toBeGreaterThan(0);
+});
+
+// Allocators that have seen the same demand keep out of each other's way. This stands in for one that has not.
+test("the committer refuses a stale proposal that would put rivals on one node", async () => {
+  const connection = await ways.Kafka(cluster);
+  onTestFinished(() => connection.close());
+  const [first, second] = await Promise.all([startMaster(connection), startMaster(connection)]);
+  await first.master.ask({ ...rival, count: nodes });
+  await until("every node to be taken", () => first.master.containers.size === nodes);
+  await second.master.ask({ ...rival, count: 1 });
+
+  const refusals = () => cluster.service("committer-1").metric("heddle_refusals_total");
+  const before = await refusals();
+  const { application } = second.master;
+  const placements = [{ application, request: rival.id, nodes: ["node-1"], gpus: [], overtakes: false }];
+  const proposal = { allocator: "stale", number: 1, revision: 1, placements, reservation: null };
+  const nothingElse = { promotions: [], preemptions: [], rejections: [], waits: [], algorithms: [] };
+  const value = codecs.Proposal.encode({ ...proposal, ...nothingElse });
+  await (await openBus(cluster)).send([{ topic: "proposals", key: null, value }]);
+  await until("the refusal", async () => (await refusals()) > before);
+
+  await second.master.finish();
+  await first.master.finish();
+  expect(second.all("Granted")).toEqual([]);
 });
 
 test.each(Object.keys(ways))("a partial rejection reaches a master over %s", async (way) => {

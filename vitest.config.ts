@@ -4,6 +4,8 @@ export default defineConfig({
   test: {
     // Most tests wait on other processes, so even two cores have room for three at once.
     maxWorkers: 3,
+    // Node.js parses these certificates at every start, and the tests start it hundreds of times. Only npm needs them.
+    env: { NODE_EXTRA_CA_CERTS: "", REGISTRY_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
     projects: [
       { test: { name: "unit", include: ["services/**/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000 } },
       {

@@ -16,6 +16,7 @@ afterAll(() => rmSync(folder, { recursive: true, force: true }));
 
 const env = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(HEDDLE_|GIT_|npm_package_)/.test(name))),
+  NODE_EXTRA_CA_CERTS: process.env.REGISTRY_CA_CERTS,
   npm_config_audit: "false",
   npm_config_fund: "false",
   npm_config_prefer_offline: "true",

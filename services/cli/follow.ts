@@ -70,8 +70,9 @@ export class Narrator {
       const addresses = ports.map(({ name, port }) => `${name} at ${host}:${port}`);
       this.#once(`ports ${id}`, `${nameOf(container)} has ${addresses.join(", ")}`);
     }
-    // A plain failure for good is told by the exit status and the summary, and a kill by the summary.
-    if (endReason === null || (!retried && ["COMPLETED", "FAILED", "KILLED"].includes(endReason))) return;
+    // A plain failure for good is told by the exit status and the summary, and a kill by the summary. A release is the
+    // master's own doing.
+    if (endReason === null || (!retried && ["COMPLETED", "FAILED", "KILLED", "RELEASED"].includes(endReason))) return;
     if (++this.#endings > mostEndingsTold) return;
     say(
       `${nameOf(container)} ended on ${container.node} as ${describeEnding(container)}${retried ? "; it runs again" : ""}`,

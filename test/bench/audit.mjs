@@ -1,4 +1,4 @@
-// Writes a synthetic log with its snapshots, and times the audit commands on it. Needs a build.
+// Writes a synthetic log with its snapshots, and times the audit commands and a committer's start on it. Needs a build.
 import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
@@ -12,6 +12,8 @@ import { BatchWriter, batchSchema, hashBatch } from "../../dist/platform/codec/b
 import { codecs } from "../../dist/platform/codec/codecs.js";
 import { defaultIntervalBytes, planSnapshots } from "../../dist/platform/log/snapshot-plan.js";
 import { openStore } from "../../dist/platform/store/open.js";
+import { weighState } from "./figures.mjs";
+import { withScratchCluster } from "./scratch-cluster.mjs";
 
 const { values: flags } = parseArgs({
   options: {
@@ -116,6 +118,16 @@ function measure(name, ...words) {
   return { seconds, stdout };
 }
 
+/** It adds an epoch to the log, so it comes last. */
+function timeCommitter() {
+  return withScratchCluster({ store: url, committers: 0, allocators: 0, nodes: 0, gateways: 0 }, async (cluster) => {
+    const beganMs = performance.now();
+    await cluster.add("committer");
+    await cluster.leader();
+    console.log(`a committer leads ${((performance.now() - beganMs) / 1000).toFixed(2)} s after its start`);
+  });
+}
+
 const folder = flags.keep ?? mkdtempSync(join(tmpdir(), "heddle-audit-"));
 const url = `sqlite:${join(folder, "log.db")}`;
 try {
@@ -141,6 +153,12 @@ try {
   const job = `job-${Math.floor(total / containersPerJob / 6)}`;
   console.log(`  ${measure("history of one application", "history", job).stdout.split("\n").length - 1} events`);
   measure("usage", "usage", "--from", time);
+  for (const revision of [Math.floor(head / 10), head]) {
+    const { containers, committer } = weighState(url, revision);
+    console.log(`at revision ${revision}, a committer holds ${containers} containers at ${committer} bytes each`);
+  }
+  console.log(`the last snapshot is ${(head - (snapshots[0] ?? 0)) * eventsPerBatch} events old`);
+  await timeCommitter();
 } finally {
   if (flags.keep === undefined) rmSync(folder, { recursive: true });
 }

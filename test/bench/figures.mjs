@@ -1,4 +1,6 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 
 /** Linux reports CPU time in these units whatever its timer runs at. */
 const msPerTick = 10;
@@ -19,4 +21,10 @@ export function rounded(value) {
 export function cpuMs(pid) {
   const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ");
   return (Number(fields[11]) + Number(fields[12])) * msPerTick;
+}
+
+/** In a process of its own, so that nothing else is on the heap. */
+export function weighState(store, revision = Infinity) {
+  const script = fileURLToPath(new URL("weigh-state.mjs", import.meta.url));
+  return JSON.parse(execFileSync(process.execPath, ["--expose-gc", script, store, String(revision)]));
 }

@@ -1,21 +1,18 @@
-import { execFileSync, fork } from "node:child_process";
+import { fork } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import pg from "pg";
 import { connectBus } from "../../../dist/client/bus-connection.js";
 import { connectKafka } from "../../../dist/platform/bus/kafka/connect.js";
 import { codecs } from "../../../dist/platform/codec/codecs.js";
 import { readQueueFile } from "../../../dist/platform/files/queue-file.js";
 import { LocalCluster } from "../../../infra/cluster/cluster.mjs";
+import { cpuMs, weighState } from "../figures.mjs";
 import { Round } from "./workloads.mjs";
-
-const ticksPerSecond = Number(execFileSync("getconf", ["CLK_TCK"]));
 
 /**
  * Runs a workload on services of its own, and gives the median round of the later half.
@@ -80,12 +77,6 @@ export async function measure(workload, { kafka, postgresUrl, floor = false, rou
   }
 }
 
-/** In a process of its own, so that nothing else is on the heap. */
-function weighState(store) {
-  const script = fileURLToPath(new URL("weigh-state.mjs", import.meta.url));
-  return JSON.parse(execFileSync(process.execPath, ["--expose-gc", script, store]));
-}
-
 async function query(url, sql) {
   const client = new pg.Client(url);
   await client.connect();
@@ -139,31 +130,28 @@ class Meter {
 
   reset() {
     this.grants = 0;
-    this.ticks = Object.fromEntries(Object.keys(this.#pids).map((name) => [name, 0]));
+    this.cpuMs = Object.fromEntries(Object.keys(this.#pids).map((name) => [name, 0]));
   }
 
   start() {
-    this.#addTicks(-1);
+    this.#addCpu(-1);
     this.#started = performance.now();
   }
 
   stop(grants) {
     const seconds = (performance.now() - this.#started) / 1000;
-    this.#addTicks(1);
+    this.#addCpu(1);
     this.grants += grants;
     return { grantsPerSecond: Math.round(grants / seconds) };
   }
 
   cpuMicrosPerGrant() {
     if (this.grants === 0) return null;
-    const micros = (ticks) => +((1e6 * ticks) / ticksPerSecond / this.grants).toFixed(1);
-    return Object.fromEntries(Object.entries(this.ticks).map(([name, ticks]) => [name, micros(ticks)]));
+    const micros = (ms) => +((1000 * ms) / this.grants).toFixed(1);
+    return Object.fromEntries(Object.entries(this.cpuMs).map(([name, ms]) => [name, micros(ms)]));
   }
 
-  #addTicks(sign) {
-    for (const [name, pid] of Object.entries(this.#pids)) {
-      const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ");
-      this.ticks[name] += sign * (Number(fields[11]) + Number(fields[12]));
-    }
+  #addCpu(sign) {
+    for (const [name, pid] of Object.entries(this.#pids)) this.cpuMs[name] += sign * cpuMs(pid);
   }
 }

@@ -1,11 +1,12 @@
-// The heap that a store's last state takes in a service, nodes and all, per live container. Run it with --expose-gc.
-import { Allocator } from "../../../dist/allocator/allocator.js";
-import { defaultAllocatorSettings } from "../../../dist/allocator/settings.js";
-import { Leader } from "../../../dist/committer/leader.js";
-import { Replica } from "../../../dist/committer/replica.js";
-import { defaultCommitterSettings } from "../../../dist/committer/settings.js";
-import { replayState } from "../../../dist/platform/log/snapshots.js";
-import { openStore } from "../../../dist/platform/store/open.js";
+// The heap that a store's state takes in a service, nodes and all, per live container.
+// Usage: node --expose-gc test/bench/weigh-state.mjs STORE [REVISION]
+import { Allocator } from "../../dist/allocator/allocator.js";
+import { defaultAllocatorSettings } from "../../dist/allocator/settings.js";
+import { Leader } from "../../dist/committer/leader.js";
+import { Replica } from "../../dist/committer/replica.js";
+import { defaultCommitterSettings } from "../../dist/committer/settings.js";
+import { replayState } from "../../dist/platform/log/snapshots.js";
+import { openStore } from "../../dist/platform/store/open.js";
 
 function heapBytes() {
   globalThis.gc();
@@ -14,7 +15,7 @@ function heapBytes() {
 
 const store = await openStore(process.argv[2], { create: false });
 const empty = heapBytes();
-const state = await replayState(store);
+const state = await replayState(store, { atMost: Number(process.argv[3] ?? Infinity) });
 const follower = heapBytes();
 const allocator = new Allocator({
   state,

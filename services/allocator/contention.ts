@@ -1,8 +1,25 @@
-import { type Amounts, add, amountOf, copyOf, lacking, nothing, resourceNames, setAmount } from "../core/amounts.js";
+import {
+  type Amounts,
+  add,
+  amountOf,
+  copyOf,
+  dominantShare,
+  lacking,
+  nothing,
+  resourceNames,
+  setAmount,
+} from "../core/amounts.js";
+import type { NodeExpression } from "../core/expressions/syntax.js";
 import { limitPassed } from "../core/fit.js";
 import type { Application, LiveRequest } from "../core/state.js";
+import { ownNamespace, type Rule } from "../core/tags.js";
+import type { Shapes } from "./shapes.js";
+import { spread } from "./strategies.js";
 import { type Unit, wanted } from "./units.js";
 import type { Workspace } from "./workspace.js";
+
+/** To look past more nodes than this would cost more than to keep to the line. */
+const mostNodesPassedOver = 1_024;
 
 /** Whether the order of the line can matter in one pass. It goes by the log, so all allocators answer alike. */
 export class Contention {
@@ -14,7 +31,8 @@ export class Contention {
     const largest = nothing();
     let asker: Application | undefined;
     let rivals = false;
-    let choosy = false;
+    let containers = 0;
+    const choosy: Choosy[] = [];
     for (const { members, application } of demand.awake) {
       for (const member of members) {
         const { request } = member;
@@ -24,7 +42,8 @@ export class Contention {
         raise(largest, request.size);
         asker ??= application;
         rivals ||= application !== asker;
-        choosy ||= isChoosy(request);
+        containers += count;
+        if (isChoosy(request)) choosy.push({ request, count });
       }
     }
     // Free room lies in pieces, and up to one container's worth on each node may be of no use.
@@ -34,7 +53,9 @@ export class Contention {
       ({ shape }) => shape !== null && shapes.refresh(shape).size > 0,
     );
     this.#contended =
-      this.backlogHasRoom || (rivals && choosy) || lacking(state.total, state.root.used, needed) !== null;
+      this.backlogHasRoom ||
+      lacking(state.total, state.root.used, needed) !== null ||
+      (rivals && !haveAmpleNodes(shapes, choosy, containers, largest));
   }
 
   /** Whether every allocator places this unit, a container at a turn. */
@@ -47,6 +68,50 @@ export class Contention {
 /** Room that is ample in total can still be scarce on the nodes that such a request accepts. */
 function isChoosy({ where, spec, rules, counters }: LiveRequest): boolean {
   return where !== null || spec.prefer !== null || rules.length + counters.length > 0;
+}
+
+interface Choosy {
+  readonly request: LiveRequest;
+  readonly count: number;
+}
+
+/** Whether each would still find nodes if all the `containers` that are asked for went first, and to its nodes. */
+function haveAmpleNodes(shapes: Shapes, choosy: readonly Choosy[], containers: number, largest: Amounts): boolean {
+  const byWhere = new Map<string | undefined, { where: NodeExpression | null; passedOver: number }>();
+  for (const { request, count } of choosy) {
+    if (!concernsOnlyItself(request)) return false;
+    const { where, rules, counters, application } = request;
+    // Each container of its own application can rule out a node.
+    const own = rules.length + counters.length > 0 ? application.live + count : 0;
+    if (own > mostNodesPassedOver) return false;
+    byWhere.set(where?.text, { where, passedOver: Math.max(own, byWhere.get(where?.text)?.passedOver ?? 0) });
+  }
+  return [...byWhere.values()].every(({ where, passedOver }) => {
+    const emptiestFirst = shapes.find({ size: empty, where, racks: null, needs: "size", strategy: spread, seed: 0 });
+    let [seen, room] = [0, 0];
+    shapes.refresh(emptiestFirst).walk(({ capacity, used }) => {
+      const free = copyOf(capacity);
+      add(free, used, -1);
+      const holds = Math.floor(1 / dominantShare(largest, free));
+      if (++seen > passedOver) room += holds;
+      return holds < 1 || room >= containers;
+    });
+    return room >= containers;
+  });
+}
+
+/** Whether other applications can be in its way only by taking room, and it in theirs. */
+function concernsOnlyItself({ spec, rules, counters, application }: LiveRequest): boolean {
+  const keepsOwnApart = (rule: Rule): boolean =>
+    rule.type === "range" &&
+    rule.scope === "NODE" &&
+    rule.min === 0 &&
+    rule.targets.every(({ counter }) => counter.namespace === ownNamespace(application));
+  return (
+    spec.prefer === null &&
+    rules.every(keepsOwnApart) &&
+    counters.every(({ readers }) => readers.size === 1 && readers.has(application))
+  );
 }
 
 function raise(largest: Amounts, size: Amounts): void {

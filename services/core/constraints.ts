@@ -35,7 +35,9 @@ export function disturbedBy(request: LiveRequest, node: Node): LiveRequest | nul
   const flips = (guard: LiveRequest, at: Node): boolean =>
     !guard.rules.every((rule) => holds(rule, { request: guard, node: at, counted: true, newcomer })) &&
     guard.rules.every((rule) => holds(rule, { request: guard, node: at, counted: true, newcomer: null }));
-  for (const guard of node.guards?.keys() ?? []) if (flips(guard, node)) return guard;
+  for (const guard of node.guards?.keys() ?? []) {
+    if (request.counters.some(({ readers }) => readers.has(guard.application)) && flips(guard, node)) return guard;
+  }
   for (const guard of node.rack.guards.keys()) {
     if (!countersRead(guard.rules).some((counter) => request.counters.includes(counter))) continue;
     for (const at of node.rack.nodes) if (at.guards?.has(guard) && flips(guard, at)) return guard;

@@ -9,8 +9,8 @@ export interface TagCounter {
   total: number;
   readonly nodes: Map<Node, number>;
   readonly racks: Map<Rack, number>;
-  /** How many rules read it. */
-  readers: number;
+  /** How many rules of each application read it. */
+  readonly readers: Map<Application, number>;
 }
 
 /** A target tag's count is that of `counter`, less that of `except`: not-self is all less self. */
@@ -41,9 +41,10 @@ export function bindRules(state: State, application: Application, constraint: Co
   return [bind(state, application, constraint)];
 }
 
-export function unbindRules(state: State, rules: readonly Rule[]): void {
+export function unbindRules(state: State, application: Application, rules: readonly Rule[]): void {
   for (const counter of countersRead(rules)) {
-    if (--counter.readers > 0) continue;
+    addTo(counter.readers, application, -1);
+    if (counter.readers.size > 0) continue;
     const counters = state.tagCounters.get(counter.tag);
     counters?.delete(counter.namespace);
     if (counters?.size === 0) state.tagCounters.delete(counter.tag);
@@ -108,30 +109,31 @@ function bind(state: State, application: Application, constraint: Constraint): R
 }
 
 function bindTarget(state: State, application: Application, { namespace, tag }: Target): BoundTarget {
-  const own = `app-id/${application.id}`;
+  const own = ownNamespace(application);
+  const read = (name: string): TagCounter => readCounter(state, application, tag, name);
   switch (namespace.type) {
     case "self":
-      return { counter: readCounter(state, tag, own), except: null };
+      return { counter: read(own), except: null };
     case "not-self":
-      return { counter: readCounter(state, tag, "all"), except: readCounter(state, tag, own) };
+      return { counter: read("all"), except: read(own) };
     case "all":
-      return { counter: readCounter(state, tag, "all"), except: null };
+      return { counter: read("all"), except: null };
     case "app-id":
     case "app-tag":
-      return { counter: readCounter(state, tag, `${namespace.type}/${namespace.name}`), except: null };
+      return { counter: read(`${namespace.type}/${namespace.name}`), except: null };
   }
 }
 
-function readCounter(state: State, tag: string, namespace: string): TagCounter {
+function readCounter(state: State, reader: Application, tag: string, namespace: string): TagCounter {
   const counters = state.tagCounters.get(tag) ?? new Map<string, TagCounter>();
   const counter = counters.get(namespace) ?? createCounter(state, tag, namespace);
   state.tagCounters.set(tag, counters.set(namespace, counter));
-  counter.readers++;
+  addTo(counter.readers, reader, 1);
   return counter;
 }
 
 function createCounter(state: State, tag: string, namespace: string): TagCounter {
-  const counter: TagCounter = { tag, namespace, total: 0, nodes: new Map(), racks: new Map(), readers: 0 };
+  const counter: TagCounter = { tag, namespace, total: 0, nodes: new Map(), racks: new Map(), readers: new Map() };
   for (const request of state.requestsByTag.get(tag) ?? []) {
     if (!namespacesOf(request.application).includes(namespace)) continue;
     request.counters = [...request.counters, counter];
@@ -143,6 +145,10 @@ function createCounter(state: State, tag: string, namespace: string): TagCounter
   return counter;
 }
 
+export function ownNamespace(application: Application): string {
+  return `app-id/${application.id}`;
+}
+
 function namespacesOf(application: Application): string[] {
-  return ["all", `app-id/${application.id}`, ...new Set(application.settings.tags.map((tag) => `app-tag/${tag}`))];
+  return ["all", ownNamespace(application), ...new Set(application.settings.tags.map((tag) => `app-tag/${tag}`))];
 }

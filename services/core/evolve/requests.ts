@@ -151,5 +151,5 @@ export function noteIfIdle(state: State, request: LiveRequest): void {
 
 export function unindexRequest(state: State, request: LiveRequest): void {
   unindexTags(state, request);
-  if (request.rules.length > 0) unbindRules(state, request.rules);
+  if (request.rules.length > 0) unbindRules(state, request.application, request.rules);
 }

@@ -31,7 +31,8 @@ function describeState(state) {
   const pending = new Map([["state", state]]);
   const nameOf = (value) => {
     if ("victims" in value) return `preemption ${value.id}`;
-    if ("namespace" in value && "total" in value) return `counter ${value.tag} ${value.namespace} ${value.readers > 0}`;
+    if ("namespace" in value && "total" in value)
+      return `counter ${value.tag} ${value.namespace} ${value.readers.size > 0}`;
     if ("ordinal" in value) return `thing ${value.ordinal}`;
     if ("grantedAtMs" in value) return `container ${value.id}`;
     if ("children" in value) return `queue ${value.path}`;

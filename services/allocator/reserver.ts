@@ -82,8 +82,8 @@ export class Reserver {
     const ended = held?.fromLog && state.reservation === null;
     // Its owner would be logging it by now. It may have come to another answer, which a new plan finds too.
     const overdue = nowMs >= this.logDueMs && !this.#workspace.owns(unit);
-    const kept = logged ?? (same && !ended && !overdue ? held.reservation : null);
-    const reservation = kept !== null && this.#stillServes(kept) ? kept : this.#plan(unit, request);
+    const known = [logged, same && !ended && !overdue ? held.reservation : null];
+    const reservation = known.find((kept) => kept !== null && this.#stillServes(kept)) ?? this.#plan(unit, request);
     if (reservation === null) return false;
     if (reservation !== held?.reservation) {
       const fromLog = reservation === logged;

@@ -16,6 +16,7 @@ import { Reserver } from "./reserver.js";
 import type { AllocatorSettings } from "./settings.js";
 import { Shapes } from "./shapes.js";
 import { createStrategies } from "./strategies.js";
+import { Territory } from "./territory.js";
 import { createClusterView } from "./views.js";
 import type { Workspace } from "./workspace.js";
 
@@ -39,6 +40,7 @@ export interface AllocatorOptions {
 export class Allocator {
   readonly state: State;
   readonly #name: string;
+  readonly #partitionCount: number;
   readonly #workspace: Workspace;
   readonly #cluster: ClusterView;
   readonly #reserver: Reserver;
@@ -55,6 +57,7 @@ export class Allocator {
   constructor({ state, name, seed, partitionCount, settings, algorithms }: AllocatorOptions) {
     this.state = state;
     this.#name = name;
+    this.#partitionCount = partitionCount;
     const demand = new Demand(state, partitionCount);
     const shapes = new Shapes(state, () => [
       ...demand.awaitedShapes,
@@ -76,6 +79,7 @@ export class Allocator {
       }),
       freedFor: new WeakMap(),
       seed: seed | 0 || 1,
+      territory: new Territory(this.#partitions, partitionCount),
       nowMs: 0,
       clockMs: state.clockMs,
       owns: (unit) => this.#partitions.has(unit.partition),
@@ -103,6 +107,7 @@ export class Allocator {
   /** From now on it proposes for the applications in these partitions of `requests`. */
   own(partitions: readonly number[]): void {
     this.#partitions = new Set(partitions);
+    this.#workspace.territory = new Territory(this.#partitions, this.#partitionCount);
     this.#workspace.demand.wakeAll();
     this.#news = true;
   }

@@ -15,6 +15,7 @@ import type { Application, LiveRequest } from "../core/state.js";
 import { ownNamespace, type Rule } from "../core/tags.js";
 import type { Shapes } from "./shapes.js";
 import { spread } from "./strategies.js";
+import type { Territory } from "./territory.js";
 import { type Unit, wanted } from "./units.js";
 import type { Workspace } from "./workspace.js";
 
@@ -24,16 +25,20 @@ const mostNodesPassedOver = 1_024;
 /** Whether the order of the line can matter in one pass. It goes by the log, so all allocators answer alike. */
 export class Contention {
   readonly backlogHasRoom: boolean;
+  /** Set while other allocators are placing too. */
+  readonly territory: Territory | undefined;
   readonly #asked: Amounts = nothing();
   readonly #contended: boolean;
 
-  constructor({ state, demand, shapes }: Workspace) {
+  constructor({ state, demand, shapes, owns, territory }: Workspace) {
     const largest = nothing();
     let asker: Application | undefined;
     let rivals = false;
     let containers = 0;
     const choosy: Choosy[] = [];
-    for (const { members, application } of demand.awake) {
+    let othersWork = false;
+    for (const unit of demand.awake) {
+      const { members, application } = unit;
       for (const member of members) {
         const { request } = member;
         const count = request.opportunistic ? 0 : wanted(member);
@@ -42,10 +47,12 @@ export class Contention {
         raise(largest, request.size);
         asker ??= application;
         rivals ||= application !== asker;
+        othersWork ||= !owns(unit);
         containers += count;
         if (isChoosy(request)) choosy.push({ request, count });
       }
     }
+    this.territory = othersWork && territory.isLargeIn(state) ? territory : undefined;
     // Free room lies in pieces, and up to one container's worth on each node may be of no use.
     const needed = copyOf(this.#asked);
     if (rivals) add(needed, largest, state.nodes.size);

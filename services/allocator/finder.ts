@@ -8,6 +8,7 @@ import { wakeOn } from "./demand.js";
 import { type Reach, reachOf, type Step } from "./preference.js";
 import { rankOf, type Shape, type ShapeSpec } from "./shapes.js";
 import { leastLoaded, type Strategy, spread } from "./strategies.js";
+import type { Territory } from "./territory.js";
 import type { Workspace } from "./workspace.js";
 
 /** Up to this many nodes are looked at one by one, which is cheaper than an index of their own. */
@@ -23,6 +24,8 @@ export interface FinderOptions {
   /** Whether other allocators must arrive at the same nodes, or should arrive at different ones. */
   readonly shared: boolean;
   readonly strategy?: Strategy | undefined;
+  /** Where a strategy that fills nodes looks first. */
+  readonly territory?: Territory | undefined;
   /** Nodes that the search passes over. */
   shuns?(node: Node): boolean;
   /** The reservation, if the request must keep off its room. */
@@ -36,6 +39,7 @@ export class Finder {
   readonly #workspace: Workspace;
   readonly #options: FinderOptions;
   readonly shape: Shape;
+  readonly #ownShape: Shape | null = null;
   #metHeldRoom = false;
 
   constructor(workspace: Workspace, request: LiveRequest, options: FinderOptions) {
@@ -55,6 +59,9 @@ export class Finder {
         : (options.strategy ?? strategies.get(application.queue.strategy) ?? spread),
       seed: options.shared ? 0 : workspace.seed,
     });
+    const { territory, shared } = options;
+    const { spec } = this.shape;
+    if (territory && !shared && spec.strategy !== spread) this.#ownShape = shapes.find({ ...spec, territory });
   }
 
   /** False means that no node has room, but for any that is held for this request. */
@@ -134,7 +141,10 @@ export class Finder {
     const { places } = this.reach;
     if (step === "anywhere" || places === null) {
       const beside = this.#affinityNodes();
-      return beside === null ? this.#firstOf(shapes.refresh(this.shape), choice) : this.#bestOf(beside, spec, choice);
+      if (beside !== null) return this.#bestOf(beside, spec, choice);
+      // A node of its own is the best only if no cost could make another better.
+      const own = this.#ownShape && !choice?.cost ? this.#firstOf(shapes.refresh(this.#ownShape), choice) : null;
+      return own ?? this.#firstOf(shapes.refresh(this.shape), choice);
     }
     if (step === "nodes")
       return this.#bestOf(

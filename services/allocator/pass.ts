@@ -181,6 +181,7 @@ export class Pass {
     if (algorithm !== undefined) {
       return new Attempt(workspace, unit, algorithm, cluster, {
         shared,
+        territory: this.#contention.territory,
         reservationFor: reserver.binding,
         ...variation,
       });

@@ -7,6 +7,7 @@ import { takenFrom } from "../core/held-room.js";
 import { scramble } from "../core/ids.js";
 import { type Node, type State, takesWork } from "../core/state.js";
 import type { Strategy } from "./strategies.js";
+import type { Territory } from "./territory.js";
 
 /**
  * The index of nodes. Looking at every node for every container is simple, and costs containers × nodes. Instead,
@@ -18,6 +19,7 @@ export interface ShapeSpec {
   readonly size: Amounts;
   readonly where: NodeExpression | null;
   readonly racks: ReadonlySet<string> | null;
+  readonly territory?: Territory;
   /** What a node needs besides being large enough: free room, a queue that is not full, or nothing. */
   readonly needs: "room" | "queue" | "size";
   readonly strategy: Strategy;
@@ -86,7 +88,8 @@ export class Shape {
   }
 
   review(state: State, node: Node): void {
-    const { size, needs, strategy, seed } = this.spec;
+    const { size, territory, needs, strategy, seed } = this.spec;
+    if (territory?.has(node) === false) return;
     const ready = needs === "room" ? hasRoom(node, size) : needs === "size" || node.queued < state.queueLimit;
     let candidate = this.#candidates.get(node);
     if (!ready || !this.#suits(node)) {
@@ -157,8 +160,11 @@ export class Shapes {
   }
 
   find(spec: ShapeSpec): Shape {
-    const { size, where, racks, needs, strategy, seed } = spec;
-    const rare = size.named || racks ? JSON.stringify([[...(size.named ?? [])], [...(racks ?? [])]]) : "";
+    const { size, where, racks, territory, needs, strategy, seed } = spec;
+    const rare =
+      size.named || racks || territory
+        ? JSON.stringify([[...(size.named ?? [])], [...(racks ?? [])], territory?.key])
+        : "";
     const key = `${size.cpuMilli} ${size.memoryMiB} ${size.gpuMilli} ${needs} ${strategy.name} ${seed} ${rare} ${where?.text ?? ""}`;
     let shape = this.#shapes.get(key);
     if (shape === undefined) {

@@ -5,6 +5,7 @@ import type { Holds } from "./holds.js";
 import type { AllocatorSettings } from "./settings.js";
 import type { Shapes } from "./shapes.js";
 import type { Strategy } from "./strategies.js";
+import type { Territory } from "./territory.js";
 import type { Unit } from "./units.js";
 
 /** What the parts of one allocator share. */
@@ -21,6 +22,7 @@ export interface Workspace {
   readonly freedFor: WeakMap<LiveRequest, Set<Node>>;
   /** Not zero. */
   readonly seed: number;
+  territory: Territory;
   /** Elapsed time, on which the allocator's own timers run. */
   nowMs: number;
   /** The cluster's clock, as near as the last news from the committer tells. */

@@ -20,7 +20,6 @@ import { Territory } from "./territory.js";
 import { createClusterView } from "./views.js";
 import type { Workspace } from "./workspace.js";
 
-const mostFlights = 16;
 const preemptionIntervalMs = 1_000;
 
 export interface AllocatorOptions {
@@ -93,7 +92,7 @@ export class Allocator {
   /** When to call `step`, in elapsed time. A time in the past means at once. */
   get wakeAtMs(): number {
     const { holds, demand } = this.#workspace;
-    if (holds.flights >= mostFlights) return holds.nextExpiryMs;
+    if (holds.full) return holds.nextExpiryMs;
     if (this.#news) return -Infinity;
     return Math.min(
       holds.nextExpiryMs,
@@ -142,7 +141,7 @@ export class Allocator {
     workspace.nowMs = nowMs;
     workspace.clockMs = Math.max(state.clockMs, nowMs + this.#clockOffsetMs);
     holds.expire(nowMs);
-    if (holds.flights >= mostFlights) return null;
+    if (holds.full) return null;
     refreshShares(state);
     demand.update(nowMs);
     if (this.#reserver.logDueMs <= nowMs) demand.wake(wakeOn.line);
@@ -172,6 +171,8 @@ export class Allocator {
       this.#offer = number;
     }
     holds.keep(draft.empty ? null : number, pass.own, pass.shadows, nowMs);
+    if (pass.contended && this.#partitions.size < this.#partitionCount)
+      holds.beginRound([...pass.own, ...pass.shadows]);
     return draft.empty ? null : draft.finish(this.#name, ++this.#proposals);
   }
 

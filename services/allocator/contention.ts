@@ -24,11 +24,11 @@ const mostNodesPassedOver = 1_024;
 
 /** Whether the order of the line can matter in one pass. It goes by the log, so all allocators answer alike. */
 export class Contention {
+  readonly contended: boolean;
   readonly backlogHasRoom: boolean;
   /** Set while other allocators are placing too. */
   readonly territory: Territory | undefined;
   readonly #asked: Amounts = nothing();
-  readonly #contended: boolean;
 
   constructor({ state, demand, shapes, owns, territory }: Workspace) {
     const largest = nothing();
@@ -59,7 +59,7 @@ export class Contention {
     this.backlogHasRoom = [...demand.backlog.lanes].some(
       ({ shape }) => shape !== null && shapes.refresh(shape).size > 0,
     );
-    this.#contended =
+    this.contended =
       this.backlogHasRoom ||
       lacking(state.total, state.root.used, needed) !== null ||
       (rivals && !haveAmpleNodes(shapes, choosy, containers, largest));
@@ -67,7 +67,7 @@ export class Contention {
 
   /** Whether every allocator places this unit, a container at a turn. */
   isShared({ request, members }: Unit): boolean {
-    if (this.#contended || request.opportunistic || members.some((member) => member.request.wait !== null)) return true;
+    if (this.contended || request.opportunistic || members.some((member) => member.request.wait !== null)) return true;
     return limitPassed(request, this.#asked) !== null;
   }
 }

@@ -16,6 +16,7 @@ export interface HoldWatcher {
   released(hold: Hold): void;
 }
 
+const mostFlights = 16;
 /** A lost proposal is given up after this long. */
 const flightMs = 5_000;
 /** Room that the line gives to another allocator's unit is left to it for this long. */
@@ -33,13 +34,16 @@ export class Holds {
   readonly #shadows = new Map<Member, Hold[]>();
   /** Oldest first. */
   #shadowPasses: { readonly holds: readonly Hold[]; readonly untilMs: number }[] = [];
+  /** The holds of the last pass that all allocators made alike, until the log answers any of them. */
+  readonly #round = new Set<Hold>();
 
   constructor(watcher: HoldWatcher) {
     this.#watcher = watcher;
   }
 
-  get flights(): number {
-    return this.#flights.size;
+  /** Whether the next pass must wait for the log. */
+  get full(): boolean {
+    return this.#flights.size >= mostFlights || this.#round.size > 0;
   }
 
   get nextExpiryMs(): number {
@@ -74,6 +78,14 @@ export class Holds {
     if (proposal !== null) this.#flights.set(proposal, { holds: own, untilMs: nowMs + flightMs });
     if (shadows.length > 0) this.#shadowPasses.push({ holds: shadows, untilMs: nowMs + shadowMs });
     for (const hold of shadows) this.#shadows.set(hold.member, [...(this.#shadows.get(hold.member) ?? []), hold]);
+  }
+
+  /**
+   * A pass that builds on wrong shadows makes more wrong ones, and a busy cluster would never get over one difference
+   * between its allocators. So they go in rounds, each of which starts from what the log made of the last.
+   */
+  beginRound(holds: readonly Hold[]): void {
+    for (const hold of holds) this.#round.add(hold);
   }
 
   answered(proposal: number): void {
@@ -115,7 +127,7 @@ export class Holds {
       const index = hold.spots.findIndex(matches);
       if (index < 0) continue;
       for (const spot of hold.spots.splice(index, 1)) this.#count(hold, spot, -1);
-      this.#watcher.released(hold);
+      this.#released(hold);
       return true;
     }
     return false;
@@ -127,6 +139,11 @@ export class Holds {
     const others = this.#shadows.get(member)?.filter((other) => other !== hold);
     if (others?.length) this.#shadows.set(member, others);
     else this.#shadows.delete(member);
+    this.#released(hold);
+  }
+
+  #released(hold: Hold): void {
+    if (this.#round.has(hold)) this.#round.clear();
     this.#watcher.released(hold);
   }
 

@@ -57,6 +57,10 @@ export class Pass {
     this.#contention = new Contention(workspace);
   }
 
+  get contended(): boolean {
+    return this.#contention.contended;
+  }
+
   /** Returns whether another pass is needed at once. */
   run(): boolean {
     const { state, demand } = this.#workspace;

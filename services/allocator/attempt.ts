@@ -44,9 +44,10 @@ export class Attempt {
     const finders = unit.members.map(({ request }) => new Finder(workspace, request, options));
     this.finders = finders;
     this.#start = () => {
-      const requests = unit.members.flatMap((member, i) =>
-        wanted(member) > 0 ? new RequestWindow(member, finders[i] as Finder) : [],
-      );
+      const requests: RequestWindow[] = [];
+      unit.members.forEach((member, i) => {
+        if (wanted(member) > 0) requests.push(new RequestWindow(member, finders[i] as Finder));
+      });
       const steps = algorithm.place(requests, cluster);
       // An async function's failure would be an unhandled rejection, which ends the process.
       if (steps instanceof Promise) steps.catch(() => {});

@@ -118,7 +118,8 @@ export class Outputs implements Effects {
 }
 
 /** Answers go first, so that a master is registered before its notices come. */
-function encodeReply({ application, policy, ...draft }: ReplyDraft, messages: Outgoing[]): void {
+function encodeReply(draft: ReplyDraft, messages: Outgoing[]): void {
+  const { application, policy } = draft;
   let { after } = draft;
   let answersLeft = draft.answers.length;
   for (const chunk of inChunks<Answer | Notice>([...draft.answers, ...draft.notices], replyItemBytes)) {

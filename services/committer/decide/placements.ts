@@ -87,7 +87,7 @@ function decideGang(context: Context, gang: Gang, placements: readonly Placement
   let brokeBytes = 0;
   for (const request of gang.requests) {
     const members = accepted.filter((spot) => spot.request === request) as [Accepted];
-    const broke = [...new Set(members.flatMap((spot) => spot.broke))];
+    const broke = isSoft(request) ? [...new Set(members.flatMap((spot) => spot.broke))] : none;
     brokeBytes += Buffer.byteLength(broke.join());
     grant(context, members, brokeBytes <= brokeBytesPerGang ? broke : broke.slice(0, 1).fill("…"));
   }

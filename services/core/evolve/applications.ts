@@ -100,9 +100,9 @@ export function finishApplication(state: State, event: ApplicationFinished, effe
 }
 
 /** A tombstone outlasts the window twice over, because a sender's clock may be ahead by a whole window. */
-export function bury(state: State, id: string, tombstone: Omit<Tombstone, "untilMs">): void {
+export function bury(state: State, id: string, { user, nonce, outcome, message }: Omit<Tombstone, "untilMs">): void {
   state.tombstones.delete(id);
-  state.tombstones.set(id, { ...tombstone, untilMs: state.clockMs + 2 * limits.repeatWindowMs });
+  state.tombstones.set(id, { user, nonce, outcome, message, untilMs: state.clockMs + 2 * limits.repeatWindowMs });
 }
 
 export function expireTombstones(state: State): void {

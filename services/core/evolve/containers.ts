@@ -82,7 +82,8 @@ export function grantContainers(state: State, event: ContainersGranted, effects:
 
 export function formGang(state: State, event: GangFormed, effects: Effects): void {
   const gang = present(requestOf(state, event).gang, "the gang");
-  const members = gang.requests.flatMap((request) => [...request.containers]);
+  const members: Container[] = [];
+  for (const { containers } of gang.requests) members.push(...containers);
   gang.rendezvous = { hosts: members.map(({ node }) => node.spec.host).join(","), port: event.port };
   for (const member of members) {
     const { launch } = member.request.spec;

@@ -39,7 +39,7 @@ export class BatchWriter {
 
   /** The same bytes as `codecs.Batch.encode` gives. The writer is then empty. */
   seal(header: Omit<Batch, "events">): Buffer {
-    const empty = codecs.Batch.encode({ ...header, events: [] });
+    const empty = codecs.Batch.encode({ events: [], ...header });
     if (this.#count === 0) return empty;
     // The events are the last field, and an Avro array is a count, that many items, and the zero that ends `empty`.
     this.#blockCount.write(long, this.#count);

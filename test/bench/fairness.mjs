@@ -35,7 +35,10 @@ const nodes = Array.from({ length: 1_000 }, (_, i) => ({
   },
 }));
 
-/** 400 applications that always want more, and 100 small urgent ones that arrive while the cluster is full. */
+/**
+ * 400 applications that always want more, and 100 small urgent ones that arrive while the cluster is full. The 400 come
+ * together: otherwise a few milliseconds would decide which of them fills the cluster, and the runs would not compare.
+ */
 function submitAll(cluster) {
   const random = seededRandom(seed, "applications");
   const pick = (choices) => choices[Math.floor(random() * choices.length)];
@@ -48,7 +51,7 @@ function submitAll(cluster) {
       requests: [completeRequest({ id: "r", count: urgent ? 8 : 20_000, size, launch: { command: ["work"] } })],
     };
     const user = `user${pick([0, 1, 2, 3, 4])}`;
-    const atMs = Math.floor(urgent ? warmUpMs + random() * (untilMs - warmUpMs - 10_000) : random() * 5_000);
+    const atMs = urgent ? warmUpMs + Math.floor(random() * (untilMs - warmUpMs - 10_000)) : 0;
     cluster.at(atMs, () => cluster.submit(`app${i}`, { user }, job));
   }
 }

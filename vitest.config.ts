@@ -7,7 +7,15 @@ export default defineConfig({
     // Node.js parses these certificates at every start, and the tests start it hundreds of times. Only npm needs them.
     env: { NODE_EXTRA_CA_CERTS: "", REGISTRY_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
     projects: [
-      { test: { name: "unit", include: ["services/**/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000 } },
+      {
+        test: {
+          name: "unit",
+          isolate: false,
+          include: ["services/**/*.test.ts"],
+          testTimeout: 60_000,
+          hookTimeout: 60_000,
+        },
+      },
       {
         test: {
           name: "integration",

@@ -171,8 +171,8 @@ export class Allocator {
       this.#offer = number;
     }
     holds.keep(draft.empty ? null : number, pass.own, pass.shadows, nowMs);
-    if (pass.contended && this.#partitions.size < this.#partitionCount)
-      holds.beginRound([...pass.own, ...pass.shadows]);
+    // A lone allocator goes in rounds too, so that the number of allocators makes no difference to who gets what.
+    if (pass.contended) holds.beginRound([...pass.own, ...pass.shadows]);
     return draft.empty ? null : draft.finish(this.#name, ++this.#proposals);
   }
 

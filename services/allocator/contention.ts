@@ -10,9 +10,10 @@ import {
   setAmount,
 } from "../core/amounts.js";
 import type { NodeExpression } from "../core/expressions/syntax.js";
-import { limitPassed } from "../core/fit.js";
+import { checkQueueLimits, limitPassed } from "../core/fit.js";
 import type { Application, LiveRequest } from "../core/state.js";
 import { ownNamespace, type Rule } from "../core/tags.js";
+import type { Lane } from "./backlog.js";
 import type { Shapes } from "./shapes.js";
 import { spread } from "./strategies.js";
 import type { Territory } from "./territory.js";
@@ -56,11 +57,10 @@ export class Contention {
     // Free room lies in pieces, and up to one container's worth on each node may be of no use.
     const needed = copyOf(this.#asked);
     if (rivals) add(needed, largest, state.nodes.size);
-    this.backlogHasRoom = [...demand.backlog.lanes].some(
-      ({ shape }) => shape !== null && shapes.refresh(shape).size > 0,
-    );
+    const lanes = [...demand.backlog.lanes].filter(({ shape }) => shape !== null && shapes.refresh(shape).size > 0);
+    this.backlogHasRoom = lanes.length > 0;
     this.contended =
-      this.backlogHasRoom ||
+      lanes.some(isWithinLimits) ||
       lacking(state.total, state.root.used, needed) !== null ||
       (rivals && !haveAmpleNodes(shapes, choosy, containers, largest));
   }
@@ -70,6 +70,11 @@ export class Contention {
     if (this.contended || request.opportunistic || members.some((member) => member.request.wait !== null)) return true;
     return limitPassed(request, this.#asked) !== null;
   }
+}
+
+/** The units of a lane have the same size and limits. */
+function isWithinLimits({ units: [unit] }: Lane): boolean {
+  return unit !== undefined && checkQueueLimits(unit.request, unit.request.size) === null;
 }
 
 /** Room that is ample in total can still be scarce on the nodes that such a request accepts. */

@@ -1,7 +1,7 @@
 import type { Application, State } from "../core/state.js";
 import { Line } from "./line.js";
 import type { Shape } from "./shapes.js";
-import { isPlain, type Unit } from "./units.js";
+import { isPlain, limitedUser, type Unit } from "./units.js";
 
 /** Blocked units, in the order of the line. */
 export interface Lane {
@@ -82,9 +82,8 @@ export class Backlog {
 
 /** What besides its shape decides whether a plain unit can be placed, and whether it can reserve. */
 function circumstancesOf({ request, application }: Unit): string {
-  const { memberships, user } = application;
+  const { memberships } = application;
   const capped = memberships.find(({ queue }) => queue.spec.max !== null || queue.spec.userMax !== null);
-  const perUser = memberships.some(({ queue }) => queue.spec.userMax !== null);
   const covered = request.preemptions.length >= request.open;
-  return JSON.stringify([capped?.queue.path, perUser && user, request.spec.timeLimitMs, covered]);
+  return JSON.stringify([capped?.queue.path, limitedUser(application), request.spec.timeLimitMs, covered]);
 }

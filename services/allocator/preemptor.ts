@@ -20,7 +20,7 @@ import { addTo } from "../core/tags.js";
 import { Line } from "./line.js";
 import { reaches, reachOf } from "./preference.js";
 import type { ProposalDraft } from "./proposal-draft.js";
-import { type Member, type Unit, wanted } from "./units.js";
+import { limitedUser, type Member, type Unit, wanted } from "./units.js";
 import type { Workspace } from "./workspace.js";
 
 /** The cheapest of so many nodes that would do is taken. */
@@ -90,15 +90,14 @@ export class Preemptor {
     const { gang } = unit.request;
     const request = gang ? unit.request : unit.members.find(uncovered)?.request;
     if (request === undefined || (gang !== null && covered(request) > 0)) return null;
-    const { queue, avoided, memberships, user } = request.application;
+    const { queue, avoided } = request.application;
     const size = gang ? sizeOfGang(gang.requests) : request.size;
     const plain =
       !gang &&
       !request.spread &&
       !request.spec.prefer &&
       request.rules.length + request.counters.length + avoided.size === 0;
-    const perUser = memberships.some(({ queue }) => queue.spec.userMax !== null);
-    const kind = JSON.stringify([queue.path, perUser && user, request.spec.where]);
+    const kind = JSON.stringify([queue.path, limitedUser(request.application), request.spec.where]);
     const futile = this.#futile.get(kind) ?? [];
     if (plain && futile.some((smaller) => lacking(size, empty, smaller) === null)) return null;
     if (!hasRoomWithin(queue, size)) return null;

@@ -70,6 +70,11 @@ export function isPlain({ request, promotion, application }: Unit): boolean {
   return spec.algorithm === "patient" && rules.length + counters.length + application.avoided.size === 0;
 }
 
+/** Its user, if a `userMax` can give that user another answer than the rest of the queue. */
+export function limitedUser({ memberships, user }: Application): string | null {
+  return memberships.some(({ queue }) => queue.spec.userMax !== null) ? user : null;
+}
+
 export function usesPlugIn(request: LiveRequest): boolean {
   return !builtInAlgorithms.includes(request.spec.algorithm);
 }

@@ -22,7 +22,7 @@ function clusterThatSaw(nodes: ReturnType<typeof gpuNode>[], usual: Request[]) {
     const requests = [{ ...request, launch: completeLaunch({ command: ["sleep", seconds] }) }];
     cluster.submit(id, { user: "u" }, { settings: completeSettings({}), requests });
     cluster.runUntil(cluster.nowMs + 2_000);
-    const container = [...cluster.state.containers.values()].find(({ request }) => request.application.id === id);
+    const container = [...cluster.state.containers].find(({ request }) => request.application.id === id);
     return container && `${container.node.name}:${container.gpus}`;
   };
   for (let round = 0; round < 16; round++) for (const request of usual) place(request, "1");

@@ -37,7 +37,7 @@ export class Demand {
     this.backlog = new Backlog(state);
     this.#partitionCount = partitionCount;
     for (const { waiting } of state.applications.values()) for (const request of waiting) this.requestChanged(request);
-    for (const container of state.containers.values()) if (container.promoting) this.containerChanged(container);
+    for (const container of state.containers) if (container.promoting) this.containerChanged(container);
   }
 
   get nextAlarmMs(): number {

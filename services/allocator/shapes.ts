@@ -2,10 +2,10 @@ import { type Amounts, lacking, nothing } from "../core/amounts.js";
 import type { NodeExpression } from "../core/expressions/syntax.js";
 import { satisfies } from "../core/expressions/where.js";
 import { lackingOn } from "../core/fit.js";
-import { Heap } from "../core/heap.js";
 import { takenFrom } from "../core/held-room.js";
 import { scramble } from "../core/ids.js";
 import { type Node, type State, takesWork } from "../core/state.js";
+import { Ranking } from "./ranking.js";
 import type { Strategy } from "./strategies.js";
 import type { Territory } from "./territory.js";
 
@@ -27,13 +27,6 @@ export interface ShapeSpec {
   readonly seed: number;
 }
 
-interface Candidate {
-  readonly node: Node;
-  readonly rank: number;
-  score: number;
-  position: number;
-}
-
 /** Shapes that nobody waits for are kept in case they come again. */
 const idleShapesKept = 128;
 const empty = nothing();
@@ -47,17 +40,17 @@ export class Shape {
   /** Whether a node has entered since this was last cleared. */
   gained = false;
   #strategyVersion = 0;
-  readonly #candidates = new Map<Node, Candidate>();
-  readonly #heap = new Heap<Candidate>((a, b) => (a.score === b.score ? a.rank < b.rank : a.score < b.score));
+  readonly #ranking: Ranking;
   #everFits = { nodesVersion: -1, answer: false };
 
   constructor(key: string, spec: ShapeSpec) {
     this.key = key;
     this.spec = spec;
+    this.#ranking = new Ranking((node) => rankOf(node, spec.seed));
   }
 
   get size(): number {
-    return this.#heap.size;
+    return this.#ranking.size;
   }
 
   get outdated(): boolean {
@@ -66,7 +59,7 @@ export class Shape {
 
   /** Best first, until `visit` returns true. */
   walk(visit: (node: Node) => boolean): void {
-    this.#heap.walk(({ node }) => visit(node));
+    this.#ranking.walk(visit);
   }
 
   /** Whether some node would do if it were empty. */
@@ -83,31 +76,16 @@ export class Shape {
 
   reviewAll(state: State): void {
     this.#strategyVersion = this.spec.strategy.version;
-    for (const node of this.#candidates.keys()) if (!takesWork(node)) this.review(state, node);
+    for (const node of this.#ranking.nodes) if (!takesWork(node)) this.review(state, node);
     for (const node of state.nodes.values()) this.review(state, node);
   }
 
   review(state: State, node: Node): void {
-    const { size, territory, needs, strategy, seed } = this.spec;
+    const { size, territory, needs, strategy } = this.spec;
     if (territory?.has(node) === false) return;
     const ready = needs === "room" ? hasRoom(node, size) : needs === "size" || node.queued < state.queueLimit;
-    let candidate = this.#candidates.get(node);
-    if (!ready || !this.#suits(node)) {
-      if (candidate === undefined) return;
-      this.#heap.delete(candidate);
-      this.#candidates.delete(node);
-      return;
-    }
-    const score = strategy.score(node, size);
-    if (candidate === undefined) {
-      candidate = { node, rank: rankOf(node, seed), score, position: -1 };
-      this.#candidates.set(node, candidate);
-      this.gained = true;
-    } else if (candidate.score === score) {
-      return;
-    }
-    candidate.score = score;
-    this.#heap.set(candidate);
+    if (!ready || !this.#suits(node)) this.#ranking.delete(node);
+    else if (this.#ranking.set(node, strategy.score(node, size))) this.gained = true;
   }
 
   #suits(node: Node): boolean {

@@ -45,7 +45,7 @@ test("the indexed checks give the naive rules' verdict, and one of their reasons
 test("a request is told that it breaks something exactly when it does, soft or not", () => {
   forEveryPair({ seed: 2, numRuns: 30 }, (state, request, node, pair) => {
     if (node.lostSinceMs !== null) return;
-    assert.equal(brokenBy(request, node).length > 0, breaksOwn(request, node, [...state.containers.values()]), pair);
+    assert.equal(brokenBy(request, node).length > 0, breaksOwn(request, node, [...state.containers]), pair);
   });
 });
 

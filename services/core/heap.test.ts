@@ -5,8 +5,8 @@ import { Agenda, Heap } from "./heap.js";
 /** Each gives one of a few things a new key, or with null takes it out. */
 const changes = fc.array(fc.tuple(fc.nat(24), fc.option(fc.nat(15), { freq: 3 })), { maxLength: 80, size: "max" });
 
-test("after any changes a heap walks its items in order, and stops when told to", () => {
-  const property = fc.property(changes, fc.integer({ min: 1, max: 25 }), (list, most) => {
+test("after any changes a heap gives its items in order", () => {
+  const property = fc.property(changes, (list) => {
     const items = Array.from({ length: 25 }, () => ({ key: null, position: -1 }));
     const heap = new Heap((a, b) => a.key < b.key);
     for (const [index, key] of list) {
@@ -15,11 +15,11 @@ test("after any changes a heap walks its items in order, and stops when told to"
       else heap.set(item);
     }
     const sorted = items.flatMap(({ key }) => key ?? []).sort((a, b) => a - b);
-    const walked = new Set();
-    heap.walk((item) => walked.add(item).size === most);
-    expect([...walked].map(({ key }) => key)).toEqual(sorted.slice(0, most));
     expect([heap.size, heap.first?.key]).toEqual([sorted.length, sorted[0]]);
     expect(items.filter(({ key, position }) => (key === null) !== (position === -1))).toEqual([]);
+    const taken = [];
+    for (; heap.first; heap.delete(heap.first)) taken.push(heap.first.key);
+    expect(taken).toEqual(sorted);
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });

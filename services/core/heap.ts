@@ -36,23 +36,6 @@ export class Heap<Item extends HeapItem> {
     item.position = -1;
   }
 
-  /** Visits the items in order until `visit` returns true, at a cost that follows the number visited. */
-  walk(visit: (item: Item) => boolean): void {
-    const first = this.first;
-    if (first === undefined || visit(first)) return;
-    const frontier = new Heap<HeapItem & { item: Item }>((a, b) => this.#before(a.item, b.item));
-    for (let item = first; ; ) {
-      for (let child = 2 * item.position + 1; child <= 2 * item.position + 2; child++) {
-        const below = this.#items[child];
-        if (below !== undefined) frontier.set({ item: below, position: -1 });
-      }
-      const next = frontier.first;
-      if (next === undefined || visit(next.item)) return;
-      frontier.delete(next);
-      item = next.item;
-    }
-  }
-
   #settle(item: Item): void {
     const items = this.#items;
     let position = item.position;

@@ -15,7 +15,7 @@ export const wheres = {
 };
 
 /** Every reason why one more container of the request may not go on the node. */
-export function objections(state, request, node, containers = [...state.containers.values()]) {
+export function objections(state, request, node, containers = [...state.containers]) {
   const { spec, application } = request;
   const newcomer = { request, node, opportunistic: spec.execution === "OPPORTUNISTIC" };
   const guaranteed = containers.filter(({ opportunistic }) => !opportunistic);

@@ -132,7 +132,7 @@ function eventsOf(state, { type, i, j, placement, nodes, spec }) {
   const { id: application, avoided } = pick(state.applications.values(), i);
   const node = pick(state.nodes.values(), i);
   const about = { node: node.name, author: "operator", message: "" };
-  const container = pick(state.containers.values(), i);
+  const container = pick(state.containers, i);
   switch (type) {
     case "ask": {
       const request = requestSpec(`q${state.nextOrdinal}`, { ...placement, count: 100, launch: null });

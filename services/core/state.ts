@@ -1,4 +1,5 @@
 import { type Amounts, add, copyOf, dominantShare, nothing } from "./amounts.js";
+import { ClusterContainers, type Links, type NodeContainers, type RequestContainers } from "./container-index.js";
 import type { NodeExpression } from "./expressions/syntax.js";
 import type {
   ApplicationSettings,
@@ -54,7 +55,7 @@ export interface State {
   sharesStale: boolean;
 
   readonly applications: Map<string, Application>;
-  readonly containers: Map<number, Container>;
+  readonly containers: ClusterContainers;
   /** Oldest first. */
   readonly tombstones: Map<string, Tombstone>;
 
@@ -99,7 +100,7 @@ export interface Node {
   readonly opportunistic: Amounts;
   /** The opportunistic containers that have not started. */
   queued: number;
-  readonly containers: Set<Container>;
+  readonly containers: NodeContainers;
   /** As in `Rack`, for placements on this node. */
   guards: Map<LiveRequest, number> | null;
   /** Those that hold room here. The list is replaced whenever one of them changes. */
@@ -191,7 +192,7 @@ export interface LiveRequest {
   cancelled: boolean;
   /** Whether a node has shed one of its containers. From then on it waits for a queue with room. */
   shed: boolean;
-  readonly containers: Set<Container>;
+  readonly containers: RequestContainers;
   wait: Wait | null;
   /** Its rejections that were refused as stale since its last grant. */
   staleRejections: number;
@@ -224,7 +225,7 @@ export interface Gang {
   broken: boolean;
 }
 
-export interface Container {
+export interface Container extends Links {
   readonly id: number;
   readonly request: LiveRequest;
   readonly node: Node;
@@ -312,7 +313,7 @@ export function createState(): State {
     queues,
     sharesStale: true,
     applications: new Map(),
-    containers: new Map(),
+    containers: new ClusterContainers(),
     tombstones: new Map(),
     requestsByTag: new Map(),
     tagCounters: new Map(),

@@ -103,13 +103,13 @@ class LockStep {
     const { bench } = this;
     const { state } = bench;
     const request = pick(requestsOf(state), i);
-    const container = pick(state.containers.values(), i);
+    const container = pick(state.containers, i);
     const node = pick(state.nodes.values(), j);
     if (type === "submit") this.#submit(requests, gang, i, j);
     if (type === "wait") bench.pass(ms);
     if (type === "end" && container) bench.end(container.id, reason);
     if (type === "confirm") {
-      for (const { id, stopping } of [...state.containers.values()]) if (stopping) bench.end(id, "KILLED");
+      for (const { id, stopping } of [...state.containers]) if (stopping) bench.end(id, "KILLED");
     }
     if (type === "change" && request) {
       const { spec, containers } = request;
@@ -119,7 +119,7 @@ class LockStep {
     }
     if (type === "promote") {
       const opportunistic = pick(
-        [...state.containers.values()].filter((each) => each.opportunistic),
+        [...state.containers].filter((each) => each.opportunistic),
         i,
       );
       if (opportunistic) this.#change(opportunistic.request, { promote: [opportunistic.id] });
@@ -205,7 +205,7 @@ function checkNothingFits(state) {
 }
 
 function checkGrants(state, placements) {
-  const containers = [...state.containers.values()];
+  const containers = [...state.containers];
   for (const { application, request: id, nodes, gpus } of placements) {
     const request = state.applications.get(application).requests.get(id);
     for (const [i, name] of nodes.entries()) {

@@ -46,7 +46,7 @@ test("usage, demand and each application's revisions agree with a plain replay o
     revisionsOf.set(id, (revisionsOf.get(id) ?? new Set()).add(state.revision));
   };
   for await (const { batch, hash } of readLog(store)) {
-    for (const { opportunistic, startedAtMs, request } of state.containers.values()) {
+    for (const { opportunistic, startedAtMs, request } of state.containers) {
       if (!opportunistic || startedAtMs !== null) cpuMilliSeconds += request.size.cpuMilli;
     }
     applyBatch(state, batch, hash, { granted: note, changed: note, ended: note });

@@ -76,7 +76,7 @@ export function containerView(state: State, container: Container): ContainerView
 /** The live containers of the cluster or of one node, by id. */
 export function liveContainersView(state: State, query: ContainerQuery = {}): Page<ContainerView> {
   const after = numberCursor(query) ?? 0;
-  const all = query.node === undefined ? state.containers.values() : (state.nodes.get(query.node)?.containers ?? []);
+  const all = query.node === undefined ? state.containers : (state.nodes.get(query.node)?.containers ?? []);
   const rest: Container[] = [];
   for (const container of query.failed ? [] : all) {
     const { id, index, request } = container;

@@ -180,7 +180,7 @@ function compareHoldings(context: Context, node: Node, { applied, digest, held }
     return;
   }
   const present = new Set(held);
-  for (const container of [...node.containers]) {
+  for (const container of node.containers) {
     if (!covered(container) || present.has(container.id)) continue;
     end(context, container, { reason: "NODE_LOST", exitCode: null, message: "its node no longer holds it" });
     context.draft.boundary();

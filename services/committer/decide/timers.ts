@@ -35,7 +35,7 @@ export class Timers {
   constructor(context: Context) {
     this.#context = context;
     const { state } = context;
-    for (const container of state.containers.values()) this.containerChanged(container);
+    for (const container of state.containers) this.containerChanged(container);
     for (const node of state.nodes.values()) this.nodeChanged(node);
     for (const { request } of state.preemptions.values()) this.requestChanged(request);
     for (const application of state.applications.values()) {

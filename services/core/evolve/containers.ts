@@ -42,12 +42,18 @@ export function createContainer(state: State, request: LiveRequest, grant: Grant
     stopOrder: 0,
     stopping: null,
     warning: null,
+    olderInCluster: null,
+    newerInCluster: null,
+    olderOnNode: null,
+    newerOnNode: null,
+    olderOfRequest: null,
+    newerOfRequest: null,
   };
 }
 
 export function indexContainer(state: State, container: Container): void {
   const { request, node } = container;
-  state.containers.set(container.id, container);
+  state.containers.add(container);
   request.containers.add(container);
   node.containers.add(container);
   request.application.live++;
@@ -169,7 +175,7 @@ export function endContainer(state: State, container: Container, ending: Ending,
   const { id, request, node, index } = container;
   const { reason, exitCode, message } = ending;
   count(container, -1);
-  state.containers.delete(id);
+  state.containers.delete(container);
   request.containers.delete(container);
   node.containers.delete(container);
   request.application.live--;

@@ -1,4 +1,5 @@
 import { amountsOf, nothing } from "../amounts.js";
+import { NodeContainers } from "../container-index.js";
 import { deviceCount } from "../devices.js";
 import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
@@ -27,7 +28,7 @@ export function joinNode(state: State, { node: name, incarnation, spec }: NodeJo
     devices: [],
     opportunistic: nothing(),
     queued: 0,
-    containers: new Set(),
+    containers: new NodeContainers(),
     guards: null,
     preemptions: none,
     lostSinceMs: null,

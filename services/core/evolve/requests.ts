@@ -1,4 +1,5 @@
 import { amountsOf } from "../amounts.js";
+import { RequestContainers } from "../container-index.js";
 import type { Effects } from "../effects.js";
 import { assert, present } from "../errors.js";
 import { parseConstraint } from "../expressions/constraint.js";
@@ -49,7 +50,7 @@ export function createRequest(
     tries: null,
     cancelled: false,
     shed: false,
-    containers: new Set(),
+    containers: new RequestContainers(),
     wait: null,
     staleRejections: 0,
     preemptions: none,

@@ -179,7 +179,7 @@ export function randomEvents(seed) {
   }
 
   function containerEvents(state) {
-    const chosen = any(state.containers.values());
+    const chosen = any(state.containers);
     if (chosen === undefined) return [];
     const { id: container, gpus } = chosen;
     const reason = any(["COMPLETED", "FAILED", "PREEMPTED", "SHED"]);

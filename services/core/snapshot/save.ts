@@ -25,7 +25,7 @@ export function* saveState(state: State): Generator<SnapshotRecord> {
   yield { type: "racks", racks: [...state.racks.values()].map((rack) => [...rack.nodes].map((node) => node.name)) };
   for (const application of state.applications.values()) yield* saveApplication(application);
   yield* saveRequests(state);
-  for (const container of state.containers.values()) yield { type: "container", row: saveContainer(container) };
+  for (const container of state.containers) yield { type: "container", row: saveContainer(container) };
   yield* saveHeldRoom(state);
   for (const [id, tombstone] of state.tombstones) yield { type: "tombstone", id, tombstone };
   yield saveCluster(state);

@@ -106,12 +106,14 @@ test("the records keep their fields for as long as snapshotVersion stays", () =>
   while (state.nodes.size === 0 || state.containers.size === 0) apply(state, ...nextEvents(state));
   const records = [...saveState(state)];
   const fieldsOf = (type) => Object.keys(records.find((record) => record.type === type)[type]).join(" ");
-  const [container] = state.containers.values();
+  const [container] = state.containers;
   expect({
     snapshotVersion,
     ...Object.fromEntries(["cluster", "node", "application", "request"].map((type) => [type, fieldsOf(type)])),
     queue: Object.keys(records[0].queues[0].queue).join(" "),
-    container: Object.keys(container).join(" "),
+    container: Object.keys(container)
+      .filter((key) => !/^(older|newer)/.test(key))
+      .join(" "),
   }).toMatchInlineSnapshot(`
     {
       "application": "id ordinal user settings openedAtMs timeoutMs attempt nonces sequence lastNotice failure stopping",

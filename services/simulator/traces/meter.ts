@@ -55,7 +55,7 @@ export class Meter implements Observer {
     this.#nowMs = fromMs;
     this.#onWait = onWait;
     for (const { waiting } of state.applications.values()) for (const request of waiting) this.demand(request);
-    for (const container of state.containers.values()) this.changed(container);
+    for (const container of state.containers) this.changed(container);
   }
 
   beforeBatch({ timeMs }: Batch): void {

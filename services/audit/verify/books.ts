@@ -17,6 +17,8 @@ export interface Books {
   readonly accounts: Map<string, Account>;
   readonly applications: Map<string, Application>;
   readonly containers: Map<number, Container>;
+  /** Those that a guaranteed container carries. */
+  readonly tags: Map<string, Tag>;
 }
 
 /** It keeps no zeros. */
@@ -26,12 +28,16 @@ export type Size = readonly (readonly [resource: string, amount: number])[];
 
 /** A node, a rack or the whole cluster. */
 export interface Place {
-  /** Of guaranteed containers. */
-  readonly tags: Map<string, Tally<Application>>;
   /** By tag, the guaranteed containers whose hard constraint counts that tag here. */
   readonly watchers: Map<string, Set<Container>>;
   /** Of requests with a `maxPerNode` or `maxPerRack`. */
   readonly spread: Tally<Demand>;
+}
+
+export interface Tag {
+  readonly carriers: Tally<Demand>;
+  /** The same containers by place. Null until a constraint asks, as for most tags none ever does. */
+  places: Map<Place, Tally<Application>> | null;
 }
 
 export interface Node extends Place {
@@ -42,7 +48,8 @@ export interface Node extends Place {
   capacity: Tally<string>;
   readonly used: Tally<string>;
   readonly devices: Tally<number>;
-  readonly containers: Set<Container>;
+  /** In no order. */
+  readonly containers: Container[];
   lost: boolean;
   drained: boolean;
   counted: boolean;
@@ -50,6 +57,8 @@ export interface Node extends Place {
 
 export interface Account {
   readonly path: string;
+  /** The queues from below the root down to this one. */
+  readonly lineage: readonly string[];
   readonly limit: "max" | "userMax";
   readonly used: Tally<string>;
 }
@@ -87,6 +96,8 @@ export interface Container {
   readonly demand: Demand;
   readonly index: number;
   readonly node: Node;
+  /** Among its node's containers. */
+  position: number;
   gpus: readonly number[];
   guaranteed: boolean;
   launched: boolean;
@@ -113,11 +124,12 @@ export function openBooks(): Books {
     accounts: new Map(),
     applications: new Map(),
     containers: new Map(),
+    tags: new Map(),
   };
 }
 
 export function emptyPlace(): Place {
-  return { tags: new Map(), watchers: new Map(), spread: new Map() };
+  return { watchers: new Map(), spread: new Map() };
 }
 
 export function sizeOf({ cpuMilli, memoryMiB, gpuMilli, named }: Resources): Size {
@@ -155,20 +167,41 @@ export function enter(books: Books, container: Container, times: 1 | -1): void {
     for (const { used } of application.accounts) tally(used, resource, times * amount);
   }
   for (const gpu of container.gpus) tally(node.devices, gpu, times * Math.min(spec.size.gpuMilli, 1000));
-  for (const tag of demand.tags) {
-    for (const { tags } of [node, node.rack, books.cluster]) {
-      const carriers = tags.get(tag) ?? new Map();
-      tally(carriers, application, times);
-      if (carriers.size === 0) tags.delete(tag);
-      else tags.set(tag, carriers);
-    }
+  for (const name of demand.tags) {
+    const tag = books.tags.get(name) ?? { carriers: new Map(), places: null };
+    if (tag.carriers.size === 0) books.tags.set(name, tag);
+    tally(tag.carriers, demand, times);
+    if (tag.carriers.size === 0) books.tags.delete(name);
+    else if (tag.places !== null) locate(books, tag.places, container, times);
   }
   if (constraint !== null) watch(container, constraint, times);
 }
 
+/** How many guaranteed containers of each application carry the tag in this place. */
+export function carriersIn(books: Books, name: string, place: Place): Tally<Application> | undefined {
+  const tag = books.tags.get(name);
+  if (tag?.places === null) {
+    tag.places = new Map();
+    for (const { containers } of tag.carriers.keys()) {
+      for (const container of containers.values()) if (container.guaranteed) locate(books, tag.places, container, 1);
+    }
+  }
+  return tag?.places?.get(place);
+}
+
+function locate(books: Books, places: Map<Place, Tally<Application>>, container: Container, times: 1 | -1): void {
+  const { node, demand } = container;
+  for (const place of [node, node.rack, books.cluster]) {
+    const carriers = places.get(place) ?? new Map();
+    tally(carriers, demand.application, times);
+    if (carriers.size === 0) places.delete(place);
+    else places.set(place, carriers);
+  }
+}
+
 /** A drained node is part of the cluster until it is empty. */
 export function recount(books: Books, node: Node): void {
-  const counted = !node.lost && (!node.drained || node.containers.size > 0);
+  const counted = !node.lost && (!node.drained || node.containers.length > 0);
   if (counted === node.counted) return;
   node.counted = counted;
   for (const [resource, amount] of node.capacity) tally(books.size, resource, counted ? amount : -amount);

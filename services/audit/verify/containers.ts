@@ -12,6 +12,7 @@ export function grant(books: Books, demand: Demand, event: ContainersGranted): v
       demand,
       index,
       node: known(books.nodes, node, "node"),
+      position: -1,
       gpus,
       guaranteed: spec.execution === "GUARANTEED",
       launched: spec.launch !== null,
@@ -24,7 +25,7 @@ export function grant(books: Books, demand: Demand, event: ContainersGranted): v
     else if (container.guaranteed) fail("demand", container, "is guaranteed, which no proxy may grant");
     books.containers.set(id, container);
     demand.containers.set(index, container);
-    container.node.containers.add(container);
+    container.position = container.node.containers.push(container) - 1;
     enter(books, container, 1);
     recount(books, container.node);
   }
@@ -52,7 +53,9 @@ export function endContainer(books: Books, container: Container): void {
   enter(books, container, -1);
   books.containers.delete(id);
   demand.containers.delete(index);
-  node.containers.delete(container);
+  const last = node.containers.pop() as Container;
+  last.position = container.position;
+  if (last !== container) node.containers[last.position] = last;
   recount(books, node);
   forgetIfIdle(demand);
 }

@@ -11,10 +11,12 @@ export function openApplication(books: Books, event: ApplicationOpened): void {
   const { application: id, user, settings } = event;
   if (books.applications.has(id)) throw new Violation("consistency", `${id} is opened while it is open`);
   const accounts: Account[] = [];
-  for (let path = settings.queue; path.includes("."); path = path.slice(0, path.lastIndexOf("."))) {
+  const paths = settings.queue.split(".").map((_, depth, names) => names.slice(0, depth + 1).join("."));
+  for (let depth = paths.length - 1; depth > 0; depth--) {
+    const path = paths[depth] as string;
     for (const limit of ["max", "userMax"] as const) {
       const key = limit === "max" ? path : `${path} ${user}`;
-      const account = books.accounts.get(key) ?? { path, limit, used: new Map() };
+      const account = books.accounts.get(key) ?? { path, lineage: paths.slice(1, depth + 1), limit, used: new Map() };
       books.accounts.set(key, account);
       accounts.push(account);
     }

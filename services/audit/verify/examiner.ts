@@ -108,7 +108,7 @@ export class Examiner {
         recount(books, this.#node(event.node));
         break;
       case "DrainExpired":
-        for (const container of this.#node(event.node).containers) stopContainer(books, container);
+        for (const container of [...this.#node(event.node).containers]) stopContainer(books, container);
         break;
 
       case "QueuesApplied":

@@ -6,7 +6,6 @@ export function joinNode(books: Books, { node: name, spec }: NodeJoined): void {
   const before = books.nodes.get(name);
   if (before?.lost === false) throw new Violation("consistency", `node ${name} joins while it is alive`);
   const node: Node = {
-    tags: new Map(),
     watchers: new Map(),
     spread: new Map(),
     name,
@@ -16,7 +15,7 @@ export function joinNode(books: Books, { node: name, spec }: NodeJoined): void {
     capacity: new Map(),
     used: new Map(),
     devices: new Map(),
-    containers: new Set(),
+    containers: [],
     lost: false,
     drained: before?.drained ?? false,
     counted: false,
@@ -43,6 +42,6 @@ export function describeNode(books: Books, node: Node, spec: NodeSpec): void {
 
 export function loseNode(books: Books, node: Node): void {
   node.lost = true;
-  for (const container of node.containers) endContainer(books, container);
+  for (const container of [...node.containers]) endContainer(books, container);
   recount(books, node);
 }

@@ -1,7 +1,7 @@
 import type { Constraint, Target } from "../../core/expressions/syntax.js";
 import { satisfies } from "../../core/expressions/where.js";
 import type { Share } from "../../core/messages.generated.js";
-import { type Application, type Books, type Container, type Place, Violation } from "./books.js";
+import { type Application, type Books, type Container, carriersIn, type Place, Violation } from "./books.js";
 
 /** What a grant or a promotion must keep. Each check sees the books as they are just before the container counts. */
 
@@ -82,11 +82,11 @@ function checkDevices(container: Container): void {
 
 function checkQueueLimits(books: Books, container: Container): void {
   const { application, size } = container.demand;
-  for (const { path, limit, used } of application.accounts) {
+  for (const { path, lineage, limit, used } of application.accounts) {
     const spec = books.queues.get(path);
     if (!spec?.[limit]) continue;
     for (const [resource, amount] of size) {
-      const max = maxOf(books, path, resource);
+      const max = maxOf(books, lineage, resource);
       const most = limit === "max" ? max : partOf(spec.userMax, max, resource);
       const total = (used.get(resource) ?? 0) + amount;
       if (total <= most * rounding) continue;
@@ -96,10 +96,10 @@ function checkQueueLimits(books: Books, container: Container): void {
   }
 }
 
-function maxOf(books: Books, path: string, resource: string): number {
-  if (!path.includes(".")) return books.size.get(resource) ?? 0;
-  const whole = maxOf(books, path.slice(0, path.lastIndexOf(".")), resource);
-  return partOf(books.queues.get(path)?.max ?? null, whole, resource);
+function maxOf(books: Books, lineage: readonly string[], resource: string): number {
+  let max = books.size.get(resource) ?? 0;
+  for (const path of lineage) max = partOf(books.queues.get(path)?.max ?? null, max, resource);
+  return max;
 }
 
 function partOf(share: Share | null, whole: number, resource: string): number {
@@ -147,7 +147,7 @@ function holds(
   return rule.targets.every((target) => {
     const carries = ({ demand }: Container): boolean =>
       demand.tags.includes(target.tag) && inNamespace(target, own, demand.application);
-    const othersIn = (place: Place): number => countIn(place, target, own) - Number(entered && carries(subject));
+    const othersIn = (place: Place): number => countIn(books, place, target, own) - Number(entered && carries(subject));
     const arrives = newcomer !== null && placeOf(newcomer) === placeOf(subject) && carries(newcomer);
     const count = othersIn(placeOf(subject)) + Number(arrives);
     if (count > rule.max) return false;
@@ -156,8 +156,8 @@ function holds(
   });
 }
 
-function countIn(place: Place, target: Target, own: Application): number {
-  const carriers = place.tags.get(target.tag);
+function countIn(books: Books, place: Place, target: Target, own: Application): number {
+  const carriers = carriersIn(books, target.tag, place);
   if (target.namespace.type === "self") return carriers?.get(own) ?? 0;
   let total = 0;
   for (const [application, count] of carriers ?? []) if (inNamespace(target, own, application)) total += count;

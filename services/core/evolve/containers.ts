@@ -11,7 +11,7 @@ import type {
 } from "../messages.generated.js";
 import { occupyContainer } from "../occupancy.js";
 import { executionOrder, startOrder, stopOrder } from "../orders.js";
-import { type Container, firstOfGang, gangOf, type LiveRequest, none, type State } from "../state.js";
+import { type Container, firstOfGang, gangOf, type LiveRequest, type Node, none, type State } from "../state.js";
 import { recount } from "./cluster-size.js";
 import { notify } from "./notices.js";
 import { forgetVictim, takeHeldRoom } from "./preemptions.js";
@@ -23,11 +23,11 @@ export function containerOf(state: State, id: number): Container {
 }
 
 /** A lease, not yet in any index. */
-export function createContainer(state: State, request: LiveRequest, grant: Grant): Container {
+export function createContainer(state: State, request: LiveRequest, node: Node, grant: Omit<Grant, "node">): Container {
   return {
     id: grant.id,
     request,
-    node: present(state.nodes.get(grant.node), "a grant's node"),
+    node,
     index: grant.index,
     gpus: grant.gpus.length === 0 ? none : grant.gpus,
     opportunistic: request.opportunistic,
@@ -64,7 +64,7 @@ export function grantContainers(state: State, event: ContainersGranted, effects:
   const request = requestOf(state, event);
   const { role, opportunistic, spec } = request;
   const containers = event.containers.map((grant) => {
-    const container = createContainer(state, request, grant);
+    const container = createContainer(state, request, present(state.nodes.get(grant.node), "a grant's node"), grant);
     indexContainer(state, container);
     if (!isLocalContainer(grant.id)) state.nextContainer = grant.id + 1;
     if (grant.index >= request.nextIndex) request.nextIndex = grant.index + 1;

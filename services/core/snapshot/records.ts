@@ -1,14 +1,14 @@
-import type { Launch, Notice, Port } from "../messages.generated.js";
+import type { Notice } from "../messages.generated.js";
 import type { Popularity } from "../popularity.js";
 import type { Queue } from "../queues.js";
 import type { Application, Container, Gang, LiveRequest, Node, State, Tombstone, Tries } from "../state.js";
 
 /** Raise it with any change to these records, or to the state that `evolve` makes of a log that already exists. */
-export const snapshotVersion = 1;
+export const snapshotVersion = 2;
 
 /**
  * The state as a flat sequence that JSON can carry. It holds no index or sum, since those are rebuilt, and a record
- * refers only to earlier ones: to a request by its ordinal, and to all else by its name or id.
+ * refers only to earlier ones: to a request, or a container's node, by its ordinal, and to all else by its name or id.
  */
 export type SnapshotRecord = Plain<
   | { type: "queues"; queues: QueueRecord[] }
@@ -20,7 +20,7 @@ export type SnapshotRecord = Plain<
   | RequestRecord
   | { type: "gang"; requests: number[]; gang: Omit<Gang, "requests"> }
   | { type: "lines"; application: string; waiting: number[]; retrying: number[]; idle: number[] }
-  | { type: "container"; row: ContainerRow }
+  | { type: "containers"; rows: ContainerRow[] }
   | PreemptionRecord
   | { type: "reservation"; request: number; spots: SpotRecord[] }
   | { type: "tombstone"; id: string; tombstone: Tombstone }
@@ -105,26 +105,29 @@ export interface RequestRecord {
   >;
 }
 
-/** Without field names, because there can be millions. */
+/**
+ * There can be millions, so a row has no field names, and only small numbers, which JSON reads fastest. A step is the
+ * difference from the record's row before, or in its first row from zero.
+ */
 export type ContainerRow = [
-  id: number,
+  idStep: number,
   request: number,
-  node: string,
+  node: number,
   index: number,
-  gpus: readonly number[],
-  opportunistic: boolean,
-  promoting: boolean,
-  /** True for its request's. */
-  launch: Launch | true | null,
-  grantedAtMs: number,
-  startedAtMs: number | null,
-  sinceMs: number,
-  ports: readonly Port[],
+  grantedAtStepMs: number,
+  startedAfterMs: number | null,
+  sinceStepMs: number,
   startOrder: number,
-  executionOrder: number,
-  stopOrder: number,
-  stopping: Container["stopping"],
+  unusual?: Unusual,
 ];
+
+/** Where a container differs from one that was just granted, with its request's launch and no GPU. */
+export type Unusual = Partial<
+  Pick<
+    Container,
+    "gpus" | "opportunistic" | "promoting" | "launch" | "ports" | "executionOrder" | "stopOrder" | "stopping"
+  >
+>;
 
 export interface SpotRecord {
   request: number;

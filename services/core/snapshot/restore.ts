@@ -8,7 +8,7 @@ import { createRequest, unindexRequest } from "../evolve/requests.js";
 import { reservationOf } from "../held-room.js";
 import { applyQueues } from "../queues.js";
 import { refreshShares } from "../shares.js";
-import { createState, type LiveRequest, none, type Preemption, type Spot, type State } from "../state.js";
+import { createState, type LiveRequest, type Node, none, type Preemption, type Spot, type State } from "../state.js";
 import { indexTags } from "../tags.js";
 import type {
   ApplicationRecord,
@@ -34,6 +34,7 @@ export function restoreState(records: Iterable<SnapshotRecord>): State {
 class Restorer {
   readonly #state = createState();
   readonly #requests = new Map<number, LiveRequest>();
+  readonly #nodes = new Map<number, Node>();
 
   take(record: Exclude<SnapshotRecord, { type: "cluster" }>): void {
     const state = this.#state;
@@ -46,6 +47,7 @@ class Restorer {
         const node = joinNode(state, { type: "NodeJoined", node: name, incarnation, spec });
         setCounted(state, node, counted);
         Object.assign(node, record.node, { drain: drain && { ...drain } });
+        this.#nodes.set(node.ordinal, node);
         break;
       }
       case "racks":
@@ -71,8 +73,8 @@ class Restorer {
             applicationOf(state, record.application)[line].add(this.#requestOf(ordinal));
         }
         break;
-      case "container":
-        this.#container(record.row);
+      case "containers":
+        this.#containers(record.rows);
         break;
       case "preemption":
         this.#preemption(record);
@@ -154,24 +156,25 @@ class Restorer {
     }
   }
 
-  #container(row: ContainerRow): void {
-    const [id, ordinal, node, index, gpus, opportunistic, promoting, launch, grantedAtMs, startedAtMs, sinceMs, ports] =
-      row;
-    const request = this.#requestOf(ordinal);
-    // A container's `grantedAtMs` is fixed as it is made.
-    this.#state.timeMs = grantedAtMs;
-    const container = createContainer(this.#state, request, { id, index, node, gpus });
-    container.opportunistic = opportunistic;
-    container.promoting = promoting;
-    container.launch = launch === true ? request.spec.launch : launch;
-    container.startedAtMs = startedAtMs;
-    container.sinceMs = sinceMs;
-    container.ports = ports.length === 0 ? none : ports;
-    container.startOrder = row[12];
-    container.executionOrder = row[13];
-    container.stopOrder = row[14];
-    container.stopping = row[15];
-    indexContainer(this.#state, container);
+  #containers(rows: readonly ContainerRow[]): void {
+    const state = this.#state;
+    let id = 0;
+    // A container takes its times from the state as it is made.
+    state.timeMs = 0;
+    state.clockMs = 0;
+    for (const row of rows) {
+      id += row[0];
+      state.timeMs += row[4];
+      state.clockMs += row[6];
+      const request = this.#requestOf(row[1]);
+      const node = present(this.#nodes.get(row[2]), "a snapshot's node");
+      const container = createContainer(state, request, node, { id, index: row[3], gpus: none });
+      container.launch = request.spec.launch;
+      container.startedAtMs = row[5] === null ? null : state.timeMs + row[5];
+      container.startOrder = row[7];
+      if (row[8] !== undefined) Object.assign(container, row[8]);
+      indexContainer(state, container);
+    }
   }
 
   #preemption({ id, request, spots, victims, sinceMs }: PreemptionRecord): void {

@@ -1,7 +1,9 @@
 import { present } from "../errors.js";
 import type { Queue } from "../queues.js";
 import { type Application, type Container, gangOf, type LiveRequest, type Spot, type State } from "../state.js";
-import type { ContainerRow, QueueRecord, SnapshotRecord, SpotRecord } from "./records.js";
+import type { ContainerRow, QueueRecord, SnapshotRecord, SpotRecord, Unusual } from "./records.js";
+
+const rowsPerRecord = 500;
 
 /** Of a state between two batches, which must not change until the last record is taken. */
 export function* saveState(state: State): Generator<SnapshotRecord> {
@@ -25,7 +27,7 @@ export function* saveState(state: State): Generator<SnapshotRecord> {
   yield { type: "racks", racks: [...state.racks.values()].map((rack) => [...rack.nodes].map((node) => node.name)) };
   for (const application of state.applications.values()) yield* saveApplication(application);
   yield* saveRequests(state);
-  for (const container of state.containers) yield { type: "container", row: saveContainer(container) };
+  yield* saveContainers(state);
   yield* saveHeldRoom(state);
   for (const [id, tombstone] of state.tombstones) yield { type: "tombstone", id, tombstone };
   yield saveCluster(state);
@@ -88,26 +90,43 @@ function saveRequest(whole: LiveRequest): SnapshotRecord {
   };
 }
 
-function saveContainer(container: Container): ContainerRow {
-  const { request, launch } = container;
-  return [
-    container.id,
+function* saveContainers(state: State): Generator<SnapshotRecord> {
+  const all = [...state.containers];
+  for (let from = 0; from < all.length; from += rowsPerRecord) {
+    const run = all.slice(from, from + rowsPerRecord);
+    yield { type: "containers", rows: run.map((container, i) => saveContainer(container, run[i - 1])) };
+  }
+}
+
+function saveContainer(container: Container, before: Container | undefined): ContainerRow {
+  const { id, request, node, index, grantedAtMs, startedAtMs, sinceMs, startOrder } = container;
+  const row: ContainerRow = [
+    id - (before?.id ?? 0),
     request.ordinal,
-    container.node.name,
-    container.index,
-    container.gpus,
-    container.opportunistic,
-    container.promoting,
-    launch !== null && launch === request.spec.launch ? true : launch,
-    container.grantedAtMs,
-    container.startedAtMs,
-    container.sinceMs,
-    container.ports,
-    container.startOrder,
-    container.executionOrder,
-    container.stopOrder,
-    container.stopping,
+    node.ordinal,
+    index,
+    grantedAtMs - (before?.grantedAtMs ?? 0),
+    startedAtMs === null ? null : startedAtMs - grantedAtMs,
+    sinceMs - (before?.sinceMs ?? 0),
+    startOrder,
   ];
+  const unusual = unusualOf(container);
+  if (Object.keys(unusual).length > 0) row.push(unusual);
+  return row;
+}
+
+function unusualOf(container: Container): Unusual {
+  const { request, gpus, opportunistic, promoting, launch, ports, executionOrder, stopOrder, stopping } = container;
+  const unusual: Unusual = {};
+  if (gpus.length > 0) unusual.gpus = gpus;
+  if (opportunistic !== request.opportunistic) unusual.opportunistic = opportunistic;
+  if (promoting) unusual.promoting = promoting;
+  if (launch !== request.spec.launch) unusual.launch = launch;
+  if (ports.length > 0) unusual.ports = ports;
+  if (executionOrder > 0) unusual.executionOrder = executionOrder;
+  if (stopOrder > 0) unusual.stopOrder = stopOrder;
+  if (stopping !== null) unusual.stopping = stopping;
+  return unusual;
 }
 
 function* saveHeldRoom({ preemptions, reservation }: State): Generator<SnapshotRecord> {

@@ -122,7 +122,7 @@ test("the records keep their fields for as long as snapshotVersion stays", () =>
       "node": "name ordinal incarnation spec lostSinceMs drain counted lastOrder settledReports",
       "queue": "path name spec removed order strategy preemptible maxTimeLimitMs defaultTimeLimitMs submit",
       "request": "spec ordinal sentWith retried acceptedMs waitingSinceMs open nextIndex cancelled shed wait staleRejections",
-      "snapshotVersion": 1,
+      "snapshotVersion": 2,
     }
   `);
 });

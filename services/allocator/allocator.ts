@@ -44,7 +44,6 @@ export class Allocator {
   readonly #cluster: ClusterView;
   readonly #reserver: Reserver;
   readonly #reasons: Reasons;
-  #partitions: ReadonlySet<number> = new Set();
   #proposals = 0;
   /** The cluster's clock less the elapsed time. */
   #clockOffsetMs = -Infinity;
@@ -78,10 +77,10 @@ export class Allocator {
       }),
       freedFor: new WeakMap(),
       seed: seed | 0 || 1,
-      territory: new Territory(this.#partitions, partitionCount),
+      territory: new Territory([], partitionCount),
       nowMs: 0,
       clockMs: state.clockMs,
-      owns: (unit) => this.#partitions.has(unit.partition),
+      owns: (unit) => this.#workspace.territory.owns(unit.partition),
     };
     for (const { spots } of state.preemptions.values()) for (const { node } of spots) this.#nodeChanged(node);
     this.#cluster = createClusterView(state);
@@ -105,8 +104,7 @@ export class Allocator {
 
   /** From now on it proposes for the applications in these partitions of `requests`. */
   own(partitions: readonly number[]): void {
-    this.#partitions = new Set(partitions);
-    this.#workspace.territory = new Territory(this.#partitions, this.#partitionCount);
+    this.#workspace.territory = new Territory(partitions, this.#partitionCount);
     this.#workspace.demand.wakeAll();
     this.#news = true;
   }

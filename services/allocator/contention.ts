@@ -4,6 +4,7 @@ import {
   amountOf,
   copyOf,
   dominantShare,
+  empty,
   lacking,
   nothing,
   resourceNames,
@@ -132,5 +133,3 @@ function raise(largest: Amounts, size: Amounts): void {
     setAmount(largest, resource, Math.max(amountOf(largest, resource), amountOf(size, resource)));
   }
 }
-
-const empty = nothing();

@@ -1,8 +1,7 @@
 import { isSoft, startsAffinity } from "../core/constraints.js";
-import { noDevices } from "../core/devices.js";
 import { checkNode, checkRoom, type Misfit } from "../core/fit.js";
 import { type Taken, takenFrom } from "../core/held-room.js";
-import { firstOfGang, type LiveRequest, type Node, type Reservation, type Spot } from "../core/state.js";
+import { firstOfGang, type LiveRequest, type Node, none, type Reservation, type Spot } from "../core/state.js";
 import { countersRead } from "../core/tags.js";
 import { wakeOn } from "./demand.js";
 import { type Reach, reachOf, type Step } from "./preference.js";
@@ -102,9 +101,9 @@ export class Finder {
   /** With devices that are free, if the node has any. */
   spotOn(node: Node): Spot {
     const { request } = this;
-    if (request.size.gpuMilli === 0 || request.opportunistic) return { request, node, gpus: noDevices };
+    if (request.size.gpuMilli === 0 || request.opportunistic) return { request, node, gpus: none };
     const gpus = this.shape.spec.strategy.chooseDevices(node, this.takenOn(node).devices, request.size);
-    return { request, node, gpus: gpus ?? noDevices };
+    return { request, node, gpus: gpus ?? none };
   }
 
   /** What could help after a search has failed. */

@@ -1,4 +1,4 @@
-import { type Amounts, add, amountOf, copyOf, dominantShare, lacking, nothing, tolerance } from "../core/amounts.js";
+import { type Amounts, add, amountOf, copyOf, dominantShare, empty, lacking, tolerance } from "../core/amounts.js";
 import { chooseDevices } from "../core/devices.js";
 import { sizeOfGang } from "../core/explain.js";
 import { checkLimits, checkNode, lackingOn, suitable } from "../core/fit.js";
@@ -28,7 +28,6 @@ const nodesCompared = 32;
 /** A queue that takes back thousands of containers would otherwise hold up all other work for seconds. */
 const carefulSearches = 64;
 const nodesComparedInBulk = 3;
-const empty = nothing();
 
 /** One round of planning how queues below their guarantee take it back. */
 export class Preemptor {

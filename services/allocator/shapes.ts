@@ -1,4 +1,4 @@
-import { type Amounts, lacking, nothing } from "../core/amounts.js";
+import { type Amounts, empty, lacking } from "../core/amounts.js";
 import type { NodeExpression } from "../core/expressions/syntax.js";
 import { satisfies } from "../core/expressions/where.js";
 import { lackingOn } from "../core/fit.js";
@@ -29,7 +29,6 @@ export interface ShapeSpec {
 
 /** Shapes that nobody waits for are kept in case they come again. */
 const idleShapesKept = 128;
-const empty = nothing();
 
 export class Shape {
   readonly key: string;

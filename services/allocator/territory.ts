@@ -13,14 +13,18 @@ export class Territory {
   readonly #partitions: ReadonlySet<number>;
   readonly #partitionCount: number;
 
-  constructor(partitions: ReadonlySet<number>, partitionCount: number) {
-    this.key = [...partitions].join();
-    this.#partitions = partitions;
+  constructor(partitions: readonly number[], partitionCount: number) {
+    this.key = partitions.join();
+    this.#partitions = new Set(partitions);
     this.#partitionCount = partitionCount;
   }
 
+  owns(partition: number): boolean {
+    return this.#partitions.has(partition);
+  }
+
   has(node: Node): boolean {
-    return this.#partitions.has((scramble(node.ordinal) >>> 2) % this.#partitionCount);
+    return this.owns((scramble(node.ordinal) >>> 2) % this.#partitionCount);
   }
 
   isLargeIn({ nodes }: State): boolean {

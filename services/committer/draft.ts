@@ -27,6 +27,8 @@ export interface DraftOptions {
   partitionCount(topic: Topic): number;
   /** A random UUID. */
   newId(): string;
+  readonly dropsReplies: boolean;
+  onOpen(): void;
 }
 
 /** The batch being decided. An emitted event changes the state at once, so the next decision sees it. */
@@ -62,6 +64,7 @@ export class Draft {
     const { state, epoch } = this.#options;
     beginBatch(state, { revision: state.revision + 1, epoch, timeMs: this.timeMs, clockMs: this.clockMs });
     this.#open = true;
+    this.#options.onOpen();
   }
 
   /** The next batch covers this input. */
@@ -78,7 +81,8 @@ export class Draft {
 
   seal(): void {
     if (!this.#open && this.outputs.empty) return;
-    const { state, partitionCount } = this.#options;
+    const { state, partitionCount, dropsReplies } = this.#options;
+    if (dropsReplies) this.outputs.dropReplies();
     const messages = this.outputs.encode(partitionCount, state.queueLimit);
     const batch = this.#open ? this.#sealBatch() : null;
     if (batch !== null) messages.unshift({ topic: "events", key: null, value: batch.bytes });

@@ -26,6 +26,12 @@ export interface Now {
   readonly elapsedMs: number;
 }
 
+/** Sees the leader's own state change as it decides. */
+export interface Observer extends Pick<Effects, "granted" | "changed" | "ended" | "demand" | "finished"> {
+  /** The state has the revision and the times of a new batch, and none of its events. */
+  began?(state: State): void;
+}
+
 export interface LeaderOptions {
   /** Caught up with the store. The leader takes over its state. */
   readonly replica: Replica;
@@ -39,6 +45,10 @@ export interface LeaderOptions {
   /** Sees each event as it is decided, before it is durable: for metrics and log lines. */
   onEvent?(event: Event, state: State): void;
   onDeadLetter?(letter: DeadLetter): void;
+  /** For a simulation, which is then spared a state of its own. */
+  readonly observer?: Observer | undefined;
+  /** For a simulation in which nobody would read them. */
+  readonly dropsReplies?: boolean;
 }
 
 /** What may leave now. Once the bus has it, and all taken before it, pass `revision` to `published`. */
@@ -65,13 +75,21 @@ export class Leader {
   #durable: Outgoing[] = [];
 
   constructor(options: LeaderOptions, now: Now) {
-    const { replica, settings, bus, partitionCount, newId } = options;
+    const { replica, settings, bus, partitionCount, newId, observer, dropsReplies = false } = options;
     const { state } = replica;
     this.state = state;
     this.#options = options;
     this.#clockOffsetMs = replica.clockMs - Math.floor(now.elapsedMs);
     this.#durableRevision = state.revision;
-    this.#draft = new Draft({ state, epoch: state.epoch + 1, bus, partitionCount, newId });
+    this.#draft = new Draft({
+      state,
+      epoch: state.epoch + 1,
+      bus,
+      partitionCount,
+      newId,
+      dropsReplies,
+      onOpen: () => observer?.began?.(state),
+    });
     this.#draft.published = replica.published;
     this.#context = {
       state,
@@ -217,11 +235,26 @@ export class Leader {
       this.#timers.applicationChanged(application);
     },
     order: (node, order) => this.#draft.outputs.order(node, order),
-    granted: (container) => this.#timers.containerChanged(container),
-    changed: (container) => this.#timers.containerChanged(container),
-    ended: (container) => this.#timers.containerEnded(container),
-    demand: (request) => this.#timers.requestChanged(request),
-    finished: (application) => this.#context.masterLiveness.forget(application),
+    granted: (container) => {
+      this.#timers.containerChanged(container);
+      this.#options.observer?.granted?.(container);
+    },
+    changed: (container) => {
+      this.#timers.containerChanged(container);
+      this.#options.observer?.changed?.(container);
+    },
+    ended: (container, ending) => {
+      this.#timers.containerEnded(container);
+      this.#options.observer?.ended?.(container, ending);
+    },
+    demand: (request) => {
+      this.#timers.requestChanged(request);
+      this.#options.observer?.demand?.(request);
+    },
+    finished: (application, event) => {
+      this.#context.masterLiveness.forget(application);
+      this.#options.observer?.finished?.(application, event);
+    },
   };
 }
 

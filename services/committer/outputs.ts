@@ -90,6 +90,11 @@ export class Outputs implements Effects {
     draft.orders = ordersAfter(node, applied);
   }
 
+  dropReplies(): void {
+    this.#replies.length = 0;
+    this.#replyTo.clear();
+  }
+
   encode(partitionCount: (topic: Topic) => number, queueLimit: number): Outgoing[] {
     const messages: Outgoing[] = [];
     for (const draft of this.#replies) encodeReply(draft, messages);

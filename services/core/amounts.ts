@@ -18,6 +18,9 @@ export function nothing(): Amounts {
   return { cpuMilli: 0, memoryMiB: 0, gpuMilli: 0, named: null };
 }
 
+/** To compare with, and never to add to. */
+export const empty: Amounts = nothing();
+
 export function amountsOf({ cpuMilli, memoryMiB, gpuMilli, named }: Resources): Amounts {
   const amounts: Amounts = { cpuMilli, memoryMiB, gpuMilli, named: null };
   for (const { name, amount } of named) setAmount(amounts, name, amount);

@@ -1,8 +1,7 @@
 import { milliPerDevice } from "./amounts.js";
+import { none } from "./state.js";
 
 /** GPU devices. A node's `devices` holds the thousandths in use of each. */
-
-export const noDevices: readonly number[] = Object.freeze([]);
 
 export function deviceCount(gpuMilli: number): number {
   return Math.ceil(gpuMilli / milliPerDevice);
@@ -19,7 +18,7 @@ export function useDevices(devices: number[], gpus: readonly number[], gpuMilli:
 
 /** Whole devices from the lowest number; for a part, the fullest device that fits, which keeps the others whole. */
 export function chooseDevices(devices: readonly number[], gpuMilli: number): readonly number[] | null {
-  if (gpuMilli === 0) return noDevices;
+  if (gpuMilli === 0) return none;
   if (gpuMilli < milliPerDevice) {
     const fullest = devices.reduce(
       (most, used) => (used + gpuMilli <= milliPerDevice ? Math.max(most, used) : most),

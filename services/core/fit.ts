@@ -1,4 +1,4 @@
-import { type Amounts, lacking, nothing } from "./amounts.js";
+import { type Amounts, empty, lacking } from "./amounts.js";
 import { atMaxPerNode, atMaxPerRack, disturbedBy, isSoft, keepsRule } from "./constraints.js";
 import { chooseDevices, devicesHaveRoom, namesDevices } from "./devices.js";
 import { satisfies } from "./expressions/where.js";
@@ -20,8 +20,6 @@ export interface Misfit {
 }
 
 export type Filter = (state: State, request: LiveRequest, node: Node) => Misfit | null;
-
-const empty = nothing();
 
 export const available: Filter = (_state, _request, node) => {
   if (node.lostSinceMs !== null) return { reason: "NODE_UNAVAILABLE", text: "are lost" };

@@ -288,8 +288,8 @@ export const defaultQueueLimit = 10;
 
 export const builtInAlgorithms: readonly string[] = ["patient", "strict", "soft"];
 
-/** One shared empty list, for the many fields that are nearly always empty. */
-export const none: readonly never[] = Object.freeze([]);
+/** One shared empty list, for the many fields that are nearly always empty. Frozen, it would slow their loops. */
+export const none: readonly never[] = [];
 
 export function createState(): State {
   const queues = new Map<string, Queue>();

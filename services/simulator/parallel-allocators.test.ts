@@ -9,10 +9,10 @@ const cores = 8;
 
 function startFour(options) {
   let refused = 0;
-  const beforeBatch = ({ events }) => {
+  const afterBatch = ({ events }) => {
     for (const { count } of events.flatMap((event) => event.refusals ?? [])) refused += count;
   };
-  const cluster = new VirtualCluster({ ...options, allocators: 4, latencyMs: 20, observer: { beforeBatch } });
+  const cluster = new VirtualCluster({ ...options, allocators: 4, latencyMs: 20, observer: { afterBatch } });
   return { cluster, refused: () => refused };
 }
 

@@ -49,7 +49,7 @@ export class Recorder implements Observer {
     this.#originMs = originMs;
   }
 
-  beforeBatch({ timeMs }: Batch): void {
+  began({ timeMs }: State): void {
     this.#seconds = (timeMs - this.#originMs) / 1000;
   }
 

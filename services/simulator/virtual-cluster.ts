@@ -1,8 +1,6 @@
-import type { Now } from "../committer/leader.js";
+import type { Observer as LeaderObserver, Now } from "../committer/leader.js";
 import { type CommitterSettings, defaultCommitterSettings } from "../committer/settings.js";
-import type { Effects } from "../core/effects.js";
 import { present } from "../core/errors.js";
-import { applyBatch } from "../core/evolve/evolve.js";
 import type {
   AdminCall,
   Allocate,
@@ -13,7 +11,7 @@ import type {
   Reply,
   StartOrder,
 } from "../core/messages.generated.js";
-import { createState, type State } from "../core/state.js";
+import type { State } from "../core/state.js";
 import type { Outgoing, Topic } from "../platform/bus/bus.js";
 import { batchSchema } from "../platform/codec/batch.js";
 import { codecs } from "../platform/codec/codecs.js";
@@ -33,9 +31,8 @@ export const defaultOriginMs = Date.UTC(2025, 0, 1);
 /** Long enough for the committer to notice a missed order, and to repeat it. */
 const repairMs = 10_000;
 
-/** Sees each batch once, at the moment when it is appended, on a state of its own. */
-export interface Observer extends Effects {
-  beforeBatch?(batch: Batch, state: State): void;
+export interface Observer extends LeaderObserver {
+  /** When it is appended. The state is the committer's, and may include further batches of the same moment. */
   afterBatch?(batch: Batch, state: State): void;
 }
 
@@ -96,7 +93,6 @@ export class VirtualCluster {
   readonly #nodes = new Map<string, VirtualNode>();
   /** Those that have fallen silent and may still be alive in the log. */
   readonly #silent = new Set<VirtualNode>();
-  readonly #observed = createState();
   #probeUntilMs = Number.NEGATIVE_INFINITY;
 
   constructor(options: ClusterOptions) {
@@ -119,11 +115,13 @@ export class VirtualCluster {
       latencyMs,
       now: (): Now => ({ wallMs: this.wallMs, elapsedMs: agenda.nowMs }),
       newId: this.#newId,
+      observer: options.observer,
+      dropsReplies: options.onReply === undefined,
       needsProbes: (state) => this.#needsProbes(state),
       probesStarted: () => {
         for (const node of this.#nodes.values()) node.wake();
       },
-      publish: (message) => this.#publish(message),
+      publish: (message, state) => this.#publish(message, state),
     });
     if (options.queues?.length) this.admin({ type: "ApplyQueues", queues: options.queues });
     for (const node of options.nodes) this.addNode(node);
@@ -278,25 +276,21 @@ export class VirtualCluster {
     };
   }
 
-  #publish({ topic, key, value }: Outgoing): void {
+  #publish({ topic, key, value }: Outgoing, state: State): void {
     const { onReply } = this.#options;
-    if (topic === "events") this.#publishEvents(value);
+    if (topic === "events") this.#publishEvents(value, state);
     else if (topic === "assignments") this.assign(codecs.Assignments.decode(value));
     else if (topic === "heartbeats" || topic === "requests") this.send(topic, "committer", value);
     else if (topic === "replies" && onReply) this.#bus.send(topic, key ?? "", codecs.Reply.decode(value), onReply);
   }
 
   /** A batch is decoded once for all its readers. */
-  #publishEvents(value: Buffer): void {
+  #publishEvents(value: Buffer, state: State): void {
     const batch = codecs.Batch.matches(value) ? codecs.Batch.decode(value) : null;
     const message = batch ?? codecs.Announcement.decode(value);
     for (const allocator of this.allocators) {
       this.#bus.send("events", allocator.name, message, () => allocator.receive(message));
     }
-    const { observer } = this.#options;
-    if (!batch || !observer) return;
-    observer.beforeBatch?.(batch, this.#observed);
-    applyBatch(this.#observed, batch, present(this.store.batches[batch.revision - 1], "the batch").hash, observer);
-    observer.afterBatch?.(batch, this.#observed);
+    if (batch) this.#options.observer?.afterBatch?.(batch, state);
   }
 }

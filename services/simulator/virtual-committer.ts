@@ -1,4 +1,4 @@
-import { Leader, type Now } from "../committer/leader.js";
+import { Leader, type LeaderOptions, type Now } from "../committer/leader.js";
 import { Replica } from "../committer/replica.js";
 import { type CommitterSettings, probeIntervalMs } from "../committer/settings.js";
 import { assert } from "../core/errors.js";
@@ -8,7 +8,7 @@ import { codecs } from "../platform/codec/codecs.js";
 import type { MemoryStore } from "../platform/store/memory.js";
 import { type Agenda, Alarm } from "./agenda.js";
 
-export interface CommitterSurroundings {
+export interface CommitterSurroundings extends Pick<LeaderOptions, "observer" | "dropsReplies"> {
   readonly agenda: Agenda;
   readonly store: MemoryStore;
   readonly settings: CommitterSettings;
@@ -18,7 +18,7 @@ export interface CommitterSurroundings {
   /** Whether anyone's silence has to be measured. Without probes, no silence counts. */
   needsProbes(state: State): boolean;
   probesStarted(): void;
-  publish(message: Outgoing): void;
+  publish(message: Outgoing, state: State): void;
 }
 
 /** The production leader, with the input topics that it reads, one partition each. */
@@ -83,12 +83,12 @@ export class VirtualCommitter {
   }
 
   #lead(): Leader {
-    const { store, settings, newId } = this.#around;
+    const { store, settings, newId, observer, dropsReplies } = this.#around;
     const head = store.batches.at(-1);
     const replica = new Replica(createState(), head ? codecs.Batch.decode(head.bytes).published : 0);
     for (const { bytes, hash } of store.batches) replica.apply(codecs.Batch.decode(bytes), hash);
     const options = { replica, name: "simulator", settings, bus: "virtual", partitionCount: () => 1, newId };
-    const leader = new Leader(options, this.#around.now());
+    const leader = new Leader({ ...options, observer, dropsReplies }, this.#around.now());
     this.#inbox = leader.sources.flatMap(({ topic, from }) =>
       from === "end" ? [] : (this.#kept.get(topic)?.slice(from === "start" ? 0 : from) ?? []),
     );
@@ -128,7 +128,7 @@ export class VirtualCommitter {
     }
     const output = leader.takeOutput();
     if (!output) return;
-    for (const message of output.messages) this.#around.publish(message);
+    for (const message of output.messages) this.#around.publish(message, leader.state);
     agenda.at(agenda.nowMs + latencyMs, () => leader.published(output.revision));
   }
 }

@@ -56,11 +56,21 @@ function submitAll(cluster) {
   }
 }
 
+/** A grant that was already on its way when the urgent request came has not passed it. */
+function passes({ application, size }, urgent, clockMs) {
+  return (
+    urgent.application.queue === application.queue &&
+    urgent.size.cpuMilli <= size.cpuMilli &&
+    urgent.size.memoryMiB <= size.memoryMiB &&
+    clockMs - urgent.waitingSinceMs > 40
+  );
+}
+
 async function measure(allocators) {
   const counts = { granted: 0, refused: 0, overtaking: 0 };
   const urgentWaitsMs = [];
   const urgent = new Set();
-  let observed;
+  const ordinary = [];
   const cluster = new VirtualCluster({
     nodes,
     queues,
@@ -72,8 +82,11 @@ async function measure(allocators) {
       exitCode: 0,
     }),
     observer: {
-      beforeBatch(batch, state) {
-        observed = state;
+      afterBatch(batch) {
+        // Within a batch the grants are grouped by request, so only urgent work that still waits after it was passed.
+        for (const request of ordinary.splice(0)) {
+          if ([...urgent].some((other) => passes(request, other, batch.clockMs))) counts.overtaking++;
+        }
         for (const event of batch.events) {
           if (event.type !== "ProposalAnswered") continue;
           for (const { part, count } of event.refusals) if (part === "PLACEMENT") counts.refused += count;
@@ -83,15 +96,8 @@ async function measure(allocators) {
         request.application.settings.priority > 0 && (request.open > 0 ? urgent.add(request) : urgent.delete(request)),
       granted({ request }) {
         counts.granted++;
-        const { queue, settings } = request.application;
-        if (settings.priority > 0) urgentWaitsMs.push(observed.clockMs - request.waitingSinceMs);
-        // A grant that was already on its way when the urgent request came has not passed it.
-        const passed = (other) =>
-          other.application.queue === queue &&
-          other.size.cpuMilli <= request.size.cpuMilli &&
-          other.size.memoryMiB <= request.size.memoryMiB &&
-          observed.clockMs - other.waitingSinceMs > 40;
-        if (settings.priority === 0 && [...urgent].some(passed)) counts.overtaking++;
+        if (request.application.settings.priority === 0) ordinary.push(request);
+        else urgentWaitsMs.push(cluster.state.clockMs - request.waitingSinceMs);
       },
     },
   });

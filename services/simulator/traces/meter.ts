@@ -1,6 +1,5 @@
 import { type Amounts, add, nothing } from "../../core/amounts.js";
 import type { Ending } from "../../core/effects.js";
-import type { Batch } from "../../core/messages.generated.js";
 import type { Container, LiveRequest, State } from "../../core/state.js";
 import type { Observer } from "../virtual-cluster.js";
 
@@ -58,7 +57,7 @@ export class Meter implements Observer {
     for (const container of state.containers) this.changed(container);
   }
 
-  beforeBatch({ timeMs }: Batch): void {
+  began({ timeMs }: { readonly timeMs: number }): void {
     this.#advance(timeMs);
   }
 

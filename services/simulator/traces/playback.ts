@@ -1,6 +1,4 @@
-import { present } from "../../core/errors.js";
 import type { QueueSpec } from "../../core/messages.generated.js";
-import type { State } from "../../core/state.js";
 import { type ClusterOptions, type Observer, VirtualCluster } from "../virtual-cluster.js";
 import { Meter } from "./meter.js";
 import { StandInMaster } from "./stand-in-master.js";
@@ -23,7 +21,6 @@ export class Playback {
   /** By application, the first call that the committer refused or request that was rejected. */
   readonly failures = new Map<string, string>();
   readonly #masters = new Map<string, StandInMaster>();
-  #observed: State | null = null;
   #meter: Meter | null = null;
 
   constructor({ applications, onProgress, prepare, ...options }: PlaybackOptions) {
@@ -49,7 +46,7 @@ export class Playback {
 
   /** From a wall time before which no more batches come. */
   measure(fromMs: number, onWait?: ConstructorParameters<typeof Meter>[2]): Meter {
-    this.#meter = new Meter(present(this.#observed, "the first batch"), fromMs, onWait);
+    this.#meter = new Meter(this.cluster.state, fromMs, onWait);
     return this.#meter;
   }
 
@@ -60,10 +57,7 @@ export class Playback {
       return this.#masters.get(id);
     };
     return {
-      beforeBatch: (batch, state) => {
-        this.#observed = state;
-        this.#meter?.beforeBatch(batch);
-      },
+      began: (state) => this.#meter?.began(state),
       demand: (request) => this.#meter?.demand(request),
       changed: (container) => this.#meter?.changed(container),
       granted: (container) => {

@@ -72,7 +72,7 @@ export async function readRecording(store: Store, from: When | undefined, to: Wh
       demand.close();
     }
     demand.beforeBatch(batch);
-    if (measures === null) meter.beforeBatch(batch);
+    if (measures === null) meter.began(batch);
     applyBatch(state, batch, hash, measures === null ? effects : demand);
     for (const event of measures === null ? batch.events : []) {
       if (changeTypes.has(event.type)) changes.push({ atMs: Math.max(0, batch.timeMs - fromMs) + warmUpMs, event });

@@ -1,4 +1,4 @@
-import type { Ending } from "../../core/effects.js";
+import type { Effects, Ending } from "../../core/effects.js";
 import type { Batch, Request, RequestRejected } from "../../core/messages.generated.js";
 import {
   type Application,
@@ -10,7 +10,6 @@ import {
 } from "../../core/state.js";
 import { interruptions } from "../traces/stand-in-master.js";
 import type { Change, PlannedApplication } from "../traces/workload.js";
-import type { Observer } from "../virtual-cluster.js";
 
 /** Virtual time before the period, in which what was already running takes its place. */
 export const warmUpMs = 3;
@@ -48,7 +47,7 @@ interface RecordedApplication extends PlannedApplication {
  * interrupted and its next run are one piece of demand, and a rejection is no withdrawal: under other settings neither
  * might have happened.
  */
-export class RecordedDemand implements Observer {
+export class RecordedDemand implements Effects {
   readonly counts = { alreadyRunning: 0, alreadyWaiting: 0, plugIns: 0, neverRan: 0, unended: 0 };
   readonly #fromMs: number;
   readonly #applications = new Map<Application, RecordedApplication>();

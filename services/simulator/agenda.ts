@@ -57,6 +57,8 @@ export class Agenda {
     if (!entry) {
       this.#heap.delete(moment);
       this.#moments.delete(moment.atMs);
+      // A moment that was planned long ago is in the old heap, and would keep its young entries from being collected.
+      moment.entries.length = 0;
     } else if (!entry.isVoid?.()) {
       this.#nowMs = moment.atMs;
       entry.action();

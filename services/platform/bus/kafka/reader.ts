@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { present } from "../../../core/errors.js";
 import { type Incoming, OffsetOutOfRangeError, type Source, type Subscription } from "../bus.js";
 import { createLifetime } from "../lifetime.js";
@@ -7,7 +8,7 @@ import { errorCodes, partitionError } from "./errors.js";
 import type { Layout } from "./layout.js";
 import { answerTimeoutMs, Links } from "./links.js";
 import { withOffsetRanges } from "./offsets.js";
-import { fetch } from "./protocol.js";
+import { fetch, groupBy } from "./protocol.js";
 import { type Cursor, readBatches } from "./record-batch.js";
 
 /**
@@ -45,30 +46,36 @@ class Reader implements Subscription {
   private readonly lifetime = createLifetime();
   readonly done = this.lifetime.done;
   private readonly cluster: Cluster;
-  private readonly links: Links;
+  private readonly links: Links[] = [];
   private readonly handler: Handler;
-  /** Fetches from several brokers take turns at the handler. It never rejects. */
+  /** Fetched, and waiting for the handler. */
+  private readonly arrived: Incoming[][] = [];
+  /** The last turn at the handler that has been planned. It never rejects. */
   private handled: Promise<void> = Promise.resolve();
-  private fetches = 0;
   private ended = false;
 
   constructor(cluster: Cluster, layout: Layout, lanes: readonly Lane[], handler: Handler) {
     this.cluster = cluster;
-    this.links = new Links(cluster.options);
     this.handler = handler;
-    const dispatcher = new Dispatcher<Lane>(cluster, layout, {
-      links: this.links,
-      wanted: () => !this.ended,
-      serve: (address, due) => this.serve(address, due),
-      giveUp: (_lane, error) => this.die(error),
-    });
-    for (const lane of lanes) dispatcher.wake(lane);
+    // A fetch costs the broker and this process in step with its partitions, so each topic has its own. Then the
+    // steady flow of heartbeats neither pays for the partitions of requests nor keeps a proposal waiting.
+    for (const ofTopic of groupBy(lanes, ({ topic }) => topic).values()) {
+      const links = new Links(cluster.options);
+      this.links.push(links);
+      const dispatcher = new Dispatcher<Lane>(cluster, layout, {
+        links,
+        wanted: () => !this.ended,
+        serve: (address, due) => this.serve(links, address, due),
+        giveUp: (_lane, error) => this.die(error),
+      });
+      for (const lane of ofTopic) dispatcher.wake(lane);
+    }
   }
 
   async close(): Promise<void> {
     this.lifetime.finish();
     this.ended = true;
-    this.links.close();
+    for (const links of this.links) links.close();
   }
 
   private die(error: unknown): void {
@@ -76,11 +83,11 @@ class Reader implements Subscription {
     void this.close();
   }
 
-  private async serve(address: string, lanes: readonly Lane[]): Promise<Map<Lane, unknown>> {
-    // The broker fills its answer in the order asked, so each partition gets its turn at the front.
-    const first = this.fetches++ % lanes.length;
+  private async serve(links: Links, address: string, lanes: readonly Lane[]): Promise<Map<Lane, unknown>> {
+    // The broker fills its answer in the order asked, so each partition gets its chance at the front.
+    const first = Math.floor(Math.random() * lanes.length);
     const request = fetch([...lanes.slice(first), ...lanes.slice(0, first)], fetchWaitMs);
-    const result = await this.links.ask(address, request, fetchWaitMs + answerTimeoutMs);
+    const result = await links.ask(address, request, fetchWaitMs + answerTimeoutMs);
     if (result.errorCode !== 0) throw partitionError(result.errorCode, `read from ${address}`);
     const failures = new Map<Lane, unknown>();
     const messages: Incoming[] = [];
@@ -92,12 +99,24 @@ class Reader implements Subscription {
       else if (batches) readBatches(batches, lane, messages);
     }
     if (messages.length > 0) {
-      this.handled = this.handled
-        .then(() => (this.ended ? undefined : this.handler(messages)))
-        .catch((error) => this.die(error));
-      await this.handled;
+      await this.deliver(messages);
+      // What the handler has sent is more urgent than the next fetch.
+      await setImmediate();
     }
     return failures;
+  }
+
+  /** Fetches that end together, or while the handler is busy, share its next call, and so a committer's next sync. */
+  private deliver(messages: Incoming[]): Promise<void> {
+    if (this.arrived.push(messages) > 1) return this.handled;
+    this.handled = this.handled
+      .then(() => setImmediate())
+      .then(() => {
+        const all = ([] as Incoming[]).concat(...this.arrived.splice(0));
+        return this.ended ? undefined : this.handler(all);
+      })
+      .catch((error) => this.die(error));
+    return this.handled;
   }
 
   private explain({ topic, partition, next }: Lane, code: number): Error {

@@ -20,7 +20,7 @@ export type SnapshotRecord = Plain<
   | RequestRecord
   | { type: "gang"; requests: number[]; gang: Omit<Gang, "requests"> }
   | { type: "lines"; application: string; waiting: number[]; retrying: number[]; idle: number[] }
-  | { type: "containers"; rows: ContainerRow[] }
+  | ContainersRecord
   | PreemptionRecord
   | { type: "reservation"; request: number; spots: SpotRecord[] }
   | { type: "tombstone"; id: string; tombstone: Tombstone }
@@ -105,9 +105,15 @@ export interface RequestRecord {
   >;
 }
 
+export interface ContainersRecord {
+  type: "containers";
+  origin: Pick<Container, "id" | "grantedAtMs" | "sinceMs">;
+  rows: ContainerRow[];
+}
+
 /**
  * There can be millions, so a row has no field names, and only small numbers, which JSON reads fastest. A step is the
- * difference from the record's row before, or in its first row from zero.
+ * difference from the row before, or in the first row from the origin.
  */
 export type ContainerRow = [
   idStep: number,

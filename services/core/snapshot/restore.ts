@@ -13,7 +13,7 @@ import { indexTags } from "../tags.js";
 import type {
   ApplicationRecord,
   ClusterRecord,
-  ContainerRow,
+  ContainersRecord,
   PreemptionRecord,
   QueueRecord,
   RequestRecord,
@@ -74,7 +74,7 @@ class Restorer {
         }
         break;
       case "containers":
-        this.#containers(record.rows);
+        this.#containers(record);
         break;
       case "preemption":
         this.#preemption(record);
@@ -156,12 +156,12 @@ class Restorer {
     }
   }
 
-  #containers(rows: readonly ContainerRow[]): void {
+  #containers({ origin, rows }: ContainersRecord): void {
     const state = this.#state;
-    let id = 0;
+    let { id } = origin;
     // A container takes its times from the state as it is made.
-    state.timeMs = 0;
-    state.clockMs = 0;
+    state.timeMs = origin.grantedAtMs;
+    state.clockMs = origin.sinceMs;
     for (const row of rows) {
       id += row[0];
       state.timeMs += row[4];

@@ -1,7 +1,7 @@
 import { present } from "../errors.js";
 import type { Queue } from "../queues.js";
 import { type Application, type Container, gangOf, type LiveRequest, type Spot, type State } from "../state.js";
-import type { ContainerRow, QueueRecord, SnapshotRecord, SpotRecord, Unusual } from "./records.js";
+import type { ContainerRow, ContainersRecord, QueueRecord, SnapshotRecord, SpotRecord, Unusual } from "./records.js";
 
 const rowsPerRecord = 500;
 
@@ -94,20 +94,26 @@ function* saveContainers(state: State): Generator<SnapshotRecord> {
   const all = [...state.containers];
   for (let from = 0; from < all.length; from += rowsPerRecord) {
     const run = all.slice(from, from + rowsPerRecord);
-    yield { type: "containers", rows: run.map((container, i) => saveContainer(container, run[i - 1])) };
+    const { id, grantedAtMs, sinceMs } = run[0] as Container;
+    const origin = { id, grantedAtMs, sinceMs };
+    yield {
+      type: "containers",
+      origin,
+      rows: run.map((container, i) => saveContainer(container, run[i - 1] ?? origin)),
+    };
   }
 }
 
-function saveContainer(container: Container, before: Container | undefined): ContainerRow {
+function saveContainer(container: Container, before: ContainersRecord["origin"]): ContainerRow {
   const { id, request, node, index, grantedAtMs, startedAtMs, sinceMs, startOrder } = container;
   const row: ContainerRow = [
-    id - (before?.id ?? 0),
+    id - before.id,
     request.ordinal,
     node.ordinal,
     index,
-    grantedAtMs - (before?.grantedAtMs ?? 0),
+    grantedAtMs - before.grantedAtMs,
     startedAtMs === null ? null : startedAtMs - grantedAtMs,
-    sinceMs - (before?.sinceMs ?? 0),
+    sinceMs - before.sinceMs,
     startOrder,
   ];
   const unusual = unusualOf(container);

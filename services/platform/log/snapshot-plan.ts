@@ -6,9 +6,9 @@ import { loadSnapshot } from "./snapshots.js";
 
 /**
  * The distance between snapshots is measured in bytes of log, which need no decoding to count and, unlike events,
- * grow with the work of replaying them: one event can grant thousands of containers. This is about 100,000 events.
+ * grow with the work of replaying them: one event can grant thousands of containers. This is about 70,000 events.
  */
-export const defaultIntervalBytes = 1.5 * 1024 * 1024;
+export const defaultIntervalBytes = 1024 * 1024;
 
 /** The log between two snapshots is at least this many times their size, so all of them can be kept for ever. */
 const logPerSnapshotByte = 2;

@@ -1,7 +1,7 @@
 // Writes a synthetic log with its snapshots, and times the audit commands and a committer's start on it. Needs a build.
 import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -118,14 +118,18 @@ function measure(name, ...words) {
   return { seconds, stdout };
 }
 
-/** It adds an epoch to the log, so it comes last. */
-function timeCommitter() {
-  return withScratchCluster({ store: url, committers: 0, allocators: 0, nodes: 0, gateways: 0 }, async (cluster) => {
+/** On a copy, because it ties the log to its broker, which the next run will not have. */
+async function timeCommitter() {
+  const copy = join(folder, "led");
+  mkdirSync(copy, { recursive: true });
+  copyFileSync(join(folder, "log.db"), join(copy, "log.db"));
+  const options = { store: `sqlite:${join(copy, "log.db")}`, committers: 0, allocators: 0, nodes: 0, gateways: 0 };
+  await withScratchCluster(options, async (cluster) => {
     const beganMs = performance.now();
     await cluster.add("committer");
     await cluster.leader();
     console.log(`a committer leads ${((performance.now() - beganMs) / 1000).toFixed(2)} s after its start`);
-  });
+  }).finally(() => rmSync(copy, { recursive: true }));
 }
 
 const folder = flags.keep ?? mkdtempSync(join(tmpdir(), "heddle-audit-"));

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCluster, type TestCluster, until } from "../support/cluster.js";
-import { buildGo, examples, hasTools, installJava, installPython } from "./toolchains.js";
+import { buildGo, examples, hasTools, installJava, installPython } from "./toolchains.mjs";
 
 const installTimeoutMs = 600_000;
 const children = [];

@@ -1,0 +1,5 @@
+// Fetches and builds what the tests would on their first run. It needs no package, so it can run beside `npm ci`.
+import { fetchJars } from "../../infra/kafka/jars.mjs";
+import { buildGo, installJava, installPython } from "../languages/toolchains.mjs";
+
+for (const fill of [fetchJars, installJava, installPython, buildGo]) await fill();

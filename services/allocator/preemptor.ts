@@ -122,13 +122,13 @@ export class Preemptor {
    */
   #isReservedBesideLent(node: Node, request: LiveRequest): boolean {
     if (!this.#reservation?.spots.has(node) || this.#reservation.request === request) return false;
-    return [...node.containers].some(
-      (container) => mayBeVictim(container, request) && useOfGuarantee(container.request.application.queue) > 1,
-    );
+    return node.containers
+      .toArray()
+      .some((container) => mayBeVictim(container, request) && useOfGuarantee(container.request.application.queue) > 1);
   }
 
   #isBeingFreed(node: Node): boolean {
-    return [...node.containers].some((container) => container.warning !== null || this.#taken.has(container));
+    return node.containers.toArray().some((container) => container.warning !== null || this.#taken.has(container));
   }
 
   /** A spot for each of the containers, or null. It leaves the state as it found it. */
@@ -199,7 +199,7 @@ export class Preemptor {
 
   /** The least that makes room, and among equals those who lose least. */
   #victimsOn(node: Node, request: LiveRequest, mayTake: (container: Container) => boolean): Container[] | null {
-    const candidates = [...node.containers].filter(mayTake);
+    const candidates = node.containers.toArray().filter(mayTake);
     const staying = copyOf(node.used);
     for (const candidate of candidates) add(staying, candidate.request.size, -1);
     if (lacking(node.capacity, staying, request.size) !== null) return null;

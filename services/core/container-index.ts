@@ -52,11 +52,15 @@ abstract class ContainerList implements Iterable<Container> {
     this.#size--;
   }
 
-  /** Goes through a copy, so the loop may end containers, and then still meets them. */
-  [Symbol.iterator](): IterableIterator<Container> {
+  toArray(): Container[] {
     const all: Container[] = [];
     for (let container = this.#oldest; container !== null; container = this.newer(container)) all.push(container);
-    return all.values();
+    return all;
+  }
+
+  /** Goes through a copy, so the loop may end containers, and then still meets them. */
+  [Symbol.iterator](): IterableIterator<Container> {
+    return this.toArray().values();
   }
 }
 

@@ -77,7 +77,7 @@ export function mayBeVictim(container: Container, claimant: LiveRequest): boolea
 /** A gang is preempted whole. */
 export function takenTogether(container: Container): Container[] {
   if (container.request.gang === null) return [container];
-  return gangOf(container.request).flatMap((request) => [...request.containers].filter(isStanding));
+  return gangOf(container.request).flatMap((request) => request.containers.toArray().filter(isStanding));
 }
 
 /** Whether the lender, and each queue above it that is not also above the claimant, still has its guarantee. */

@@ -77,7 +77,7 @@ function backOffOf(request: LiveRequest, left: (dueMs: number) => string): Reaso
 }
 
 function onNodesOf({ spec, containers }: LiveRequest): Reason[] {
-  const all = [...containers].filter(({ opportunistic, stopping }) => opportunistic && stopping === null);
+  const all = containers.toArray().filter(({ opportunistic, stopping }) => opportunistic && stopping === null);
   const queued = all.filter(({ launch, startedAtMs }) => launch !== null && startedAtMs === null);
   const groups = [
     { cause: "QUEUED", members: queued, text: "are opportunistic, and wait for spare room in the queue of" },

@@ -5,7 +5,7 @@ import { inChunks } from "../outputs.js";
 
 /** What a master needs to carry on: its live containers and its open requests. */
 export function registeredPages(application: Application, nonce: string): Registered[] {
-  const containers = [...application.requests.values()].flatMap((request) => [...request.containers].map(held));
+  const containers = [...application.requests.values()].flatMap((request) => request.containers.toArray().map(held));
   const requests = [...application.waiting].map(({ spec, role, open }) => ({ id: spec.id, role, open }));
   const pages = inChunks<HeldContainer | OpenRequest>([...containers, ...requests], (item) =>
     "node" in item

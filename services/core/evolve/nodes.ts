@@ -67,7 +67,7 @@ export function loseNode(state: State, node: Node, message: string, effects: Eff
   node.lostSinceMs = state.clockMs;
   dropHeldRoom(state, node, effects);
   // The reasons are fixed first: the end of one member stops the rest of its gang, which is lost all the same.
-  const endings = [...node.containers].map((container) => ({ container, stopping: container.stopping }));
+  const endings = node.containers.toArray().map((container) => ({ container, stopping: container.stopping }));
   for (const { container, stopping } of endings) {
     const ending = { reason: stopping?.reason ?? "NODE_LOST", exitCode: null, message: stopping?.message || message };
     endContainer(state, container, ending, effects);

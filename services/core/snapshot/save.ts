@@ -91,7 +91,7 @@ function saveRequest(whole: LiveRequest): SnapshotRecord {
 }
 
 function* saveContainers(state: State): Generator<SnapshotRecord> {
-  const all = [...state.containers];
+  const all = state.containers.toArray();
   for (let from = 0; from < all.length; from += rowsPerRecord) {
     const run = all.slice(from, from + rowsPerRecord);
     const { id, grantedAtMs, sinceMs } = run[0] as Container;

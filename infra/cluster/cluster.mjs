@@ -95,13 +95,16 @@ export class LocalCluster {
     return { status, stdout, stderr };
   }
 
-  /** Ends the services and the containers, and keeps the folder. Nodes go first, so that their ends are logged. */
+  /**
+   * Ends the services and the containers, and keeps the folder. Allocators go first, or they would place again what
+   * the nodes end. Nodes go before the committer, so that those ends can be logged.
+   */
   stop() {
     this.#stopping ??= (async () => {
       // A client command would wait for ever for the cluster to come back.
       for (const command of this.#commands) command.kill("SIGKILL");
       if (this.url) await rm(join(this.folder, "url"), { force: true });
-      await Promise.all(this.all("node").map((node) => node.stop()));
+      for (const kind of ["allocator", "node"]) await Promise.all(this.all(kind).map((service) => service.stop()));
       await Promise.all(this.all().map((service) => service.stop()));
       process.off("exit", this.#abandon);
     })();

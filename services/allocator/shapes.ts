@@ -29,6 +29,8 @@ export interface ShapeSpec {
 
 /** Shapes that nobody waits for are kept in case they come again. */
 const idleShapesKept = 128;
+/** A power of two. */
+const shuffleBlock = 64;
 
 export class Shape {
   readonly key: string;
@@ -104,8 +106,14 @@ function hasRoom(node: Node, size: Amounts): boolean {
   return node.preemptions.length === 0 || lackingOn(node, takenFrom(node, null, null), size, null) === null;
 }
 
-export function rankOf(node: Node, seed: number): number {
-  return seed === 0 ? node.ordinal : scramble(node.ordinal ^ seed) >>> 2;
+/**
+ * A shuffle keeps nodes that joined together side by side. They are neighbours in each service's memory too, and in a
+ * large cluster most of a grant's cost is the wait for its node to be read.
+ */
+export function rankOf({ ordinal }: Node, seed: number): number {
+  if (seed === 0) return ordinal;
+  const ofBlock = scramble(Math.floor(ordinal / shuffleBlock) ^ seed) >>> 2;
+  return ofBlock ^ (ordinal % shuffleBlock);
 }
 
 export class Shapes {

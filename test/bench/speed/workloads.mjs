@@ -19,7 +19,7 @@ export const workloads = {
 const scoring = {
   nodes: 2_000,
   gpus: 8,
-  rounds: 6,
+  rounds: 30,
   queues: "queues: [{name: default, strategy: defragment}]",
   constraint: "NOTIN,NODE,worker",
   requestOf: (i) => ({

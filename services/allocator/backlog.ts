@@ -14,7 +14,7 @@ export interface Lane {
 
 /**
  * The units that wait for room, and so may reserve it or have it taken back for them. Plain units that would all get
- * the same answer from the nodes and limits share a lane. A pass looks at the first of each lane alone, so a long
+ * the same answer from the nodes and limits share a lane. A pass looks at the front of each lane alone, so a long
  * backlog costs no more than a short one.
  */
 export class Backlog {

@@ -42,6 +42,18 @@ export class Line {
     return this.#top.first?.unit;
   }
 
+  /** The first unit of the application, the first of its user in its queue, and the first of that queue. */
+  firstsAround(application: Application): Unit[] {
+    const membership = application.memberships[0] as Membership;
+    const { queue } = membership;
+    const keys = [application, membership, queue.children.length === 0 ? queue : queue.members];
+    return keys.flatMap((key) => this.#branches.get(key)?.unit ?? []);
+  }
+
+  has(unit: Unit): boolean {
+    return this.#branches.has(unit);
+  }
+
   add(unit: Unit): void {
     const parent = this.#applicationBranch(unit);
     parent.children?.set(this.#create(unit, parent, unit, null, unrated));

@@ -72,7 +72,7 @@ export class Pass {
     );
     const heads = new Heads(demand.backlog, line);
     reserver.begin();
-    for (let unit = line.first; unit !== undefined; unit = line.first) {
+    for (let unit = heads.next(); unit !== undefined; unit = heads.next()) {
       if (draft.full || this.#placed >= placementsPerPass) return true;
       const placed = this.#placed;
       const lane = heads.laneOf(unit);

@@ -124,7 +124,7 @@ for (const allocators of [1, 2, 4, 8]) {
   const difference = Math.max(...queues.map(({ path }) => Math.abs(run.shares.get(path) - one.shares.get(path))));
   const relative = (100 * run.shares.get("root")) / one.shares.get("root");
   const refused = (100 * run.refused) / (run.refused + run.granted);
-  if (difference > 1 || relative < 97 || refused >= 2) process.exitCode = 1;
+  if (difference > 1 || relative < 97 || refused >= 2 || run.overtaking > 0) process.exitCode = 1;
   rows[`${allocators} allocators`] = {
     "largest share difference, points": +difference.toFixed(2),
     "utilization %": +run.shares.get("root").toFixed(2),

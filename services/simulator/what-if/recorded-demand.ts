@@ -36,6 +36,8 @@ interface Run {
   readonly index: number;
   /** When it was granted, or null for an opportunistic one that has not started. */
   sinceMs: number | null;
+  /** Of its tries so far. The last can be the shortest, as when it is killed. */
+  longestMs: number;
 }
 
 interface RecordedApplication extends PlannedApplication {
@@ -102,7 +104,7 @@ export class RecordedDemand implements Effects {
     if (recorded === undefined) return;
     recorded.open--;
     const { work } = recorded;
-    this.#start(container, recorded.reasked.pop() ?? { work, index: work.runsMs.length, sinceMs: null });
+    this.#start(container, recorded.reasked.pop() ?? nextRunOf(work));
   }
 
   changed(container: Container): void {
@@ -114,7 +116,8 @@ export class RecordedDemand implements Effects {
     const run = this.#running.get(container);
     if (run === undefined) return;
     this.#running.delete(container);
-    run.work.runsMs[run.index] = this.#nowMs - (run.sinceMs ?? this.#nowMs);
+    run.longestMs = Math.max(run.longestMs, this.#nowMs - (run.sinceMs ?? this.#nowMs));
+    run.work.runsMs[run.index] = run.longestMs;
     if (interruptions.has(reason)) this.#requestOf(container.request).interrupted.push(run);
   }
 
@@ -160,7 +163,7 @@ export class RecordedDemand implements Effects {
       byNode.set(name, work);
       if (together) this.#requestOf(request).asked++;
       const atMs = together ? 1 : 0;
-      this.#start(container, { work, index: work.runsMs.length, sinceMs: null }, this.#fromMs - warmUpMs + atMs);
+      this.#start(container, nextRunOf(work), this.#fromMs - warmUpMs + atMs);
       this.#ask(application, atMs, { work, by: 1 });
       this.counts.alreadyRunning++;
     }
@@ -204,6 +207,10 @@ export class RecordedDemand implements Effects {
     // Gangs of one name from different calls may now be asked for together.
     return { ...spec, algorithm, gang: spec.gang && `gang${firstOfGang(request).ordinal}` };
   }
+}
+
+function nextRunOf(work: RecordedWork): Run {
+  return { work, index: work.runsMs.length, sinceMs: null, longestMs: 0 };
 }
 
 function workOf(spec: Request): RecordedWork {

@@ -70,6 +70,18 @@ test("a preemption happens again as recorded, and not at all in queues that forb
   await expect(ask({ queues: readQueueFile("queues: [{name: prod}]", "queues") })).rejects.toThrow("root.batch");
 });
 
+test("work that was preempted is no shorter for having its next run killed", async () => {
+  const steps = [
+    job(0, "a", { count: 4 }, "batch"),
+    job(10, "b", { count: 2, duration: "5s" }, "prod"),
+    { at: "31s", kill: "a" },
+  ];
+  const { recorded, simulated } = await record(steps, { queues: [{ name: "batch" }, { name: "prod" }] })();
+  expect(recorded.maxWaitSeconds).toBeGreaterThan(15);
+  expect(simulated.queues[1]?.meanWaitSeconds).toBeCloseTo(recorded.queues[1]?.meanWaitSeconds ?? NaN, 0);
+  expect(simulated.utilizationPercent).toBeCloseTo(recorded.utilizationPercent, 0);
+});
+
 test("another strategy leaves a node whole", async () => {
   const ask = record([job(0, "a", { count: 2, duration: "100s" }), job(10, "b", { cpu: 2, duration: "10s" })]);
   expect((await ask()).simulated.maxWaitSeconds).toBeCloseTo(90, 1);

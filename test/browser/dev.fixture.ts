@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { assertVerified } from "../../services/audit/verify/verify.js";
 import { Client } from "../../services/client/index.js";
 import { readJobValue } from "../../services/platform/files/job-file.js";
 import { openStore } from "../../services/platform/store/open.js";
@@ -63,6 +64,8 @@ export async function startDev(past = null) {
     async close() {
       client.close();
       await stop();
+      const store = await openStore(`sqlite:${join(folder, "log.db")}`);
+      await assertVerified(store).finally(() => store.close());
       await rm(folder, { recursive: true, force: true });
     },
   };

@@ -49,6 +49,8 @@ export async function startDev(...flags: string[]) {
     async stop() {
       dev.child.kill();
       await dev.ended;
+      const { status, stdout, stderr } = await heddle("verify --store", `sqlite:${join(env.HEDDLE_DATA, "log.db")}`);
+      if (status !== 0) throw new Error(`the log does not verify: ${stdout}${stderr}`);
       rmSync(folder, { recursive: true, force: true });
     },
   };

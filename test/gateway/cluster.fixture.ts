@@ -7,6 +7,7 @@ import { Registry } from "prom-client";
 import { vi } from "vitest";
 import { startAllocator } from "../../services/allocator/service.js";
 import { defaultAllocatorSettings } from "../../services/allocator/settings.js";
+import { assertVerified } from "../../services/audit/verify/verify.js";
 import { Client } from "../../services/client/index.js";
 import { startCommitter } from "../../services/committer/committer.js";
 import { defaultCommitterSettings } from "../../services/committer/settings.js";
@@ -58,7 +59,7 @@ export async function startCluster() {
     async stop() {
       for (const service of services.reverse()) await service.stop();
       await bus.close();
-      await store.close();
+      await assertVerified(store).finally(() => store.close());
       rmSync(folder, { recursive: true, force: true });
     },
   };

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { codecs } from "../platform/codec/codecs.js";
 import { Bench, ofType, placement } from "./leader.fixture.js";
 
 /** With a node timeout of 10 s. Silence is counted from the first probe, so expiry comes at the twelfth. */
@@ -50,6 +51,65 @@ describe("a silent node", () => {
     expect(lost(bench.probeFor(10_000))).toEqual([]);
     expect(lost(bench.probeFor(2_000))).toEqual(["n1"]);
   });
+});
+
+/** Each second, `lagOf` says how many seconds old a marker must be to come back. */
+function probeWithLag(bench, seconds, lagOf, { speaking = [], inFlight = [] } = {}) {
+  const events = [];
+  for (let second = 0; second < seconds; second++) {
+    const flows = (marker) => inFlight.push({ ...marker, sentMs: bench.now.elapsedMs }) < 0;
+    events.push(...bench.probeFor(1_000, { speaking, flows }));
+    for (const marker of inFlight.filter((sent) => bench.now.elapsedMs - sent.sentMs >= lagOf(sent, second) * 1_000)) {
+      inFlight.splice(inFlight.indexOf(marker), 1);
+      events.push(...bench.deliver(bench.message(marker.topic, marker.value, marker.partition)).events);
+    }
+  }
+  return events;
+}
+
+describe("when input lags", () => {
+  test.each([0, 1, 2, 45])("by a steady %i s, a silent node and a silent master expire that much later", (lag) => {
+    const { bench } = withNodes(2);
+    bench.register("a", { timeoutMs: 10_000 });
+    const options = { speaking: ["n1"], inFlight: [] };
+    expect(probeWithLag(bench, 11 + lag, () => lag, options)).toEqual([]);
+    expect(bench.leader.inputLagMs(bench.now)).toBe(lag * 1_000);
+    const events = probeWithLag(bench, 1, () => lag, options);
+    expect(lost(events)).toEqual(["n2"]);
+    expect(ofType(events, "ApplicationFinished")).toMatchObject([{ outcome: "FAILED" }]);
+  });
+
+  test.each([
+    ["more and more", (_, second) => second / 2],
+    ["in one partition only", ({ partition }) => partition * 7],
+    ["and is read in bursts", (_, second) => (second % 3 === 0 ? 0 : Infinity)],
+  ])("%s, a silent node is still lost", (_, lagOf) => {
+    const { bench } = withNodes(2);
+    expect(lost(probeWithLag(bench, 40, lagOf, { speaking: ["n1"] }))).toEqual(["n2"]);
+  });
+
+  test("a partition that gets stuck makes nobody look silent while another works through its backlog", () => {
+    const { bench } = withNodes(1);
+    const inFlight = [];
+    probeWithLag(bench, 40, ({ partition }) => partition * 30, { speaking: ["n1"], inFlight });
+    expect(probeWithLag(bench, 60, ({ partition }) => (partition === 0 ? Infinity : 30), { inFlight })).toEqual([]);
+  });
+
+  test("the reported lag grows while nothing comes back, even if the leader cannot probe", () => {
+    const { bench } = withNodes(1);
+    bench.probeFor(3_000);
+    bench.pass(21_000);
+    expect(bench.leader.inputLagMs(bench.now)).toBe(20_000);
+    bench.probeFor(1_000);
+    expect(bench.leader.inputLagMs(bench.now)).toBe(0);
+  });
+});
+
+test("a marker of a round that was never sent does not hide the real ones", () => {
+  const { bench } = withNodes(1);
+  bench.probeFor(1_000);
+  bench.deliver(bench.message("heartbeats", codecs.Marker.encode({ epoch: bench.state.epoch, round: 2 ** 40 })));
+  expect(lost(bench.probeFor(11_000))).toEqual(["n1"]);
 });
 
 describe("when many nodes fall silent at once", () => {

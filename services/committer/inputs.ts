@@ -35,8 +35,10 @@ function route(context: Context, { topic, partition, value }: Incoming): void {
   if (codecs.Marker.matches(value)) {
     const { epoch, round } = codecs.Marker.decode(value);
     if (epoch !== context.state.epoch) return;
-    if (topic === "heartbeats" && context.nodeLiveness.markerReturned(round, partition)) expireNodes(context);
-    if (topic === "requests" && context.masterLiveness.markerReturned(round, partition)) expireMasters(context);
+    const { clockMs } = context.draft;
+    if (topic === "heartbeats" && context.nodeLiveness.markerReturned(round, partition, clockMs)) expireNodes(context);
+    if (topic === "requests" && context.masterLiveness.markerReturned(round, partition, clockMs))
+      expireMasters(context);
   } else if (topic === "requests") {
     decideCall(context, codecs.Call.decode(value), bytes);
   } else if (topic === "admin") {

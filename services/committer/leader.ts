@@ -12,7 +12,7 @@ import { Draft } from "./draft.js";
 import { decideInput } from "./inputs.js";
 import { Liveness } from "./liveness.js";
 import type { Replica } from "./replica.js";
-import { type CommitterSettings, probeIntervalMs } from "./settings.js";
+import type { CommitterSettings } from "./settings.js";
 
 /** While timers run, the clock is logged this often. A failover delays them by no more than this and its own length. */
 const clockCheckpointMs = 10_000;
@@ -128,9 +128,9 @@ export class Leader {
     return this.#draft.sealed.length;
   }
 
-  /** How long ago the last marker to come back through heartbeats was sent, to the nearest probe. */
-  get inputLagMs(): number {
-    return this.#context.nodeLiveness.roundsBehind * probeIntervalMs;
+  /** How long a heartbeat waits to be read. */
+  inputLagMs({ elapsedMs }: Now): number {
+    return this.#context.nodeLiveness.lagMs(Math.floor(elapsedMs) + this.#clockOffsetMs);
   }
 
   receive(messages: readonly Incoming[], now: Now): void {

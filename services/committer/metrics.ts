@@ -3,6 +3,7 @@ import type { Event } from "../core/messages.generated.js";
 import type { State } from "../core/state.js";
 import type { Telemetry } from "../platform/service.js";
 import type { Leader } from "./leader.js";
+import { now } from "./term.js";
 
 export interface Watched {
   readonly state: State;
@@ -34,7 +35,7 @@ export function observeCommitter(
   gauge(
     "committer_input_lag_seconds",
     "How far its reading of heartbeats is behind.",
-    ({ leader }) => (leader?.inputLagMs ?? 0) / 1000,
+    ({ leader }) => (leader?.inputLagMs(now()) ?? 0) / 1000,
   );
   gauge("committer_unwritten_batches", "Batches that wait for the store.", ({ leader }) => leader?.backlog ?? 0);
   gauge("containers", "Live containers.", ({ state }) => state.containers.size);

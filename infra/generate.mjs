@@ -1,8 +1,11 @@
-// Writes what follows from schemas/*.avsc: the TypeScript types and schemas/fingerprints.json.
-// With --check it writes nothing, and fails if either is out of date or if a type or field has no doc.
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+// Writes what follows from schemas/*.avsc: the TypeScript types and schemas/fingerprints.json. It fails if a change
+// to the schemas would cut off a release in schemas/released/.
+// With --check it writes nothing, and fails if a file is out of date or if a type or field has no doc.
+// With --release VERSION it also adds today's schemas to schemas/released/.
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import avro from "avsc";
+import { breakingChanges } from "./schema-changes.mjs";
 
 const root = new URL("../", import.meta.url);
 const primitives = new Map([
@@ -22,13 +25,13 @@ const aliases = {
   Event: 'Batch["events"][number]',
 };
 
-function readSchemas() {
-  const files = readdirSync(new URL("schemas/", root)).filter((name) => name.endsWith(".avsc"));
+function readSchemas(folder) {
+  const files = readdirSync(new URL(folder, root)).filter((name) => name.endsWith(".avsc"));
   return files.sort().map((file) => {
     try {
-      return { file, schema: JSON.parse(readFileSync(new URL(`schemas/${file}`, root), "utf8")) };
+      return { file, schema: JSON.parse(readFileSync(new URL(folder + file, root), "utf8")) };
     } catch (cause) {
-      throw new Error(`schemas/${file}: ${cause.message}`, { cause });
+      throw new Error(`${folder}${file}: ${cause.message}`, { cause });
     }
   });
 }
@@ -116,17 +119,44 @@ function fingerprint(schema, named) {
   return Buffer.from(crc.toString(16).padStart(16, "0"), "hex").reverse().toString("hex");
 }
 
-function main() {
-  const { values } = parseArgs({ options: { check: { type: "boolean" } } });
-  const messages = readSchemas();
-  const definitions = collect(messages, values.check);
+function readVersion(folder, requireDocs) {
+  const messages = readSchemas(folder);
+  const definitions = collect(messages, requireDocs);
   const types = typeScript(definitions);
   const fingerprints = Object.fromEntries(
     messages.map(({ file, schema }) => [schema.name, { file, fingerprint: fingerprint(schema, definitions.named) }]),
   );
+  return { named: definitions.named, types, fingerprints, listing: `${JSON.stringify(fingerprints, null, 2)}\n` };
+}
+
+function readReleases() {
+  const released = new URL("schemas/released/", root);
+  return (existsSync(released) ? readdirSync(released) : []).map((version) => {
+    const release = readVersion(`schemas/released/${version}/`, false);
+    if (release.listing !== readFileSync(new URL(`${version}/fingerprints.json`, released), "utf8")) {
+      throw new Error(`schemas/released/${version}/ no longer has its fingerprints. A release is never edited.`);
+    }
+    return { version, ...release };
+  });
+}
+
+function addRelease(version, { fingerprints }) {
+  if (!/^\d+\.\d+\.\d+$/.test(version)) throw new Error(`${version} is not a version such as 1.2.0`);
+  const folder = `schemas/released/${version}/`;
+  if (existsSync(new URL(folder, root))) throw new Error(`${folder} exists. Raise the version in package.json.`);
+  for (const file of ["fingerprints.json", ...Object.values(fingerprints).map((message) => message.file)]) {
+    cpSync(new URL(`schemas/${file}`, root), new URL(folder + file, root));
+  }
+}
+
+function main() {
+  const { values } = parseArgs({ options: { check: { type: "boolean" }, release: { type: "string" } } });
+  const today = readVersion("schemas/", values.check);
+  const faults = readReleases().flatMap((release) => breakingChanges(release, today));
+  if (faults.length > 0) throw new Error(faults.join("\n"));
   const outputs = {
-    "services/core/messages.generated.ts": types,
-    "schemas/fingerprints.json": `${JSON.stringify(fingerprints, null, 2)}\n`,
+    "services/core/messages.generated.ts": today.types,
+    "schemas/fingerprints.json": today.listing,
   };
   const stale = Object.keys(outputs).filter((path) => {
     const file = new URL(path, root);
@@ -134,6 +164,7 @@ function main() {
   });
   if (values.check && stale.length > 0) throw new Error(`out of date: ${stale.join(", ")}. Run: make generate`);
   for (const path of stale) writeFileSync(new URL(path, root), outputs[path]);
+  if (values.release !== undefined) addRelease(values.release, today);
 }
 
 try {

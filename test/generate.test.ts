@@ -22,7 +22,8 @@ function generate(...flags: string[]) {
 beforeEach(() => {
   root = mkdtempSync(join(tmpdir(), "heddle-generate-"));
   for (const folder of ["schemas", "services/core"]) mkdirSync(join(root, folder), { recursive: true });
-  cpSync(join(repository, "infra/generate.mjs"), join(root, "infra/generate.mjs"));
+  for (const file of ["infra/generate.mjs", "infra/schema-changes.mjs"])
+    cpSync(join(repository, file), join(root, file));
   symlinkSync(join(repository, "node_modules"), join(root, "node_modules"));
   writeSchema([round]);
   expect(generate()).toEqual({ status: 0, message: "" });

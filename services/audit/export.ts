@@ -71,7 +71,8 @@ async function* chunks(
 
 /** A file has one schema, so a batch of another version is written again in today's. */
 function avroRecord({ batch, stored }: LogEntry): Buffer {
-  return (codecs.Batch.matches(stored.bytes) ? stored.bytes : codecs.Batch.encode(batch)).subarray(framingBytes);
+  const current = codecs.Batch.formatOf(stored.bytes) === codecs.Batch.fingerprint;
+  return (current ? stored.bytes : codecs.Batch.encode(batch)).subarray(framingBytes);
 }
 
 function jsonLine({ batch: { events, previousHash, ...header }, hash }: LogEntry): Buffer {

@@ -1,5 +1,5 @@
 import { applicationOpened, launch, nodeJoined, requestSpec } from "../core/snapshot/random-events.fixture.js";
-import { BatchReader } from "../platform/codec/batch.js";
+import { codecs } from "../platform/codec/codecs.js";
 import { logStart } from "../platform/log/chain.js";
 import { batchAfter } from "../platform/log/log.fixture.js";
 import { MemoryStore } from "../platform/store/memory.js";
@@ -67,7 +67,7 @@ export class Story {
     const stored = batchAfter(this.#last, events.flat(), { timeMs: this.nowMs, clockMs: this.#clockMs, ...header });
     this.#last = stored;
     await this.store.append(stored);
-    for (const audit of this.#audits) audit.apply(new BatchReader(new Map()).decode(stored.bytes), stored.hash);
+    for (const audit of this.#audits) audit.apply(codecs.Batch.reader(new Map()).decode(stored.bytes), stored.hash);
     return stored.revision;
   }
 

@@ -1,6 +1,6 @@
 import { InputError } from "../core/errors.js";
 import type { State } from "../core/state.js";
-import { BatchReader } from "../platform/codec/batch.js";
+import { codecs } from "../platform/codec/codecs.js";
 import { compareLogs } from "../platform/log/copy.js";
 import { startGeneration } from "../platform/log/generation.js";
 import { lastPublished, type Progress } from "../platform/log/last-published.js";
@@ -72,7 +72,7 @@ async function askCluster(flags: KafkaFlags, store: Store): Promise<Progress | n
   const bus = await connectFromFlags(flags);
   try {
     const range = await bus.offsetRange({ topic: "events", partition: 0 });
-    return await lastPublished(bus, range, new BatchReader(await store.schemas()));
+    return await lastPublished(bus, range, codecs.Batch.reader(await store.schemas()));
   } finally {
     await bus.close();
   }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Counter } from "prom-client";
 import type { DeadLetter } from "../core/messages.generated.js";
 import { type Bus, OffsetOutOfRangeError } from "../platform/bus/bus.js";
-import { BatchReader, batchSchema } from "../platform/codec/batch.js";
+import { batchSchema } from "../platform/codec/batch.js";
 import { codecs, DecodeError } from "../platform/codec/codecs.js";
 import { followLog } from "../platform/log/follow.js";
 import { LogError, readLog } from "../platform/log/read.js";
@@ -195,7 +195,7 @@ class RunningCommitter implements Committer {
 /** It starts from before the first batch that may be unpublished, whose output only a replay can give again. */
 async function loadReplica({ store, log }: CommitterOptions): Promise<Replica> {
   const head = await store.head();
-  const published = head === null ? 0 : new BatchReader(await store.schemas()).decode(head.bytes).published;
+  const published = head === null ? 0 : codecs.Batch.reader(await store.schemas()).decode(head.bytes).published;
   const replica = new Replica(await loadState(store, { atMost: published, log }), published);
   await catchUp(store, replica);
   return replica;

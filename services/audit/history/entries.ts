@@ -1,7 +1,8 @@
 import { InputError, present } from "../../core/errors.js";
 import type { Batch, Event } from "../../core/messages.generated.js";
 import type { HistoryEntry, HistoryQuery } from "../../core/views.js";
-import { BatchReader, hashBatch } from "../../platform/codec/batch.js";
+import { hashBatch } from "../../platform/codec/batch.js";
+import { codecs } from "../../platform/codec/codecs.js";
 import { batchAt, LogError } from "../../platform/log/read.js";
 import type { Store } from "../../platform/store/store.js";
 import { oneOf, pageLength } from "../views/paging.js";
@@ -36,7 +37,7 @@ export async function findEntries(
 ): Promise<{ items: HistoryEntry[]; cursor: string; more: boolean }> {
   const { projection, store, first, last } = search;
   const filter = filterOf(query);
-  const reader = new BatchReader(await store.schemas());
+  const reader = codecs.Batch.reader(await store.schemas());
   const subjects = new Map<number, Subject>();
   const backward = query.last !== undefined && !query.cursor;
   const direction = backward ? -1 : 1;

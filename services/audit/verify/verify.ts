@@ -2,8 +2,8 @@ import { setImmediate } from "node:timers/promises";
 import { InputError } from "../../core/errors.js";
 import type { Batch } from "../../core/messages.generated.js";
 import type { Verdict } from "../../core/views.js";
-import { BatchReader, hashBatch } from "../../platform/codec/batch.js";
-import { DecodeError } from "../../platform/codec/codecs.js";
+import { type BatchReader, hashBatch } from "../../platform/codec/batch.js";
+import { codecs, DecodeError } from "../../platform/codec/codecs.js";
 import type { Store, StoredBatch } from "../../platform/store/store.js";
 import { Violation } from "./books.js";
 import { Examiner } from "./examiner.js";
@@ -22,7 +22,7 @@ export async function verify(store: Store, options: VerifyOptions = {}): Promise
   const expected = options.expect === undefined ? null : parseExpectation(options.expect);
   const end = (await store.head())?.revision ?? 0;
   // After the head: a writer keeps its schema before its first append.
-  const reader = new BatchReader(await store.schemas());
+  const reader = codecs.Batch.reader(await store.schemas());
   const examiner = new Examiner();
   let passed = { revision: 0, hash: Buffer.alloc(32) as Buffer, epoch: 0, clockMs: 0, events: 0, grants: 0 };
   const verdict = (problem: Verdict["problem"]): Verdict => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { BatchReader, BatchWriter, batchSchema, hashBatch } from "./batch.js";
+import { BatchWriter, batchSchema, hashBatch } from "./batch.js";
 import { codecs, DecodeError } from "./codecs.js";
 import { fingerprintOf } from "./fingerprint.js";
 import { fromJson } from "./from-json.js";
@@ -54,7 +54,7 @@ function version(change) {
   change(Object.fromEntries(definitionsIn([schema]).named), schema.fields.at(-1).type.items);
   const encode = foreignEncoder(schema);
   const stored = new Map([[fingerprintOf(schema), JSON.stringify(schema)]]);
-  return { stored, encode, reader: new BatchReader(stored), write: (...events) => encode({ ...header, events }) };
+  return { stored, encode, reader: codecs.Batch.reader(stored), write: (...events) => encode({ ...header, events }) };
 }
 
 const addField = ({ ContainerEnded }) =>
@@ -66,7 +66,7 @@ const addField = ({ ContainerEnded }) =>
 const addEvent = (_, events) =>
   events.unshift({ type: "record", name: "Audited", fields: [{ name: "by", type: "string" }] });
 
-describe("BatchReader", () => {
+describe("a reader with stored schemas", () => {
   test("gives a field that an older version lacked its default", () => {
     const { reader, write } = version(({ Request }) => {
       Request.fields = Request.fields.filter(({ name }) => name !== "algorithm" && name !== "maxRunning");
@@ -80,10 +80,10 @@ describe("BatchReader", () => {
     expect(reader.decode(write(ended)).events).toStrictEqual([ended]);
   });
 
-  test("drops a field that a newer version added", () => {
+  test("reads a newer version's batches until one makes use of a new field", () => {
     const { reader, write } = version(addField);
-    const bytes = write({ ...ended, peaks: [1, 2 ** 40] }, { ...ended, peaks: null });
-    expect(reader.decode(bytes).events).toStrictEqual([ended, ended]);
+    expect(reader.decode(write({ ...ended, peaks: null })).events).toStrictEqual([ended]);
+    expect(() => reader.decode(write({ ...ended, peaks: [1, 2 ** 40] }))).toThrow(/field.* is unknown.*upgraded/);
   });
 
   test("reads a newer version's batches until one has a new event", () => {
@@ -104,12 +104,10 @@ describe("BatchReader", () => {
   test("needs no stored schema for today's batches, and sees one that is stored later", () => {
     const { stored, write } = version(addEvent);
     const schemas = new Map();
-    const reader = new BatchReader(schemas);
+    const reader = codecs.Batch.reader(schemas);
     expect(reader.decode(codecs.Batch.encode({ ...header, events: [ended] })).events).toEqual([ended]);
-    expect(reader.knowsSchemaOf(write(ended))).toBe(false);
-    expect(() => reader.decode(write(ended))).toThrow("the store has no such schema");
+    expect(() => reader.decode(write(ended))).toThrow("unknown schema fingerprint");
     for (const [fingerprint, schema] of stored) schemas.set(fingerprint, schema);
-    expect(reader.knowsSchemaOf(write(ended))).toBe(true);
     expect(reader.decode(write(ended)).events).toEqual([ended]);
   });
 
@@ -118,13 +116,13 @@ describe("BatchReader", () => {
     [batchSchema, /another fingerprint/],
   ])("refuses a stored schema that was changed (%#)", (text, cause) => {
     const { stored, write } = version(addEvent);
-    const reader = new BatchReader(new Map([...stored.keys()].map((fingerprint) => [fingerprint, text])));
+    const reader = codecs.Batch.reader(new Map([...stored.keys()].map((fingerprint) => [fingerprint, text])));
     expect(() => reader.decode(write(ended))).toThrow(DecodeError);
     expect(() => reader.decode(write(ended))).toThrow(cause);
   });
 
   test("refuses a version that lacks a field with no default", () => {
     const { reader, write } = version(({ ContainerEnded }) => ContainerEnded.fields.shift());
-    expect(() => reader.decode(write(ended))).toThrow(/cannot use the stored schema.*ContainerEnded.container/);
+    expect(() => reader.decode(write(ended))).toThrow(/cannot use the schema.*ContainerEnded.container/);
   });
 });

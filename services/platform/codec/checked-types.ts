@@ -1,10 +1,12 @@
 /// <reference lib="es2024.string" />
 import { isUtf8 } from "node:buffer";
-import { type AvroType, avroTypes, type Resolver, type Tap } from "./avsc-internals.js";
+import { type AvroType, avroTypes, type Options, type Resolver, type Tap } from "./avsc-internals.js";
+import type { EnumSchema } from "./schemas.js";
 
 /*
  * avsc trusts the bytes that it reads. These subclasses check them in the same pass, so that whatever decodes can be
  * encoded again at no greater size, and no message costs more than a constant times its length.
+ * Resolution skips a field that the reader lacks, so skipping makes the same checks as reading.
  * Comparisons are written so that NaN, which an overlong number decodes to, fails them.
  */
 
@@ -56,6 +58,10 @@ export class CheckedString extends avroTypes.StringType {
     return text;
   }
 
+  override _skip(tap: Tap): void {
+    this._read(tap);
+  }
+
   /** avsc would write half of a surrogate pair, as left by cutting a text short, as bytes that are not UTF-8. */
   override _write(tap: Tap, value: unknown): void {
     super._write(tap, typeof value === "string" ? value.toWellFormed() : value);
@@ -96,8 +102,22 @@ export class Bytes extends avroTypes.FixedType {
   }
 }
 
-/** A symbol that only the writer knows fails the messages that use it, not the whole schema. */
 export class OpenEnum extends avroTypes.EnumType {
+  readonly #fallbacks: ReadonlyMap<unknown, string>;
+
+  /** `fallbacks` are for the symbols that were added after this schema. */
+  constructor(schema: EnumSchema, options: Options, fallbacks: EnumSchema["fallbacks"] = {}) {
+    super(schema, options);
+    this.#fallbacks = new Map(Object.entries(fallbacks).filter(([symbol]) => !schema.symbols.includes(symbol)));
+  }
+
+  override _write(tap: Tap, value: unknown): void {
+    const fallback = this.#fallbacks.get(value);
+    if (fallback === undefined) super._write(tap, value);
+    else this._write(tap, fallback);
+  }
+
+  /** A symbol that only the writer knows fails the messages that use it, not the whole schema. */
   override createResolver(writer: AvroType, options?: object): Resolver {
     if (writer.typeName !== "enum" || writer.name !== this.name) return super.createResolver(writer, options);
     return {

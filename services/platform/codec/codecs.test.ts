@@ -91,7 +91,7 @@ test("matches looks only at the header", () => {
 test.each([
   ["no value", "Call", null, /has no value/],
   ["JSON", "Call", Buffer.from('{"application":"a"}'), /starts with the bytes C3 01/],
-  ["another schema", "Call", message("Marker", 2, 2), /unknown schema fingerprint [0-9a-f]{16}: that of Call is/],
+  ["another schema", "Call", message("Marker", 2, 2), /unknown schema fingerprint [0-9a-f]{16}: .* no Call/],
   ["trailing bytes", "Marker", message("Marker", 2, 2, 0), /ends at byte 12 of 13/],
   ["a huge count", "Call", message("Call", 0, 0, varint(2 ** 31)), /claims 2147483648 items/],
   ["a huge negative count", "Call", message("Call", 0, 0, varint(-(2 ** 40)), 2), /claims 1099511627776 items/],

@@ -1,6 +1,14 @@
 import { type AvroType, avroTypes, forSchema, type Options, type RecordType } from "./avsc-internals.js";
 import { Bytes, CheckedArray, CheckedInt, CheckedLong, CheckedString, OpenEnum } from "./checked-types.js";
-import { contract, definitionsIn, isTagged, isUnion, type RecordSchema, type Schema } from "./schemas.js";
+import {
+  contract,
+  definitionsIn,
+  type EnumSchema,
+  isTagged,
+  isUnion,
+  type RecordSchema,
+  type Schema,
+} from "./schemas.js";
 import { Tag, TaggedUnion } from "./tagged-types.js";
 
 const primitives = new Map<string, AvroType>([
@@ -9,8 +17,15 @@ const primitives = new Map<string, AvroType>([
   ["string", new CheckedString()],
 ]);
 
-/** The avsc type of a self-contained schema. avsc turns it into code, so it must come from the package or the store. */
-export function compile(root: RecordSchema): RecordType {
+/**
+ * The avsc type of a self-contained schema. avsc turns it into code, so it must come from the package or the store.
+ * It also writes values of a `later` schema: without the fields that it lacks, and with their fallbacks in place of the
+ * symbols and records that it lacks.
+ */
+export function compile(root: RecordSchema, later: RecordSchema = root): RecordType {
+  const { named } = definitionsIn([later]);
+  const fallbackOf = (tag: unknown): RecordSchema["fallback"] =>
+    (named.get(tag as string) as RecordSchema | undefined)?.fallback;
   const tagged = new Set([...contract().tagged, ...definitionsIn([root]).tagged]);
 
   const record = (schema: RecordSchema, options: Options): RecordType => {
@@ -23,12 +38,12 @@ export function compile(root: RecordSchema): RecordType {
 
   const typeHook = (schema: Schema, options: Options): AvroType | undefined => {
     if (typeof schema === "string") return primitives.get(schema);
-    if (isUnion(schema)) return isTagged(schema) ? new TaggedUnion(schema, options) : undefined;
+    if (isUnion(schema)) return isTagged(schema) ? new TaggedUnion(schema, options, fallbackOf) : undefined;
     switch (schema.type) {
       case "array":
         return new CheckedArray(schema, options);
       case "enum":
-        return new OpenEnum(schema, options);
+        return new OpenEnum(schema, options, (named.get(schema.name) as EnumSchema | undefined)?.fallbacks);
       case "fixed":
         return new Bytes(schema, options);
       case "record":

@@ -5,14 +5,22 @@ import { present } from "../../core/errors.js";
 export type Schema = string | readonly Schema[] | { readonly type: "array"; readonly items: Schema } | NamedSchema;
 
 export type NamedSchema =
-  | RecordSchema
-  | { readonly type: "enum"; readonly name: string; readonly symbols: readonly string[] }
-  | { readonly type: "fixed"; readonly name: string; readonly size: number };
+  RecordSchema | EnumSchema | { readonly type: "fixed"; readonly name: string; readonly size: number };
+
+export interface EnumSchema {
+  readonly type: "enum";
+  readonly name: string;
+  readonly symbols: readonly string[];
+  /** By symbol, the one that is written for a reader that lacks it. */
+  readonly fallbacks?: Readonly<Record<string, string>>;
+}
 
 export interface RecordSchema {
   readonly type: "record";
   readonly name: string;
   readonly fields: readonly { readonly name: string; readonly type: Schema; readonly default?: unknown }[];
+  /** For a reader whose union lacks this record: the `type` to write instead, and values for that type's other fields. */
+  readonly fallback?: { readonly type: string };
 }
 
 /** The file in schemas/ that defines each message. */
@@ -72,21 +80,22 @@ export function definitionsIn(schemas: readonly Schema[]): Definitions {
   return definitions;
 }
 
+export const schemaFolder = new URL("../../../schemas/", import.meta.url);
+
+export function readJson<T>(folder: URL, file: string): T {
+  return JSON.parse(readFileSync(new URL(file, folder), "utf8"));
+}
+
 let loaded: Definitions | undefined;
 
 /** The named types of all files, which refer to one another's. */
 export function contract(): Definitions {
-  loaded ??= definitionsIn(
-    Object.values(schemaFiles).map((file) =>
-      JSON.parse(readFileSync(new URL(`../../../schemas/${file}`, import.meta.url), "utf8")),
-    ),
-  );
+  loaded ??= definitionsIn(Object.values(schemaFiles).map((file) => readJson(schemaFolder, file)));
   return loaded;
 }
 
-/** A message's schema with each named type defined where it is first used, so that any Avro library can load it. */
-export function resolvedSchema(message: MessageName): RecordSchema {
-  const { named } = contract();
+/** A record's schema with each named type defined where it is first used, so that any Avro library can load it. */
+export function resolvedSchema(message: string, { named }: Definitions = contract()): RecordSchema {
   const defined = new Set<string>();
   const resolve = (written: Schema): Schema => {
     const schema = typeof written === "string" ? (named.get(written) ?? written) : written;

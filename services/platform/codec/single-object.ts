@@ -10,6 +10,20 @@ export class DecodeError extends Error {
   override readonly name: string = "DecodeError";
 }
 
+/** The bytes name a schema that this version has not got: most likely a later version wrote them. */
+export class UnknownSchemaError extends DecodeError {
+  override readonly name: string = "UnknownSchemaError";
+  readonly fingerprint: string;
+
+  constructor(message: string, fingerprint: string) {
+    super(
+      `unknown schema fingerprint ${fingerprint}: it is that of no ${message} that this version of Heddle reads. ` +
+        "If a later version wrote it, upgrade this service; otherwise have the sender use the files in schemas/",
+    );
+    this.fingerprint = fingerprint;
+  }
+}
+
 export function headerOf(fingerprint: string): Buffer {
   return Buffer.from(`c301${fingerprint}`, "hex");
 }

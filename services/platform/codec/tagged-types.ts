@@ -1,5 +1,6 @@
 import { type AvroType, avroTypes, type Options, type Resolver, type Tap } from "./avsc-internals.js";
 import { unknownToReader } from "./checked-types.js";
+import type { RecordSchema } from "./schemas.js";
 
 /**
  * A record's `type` property, as a field that takes no bytes. avsc's own constructor then builds the tagged value in
@@ -27,9 +28,12 @@ export class Tag extends avroTypes.NullType {
 /** A union of records, whose branch is chosen by the value's `type` property. */
 export class TaggedUnion extends avroTypes.WrappedUnionType {
   readonly #indexes = new Map<unknown, number>();
+  readonly #fallbackOf: (tag: unknown) => RecordSchema["fallback"];
 
-  constructor(branches: unknown, options: Options) {
+  /** `fallbackOf` is for the records that were added after this schema. */
+  constructor(branches: unknown, options: Options, fallbackOf: (tag: unknown) => RecordSchema["fallback"]) {
     super(branches, options);
+    this.#fallbackOf = fallbackOf;
     for (const [index, branch] of this.types.entries()) this.#indexes.set(tagOf(branch), index);
   }
 
@@ -40,9 +44,14 @@ export class TaggedUnion extends avroTypes.WrappedUnionType {
   override _write(tap: Tap, value: unknown): void {
     const tag = value === null ? null : (value as { type?: unknown } | undefined)?.type;
     const index = this.#indexes.get(tag);
-    if (index === undefined) throw new Error(`${JSON.stringify(tag)} is not a type of this union`);
-    tap.writeLong(index);
-    this.types[index]?._write(tap, value);
+    if (index !== undefined) {
+      tap.writeLong(index);
+      this.types[index]?._write(tap, value);
+      return;
+    }
+    const fallback = this.#fallbackOf(tag);
+    if (fallback === undefined) throw new Error(`${JSON.stringify(tag)} is not a type of this union`);
+    this._write(tap, { ...(value as object), ...fallback });
   }
 
   /** A branch that only the writer knows fails the messages that use it, not the whole schema. */

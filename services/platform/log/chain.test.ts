@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { BatchReader } from "../codec/batch.js";
-import { DecodeError } from "../codec/codecs.js";
+import { codecs, DecodeError } from "../codec/codecs.js";
 import { Chain } from "./chain.js";
 import { history } from "./log.fixture.js";
 
@@ -14,7 +13,7 @@ test.each([
   ["another batch of the last revision", theirs[1], "fork"],
   ["the next revision of another history", theirs[2], "fork"],
 ])("%s does not move the chain", (_, stored, type) => {
-  const chain = new Chain(ours[1], new BatchReader(new Map()));
+  const chain = new Chain(ours[1], codecs.Batch.reader(new Map()));
   expect(chain.offer(stored.bytes)).toEqual({ type });
   expect(() => chain.offer(Buffer.from("garbage"))).toThrow(DecodeError);
   expect(chain.offer(ours[2].bytes)).toMatchObject({ type: "next", batch: { revision: 3 }, hash: ours[2].hash });

@@ -111,7 +111,7 @@ test("loads the schema of a leader of another version", async () => {
   const store = storeOf(batches.slice(0, 1));
   const { publish, sees } = await follow(store);
   const schema = JSON.parse(batchSchema);
-  schema.fields.unshift({ name: "added", type: "int" });
+  schema.fields.unshift({ name: "added", type: "int", default: 1 });
   const fingerprint = fingerprintOf(schema);
   const bytes = Buffer.concat([headerOf(fingerprint), Buffer.of(2), batches[1].bytes.subarray(10)]);
   await store.keepSchema(fingerprint, JSON.stringify(schema));

@@ -1,6 +1,5 @@
 import type { Batch } from "../../core/messages.generated.js";
-import { BatchReader } from "../codec/batch.js";
-import { DecodeError } from "../codec/codecs.js";
+import { codecs, DecodeError } from "../codec/codecs.js";
 import type { Store, StoredBatch } from "../store/store.js";
 import { Chain, type LogPosition, logStart } from "./chain.js";
 
@@ -40,7 +39,7 @@ export class LogReader {
   readonly chain: Chain;
   readonly #store: Store;
   readonly #schemas = new Map<string, string>();
-  readonly #batches = new BatchReader(this.#schemas);
+  readonly #batches = codecs.Batch.reader(this.#schemas);
 
   constructor(store: Store, from: LogPosition) {
     this.#store = store;

@@ -136,7 +136,7 @@ export class Pass {
       this.#take(move.member, move.spot);
       this.#propose(unit, move.spot);
       if (unit.members.every((member) => wanted(member) === 0)) return this.#rest(unit);
-      if (shared || this.#placed >= placementsPerPass) return true;
+      if (shared || this.#tools.draft.full || this.#placed >= placementsPerPass) return true;
     }
   }
 

@@ -1,9 +1,12 @@
 import { limits } from "../core/limits.js";
 import type { Placement, Preemption, Promotion, Proposal, Rejection, Wait } from "../core/messages.generated.js";
+import { roomBytes, spotBytes, victimsBytes } from "../core/proposal-size.js";
 import type { LiveRequest, Spot, State } from "../core/state.js";
 
-/** Small enough that the committer works on one proposal while the next is made, and that a gang fits on top. */
+/** Small enough that the committer works on one proposal while the next is made, and that the largest gang fits on top. */
 const fullAtBytes = 64 * 1024;
+/** Room for a proposal's own fields, and for the names of plug-ins. */
+const headerBytes = 8 * 1024;
 
 interface OpenPlacement extends Placement {
   readonly nodes: string[];
@@ -11,7 +14,10 @@ interface OpenPlacement extends Placement {
   overtakes: boolean;
 }
 
-/** A proposal while it is being made. */
+/**
+ * A proposal while it is being made. Callers add no placement or reservation once it is `full`, so those always fit.
+ * Any other part that would take it past `limits.proposalBytes` is left out, like one that the committer refuses.
+ */
 export class ProposalDraft {
   readonly #state: State;
   readonly #placements: OpenPlacement[] = [];
@@ -47,11 +53,13 @@ export class ProposalDraft {
     }
     let placement = this.#joinable.get(request);
     if (placement === undefined || placement.nodes.length >= limits.gangMembers) {
-      placement = this.#start(request);
+      placement = emptyPlacement(request);
+      this.#bytes += roomBytes([placement]);
       this.#placements.push(placement);
       this.#joinable.set(request, placement);
     }
-    this.#extend(placement, spot);
+    extend(placement, spot);
+    this.#bytes += spotBytes(node.name, spot.gpus);
     // The line has already judged the reservation. The committer need only judge one that this allocator has not seen.
     if (this.#state.reservation?.spots.has(node)) placement.overtakes = true;
   }
@@ -62,23 +70,21 @@ export class ProposalDraft {
   }
 
   preempt(spots: readonly Spot[], victims: readonly number[]): void {
-    this.#preemptions.push({ room: this.#roomOf(spots), victims });
-    this.#bytes += 8 * victims.length;
+    const room = roomOf(spots);
+    if (this.#addIfFits(roomBytes(room) + victimsBytes(victims))) this.#preemptions.push({ room, victims });
   }
 
   reserve(spots: readonly Spot[]): void {
-    this.#reservation = this.#roomOf(spots);
-    this.#bytes++;
+    this.#reservation = roomOf(spots);
+    this.#bytes += 1 + roomBytes(this.#reservation);
   }
 
   reject(rejection: Rejection): void {
-    this.#rejections.push(rejection);
-    this.#bytes += 2 * limits.idLength + 3 * rejection.message.length;
+    if (this.#addIfFits(explanationBytes(rejection))) this.#rejections.push(rejection);
   }
 
   explain(wait: Wait): void {
-    this.#waits.push(wait);
-    this.#bytes += wait.application.length + wait.request.length + 3 * wait.message.length;
+    if (this.#addIfFits(explanationBytes(wait))) this.#waits.push(wait);
   }
 
   offer(algorithms: readonly string[]): void {
@@ -101,23 +107,32 @@ export class ProposalDraft {
     };
   }
 
-  #roomOf(spots: readonly Spot[]): Placement[] {
-    const room: OpenPlacement[] = [];
-    spots.forEach((spot, i) => {
-      if (spot.request !== spots[i - 1]?.request) room.push(this.#start(spot.request));
-      this.#extend(room.at(-1) as OpenPlacement, spot);
-    });
-    return room;
+  #addIfFits(bytes: number): boolean {
+    if (this.#bytes + bytes + headerBytes > limits.proposalBytes) return false;
+    this.#bytes += bytes;
+    return true;
   }
+}
 
-  #start({ application, spec }: LiveRequest): OpenPlacement {
-    this.#bytes += application.id.length + spec.id.length + 10;
-    return { application: application.id, request: spec.id, nodes: [], gpus: [], overtakes: false };
-  }
+function roomOf(spots: readonly Spot[]): Placement[] {
+  const room: OpenPlacement[] = [];
+  spots.forEach((spot, i) => {
+    if (spot.request !== spots[i - 1]?.request) room.push(emptyPlacement(spot.request));
+    extend(room.at(-1) as OpenPlacement, spot);
+  });
+  return room;
+}
 
-  #extend(placement: OpenPlacement, { node, gpus }: Spot): void {
-    placement.nodes.push(node.name);
-    if (gpus.length > 0) placement.gpus.push(gpus);
-    this.#bytes += node.name.length + gpus.length + 4;
-  }
+function emptyPlacement({ application, spec }: LiveRequest): OpenPlacement {
+  return { application: application.id, request: spec.id, nodes: [], gpus: [], overtakes: false };
+}
+
+function extend(placement: OpenPlacement, { node, gpus }: Spot): void {
+  placement.nodes.push(node.name);
+  if (gpus.length > 0) placement.gpus.push(gpus);
+}
+
+/** A UTF-16 unit takes up to three bytes of UTF-8. */
+function explanationBytes({ application, request, message }: Rejection | Wait): number {
+  return 24 + application.length + request.length + 3 * message.length;
 }

@@ -1,21 +1,25 @@
 import type { Effects } from "../core/effects.js";
 import { beginBatch, endBatch, evolve } from "../core/evolve/evolve.js";
+import { limits } from "../core/limits.js";
 import type { Event, InputOffset, InputTopic } from "../core/messages.generated.js";
 import type { State } from "../core/state.js";
 import type { Outgoing, Topic } from "../platform/bus/bus.js";
 import { BatchWriter, hashBatch } from "../platform/codec/batch.js";
 import type { StoredBatch } from "../platform/store/store.js";
-import { Outputs } from "./outputs.js";
+import { Outputs, type ReplyDraft } from "./outputs.js";
 
-/** The events of one decision take at most `decisionBytes`, so a batch sealed from here on stays within 512 KiB. */
 const sealAtBytes = 160 * 1024;
+/** The most that the events of a call take. A larger decision says its size to `makeRoom`. */
 export const decisionBytes = 330 * 1024;
+/** Room for a batch's own fields, with an offset for each of 1,024 partitions. */
+const headerBytes = 20_000;
 /** A batch has one time, so it takes no decisions that are much later. */
 const sealAfterMs = 100;
 
 /** A batch with what may leave once it is durable. Answers that need no event travel in order, without a batch. */
 export interface Parcel {
   readonly batch: StoredBatch | null;
+  readonly replies: readonly ReplyDraft[];
   readonly messages: readonly Outgoing[];
 }
 
@@ -27,7 +31,6 @@ export interface DraftOptions {
   partitionCount(topic: Topic): number;
   /** A random UUID. */
   newId(): string;
-  readonly dropsReplies: boolean;
   onOpen(): void;
 }
 
@@ -79,14 +82,18 @@ export class Draft {
     if (this.#writer.byteLength >= sealAtBytes || this.clockMs - this.#options.state.clockMs > sealAfterMs) this.seal();
   }
 
+  /** A boundary before a decision whose events take up to that many bytes, and cannot be split between batches. */
+  makeRoom(bytes: number): void {
+    if (this.#open && this.#writer.byteLength + bytes + headerBytes > limits.batchBytes) this.seal();
+  }
+
   seal(): void {
     if (!this.#open && this.outputs.empty) return;
-    const { state, partitionCount, dropsReplies } = this.#options;
-    if (dropsReplies) this.outputs.dropReplies();
-    const messages = this.outputs.encode(partitionCount, state.queueLimit);
+    const { state, partitionCount } = this.#options;
+    const { replies, others } = this.outputs;
+    const messages = this.outputs.encodeOrders(partitionCount("assignments"), state.queueLimit).concat(others);
     const batch = this.#open ? this.#sealBatch() : null;
-    if (batch !== null) messages.unshift({ topic: "events", key: null, value: batch.bytes });
-    this.sealed.push({ batch, messages });
+    this.sealed.push({ batch, replies, messages });
     this.outputs = new Outputs();
   }
 

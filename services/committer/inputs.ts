@@ -32,6 +32,7 @@ export function decideInput(context: Context, message: Incoming): DeadLetter | n
 
 function route(context: Context, { topic, partition, value }: Incoming): void {
   const bytes = value?.length ?? 0;
+  const mostBytes = topic === "proposals" ? limits.proposalBytes : limits.messageBytes;
   if (codecs.Marker.matches(value)) {
     const { epoch, round } = codecs.Marker.decode(value);
     if (epoch !== context.state.epoch) return;
@@ -43,8 +44,8 @@ function route(context: Context, { topic, partition, value }: Incoming): void {
     decideCall(context, codecs.Call.decode(value), bytes);
   } else if (topic === "admin") {
     decideAdmin(context, codecs.AdminCall.decode(value), bytes);
-  } else if (bytes > limits.messageBytes) {
-    throw new DecodeError(`the message has ${bytes} bytes, and at most ${limits.messageBytes} are allowed`);
+  } else if (bytes > mostBytes) {
+    throw new DecodeError(`the message has ${bytes} bytes, and at most ${mostBytes} are allowed`);
   } else if (topic === "proposals") {
     const proposal = codecs.Proposal.decode(value);
     if (proposal.allocator.length > limits.nameLength) throw new DecodeError("the allocator's name is too long");

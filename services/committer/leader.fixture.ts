@@ -60,9 +60,11 @@ export class Bench {
       events.push(...batch.events);
       this.leader.appended();
     }
-    const output = this.leader.takeOutput();
-    if (output !== null && this.acknowledges) this.leader.published(output.revision);
-    const messages = output?.messages ?? [];
+    const messages = [];
+    for (let output = this.leader.takeOutput(); output !== null; output = this.leader.takeOutput()) {
+      for (const message of output.messages) messages.push(message);
+      if (this.acknowledges) this.leader.published(output.revision);
+    }
     const read = (topic, codec) => messages.flatMap((sent) => (sent.topic === topic ? codec.decode(sent.value) : []));
     const replies = read("replies", codecs.Reply);
     return {

@@ -16,7 +16,7 @@ const bulky = (count) =>
   Array.from({ length: count }, (_, i) => ({ id: `r${i}`, launch: { command: ["x".repeat(1_000)] } }));
 
 describe("batches", () => {
-  test("stay within 512 KiB, and no call's events span two", () => {
+  test("stay within their limit, and no call's events span two", () => {
     const bench = new Bench();
     const sizes = [150, 240, 240, 1, 1, 155, 240];
     const { answers } = bench.deliver(

@@ -11,7 +11,9 @@ import { Timers } from "./decide/timers.js";
 import { Draft } from "./draft.js";
 import { decideInput } from "./inputs.js";
 import { Liveness } from "./liveness.js";
+import { OrderBacklog } from "./order-backlog.js";
 import type { Replica } from "./replica.js";
+import { ReplyQueue } from "./reply-queue.js";
 import type { CommitterSettings } from "./settings.js";
 
 /** While timers run, the clock is logged this often. A failover delays them by no more than this and its own length. */
@@ -51,7 +53,7 @@ export interface LeaderOptions {
   readonly dropsReplies?: boolean;
 }
 
-/** What may leave now. Once the bus has it, and all taken before it, pass `revision` to `published`. */
+/** What may leave now. Once the bus has it, and all taken before it, pass `revision` to `published`, once for each. */
 export interface Output {
   readonly revision: number;
   readonly messages: readonly Outgoing[];
@@ -71,23 +73,25 @@ export class Leader {
   readonly #timers: Timers;
   /** The cluster's clock less the elapsed time. */
   readonly #clockOffsetMs: number;
-  #durableRevision: number;
-  #durable: Outgoing[] = [];
+  /** The last revision whose output has been released for sending. */
+  #releasedRevision: number;
+  #released: Outgoing[] = [];
+  /** How many outputs have been taken and published, and the count at which the last slice of replies is published. */
+  readonly #outputs = { taken: 0, published: 0, lastSlice: 0 };
 
   constructor(options: LeaderOptions, now: Now) {
-    const { replica, settings, bus, partitionCount, newId, observer, dropsReplies = false } = options;
+    const { replica, settings, bus, partitionCount, newId, observer } = options;
     const { state } = replica;
     this.state = state;
     this.#options = options;
     this.#clockOffsetMs = replica.clockMs - Math.floor(now.elapsedMs);
-    this.#durableRevision = state.revision;
+    this.#releasedRevision = replica.published;
     this.#draft = new Draft({
       state,
       epoch: state.epoch + 1,
       bus,
       partitionCount,
       newId,
-      dropsReplies,
       onOpen: () => observer?.began?.(state),
     });
     this.#draft.published = replica.published;
@@ -95,6 +99,8 @@ export class Leader {
       state,
       settings,
       draft: this.#draft,
+      orders: new OrderBacklog(state, this.#draft),
+      replies: new ReplyQueue(),
       nodeLiveness: new Liveness(),
       masterLiveness: new Liveness(),
       coordinator: new Coordinator(state, settings),
@@ -110,17 +116,15 @@ export class Leader {
     }
     this.sources = sourcesOf(state, options);
 
-    // The events topic needs no repeat: its followers see the gap, and fill it from the store.
-    const again = replica.unpublished.flatMap(({ outputs }) => outputs.encode(partitionCount, state.queueLimit));
     this.#setTime(now);
     this.#emit({ type: "EpochStarted", leader: options.name, bus });
-    this.#draft.outputs.others = again;
+    this.#sendAgain(replica);
     this.#draft.seal();
   }
 
   /** When to call `tick`, in elapsed time. */
   get wakeAtMs(): number {
-    return this.#timers.nextMs - this.#clockOffsetMs;
+    return Math.min(this.#timers.nextMs, this.#context.orders.nextMs) - this.#clockOffsetMs;
   }
 
   /** How many batches wait for the store. */
@@ -141,6 +145,7 @@ export class Leader {
       if (letter !== null) this.#options.onDeadLetter?.(letter);
     }
     this.#timers.run();
+    this.#context.orders.sendSlices();
   }
 
   tick(now: Now): void {
@@ -173,23 +178,47 @@ export class Leader {
 
   /** The store has the batch that `nextAppend` gave. */
   appended(): void {
-    this.#durableRevision = present(this.#draft.sealed[0]?.batch, "the appended batch").revision;
     this.#release();
   }
 
+  /** Long replies come one slice at a time, so ask again after each `published`. */
   takeOutput(): Output | null {
-    if (this.#durable.length === 0) return null;
-    const messages = this.#durable;
-    this.#durable = [];
-    return { revision: this.#durableRevision, messages };
+    const { replies } = this.#context;
+    const outputs = this.#outputs;
+    const messages = this.#released;
+    if (replies.takenThrough < Infinity && (outputs.published >= outputs.lastSlice || replies.overfull)) {
+      replies.takeSlice(messages);
+      outputs.lastSlice = outputs.taken + 1;
+    }
+    if (messages.length === 0) return null;
+    this.#released = [];
+    outputs.taken++;
+    return { revision: Math.min(this.#releasedRevision, replies.takenThrough), messages };
   }
 
   published(revision: number): void {
+    this.#outputs.published++;
     this.#draft.published = Math.max(this.#draft.published, revision);
   }
 
   #release(): void {
-    this.#durable = this.#durable.concat(this.#draft.sealed.shift()?.messages ?? []);
+    const { batch, replies, messages } = present(this.#draft.sealed.shift(), "a sealed parcel");
+    if (batch !== null) this.#released.push({ topic: "events", key: null, value: batch.bytes });
+    if (!this.#options.dropsReplies) this.#context.replies.add(replies, this.#releasedRevision, this.#released);
+    for (const message of messages) this.#released.push(message);
+    this.#releasedRevision = batch?.revision ?? this.#releasedRevision;
+  }
+
+  /** Repeats what the last leader may not have sent. The followers of `events` fill their own gap from the store. */
+  #sendAgain({ unpublished }: Replica): void {
+    const { orders } = this.#context;
+    for (const { replies, ordered } of unpublished.splice(0)) {
+      for (const reply of replies) this.#draft.outputs.replies.push(reply);
+      for (const [node, { incarnation, after }] of ordered) {
+        if (node.incarnation === incarnation && node.lostSinceMs === null) orders.resend(node, after);
+      }
+    }
+    orders.sendSlices();
   }
 
   #setTime({ wallMs, elapsedMs }: Now): void {
@@ -216,7 +245,7 @@ export class Leader {
   }
 
   #nodeChanged(name: string): void {
-    const { nodeLiveness, coordinator, awaitingCall } = this.#context;
+    const { nodeLiveness, coordinator, awaitingCall, orders } = this.#context;
     const node = this.state.nodes.get(name);
     if (node === undefined) return;
     this.#timers.nodeChanged(node);
@@ -225,6 +254,7 @@ export class Leader {
       return;
     }
     nodeLiveness.forget(node);
+    orders.forget(node);
     awaitingCall.delete(node);
     coordinator.noteQueue(node, 0, this.#draft.clockMs);
   }
@@ -234,7 +264,7 @@ export class Leader {
       this.#draft.outputs.notice(application, notice);
       this.#timers.applicationChanged(application);
     },
-    order: (node, order) => this.#draft.outputs.order(node, order),
+    order: (node, order) => this.#context.orders.add(node, order),
     granted: (container) => {
       this.#timers.containerChanged(container);
       this.#options.observer?.granted?.(container);

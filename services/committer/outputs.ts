@@ -1,46 +1,44 @@
-import type { Effects } from "../core/effects.js";
-import { acknowledgedNotices } from "../core/evolve/notices.js";
-import type { Answer, Instruction, Launch, NodeOrders, Notice, Order, Policy } from "../core/messages.generated.js";
-import { ordersAfter } from "../core/orders.js";
-import { type Application, type Node, none } from "../core/state.js";
-import type { Outgoing, Topic } from "../platform/bus/bus.js";
+import type { Answer, Instruction, NodeOrders, Notice, Order, Policy } from "../core/messages.generated.js";
+import { type Application, none } from "../core/state.js";
+import type { Outgoing } from "../platform/bus/bus.js";
 import { partitionOf } from "../platform/bus/partition.js";
 import { codecs } from "../platform/codec/codecs.js";
+import { fullMessageBytes, inChunks, nodeOrdersBytes, orderBytes } from "./message-size.js";
 
-/** With the largest single item on top, a message stays under a stock broker's 1 MB. */
-const messageBytes = 300_000;
-/** A master that is further behind asks again. */
-const mostNoticesResent = 50_000;
-
-interface ReplyDraft {
+/** What one application is told. It may take many messages. */
+export interface ReplyDraft {
   readonly application: string;
   readonly answers: Answer[];
+  /** The number of the notice before the first of `notices`. */
   readonly after: number;
   readonly notices: Notice[];
   policy: Policy | null;
 }
 
+/** What one node is told. The fields are those of `NodeOrders`. */
 export interface OrdersDraft {
   readonly node: string;
   readonly incarnation: number;
-  after: number;
+  readonly after: number;
   through: number;
-  orders: Order[];
+  readonly orders: Order[];
   acknowledged: number;
   strays: readonly number[];
   instruction: Instruction;
 }
 
 /** What leaves once one batch is durable, gathered into few messages: one per application, one per partition of nodes. */
-export class Outputs implements Effects {
-  readonly #replies: ReplyDraft[] = [];
+export class Outputs {
+  readonly replies: ReplyDraft[] = [];
+  readonly others: Outgoing[] = [];
   readonly #replyTo = new Map<string, ReplyDraft>();
   readonly #orders: OrdersDraft[] = [];
   readonly #ordersFor = new Map<string, OrdersDraft>();
-  others: Outgoing[] = [];
+  /** The size of the orders that go out with the batch that gave them. `OrderBacklog` keeps the count. */
+  directOrderBytes = 0;
 
   get empty(): boolean {
-    return this.#replies.length + this.#orders.length + this.others.length === 0;
+    return this.replies.length + this.#orders.length + this.others.length === 0;
   }
 
   notice(application: Application, notice: Notice): void {
@@ -51,20 +49,17 @@ export class Outputs implements Effects {
   reply(application: string, lastNotice: number): ReplyDraft {
     const open = this.#replyTo.get(application);
     if (open !== undefined && open.after + open.notices.length === lastNotice) return open;
-    return this.#startReply(application, lastNotice, []);
+    return this.startReply(application, lastNotice, []);
   }
 
-  resendNotices(application: Application): void {
-    const notices = application.outbox?.slice(0, mostNoticesResent) ?? [];
-    if (notices.length > 0) this.#startReply(application.id, acknowledgedNotices(application), notices);
+  startReply(application: string, after: number, notices: Notice[]): ReplyDraft {
+    const draft = { application, answers: [], after, notices, policy: null };
+    this.replies.push(draft);
+    this.#replyTo.set(application, draft);
+    return draft;
   }
 
-  order(node: Node, order: Order): void {
-    const draft = this.tell(node.name, node.incarnation, order.number - 1);
-    draft.orders.push(order);
-    draft.through = order.number;
-  }
-
+  /** The entry for a node whose next order would follow `lastOrder`. */
   tell(node: string, incarnation: number, lastOrder: number): OrdersDraft {
     const open = this.#ordersFor.get(node);
     if (open?.incarnation === incarnation && open.through === lastOrder) return open;
@@ -83,115 +78,36 @@ export class Outputs implements Effects {
     return draft;
   }
 
-  resendOrders(node: Node, applied: number): void {
-    const draft = this.tell(node.name, node.incarnation, node.lastOrder);
-    if (draft.after <= applied) return;
-    draft.after = applied;
-    draft.orders = ordersAfter(node, applied);
-  }
-
-  dropReplies(): void {
-    this.#replies.length = 0;
-    this.#replyTo.clear();
-  }
-
-  encode(partitionCount: (topic: Topic) => number, queueLimit: number): Outgoing[] {
-    const messages: Outgoing[] = [];
-    for (const draft of this.#replies) encodeReply(draft, messages);
+  /** The messages for the `assignments` topic. */
+  encodeOrders(partitions: number, queueLimit: number): Outgoing[] {
     const byPartition = new Map<number, NodeOrders[]>();
     for (const draft of this.#orders) {
-      const partition = partitionOf(draft.node, partitionCount("assignments"));
+      const partition = partitionOf(draft.node, partitions);
       const list = byPartition.get(partition) ?? [];
       byPartition.set(partition, list);
       list.push(...splitOrders(draft, queueLimit));
     }
+    const messages: Outgoing[] = [];
     for (const [partition, list] of byPartition) {
       for (const nodes of inChunks(list, nodeOrdersBytes)) {
         const value = codecs.Assignments.encode({ nodes, localStarts: none });
         messages.push({ topic: "assignments", key: null, partition, value });
       }
     }
-    return messages.concat(this.others);
-  }
-
-  #startReply(application: string, after: number, notices: Notice[]): ReplyDraft {
-    const draft = { application, answers: [], after, notices, policy: null };
-    this.#replies.push(draft);
-    this.#replyTo.set(application, draft);
-    return draft;
+    return messages;
   }
 }
 
-/** Answers go first, so that a master is registered before its notices come. */
-function encodeReply(draft: ReplyDraft, messages: Outgoing[]): void {
-  const { application, policy } = draft;
-  let { after } = draft;
-  let answersLeft = draft.answers.length;
-  for (const chunk of inChunks<Answer | Notice>([...draft.answers, ...draft.notices], replyItemBytes)) {
-    const answers = chunk.slice(0, answersLeft) as Answer[];
-    const notices = chunk.slice(answersLeft) as Notice[];
-    const value = codecs.Reply.encode({ application, answers, after, notices, policy });
-    messages.push({ topic: "replies", key: application, value });
-    answersLeft -= answers.length;
-    after += notices.length;
-  }
-}
-
+/** If the orders take several messages, the acknowledgement, the strays and the instruction follow in one more. */
 function splitOrders(draft: OrdersDraft, queueLimit: number): NodeOrders[] {
+  const whole = { ...draft, queueLimit };
+  if (nodeOrdersBytes(whole) <= fullMessageBytes) return [whole];
   let { after } = draft;
-  return inChunks(draft.orders, orderBytes).map((orders, i, chunks) => {
-    const through = i === chunks.length - 1 ? draft.through : (orders.at(-1)?.number ?? after);
-    const part = { ...draft, after, through, orders, queueLimit };
+  const parts = inChunks(draft.orders, orderBytes).map((orders): NodeOrders => {
+    const through = orders.at(-1)?.number ?? after;
+    const part = { ...whole, after, through, orders, acknowledged: 0, strays: none, instruction: "NONE" as const };
     after = through;
     return part;
   });
-}
-
-/** At least one chunk, even of nothing. */
-export function inChunks<Item>(items: readonly Item[], bytesOf: (item: Item) => number): Item[][] {
-  let chunk: Item[] = [];
-  const chunks = [chunk];
-  let bytes = 0;
-  for (const item of items) {
-    const size = bytesOf(item);
-    if (bytes + size > messageBytes && chunk.length > 0) {
-      chunk = [];
-      chunks.push(chunk);
-      bytes = 0;
-    }
-    chunk.push(item);
-    bytes += size;
-  }
-  return chunks;
-}
-
-// The sizes below are upper bounds of the encoding.
-
-function replyItemBytes(item: Answer | Notice): number {
-  switch (item.type) {
-    case "Registered":
-      return messageBytes;
-    case "Granted":
-      return item.containers.reduce((sum, { node, gpus }) => sum + node.length + gpus.length + 20, 3_000);
-    case "Started":
-      return 300 + item.ports.length * 140;
-    case "Warned":
-    case "Spared":
-      return 3_000 + item.containers.length * 8;
-    default:
-      return 300 + ("message" in item ? 3 * item.message.length : 0);
-  }
-}
-
-function nodeOrdersBytes({ orders, strays }: NodeOrders): number {
-  return orders.reduce((sum, order) => sum + orderBytes(order), 200 + strays.length * 8);
-}
-
-const launchBytes = new WeakMap<Launch, number>();
-
-function orderBytes(order: Order): number {
-  if (order.type !== "StartOrder") return 100;
-  const bytes = launchBytes.get(order.launch) ?? Buffer.byteLength(JSON.stringify([order.launch, order.size]));
-  launchBytes.set(order.launch, bytes);
-  return 1_300 + bytes + (order.gang?.hosts.length ?? 0);
+  return [...parts, { ...whole, after, orders: none }];
 }

@@ -1,15 +1,23 @@
 import { applyBatch } from "../core/evolve/evolve.js";
 import type { Announcement, Batch } from "../core/messages.generated.js";
-import type { State } from "../core/state.js";
-import { Outputs } from "./outputs.js";
+import type { Node, State } from "../core/state.js";
+import { Outputs, type ReplyDraft } from "./outputs.js";
+
+/** What a batch gave to send. The orders themselves are not kept, because the state gives them again. */
+interface UnpublishedOutput {
+  readonly revision: number;
+  readonly replies: readonly ReplyDraft[];
+  /** For each node that got orders, the number before the first of them. */
+  readonly ordered: ReadonlyMap<Node, { readonly incarnation: number; readonly after: number }>;
+}
 
 /**
- * A standby's view of the log. Beside the state it keeps the replies and orders of the batches that are not known to
+ * A standby's view of the log. Beside the state it keeps the output of the batches that are not known to
  * be published, which it must send again if it takes the lead.
  */
 export class Replica {
   readonly state: State;
-  unpublished: { readonly revision: number; readonly outputs: Outputs }[] = [];
+  unpublished: UnpublishedOutput[] = [];
   #published: number;
   #announcedClockMs = 0;
 
@@ -34,9 +42,20 @@ export class Replica {
       this.#published = published;
       this.unpublished = this.unpublished.filter((kept) => kept.revision > published);
     }
-    const outputs = revision > this.#published ? new Outputs() : undefined;
-    applyBatch(this.state, batch, hash, outputs);
-    if (outputs !== undefined) this.unpublished.push({ revision, outputs });
+    if (revision <= this.#published) {
+      applyBatch(this.state, batch, hash);
+      return;
+    }
+    const outputs = new Outputs();
+    const ordered = new Map<Node, { incarnation: number; after: number }>();
+    applyBatch(this.state, batch, hash, {
+      notice: (application, notice) => outputs.notice(application, notice),
+      order: (node, { number }) => {
+        const { incarnation } = node;
+        if (ordered.get(node)?.incarnation !== incarnation) ordered.set(node, { incarnation, after: number - 1 });
+      },
+    });
+    this.unpublished.push({ revision, replies: outputs.replies, ordered });
   }
 
   announce({ clockMs }: Announcement): void {

@@ -2,12 +2,18 @@
 export const limits = {
   /** One message on an input topic, and so one call. */
   messageBytes: 256 * 1024,
-  batchBytes: 512 * 1024,
+  /** The largest gang, with the longest names and the most devices, fits in a proposal, and its events in a batch. */
+  proposalBytes: 950_000,
+  batchBytes: 1_000_000,
   idLength: 128,
   nameLength: 256,
   messageLength: 2_000,
   urlLength: 8_192,
   pathLength: 4_096,
+  /** Of an argument, or a variable with its name. Linux starts no process with a longer one: see execve(2). */
+  argumentBytes: 131_071,
+  /** Each also takes a pointer, and all must fit in the 2 MiB that Linux allows by default. */
+  arguments: 100_000,
   groups: 1_024,
   expressionLength: 4_096,
   expressionDepth: 32,
@@ -18,6 +24,8 @@ export const limits = {
   count: 10_000_000,
   gangMembers: 4_096,
   gangRequests: 256,
+  /** With the largest launch, a member's start order still fits in one message. */
+  gangHostsBytes: 700_000,
   tags: 32,
   preferredPlaces: 1_000,
   avoidedNodes: 100_000,

@@ -1,6 +1,7 @@
 import { present } from "./errors.js";
+import { isLocalContainer } from "./ids.js";
 import type { ExecutionOrder, Order, Rendezvous, StartOrder, StopOrder } from "./messages.generated.js";
-import { type Container, firstOfGang, type Node, none } from "./state.js";
+import { type Container, firstOfGang, type Node, none, type State } from "./state.js";
 
 /** Orders are derived from the state, so that a lost one can be made again without having been kept. */
 
@@ -41,7 +42,7 @@ export function executionOrder(container: Container): ExecutionOrder {
   };
 }
 
-/** The node's orders after that number which still matter. */
+/** The orders after that number for the node's containers, by rising number. */
 export function ordersAfter(node: Node, applied: number): Order[] {
   const orders: Order[] = [];
   for (const container of node.containers) {
@@ -50,6 +51,16 @@ export function ordersAfter(node: Node, applied: number): Order[] {
     if (container.stopOrder > applied) orders.push(stopOrder(container));
   }
   return orders.sort((a, b) => a.number - b.number);
+}
+
+/**
+ * Whether an order that is sent late is still of use. A container that is being stopped need not start, since a node
+ * reports the end even of one that it never had. One that a proxy granted may be there already, and needs its number.
+ */
+export function stillMatters(state: State, order: Order): boolean {
+  const container = state.containers.get(order.container);
+  if (container === undefined) return false;
+  return order.type !== "StartOrder" || container.stopping === null || isLocalContainer(container.id);
 }
 
 function rendezvousOf({ request, index }: Container): Rendezvous | null {

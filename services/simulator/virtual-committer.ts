@@ -121,14 +121,22 @@ export class VirtualCommitter {
 
   /** An append takes no time. */
   #commit(leader: Leader): void {
-    const { agenda, store, latencyMs } = this.#around;
+    const { store } = this.#around;
     for (let batch = leader.nextAppend(); batch !== null; batch = leader.nextAppend()) {
       assert(store.appendNow(batch) === "appended", "one leader writes at a time");
       leader.appended();
     }
+    this.#publish(leader);
+  }
+
+  #publish(leader: Leader): void {
+    const { agenda, latencyMs } = this.#around;
     const output = leader.takeOutput();
     if (!output) return;
     for (const message of output.messages) this.#around.publish(message, leader.state);
-    agenda.at(agenda.nowMs + latencyMs, () => leader.published(output.revision));
+    agenda.at(agenda.nowMs + latencyMs, () => {
+      leader.published(output.revision);
+      if (this.#up && leader === this.#leader) this.#publish(leader);
+    });
   }
 }

@@ -6,7 +6,7 @@ import { callProblem, describeProblem } from "../../core/validation/index.js";
 import { checkRequests, findQueue, withTimeLimits } from "./admission.js";
 import { applyAllocate, checkAllocate } from "./allocate.js";
 import { answer, type Context, clip, type Refusal } from "./context.js";
-import { registeredPages } from "./registered.js";
+import { resendNotices, sendRegistered } from "./registered.js";
 
 /** The master protocol: who may call, in which attempt and in which order. `bytes` is the message's size. */
 export function decideCall(context: Context, call: Call, bytes: number): void {
@@ -100,8 +100,7 @@ function registerAgain(context: Context, application: Application, call: Call, b
 
 function welcome(context: Context, application: Application, { nonce }: Register): void {
   if (application.timeoutMs !== null) context.masterLiveness.heard(application);
-  answer(context, application.id, ...registeredPages(application, nonce));
-  context.draft.outputs.resendNotices(application);
+  sendRegistered(context, application, nonce);
 }
 
 function allocate(context: Context, application: Application, call: Call, body: Allocate, bytes: number): void {
@@ -128,7 +127,7 @@ function allocate(context: Context, application: Application, call: Call, body: 
 
 function keepAlive(context: Context, application: Application, { received, resend }: KeepAlive): void {
   acknowledge(context, application, received);
-  if (resend) context.draft.outputs.resendNotices(application);
+  if (resend) resendNotices(context, application);
   answer(context, application.id);
 }
 

@@ -3,6 +3,8 @@ import type { Application, Node, State } from "../../core/state.js";
 import type { Coordinator } from "../coordinator.js";
 import type { Draft } from "../draft.js";
 import type { Liveness } from "../liveness.js";
+import type { OrderBacklog } from "../order-backlog.js";
+import type { ReplyQueue } from "../reply-queue.js";
 import type { CommitterSettings } from "../settings.js";
 
 /** What a decision may read and do. Besides `state`, all of it is a leader's own and starts afresh with the next. */
@@ -10,6 +12,8 @@ export interface Context {
   readonly state: State;
   readonly settings: CommitterSettings;
   readonly draft: Draft;
+  readonly orders: OrderBacklog;
+  readonly replies: ReplyQueue;
   readonly nodeLiveness: Liveness<Node>;
   readonly masterLiveness: Liveness<Application>;
   readonly coordinator: Coordinator;

@@ -3,13 +3,12 @@ import { addToDigest } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
 import type { Heartbeat, Instruction, LocalStartTaken, ProcessEnded, Report } from "../../core/messages.generated.js";
 import type { Container, Node } from "../../core/state.js";
+import { orderTimeoutMs } from "../order-backlog.js";
 import type { OrdersDraft } from "../outputs.js";
 import { type Context, clip, type NodeWatch } from "./context.js";
 
 /** Heartbeats are not events: only what they change is logged, and any difference from the log is repaired. */
 
-/** An order that a node has not applied after this long is sent again. */
-const orderRepeatMs = 1_500;
 /** A proxy's call is on the bus before its containers start. After this much flow, one that has not come never will. */
 const callWaitMs = 5_000;
 
@@ -19,6 +18,7 @@ export function decideHeartbeat(context: Context, heartbeat: Heartbeat): void {
   const { draft } = context;
   const { reports, acknowledged } = heartbeat;
   context.nodeLiveness.heard(node);
+  context.orders.heard(node, heartbeat.applied);
   context.coordinator.noteQueue(node, heartbeat.waiting, draft.clockMs);
   const watch = watchOf(context, node);
 
@@ -32,7 +32,7 @@ export function decideHeartbeat(context: Context, heartbeat: Heartbeat): void {
     }
     watch.reported = Math.max(watch.reported, acknowledged + taken);
     // The strays travel with the acknowledgement, so the node cannot get the second without the first.
-    const orders = tell(context, node);
+    const orders = context.orders.tell(node);
     orders.acknowledged = Math.max(orders.acknowledged, acknowledged + taken);
     addStrays(orders, settled.strays);
   }
@@ -158,11 +158,12 @@ function end(context: Context, { id, stopping }: Container, report: Omit<Process
   });
 }
 
-function repeatOrders({ draft }: Context, node: Node, watch: NodeWatch, { applied, missedOrders }: Heartbeat): void {
+function repeatOrders(context: Context, node: Node, watch: NodeWatch, { applied, missedOrders }: Heartbeat): void {
+  const { draft, orders } = context;
   if (watch.behind !== null && applied >= watch.behind.order) watch.behind = null;
-  if (applied === node.lastOrder) return;
-  const overdue = watch.behind !== null && draft.clockMs - watch.behind.sinceMs >= orderRepeatMs;
-  if (missedOrders || overdue) draft.outputs.resendOrders(node, applied);
+  if (applied === orders.sentThrough(node)) return;
+  const overdue = watch.behind !== null && draft.clockMs - watch.behind.sinceMs >= orderTimeoutMs;
+  if (missedOrders || overdue) orders.resend(node, applied);
   if (watch.behind === null || overdue) watch.behind = { order: applied + 1, sinceMs: draft.clockMs };
 }
 
@@ -176,7 +177,7 @@ function compareHoldings(context: Context, node: Node, { applied, digest, held }
   }
   if (expected === digest) return;
   if (held === null) {
-    tell(context, node).instruction = "LIST_HELD";
+    context.orders.tell(node).instruction = "LIST_HELD";
     return;
   }
   const present = new Set(held);
@@ -186,15 +187,11 @@ function compareHoldings(context: Context, node: Node, { applied, digest, held }
     context.draft.boundary();
   }
   addStrays(
-    tell(context, node),
+    context.orders.tell(node),
     held.filter((id) => context.state.containers.get(id)?.node !== node),
   );
 }
 
 function addStrays(orders: OrdersDraft, strays: readonly number[]): void {
   if (strays.length > 0) orders.strays = [...new Set([...orders.strays, ...strays])];
-}
-
-function tell({ draft }: Context, node: Node): OrdersDraft {
-  return draft.outputs.tell(node.name, node.incarnation, node.lastOrder);
 }

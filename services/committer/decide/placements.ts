@@ -5,6 +5,7 @@ import { hashText } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
 import type { Placement, ProposalPart, RefusalReason } from "../../core/messages.generated.js";
 import { occupy } from "../../core/occupancy.js";
+import { roomBytes } from "../../core/proposal-size.js";
 import { firstOfGang, type Gang, gangOf, type LiveRequest, none, type Spot, type State } from "../../core/state.js";
 import { addTo } from "../../core/tags.js";
 import { type Context, clip } from "./context.js";
@@ -26,6 +27,8 @@ interface Accepted extends Spot {
 const gangPorts = { first: 20_000, count: 10_000 };
 /** Keeps a gang's events, which cannot be split, within one batch. */
 const brokeBytesPerGang = 12_000;
+/** What a grant adds to its placement, with an id and an index. */
+const grantBytes = 16;
 
 export function decidePlacements(context: Context, placements: readonly Placement[], refuse: Refuse): void {
   for (let next = 0; next < placements.length; ) {
@@ -84,6 +87,17 @@ function decideGang(context: Context, gang: Gang, placements: readonly Placement
     for (const placement of placements) refuse(placement, "PLACEMENT", refusal ?? "MALFORMED", placement.nodes.length);
     return;
   }
+  const hostsBytes = accepted.reduce((sum, { node }) => sum + node.spec.host.length + 1, -1);
+  if (hostsBytes > limits.gangHostsBytes) {
+    for (const placement of placements) refuse(placement, "PLACEMENT", "NO_DEMAND", placement.nodes.length);
+    rejectGang(
+      context,
+      gang,
+      `its members' host names take ${hostsBytes} bytes, and the limit is ${limits.gangHostsBytes}`,
+    );
+    return;
+  }
+  context.draft.makeRoom(roomBytes(placements) + grantBytes * accepted.length + brokeBytesPerGang);
   let brokeBytes = 0;
   for (const request of gang.requests) {
     const members = accepted.filter((spot) => spot.request === request) as [Accepted];
@@ -95,6 +109,14 @@ function decideGang(context: Context, gang: Gang, placements: readonly Placement
   const port = gangPorts.first + (hashText(application.id, state.nextContainer) % gangPorts.count);
   context.emit({ type: "GangFormed", application: application.id, request: spec.id, port });
   context.draft.boundary();
+}
+
+function rejectGang({ draft, emit }: Context, gang: Gang, message: string): void {
+  for (const { application, spec, open: count } of gang.requests) {
+    const about = { application: application.id, request: spec.id };
+    emit({ type: "RequestRejected", ...about, count, reason: "COULD_NOT_SCHEDULE_ON_NODE", message });
+  }
+  draft.boundary();
 }
 
 /** Each accepted spot stays occupied, so that the next is checked with it in place. The caller undoes that. */

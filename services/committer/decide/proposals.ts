@@ -12,6 +12,7 @@ import type {
   Rejection,
 } from "../../core/messages.generated.js";
 import { afterPreemptions, applyPlan, checkPreemption, type Plan } from "../../core/preemption.js";
+import { roomBytes, victimsBytes } from "../../core/proposal-size.js";
 import { refreshShares } from "../../core/shares.js";
 import { firstOfGang, gangOf, type LiveRequest, type Spot, type State } from "../../core/state.js";
 import { addTo } from "../../core/tags.js";
@@ -103,6 +104,7 @@ function decidePreemptions(context: Context, preemptions: readonly Preemption[],
   });
   for (const { room, victims } of accepted) {
     const warningMs = settings.preemptionWarningMs;
+    context.draft.makeRoom(roomBytes(room) + victimsBytes(victims));
     context.emit({ type: "PreemptionWarned", preemption: state.nextOrdinal, room, victims, warningMs });
     context.draft.boundary();
   }
@@ -114,6 +116,7 @@ function decideReservation(context: Context, room: readonly Placement[], refuse:
     if (state.reservation !== null) context.emit({ type: "RoomReserved", room });
     return;
   }
+  context.draft.makeRoom(roomBytes(room));
   const spots = unitOf(state, room);
   const misfit = spots?.map(({ request, node }) => suitable(state, request, node)).find((found) => found !== null);
   if (spots === null || misfit) refuse(room[0], "RESERVATION", misfit?.reason ?? "NO_DEMAND", 1);

@@ -1,10 +1,36 @@
 import { acknowledgedNotices } from "../../core/evolve/notices.js";
 import type { HeldContainer, OpenRequest, Registered } from "../../core/messages.generated.js";
 import { type Application, type Container, phaseOf } from "../../core/state.js";
-import { inChunks } from "../outputs.js";
+import { inChunks } from "../message-size.js";
+import type { Context } from "./context.js";
+
+/** A master that is further behind asks again. */
+const mostNoticesResent = 50_000;
+/** A reply of more containers, requests or notices than this is a recap: see `ReplyQueue.hasRecap`. */
+const shortReplyItems = 100;
+
+/** Answers a Register. While a recap is on its way the call is not answered, and the master repeats it. */
+export function sendRegistered(context: Context, application: Application, nonce: string): void {
+  const { draft, replies } = context;
+  if (replies.hasRecap(application.id)) return;
+  const reply = draft.outputs.reply(application.id, application.lastNotice);
+  for (const page of registeredPages(application, nonce)) reply.answers.push(page);
+  resendNotices(context, application);
+  const long = application.live + application.waiting.size > shortReplyItems;
+  if (long && !replies.hasRecap(application.id)) replies.noteRecap(reply);
+}
+
+/** Sends the notices that the master has not acknowledged again, unless a recap is on its way. */
+export function resendNotices({ draft, replies }: Context, application: Application): void {
+  if (replies.hasRecap(application.id)) return;
+  const notices = application.outbox?.slice(0, mostNoticesResent) ?? [];
+  if (notices.length === 0) return;
+  const reply = draft.outputs.startReply(application.id, acknowledgedNotices(application), notices);
+  if (notices.length > shortReplyItems) replies.noteRecap(reply);
+}
 
 /** What a master needs to carry on: its live containers and its open requests. */
-export function registeredPages(application: Application, nonce: string): Registered[] {
+function registeredPages(application: Application, nonce: string): Registered[] {
   const containers = [...application.requests.values()].flatMap((request) => request.containers.toArray().map(held));
   const requests = [...application.waiting].map(({ spec, role, open }) => ({ id: spec.id, role, open }));
   const pages = inChunks<HeldContainer | OpenRequest>([...containers, ...requests], (item) =>

@@ -187,13 +187,13 @@ export class Timers {
   }
 
   #setQueueLimit(): void {
-    const { state, coordinator, nodeLiveness, draft, emit } = this.#context;
+    const { state, coordinator, nodeLiveness, orders, emit } = this.#context;
     const limit = coordinator.takeLimit(nodeLiveness.size);
     if (limit === state.queueLimit) return;
     emit({ type: "QueueLimitSet", limit });
     // The others learn it with their next order.
     for (const node of state.nodes.values()) {
-      if (node.queued > 0) draft.outputs.tell(node.name, node.incarnation, node.lastOrder);
+      if (node.queued > 0) orders.tell(node);
     }
   }
 }

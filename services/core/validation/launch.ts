@@ -4,7 +4,7 @@ import { at, listProblem, type Problem, problem, quote, repeatProblem } from "./
 import { nameOf } from "./resources.js";
 import { durationProblem, idProblem, lengthProblem, patternProblem, urlProblem } from "./values.js";
 
-/** Arguments and variables are bounded by the size of the call that carries them. */
+/** The number of variables is bounded by the size of the call that carries them. */
 const unlimited = Number.POSITIVE_INFINITY;
 
 export function launchProblem(launch: Launch): Problem | null {
@@ -31,12 +31,18 @@ function portKey(name: string): string {
 
 function commandProblem(command: readonly string[]): Problem | null {
   if (command.length === 0 || command[0] === "") return problem("must start with the program to run");
-  return listProblem(command, unlimited, nulProblem);
+  return listProblem(command, limits.arguments, argumentProblem);
 }
 
 /** The text is never quoted, since users put credentials in arguments and variables. */
 function nulProblem(text: string): Problem | null {
   return text.includes("\0") ? problem("has a NUL character, which no process can be given") : null;
+}
+
+function argumentProblem(text: string): Problem | null {
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= limits.argumentBytes) return nulProblem(text);
+  return problem(`has ${bytes} bytes, and the limit is ${limits.argumentBytes}, the most that a process can be given`);
 }
 
 function cwdProblem(cwd: string): Problem | null {
@@ -50,7 +56,7 @@ function variableNameProblem(name: string): Problem | null {
 }
 
 function variableProblem({ name, value }: Variable): Problem | null {
-  return at("name", variableNameProblem(name)) ?? at("value", nulProblem(value));
+  return at("name", variableNameProblem(name)) ?? at("value", argumentProblem(`${name}=${value}`));
 }
 
 function secretsProblem({ env, secrets }: Launch): Problem | null {

@@ -2,6 +2,7 @@
 // nothing and decides nothing. These are doubles, and their log does not verify.
 import { randomUUID } from "node:crypto";
 import { Outputs } from "../../../dist/committer/outputs.js";
+import { ReplyQueue } from "../../../dist/committer/reply-queue.js";
 import { Term } from "../../../dist/committer/term.js";
 import { connectKafka } from "../../../dist/platform/bus/kafka/connect.js";
 import { BatchWriter, hashBatch } from "../../../dist/platform/codec/batch.js";
@@ -19,6 +20,7 @@ class IdleLeader {
   wakeAtMs = Infinity;
   #writer = new BatchWriter();
   #outputs = new Outputs();
+  #replies = new ReplyQueue();
   #sealed = [];
   #durable = [];
   #hash = Buffer.alloc(32);
@@ -60,7 +62,9 @@ class IdleLeader {
   }
 
   #seal() {
-    const messages = this.#outputs.encode((topic) => bus.partitionCount(topic), 10);
+    const messages = this.#outputs.encodeOrders(bus.partitionCount("assignments"), 10);
+    this.#replies.add(this.#outputs.replies, 0, messages);
+    while (this.#replies.takenThrough < Infinity) this.#replies.takeSlice(messages);
     this.#outputs = new Outputs();
     if (this.#writer.count === 0) {
       this.#durable.push(...messages);

@@ -1,7 +1,7 @@
 HEDDLE := node dist/cli/main.js
 INSTALLED := node_modules/.package-lock.json
 
-.PHONY: build demo dev cluster test lint generate bench bench-yarn soak chaos clean
+.PHONY: build demo dev cluster test lint generate release-schemas bench bench-yarn soak chaos clean
 
 build: $(INSTALLED)
 	@npm run --silent build
@@ -30,6 +30,9 @@ generate: $(INSTALLED)
 	@node infra/generate.mjs
 	@npm run --silent build
 	@node infra/generate-file-schemas.mjs
+
+release-schemas: generate
+	@node infra/generate.mjs --release $$(node -p 'require("./package.json").version')
 
 bench: build
 	@node test/bench/speed/run.mjs

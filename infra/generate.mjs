@@ -1,11 +1,11 @@
-// Writes what follows from schemas/*.avsc: the TypeScript types and schemas/fingerprints.json. It fails if a change
-// to the schemas would cut off a release in schemas/released/.
+// Writes what follows from schemas/*.avsc: the TypeScript types, schemas/fingerprints.json, and what each released
+// agent cannot read. It fails if a change to the schemas would cut off a release in schemas/released/.
 // With --check it writes nothing, and fails if a file is out of date or if a type or field has no doc.
 // With --release VERSION it also adds today's schemas to schemas/released/.
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import avro from "avsc";
-import { breakingChanges } from "./schema-changes.mjs";
+import { breakingChanges, orderGaps } from "./schema-changes.mjs";
 
 const root = new URL("../", import.meta.url);
 const primitives = new Map([
@@ -140,6 +140,25 @@ function readReleases() {
   });
 }
 
+function gapTable(releases, today) {
+  const rows = releases.flatMap((release) => {
+    const gaps = orderGaps(release, today);
+    return gaps.length === 0 ? [] : `  ${JSON.stringify([release.fingerprints.Assignments.fingerprint, gaps])},\n`;
+  });
+  return `// Generated from schemas/ by \`make generate\`. Do not edit.
+
+/** A place in a start order, named by its fields, where an older agent reads less than today's. */
+export type OrderGap =
+  /** The agent lacks the field, and acts as if it had this value. */
+  | { readonly path: readonly string[]; readonly default: unknown }
+  /** The agent lacks this symbol, or this record of a union. */
+  | { readonly path: readonly string[]; readonly unknown: string };
+
+/** By order format. A format that is not here carries every start order whole. */
+export const orderGaps = new Map<string, readonly OrderGap[]>([\n${[...new Set(rows)].join("")}]);
+`;
+}
+
 function addRelease(version, { fingerprints }) {
   if (!/^\d+\.\d+\.\d+$/.test(version)) throw new Error(`${version} is not a version such as 1.2.0`);
   const folder = `schemas/released/${version}/`;
@@ -152,10 +171,12 @@ function addRelease(version, { fingerprints }) {
 function main() {
   const { values } = parseArgs({ options: { check: { type: "boolean" }, release: { type: "string" } } });
   const today = readVersion("schemas/", values.check);
-  const faults = readReleases().flatMap((release) => breakingChanges(release, today));
+  const releases = readReleases();
+  const faults = releases.flatMap((release) => breakingChanges(release, today));
   if (faults.length > 0) throw new Error(faults.join("\n"));
   const outputs = {
     "services/core/messages.generated.ts": today.types,
+    "services/core/order-gaps.generated.ts": gapTable(releases, today),
     "schemas/fingerprints.json": today.listing,
   };
   const stale = Object.keys(outputs).filter((path) => {

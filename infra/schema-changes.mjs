@@ -1,7 +1,8 @@
 // Compares today's schemas with those of a release. Each is `{ named, fingerprints }`, as generate.mjs reads them.
 
-/** The messages that the committer writes in an older peer's schema. All others are only read across versions. */
-const writtenForOlderReaders = ["Reply", "Assignments"];
+/** The committer tells a peer's release by the schema of what it sends, and answers in that release's schema. */
+const answeredBy = { Call: "Reply", AdminCall: "Reply", Heartbeat: "Assignments" };
+const writtenForOlderReaders = Object.values(answeredBy);
 
 const isUnion = Array.isArray;
 const branchesOf = (schema) => (isUnion(schema) ? schema : [schema]);
@@ -100,5 +101,31 @@ export function breakingChanges(release, today) {
         (writtenForOlderReaders.includes(message) ? writingFault(change, release, today) : null),
     ),
   );
+  const changed = (message) => release.fingerprints[message]?.fingerprint !== today.fingerprints[message]?.fingerprint;
+  for (const [sent, answer] of Object.entries(answeredBy)) {
+    if (sent in release.fingerprints && changed(answer) && !changed(sent)) {
+      faults.push(`${answer} has changed, so ${sent} must too, or its senders could not be told apart. Add a field.`);
+    }
+  }
   return [...new Set(faults)].filter(Boolean).map((fault) => `against release ${release.version}: ${fault}`);
+}
+
+/** What a start order can say today that the release's agent cannot read. `OrderGap` in services/core describes each. */
+export function orderGaps(release, today) {
+  if (!release.named.has("StartOrder")) return [];
+  return [...differences(release, today, "StartOrder", "StartOrder")].flatMap(({ kind, path, name, field }) => {
+    if (kind === "newField" && !field.dispensable) return { path, default: whole(today, field.type, field.default) };
+    if (kind === "newSymbol" || kind === "newBranch") return { path, unknown: name };
+    return [];
+  });
+}
+
+/** A default as it is decoded: a record's may leave out the fields that have defaults of their own. */
+function whole(today, type, value) {
+  const [first] = branchesOf(type);
+  const schema = today.named.get(first) ?? first;
+  if (schema.type === "array") return value.map((item) => whole(today, schema.items, item));
+  if (schema.type !== "record") return value;
+  const given = (field) => (field.name in value ? value[field.name] : field.default);
+  return Object.fromEntries(schema.fields.map((field) => [field.name, whole(today, field.type, given(field))]));
 }

@@ -59,6 +59,7 @@ export async function startAllocator(options: AllocatorServiceOptions): Promise<
     store,
     bus,
     log,
+    metrics: options.metrics,
     from: state,
     onBatch(batch, hash) {
       allocator.apply(batch, hash, performance.now());

@@ -26,7 +26,7 @@ export function connectBus(bus: Bus, options: BusConnectionOptions): Connection 
   };
   const feed = new ReplyFeed(bus, {
     allPartitions,
-    onUndecodable: trouble,
+    onUndecodable: (_message, error) => trouble(error),
     onDeath: (error) => fail(new HeddleError("UNREACHABLE", `cannot read replies: ${(error as Error).message}`)),
   });
 

@@ -107,12 +107,13 @@ class RunningCommitter implements Committer {
   }
 
   async #standBy(election: Promise<void>): Promise<void> {
-    const { store, bus, log } = this.#options;
+    const { store, bus, log, metrics } = this.#options;
     const replica = this.#replica;
     const follower = await followLog({
       store,
       bus,
       log,
+      metrics,
       from: replica.state,
       signal: this.#stopping.signal,
       onBatch: (batch, hash) => replica.apply(batch, hash),

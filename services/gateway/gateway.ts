@@ -66,11 +66,12 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
       store,
       bus,
       log,
+      metrics,
       from: state,
       onBatch: (batch, hash) => audit.apply(batch, hash),
     });
     closers.push(() => follower.close());
-    const relay = new Relay({ bus, log, proxy: null });
+    const relay = new Relay({ bus, log, metrics, proxy: null });
     const agentLogs = new AgentLogs(options.key, options.nodeCa);
     closers.push(
       () => relay.close(),

@@ -3,6 +3,7 @@ import type { Heartbeat } from "../core/messages.generated.js";
 import type { Bus, Incoming } from "../platform/bus/bus.js";
 import { codecs, DecodeError } from "../platform/codec/codecs.js";
 import type { Telemetry } from "../platform/service.js";
+import { type UnreadableReporter, unreadableReporter } from "../platform/unreadable.js";
 import type { Agent } from "./agent.js";
 import type { AgentEffect, AgentInput } from "./agent-steps.js";
 import type { Journal } from "./journal.js";
@@ -26,6 +27,7 @@ export interface AgentLoopOptions extends Telemetry {
 export class AgentLoop {
   private readonly options: AgentLoopOptions;
   private readonly ended: Counter<"reason">;
+  readonly #reportUnreadable: UnreadableReporter;
   private inputs: AgentInput[] = [];
   private immediate: NodeJS.Immediate | null = null;
   private timer: NodeJS.Timeout | undefined;
@@ -36,6 +38,7 @@ export class AgentLoop {
 
   constructor(options: AgentLoopOptions) {
     this.options = options;
+    this.#reportUnreadable = unreadableReporter(options);
     const { agent } = options;
     const registers = [options.metrics];
     const help = "Containers that ended on this node.";
@@ -59,15 +62,15 @@ export class AgentLoop {
   }
 
   receive(messages: readonly Incoming[]): void {
-    const { name, log } = this.options;
-    for (const { value, offset } of messages) {
+    const { name } = this.options;
+    for (const message of messages) {
       try {
-        const { nodes, localStarts } = codecs.Assignments.decode(value);
+        const { nodes, localStarts } = codecs.Assignments.decode(message.value);
         for (const orders of nodes) if (orders.node === name) this.inputs.push({ type: "orders", orders });
         for (const start of localStarts) if (start.node === name) this.inputs.push({ type: "localStart", start });
       } catch (error) {
         if (!(error instanceof DecodeError)) throw error;
-        log.warn({ offset, cause: error.message }, "passed over an undecodable assignment");
+        this.#reportUnreadable(message, error);
       }
     }
     if (this.inputs.length > 0) this.step();

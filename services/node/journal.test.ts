@@ -1,6 +1,7 @@
 import { appendFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { fromJson } from "../platform/codec/from-json.js";
 import { temporaryFolder } from "./folder.fixture.js";
 import { Journal, readJournal } from "./journal.js";
 import type { Entry } from "./ledger.js";
@@ -41,4 +42,24 @@ it("does not grow with history", () => {
   const path = written(150_000, true);
   expect(statSync(path).size).toBeLessThan(2 ** 21);
   expect(readJournal(path, owner).entries.at(-1)).toEqual(applied(150_000));
+});
+
+it("gives what an earlier agent recorded the fields that it lacked, and refuses what only a later one knows", () => {
+  const { cwdOptional, ...launch } = fromJson("Launch", { command: ["true"] });
+  const numbers = { number: 1, container: 2, index: 0, count: 1, run: 1 };
+  const names = { application: "a", user: "u", request: "r", role: "r" };
+  const old = { type: "StartOrder", ...numbers, ...names, size: {}, gpus: [], execution: "GUARANTEED", launch };
+  const report = { type: "ProcessStarted", container: 2 };
+  const path = written(1, false);
+  const snapshot = { type: "Snapshot", reports: [report], containers: [{ order: old, size: {} }] };
+  appendFileSync(path, `${JSON.stringify([{ type: "Taken", order: old }, { type: "Reported", report }, snapshot])}\n`);
+  const order = { gang: null, launch: { cwdOptional: false }, size: { named: [] } };
+  expect(readJournal(path, owner).entries.slice(1)).toMatchObject([
+    { order },
+    { report: { ports: [] } },
+    { reports: [{ ports: [] }], containers: [{ order, size: { named: [] } }] },
+  ]);
+
+  appendFileSync(path, `${JSON.stringify([{ type: "Taken", order: { ...old, teleport: true } }])}\n`);
+  expect(() => readJournal(path, owner)).toThrow(/newer Heddle.*teleport/);
 });

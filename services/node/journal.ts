@@ -1,6 +1,7 @@
 import { appendFileSync, closeSync, fdatasyncSync, openSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { InputError } from "../core/errors.js";
+import { fromJson } from "../platform/codec/from-json.js";
 import type { Entry } from "./ledger.js";
 import { readIfThere } from "./runtime/processes.js";
 
@@ -38,61 +39,92 @@ export function readJournal(path: string, owner: JournalOwner): Recovered {
     const closed = lines.at(-1) === closedLine;
     if (closed) lines.pop();
     if (!closed && header.bootId !== owner.bootId) return { entries: [], problem: "the machine stopped abruptly" };
-    return { entries: lines.flatMap((line): Entry[] => JSON.parse(line)), problem: null };
+    return { entries: lines.flatMap((line): Entry[] => JSON.parse(line)).map(resolverFor(path)), problem: null };
   } catch (error) {
     if (error instanceof InputError) throw error;
     return { entries: [], problem: "it is damaged" };
   }
 }
 
+/** An earlier agent wrote the orders and reports in its own schemas, so the fields added since get their defaults. */
+function resolverFor(path: string): (entry: Entry) => Entry {
+  const resolve = <T>(typeName: string, value: T): T => {
+    try {
+      return fromJson<T>(typeName, value);
+    } catch (cause) {
+      throw new InputError(`${path} was written by a newer Heddle: ${(cause as Error).message}`, { cause });
+    }
+  };
+  return (entry) => {
+    switch (entry.type) {
+      case "Taken":
+        return { ...entry, order: resolve("StartOrder", entry.order) };
+      case "Reported":
+        return { ...entry, report: resolve(entry.report.type, entry.report) };
+      case "Snapshot":
+        return {
+          ...entry,
+          reports: entry.reports.map((report) => resolve(report.type, report)),
+          containers: entry.containers.map((held) => ({
+            ...held,
+            order: resolve("StartOrder", held.order),
+            size: resolve("Resources", held.size),
+          })),
+        };
+      default:
+        return entry;
+    }
+  };
+}
+
 /** The agent's entries on disk: a header, then one line for each record. */
 export class Journal {
-  private readonly path: string;
-  private readonly owner: JournalOwner;
-  private readonly snapshot: () => Entry;
-  private descriptor: number | null = null;
-  private bytesLeft = 0;
+  readonly #path: string;
+  readonly #owner: JournalOwner;
+  readonly #snapshot: () => Entry;
+  #descriptor: number | null = null;
+  #bytesLeft = 0;
 
   /** `snapshot` gives an entry that stands for all that were passed to `record`. */
   constructor(path: string, owner: JournalOwner, snapshot: () => Entry) {
-    this.path = path;
-    this.owner = owner;
-    this.snapshot = snapshot;
+    this.#path = path;
+    this.#owner = owner;
+    this.#snapshot = snapshot;
   }
 
   record(entries: readonly Entry[]): void {
-    if (this.descriptor === null || this.bytesLeft < 0) {
-      this.rewrite();
+    if (this.#descriptor === null || this.#bytesLeft < 0) {
+      this.#rewrite();
       return;
     }
     const line = `${JSON.stringify(entries)}\n`;
-    appendFileSync(this.descriptor, line);
-    if (this.owner.bootId === "") fdatasyncSync(this.descriptor);
-    this.bytesLeft -= line.length;
+    appendFileSync(this.#descriptor, line);
+    if (this.#owner.bootId === "") fdatasyncSync(this.#descriptor);
+    this.#bytesLeft -= line.length;
   }
 
   /** With `whole`, the journal stays good when the machine restarts. */
   close(whole: boolean): void {
-    if (this.descriptor === null) return;
+    if (this.#descriptor === null) return;
     if (whole) {
-      fdatasyncSync(this.descriptor);
-      appendFileSync(this.descriptor, `${closedLine}\n`);
-      fdatasyncSync(this.descriptor);
+      fdatasyncSync(this.#descriptor);
+      appendFileSync(this.#descriptor, `${closedLine}\n`);
+      fdatasyncSync(this.#descriptor);
     }
-    closeSync(this.descriptor);
-    this.descriptor = null;
+    closeSync(this.#descriptor);
+    this.#descriptor = null;
   }
 
-  private rewrite(): void {
-    const text = `${JSON.stringify({ version, ...this.owner })}\n${JSON.stringify([this.snapshot()])}\n`;
-    writeFileSync(`${this.path}.new`, text, { mode: 0o600, flush: true });
-    renameSync(`${this.path}.new`, this.path);
+  #rewrite(): void {
+    const text = `${JSON.stringify({ version, ...this.#owner })}\n${JSON.stringify([this.#snapshot()])}\n`;
+    writeFileSync(`${this.#path}.new`, text, { mode: 0o600, flush: true });
+    renameSync(`${this.#path}.new`, this.#path);
     // The rename must be durable, or a crash could bring back a closed journal that has since been gone on from.
-    const folder = openSync(dirname(this.path), "r");
+    const folder = openSync(dirname(this.#path), "r");
     fdatasyncSync(folder);
     closeSync(folder);
     this.close(false);
-    this.descriptor = openSync(this.path, "a");
-    this.bytesLeft = Math.max(leastBytesToCompact, 2 * text.length);
+    this.#descriptor = openSync(this.#path, "a");
+    this.#bytesLeft = Math.max(leastBytesToCompact, 2 * text.length);
   }
 }

@@ -30,6 +30,7 @@ export function addMasterProxy(server: FastifyInstance, options: ProxyOptions): 
   const forwarder = new Relay({
     bus,
     log,
+    metrics,
     proxy: node,
     onReply: (reply) => scheduler.hear(reply, performance.now()),
     onForget: (application) => scheduler.forget(application),

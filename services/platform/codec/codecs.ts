@@ -1,7 +1,8 @@
 import type * as messages from "../../core/messages.generated.js";
-import { type Codec, createCodec } from "./codec.js";
+import { type Codec, createCodec, type Format } from "./codec.js";
 import { fromJson } from "./from-json.js";
-import { releasedSchemas } from "./releases.js";
+import { lazy } from "./lazy.js";
+import { answerFormats, releasedSchemas } from "./releases.js";
 import { type MessageName, resolvedSchema } from "./schemas.js";
 
 export type { Codec, Format } from "./codec.js";
@@ -32,4 +33,16 @@ export const codecs = {
   Marker: codecOf<messages.Marker>("Marker"),
   Announcement: codecOf<messages.Announcement>("Announcement"),
   DeadLetter: codecOf<messages.DeadLetter>("DeadLetter"),
+} as const;
+
+function answeredIn(sent: MessageName, answer: MessageName): (bytes: Buffer | null) => Format {
+  const released = lazy(() => answerFormats(sent, answer));
+  return (bytes) => released().get(codecs[sent].formatOf(bytes) ?? "") ?? codecs[answer].fingerprint;
+}
+
+/** From a message that decodes, the format in which its sender reads what the committer sends back. */
+export const answerFormatOf = {
+  Call: answeredIn("Call", "Reply"),
+  AdminCall: answeredIn("AdminCall", "Reply"),
+  Heartbeat: answeredIn("Heartbeat", "Assignments"),
 } as const;

@@ -14,21 +14,22 @@ const primitives = {
   string: fc.oneof(fc.string(), fc.string({ unit: "binary", maxLength: 40 })),
 };
 
-/** Any value of a type of the contract. */
-export function anyValue(written: Schema): fc.Arbitrary<unknown> {
-  const schema = contract().named.get(written as string) ?? written;
+/** Any value of a type of the contract, or of a release's. */
+export function anyValue(written: Schema, definitions = contract()): fc.Arbitrary<unknown> {
+  const any = (inner: Schema) => anyValue(inner, definitions);
+  const schema = definitions.named.get(written as string) ?? written;
   if (typeof schema === "string") return primitives[schema];
-  if (isUnion(schema)) return fc.oneof(...schema.map(anyValue));
+  if (isUnion(schema)) return fc.oneof(...schema.map(any));
   switch (schema.type) {
     case "array":
-      return fc.array(anyValue(schema.items), { maxLength: 3 });
+      return fc.array(any(schema.items), { maxLength: 3 });
     case "enum":
       return fc.constantFrom(...schema.symbols);
     case "fixed":
       return fc.uint8Array({ minLength: schema.size, maxLength: schema.size }).map((bytes) => Buffer.from(bytes));
     case "record": {
-      const tag = contract().tagged.has(schema.name) ? { type: fc.constant(nameOf(schema)) } : {};
-      const fields = Object.fromEntries(schema.fields.map((field) => [field.name, anyValue(field.type)]));
+      const tag = definitions.tagged.has(schema.name) ? { type: fc.constant(nameOf(schema)) } : {};
+      const fields = Object.fromEntries(schema.fields.map((field) => [field.name, any(field.type)]));
       return fc.record({ ...tag, ...fields }, { noNullPrototype: true });
     }
   }

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import fc from "fast-check";
+import { Registry } from "prom-client";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createInProcessBus } from "../bus/in-process.js";
 import { batchSchema, hashBatch } from "../codec/batch.js";
@@ -21,6 +22,7 @@ async function follow(store, options = {}) {
     bus,
     from: logStart,
     log: silent,
+    metrics: new Registry(),
     onBatch: (batch) => seen.push(batch.revision),
     onAnnouncement: ({ revision }) => seen.push(`idle at ${revision}`),
     ...options,

@@ -1,10 +1,11 @@
 import { setTimeout } from "node:timers/promises";
-import type { Logger } from "pino";
 import type { Announcement, Batch } from "../../core/messages.generated.js";
 import type { Bus, Incoming, Subscription } from "../bus/bus.js";
 import { codecs, DecodeError } from "../codec/codecs.js";
+import type { Telemetry } from "../service.js";
 import { errorText } from "../store/error-text.js";
 import type { Store } from "../store/store.js";
+import { type UnreadableReporter, unreadableReporter } from "../unreadable.js";
 import type { LogPosition, Offer } from "./chain.js";
 import { LogError, LogReader } from "./read.js";
 
@@ -13,11 +14,10 @@ const longestRetryMs = 1_000;
 /** Old batches come in floods after a change of leader, and need not each cost a look at the store. */
 const historyCheckMs = 1_000;
 
-export interface FollowOptions {
+export interface FollowOptions extends Telemetry {
   readonly store: Store;
   readonly bus: Pick<Bus, "read">;
   readonly from: LogPosition;
-  readonly log: Logger;
   /** Gets every batch after `from`, once and in order. If it throws, the subscription dies. */
   onBatch(batch: Batch, hash: Buffer): void;
   /** Only for announcements of the revision that the follower stands at. */
@@ -65,12 +65,14 @@ export async function followLog(options: FollowOptions): Promise<Subscription> {
 class Follower {
   readonly #options: FollowOptions;
   readonly #reader: LogReader;
+  readonly #reportUnreadable: UnreadableReporter;
   #closed = false;
   #checkedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(options: FollowOptions) {
     this.#options = options;
     this.#reader = new LogReader(options.store, options.from);
+    this.#reportUnreadable = unreadableReporter(options);
   }
 
   get #stopped(): boolean {
@@ -119,7 +121,8 @@ class Follower {
     }
   }
 
-  #interpret({ value, offset }: Incoming): Offer | { type: "announcement"; announcement: Announcement } {
+  #interpret(message: Incoming): Offer | { type: "announcement"; announcement: Announcement } {
+    const { value } = message;
     try {
       if (codecs.Announcement.matches(value)) {
         return { type: "announcement", announcement: codecs.Announcement.decode(value) };
@@ -127,7 +130,7 @@ class Follower {
       return this.#reader.chain.offer(value ?? Buffer.alloc(0));
     } catch (error) {
       if (!(error instanceof DecodeError)) throw error;
-      this.#options.log.warn({ offset, cause: error.message }, "skipped an unreadable message on the events topic");
+      this.#reportUnreadable(message, error);
       // If it was a batch in a schema not yet loaded, the store has both.
       return { type: "gap" };
     }

@@ -1,4 +1,5 @@
 import type { Answer, Reply } from "../../core/messages.generated.js";
+import { unreadableReporter } from "../unreadable.js";
 import { HttpError } from "./http-error.js";
 import { Mailbox } from "./mailbox.js";
 import type { RelayOptions } from "./relay.js";
@@ -73,7 +74,7 @@ export class Channels {
     this.#options = options;
     this.#feed = new ReplyFeed(options.bus, {
       allPartitions: options.proxy === null,
-      onUndecodable: (error) => options.log.warn({ err: error }, "passed over a reply that cannot be decoded"),
+      onUndecodable: unreadableReporter(options),
       onDeath: (error) => die(error),
     });
     this.#sweeper = setInterval(() => this.#sweep(), idleMs / 2).unref();

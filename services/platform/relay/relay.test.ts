@@ -1,4 +1,5 @@
 import { pino } from "pino";
+import { Registry } from "prom-client";
 import { afterEach, expect, test, vi } from "vitest";
 import { createInProcessBus } from "../bus/in-process.js";
 import { codecs } from "../codec/codecs.js";
@@ -22,7 +23,7 @@ async function start(options = {}) {
   await bus.read([{ topic: "requests", partition: 0, from: "end" }], (messages) => {
     calls.push(...messages.map(({ value }) => codecs.Call.decode(value)));
   });
-  const relay = new Relay({ bus, log: pino({ level: "silent" }), proxy: "n1", ...options });
+  const relay = new Relay({ bus, log: pino({ level: "silent" }), metrics: new Registry(), proxy: "n1", ...options });
   close = () => relay.close().then(() => bus.close());
   const reply = (fields, key = "a") => {
     const value = codecs.Reply.encode({

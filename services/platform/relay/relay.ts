@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import type { Logger } from "pino";
 import { limits } from "../../core/limits.js";
 import type {
   Accepted,
@@ -17,15 +16,15 @@ import type {
 } from "../../core/messages.generated.js";
 import type { Bus, Outgoing } from "../bus/bus.js";
 import { codecs } from "../codec/codecs.js";
+import type { Telemetry } from "../service.js";
 import { type Channel, Channels } from "./channels.js";
 import { HttpError } from "./http-error.js";
 import { gapResendMs, keepAliveMs } from "./mailbox.js";
 import type { AllocateResult, Caller, MasterService, Poll, PollResult } from "./master-service.js";
 import { RegisteredPages } from "./registered-pages.js";
 
-export interface RelayOptions {
+export interface RelayOptions extends Telemetry {
   readonly bus: Bus;
-  readonly log: Logger;
   /** A proxy's node, so that replies carry a policy. A gateway has none, and reads all the partitions. */
   readonly proxy: string | null;
   /** Sees each reply to an application that was called for lately, before any caller does. */

@@ -1,13 +1,13 @@
 import type { Reply } from "../../core/messages.generated.js";
 import type { Bus, Incoming, Subscription } from "../bus/bus.js";
 import { partitionOf } from "../bus/partition.js";
-import { codecs } from "../codec/codecs.js";
+import { codecs, type DecodeError } from "../codec/codecs.js";
 
 export interface ReplyFeedOptions {
   /** One reader for the whole topic suits many applications. Otherwise a partition is read once it is needed. */
   readonly allPartitions: boolean;
   /** A reply could not be decoded, and was passed over. */
-  onUndecodable(error: unknown): void;
+  onUndecodable(message: Incoming, error: DecodeError): void;
   /** A reader has died, so replies no longer come. */
   onDeath(error: unknown): void;
 }
@@ -78,14 +78,15 @@ export class ReplyFeed {
 
   #deliver(messages: readonly Incoming[]): void {
     if (this.#listeners.size === 0) return;
-    for (const { key, value } of messages) {
+    for (const message of messages) {
+      const { key, value } = message;
       const listeners = key && this.#listeners.get(key.toString());
       if (!listeners) continue;
       let reply: Reply;
       try {
         reply = codecs.Reply.decode(value);
       } catch (error) {
-        this.#options.onUndecodable(error);
+        this.#options.onUndecodable(message, error as DecodeError);
         continue;
       }
       for (const listener of listeners) listener(reply);

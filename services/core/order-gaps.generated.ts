@@ -1,0 +1,12 @@
+// Generated from schemas/ by `make generate`. Do not edit.
+
+/** A place in a start order, named by its fields, where an older agent reads less than today's. */
+export type OrderGap =
+  /** The agent lacks the field, and acts as if it had this value. */
+  | { readonly path: readonly string[]; readonly default: unknown }
+  /** The agent lacks this symbol, or this record of a union. */
+  | { readonly path: readonly string[]; readonly unknown: string };
+
+/** By order format. A format that is not here carries every start order whole. */
+export const orderGaps = new Map<string, readonly OrderGap[]>([
+]);

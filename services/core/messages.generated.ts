@@ -1478,6 +1478,459 @@ export interface Call {
   readonly body: (Register | Submit | Allocate | KeepAlive | Finish);
 }
 
+/** One queue, with what it inherited: a removed queue keeps the settings of a configuration that is gone. */
+export interface SavedQueue {
+  /** Its full path. */
+  readonly path: string;
+  /** The last part of the path. */
+  readonly name: string;
+  /** Their paths, in order. */
+  readonly children: readonly (string)[];
+  /** Its own settings. */
+  readonly spec: QueueSpec;
+  /** Whether it has left the configuration and only finishes its work. */
+  readonly removed: boolean;
+  /** Its own or inherited. */
+  readonly order: QueueOrder;
+  /** Its own or inherited. */
+  readonly strategy: string;
+  /** Its own or inherited. */
+  readonly preemptible: boolean;
+  /** Its own or inherited. */
+  readonly maxTimeLimitMs: (null | number);
+  /** Its own or inherited. */
+  readonly defaultTimeLimitMs: (null | number);
+  /** Its own or inherited. */
+  readonly submit: readonly (string)[];
+}
+
+/** The queue tree. */
+export interface SavedQueues {
+  readonly type: "SavedQueues";
+  /** Parents first. */
+  readonly queues: readonly (SavedQueue)[];
+}
+
+/** Why a node gets nothing new. */
+export interface SavedDrain {
+  /** The person; null for the health check. */
+  readonly author: (null | string);
+  /** What the health check said. */
+  readonly message: string;
+  /** Null if there is no deadline, or it has been acted on. */
+  readonly dueMs: (null | number);
+}
+
+/** A live or lost node. */
+export interface SavedNode {
+  readonly type: "SavedNode";
+  /** Its name. */
+  readonly name: string;
+  /** Its number in the order of arrival. */
+  readonly ordinal: number;
+  /** As in its heartbeats. */
+  readonly incarnation: number;
+  /** What it is. */
+  readonly spec: NodeSpec;
+  /** Null while it lives. */
+  readonly lostSinceMs: (null | number);
+  /** Null unless it is drained. */
+  readonly drain: (null | SavedDrain);
+  /** Whether its capacity is part of the cluster's size. */
+  readonly counted: boolean;
+  /** The number of its latest order. */
+  readonly lastOrder: number;
+  /** Its reports of local grants up to this number are dealt with. */
+  readonly settledReports: number;
+}
+
+/** The order of the racks and of their members, which differs from that of the nodes. */
+export interface SavedRacks {
+  readonly type: "SavedRacks";
+  /** The ordinals of the live nodes, rack by rack. */
+  readonly nodes: readonly (number)[];
+}
+
+/** Why a call was refused. */
+export interface SavedRefusal {
+  /** The kind of cause. */
+  readonly reason: CallRefusal;
+  /** The cause. */
+  readonly message: string;
+}
+
+/** A refused Allocate. */
+export interface SavedRefusalEntry {
+  /** Its sequence. */
+  readonly key: number;
+  /** Its answer. */
+  readonly value: SavedRefusal;
+}
+
+/** What made a job fail. */
+export interface SavedFailure {
+  /** The process's status. */
+  readonly exitCode: (null | number);
+  /** The cause. */
+  readonly message: string;
+}
+
+/** How an application will end. */
+export interface SavedApplicationStop {
+  /** The outcome. */
+  readonly outcome: Outcome;
+  /** The cause. */
+  readonly message: string;
+}
+
+/** An open application. */
+export interface SavedApplication {
+  readonly type: "SavedApplication";
+  /** Its id. */
+  readonly id: string;
+  /** Its number in the order of arrival. */
+  readonly ordinal: number;
+  /** Its owner. */
+  readonly user: string;
+  /** As it was opened. */
+  readonly settings: ApplicationSettings;
+  /** When it was opened. */
+  readonly openedAtMs: number;
+  /** The master's timeout; null for a job. */
+  readonly timeoutMs: (null | number);
+  /** The current attempt. */
+  readonly attempt: number;
+  /** Of the opening call, then of the latest attempts. */
+  readonly nonces: readonly (string)[];
+  /** The last Allocate of this attempt. */
+  readonly sequence: number;
+  /** The latest of this attempt. */
+  readonly refusals: readonly (SavedRefusalEntry)[];
+  /** The number of its latest notice. */
+  readonly lastNotice: number;
+  /** False for a job that no master has registered for. */
+  readonly keepsNotices: boolean;
+  /** The nodes that get none of its containers. */
+  readonly avoided: readonly (string)[];
+  /** Its first container that failed for good, or its first rejection. */
+  readonly failure: (null | SavedFailure);
+  /** Null unless it is ending. */
+  readonly stopping: (null | SavedApplicationStop);
+}
+
+/** A notice that no master has acknowledged, oldest first. */
+export interface SavedNotice {
+  readonly type: "SavedNotice";
+  /** The application's id. */
+  readonly application: string;
+  /** As in a Reply. */
+  readonly notice: (Granted | Started | Ended | Reduced | Rejected | Warned | Spared | ExecutionChanged | Finished);
+}
+
+/** A retry that is ahead. */
+export interface SavedRetryEntry {
+  /** The index. */
+  readonly key: number;
+  /** When it is due. */
+  readonly value: number;
+}
+
+/** Counts of past runs. */
+export interface SavedTries {
+  /** How many have ended. */
+  readonly runs: number;
+  /** How many failed. */
+  readonly failures: number;
+  /** Quick ends in a row, for the back-off. */
+  readonly streak: number;
+}
+
+/** The past runs of one index. */
+export interface SavedTriesEntry {
+  /** The index. */
+  readonly key: number;
+  /** Its counts. */
+  readonly value: SavedTries;
+}
+
+/** A live request. */
+export interface SavedRequest {
+  readonly type: "SavedRequest";
+  /** The application's id. */
+  readonly application: string;
+  /** Its application has dropped it as used up, but the rest of its gang still refers to it. */
+  readonly dropped: boolean;
+  /** As it was added. */
+  readonly spec: Request;
+  /** Its number in the order of arrival. */
+  readonly ordinal: number;
+  /** The ordinal of the first request that was sent with it. */
+  readonly sentWith: number;
+  /** Whether the committer asks again for what ends early. */
+  readonly retried: boolean;
+  /** When it was added. */
+  readonly acceptedMs: number;
+  /** When the open count last rose from zero. */
+  readonly waitingSinceMs: number;
+  /** How many containers it still wants. */
+  readonly open: number;
+  /** Every lower index has been granted at least once. */
+  readonly nextIndex: number;
+  /** The indexes that are open again. */
+  readonly reopened: (null | readonly (number)[]);
+  /** Of the indexes that have ended. */
+  readonly retries: (null | readonly (SavedRetryEntry)[]);
+  /** Of the indexes that have ended and run again. */
+  readonly tries: (null | readonly (SavedTriesEntry)[]);
+  /** Whether it was cancelled. */
+  readonly cancelled: boolean;
+  /** Whether a node has shed one of its containers. */
+  readonly shed: boolean;
+  /** Why it waits. */
+  readonly wait: (null | Wait);
+  /** Its rejections that were refused as stale since its last grant. */
+  readonly staleRejections: number;
+}
+
+/** Where a gang's members meet. */
+export interface SavedRendezvous {
+  /** For HEDDLE_GANG_HOSTS. */
+  readonly hosts: string;
+  /** For HEDDLE_GANG_PORT. */
+  readonly port: number;
+}
+
+/** Requests that are granted together. */
+export interface SavedGang {
+  readonly type: "SavedGang";
+  /** Their ordinals. */
+  readonly requests: readonly (number)[];
+  /** Null until it is granted. */
+  readonly rendezvous: (null | SavedRendezvous);
+  /** Whether a member's end has ended this run of it. */
+  readonly broken: boolean;
+}
+
+/** The ordered lists that an application keeps of its requests, by ordinal. */
+export interface SavedRequestLists {
+  readonly type: "SavedRequestLists";
+  /** The application's id. */
+  readonly application: string;
+  /** Those with an open count. */
+  readonly waiting: readonly (number)[];
+  /** Those with a retry ahead. */
+  readonly retrying: readonly (number)[];
+  /** Those with nothing open or live. */
+  readonly idle: readonly (number)[];
+}
+
+/** Why a container must end. */
+export interface SavedContainerStop {
+  /** The kind of cause. */
+  readonly reason: EndReason;
+  /** The cause. */
+  readonly message: string;
+}
+
+/** The fields of a container that are saved as they are. */
+export interface SavedContainerFields {
+  /** Its place in the request. */
+  readonly index: number;
+  /** Its devices. */
+  readonly gpus: readonly (number)[];
+  /** False for a guaranteed container. */
+  readonly opportunistic: boolean;
+  /** Whether it waits for promotion. */
+  readonly promoting: boolean;
+  /** Its ports. */
+  readonly ports: readonly (Port)[];
+  /** The number of the latest such order about it, or 0. */
+  readonly startOrder: number;
+  /** As startOrder. */
+  readonly executionOrder: number;
+  /** As startOrder. */
+  readonly stopOrder: number;
+  /** Null unless it is being stopped. */
+  readonly stopping: (null | SavedContainerStop);
+}
+
+/** A live container. There can be millions, so it has small numbers that compress well: a step is the difference from the container before it in the run, or from zero. */
+export interface SavedContainer {
+  /** Of its id. */
+  readonly idStep: number;
+  /** Its request's ordinal. */
+  readonly request: number;
+  /** Its node's ordinal. */
+  readonly node: number;
+  /** Of the time of its grant. */
+  readonly grantedAtStepMs: number;
+  /** From its grant to its start; null until then. */
+  readonly startedAfterMs: (null | number);
+  /** Of the moment of its start, or of its grant until then. */
+  readonly sinceStepMs: number;
+  /** Whether its launch is its request's. */
+  readonly sharesLaunch: boolean;
+  /** Its launch otherwise. */
+  readonly ownLaunch: (null | Launch);
+  /** All else. */
+  readonly copied: SavedContainerFields;
+}
+
+/** A run of live containers, oldest first. */
+export interface SavedContainers {
+  readonly type: "SavedContainers";
+  /** One entry each. */
+  readonly containers: readonly (SavedContainer)[];
+}
+
+/** A place for one container. */
+export interface SavedSpot {
+  /** The request's ordinal. */
+  readonly request: number;
+  /** The node's ordinal. */
+  readonly node: number;
+  /** The devices. */
+  readonly gpus: readonly (number)[];
+}
+
+/** A container that was warned. */
+export interface SavedVictim {
+  /** Its id. */
+  readonly container: number;
+  /** When it is stopped. */
+  readonly dueMs: number;
+}
+
+/** Room that is being freed. */
+export interface SavedPreemption {
+  readonly type: "SavedPreemption";
+  /** Its number in the order of arrival. */
+  readonly id: number;
+  /** The ordinal of the request that it is for. */
+  readonly request: number;
+  /** The room. */
+  readonly spots: readonly (SavedSpot)[];
+  /** Those that are still live. */
+  readonly victims: readonly (SavedVictim)[];
+  /** When it was made, or its last victim ended. */
+  readonly sinceMs: number;
+}
+
+/** Room that the first in line waits for. */
+export interface SavedReservation {
+  readonly type: "SavedReservation";
+  /** The ordinal of the request that it is for. */
+  readonly request: number;
+  /** The room. */
+  readonly spots: readonly (SavedSpot)[];
+}
+
+/** An application id that is not yet free again, oldest first. */
+export interface SavedTombstone {
+  readonly type: "SavedTombstone";
+  /** The id. */
+  readonly id: string;
+  /** Null if the id is blocked for everyone. */
+  readonly user: (null | string);
+  /** Null if the id was blocked before it was seen. */
+  readonly nonce: (null | string);
+  /** How the application ended. */
+  readonly outcome: Outcome;
+  /** Why. */
+  readonly message: string;
+  /** When the id is free. */
+  readonly untilMs: number;
+}
+
+/** A number by name. */
+export interface SavedNumberEntry {
+  /** The name. */
+  readonly key: string;
+  /** The number. */
+  readonly value: number;
+}
+
+/** A size and node expression, with the demand for it. */
+export interface SavedShape {
+  /** As in Resources. */
+  readonly cpuMilli: number;
+  /** As in Resources. */
+  readonly memoryMiB: number;
+  /** As in Resources. */
+  readonly gpuMilli: number;
+  /** As in Request. */
+  readonly where: (null | string);
+  /** The demand. */
+  readonly weight: number;
+}
+
+/** The demand for one shape. */
+export interface SavedShapeEntry {
+  /** The shape as text. */
+  readonly key: string;
+  /** The shape and its weight. */
+  readonly value: SavedShape;
+}
+
+/** Which sizes of request are common. */
+export interface SavedPopularity {
+  /** Older demand weighs less. */
+  readonly tally: readonly (SavedShapeEntry)[];
+  /** How many times demand has been counted. */
+  readonly asks: number;
+  /** The value of asks at the next review. */
+  readonly reviewAt: number;
+  /** The heaviest at the last review that changed them. */
+  readonly common: readonly (SavedShape)[];
+  /** Rises with each new common. */
+  readonly version: number;
+}
+
+/** What there is one of. It is always the last record, so a snapshot without it is known to be cut short. */
+export interface SavedCluster {
+  readonly type: "SavedCluster";
+  /** Of the last batch. */
+  readonly revision: number;
+  /** The bytes of that batch's SHA-256. */
+  readonly hash: readonly (number)[];
+  /** Of that batch. */
+  readonly epoch: number;
+  /** Of that batch. */
+  readonly timeMs: number;
+  /** Of that batch. */
+  readonly clockMs: number;
+  /** The Kafka cluster that the offsets refer to. */
+  readonly bus: (null | string);
+  /** The next offset to read, by topic/partition. */
+  readonly offsets: readonly (SavedNumberEntry)[];
+  /** The next container's id. */
+  readonly nextContainer: number;
+  /** The next number in the order of arrival. */
+  readonly nextOrdinal: number;
+  /** Rises when what could ever fit changes. */
+  readonly nodesVersion: number;
+  /** Whether silent nodes are spared for now. */
+  readonly expiryPaused: boolean;
+  /** The most opportunistic containers that may wait on a node. */
+  readonly queueLimit: number;
+  /** The last revision that made room anywhere. */
+  readonly roomFreedRevision: number;
+  /** For the defragment strategy. */
+  readonly popularity: SavedPopularity;
+  /** Those that requests may name. */
+  readonly algorithms: readonly (string)[];
+  /** Their ids. */
+  readonly revokedTokens: readonly (string)[];
+  /** By user: tokens issued up to this wall time are revoked. */
+  readonly revokedUsers: readonly (SavedNumberEntry)[];
+}
+
+/** One record of a snapshot: the state after a batch, without its indexes and sums, which are rebuilt. A record refers only to earlier ones. A field that ends in AtMs is wall time; every other moment is on the cluster's clock. A new field needs the default that replaying an older log gives it. */
+export interface SnapshotRecord {
+  /** A piece of the state. */
+  readonly body: (SavedQueues | SavedNode | SavedRacks | SavedApplication | SavedNotice | SavedRequest | SavedGang | SavedRequestLists | SavedContainers | SavedPreemption | SavedReservation | SavedTombstone | SavedCluster);
+}
+
 export type CallBody = Call["body"];
 
 export type Answer = Reply["answers"][number];

@@ -2,203 +2,223 @@ import { present } from "../errors.js";
 import { applicationOf, openApplication } from "../evolve/applications.js";
 import { setCounted } from "../evolve/cluster-size.js";
 import { containerOf, createContainer, indexContainer } from "../evolve/containers.js";
-import { joinNode, nodeOf } from "../evolve/nodes.js";
+import { joinNode } from "../evolve/nodes.js";
 import { indexPreemption } from "../evolve/preemptions.js";
 import { createRequest, unindexRequest } from "../evolve/requests.js";
 import { reservationOf } from "../held-room.js";
+import type {
+  SavedApplication,
+  SavedCluster,
+  SavedContainer,
+  SavedNode,
+  SavedPreemption,
+  SavedQueue,
+  SavedRequest,
+  SavedSpot,
+} from "../messages.generated.js";
 import { applyQueues } from "../queues.js";
 import { refreshShares } from "../shares.js";
 import { createState, type LiveRequest, type Node, none, type Preemption, type Spot, type State } from "../state.js";
 import { indexTags } from "../tags.js";
-import type {
-  ApplicationRecord,
-  ClusterRecord,
-  ContainersRecord,
-  PreemptionRecord,
-  QueueRecord,
-  RequestRecord,
-  SnapshotRecord,
-  SpotRecord,
-} from "./records.js";
+import { mapOf, restoreFields, type Saved } from "./records.js";
 
-/** Each thing is made by the function that `evolve` makes it with, so the indexes cannot come out differently. */
-export function restoreState(records: Iterable<SnapshotRecord>): State {
+export function restoreState(records: Iterable<Saved>): State {
   const restorer = new Restorer();
-  for (const record of records) {
-    if (record.type === "cluster") return restorer.finish(record);
-    restorer.take(record);
-  }
-  throw new Error("the snapshot ends early");
+  for (const record of records) restorer.take(record);
+  return restorer.finish();
 }
 
-class Restorer {
+/** Each thing is made by the function that `evolve` makes it with, so the indexes cannot come out differently. */
+export class Restorer {
   readonly #state = createState();
   readonly #requests = new Map<number, LiveRequest>();
   readonly #nodes = new Map<number, Node>();
+  #whole = false;
 
-  take(record: Exclude<SnapshotRecord, { type: "cluster" }>): void {
+  take(record: Saved): void {
     const state = this.#state;
     switch (record.type) {
-      case "queues":
+      case "SavedQueues":
         this.#queues(record.queues);
         break;
-      case "node": {
-        const { name, incarnation, spec, counted, drain } = record.node;
-        const node = joinNode(state, { type: "NodeJoined", node: name, incarnation, spec });
-        setCounted(state, node, counted);
-        Object.assign(node, record.node, { drain: drain && { ...drain } });
-        this.#nodes.set(node.ordinal, node);
+      case "SavedNode":
+        this.#node(record);
         break;
-      }
-      case "racks":
-        this.#racks(record.racks);
+      case "SavedRacks":
+        this.#racks(record.nodes);
         break;
-      case "application":
+      case "SavedApplication":
         this.#application(record);
         break;
-      case "notice":
+      case "SavedNotice":
         present(applicationOf(state, record.application).outbox, "an outbox").push(record.notice);
         break;
-      case "request":
+      case "SavedRequest":
         this.#request(record);
         break;
-      case "gang": {
-        const gang = { requests: record.requests.map((ordinal) => this.#requestOf(ordinal)), ...record.gang };
+      case "SavedGang": {
+        const { type, requests, ...own } = record;
+        const gang = { requests: requests.map((ordinal) => this.#requestOf(ordinal)), ...own };
         for (const request of gang.requests) request.gang = gang;
         break;
       }
-      case "lines":
-        for (const line of ["waiting", "retrying", "idle"] as const) {
-          for (const ordinal of record[line])
-            applicationOf(state, record.application)[line].add(this.#requestOf(ordinal));
+      case "SavedRequestLists":
+        for (const list of ["waiting", "retrying", "idle"] as const) {
+          for (const ordinal of record[list])
+            applicationOf(state, record.application)[list].add(this.#requestOf(ordinal));
         }
         break;
-      case "containers":
-        this.#containers(record);
+      case "SavedContainers":
+        this.#containers(record.containers);
         break;
-      case "preemption":
+      case "SavedPreemption":
         this.#preemption(record);
         break;
-      case "reservation":
-        state.reservation = reservationOf(this.#requestOf(record.request), this.#spots(record.spots));
+      case "SavedReservation": {
+        const { type, request, spots, ...own } = record;
+        state.reservation = restoreFields(reservationOf(this.#requestOf(request), this.#spots(spots)), own);
         break;
-      case "tombstone":
-        state.tombstones.set(record.id, record.tombstone);
+      }
+      case "SavedTombstone": {
+        const { type, id, ...tombstone } = record;
+        state.tombstones.set(id, tombstone);
+        break;
+      }
+      case "SavedCluster":
+        this.#cluster(record);
         break;
       default:
         record satisfies never;
     }
   }
 
-  finish(record: ClusterRecord): State {
-    const state = Object.assign(this.#state, record.cluster, {
-      hash: Uint8Array.from(record.hash),
-      offsets: new Map(record.offsets),
-      popularity: { ...record.popularity, tally: new Map(record.tally.map(([key, shape]) => [key, { ...shape }])) },
-      algorithms: new Set(record.algorithms),
-      revokedTokens: new Set(record.revokedTokens),
-      revokedUsers: new Map(record.revokedUsers),
-    });
-    refreshShares(state);
-    return state;
+  finish(): State {
+    if (!this.#whole) throw new Error("the snapshot ends early");
+    refreshShares(this.#state);
+    return this.#state;
   }
 
-  #queues(records: readonly QueueRecord[]): void {
+  #queues(saved: readonly SavedQueue[]): void {
     const { queues, root } = this.#state;
     // First without the default queue, so that it too takes the place that it had.
     applyQueues(queues, []);
     applyQueues(
       queues,
-      records.flatMap(({ queue }) => (queue.path === root.path ? [] : [queue.spec])),
+      saved.flatMap(({ path, spec }) => (path === root.path ? [] : [spec])),
     );
-    for (const { queue, children } of records) {
-      Object.assign(present(queues.get(queue.path), "a queue"), queue, {
-        children: children.map((path) => present(queues.get(path), "a queue's child")),
+    for (const own of saved) {
+      restoreFields(present(queues.get(own.path), "a queue"), {
+        ...own,
+        children: own.children.map((path) => present(queues.get(path), "a queue's child")),
       });
     }
   }
 
-  #racks(members: readonly string[][]): void {
+  #node({ type, ...own }: SavedNode): void {
+    const { name, incarnation, spec } = own;
+    const node = joinNode(this.#state, { type: "NodeJoined", node: name, incarnation, spec });
+    setCounted(this.#state, node, own.counted);
+    restoreFields(node, { ...own, drain: own.drain && { ...own.drain } });
+    this.#nodes.set(node.ordinal, node);
+  }
+
+  #racks(members: readonly number[]): void {
     const { racks } = this.#state;
     for (const rack of racks.values()) rack.nodes.clear();
     racks.clear();
-    for (const name of members.flat()) {
-      const node = nodeOf(this.#state, name);
+    for (const ordinal of members) {
+      const node = this.#nodeOf(ordinal);
       node.rack.nodes.add(node);
       racks.set(node.rack.name, node.rack);
     }
   }
 
-  #application({ application: saved, refusals, avoided, keepsNotices }: ApplicationRecord): void {
-    const { id, user, settings, timeoutMs, nonces } = saved;
+  #application({ type, keepsNotices, ...own }: SavedApplication): void {
+    const { id, user, settings, timeoutMs } = own;
     const opened = { type: "ApplicationOpened", application: id, user, settings, timeoutMs, nonce: "" } as const;
-    Object.assign(openApplication(this.#state, opened), saved, {
-      nonces: [...nonces],
-      refusals: new Map(refusals),
-      avoided: new Set(avoided),
+    restoreFields(openApplication(this.#state, opened), {
+      ...own,
+      nonces: [...own.nonces],
+      refusals: mapOf(own.refusals),
+      avoided: new Set(own.avoided),
       outbox: keepsNotices ? [] : null,
     });
   }
 
-  #request(record: RequestRecord): void {
-    const { spec, ordinal, sentWith } = record.request;
-    const application = applicationOf(this.#state, record.application);
-    const request = Object.assign(createRequest(this.#state, application, spec, ordinal, sentWith), record.request);
-    request.reopened = record.reopened && new Set(record.reopened);
-    request.retries = record.retries && new Map(record.retries);
-    request.tries = record.tries && new Map(record.tries.map(([index, counts]) => [index, { ...counts }]));
-    this.#requests.set(ordinal, request);
-    if (record.dropped) {
+  #request({ type, dropped, ...own }: SavedRequest): void {
+    const application = applicationOf(this.#state, own.application);
+    const request = restoreFields(createRequest(this.#state, application, own.spec, own.ordinal, own.sentWith), {
+      ...own,
+      application,
+      reopened: own.reopened && new Set(own.reopened),
+      retries: own.retries && mapOf(own.retries),
+      tries: own.tries && mapOf(own.tries),
+    });
+    this.#requests.set(request.ordinal, request);
+    if (dropped) {
       unindexRequest(this.#state, request);
     } else {
-      application.requests.set(spec.id, request);
+      application.requests.set(own.spec.id, request);
       indexTags(this.#state, request);
     }
   }
 
-  #containers({ origin, rows }: ContainersRecord): void {
+  #containers(run: readonly SavedContainer[]): void {
     const state = this.#state;
-    let { id } = origin;
+    let id = 0;
     // A container takes its times from the state as it is made.
-    state.timeMs = origin.grantedAtMs;
-    state.clockMs = origin.sinceMs;
-    for (const row of rows) {
-      id += row[0];
-      state.timeMs += row[4];
-      state.clockMs += row[6];
-      const request = this.#requestOf(row[1]);
-      const node = present(this.#nodes.get(row[2]), "a snapshot's node");
-      const container = createContainer(state, request, node, { id, index: row[3], gpus: none });
-      container.launch = request.spec.launch;
-      container.startedAtMs = row[5] === null ? null : state.timeMs + row[5];
-      container.startOrder = row[7];
-      if (row[8] !== undefined) Object.assign(container, row[8]);
+    state.timeMs = 0;
+    state.clockMs = 0;
+    for (const saved of run) {
+      id += saved.idStep;
+      state.timeMs += saved.grantedAtStepMs;
+      state.clockMs += saved.sinceStepMs;
+      const request = this.#requestOf(saved.request);
+      const grant = { id, index: saved.copied.index, gpus: none };
+      const container = restoreFields(createContainer(state, request, this.#nodeOf(saved.node), grant), saved.copied);
+      container.launch = saved.sharesLaunch ? request.spec.launch : saved.ownLaunch;
+      container.startedAtMs = saved.startedAfterMs === null ? null : state.timeMs + saved.startedAfterMs;
+      // Empty lists of their own would cost memory in millions of containers.
+      if (container.gpus.length === 0) container.gpus = none;
+      if (container.ports.length === 0) container.ports = none;
       indexContainer(state, container);
     }
   }
 
-  #preemption({ id, request, spots, victims, sinceMs }: PreemptionRecord): void {
+  #preemption({ type, request, spots, victims, ...own }: SavedPreemption): void {
     const preemption: Preemption = {
-      id,
+      ...own,
       request: this.#requestOf(request),
       spots: this.#spots(spots),
       victims: new Set(),
-      sinceMs,
     };
-    for (const { container, dueMs } of victims) {
+    for (const { container, ...warning } of victims) {
       const victim = containerOf(this.#state, container);
-      victim.warning = { preemption, dueMs };
+      victim.warning = { preemption, ...warning };
       preemption.victims.add(victim);
     }
     indexPreemption(this.#state, preemption);
   }
 
-  #spots(records: readonly SpotRecord[]): Spot[] {
-    return records.map(({ request, node, gpus }) => ({
-      request: this.#requestOf(request),
-      node: nodeOf(this.#state, node),
-      gpus,
-    }));
+  #cluster({ type, ...own }: SavedCluster): void {
+    restoreFields(this.#state, {
+      ...own,
+      hash: Uint8Array.from(own.hash),
+      offsets: mapOf(own.offsets),
+      popularity: { ...own.popularity, tally: mapOf(own.popularity.tally) },
+      algorithms: new Set(own.algorithms),
+      revokedTokens: new Set(own.revokedTokens),
+      revokedUsers: mapOf(own.revokedUsers),
+    });
+    this.#whole = true;
+  }
+
+  #spots(saved: readonly SavedSpot[]): Spot[] {
+    return saved.map((spot) => ({ ...spot, request: this.#requestOf(spot.request), node: this.#nodeOf(spot.node) }));
+  }
+
+  #nodeOf(ordinal: number): Node {
+    return present(this.#nodes.get(ordinal), "a snapshot's node");
   }
 
   #requestOf(ordinal: number): LiveRequest {

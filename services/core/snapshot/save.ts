@@ -1,56 +1,66 @@
+import type { Links } from "../container-index.js";
 import { present } from "../errors.js";
-import type { Queue } from "../queues.js";
-import { type Application, type Container, gangOf, type LiveRequest, type Spot, type State } from "../state.js";
-import type { ContainerRow, ContainersRecord, QueueRecord, SnapshotRecord, SpotRecord, Unusual } from "./records.js";
+import type { SavedSpot } from "../messages.generated.js";
+import {
+  type Application,
+  type Container,
+  gangOf,
+  type LiveRequest,
+  type Node,
+  type Spot,
+  type State,
+} from "../state.js";
+import { complete, entriesOf, type Saved } from "./records.js";
 
-const rowsPerRecord = 500;
+/* Each function leaves out what is rebuilt or has records of its own, converts what Avro cannot hold, and copies the rest. */
+
+const containersPerRecord = 500;
 
 /** Of a state between two batches, which must not change until the last record is taken. */
-export function* saveState(state: State): Generator<SnapshotRecord> {
-  yield { type: "queues", queues: [...state.queues.values()].map(saveQueue) };
-  for (const whole of state.nodes.values()) {
-    const {
-      rack,
-      attributes,
-      capacity,
-      used,
-      devices,
-      opportunistic,
-      queued,
-      containers,
-      guards,
-      preemptions,
-      ...node
-    } = whole;
-    yield { type: "node", node: { ...node, drain: node.drain && { ...node.drain } } };
-  }
-  yield { type: "racks", racks: [...state.racks.values()].map((rack) => [...rack.nodes].map((node) => node.name)) };
+export function* saveState(state: State): Generator<Saved> {
+  yield saveQueues(state);
+  for (const node of state.nodes.values()) yield saveNode(node);
+  yield { type: "SavedRacks", nodes: [...state.racks.values()].flatMap((rack) => ordinals(rack.nodes)) };
   for (const application of state.applications.values()) yield* saveApplication(application);
   yield* saveRequests(state);
-  yield* saveContainers(state);
+  const containers = state.containers.toArray();
+  for (let from = 0; from < containers.length; from += containersPerRecord) {
+    yield saveContainers(containers.slice(from, from + containersPerRecord));
+  }
   yield* saveHeldRoom(state);
-  for (const [id, tombstone] of state.tombstones) yield { type: "tombstone", id, tombstone };
+  for (const [id, tombstone] of state.tombstones) yield complete({ type: "SavedTombstone", id, ...tombstone });
   yield saveCluster(state);
 }
 
-function saveQueue({ parent, children, guarantee, max, userMax, used, members, ...queue }: Queue): QueueRecord {
-  return { queue, children: children.map((child) => child.path) };
+function saveQueues(state: State): Saved {
+  const queues = Array.from(state.queues.values(), (queue) => {
+    const { parent, guarantee, max, userMax, used, members, ...own } = queue;
+    return { ...own, children: own.children.map((child) => child.path) };
+  });
+  return complete({ type: "SavedQueues", queues });
 }
 
-function* saveApplication(whole: Application): Generator<SnapshotRecord> {
-  const { queue, memberships, requests, waiting, retrying, idle, used, live, liveOpportunistic, ...own } = whole;
-  const { refusals, avoided, outbox, ...application } = own;
-  yield {
-    type: "application",
-    application: { ...application, nonces: [...application.nonces] },
-    refusals: [...refusals],
-    avoided: [...avoided],
+function saveNode(node: Node): Saved {
+  const { rack, attributes, capacity, used, devices, opportunistic, queued, ...rest } = node;
+  const { containers, guards, preemptions, ...own } = rest;
+  return complete({ type: "SavedNode", ...own, drain: own.drain && { ...own.drain } });
+}
+
+function* saveApplication(application: Application): Generator<Saved> {
+  const { queue, memberships, requests, used, live, liveOpportunistic, ...rest } = application;
+  const { outbox, waiting, retrying, idle, ...own } = rest;
+  yield complete({
+    type: "SavedApplication",
+    ...own,
+    nonces: [...own.nonces],
+    refusals: entriesOf(own.refusals),
+    avoided: [...own.avoided],
     keepsNotices: outbox !== null,
-  };
-  for (const notice of outbox ?? []) yield { type: "notice", application: application.id, notice };
+  });
+  for (const notice of outbox ?? []) yield { type: "SavedNotice", application: own.id, notice };
 }
 
-function* saveRequests(state: State): Generator<SnapshotRecord> {
+function* saveRequests(state: State): Generator<Saved> {
   const all = new Set<LiveRequest>();
   for (const { requests } of state.applications.values()) {
     for (const request of requests.values()) {
@@ -61,13 +71,13 @@ function* saveRequests(state: State): Generator<SnapshotRecord> {
   const inOrder = [...all].sort((a, b) => a.ordinal - b.ordinal);
   for (const request of inOrder) yield saveRequest(request);
   for (const request of inOrder) {
-    if (request.gang?.requests[0] !== request) continue;
-    const { requests, ...gang } = request.gang;
-    yield { type: "gang", requests: ordinals(requests), gang };
+    const { gang } = request;
+    if (gang?.requests[0] === request)
+      yield complete({ type: "SavedGang", ...gang, requests: ordinals(gang.requests) });
   }
   for (const { id, waiting, retrying, idle } of state.applications.values()) {
     yield {
-      type: "lines",
+      type: "SavedRequestLists",
       application: id,
       waiting: ordinals(waiting),
       retrying: ordinals(retrying),
@@ -76,102 +86,96 @@ function* saveRequests(state: State): Generator<SnapshotRecord> {
   }
 }
 
-function saveRequest(whole: LiveRequest): SnapshotRecord {
-  const { role, tags, size, opportunistic, where, rules, gang, containers, preemptions, ...counted } = whole;
-  const { occupied, spread, counters, tentative, application, reopened, retries, tries, ...request } = counted;
-  return {
-    type: "request",
-    application: application.id,
-    dropped: application.requests.get(request.spec.id) !== whole,
-    request,
-    reopened: reopened && [...reopened],
-    retries: retries && [...retries],
-    tries: tries && [...tries].map(([index, counts]) => [index, { ...counts }]),
-  };
+function saveRequest(request: LiveRequest): Saved {
+  const { role, tags, size, opportunistic, where, rules, gang, containers, preemptions, ...rest } = request;
+  const { occupied, spread, counters, tentative, ...own } = rest;
+  return complete({
+    type: "SavedRequest",
+    ...own,
+    application: own.application.id,
+    dropped: own.application.requests.get(own.spec.id) !== request,
+    reopened: own.reopened && [...own.reopened],
+    retries: own.retries && entriesOf(own.retries),
+    tries: own.tries && entriesOf(own.tries),
+  });
 }
 
-function* saveContainers(state: State): Generator<SnapshotRecord> {
-  const all = state.containers.toArray();
-  for (let from = 0; from < all.length; from += rowsPerRecord) {
-    const run = all.slice(from, from + rowsPerRecord);
-    const { id, grantedAtMs, sinceMs } = run[0] as Container;
-    const origin = { id, grantedAtMs, sinceMs };
-    yield {
-      type: "containers",
-      origin,
-      rows: run.map((container, i) => saveContainer(container, run[i - 1] ?? origin)),
+/** A container's fields that are converted, or saved with its preemption. */
+type NotCopied =
+  keyof Links | "id" | "request" | "node" | "grantedAtMs" | "startedAtMs" | "sinceMs" | "launch" | "warning";
+
+function saveContainers(run: readonly Container[]): Saved {
+  const containers = run.map((container, i) => {
+    const before = run[i - 1];
+    const { id, request, node, grantedAtMs, startedAtMs, sinceMs, launch } = container;
+    // Named one by one, which takes half the time of `...rest`.
+    const copied: Omit<Container, NotCopied> = {
+      index: container.index,
+      gpus: container.gpus,
+      opportunistic: container.opportunistic,
+      promoting: container.promoting,
+      ports: container.ports,
+      startOrder: container.startOrder,
+      executionOrder: container.executionOrder,
+      stopOrder: container.stopOrder,
+      stopping: container.stopping,
     };
-  }
-}
-
-function saveContainer(container: Container, before: ContainersRecord["origin"]): ContainerRow {
-  const { id, request, node, index, grantedAtMs, startedAtMs, sinceMs, startOrder } = container;
-  const row: ContainerRow = [
-    id - before.id,
-    request.ordinal,
-    node.ordinal,
-    index,
-    grantedAtMs - before.grantedAtMs,
-    startedAtMs === null ? null : startedAtMs - grantedAtMs,
-    sinceMs - before.sinceMs,
-    startOrder,
-  ];
-  const unusual = unusualOf(container);
-  if (Object.keys(unusual).length > 0) row.push(unusual);
-  return row;
-}
-
-function unusualOf(container: Container): Unusual {
-  const { request, gpus, opportunistic, promoting, launch, ports, executionOrder, stopOrder, stopping } = container;
-  const unusual: Unusual = {};
-  if (gpus.length > 0) unusual.gpus = gpus;
-  if (opportunistic !== request.opportunistic) unusual.opportunistic = opportunistic;
-  if (promoting) unusual.promoting = promoting;
-  if (launch !== request.spec.launch) unusual.launch = launch;
-  if (ports.length > 0) unusual.ports = ports;
-  if (executionOrder > 0) unusual.executionOrder = executionOrder;
-  if (stopOrder > 0) unusual.stopOrder = stopOrder;
-  if (stopping !== null) unusual.stopping = stopping;
-  return unusual;
-}
-
-function* saveHeldRoom({ preemptions, reservation }: State): Generator<SnapshotRecord> {
-  for (const { request, spots, victims, ...preemption } of preemptions.values()) {
-    yield {
-      type: "preemption",
-      ...preemption,
+    return {
+      idStep: id - (before?.id ?? 0),
       request: request.ordinal,
-      spots: spots.map(saveSpot),
-      victims: [...victims].map(({ id, warning }) => ({ container: id, dueMs: present(warning, "a warning").dueMs })),
+      node: node.ordinal,
+      grantedAtStepMs: grantedAtMs - (before?.grantedAtMs ?? 0),
+      startedAfterMs: startedAtMs === null ? null : startedAtMs - grantedAtMs,
+      sinceStepMs: sinceMs - (before?.sinceMs ?? 0),
+      sharesLaunch: launch === request.spec.launch,
+      ownLaunch: launch === request.spec.launch ? null : launch,
+      copied,
     };
+  });
+  return complete({ type: "SavedContainers", containers });
+}
+
+function* saveHeldRoom({ preemptions, reservation }: State): Generator<Saved> {
+  for (const preemption of preemptions.values()) {
+    yield complete({
+      type: "SavedPreemption",
+      ...preemption,
+      request: preemption.request.ordinal,
+      spots: preemption.spots.map(saveSpot),
+      victims: Array.from(preemption.victims, ({ id, warning }) => {
+        const { preemption, ...own } = present(warning, "a warning");
+        return { ...own, container: id };
+      }),
+    });
   }
   if (reservation === null) return;
-  const spots = [...reservation.spots.values()].flat().map(saveSpot);
-  yield { type: "reservation", request: reservation.request.ordinal, spots };
+  yield complete({
+    type: "SavedReservation",
+    ...reservation,
+    request: reservation.request.ordinal,
+    spots: [...reservation.spots.values()].flat().map(saveSpot),
+  });
 }
 
-function saveSpot({ request, node, gpus }: Spot): SpotRecord {
-  return { request: request.ordinal, node: node.name, gpus };
+function saveSpot(spot: Spot): Omit<Spot, "request" | "node"> & SavedSpot {
+  return { ...spot, request: spot.request.ordinal, node: spot.node.ordinal };
 }
 
-function saveCluster(state: State): SnapshotRecord {
-  const { nodes, racks, total, root, queues, sharesStale, applications, containers, tombstones, ...rest } = state;
-  const { requestsByTag, tagCounters, preemptions, reservation, popularity: learned, ...own } = rest;
-  const { tally, ...popularity } = learned;
-  const { hash, offsets, algorithms, revokedTokens, revokedUsers, ...cluster } = own;
-  return {
-    type: "cluster",
-    cluster,
-    hash: [...hash],
-    offsets: [...offsets],
-    popularity,
-    tally: [...tally].map(([key, shape]) => [key, { ...shape }]),
-    algorithms: [...algorithms],
-    revokedTokens: [...revokedTokens],
-    revokedUsers: [...revokedUsers],
-  };
+function saveCluster(state: State): Saved {
+  const { nodes, racks, queues, applications, containers, tombstones, preemptions, reservation, ...rest } = state;
+  const { total, root, sharesStale, requestsByTag, tagCounters, ...own } = rest;
+  return complete({
+    type: "SavedCluster",
+    ...own,
+    hash: [...own.hash],
+    offsets: entriesOf(own.offsets),
+    popularity: { ...own.popularity, tally: entriesOf(own.popularity.tally) },
+    algorithms: [...own.algorithms],
+    revokedTokens: [...own.revokedTokens],
+    revokedUsers: entriesOf(own.revokedUsers),
+  });
 }
 
-function ordinals(requests: Iterable<LiveRequest>): number[] {
-  return Array.from(requests, (request) => request.ordinal);
+function ordinals(things: Iterable<{ readonly ordinal: number }>): number[] {
+  return Array.from(things, (thing) => thing.ordinal);
 }

@@ -1,13 +1,14 @@
 import { expect, test } from "vitest";
+import { codecs } from "../../platform/codec/codecs.js";
 import { applyBatch } from "../evolve/evolve.js";
 import { limits } from "../limits.js";
 import { createState } from "../state.js";
 import { applicationOpened, randomEvents, requestSpec } from "./random-events.fixture.js";
-import { snapshotVersion } from "./records.js";
 import { restoreState } from "./restore.js";
 import { saveState } from "./save.js";
 
-const restored = (state) => restoreState(JSON.parse(JSON.stringify([...saveState(state)])));
+const { encode, decode } = codecs.SnapshotRecord;
+const restored = (state) => restoreState(Array.from(saveState(state), (body) => decode(encode({ body })).body));
 
 /** Returns what an observer is told. */
 function apply(state, ...events) {
@@ -81,7 +82,7 @@ test("a restored state equals the original, and goes on exactly as it does", () 
       expect(describeState(copy), `seed ${seed}`).toEqual(describeState(original));
     }
   }
-  expect(kinds.size).toBe(13);
+  expect(kinds.size).toBe(JSON.parse(codecs.SnapshotRecord.schema).fields[0].type.length);
 });
 
 test("a gang keeps a member that its application has dropped as used up", () => {
@@ -97,32 +98,4 @@ test("a gang keeps a member that its application has dropped as used up", () => 
 
 test("records that are cut short give no state", () => {
   expect(() => restoreState([...saveState(createState())].slice(0, -1))).toThrow(/ends early/);
-});
-
-test("the records keep their fields for as long as snapshotVersion stays", () => {
-  const state = createState();
-  apply(state, applicationOpened("app"), { type: "RequestsAdded", application: "app", requests: [requestSpec("r")] });
-  const nextEvents = randomEvents(1);
-  while (state.nodes.size === 0 || state.containers.size === 0) apply(state, ...nextEvents(state));
-  const records = [...saveState(state)];
-  const fieldsOf = (type) => Object.keys(records.find((record) => record.type === type)[type]).join(" ");
-  const [container] = state.containers;
-  expect({
-    snapshotVersion,
-    ...Object.fromEntries(["cluster", "node", "application", "request"].map((type) => [type, fieldsOf(type)])),
-    queue: Object.keys(records[0].queues[0].queue).join(" "),
-    container: Object.keys(container)
-      .filter((key) => !/^(older|newer)/.test(key))
-      .join(" "),
-  }).toMatchInlineSnapshot(`
-    {
-      "application": "id ordinal user settings openedAtMs timeoutMs attempt nonces sequence lastNotice failure stopping",
-      "cluster": "revision epoch timeMs clockMs bus nextContainer nextOrdinal nodesVersion expiryPaused queueLimit roomFreedRevision",
-      "container": "id request node index gpus opportunistic promoting launch grantedAtMs startedAtMs sinceMs ports startOrder executionOrder stopOrder stopping warning",
-      "node": "name ordinal incarnation spec lostSinceMs drain counted lastOrder settledReports",
-      "queue": "path name spec removed order strategy preemptible maxTimeLimitMs defaultTimeLimitMs submit",
-      "request": "spec ordinal sentWith retried acceptedMs waitingSinceMs open nextIndex cancelled shed wait staleRejections",
-      "snapshotVersion": 2,
-    }
-  `);
 });

@@ -33,6 +33,7 @@ export const codecs = {
   Marker: codecOf<messages.Marker>("Marker"),
   Announcement: codecOf<messages.Announcement>("Announcement"),
   DeadLetter: codecOf<messages.DeadLetter>("DeadLetter"),
+  SnapshotRecord: codecOf<messages.SnapshotRecord>("SnapshotRecord"),
 } as const;
 
 function answeredIn(sent: MessageName, answer: MessageName): (bytes: Buffer | null) => Format {

@@ -35,6 +35,7 @@ export const schemaFiles = {
   Marker: "marker.avsc",
   Announcement: "announcement.avsc",
   DeadLetter: "dead-letters.avsc",
+  SnapshotRecord: "snapshot.avsc",
 } as const;
 
 export type MessageName = keyof typeof schemaFiles;

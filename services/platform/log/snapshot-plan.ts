@@ -33,10 +33,10 @@ export type SnapshotStep =
 
 /** Replays from the newest sound snapshot to where the log ends now, and makes each that is due on the way. */
 export async function* planSnapshots(store: Store, intervalBytes: number): AsyncGenerator<SnapshotStep> {
-  const { state, sizeBytes, unsound } = await loadSnapshot(store, {});
+  const { state, sizeBytes, worthless } = await loadSnapshot(store, {});
   const end = (await store.head())?.revision ?? 0;
   const intervalAfter = (size: number): number => Math.max(intervalBytes, logPerSnapshotByte * size);
-  for (const revision of unsound) yield { type: "delete", revision };
+  for (const revision of worthless) yield { type: "delete", revision };
   let dueInBytes = intervalAfter(sizeBytes);
   for await (const { batch, hash, stored } of readLog(store, state)) {
     applyBatch(state, batch, hash);

@@ -26,7 +26,7 @@ export interface SnapshotOptions {
 /**
  * Watches the log grow, and when a snapshot is due has it made by a short-lived process. Unlike a thread, that can
  * be given a low priority, be killed at any moment, and run out of memory without taking the committer with it.
- * Snapshots are a cache, so a failure is logged and never ends the service. Several may run on one store.
+ * The log loses nothing by a failure, so one is logged and never ends the service. Several may run on one store.
  */
 export function startSnapshots(options: SnapshotOptions): Service {
   const stopping = new AbortController();
@@ -90,7 +90,7 @@ async function takeSnapshots(task: SnapshotTask, store: Store, log: Logger, stop
       if (report.type === "failed") throw new Error(report.cause);
       if (report.type === "delete") {
         await store.deleteSnapshot(report.revision);
-        log.warn({ revision: report.revision }, "deleted a snapshot that is damaged, or of another version or log");
+        log.warn({ revision: report.revision }, "deleted a snapshot that is damaged, obsolete or of another log");
       } else if (report.type === "write") {
         await store.writeSnapshot(report.revision, [report.bytes]);
         log.info({ revision: report.revision, bytes: report.bytes.length }, "took a snapshot");

@@ -1,15 +1,19 @@
+import { randomBytes } from "node:crypto";
 import { buffer } from "node:stream/consumers";
-import { gunzipSync, gzipSync } from "node:zlib";
+import { gzipSync } from "node:zlib";
 import { expect, test, vi } from "vitest";
 import { saveState } from "../../core/snapshot/save.js";
 import { MemoryStore } from "../store/memory.js";
 import { collect } from "../store/store.contract.js";
 import { history, logWriter, storeOf } from "./log.fixture.js";
-import { encodeSnapshot } from "./snapshot-file.js";
+import { decodeSnapshot, encodeSnapshot } from "./snapshot-file.js";
 import { planSnapshots, replayBytes } from "./snapshot-plan.js";
 import { loadState, replayState } from "./snapshots.js";
 
 const recordsOf = (state) => [...saveState(state)];
+
+/** As release 0.1.0 began a snapshot, and then a megabyte that does not compress. */
+const releasedCache = gzipSync(Buffer.concat([Buffer.from("heddle snapshot 2 "), randomBytes(2 ** 20)]));
 
 /** 300 batches, with snapshots at 100 and 200. */
 async function snapshottedStore() {
@@ -44,7 +48,7 @@ test.each([
   ["has a changed byte", (bytes) => Buffer.from(bytes).fill(bytes[500] ^ 1, 500, 501)],
   ["is cut short", (bytes) => bytes.subarray(0, -1)],
   ["is empty", () => Buffer.alloc(0)],
-  ["is of another version", (bytes) => gzipSync(String(gunzipSync(bytes)).replace("snapshot ", "snapshot 9"))],
+  ["is release 0.1.0's cache", () => releasedCache],
   ["is of another log", async () => encodeSnapshot(await replayState(storeOf(history(200))))],
   ["stands under the wrong revision", (_, store) => buffer(store.readSnapshot(100))],
 ])("a snapshot that %s is passed over, and then deleted", async (_, spoil) => {
@@ -54,6 +58,32 @@ test.each([
   expect((await loadState(store, { log })).revision).toBe(100);
   expect(log.warn).toHaveBeenCalledExactlyOnceWith(expect.objectContaining({ revision: 200 }), expect.any(String));
   expect(await collect(planSnapshots(store, 1e9))).toMatchObject([{ type: "delete", revision: 200 }, { type: "done" }]);
+});
+
+test("of snapshots that cannot be used, only the beginning is read, and one warning is given", async () => {
+  const store = await snapshottedStore();
+  const partBytes = 2 ** 14;
+  let readBytes = 0;
+  vi.spyOn(store, "readSnapshot").mockImplementation(async function* () {
+    for (let start = 0; start < releasedCache.length; start += partBytes, readBytes += partBytes) {
+      yield releasedCache.subarray(start, start + partBytes);
+    }
+  });
+  const log = { warn: vi.fn() };
+  expect((await replayState(store, { log })).revision).toBe(300);
+  expect(readBytes).toBeLessThan(releasedCache.length / 4);
+  expect(log.warn).toHaveBeenCalledOnce();
+});
+
+test("a snapshot is the same in pieces of any size, and with records larger than a piece", async () => {
+  const writer = logWriter(new MemoryStore());
+  await writer.appendRandom(100);
+  for (let i = 0; i < 40_000; i++) writer.state.revokedTokens.add(`a-revoked-token-${i}`);
+  const bytes = await encodeSnapshot(writer.state);
+  for (const size of [97, bytes.length]) {
+    const pieces = Array.from({ length: bytes.length / size + 1 }, (_, i) => bytes.subarray(i * size, (i + 1) * size));
+    expect(recordsOf(await decodeSnapshot(pieces))).toEqual(recordsOf(writer.state));
+  }
 });
 
 test("a snapshot beyond the end of a restored log is passed over", async () => {
@@ -71,9 +101,9 @@ test("a snapshot that merely cannot be fetched is not deleted", async () => {
 });
 
 test("snapshots fall at even distances, however often the writer looks", async () => {
-  const batches = history(100);
-  const intervalBytes = 30 * replayBytes(batches[0]);
-  for (const batchesPerLook of [7, 100]) {
+  const batches = history(60, "a long name".repeat(100));
+  const intervalBytes = 18 * replayBytes(batches[0]);
+  for (const batchesPerLook of [7, 60]) {
     const store = storeOf([]);
     while (store.batches.length < batches.length) {
       store.batches.push(...batches.slice(store.batches.length).slice(0, batchesPerLook));
@@ -81,13 +111,13 @@ test("snapshots fall at even distances, however often the writer looks", async (
         if (step.type === "write") await store.writeSnapshot(step.revision, [step.bytes]);
       }
     }
-    expect(await store.snapshotRevisions()).toEqual([90, 60, 30]);
+    expect(await store.snapshotRevisions()).toEqual([54, 36, 18]);
   }
 });
 
 test("a large state is saved less often, so that snapshots stay smaller than the log", async () => {
   const store = new MemoryStore();
-  await logWriter(store).appendRandom(1_000);
+  await logWriter(store).appendRandom(2_000);
   const written = (await collect(planSnapshots(store, 1))).filter((step) => step.type === "write");
   const snapshotBytes = written.slice(0, -1).reduce((sum, step) => sum + step.bytes.length, 0);
   expect(written.length).toBeGreaterThan(5);

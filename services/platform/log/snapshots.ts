@@ -1,24 +1,23 @@
-import { buffer } from "node:stream/consumers";
 import type { Logger } from "pino";
 import { applyBatch } from "../../core/evolve/evolve.js";
 import { createState, type State } from "../../core/state.js";
 import { errorText } from "../store/error-text.js";
 import type { Store } from "../store/store.js";
 import { holdsPosition, readLog } from "./read.js";
-import { decodeSnapshot } from "./snapshot-file.js";
+import { decodeSnapshot, WorthlessSnapshot } from "./snapshot-file.js";
 
 export interface LoadOptions {
   /** The latest revision that will do. */
   readonly atMost?: number;
-  /** Is told of each snapshot that is passed over. */
+  /** Is told why snapshots are passed over. */
   readonly log?: Pick<Logger, "warn">;
 }
 
 export interface LoadedSnapshot {
   readonly state: State;
   readonly sizeBytes: number;
-  /** The revisions of the newer snapshots that were read whole and are of no use. */
-  readonly unsound: readonly number[];
+  /** The revisions of the newer snapshots that no version could use. */
+  readonly worthless: readonly number[];
 }
 
 /** The state of the newest sound snapshot, or else the empty state. It is also the position to read the log from. */
@@ -38,21 +37,29 @@ export async function replayState(store: Store, options: LoadOptions = {}): Prom
 }
 
 export async function loadSnapshot(store: Store, { atMost = Infinity, log }: LoadOptions): Promise<LoadedSnapshot> {
-  const unsound: number[] = [];
+  const worthless: number[] = [];
+  let lastCause: string | null = null;
   for (const revision of await store.snapshotRevisions()) {
     if (revision > atMost) continue;
-    const passOver = (cause: unknown): null => {
-      log?.warn({ revision, cause: errorText(cause) }, "passed over a snapshot");
+    let sizeBytes = 0;
+    const pieces = async function* (): AsyncGenerator<Buffer> {
+      for await (const piece of store.readSnapshot(revision)) {
+        sizeBytes += piece.length;
+        yield piece;
+      }
+    };
+    const passOver = (error: unknown): null => {
+      if (error instanceof WorthlessSnapshot) worthless.push(revision);
+      const cause = errorText(error);
+      // One cause can hold for thousands in a row.
+      if (cause !== lastCause) log?.warn({ revision, cause }, "passed over a snapshot");
+      lastCause = cause;
       return null;
     };
-    const bytes = await buffer(store.readSnapshot(revision)).catch(passOver);
-    if (bytes === null) continue;
-    const state = await decodeSnapshot(bytes).catch(passOver);
-    if (state?.revision === revision && (await holdsPosition(store, state))) {
-      return { state, sizeBytes: bytes.length, unsound };
-    }
-    if (state !== null) passOver("it is not of this log");
-    unsound.push(revision);
+    const state = await decodeSnapshot(pieces()).catch(passOver);
+    if (state === null) continue;
+    if (state.revision === revision && (await holdsPosition(store, state))) return { state, sizeBytes, worthless };
+    passOver(new WorthlessSnapshot("it is not of this log"));
   }
-  return { state: createState(), sizeBytes: 0, unsound };
+  return { state: createState(), sizeBytes: 0, worthless };
 }

@@ -1,17 +1,18 @@
 import { randomInt, randomUUID } from "node:crypto";
 import { Counter, Gauge } from "prom-client";
+import type { State } from "../core/state.js";
 import type { Bus } from "../platform/bus/bus.js";
 import { createLifetime } from "../platform/bus/lifetime.js";
+import { type Clock, systemClock, type Timer } from "../platform/clock.js";
 import { codecs } from "../platform/codec/codecs.js";
 import { followLog } from "../platform/log/follow.js";
-import { replayState } from "../platform/log/snapshots.js";
+import { type LoadOptions, replayState } from "../platform/log/snapshots.js";
 import type { Service, Telemetry } from "../platform/service.js";
+import { errorText } from "../platform/store/error-text.js";
 import type { Store } from "../platform/store/store.js";
 import type { PlacementAlgorithm } from "./algorithm.js";
 import { Allocator } from "./allocator.js";
 import type { AllocatorSettings } from "./settings.js";
-
-const longestTimerMs = 60_000;
 
 export interface AllocatorServiceOptions extends Telemetry {
   readonly bus: Bus;
@@ -20,12 +21,28 @@ export interface AllocatorServiceOptions extends Telemetry {
   readonly algorithms: readonly PlacementAlgorithm[];
 }
 
+/** All that differs from one run to the next, besides the bus and the store. The fault simulation has its own. */
+export interface AllocatorEnvironment {
+  readonly clock: Clock;
+  /** Unique to this run, so that it knows the answers to its own proposals. */
+  readonly name: string;
+  readonly seed: number;
+  /** The state at any revision. The rest of the log is then followed. */
+  loadState(store: Store, options: LoadOptions): Promise<State>;
+}
+
+function systemEnvironment(): AllocatorEnvironment {
+  return { clock: systemClock, name: randomUUID().slice(0, 8), seed: randomInt(1, 2 ** 31), loadState: replayState };
+}
+
 /** The I/O around an `Allocator`. The bus and the store stay the caller's to close. */
-export async function startAllocator(options: AllocatorServiceOptions): Promise<Service> {
+export async function startAllocator(
+  options: AllocatorServiceOptions,
+  environment = systemEnvironment(),
+): Promise<Service> {
   const { bus, store, log, settings, algorithms } = options;
-  const state = await replayState(store, { log });
-  const name = randomUUID().slice(0, 8);
-  const seed = randomInt(1, 2 ** 31);
+  const { clock, name, seed } = environment;
+  const state = await environment.loadState(store, { log });
   const allocator = new Allocator({
     state,
     name,
@@ -34,22 +51,25 @@ export async function startAllocator(options: AllocatorServiceOptions): Promise<
     settings,
     algorithms,
   });
-  const measures = createMeasures(options);
+  const metrics = createMetrics(options);
   const lifetime = createLifetime();
   let running = false;
-  let cancelWake = (): void => {};
+  let wake: Timer | null = null;
 
   const step = (): void => {
-    cancelWake();
+    wake?.cancel();
     if (!running) return;
     try {
-      const proposal = allocator.step(performance.now());
+      const proposal = allocator.step(clock.elapsedMs());
       if (proposal !== null) {
-        measures.proposals.inc();
+        metrics.proposals.inc();
         const value = codecs.Proposal.encode(proposal);
-        bus.send([{ topic: "proposals", key: null, value }]).catch((error) => running && lifetime.fail(error));
+        // A proposal that is not answered times out, and its work is proposed again.
+        bus.send([{ topic: "proposals", key: null, value }]).catch((error) => {
+          if (running) log.warn({ cause: errorText(error) }, "could not send a proposal");
+        });
       }
-      cancelWake = later(step, allocator.wakeAtMs - performance.now());
+      wake = clock.after(allocator.wakeAtMs - clock.elapsedMs(), step);
     } catch (error) {
       running = false;
       lifetime.fail(error);
@@ -58,24 +78,25 @@ export async function startAllocator(options: AllocatorServiceOptions): Promise<
   const follower = await followLog({
     store,
     bus,
+    clock,
     log,
     metrics: options.metrics,
     from: state,
     onBatch(batch, hash) {
-      allocator.apply(batch, hash, performance.now());
-      measures.revision.set(batch.revision);
-      measures.lag.set((Date.now() - batch.timeMs) / 1000);
+      allocator.apply(batch, hash, clock.elapsedMs());
+      metrics.revision.set(batch.revision);
+      metrics.lag.set((clock.wallMs() - batch.timeMs) / 1000);
     },
     onAnnouncement(announcement) {
-      allocator.announce(announcement, performance.now());
-      measures.lag.set(0);
+      allocator.announce(announcement, clock.elapsedMs());
+      metrics.lag.set(0);
     },
     onCaughtUp: step,
   });
   running = true;
   const membership = await bus.share((partitions) => {
     log.info({ name, partitions }, "owns these partitions of requests");
-    measures.partitions.set(partitions.length);
+    metrics.partitions.set(partitions.length);
     allocator.own(partitions);
     step();
   });
@@ -85,25 +106,14 @@ export async function startAllocator(options: AllocatorServiceOptions): Promise<
     ready: () => running,
     async stop() {
       running = false;
-      cancelWake();
+      wake?.cancel();
       await Promise.all([membership.close(), follower.close()]);
       lifetime.finish();
     },
   };
 }
 
-/** Returns what cancels it. */
-function later(action: () => void, delayMs: number): () => void {
-  if (delayMs === Infinity) return () => {};
-  if (delayMs <= 0) {
-    const immediate = setImmediate(action);
-    return () => clearImmediate(immediate);
-  }
-  const timer = setTimeout(action, Math.min(Math.ceil(delayMs), longestTimerMs));
-  return () => clearTimeout(timer);
-}
-
-function createMeasures({
+function createMetrics({
   metrics,
 }: Telemetry): Record<"revision" | "lag" | "partitions", Gauge> & { proposals: Counter } {
   const about = (name: string, help: string): { name: string; help: string; registers: [typeof metrics] } => ({

@@ -1,13 +1,14 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Counter } from "prom-client";
 import type { DeadLetter } from "../core/messages.generated.js";
+import type { State } from "../core/state.js";
 import { type Bus, OffsetOutOfRangeError } from "../platform/bus/bus.js";
+import { type Clock, sleep, systemClock } from "../platform/clock.js";
 import { batchSchema } from "../platform/codec/batch.js";
 import { codecs, DecodeError } from "../platform/codec/codecs.js";
 import { followLog } from "../platform/log/follow.js";
 import { LogError, readLog } from "../platform/log/read.js";
-import { loadState } from "../platform/log/snapshots.js";
+import { type LoadOptions, loadState } from "../platform/log/snapshots.js";
 import type { Service, Telemetry } from "../platform/service.js";
 import { errorText } from "../platform/store/error-text.js";
 import type { Store } from "../platform/store/store.js";
@@ -15,7 +16,7 @@ import { Leader } from "./leader.js";
 import { observeCommitter } from "./metrics.js";
 import { Replica } from "./replica.js";
 import type { CommitterSettings } from "./settings.js";
-import { now, Term } from "./term.js";
+import { nowOn, Term } from "./term.js";
 
 /** How long a leader that steps down tries to finish what it has decided. */
 const flushMs = 2_000;
@@ -33,19 +34,36 @@ export interface CommitterOptions extends Telemetry {
   readonly settings: CommitterSettings;
 }
 
+/** All that differs from one run to the next, besides the bus and the store. The fault simulation has its own. */
+export interface CommitterEnvironment {
+  readonly clock: Clock;
+  /** A random UUID. */
+  newId(): string;
+  /** The state of a snapshot no later than `atMost`, or else the empty state. */
+  loadState(store: Store, options: LoadOptions): Promise<State>;
+  /** How much output may be unacknowledged by the bus. */
+  readonly windowBytes?: number;
+}
+
+type Options = CommitterOptions & CommitterEnvironment;
+
 export interface Committer extends Service {
   leading(): boolean;
 }
 
 /** Follows the log as a standby, and leads while it is elected. The bus and the store stay the caller's to close. */
-export async function startCommitter(options: CommitterOptions): Promise<Committer> {
+export async function startCommitter(
+  given: CommitterOptions,
+  environment: CommitterEnvironment = { clock: systemClock, newId: randomUUID, loadState },
+): Promise<Committer> {
+  const options = { ...given, ...environment };
   await options.store.keepSchema(codecs.Batch.fingerprint, batchSchema);
   return new RunningCommitter(options, await loadReplica(options));
 }
 
 class RunningCommitter implements Committer {
   readonly done: Promise<void>;
-  readonly #options: CommitterOptions;
+  readonly #options: Options;
   readonly #stopping = new AbortController();
   readonly #onEvent: ReturnType<typeof observeCommitter>;
   readonly #deadLetters: Counter;
@@ -55,10 +73,11 @@ class RunningCommitter implements Committer {
   #following = false;
   #changed = (): void => {};
 
-  constructor(options: CommitterOptions, replica: Replica) {
+  constructor(options: Options, replica: Replica) {
     this.#options = options;
     this.#replica = replica;
     this.#onEvent = observeCommitter(options, () => ({
+      now: nowOn(options.clock),
       state: this.#replica.state,
       leader: this.leading() ? (this.#current?.leader ?? null) : null,
     }));
@@ -70,7 +89,7 @@ class RunningCommitter implements Committer {
     });
     this.done = this.#run().catch((error) => {
       if (error instanceof OffsetOutOfRangeError) throw new Error(`${error.message}. Input has been lost. ${remedy}`);
-      if (error !== this.#stopping.signal.reason && error?.name !== "AbortError") throw error;
+      if (error !== this.#stopping.signal.reason) throw error;
     });
   }
 
@@ -99,7 +118,7 @@ class RunningCommitter implements Committer {
         await this.#standBy(election.done);
         if (!signal.aborted) await this.#lead(election.done);
         // A leader's state is ahead of the log by whatever it could not append.
-        if (!signal.aborted) this.#replica = await this.#persist(() => loadReplica(this.#options));
+        if (!signal.aborted) this.#replica = await this.#retryRead(() => loadReplica(this.#options));
       }
     } finally {
       await election.close();
@@ -107,11 +126,12 @@ class RunningCommitter implements Committer {
   }
 
   async #standBy(election: Promise<void>): Promise<void> {
-    const { store, bus, log, metrics } = this.#options;
+    const { store, bus, clock, log, metrics } = this.#options;
     const replica = this.#replica;
     const follower = await followLog({
       store,
       bus,
+      clock,
       log,
       metrics,
       from: replica.state,
@@ -129,10 +149,12 @@ class RunningCommitter implements Committer {
   }
 
   async #lead(election: Promise<void>): Promise<void> {
-    const { store, bus, log, name, settings } = this.#options;
+    const { store, bus, clock, log, name, settings, newId, windowBytes } = this.#options;
     const replica = this.#replica;
     const identity = await bus.identity();
-    await this.#persist(() => catchUp(store, replica));
+    await this.#retryRead(() => catchUp(store, replica));
+    // The store may have taken so long that another leads by now, and a claim would only fence it.
+    if (!this.#elected) return;
     if (identity !== null && (replica.state.bus ?? identity) !== identity) {
       throw new Error(
         `the log was written from another Kafka cluster, or its input topics have been recreated. ${remedy}`,
@@ -145,17 +167,17 @@ class RunningCommitter implements Committer {
         settings,
         bus: identity,
         partitionCount: (topic) => bus.partitionCount(topic),
-        newId: randomUUID,
+        newId,
         onEvent: this.#onEvent,
         onDeadLetter: (letter) => this.#noteDeadLetter(letter),
       },
-      now(),
+      nowOn(clock),
     );
-    const term = new Term({ leader, bus, store, log });
+    const term = new Term({ leader, bus, store, clock, log, windowBytes });
     this.#current = { leader, term };
     try {
       const fenced = await Promise.race([term.done.then(() => true), this.#until(false), election]);
-      if (fenced) await sleep(afterConflictMs, null, { signal: this.#stopping.signal });
+      if (fenced) await sleep(clock, afterConflictMs, this.#stopping.signal);
     } finally {
       await term.end(flushMs);
       this.#current = null;
@@ -178,8 +200,8 @@ class RunningCommitter implements Committer {
     });
   }
 
-  /** Rides out an outage of the store. */
-  async #persist<Result>(action: () => Promise<Result>): Promise<Result> {
+  /** Repeats a read for as long as the store is down. */
+  async #retryRead<Result>(action: () => Promise<Result>): Promise<Result> {
     for (let failures = 0; ; failures++) {
       try {
         return await action();
@@ -187,14 +209,15 @@ class RunningCommitter implements Committer {
         if (error instanceof LogError || error instanceof DecodeError) throw error;
         if (failures % 60 === 0)
           this.#options.log.warn({ cause: errorText(error) }, "cannot read the store; trying again");
-        await sleep(storeRetryMs, null, { signal: this.#stopping.signal });
+        await sleep(this.#options.clock, storeRetryMs, this.#stopping.signal);
+        this.#stopping.signal.throwIfAborted();
       }
     }
   }
 }
 
 /** It starts from before the first batch that may be unpublished, whose output only a replay can give again. */
-async function loadReplica({ store, log }: CommitterOptions): Promise<Replica> {
+async function loadReplica({ store, log, loadState }: Options): Promise<Replica> {
   const head = await store.head();
   const published = head === null ? 0 : codecs.Batch.reader(await store.schemas()).decode(head.bytes).published;
   const replica = new Replica(await loadState(store, { atMost: published, log }), published);

@@ -2,10 +2,10 @@ import { Counter, Gauge, Histogram } from "prom-client";
 import type { Event } from "../core/messages.generated.js";
 import type { State } from "../core/state.js";
 import type { Telemetry } from "../platform/service.js";
-import type { Leader } from "./leader.js";
-import { now } from "./term.js";
+import type { Leader, Now } from "./leader.js";
 
 export interface Watched {
+  readonly now: Now;
   readonly state: State;
   /** Null on a standby. */
   readonly leader: Leader | null;
@@ -35,7 +35,7 @@ export function observeCommitter(
   gauge(
     "committer_input_lag_seconds",
     "How far its reading of heartbeats is behind.",
-    ({ leader }) => (leader?.inputLagMs(now()) ?? 0) / 1000,
+    ({ leader, now }) => (leader?.inputLagMs(now) ?? 0) / 1000,
   );
   gauge("committer_unwritten_batches", "Batches that wait for the store.", ({ leader }) => leader?.backlog ?? 0);
   gauge("containers", "Live containers.", ({ state }) => state.containers.size);

@@ -1,67 +1,87 @@
-import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Bus, Incoming, Subscription } from "../platform/bus/bus.js";
 import { createLifetime } from "../platform/bus/lifetime.js";
+import { type Clock, sleep, type Timer } from "../platform/clock.js";
 import { errorText } from "../platform/store/error-text.js";
 import type { Store, StoredBatch } from "../platform/store/store.js";
 import type { Leader, Now } from "./leader.js";
+import { Publisher } from "./publisher.js";
 import { probeIntervalMs } from "./settings.js";
 
-/** Input is left on the bus while this much waits for the store or for the bus. */
+/** Input is left on the bus while more than this many batches wait for the store. */
 const mostBatchesWaiting = 8;
-const mostBytesUnsent = 16 * 1024 * 1024;
 /** A long fetch is decided in slices, so that allocators and masters can start on the first while the rest is decided. */
 const messagesPerSlice = 1_000;
+const firstRetryMs = 20;
 const longestRetryMs = 1_000;
 
-export function now(): Now {
-  return { wallMs: Date.now(), elapsedMs: performance.now() };
+export function nowOn(clock: Clock): Now {
+  return { wallMs: clock.wallMs(), elapsedMs: clock.elapsedMs() };
 }
 
 export interface TermOptions {
   readonly leader: Leader;
-  readonly bus: Bus;
-  readonly store: Store;
+  readonly bus: Pick<Bus, "read" | "send">;
+  readonly store: Pick<Store, "append">;
+  readonly clock: Clock;
   readonly log: Logger;
+  /** How much output may be unacknowledged by the bus. */
+  readonly windowBytes?: number | undefined;
 }
 
-/** The I/O around one `Leader`. */
+/**
+ * The I/O around one `Leader`: it feeds it input, probes and ticks, appends its batches, and publishes the output of
+ * those that are durable. While the store or the bus is behind, all three kinds of step wait.
+ */
 export class Term {
   readonly #options: TermOptions;
+  readonly #publisher: Publisher;
   readonly #lifetime = createLifetime();
   /** Resolves when the store has refused an append, or after `end`. */
   readonly done = this.#lifetime.done;
-  #over = false;
+  /** An ending term takes no more steps, but still appends and publishes what it has decided. */
+  #phase: "claiming" | "leading" | "ending" | "over" = "claiming";
   #input: Subscription | null = null;
+  /** Null while no batch waits for the store. */
   #writing: Promise<void> | null = null;
-  #sending: Promise<void> = Promise.resolve();
-  #unsentBytes = 0;
-  #timer: NodeJS.Timeout | undefined;
-  #timerAtMs = Infinity;
-  #probes: NodeJS.Timeout | undefined;
+  #probeTimer: Timer | null = null;
+  #tickTimer: Timer | null = null;
+  #tickAtMs = Infinity;
+  /** The steps that are due, in order, and are held back by back-pressure. At most one of each kind. */
+  readonly #heldBack: (() => void)[] = [];
 
   constructor(options: TermOptions) {
     this.#options = options;
-    void this.#begin().catch((error) => this.#fail(error));
+    this.#publisher = new Publisher({
+      ...options,
+      onProgress: () => {
+        if (this.leading) this.#scheduleTick();
+        this.#runHeldBack();
+      },
+      onError: (error) => this.#fail(error),
+    });
+    this.#begin().catch((error) => this.#fail(error));
   }
 
   /** Whether it has claimed the log and reads its input. */
   get leading(): boolean {
-    return this.#input !== null && !this.#over;
+    return this.#phase === "leading";
   }
 
   /** Takes no more input, and finishes what is decided if that can be done in time. Otherwise the next leader will. */
   async end(patienceMs: number): Promise<void> {
-    await this.#stopInput();
-    const flushed = async (): Promise<void> => {
-      await this.#writing;
-      await this.#sending;
-    };
-    const timeout = new AbortController();
-    await Promise.race([flushed(), sleep(patienceMs, null, { signal: timeout.signal }).catch(() => {})]);
-    timeout.abort();
-    this.#over = true;
+    if (this.#phase === "over") return;
+    await this.#leave("ending");
+    const flushed = new AbortController();
+    void this.#flushed().then(() => flushed.abort());
+    await sleep(this.#options.clock, patienceMs, flushed.signal);
+    await this.#leave("over");
     this.#lifetime.finish();
+  }
+
+  async #flushed(): Promise<void> {
+    await this.#writing;
+    await this.#publisher.flushed();
   }
 
   async #begin(): Promise<void> {
@@ -70,77 +90,107 @@ export class Term {
     if (claim === null || !(await this.#append(claim))) return;
     // Nothing is published before the inputs are read, or a proposal that answers the new epoch could be missed.
     const input = await bus.read(leader.sources, (messages) => this.#receive(messages));
-    if (this.#over) return input.close();
+    if (this.#phase !== "claiming") return input.close();
+    this.#phase = "leading";
     this.#input = input;
     input.done.catch((error) => this.#fail(error));
     log.info({ epoch: leader.state.epoch, revision: leader.state.revision }, "leading");
-    this.#probes = setInterval(() => this.#unlessBehind(() => leader.probe(now())), probeIntervalMs);
-    this.#unlessBehind(() => leader.tick(now()));
+    this.#scheduleProbe();
+    this.#step((now) => leader.tick(now));
   }
 
   async #receive(messages: readonly Incoming[]): Promise<void> {
-    for (let from = 0; from < messages.length; from += messagesPerSlice) {
-      if (from > 0) await setImmediate();
-      while (this.#behind && !this.#over) await (this.#writing ?? this.#sending);
-      if (this.#over) return;
-      this.#options.leader.receive(messages.slice(from, from + messagesPerSlice), now());
-      this.#advance();
+    const { leader, clock } = this.#options;
+    for (let from = 0; from < messages.length && !this.#leaving; from += messagesPerSlice) {
+      if (from > 0) await sleep(clock, 0);
+      const slice = messages.slice(from, from + messagesPerSlice);
+      await new Promise<void>((taken) => this.#step((now) => leader.receive(slice, now), taken));
     }
   }
 
-  get #behind(): boolean {
-    return this.#options.leader.backlog > mostBatchesWaiting || this.#unsentBytes > mostBytesUnsent;
+  /** The interval runs from the probe before, so that markers are never closer together than that. */
+  #scheduleProbe(): void {
+    const { leader, clock } = this.#options;
+    this.#probeTimer = clock.after(probeIntervalMs, () =>
+      this.#step((now) => {
+        this.#scheduleProbe();
+        leader.probe(now);
+      }),
+    );
   }
 
-  /** A step that is passed over is made up for after the next probe. */
-  #unlessBehind(step: () => void): void {
-    if (this.#over || this.#behind) return;
+  /** A timer that is set too early costs one empty tick, and is much cheaper than setting one for each input. */
+  #scheduleTick(): void {
+    const { leader, clock } = this.#options;
+    if (leader.wakeAtMs >= this.#tickAtMs) return;
+    this.#tickTimer?.cancel();
+    this.#tickAtMs = leader.wakeAtMs;
+    this.#tickTimer = clock.after(this.#tickAtMs - clock.elapsedMs(), () => {
+      this.#tickAtMs = -Infinity;
+      this.#step((now) => {
+        this.#tickAtMs = Infinity;
+        leader.tick(now);
+      });
+    });
+  }
+
+  get #leaving(): boolean {
+    return this.#phase === "ending" || this.#phase === "over";
+  }
+
+  get #behind(): boolean {
+    return this.#options.leader.backlog > mostBatchesWaiting || this.#publisher.full;
+  }
+
+  /** Lets the leader decide, as soon as back-pressure allows. `settled` is called then, or when the term ends. */
+  #step(decide: (now: Now) => void, settled?: () => void): void {
+    this.#heldBack.push(() => {
+      settled?.();
+      if (this.#leaving) return;
+      decide(nowOn(this.#options.clock));
+      this.#scheduleTick();
+      this.#startWriting();
+    });
+    this.#runHeldBack();
+  }
+
+  #runHeldBack(): void {
     try {
-      step();
-      this.#advance();
+      while (this.#heldBack.length > 0 && (this.#leaving || !this.#behind)) this.#heldBack.shift()?.();
     } catch (error) {
       this.#fail(error);
     }
   }
 
-  #advance(): void {
-    const { leader } = this.#options;
-    this.#writing ??= this.#write()
-      .catch((error) => this.#fail(error))
-      .finally(() => {
-        this.#writing = null;
-        if (!this.#over && leader.nextAppend() !== null) this.#advance();
-        else this.#publish();
-      });
-    // A timer that is set too early costs one empty tick, and is much cheaper than setting one for each input.
-    const { wakeAtMs } = leader;
-    if (wakeAtMs >= this.#timerAtMs) return;
-    clearTimeout(this.#timer);
-    const delayMs = Math.min(Math.ceil(wakeAtMs - performance.now()), 60_000);
-    this.#timerAtMs = performance.now() + delayMs;
-    this.#timer = setTimeout(() => {
-      this.#timerAtMs = Infinity;
-      if (this.#input !== null) this.#unlessBehind(() => leader.tick(now()));
-    }, delayMs);
+  #startWriting(): void {
+    if (this.#writing !== null) return;
+    const batch = this.#options.leader.nextAppend();
+    if (batch !== null) this.#writing = this.#write(batch).catch((error) => this.#fail(error));
+    this.#publisher.publish();
   }
 
-  async #write(): Promise<void> {
-    const { leader } = this.#options;
-    for (let batch = leader.nextAppend(); batch !== null; batch = leader.nextAppend()) {
+  async #write(first: StoredBatch): Promise<void> {
+    const { leader, clock } = this.#options;
+    for (let batch: StoredBatch | null = first; batch !== null; batch = leader.nextAppend()) {
       if (!(await this.#append(batch))) return;
-      this.#publish();
+      this.#publisher.publish();
+      this.#runHeldBack();
       // An append to SQLite never yields, and both the output and the next input need the event loop.
-      await setImmediate();
+      await sleep(clock, 0);
     }
+    this.#writing = null;
+    // `nextAppend` has released any output that needed no batch of its own.
+    this.#publisher.publish();
+    this.#runHeldBack();
   }
 
-  /** An unknown outcome is settled by repeating the very same append. */
+  /** Whether the batch is durable. An unknown outcome is settled by repeating the very same append. */
   async #append(batch: StoredBatch): Promise<boolean> {
-    const { store, leader, log } = this.#options;
-    for (let failures = 0; !this.#over; failures++) {
+    const { store, leader, clock, log } = this.#options;
+    for (let failures = 0; this.#phase !== "over"; failures++) {
       const outcome = await store.append(batch).catch(async (error) => {
         if (failures % 30 === 0) log.warn({ cause: errorText(error) }, "cannot append to the store; trying again");
-        await sleep(Math.min(20 * 2 ** failures, longestRetryMs));
+        await sleep(clock, Math.min(firstRetryMs * 2 ** failures, longestRetryMs));
       });
       if (outcome === "appended") {
         leader.appended();
@@ -148,42 +198,27 @@ export class Term {
       }
       if (outcome === "conflict") {
         log.warn({ revision: batch.revision }, "another committer has appended to the log");
-        this.#over = true;
-        await this.#stopInput();
+        await this.#leave("over");
         this.#lifetime.finish();
       }
     }
     return false;
   }
 
-  #publish(): void {
-    const { leader, bus } = this.#options;
-    const output = this.#over ? null : leader.takeOutput();
-    if (output === null) return;
-    const bytes = output.messages.reduce((sum, { value }) => sum + value.length, 0);
-    this.#unsentBytes += bytes;
-    this.#sending = Promise.all([this.#sending, bus.send(output.messages)]).then(
-      () => {
-        this.#unsentBytes -= bytes;
-        if (!this.#over) leader.published(output.revision);
-      },
-      (error) => this.#fail(error),
-    );
-  }
-
-  async #stopInput(): Promise<void> {
+  async #leave(phase: "ending" | "over"): Promise<void> {
     const input = this.#input;
     this.#input = null;
-    clearInterval(this.#probes);
-    clearTimeout(this.#timer);
-    this.#timerAtMs = -Infinity;
+    this.#phase = phase;
+    this.#probeTimer?.cancel();
+    this.#tickTimer?.cancel();
+    if (phase === "over") this.#publisher.stop();
+    this.#runHeldBack();
     await input?.close();
   }
 
   #fail(error: unknown): void {
-    if (this.#over) return;
-    this.#over = true;
+    if (this.#phase === "over") return;
     this.#lifetime.fail(error);
-    void this.#stopInput();
+    void this.#leave("over");
   }
 }

@@ -1,6 +1,7 @@
 import { Counter, Gauge } from "prom-client";
 import type { Heartbeat } from "../core/messages.generated.js";
 import type { Bus, Incoming } from "../platform/bus/bus.js";
+import type { Clock, Timer } from "../platform/clock.js";
 import { codecs, DecodeError } from "../platform/codec/codecs.js";
 import type { Telemetry } from "../platform/service.js";
 import { type UnreadableReporter, unreadableReporter } from "../platform/unreadable.js";
@@ -17,32 +18,33 @@ const nameTakenLimitMs = 300_000;
 export interface AgentLoopOptions extends Telemetry {
   readonly name: string;
   readonly agent: Agent;
-  readonly bus: Bus;
-  readonly journal: Journal;
-  readonly runtime: Runtime;
+  readonly bus: Pick<Bus, "send">;
+  readonly clock: Clock;
+  readonly journal: Pick<Journal, "record">;
+  readonly runtime: Pick<Runtime, "spawn" | "adopt" | "stop" | "setExecution" | "forget">;
   onError(error: unknown): void;
 }
 
 /** Feeds the agent, and carries out its effects. */
 export class AgentLoop {
-  private readonly options: AgentLoopOptions;
-  private readonly ended: Counter<"reason">;
+  readonly #options: AgentLoopOptions;
+  readonly #ended: Counter<"reason">;
   readonly #reportUnreadable: UnreadableReporter;
-  private inputs: AgentInput[] = [];
-  private immediate: NodeJS.Immediate | null = null;
-  private timer: NodeJS.Timeout | undefined;
-  private heartbeatsInFlight = 0;
-  private nextHeartbeat: Heartbeat | null = null;
-  private nameTakenAtMs: number | null = null;
-  private closed = false;
+  #inputs: AgentInput[] = [];
+  #immediate: Timer | null = null;
+  #timer: Timer | null = null;
+  #heartbeatsInFlight = 0;
+  #nextHeartbeat: Heartbeat | null = null;
+  #nameTakenAtMs: number | null = null;
+  #closed = false;
 
   constructor(options: AgentLoopOptions) {
-    this.options = options;
+    this.#options = options;
     this.#reportUnreadable = unreadableReporter(options);
     const { agent } = options;
     const registers = [options.metrics];
     const help = "Containers that ended on this node.";
-    this.ended = new Counter({ name: "heddle_node_containers_ended_total", help, labelNames: ["reason"], registers });
+    this.#ended = new Counter({ name: "heddle_node_containers_ended_total", help, labelNames: ["reason"], registers });
     new Gauge({
       name: "heddle_node_containers",
       help: "Containers on this node.",
@@ -57,73 +59,72 @@ export class AgentLoop {
 
   /** What comes in one turn of the event loop shares a step. */
   push(input: AgentInput): void {
-    this.inputs.push(input);
-    this.immediate ??= setImmediate(() => this.step());
+    this.#inputs.push(input);
+    this.#immediate ??= this.#options.clock.after(0, () => this.step());
   }
 
   receive(messages: readonly Incoming[]): void {
-    const { name } = this.options;
+    const { name } = this.#options;
     for (const message of messages) {
       try {
         const { nodes, localStarts } = codecs.Assignments.decode(message.value);
-        for (const orders of nodes) if (orders.node === name) this.inputs.push({ type: "orders", orders });
-        for (const start of localStarts) if (start.node === name) this.inputs.push({ type: "localStart", start });
+        for (const orders of nodes) if (orders.node === name) this.#inputs.push({ type: "orders", orders });
+        for (const start of localStarts) if (start.node === name) this.#inputs.push({ type: "localStart", start });
       } catch (error) {
         if (!(error instanceof DecodeError)) throw error;
         this.#reportUnreadable(message, error);
       }
     }
-    if (this.inputs.length > 0) this.step();
+    if (this.#inputs.length > 0) this.step();
   }
 
   step(): void {
-    if (this.immediate) clearImmediate(this.immediate);
-    this.immediate = null;
-    clearTimeout(this.timer);
-    if (this.closed) return;
-    const { agent, log } = this.options;
-    const { inputs } = this;
-    this.inputs = [];
+    this.#immediate?.cancel();
+    this.#immediate = null;
+    this.#timer?.cancel();
+    if (this.#closed) return;
+    const { agent, clock, log } = this.#options;
+    const inputs = this.#inputs;
+    this.#inputs = [];
     try {
-      for (const effect of agent.step(inputs, performance.now())) this.carryOut(effect);
+      for (const effect of agent.step(inputs, clock.elapsedMs())) this.#carryOut(effect);
       // After the heartbeat has had its turn to go out.
       const ended = inputs.filter((input) => input.type === "ended");
-      if (ended.length > 0) setImmediate(() => this.forget(ended.map(({ container }) => container)));
+      if (ended.length > 0) clock.after(0, () => this.#forget(ended.map(({ container }) => container)));
     } catch (error) {
       // The agent may now be ahead of its journal, so it must do nothing more.
       this.close();
-      this.options.onError(error);
+      this.#options.onError(error);
       return;
     }
-    if (agent.joined && this.nameTakenAtMs !== null) {
-      this.nameTakenAtMs = null;
+    if (agent.joined && this.#nameTakenAtMs !== null) {
+      this.#nameTakenAtMs = null;
       log.info("the name is free again, and the node has joined");
     }
-    const delayMs = agent.wakeAtMs - performance.now();
-    if (Number.isFinite(delayMs)) this.timer = setTimeout(() => this.step(), Math.max(0, Math.ceil(delayMs)));
+    this.#timer = clock.after(agent.wakeAtMs - clock.elapsedMs(), () => this.step());
   }
 
   close(): void {
-    this.closed = true;
-    clearTimeout(this.timer);
+    this.#closed = true;
+    this.#timer?.cancel();
   }
 
-  private forget(containers: readonly number[]): void {
+  #forget(containers: readonly number[]): void {
     try {
-      for (const container of containers) this.options.runtime.forget(container);
+      for (const container of containers) this.#options.runtime.forget(container);
     } catch (error) {
-      this.options.log.warn({ err: error }, "could not clear up after a container");
+      this.#options.log.warn({ err: error }, "could not clear up after a container");
     }
   }
 
-  private carryOut(effect: AgentEffect): void {
-    const { journal, runtime, log, name } = this.options;
+  #carryOut(effect: AgentEffect): void {
+    const { journal, runtime, clock, log, name } = this.#options;
     switch (effect.type) {
       case "record":
         journal.record(effect.entries);
         for (const entry of effect.entries) {
           if (entry.type !== "Reported" || entry.report.type !== "ProcessEnded") continue;
-          this.ended.inc({ reason: entry.report.reason });
+          this.#ended.inc({ reason: entry.report.reason });
           log.debug(entry.report, "a container ended");
         }
         return;
@@ -140,34 +141,34 @@ export class AgentLoop {
         runtime.setExecution(effect.container, effect.execution);
         return;
       case "heartbeat":
-        this.nextHeartbeat = effect.heartbeat;
-        this.sendHeartbeat();
+        this.#nextHeartbeat = effect.heartbeat;
+        this.#sendHeartbeat();
         return;
       case "rejoining":
         log.warn("the cluster has given this node up; it stops its containers and joins anew");
         return;
       case "nameTaken": {
         const problem = `another live agent has the name ${name}`;
-        if (this.nameTakenAtMs === null) log.error(`${problem}; waiting in case that one is declared lost`);
-        this.nameTakenAtMs ??= performance.now();
-        if (performance.now() - this.nameTakenAtMs > nameTakenLimitMs) throw new Error(`${problem}. Set --name.`);
+        if (this.#nameTakenAtMs === null) log.error(`${problem}; waiting in case that one is declared lost`);
+        this.#nameTakenAtMs ??= clock.elapsedMs();
+        if (clock.elapsedMs() - this.#nameTakenAtMs > nameTakenLimitMs) throw new Error(`${problem}. Set --name.`);
       }
     }
   }
 
-  private sendHeartbeat(): void {
-    const { bus, name, log } = this.options;
-    if (!this.nextHeartbeat || this.closed || this.heartbeatsInFlight >= heartbeatsInFlightLimit) return;
-    const value = codecs.Heartbeat.encode(this.nextHeartbeat);
-    this.nextHeartbeat = null;
-    this.heartbeatsInFlight++;
+  #sendHeartbeat(): void {
+    const { bus, name, log } = this.#options;
+    if (!this.#nextHeartbeat || this.#closed || this.#heartbeatsInFlight >= heartbeatsInFlightLimit) return;
+    const value = codecs.Heartbeat.encode(this.#nextHeartbeat);
+    this.#nextHeartbeat = null;
+    this.#heartbeatsInFlight++;
     bus
       .send([{ topic: "heartbeats", key: name, value }])
-      .catch((error: unknown) => this.closed || log.warn({ err: error }, "could not send a heartbeat"))
+      .catch((error: unknown) => this.#closed || log.warn({ err: error }, "could not send a heartbeat"))
       .then(() => {
-        this.heartbeatsInFlight--;
-        this.sendHeartbeat();
+        this.#heartbeatsInFlight--;
+        this.#sendHeartbeat();
       })
-      .catch(this.options.onError);
+      .catch(this.#options.onError);
   }
 }

@@ -6,6 +6,7 @@ import type { NodeSpec } from "../core/messages.generated.js";
 import { describeProblem, nodeProblem } from "../core/validation/index.js";
 import { applicationTokens } from "../platform/application-tokens.js";
 import { partitionOf } from "../platform/bus/partition.js";
+import { systemClock } from "../platform/clock.js";
 import { bearerAuthentication } from "../platform/relay/authenticate.js";
 import { createHttpServer } from "../platform/relay/http-server.js";
 import type { Service } from "../platform/service.js";
@@ -135,7 +136,17 @@ async function assemble(
     sound = false;
     die(error);
   };
-  const loop = new AgentLoop({ name, agent: started, bus, journal, runtime, log, metrics, onError });
+  const loop = new AgentLoop({
+    name,
+    agent: started,
+    bus,
+    clock: systemClock,
+    journal,
+    runtime,
+    log,
+    metrics,
+    onError,
+  });
   closers.push(async () => {
     shuttingDown = options.endContainersOnStop ?? false;
     if (shuttingDown && sound) await endContainers(runtime, loop);

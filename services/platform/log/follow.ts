@@ -1,6 +1,6 @@
-import { setTimeout } from "node:timers/promises";
 import type { Announcement, Batch } from "../../core/messages.generated.js";
 import type { Bus, Incoming, Subscription } from "../bus/bus.js";
+import { type Clock, sleep, systemClock } from "../clock.js";
 import { codecs, DecodeError } from "../codec/codecs.js";
 import type { Telemetry } from "../service.js";
 import { errorText } from "../store/error-text.js";
@@ -18,6 +18,7 @@ export interface FollowOptions extends Telemetry {
   readonly store: Store;
   readonly bus: Pick<Bus, "read">;
   readonly from: LogPosition;
+  readonly clock?: Clock;
   /** Gets every batch after `from`, once and in order. If it throws, the subscription dies. */
   onBatch(batch: Batch, hash: Buffer): void;
   /** Only for announcements of the revision that the follower stands at. */
@@ -66,11 +67,13 @@ class Follower {
   readonly #options: FollowOptions;
   readonly #reader: LogReader;
   readonly #reportUnreadable: UnreadableReporter;
+  readonly #clock: Clock;
   #closed = false;
   #checkedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(options: FollowOptions) {
     this.#options = options;
+    this.#clock = options.clock ?? systemClock;
     this.#reader = new LogReader(options.store, options.from);
     this.#reportUnreadable = unreadableReporter(options);
   }
@@ -138,12 +141,12 @@ class Follower {
 
   /** After a restore, the new leader's batches look like repeats. */
   async #checkHistory(): Promise<void> {
-    if (performance.now() - this.#checkedAtMs < historyCheckMs) return;
+    if (this.#clock.elapsedMs() - this.#checkedAtMs < historyCheckMs) return;
     await this.#retry(() => this.#reader.checkHistory());
-    this.#checkedAtMs = performance.now();
+    this.#checkedAtMs = this.#clock.elapsedMs();
   }
 
-  /** Rides out an outage of the store. Null once the follower is stopped. */
+  /** Repeats a read for as long as the store is down. Null once the follower is stopped. */
   async #retry<T>(action: () => Promise<T>): Promise<T | null> {
     const { log } = this.#options;
     for (let failures = 0; !this.#stopped; failures++) {
@@ -154,7 +157,7 @@ class Follower {
       } catch (error) {
         if (error instanceof LogError) throw error;
         if (failures % 30 === 0) log.warn({ cause: errorText(error) }, "cannot read the store; trying again");
-        await setTimeout(Math.min(firstRetryMs * 2 ** failures, longestRetryMs));
+        await sleep(this.#clock, Math.min(firstRetryMs * 2 ** failures, longestRetryMs));
       }
     }
     return null;

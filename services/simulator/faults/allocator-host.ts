@@ -1,69 +1,60 @@
-import { Allocator } from "../../allocator/allocator.js";
+import { startAllocator } from "../../allocator/service.js";
 import type { State } from "../../core/state.js";
-import { codecs } from "../../platform/codec/codecs.js";
-import { Alarm } from "../agenda.js";
-import { partitionCount } from "./faulty-bus.js";
 import { Process, type Restartable } from "./process.js";
-import { follow, type Surroundings } from "./surroundings.js";
+import { connect, type Surroundings, supervise } from "./surroundings.js";
 import { portraitOf } from "./witness.js";
 
-export function createAllocator(state: State, name: string, seed: number): Allocator {
-  const settings = { localityDelayMs: 500 };
-  return new Allocator({ state, name, seed, partitionCount: partitionCount("requests"), settings, algorithms: [] });
-}
+export const allocatorOptions = { settings: { localityDelayMs: 500 }, algorithms: [] } as const;
 
-/** The production allocator, in a loop that does what `startAllocator` does. */
+/** Runs the production allocator, and compares its state with a replay of the log. */
 export class AllocatorHost implements Restartable {
   process: Process;
-  /** Null until it has read the store. */
-  allocator: Allocator | null = null;
+  /** Null until it has loaded one. */
+  state: State | null = null;
   readonly #around: Surroundings;
-  #step = (): void => {};
+  #started = false;
 
   constructor(around: Surroundings, name: string) {
     this.#around = around;
-    this.process = new Process(around.world, name);
-    this.#load();
+    this.process = this.#boot(name);
+  }
+
+  /** Whether only news could give it something to do. */
+  get idle(): boolean {
+    return this.#started && this.process.pendingTimers === 0;
   }
 
   start(): void {
-    if (this.process.alive) return;
-    this.process = new Process(this.#around.world, this.process.name);
-    this.allocator = null;
-    this.#load();
+    if (!this.process.alive) this.process = this.#boot(this.process.name);
   }
 
-  own(partitions: readonly number[]): void {
-    this.allocator?.own(partitions);
-    this.#step();
-  }
-
-  #load(): void {
-    const { world, bus, store, witness } = this.#around;
-    const { process } = this;
-    store.whenReachable(process, () => {
-      const name = `${process.name}-${world.nowMs}`;
-      const allocator = createAllocator(witness.loadState(Infinity), name, world.dice.between(1, 2 ** 30));
-      const step = (): void => {
-        const proposal = allocator.step(world.nowMs);
-        alarm.set(Math.ceil(allocator.wakeAtMs));
-        if (proposal === null) return;
-        const value = codecs.Proposal.encode(proposal);
-        process.step(() => bus.send(process, [{ topic: "proposals", key: null, value }]));
-      };
-      const alarm = new Alarm(world.agenda, () => process.run(step));
-      this.allocator = allocator;
-      this.#step = step;
-      follow(this.#around, process, {
-        state: allocator.state,
-        apply(batch, hash) {
-          allocator.apply(batch, hash, world.nowMs);
-          if (!witness.compares(batch.revision)) return;
-          witness.compare(process.name, batch.revision, { records: portraitOf(allocator.state).records });
+  #boot(name: string): Process {
+    const { world } = this.#around;
+    const process = new Process(world, name);
+    this.state = null;
+    this.#started = false;
+    const { clock, loadState, ...ports } = connect(this.#around, process, { onFollowed: () => this.#check() });
+    const started = startAllocator(
+      { ...ports, ...allocatorOptions },
+      {
+        clock,
+        name: `${name}-${world.nowMs}`,
+        seed: world.dice.between(1, 2 ** 30),
+        loadState: async () => {
+          this.state = loadState();
+          return this.state;
         },
-        announce: (announcement) => allocator.announce(announcement, world.nowMs),
-        caughtUp: world.bug === "allocator oversleeps" ? () => process.after(3_000, step) : step,
-      });
+      },
+    );
+    supervise(world, this, process, started, () => {
+      this.#started = true;
     });
+    return process;
+  }
+
+  #check(): void {
+    const { witness } = this.#around;
+    if (this.state === null || !witness.compares(this.state.revision)) return;
+    witness.compare(this.process.name, this.state.revision, { records: portraitOf(this.state).records });
   }
 }

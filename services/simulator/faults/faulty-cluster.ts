@@ -1,7 +1,7 @@
 import { type CommitterSettings, defaultCommitterSettings } from "../../committer/settings.js";
 import { AllocatorHost } from "./allocator-host.js";
 import { CommitterHost } from "./committer-host.js";
-import { FaultyBus } from "./faulty-bus.js";
+import { FaultyBroker } from "./faulty-broker.js";
 import { FaultyStore } from "./faulty-store.js";
 import { Groups } from "./groups.js";
 import { Machine } from "./machine.js";
@@ -15,7 +15,7 @@ import type { World } from "./world.js";
 /** Every party of one run. */
 export class FaultyCluster implements Surroundings {
   readonly world: World;
-  readonly bus: FaultyBus;
+  readonly broker: FaultyBroker;
   readonly store: FaultyStore;
   readonly witness: Witness;
   readonly settings: CommitterSettings;
@@ -30,7 +30,8 @@ export class FaultyCluster implements Surroundings {
     const { dice } = world;
     const names = (kind: string): string[] => Array.from({ length: dice.between(1, 3) }, (_, i) => `${kind}${i + 1}`);
     this.world = world;
-    this.bus = new FaultyBus(world);
+    this.broker = new FaultyBroker(world);
+    this.groups = new Groups(world, this.broker);
     this.store = new FaultyStore(world);
     this.witness = new Witness(world);
     this.store.onAppended = (batch) => this.witness.appended(batch);
@@ -44,7 +45,6 @@ export class FaultyCluster implements Surroundings {
     this.committers = names("committer").map((name) => new CommitterHost(this, name, this.settings));
     this.allocators = names("allocator").map((name) => new AllocatorHost(this, name));
     this.machines = [...inventNodes(dice)].map(([name, spec]) => new Machine(this, name, spec));
-    this.groups = new Groups(this, this.committers, this.allocators);
     this.users = new Users(this);
   }
 }

@@ -1,15 +1,13 @@
-import { batchSchema } from "../../platform/codec/batch.js";
-import { codecs } from "../../platform/codec/codecs.js";
 import { MemoryStore } from "../../platform/store/memory.js";
-import type { StoredBatch } from "../../platform/store/store.js";
+import type { Store, StoredBatch } from "../../platform/store/store.js";
 import type { Process } from "./process.js";
 import { longestDelayMs, type World } from "./world.js";
 
-export type AppendOutcome = "appended" | "conflict" | "unknown";
+/** What every call rejects with whose outcome the caller cannot know. */
+export const storeOutage = new Error("the store does not answer");
+const timeoutMs = 200;
 
-const retryMs = 200;
-
-/** A fenced store at the other end of a network. */
+/** A double of a fenced store at the other end of a network. */
 export class FaultyStore {
   readonly memory = new MemoryStore();
   onAppended: (batch: StoredBatch) => void = () => {};
@@ -18,28 +16,62 @@ export class FaultyStore {
 
   constructor(world: World) {
     this.#world = world;
-    void this.memory.keepSchema(codecs.Batch.fingerprint, batchSchema);
   }
 
-  /** Once sent, an append can take effect whatever becomes of its writer. */
-  append(writer: Process, batch: StoredBatch, answered: (outcome: AppendOutcome) => void): void {
-    const world = this.#world;
-    const answer = (outcome: AppendOutcome): void =>
-      writer.after(outcome === "unknown" ? retryMs : world.latencyMs(), () => answered(outcome));
-    world.after(world.latencyMs(), () => {
-      if (!this.#reaches(writer)) return answer("unknown");
-      if (!world.dice.chance(world.odds.lostAcknowledgement)) return answer(this.#write(batch));
-      world.fault("lost acknowledgement of the store");
-      if (world.dice.chance(0.3)) world.after(world.dice.between(100, longestDelayMs), () => this.#write(batch));
-      else this.#write(batch);
-      answer("unknown");
+  /** The store as one process sees it. */
+  connect(process: Process): Store {
+    const { memory } = this;
+    const reach = (): Promise<void> => this.#roundTrip(process);
+    return {
+      append: (batch) => this.#append(process, batch),
+      async *read(fromRevision) {
+        await reach();
+        // A long read comes in pages, and can break off between two of them.
+        for (let at = Math.max(fromRevision, 1) - 1, batch = memory.batches[at]; batch; batch = memory.batches[++at]) {
+          yield batch;
+          if (at % 64 === 63) await reach();
+        }
+      },
+      head: () => reach().then(() => memory.head()),
+      keepSchema: (fingerprint, schema) => reach().then(() => memory.keepSchema(fingerprint, schema)),
+      schemas: () => reach().then(() => memory.schemas()),
+      writeSnapshot: (revision, parts) => reach().then(() => memory.writeSnapshot(revision, parts)),
+      snapshotRevisions: () => reach().then(() => memory.snapshotRevisions()),
+      async *readSnapshot(revision) {
+        await reach();
+        yield* memory.readSnapshot(revision);
+      },
+      deleteSnapshot: (revision) => reach().then(() => memory.deleteSnapshot(revision)),
+      close: async () => {},
+    };
+  }
+
+  #roundTrip(process: Process): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (this.#reaches(process)) process.after(this.#world.latencyMs(), resolve);
+      else process.after(timeoutMs, () => reject(storeOutage));
     });
   }
 
-  /** Runs the action, which may read the log, as soon as the store answers. */
-  whenReachable(reader: Process, action: () => void): void {
-    if (this.#reaches(reader)) action();
-    else reader.after(retryMs, () => this.whenReachable(reader, action));
+  /** Once sent, an append can take effect whatever becomes of its writer. */
+  #append(writer: Process, batch: StoredBatch): Promise<"appended" | "conflict"> {
+    const world = this.#world;
+    return new Promise((resolve, reject) => {
+      const arrive = (): void => {
+        const reached = this.#reaches(writer);
+        if (reached && !world.dice.chance(world.odds.lostAcknowledgement)) {
+          const outcome = this.#write(batch);
+          writer.after(world.latencyMs(), () => writer.step(() => resolve(outcome)));
+          return;
+        }
+        writer.after(timeoutMs, () => reject(storeOutage));
+        if (!reached) return;
+        world.fault("lost acknowledgement of the store");
+        if (world.dice.chance(0.3)) world.after(world.dice.between(100, longestDelayMs), () => this.#write(batch));
+        else this.#write(batch);
+      };
+      writer.step(() => world.after(world.latencyMs(), arrive));
+    });
   }
 
   #reaches(process: Process): boolean {
@@ -51,6 +83,6 @@ export class FaultyStore {
     const outcome = this.memory.appendNow(batch);
     if (this.memory.batches.length > length) this.onAppended(batch);
     if (outcome === "conflict") this.#world.note("fenced append");
-    return this.#world.bug === "missing fence" ? "appended" : outcome;
+    return outcome;
   }
 }

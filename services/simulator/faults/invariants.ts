@@ -8,18 +8,18 @@ import { check } from "./world.js";
 
 /** The checks that need more than the log: they hold it against what the machines really did. */
 export function watch(cluster: FaultyCluster): void {
-  const { world, bus, witness, machines, users, settings } = cluster;
+  const { world, broker, witness, machines, users, settings } = cluster;
   const silences = new Map(machines.map(({ name }) => [name, { heardMs: 0, longestMs: 0 }]));
   const silenceOf = (name: string): { heardMs: number; longestMs: number } | undefined => {
     const silence = silences.get(name);
-    if (silence) silence.longestMs = Math.max(silence.longestMs, bus.upMs - silence.heardMs);
+    if (silence) silence.longestMs = Math.max(silence.longestMs, broker.upMs - silence.heardMs);
     return silence;
   };
 
-  bus.onLanded = (message, sender) => {
+  broker.onLanded = (message, sender) => {
     if (sender.name.startsWith("committer")) return witness.published(message);
     const silence = message.topic === "heartbeats" ? silenceOf(sender.name) : undefined;
-    if (silence) silence.heardMs = bus.upMs;
+    if (silence) silence.heardMs = broker.upMs;
   };
   witness.onEvent = (event: Event) => {
     users.logged(event);
@@ -48,7 +48,7 @@ export function unfinished({ witness, users, masters, machines, committers, allo
     const open = [...waiting].map(({ spec, open, wait }) => `${open} of ${spec.id} (${wait?.message ?? "no reason"})`);
     return `${id} holds ${live} and waits for [${open.join(", ")}]`;
   });
-  const followers = [...committers.map((host) => host.state), ...allocators.map((host) => host.allocator?.state)];
+  const followers = [...committers, ...allocators].map((host) => host.state);
   return [
     ...waiting,
     ...users.outstanding.map((call) => `the call of ${call} is lost`),
@@ -61,16 +61,13 @@ export function unfinished({ witness, users, masters, machines, committers, allo
     }),
     ...(followers.every((own) => own?.revision === state.revision) ? [] : ["a follower is behind"]),
     ...([...committers, ...allocators].every(({ process }) => process.reachable) ? [] : ["a service is away"]),
-    ...(allocators.every(({ allocator }) => allocator?.wakeAtMs === Infinity) ? [] : ["an allocator is still busy"]),
+    ...(allocators.every(({ idle }) => idle) ? [] : ["an allocator is still busy"]),
   ];
 }
 
 /** Of a cluster at rest. */
 export function checkNothingLeft({ witness, committers, allocators }: FaultyCluster): void {
-  const states = [
-    ...committers.map(({ process, state }) => [process.name, state] as const),
-    ...allocators.map(({ process, allocator }) => [process.name, allocator?.state ?? null] as const),
-  ];
+  const states = [...committers, ...allocators].map(({ process, state }) => [process.name, state] as const);
   for (const [name, state] of states) {
     if (state === null) continue;
     const left = Object.entries(leftoversOf(state)).flatMap(([what, count]) => (count === 0 ? [] : what));

@@ -1,22 +1,21 @@
 import { isLocalContainer } from "../../core/ids.js";
 import type { NodeSpec, StartOrder } from "../../core/messages.generated.js";
 import { Agent } from "../../node/agent.js";
-import type { AgentEffect, AgentInput, Ending } from "../../node/agent-steps.js";
+import { AgentLoop } from "../../node/agent-loop.js";
+import type { AgentInput, Ending, ProcessNews } from "../../node/agent-steps.js";
 import type { Entry } from "../../node/ledger.js";
 import { LocalScheduler } from "../../node/proxy/local-scheduler.js";
-import { codecs } from "../../platform/codec/codecs.js";
-import { Alarm } from "../agenda.js";
 import { standInOf } from "../stand-in.js";
-import { sourceFor } from "./faulty-bus.js";
+import { sourceFor } from "./faulty-broker.js";
+import type { MachinePorts } from "./planted-bugs.js";
 import { Process, type Restartable } from "./process.js";
-import type { Surroundings } from "./surroundings.js";
-import { assignmentsOf } from "./witness.js";
+import { connect, type Surroundings } from "./surroundings.js";
 import { check } from "./world.js";
 
 const terminated: Ending = { reason: "KILLED", exitCode: 143, message: "" };
 const vanished: Ending = { reason: "NODE_LOST", exitCode: null, message: "" };
 
-/** The production agent and local scheduler, on a machine whose disk and processes outlive them. */
+/** The production agent, its loop and the local scheduler, on a machine whose disk and processes outlive them. */
 export class Machine implements Restartable {
   readonly name: string;
   /** What its next agent describes. */
@@ -32,7 +31,7 @@ export class Machine implements Restartable {
   /** A machine that has shrunk still starts what it was granted before. */
   #mostCpuMilli = 0;
   #problem: string | null = null;
-  #feed: (inputs: AgentInput[]) => void = () => {};
+  #report: (input: AgentInput) => void = () => {};
 
   constructor(around: Surroundings, name: string, spec: NodeSpec) {
     this.#around = around;
@@ -57,71 +56,67 @@ export class Machine implements Restartable {
 
   setHealth(problem: string | null): void {
     this.#problem = problem;
-    this.#feed([{ type: "health", problem }]);
+    this.#report({ type: "health", problem });
   }
 
   #boot(): [Process, Agent, LocalScheduler] {
-    const { world, bus } = this.#around;
+    const { world } = this.#around;
     const { name, spec } = this;
     const process = new Process(world, name);
+    const { bus, clock, log, metrics } = connect(this.#around, process);
     this.#mostCpuMilli = Math.max(this.#mostCpuMilli, spec.capacity.cpuMilli);
     const seed = world.dice.between(1, 2 ** 30);
     // As a file would give them back.
-    const agent = new Agent({ name, spec, seed }, JSON.parse(JSON.stringify(this.#journal)), world.nowMs);
-    const feed = (inputs: AgentInput[]): void =>
-      process.run(() => {
-        const effects = agent.step(inputs, world.nowMs);
-        if (world.bug === "spawn before record") effects.push(...effects.splice(0, 1));
-        alarm.set(agent.wakeAtMs);
-        for (const effect of effects) {
-          const act = (): void => this.#carryOut(effect, process, feed);
-          // Idle heartbeats would draw most ambushes away from the steps that matter.
-          if (effects.length === 1 && effect.type === "heartbeat") process.run(act);
-          else process.step(act);
-        }
-        if (process.running && this.#journal.length > 40) this.#journal = [agent.snapshot()];
+    const agent = new Agent({ name, spec, seed }, JSON.parse(JSON.stringify(this.#journal)), clock.elapsedMs());
+    let started = false;
+    const report = (input: AgentInput): void => process.run(() => loop.push(input));
+    const sound = this.#ports(process, agent, report);
+    const ports = { ...sound, ...world.bug?.machine?.(sound, process, report) };
+    const onError = (error: unknown): void => world.fail(error);
+    const loop = new AgentLoop({ ...ports, name, agent, bus, clock, log, metrics, onError });
+    // The runtime watches no process until the agent has adopted it, which is in its first step.
+    this.#report = (input) => started && report(input);
+    void bus
+      .read(sourceFor("assignments", name), (messages) => loop.receive(messages))
+      .then((orders) => {
+        orders.done.catch(onError);
+        started = true;
+        loop.push({ type: "health", problem: this.#problem });
+        loop.step();
       });
-    const alarm = new Alarm(world.agenda, () => feed([]));
-    this.#feed = feed;
-    bus.read(process, sourceFor("assignments", name), (messages) => {
-      const inputs: AgentInput[] = [];
-      for (const { nodes, localStarts } of messages.map(assignmentsOf)) {
-        for (const orders of nodes) if (orders.node === name) inputs.push({ type: "orders", orders });
-        for (const start of localStarts) if (start.node === name) inputs.push({ type: "localStart", start });
-      }
-      if (inputs.length > 0) feed(inputs);
-    });
-    process.after(0, () => feed([{ type: "health", problem: this.#problem }]));
     return [process, agent, new LocalScheduler(name, seed)];
   }
 
-  #carryOut(effect: AgentEffect, process: Process, feed: (inputs: AgentInput[]) => void): void {
-    const { world, bus } = this.#around;
-    switch (effect.type) {
-      case "record":
-        this.#journal.push(...effect.entries);
-        break;
-      case "heartbeat":
-        bus.send(process, [{ topic: "heartbeats", key: this.name, value: codecs.Heartbeat.encode(effect.heartbeat) }]);
-        break;
-      case "spawn":
-        this.#spawn(effect.order);
-        process.after(1, () => feed([{ type: "started", container: effect.order.container, ports: [] }]));
-        break;
-      case "stop": {
-        const delayMs = world.dice.chance(0.2) ? effect.graceMs : Math.min(5, effect.graceMs);
-        if (world.bug !== "stop order ignored") this.#endAfter(delayMs, effect.container, terminated);
-        else process.after(1, () => feed([{ type: "ended", container: effect.container, ...terminated }]));
-        break;
-      }
-      case "adopt": {
-        const { container } = effect.order;
-        const ending = this.#endings.get(container);
-        const news: AgentInput[] = ending === undefined ? [] : [{ type: "started", container, ports: [] }];
-        if (ending !== null) news.push({ type: "ended", container, ...(ending ?? vanished) });
-        process.after(1, () => feed(news));
-      }
-    }
+  /** Doubles of the journal and the runtime. A crash can come before any of their calls. */
+  #ports(process: Process, agent: Agent, report: (news: ProcessNews) => void): MachinePorts {
+    const { dice } = this.#around.world;
+    const record = (entries: readonly Entry[]): void => {
+      const compacted = this.#journal.length > 40 ? [agent.snapshot()] : null;
+      process.step(() => {
+        this.#journal = compacted ?? this.#journal.concat(entries);
+      });
+    };
+    const spawn = (order: StartOrder): void => {
+      this.#spawn(order);
+      process.after(1, () => report({ type: "started", container: order.container, ports: [] }));
+    };
+    const adopt = ({ container }: StartOrder): void => {
+      const ending = this.#endings.get(container);
+      if (ending !== undefined) report({ type: "started", container, ports: [] });
+      if (ending !== null) report({ type: "ended", container, ...(ending ?? vanished) });
+    };
+    const stop = (container: number, graceMs: number): void =>
+      this.#endAfter(dice.chance(0.2) ? graceMs : Math.min(5, graceMs), container, terminated);
+    return {
+      journal: { record },
+      runtime: {
+        spawn: ({ order }) => process.step(() => spawn(order)),
+        adopt: ({ order }) => process.step(() => adopt(order)),
+        stop: (container, graceMs) => process.step(() => stop(container, graceMs)),
+        setExecution: () => {},
+        forget: () => {},
+      },
+    };
   }
 
   #spawn(order: StartOrder): void {
@@ -152,7 +147,7 @@ export class Machine implements Restartable {
       world.note("exit", { node: this.name, container });
       this.running.delete(container);
       this.#endings.set(container, ending);
-      this.#feed([{ type: "ended", container, ...ending }]);
+      this.#report({ type: "ended", container, ...ending });
     });
   }
 }

@@ -4,7 +4,7 @@ import type { Decision } from "../../node/proxy/local-scheduler.js";
 import type { Outgoing } from "../../platform/bus/bus.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import type { Caller } from "../../platform/relay/master-service.js";
-import { sourceFor } from "./faulty-bus.js";
+import { sourceFor } from "./faulty-broker.js";
 import type { Machine } from "./machine.js";
 import type { Process } from "./process.js";
 import type { Surroundings } from "./surroundings.js";
@@ -34,7 +34,7 @@ export class MasterLine {
     this.#proxy = proxy;
     this.#protocol = protocol;
     if (proxy !== null) return;
-    around.bus.read(process, sourceFor("replies", caller.application), (messages) => {
+    around.broker.read(process, sourceFor("replies", caller.application), (messages) => {
       for (const reply of messages.map(replyOf)) {
         if (reply.application === caller.application) protocol().receive(reply, around.world.nowMs);
       }
@@ -42,30 +42,30 @@ export class MasterLine {
   }
 
   send(body: CallBody): void {
-    const { bus } = this.#around;
+    const { broker } = this.#around;
     const proxy = this.#proxy;
-    if (proxy === null) bus.send(this.#process, [this.#message(body)]);
+    if (proxy === null) broker.send(this.#process, [this.#message(body)]);
     else proxy.process.after(1, () => this.#forward(proxy, body));
   }
 
   #forward(proxy: Machine, body: CallBody): void {
-    const { bus, world } = this.#around;
+    const { broker, world } = this.#around;
     const { process, scheduler } = proxy;
     this.#listen(proxy);
     if (body.type !== "Allocate") {
-      bus.send(process, [this.#message(body)]);
+      broker.send(process, [this.#message(body)]);
       return;
     }
     const decision = scheduler.decide(this.#caller, body, world.nowMs);
     const { localGrants, starts, granted, notGranted } = decision;
-    bus.send(process, [this.#message({ ...body, localGrants })], () => {
+    broker.send(process, [this.#message({ ...body, localGrants })], () => {
       if (starts.length > 0 && !this.#carriedOut.has(decision)) {
         this.#carriedOut.add(decision);
         const orders = starts.map((start): Outgoing => {
           const value = codecs.Assignments.encode({ nodes: [], localStarts: [start] });
           return { topic: "assignments", key: start.node, value };
         });
-        process.step(() => bus.send(process, orders));
+        process.step(() => broker.send(process, orders));
       }
       const answer = (): void => this.#protocol().local(body.sequence, { localGrants: granted, notGranted });
       process.step(() => this.#process.after(1, answer));
@@ -75,9 +75,9 @@ export class MasterLine {
   #listen({ process, scheduler }: Machine): void {
     if (this.#listening === process) return;
     this.#listening = process;
-    const { bus, world } = this.#around;
+    const { broker, world } = this.#around;
     const { application } = this.#caller;
-    const close = bus.read(process, sourceFor("replies", application), (messages) => {
+    const close = broker.read(process, sourceFor("replies", application), (messages) => {
       if (!this.#process.alive) return close();
       for (const reply of messages.map(replyOf)) {
         if (reply.application !== application) continue;

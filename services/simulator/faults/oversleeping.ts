@@ -1,7 +1,8 @@
+import { Allocator } from "../../allocator/allocator.js";
 import { restoreState } from "../../core/snapshot/restore.js";
 import { saveState } from "../../core/snapshot/save.js";
-import { createAllocator } from "./allocator-host.js";
-import { partitionCount } from "./faulty-bus.js";
+import { allocatorOptions } from "./allocator-host.js";
+import { partitionCount } from "./faulty-broker.js";
 import type { Surroundings } from "./surroundings.js";
 import { check } from "./world.js";
 
@@ -24,7 +25,13 @@ export function watchForOversleeping({ world, witness }: Surroundings): void {
     if (!quiet || world.nowMs < world.troubledUntilMs + recoveryMs) return;
     if (![...state.applications.values()].some(({ waiting }) => waiting.size > 0)) return;
     examined = state.revision;
-    const allocator = createAllocator(restoreState(saveState(state)), "fresh", 1);
+    const allocator = new Allocator({
+      ...allocatorOptions,
+      state: restoreState(saveState(state)),
+      name: "fresh",
+      seed: 1,
+      partitionCount: partitionCount("requests"),
+    });
     allocator.own([...new Array(partitionCount("requests")).keys()]);
     do {
       const placements = allocator.step(0)?.placements ?? [];

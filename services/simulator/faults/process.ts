@@ -1,3 +1,4 @@
+import type { Timer } from "../../platform/clock.js";
 import type { World } from "./world.js";
 
 /** One life of a service. A dead one does nothing more, and a paused one does it all later. */
@@ -6,6 +7,12 @@ export class Process {
   alive = true;
   /** Until then it reaches neither the bus nor the store. */
   cutUntilMs = 0;
+  /** Until then half of its sends fail. */
+  sendsFailUntilMs = 0;
+  /** Until then its client takes no send that would make it buffer more than this. */
+  fullBuffer = { untilMs: 0, roomBytes: 0 };
+  /** How many timers of `setTimer` have yet to fire. */
+  pendingTimers = 0;
   readonly #world: World;
   /** Null unless it is paused. */
   #deferred: (() => void)[] | null = null;
@@ -26,12 +33,36 @@ export class Process {
 
   run(action: () => void): void {
     if (!this.alive) return;
-    if (this.#deferred === null) action();
+    if (this.#deferred === null) this.#world.guard(action);
     else this.#deferred.push(action);
   }
 
   after(delayMs: number, action: () => void): void {
     this.#world.after(delayMs, () => this.run(action));
+  }
+
+  /** As `Clock.after`. */
+  setTimer(delayMs: number, action: () => void): Timer {
+    let pending = delayMs !== Infinity;
+    const cancel = (): void => {
+      if (pending) this.pendingTimers--;
+      pending = false;
+    };
+    const fire = (): void => {
+      if (!pending) return;
+      cancel();
+      action();
+    };
+    if (pending) {
+      const { agenda, nowMs } = this.#world;
+      this.pendingTimers++;
+      agenda.at(
+        nowMs + Math.ceil(delayMs),
+        () => this.run(fire),
+        () => !pending,
+      );
+    }
+    return { cancel };
   }
 
   every(intervalMs: number, action: () => void): void {

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { verify } from "../../audit/verify/verify.js";
 import { FaultyCluster } from "./faulty-cluster.js";
 import { checkNothingLeft, unfinished, watch } from "./invariants.js";
@@ -20,22 +21,24 @@ export interface RunResult {
 
 /** One cluster, its work and its faults, all from the seed. It rejects at the first invariant that does not hold. */
 export async function runSeed(seed: number, options: RunOptions = {}): Promise<RunResult> {
+  // A run never yields to the event loop, so signals and output get their turn between two.
+  await setImmediate();
   const world = new World(seed, options);
   const cluster = new FaultyCluster(world);
   watch(cluster);
   watchForOversleeping(cluster);
   planWork(cluster);
   planFaults(cluster);
-  world.agenda.runUntil(stormMs);
+  await world.runUntil(stormMs);
 
   heal(cluster);
   // A leader learns that it was fenced only from an append, so the operator gives it one when all faults are over.
   world.after(longestFaultMs, () => cluster.users.admin({ type: "Undrain", node: "n1" }));
-  world.agenda.runUntil(stormMs + echoMs);
+  await world.runUntil(stormMs + echoMs);
   for (let left = unfinished(cluster); left.length > 0; left = unfinished(cluster)) {
     check(world.nowMs < patienceMs, "all work finishes once the faults heal", () => left.join("; "));
     endWhatNeverEnds(cluster);
-    world.agenda.runUntil(world.nowMs + reviewMs);
+    await world.runUntil(world.nowMs + reviewMs);
   }
   checkNothingLeft(cluster);
   const { problem, head } = await verify(cluster.store.memory);

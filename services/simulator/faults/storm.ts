@@ -1,3 +1,4 @@
+import type { CommitterHost } from "./committer-host.js";
 import type { FaultyCluster } from "./faulty-cluster.js";
 import { MasterHost } from "./master-host.js";
 import type { Restartable } from "./process.js";
@@ -58,17 +59,19 @@ export function heal({ world, committers, masters }: FaultyCluster): void {
 type Fault = (note: (detail: unknown) => void) => void;
 
 function faultsOf(cluster: FaultyCluster): Record<string, Fault> {
-  const { world, bus, store, groups, committers, allocators, machines, masters } = cluster;
+  const { world, broker, store, groups, committers, allocators, machines, masters } = cluster;
   const { dice } = world;
   const lengthMs = (): number =>
     world.troubleFor(dice.chance(0.5) ? dice.between(10, 1_500) : dice.between(1_500, 12_000));
-  const leader = (): Restartable[] => [groups.leader ?? dice.pick(committers)];
+  const leader = (): CommitterHost =>
+    committers.find(({ process }) => process === groups.leader) ?? dice.pick(committers);
 
   const strike =
     (targets: () => readonly Restartable[], act: (target: Restartable, durationMs: number) => void): Fault =>
     (note) => {
-      if (targets().length === 0) return;
-      const target = dice.pick(targets());
+      const candidates = targets();
+      if (candidates.length === 0) return;
+      const target = dice.pick(candidates);
       const { process } = target;
       const now = (): void => {
         if (world.nowMs >= stormMs || target.process !== process || !process.alive) return;
@@ -87,12 +90,21 @@ function faultsOf(cluster: FaultyCluster): Record<string, Fault> {
   const cutOff = ({ process }: Restartable, durationMs: number): void => {
     process.cutUntilMs = Math.max(process.cutUntilMs, world.nowMs + durationMs);
   };
+  const failSends = ({ process }: Restartable, durationMs: number): void => {
+    process.sendsFailUntilMs = world.nowMs + durationMs;
+  };
+  const fillBuffer = ({ process }: Restartable, durationMs: number): void => {
+    process.fullBuffer = { untilMs: world.nowMs + durationMs, roomBytes: dice.pick([0, 200, 2_000]) };
+  };
+  const senders = (): Restartable[] => [
+    dice.pick<Restartable>([leader(), leader(), dice.pick(allocators), dice.pick(machines)]),
+  ];
   const anyone = (): Restartable[] => [...committers, ...allocators, ...machines, ...masters];
 
   return {
-    "crash of the leader": strike(leader, crash),
-    "pause of the leader": strike(leader, pause),
-    "leader cut off": strike(leader, cutOff),
+    "crash of the leader": strike(() => [leader()], crash),
+    "pause of the leader": strike(() => [leader()], pause),
+    "leader cut off": strike(() => [leader()], cutOff),
     "crash of a committer": strike(() => committers, crash),
     "crash of an allocator": strike(() => allocators, crash),
     "crash of an agent": strike(() => machines, crash),
@@ -100,8 +112,10 @@ function faultsOf(cluster: FaultyCluster): Record<string, Fault> {
     "node cut off": strike(() => machines, cutOff),
     pause: strike(anyone, pause),
     "cut off": strike(anyone, cutOff),
+    "failing sends": strike(senders, failSends),
+    "full buffer": strike(senders, fillBuffer),
     "needless election": (note) => {
-      note(groups.leader?.process.name);
+      note(groups.leader?.name);
       groups.depose();
     },
     "rival master": (note) => {
@@ -113,14 +127,14 @@ function faultsOf(cluster: FaultyCluster): Record<string, Fault> {
     "broker outage": (note) => {
       const durationMs = 2_000 + lengthMs();
       note(durationMs);
-      bus.fail(durationMs);
+      broker.fail(durationMs);
     },
     "store outage": (note) => {
       store.downUntilMs = Math.max(store.downUntilMs, world.nowMs + lengthMs());
       note({ untilMs: store.downUntilMs });
     },
     "jump of the wall clock": (note) => {
-      const committer = groups.leader ?? dice.pick(committers);
+      const committer = leader();
       committer.skewMs = dice.pick([-1, 1]) * dice.pick([30_000, 1_800_000, 86_400_000]);
       note({ name: committer.process.name, skewMs: committer.skewMs });
     },

@@ -1,70 +1,83 @@
-import { present } from "../../core/errors.js";
-import type { Announcement, Batch } from "../../core/messages.generated.js";
+import { pino } from "pino";
+import { Registry } from "prom-client";
 import type { State } from "../../core/state.js";
-import { codecs } from "../../platform/codec/codecs.js";
-import type { FaultyBus } from "./faulty-bus.js";
-import type { FaultyStore } from "./faulty-store.js";
-import type { Process } from "./process.js";
+import type { Bus } from "../../platform/bus/bus.js";
+import type { Clock } from "../../platform/clock.js";
+import type { Service, Telemetry } from "../../platform/service.js";
+import type { Store } from "../../platform/store/store.js";
+import type { FaultyBroker } from "./faulty-broker.js";
+import { connectBus } from "./faulty-bus.js";
+import { type FaultyStore, storeOutage } from "./faulty-store.js";
+import type { Groups } from "./groups.js";
+import type { Process, Restartable } from "./process.js";
 import type { Witness } from "./witness.js";
 import type { World } from "./world.js";
 
-/** What every party is given. */
+/** What all the simulated processes share. */
 export interface Surroundings {
   readonly world: World;
-  readonly bus: FaultyBus;
+  readonly broker: FaultyBroker;
+  readonly groups: Groups;
   readonly store: FaultyStore;
   readonly witness: Witness;
 }
 
-export interface Follower {
-  readonly state: State;
-  apply(batch: Batch, hash: Buffer): void;
-  announce(announcement: Announcement): void;
-  caughtUp(): void;
+/** What production code is given in one simulated process. It reaches the rest of the world through nothing else. */
+export interface Ports extends Telemetry {
+  readonly bus: Bus;
+  readonly store: Store;
+  readonly clock: Clock;
+  /** Stands in for reading a snapshot, whose gzip runs on real threads and so would not follow virtual time. */
+  loadState(atMost?: number): State;
 }
 
-export function catchUp({ witness }: Surroundings, follower: Pick<Follower, "state" | "apply">): void {
-  for (const { batch, hash } of witness.log.slice(follower.state.revision)) follower.apply(batch, hash);
+export interface PortOptions {
+  /** How far the wall clock is off. */
+  skewMs?(): number;
+  /** The process has handled a fetch from `events`. */
+  onFollowed?(): void;
 }
 
-/** As `followLog`: from `events`, with gaps filled from the store. It starts at the log's end, and returns its stop. */
-export function follow(around: Surroundings, process: Process, follower: Follower): () => void {
-  const { bus, store, witness } = around;
-  const { state } = follower;
-  let following = true;
-  let filling = false;
-  const fill = (): void => {
-    if (filling) return;
-    filling = true;
-    store.whenReachable(process, () => {
-      filling = false;
-      if (!following) return;
-      catchUp(around, follower);
-      follower.caughtUp();
-    });
+const log = pino({ level: "silent" });
+const restartDelayMs = 500;
+
+export function connect(around: Surroundings, process: Process, options: PortOptions = {}): Ports {
+  const { world, store, witness } = around;
+  const ports: Ports = {
+    bus: connectBus(around, process, options.onFollowed),
+    store: store.connect(process),
+    clock: {
+      wallMs: () => world.wallMs + (options.skewMs?.() ?? 0),
+      elapsedMs: () => world.nowMs,
+      after: (delayMs, action) => process.setTimer(delayMs, action),
+    },
+    loadState: (atMost = Infinity) => witness.loadState(atMost),
+    log,
+    metrics: new Registry(),
   };
-  const close = bus.read(process, [{ topic: "events", partition: 0, from: "end" }], (messages) => {
-    const before = state.revision;
-    for (const { value } of messages) {
-      if (codecs.Announcement.matches(value)) {
-        const announcement = codecs.Announcement.decode(value);
-        if (announcement.revision > state.revision) fill();
-        if (announcement.revision === state.revision) follower.announce(announcement);
-        continue;
-      }
-      // The witness has decoded it already, and has seen to it that it is in the log.
-      const { batch, hash } = present(
-        witness.log.findLast(({ bytes }) => bytes === value),
-        "a published batch",
-      );
-      if (batch.revision === state.revision + 1) follower.apply(batch, hash);
-      else if (batch.revision > state.revision) fill();
-    }
-    if (state.revision > before) follower.caughtUp();
-  });
-  fill();
-  return () => {
-    following = false;
-    close();
+  return { ...ports, ...world.bug?.ports?.(ports, process) };
+}
+
+/** A service that cannot reach the store as it starts is started again, as systemd would. Any other end fails the run. */
+export function supervise<Running extends Service>(
+  world: World,
+  host: Restartable,
+  process: Process,
+  starting: Promise<Running>,
+  onStarted: (service: Running) => void,
+): void {
+  const died = (error: unknown): void => {
+    if (process.alive) world.fail(new Error(`${process.name} has ended by itself: ${error}`, { cause: error }));
   };
+  starting.then(
+    (service) => {
+      onStarted(service);
+      service.done.then(() => died("without an error"), died);
+    },
+    (error) => {
+      if (error !== storeOutage) return died(error);
+      process.alive = false;
+      world.after(restartDelayMs, () => host.start());
+    },
+  );
 }

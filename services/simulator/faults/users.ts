@@ -2,7 +2,7 @@ import { completeAllocate, completeRequest } from "../../client/requests.js";
 import type { AdminCall, Answer, CallBody, Event } from "../../core/messages.generated.js";
 import type { Source } from "../../platform/bus/bus.js";
 import { codecs } from "../../platform/codec/codecs.js";
-import { partitionCount } from "./faulty-bus.js";
+import { partitionCount } from "./faulty-broker.js";
 import { Process } from "./process.js";
 import type { Surroundings } from "./surroundings.js";
 import { replyOf } from "./witness.js";
@@ -31,7 +31,7 @@ export class Users {
       { length: partitionCount("replies") },
       (_, partition): Source => ({ topic: "replies", partition, from: "end" }),
     );
-    around.bus.read(this.#process, sources, (messages) => {
+    around.broker.read(this.#process, sources, (messages) => {
       for (const { application, answers } of messages.map(replyOf)) {
         for (const answer of answers) this.#awaited.get(application)?.(answer);
       }
@@ -79,7 +79,7 @@ export class Users {
 
   /** Is sent once, as the gateway sends it. */
   admin(body: AdminCall["body"]): void {
-    const { world, bus, witness } = this.#around;
+    const { world, broker, witness } = this.#around;
     const id = world.newId();
     const author = `operator-${Number.parseInt(id.slice(-12), 16)}`;
     if (body.type === "ApplyQueues") {
@@ -93,7 +93,7 @@ export class Users {
         check(answer.type !== "Accepted" || logged(), "no acknowledged call is lost", () => JSON.stringify(body));
       });
     }
-    bus.send(this.#process, [{ topic: "admin", key: null, value: codecs.AdminCall.encode({ id, author, body }) }]);
+    broker.send(this.#process, [{ topic: "admin", key: null, value: codecs.AdminCall.encode({ id, author, body }) }]);
   }
 
   #ask(id: string, user: string, body: CallBody, answered: (answer: Answer) => void): void {
@@ -113,6 +113,6 @@ export class Users {
 
   #send(application: string, user: string, body: CallBody): void {
     const value = codecs.Call.encode({ application, user, groups: [], proxy: null, body });
-    this.#around.bus.send(this.#process, [{ topic: "requests", key: application, value }]);
+    this.#around.broker.send(this.#process, [{ topic: "requests", key: application, value }]);
   }
 }

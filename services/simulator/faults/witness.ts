@@ -9,7 +9,7 @@ import { createState, type State } from "../../core/state.js";
 import type { Incoming } from "../../platform/bus/bus.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import type { StoredBatch } from "../../platform/store/store.js";
-import { decodedOnce } from "./faulty-bus.js";
+import { decodedOnce } from "./faulty-broker.js";
 import { check, type World } from "./world.js";
 
 export const replyOf = decodedOnce(codecs.Reply.decode);
@@ -54,6 +54,8 @@ export class Witness {
   readonly #portraits = new Map<number, Portrait>();
   readonly #notices = new Map<string, Notice>();
   readonly #orders = new Map<string, Order>();
+  /** The notices that have yet to reach the broker, oldest first, each with the revision that gave it. */
+  readonly #unsentNotices = new Map<string, number>();
   readonly #facts = new Set<string>();
 
   constructor(world: World) {
@@ -63,6 +65,12 @@ export class Witness {
   appended({ bytes, hash }: StoredBatch): void {
     const batch = codecs.Batch.decode(bytes);
     this.log.push({ batch, hash, bytes });
+    const [notice, revision = Infinity] = this.#unsentNotices.entries().next().value ?? [];
+    check(
+      revision > batch.published,
+      "what is marked as published has been sent",
+      () => `notice ${notice} of revision ${revision}`,
+    );
     beginBatch(this.state, batch);
     for (const event of batch.events) {
       this.#world.note(event.type, { revision: batch.revision, ...event, type: undefined });
@@ -105,9 +113,7 @@ export class Witness {
     if (usable.length === 0 || this.#world.dice.chance(0.1)) return createState();
     const [revision, { records }] = this.#world.dice.pick(usable);
     this.#world.note("start from a snapshot", revision);
-    const state = restoreState(JSON.parse(records));
-    if (this.#world.bug === "snapshot loses a field") state.tombstones.clear();
-    return state;
+    return restoreState(JSON.parse(records));
   }
 
   /** Takes each message of a committer at the moment when the broker has it. */
@@ -122,7 +128,9 @@ export class Witness {
       const reply = replyOf(message);
       for (const answer of reply.answers) inLog(this.#supports(reply, answer), [reply.application, answer]);
       for (const [index, notice] of reply.notices.entries()) {
-        inLog(isDeepStrictEqual(notice, this.#notices.get(`${reply.application} ${reply.after + index + 1}`)), notice);
+        const key = `${reply.application} ${reply.after + index + 1}`;
+        inLog(isDeepStrictEqual(notice, this.#notices.get(key)), notice);
+        this.#unsentNotices.delete(key);
       }
     } else if (topic === "assignments") {
       for (const { node, incarnation, orders } of assignmentsOf(message).nodes) {
@@ -177,7 +185,10 @@ export class Witness {
   }
 
   readonly #effects: Effects = {
-    notice: ({ id, lastNotice }, notice) => this.#notices.set(`${id} ${lastNotice}`, notice),
+    notice: ({ id, lastNotice }, notice) => {
+      this.#notices.set(`${id} ${lastNotice}`, notice);
+      this.#unsentNotices.set(`${id} ${lastNotice}`, this.state.revision);
+    },
     order: ({ name, incarnation }, order) => this.#orders.set(`${name} ${incarnation} ${order.number}`, order),
   };
 }

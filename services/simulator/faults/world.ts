@@ -2,24 +2,12 @@ import { Agenda } from "../agenda.js";
 import { seededIds } from "../random.js";
 import { defaultOriginMs } from "../virtual-cluster.js";
 import { Dice } from "./dice.js";
+import type { PlantedBug } from "./planted-bugs.js";
 
 /** Of a message that is late, or is repeated late. */
 export const longestDelayMs = 3_000;
 
-/** Mistakes that the I/O around the step functions could make. Each is planted to show that the checks catch it. */
-export const plantedBugs = [
-  "missing fence",
-  "publish before append",
-  "unknown append taken as done",
-  "input read from its end",
-  "spawn before record",
-  "stop order ignored",
-  "snapshot loses a field",
-  "wall clock drives timers",
-  "allocator oversleeps",
-] as const;
-
-export type PlantedBug = (typeof plantedBugs)[number];
+const settled = Promise.resolve();
 
 export interface RunOptions {
   readonly bug?: PlantedBug;
@@ -50,6 +38,7 @@ export class World {
   /** How often each fault and each kind of event has happened. */
   readonly tally = new Map<string, number>();
   readonly #trace: RunOptions["trace"];
+  #failure: { readonly error: unknown } | null = null;
 
   constructor(seed: number, options: RunOptions) {
     this.seed = seed;
@@ -69,6 +58,45 @@ export class World {
 
   after(delayMs: number, action: () => void): void {
     this.agenda.at(this.nowMs + delayMs, action);
+  }
+
+  /**
+   * Runs all that is due by then, and rejects at the first failure. After each action, the production code runs on until
+   * all its promises wait for a later one. It waits for nothing real, so the order of its steps depends on the seed alone.
+   */
+  runUntil(untilMs: number): Promise<void> {
+    return new Promise((resolve, reject) => {
+      let reached = false;
+      this.agenda.at(untilMs, () => {
+        reached = true;
+      });
+      const runNext = (): void => void this.agenda.runNext(untilMs);
+      // A tick that is asked for from a microtask comes only when no microtask is left.
+      const askForTick = (): void => process.nextTick(turn);
+      const turn = (): void => {
+        if (this.#failure !== null) reject(this.#failure.error);
+        else if (reached) resolve();
+        else {
+          this.guard(runNext);
+          void settled.then(askForTick);
+        }
+      };
+      void settled.then(askForTick);
+    });
+  }
+
+  /** Ends the run after the current action. */
+  fail(error: unknown): void {
+    this.#failure ??= { error };
+  }
+
+  /** Keeps what the action throws from the production code, which could take it for a fault and retry. */
+  guard(action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      this.fail(error);
+    }
   }
 
   /** One way over the network. */

@@ -1,0 +1,93 @@
+import type { AgentLoopOptions } from "../../node/agent-loop.js";
+import type { ProcessNews } from "../../node/agent-steps.js";
+import { sleep } from "../../platform/clock.js";
+import type { Process } from "./process.js";
+import type { Ports } from "./surroundings.js";
+
+export type MachinePorts = Pick<AgentLoopOptions, "journal" | "runtime">;
+
+/** A mistake that a loop could make, planted by wrapping what the production code is given so that it has that effect. */
+export interface PlantedBug {
+  /** The invariant that must catch it. */
+  readonly breaks: string;
+  ports?(sound: Ports, process: Process): Partial<Ports>;
+  machine?(sound: MachinePorts, process: Process, report: (news: ProcessNews) => void): Partial<MachinePorts>;
+}
+
+const onlyWhatIsLogged = "nothing leaves that is not in the log";
+
+export const plantedBugs: Record<string, PlantedBug> = {
+  "missing fence": {
+    breaks: onlyWhatIsLogged,
+    ports: ({ store }) => ({ store: { ...store, append: (batch) => store.append(batch).then(() => "appended") } }),
+  },
+  "publish before append": {
+    breaks: onlyWhatIsLogged,
+    ports({ store }) {
+      let written: Promise<unknown> = Promise.resolve();
+      const append: typeof store.append = async (batch) => {
+        const write = (): Promise<unknown> => store.append(batch).catch(write);
+        written = written.then(write);
+        return "appended";
+      };
+      return { store: { ...store, append } };
+    },
+  },
+  "unknown append taken as done": {
+    breaks: onlyWhatIsLogged,
+    ports: ({ store }) => ({ store: { ...store, append: (batch) => store.append(batch).catch(() => "appended") } }),
+  },
+  "failed send taken as done": {
+    breaks: "what is marked as published has been sent",
+    ports: ({ bus }) => ({ bus: { ...bus, send: (messages) => bus.send(messages).catch(() => {}) } }),
+  },
+  "input read from its end": {
+    breaks: "all work finishes once the faults heal",
+    ports: ({ bus }) => ({
+      bus: {
+        ...bus,
+        read: (sources, handler) =>
+          bus.read(
+            sources.map((source) => ({ ...source, from: "end" })),
+            handler,
+          ),
+      },
+    }),
+  },
+  "spawn before record": {
+    breaks: "no process starts twice",
+    machine: ({ journal }) => ({ journal: { record: (entries) => queueMicrotask(() => journal.record(entries)) } }),
+  },
+  "stop order ignored": {
+    breaks: "room is freed only after its process has ended",
+    machine: ({ runtime }, process, report) => ({
+      runtime: {
+        ...runtime,
+        stop: (container) =>
+          process.after(1, () => report({ type: "ended", container, reason: "KILLED", exitCode: 143, message: "" })),
+      },
+    }),
+  },
+  "snapshot loses a field": {
+    breaks: "every follower equals a replay",
+    ports: ({ loadState }) => ({
+      loadState(atMost) {
+        const state = loadState(atMost);
+        state.tombstones.clear();
+        return state;
+      },
+    }),
+  },
+  "wall clock drives timers": {
+    breaks: "the cluster's clock never runs ahead",
+    ports: ({ clock }) => ({ clock: { ...clock, elapsedMs: clock.wallMs } }),
+  },
+  "allocator oversleeps": {
+    breaks: "nothing waits that could be placed",
+    ports({ bus, clock }, { name }) {
+      const read: typeof bus.read = (sources, handler) =>
+        bus.read(sources, (messages) => sleep(clock, 3_000).then(() => handler(messages)));
+      return name.startsWith("allocator") ? { bus: { ...bus, read } } : {};
+    },
+  },
+};

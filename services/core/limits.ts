@@ -47,6 +47,15 @@ export const limits = {
   unacknowledgedNotices: 1_000_000,
   nodes: 200_000,
   reportsPerHeartbeat: 500,
+  /** Of an HTTP request. JSON and YAML take several times the room of the message that they become. */
+  bodyBytes: 4 * 1024 * 1024,
+  bodyValues: 300_000,
+  bodyObjects: 50_000,
+  /** Of a job or queue file. */
+  fileTokens: 200_000,
+  fileValues: 150_000,
+  fileMappings: 15_000,
+  fileCharacters: 1024 * 1024,
   queues: 2_000,
   queueDepth: 16,
   queueWeight: 1_000_000,

@@ -53,7 +53,6 @@ export class Routes {
     operation: Operation & { readonly role: Role },
     handler: (request: FastifyRequest, identity: Identity, reply: FastifyReply) => unknown,
   ): void {
-    const identities = new WeakMap<FastifyRequest, Identity>();
     this.operations.push(operation);
     this.#server.route({
       method: operation.method,
@@ -62,9 +61,9 @@ export class Routes {
       onRequest: async (request) => {
         const identity = await this.#authenticate(request.headers.authorization);
         requireRole(identity, operation.role, pathPart(request, "application") || null);
-        identities.set(request, identity);
+        request.identity = identity;
       },
-      handler: async (request, reply) => handler(request, identities.get(request) as Identity, reply),
+      handler: async (request, reply) => handler(request, request.identity, reply),
     });
   }
 

@@ -2,7 +2,7 @@
 import type * as z from "zod";
 import { limits } from "../core/limits.js";
 import * as field from "../platform/files/fields.js";
-import { list, mapping, optional, text } from "../platform/files/fields.js";
+import { mapping, optional, referenceList, text } from "../platform/files/fields.js";
 import { settingsFields } from "../platform/files/job-file.js";
 import { queuesField } from "../platform/files/queue-file.js";
 import { namedResourcesField, requestFields } from "../platform/files/request-fields.js";
@@ -21,7 +21,7 @@ const node = mapping({
   attributes: optional(field.table(text), "For where expressions, such as {ssd: true, zone: a}."),
 }).meta({ id: "node" });
 
-const requests = list(
+const requests = referenceList(
   mapping({
     ...requestFields,
     duration: optional(field.duration, "Stands in for the command. Without one, the container runs to the end."),
@@ -64,7 +64,7 @@ export const actionFields = {
 const step = mapping({ at: field.duration.describe("When the step is put on the bus."), ...actionFields });
 
 export const scenarioFile = mapping({
-  nodes: optional(list(node), "They are registered before time 0."),
+  nodes: optional(referenceList(node), "They are registered before time 0."),
   queues: optional(queuesField, "As in the queue file. Without any there is one, default."),
   allocators: optional(field.integer(1, mostAllocators), "Default: 1."),
   algorithms: optional(field.words, "Modules with placement algorithms, relative to this file."),
@@ -74,7 +74,7 @@ export const scenarioFile = mapping({
     field.duration,
     "When the simulation ends. Default: when nothing is left to happen, or 7d after the last step.",
   ),
-  steps: optional(list(step), "Each has a time and one action."),
+  steps: optional(referenceList(step), "Each has a time and one action."),
 });
 
 export type NodeEntry = z.output<typeof node>;

@@ -6,9 +6,8 @@ import type { Request, Submit } from "../../core/messages.generated.js";
 import type { State } from "../../core/state.js";
 import type { Submitted } from "../../platform/api.js";
 import { newApplicationId } from "../../platform/application-id.js";
-import { readJobFile } from "../../platform/files/job-file.js";
 import { HttpError } from "../../platform/relay/http-error.js";
-import { bodyObject, bodyText, pathPart, queryText } from "../../platform/relay/http-server.js";
+import { pathPart, queryText } from "../../platform/relay/http-server.js";
 import { callerFor, readCall } from "../../platform/relay/master-routes.js";
 import type { Caller } from "../../platform/relay/master-service.js";
 import type { GatewayContext } from "../context.js";
@@ -17,6 +16,8 @@ import { submittedShape } from "../shapes.js";
 
 /** Each different kind of request costs a look at every node, so one submission gets only so many looks. */
 const mostNodeChecks = 500_000;
+/** A long `where` makes one look count as several. */
+const expressionLengthPerCheck = 64;
 
 export function addJobRoutes(routes: Routes, context: GatewayContext): void {
   routes.add(
@@ -31,8 +32,8 @@ export function addJobRoutes(routes: Routes, context: GatewayContext): void {
       body: { file: "job" },
       responses: { 200: submittedShape },
     },
-    (request, identity) => {
-      const job = readJobFile(bodyText(request), "job");
+    async (request, identity) => {
+      const job = await request.server.bodies.read(request, { kind: "jobFile" });
       const id = queryText(request, "id");
       const key = idempotencyKey(request) ?? (id === undefined ? randomUUID() : "");
       const seed = digest([identity.user, key]);
@@ -52,9 +53,9 @@ export function addJobRoutes(routes: Routes, context: GatewayContext): void {
       body: { avro: "Submit" },
       responses: { 200: submittedShape },
     },
-    (request, identity) => {
+    async (request, identity) => {
       const caller = callerFor(identity, pathPart(request, "application"));
-      return submit(context, caller, readCall(caller, "Submit", { sentAtMs: Date.now(), ...bodyObject(request) }));
+      return submit(context, caller, await readCall(request, caller, "Submit"));
     },
   );
 }
@@ -73,9 +74,12 @@ async function submit({ relay, state, freshness }: GatewayContext, caller: Calle
 
 function neverFitting(state: State, requests: readonly Request[]): Submitted["neverFits"] {
   const reasons = new Map<string, string | null>();
+  let checksLeft = mostNodeChecks;
   return requests.flatMap((request) => {
     const kind = JSON.stringify([request.size, request.where, request.prefer, request.gang && request.count]);
-    if (!reasons.has(kind) && reasons.size * state.nodes.size < mostNodeChecks) {
+    const checks = state.nodes.size * Math.ceil((request.where?.length || 1) / expressionLengthPerCheck);
+    if (!reasons.has(kind) && checks <= checksLeft) {
+      checksLeft -= checks;
       reasons.set(kind, whyNeverFits(state, request));
     }
     const message = reasons.get(kind);

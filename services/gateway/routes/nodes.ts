@@ -3,7 +3,7 @@ import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import type { MomentQuery, NodeView } from "../../core/views.js";
 import { HttpError } from "../../platform/relay/http-error.js";
-import { bodyObject, pathPart } from "../../platform/relay/http-server.js";
+import { pathPart } from "../../platform/relay/http-server.js";
 import { administer, type GatewayContext } from "../context.js";
 import { momentParameters, pageParameters, readQuery } from "../query.js";
 import type { Routes } from "../route.js";
@@ -79,7 +79,7 @@ export function addNodeRoutes(routes: Routes, context: GatewayContext): void {
     },
     async (request, identity) => {
       const node = pathPart(request, "node");
-      const { data } = drainBody.safeParse(bodyObject(request));
+      const { data } = drainBody.safeParse(request.server.bodies.readSmallObject(request));
       if (!data)
         throw new InputError(`the body may have only deadlineMs, a whole number from 0 to ${limits.durationMs}`);
       await administer(context, identity, { type: "Drain", node, deadlineMs: data.deadlineMs ?? null });

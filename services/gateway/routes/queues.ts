@@ -1,6 +1,4 @@
 import type { QueuesChanged } from "../../platform/api.js";
-import { readQueueFile } from "../../platform/files/queue-file.js";
-import { bodyText } from "../../platform/relay/http-server.js";
 import { requireRole } from "../access.js";
 import { administer, type GatewayContext } from "../context.js";
 import { momentParameters, readQuery } from "../query.js";
@@ -42,7 +40,7 @@ export function addQueueRoutes(routes: Routes, context: GatewayContext): void {
     async (request, identity): Promise<QueuesChanged> => {
       const { dryRun = false } = readQuery(request, applyParameters);
       if (!dryRun) requireRole(identity, "operator", null);
-      const queues = readQueueFile(bodyText(request), "queues");
+      const queues = await request.server.bodies.read(request, { kind: "queueFile" });
       await freshness.ensureLatest();
       const changes = queueChanges(state.queues, queues);
       if (!dryRun) await administer(context, identity, { type: "ApplyQueues", queues });

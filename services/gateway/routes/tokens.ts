@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { InputError } from "../../core/errors.js";
-import { bodyObject } from "../../platform/relay/http-server.js";
 import { type Identity, roles } from "../../platform/tokens.js";
 import { requireRole } from "../access.js";
 import { administer, type GatewayContext } from "../context.js";
@@ -43,7 +42,7 @@ export function addTokenRoutes(routes: Routes, context: GatewayContext): void {
       responses: { 200: revocation },
     },
     async (request, identity) => {
-      const { data } = revocation.safeParse(bodyObject(request));
+      const { data } = revocation.safeParse(request.server.bodies.readSmallObject(request));
       if (!data) throw new InputError('the body must be {"tokenId": "…"} or {"user": "…"}');
       const call = { type: "RevokeTokens", tokenId: null, user: null, ...data } as const;
       if (call.tokenId !== identity.tokenId) requireRole(identity, "operator", null);

@@ -5,8 +5,9 @@
 import * as z from "zod";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
+import { mostMistakes, withoutStackTraces } from "./faults.js";
 import { nearest } from "./nearest.js";
-import { isMapping, type Mistake, mistakesError, type Source } from "./source.js";
+import { isMapping, type Mistake, mistakesError, type Path, type Source } from "./source.js";
 import { formatDuration, parseCpu, parseDuration, parseGpu, parseMemory, type Rounding } from "./units.js";
 
 export type Field<T> = z.ZodType<T, unknown>;
@@ -89,9 +90,30 @@ export function choice<const Word extends string>(...words: Word[]): Field<Word>
   return scalar(read, { enum: words.map((word) => word.toLowerCase()) });
 }
 
-export function list<T>(item: Field<T>): Field<T[]> {
+export function list<T>(item: Field<T>, mostItemMistakes = mostMistakes): Field<T[]> {
+  return z
+    .unknown()
+    .transform((value, context) => {
+      if (Array.isArray(value))
+        return readEntries(item, value.entries(), mostItemMistakes, context).map(([, each]) => each);
+      context.addIssue({ code: "custom", message: wrongKind(value, "a list") });
+      return z.NEVER;
+    })
+    .meta({
+      type: "array",
+      get items() {
+        return jsonSchemaOf(item);
+      },
+    });
+}
+
+/** For items that have or hold an `id` in the JSON Schema, which `list` cannot refer to. It reads on after any mistake. */
+export function referenceList<T>(item: Field<T>): Field<T[]> {
   return z.array(item, { error: (issue) => wrongKind(issue.input, "a list") });
 }
+
+/** Of one list of words, or one table. A file can have thousands of them. */
+const mostMistakesInOneValue = 5;
 
 /**
  * A value with two forms, told apart by a look at it. A union would not do: it cannot know which form's mistakes
@@ -111,7 +133,7 @@ export function either<A, B>(isFirst: (value: unknown) => boolean, first: Field<
 /** A list of words. A single word needs no brackets. */
 export const words: Field<string[]> = either(
   Array.isArray,
-  list(text),
+  list(text, mostMistakesInOneValue),
   scalar((typed) => [typed], { type: "string" }),
 );
 
@@ -124,7 +146,7 @@ export function table<T>(item: Field<T>): Field<[string, T][]> {
         context.addIssue({ code: "custom", message: wrongKind(value, "a mapping, as in {name: value}") });
         return z.NEVER;
       }
-      return Object.entries(value).map(([key, each]): [string, T] => [key, readPart(item, each, [key], context)]);
+      return readEntries(item, Object.entries(value), mostMistakesInOneValue, context);
     })
     .meta({
       type: "object",
@@ -134,13 +156,16 @@ export function table<T>(item: Field<T>): Field<[string, T][]> {
     });
 }
 
+/** An issue about unknown keys carries the known ones as its message. Hints are made only for those that are shown. */
+const keySeparator = " ";
+
 /** A mapping with these keys and no others. */
 export function mapping<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const known = Object.keys(shape);
   return z.strictObject(shape, {
     error: (issue) =>
       issue.code === "unrecognized_keys"
-        ? issue.keys.map((key) => unknownKey(key, known, issue.input?.[key])).join("\n")
+        ? known.join(keySeparator)
         : wrongKind(issue.input, `a mapping with keys such as ${known.slice(0, 3).join(", ")}`),
   });
 }
@@ -155,7 +180,7 @@ export function optional<T>(field: Field<T>, description: string): z.ZodOptional
 
 /** The source's value as the field reads it, or an `InputError` with every mistake. */
 export function readSource<T>(source: Source, field: Field<T>): T {
-  const result = field.safeParse(source.value, { jitless: true, reportInput: true });
+  const result = withoutStackTraces(() => field.safeParse(source.value, { jitless: true, reportInput: true }));
   if (result.success) return result.data;
   throw mistakesError(source, mistakesOf(result.error));
 }
@@ -169,7 +194,21 @@ export function quote(typed: string): string {
   return JSON.stringify(typed.length > 80 ? `${typed.slice(0, 80)}…` : typed);
 }
 
-function readPart<T>(field: Field<T>, value: unknown, at: string[], context: z.RefinementCtx): T {
+function readEntries<Key extends string | number, T>(
+  field: Field<T>,
+  entries: Iterable<[Key, unknown]>,
+  mostIssues: number,
+  context: z.RefinementCtx,
+): [Key, T][] {
+  const read: [Key, T][] = [];
+  for (const [key, value] of entries) {
+    if (context.issues.length >= mostIssues) break;
+    read.push([key, readPart(field, value, [key], context)]);
+  }
+  return read;
+}
+
+function readPart<T>(field: Field<T>, value: unknown, at: Path, context: z.RefinementCtx): T {
   const result = field.safeParse(value, { jitless: true, reportInput: true });
   if (result.success) return result.data;
   for (const { path, message } of mistakesOf(result.error)) {
@@ -179,12 +218,20 @@ function readPart<T>(field: Field<T>, value: unknown, at: string[], context: z.R
 }
 
 function mistakesOf(error: z.ZodError): Mistake[] {
-  return error.issues.flatMap((issue) => {
+  const mistakes: Mistake[] = [];
+  for (const issue of error.issues) {
+    if (mistakes.length >= mostMistakes) break;
     const path = issue.path.filter((step) => typeof step !== "symbol");
-    if (issue.code !== "unrecognized_keys") return [{ path, message: issue.message }];
-    const messages = issue.message.split("\n");
-    return issue.keys.map((key, index) => ({ path: [...path, key], message: messages[index] ?? "unknown key" }));
-  });
+    if (issue.code !== "unrecognized_keys") {
+      mistakes.push({ path, message: issue.message });
+      continue;
+    }
+    const known = issue.message.split(keySeparator);
+    for (const key of issue.keys.slice(0, mostMistakes - mistakes.length)) {
+      mistakes.push({ path: [...path, key], message: unknownKey(key, known, issue.input?.[key]) });
+    }
+  }
+  return mistakes;
 }
 
 function unknownKey(key: string, known: readonly string[], value: unknown): string {

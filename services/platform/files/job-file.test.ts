@@ -186,7 +186,7 @@ describe("a mistake is named with its line", () => {
     [`a: ${"[".repeat(20_000)}`, "job.yaml:1: "],
     [
       `a: &a [x]\n${[..."bcdefghijkl"].map((k, i) => `${k}: &${k} [${`*${"abcdefghijk"[i]}, `.repeat(9)}]\n`).join("")}`,
-      "alias count",
+      "each alias counts as all that it stands for",
     ],
   ])("in file %#", (text, cause) => {
     expect(errorOf(text)).toContain(cause);
@@ -214,4 +214,10 @@ test.for([
 
 test("a job that comes from no folder cannot have a relative cwd", () => {
   expect(() => readJobFile("requests: [{id: a, command: ls, cwd: .}]", "job")).toThrow("requests[0].cwd: ");
+});
+
+test("a long run of comments changes neither the values nor the lines of mistakes", () => {
+  const comments = Array.from({ length: 500 }, () => "# left out");
+  expect(requestOf(...comments, "count: 2").count).toBe(2);
+  expect(errorOf(withLines(...comments, "count: x"))).toMatch(/^job\.yaml:504: /);
 });

@@ -4,6 +4,7 @@ import type { ApplicationSettings, Request } from "../../core/messages.generated
 import { callProblem } from "../../core/validation/index.js";
 import { list, mapping, optional, readSource, text, words } from "./fields.js";
 import { commandField, keysOf, priorityField, requestFields, requestMistakes, toRequest } from "./request-fields.js";
+import { messageFileLimits } from "./size-limits.js";
 import { type Mistake, refuseMistakes, type Source, textSource, valueSource } from "./source.js";
 
 export interface Job {
@@ -33,7 +34,7 @@ export const jobFile = mapping({
  * A `cwd` that starts with `.` or `..` is taken from `folder`, and refused without one.
  */
 export function readJobFile(fileText: string, fileName: string, folder: string | null = null): Job {
-  return readJob(textSource(fileText, fileName), folder);
+  return readJob(textSource(fileText, fileName, messageFileLimits), folder);
 }
 
 /** The same for a job that is already parsed. `name` starts each line of an error. */

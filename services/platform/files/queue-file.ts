@@ -5,6 +5,7 @@ import { queuesProblem } from "../../core/validation/index.js";
 import * as field from "./fields.js";
 import { mapping, optional } from "./fields.js";
 import { namedResourcesField } from "./request-fields.js";
+import { messageFileLimits } from "./size-limits.js";
 import {
   isMapping,
   type Mistake,
@@ -74,7 +75,7 @@ const queueFields = {
 export type QueueEntry = z.output<z.ZodObject<typeof queueFields>> & { queues?: QueueEntry[] };
 
 export const queuesField: field.Field<QueueEntry[]> = field
-  .list(
+  .referenceList(
     mapping({
       ...queueFields,
       queues: optional(
@@ -89,7 +90,7 @@ export const queueFile = mapping({ queues: queuesField });
 
 /** Every queue but root, parents first. An `InputError` has the file, the line and the cause of each mistake. */
 export function readQueueFile(text: string, fileName: string): QueueSpec[] {
-  return readQueues(textSource(text, fileName));
+  return readQueues(textSource(text, fileName, messageFileLimits));
 }
 
 /** The same for a queue file that is already parsed. `name` starts each line of an error. */

@@ -1,3 +1,4 @@
+import { limits } from "../../core/limits.js";
 import type { CallRefusal } from "../../core/messages.generated.js";
 
 const statuses = {
@@ -35,4 +36,9 @@ export class HttpError extends Error {
     super(message);
     this.reason = reason;
   }
+}
+
+export function withinMessageLimit(encoded: Buffer): Buffer {
+  if (encoded.length <= limits.messageBytes) return encoded;
+  throw new HttpError("TOO_LARGE", `the call takes ${encoded.length} bytes, and the limit is ${limits.messageBytes}`);
 }

@@ -1,6 +1,8 @@
 import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
 import type { Logger } from "pino";
 import { InputError } from "../../core/errors.js";
+import type { Identity } from "../tokens.js";
+import { Bodies } from "./bodies/bodies.js";
 import { HttpError, statusOf } from "./http-error.js";
 
 /** PEM text. */
@@ -9,8 +11,12 @@ export interface Tls {
   readonly key: Buffer | string;
 }
 
-/** JSON and YAML take several times the room of the message that they become. */
-export const bodyLimitBytes = 4 * 1024 * 1024;
+declare module "fastify" {
+  interface FastifyRequest {
+    /** Set by the route's guard, before the body is read. */
+    identity: Identity;
+  }
+}
 
 /** A server whose failures all look alike: `{ reason, message }`. Requests are not logged, so no token is. */
 export function createHttpServer(log: Logger, tls: Tls | null = null): FastifyInstance {
@@ -23,15 +29,13 @@ export function createHttpServer(log: Logger, tls: Tls | null = null): FastifyIn
   };
   const server = fastify({
     https: tls,
-    bodyLimit: bodyLimitBytes,
     requestTimeout: 60_000,
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 1_024, ignoreTrailingSlash: true },
     frameworkErrors: fail,
   }) as unknown as FastifyInstance;
-  // Each route knows what it takes, so that `curl -d` works without a content type.
-  server.removeAllContentTypeParsers();
-  server.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+  server.decorateRequest("identity");
+  new Bodies().attachTo(server);
   server.setErrorHandler(fail);
   server.setNotFoundHandler((request) => {
     throw new HttpError("NOT_FOUND", `there is no route ${request.method} ${request.url.split("?")[0]}`);
@@ -41,30 +45,8 @@ export function createHttpServer(log: Logger, tls: Tls | null = null): FastifyIn
 
 function asHttpError(error: Error & Partial<Pick<FastifyError, "statusCode">>): HttpError {
   if (error instanceof HttpError) return error;
-  if (error.statusCode === 413) return new HttpError("TOO_LARGE", `a body may take ${bodyLimitBytes} bytes`);
   if (error instanceof InputError || (error.statusCode ?? 500) < 500) return new HttpError("INVALID", error.message);
   return new HttpError("INTERNAL", "the server failed; its log says why");
-}
-
-export function bodyText(request: FastifyRequest): string {
-  try {
-    return request.body instanceof Buffer ? new TextDecoder("utf-8", { fatal: true }).decode(request.body) : "";
-  } catch {
-    throw new InputError("the body is not UTF-8 text");
-  }
-}
-
-/** An empty body is an empty object. */
-export function bodyObject(request: FastifyRequest): Record<string, unknown> {
-  const text = bodyText(request).trim() || "{}";
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    throw new InputError(`the body is not JSON: ${(error as Error).message}`);
-  }
-  if (typeof value === "object" && value !== null && !Array.isArray(value)) return value as Record<string, unknown>;
-  throw new InputError("the body must be a JSON object");
 }
 
 export function pathPart(request: FastifyRequest, name: string): string {

@@ -1,12 +1,12 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { InputError, present } from "../../core/errors.js";
+import { InputError } from "../../core/errors.js";
 import type { Answer, CallBody } from "../../core/messages.generated.js";
 import { idProblem } from "../../core/validation/index.js";
-import { codecs } from "../codec/codecs.js";
 import type { Identity } from "../tokens.js";
 import { type Authenticate, requireScope } from "./authenticate.js";
+import type { Parsed } from "./bodies/parse.js";
 import { HttpError, statusOf } from "./http-error.js";
-import { bodyObject, hangUp, pathPart, queryNumber } from "./http-server.js";
+import { hangUp, pathPart, queryNumber } from "./http-server.js";
 import type { Caller, Forwarded, MasterService } from "./master-service.js";
 
 export const longestWaitMs = 60_000;
@@ -14,28 +14,25 @@ export const defaultWaitMs = 10_000;
 
 /** The master protocol over HTTP, the same on a gateway and on a node's proxy. */
 export function addMasterRoutes(server: FastifyInstance, service: MasterService, authenticate: Authenticate): void {
-  const callers = new WeakMap<FastifyRequest, Caller>();
-  const callerOf = (request: FastifyRequest): Caller => present(callers.get(request), "the caller");
+  const callerOf = (request: FastifyRequest): Caller => callerFor(request.identity, pathPart(request, "application"));
   const guard = {
     // Before the body is read, so that a stranger cannot make the server hold one.
     async onRequest(request: FastifyRequest): Promise<void> {
-      callers.set(
-        request,
-        callerFor(await authenticate(request.headers.authorization), pathPart(request, "application")),
-      );
+      request.identity = await authenticate(request.headers.authorization);
+      callerOf(request);
     },
   };
   const waitMsOf = (request: FastifyRequest): number => queryNumber(request, "waitMs", longestWaitMs) ?? defaultWaitMs;
 
   server.post("/v1/applications/:application/register", guard, async (request, reply) => {
     const caller = callerOf(request);
-    const call = readCall(caller, "Register", { sentAtMs: Date.now(), ...bodyObject(request) });
+    const call = await readCall(request, caller, "Register");
     return withStatus(reply, await service.register(caller, call));
   });
 
   server.post("/v1/applications/:application/allocate", guard, async (request, reply) => {
     const caller = callerOf(request);
-    const call = readCall(caller, "Allocate", bodyObject(request));
+    const call = await readCall(request, caller, "Allocate");
     if (call.localGrants.length > 0) throw new InputError("localGrants is for proxies; a master leaves it empty");
     if (call.sequence < 1) throw new InputError("sequence starts at 1");
     return withStatus(reply, await service.allocate(caller, call, waitMsOf(request)));
@@ -43,7 +40,7 @@ export function addMasterRoutes(server: FastifyInstance, service: MasterService,
 
   server.post("/v1/applications/:application/finish", guard, async (request, reply) => {
     const caller = callerOf(request);
-    const answer = await service.finish(caller, readCall(caller, "Finish", bodyObject(request)));
+    const answer = await service.finish(caller, await readCall(request, caller, "Finish"));
     return answer.type === "Closed" ? answer : withStatus(reply, answer);
   });
 
@@ -66,15 +63,12 @@ export function callerFor(identity: Identity, application: string): Caller {
   return { application, user: identity.user, groups: identity.groups };
 }
 
-/** Checks the fields against the schema, and fills in its defaults. */
-export function readCall<T extends CallBody["type"]>(
+export function readCall<const Type extends CallBody["type"]>(
+  request: FastifyRequest,
   caller: Caller,
-  type: T,
-  fields: Record<string, unknown>,
-): Extract<CallBody, { type: T }> {
-  const { body } = codecs.Call.fromJson({ ...caller, body: { ...fields, type } });
-  if ("nonce" in body && body.nonce === "") throw new InputError("nonce may not be empty");
-  return body as Extract<CallBody, { type: T }>;
+  type: Type,
+): Promise<Parsed<{ kind: "call"; type: Type; caller: Caller }>> {
+  return request.server.bodies.read(request, { kind: "call", type, caller });
 }
 
 function withStatus<T extends Answer | Forwarded>(reply: FastifyReply, answer: T): T {

@@ -3,12 +3,12 @@ import { Registry } from "prom-client";
 import { afterEach, expect, test, vi } from "vitest";
 import { createInProcessBus } from "../bus/in-process.js";
 import { codecs } from "../codec/codecs.js";
-import { readCall } from "./master-routes.js";
 import { Relay } from "./relay.js";
 
 const caller = { application: "a", user: "alice", groups: [] };
 const stay = new AbortController().signal;
-const allocate = readCall(caller, "Allocate", { attempt: 1, sequence: 1 });
+const callOf = (type, fields) => codecs.Call.fromJson({ ...caller, body: { type, ...fields } }).body;
+const allocate = callOf("Allocate", { attempt: 1, sequence: 1 });
 const accepted = { type: "Accepted", nonce: "", attempt: 1, sequence: 1 };
 const spared = (number) => ({ type: "Spared", containers: [number] });
 const poll = (after, waitMs = 30_000) => ({ attempt: 1, after, received: after, waitMs });
@@ -42,7 +42,7 @@ async function start(options = {}) {
 
 test("a registration is repeated until it is answered, and its pages come joined", async () => {
   const { relay, calls, reply, called } = await start({ timeoutMs: 30_000 });
-  const answer = relay.register(caller, readCall(caller, "Register", { nonce: "n", sentAtMs: 1 }));
+  const answer = relay.register(caller, callOf("Register", { nonce: "n", sentAtMs: 1 }));
   await called(2);
   const page = { type: "Registered", nonce: "n", attempt: 1, nextSequence: 1, acknowledged: 0, asOf: 0, pages: 2 };
   for (const number of [1, 2]) {

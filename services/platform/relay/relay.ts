@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { limits } from "../../core/limits.js";
 import type {
   Accepted,
   AdminCall,
@@ -18,7 +17,7 @@ import type { Bus, Outgoing } from "../bus/bus.js";
 import { codecs } from "../codec/codecs.js";
 import type { Telemetry } from "../service.js";
 import { type Channel, Channels } from "./channels.js";
-import { HttpError } from "./http-error.js";
+import { HttpError, withinMessageLimit } from "./http-error.js";
 import { gapResendMs, keepAliveMs } from "./mailbox.js";
 import type { AllocateResult, Caller, MasterService, Poll, PollResult } from "./master-service.js";
 import { RegisteredPages } from "./registered-pages.js";
@@ -100,7 +99,7 @@ export class Relay implements MasterService {
 
   async admin(author: string, body: AdminCall["body"]): Promise<Accepted | Refused | Closed> {
     const id = randomUUID();
-    const value = withinLimit(codecs.AdminCall.encode({ id, author, body }));
+    const value = withinMessageLimit(codecs.AdminCall.encode({ id, author, body }));
     return this.#answered(id, { topic: "admin", key: null, value }, (answer) =>
       answer.type === "Registered" ? null : answer,
     );
@@ -131,7 +130,7 @@ export class Relay implements MasterService {
 
   #message({ application, user, groups }: Caller, body: CallBody): Outgoing {
     const value = codecs.Call.encode({ application, user, groups, proxy: this.#options.proxy, body });
-    return { topic: "requests", key: application, value: withinLimit(value) };
+    return { topic: "requests", key: application, value: withinMessageLimit(value) };
   }
 
   async #answered<T>(
@@ -198,9 +197,4 @@ export class Relay implements MasterService {
       work.then(resolve, (error: Error) => fail(`failed: ${error.message}`)).finally(() => clearTimeout(timer));
     });
   }
-}
-
-function withinLimit(value: Buffer): Buffer {
-  if (value.length <= limits.messageBytes) return value;
-  throw new HttpError("TOO_LARGE", `the call takes ${value.length} bytes, and the limit is ${limits.messageBytes}`);
 }

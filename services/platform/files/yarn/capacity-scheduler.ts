@@ -2,7 +2,7 @@
 import { limits } from "../../../core/limits.js";
 import type { QueueSpec, Share } from "../../../core/messages.generated.js";
 import { queuesProblem } from "../../../core/validation/index.js";
-import { refusal } from "../source.js";
+import { refusal } from "../faults.js";
 import { readProperties } from "./properties.js";
 import { keyPrefix, type NotCarried, Settings } from "./settings.js";
 import { type Capacity, readAcl, readBoolean, readCapacity, readDecimal, readList, readStopped } from "./values.js";

@@ -1,7 +1,8 @@
 /** Hadoop's configuration format: a flat list of names and values. */
 import { XMLParser, XMLValidator } from "fast-xml-parser";
 import type { InputError } from "../../../core/errors.js";
-import { isMapping, refusal } from "../source.js";
+import { refusal } from "../faults.js";
+import { isMapping } from "../source.js";
 
 export interface Property {
   readonly key: string;

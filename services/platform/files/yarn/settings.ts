@@ -1,5 +1,5 @@
 import { InputError } from "../../../core/errors.js";
-import type { Fault } from "../source.js";
+import type { Fault } from "../faults.js";
 import type { Property } from "./properties.js";
 
 export const keyPrefix = "yarn.scheduler.capacity.";

@@ -120,7 +120,12 @@ describe("jobs", () => {
     ["POST /v1/jobs", "", 400, /job/],
     ["POST /v1/jobs", `queue: nowhere\n${job("true")}`, 400, /default/],
     ["POST /v1/jobs?id=a%20b", job("true"), 400, /id/],
-    ["POST /v1/jobs", job("x".repeat(300_000)), 413, /limit/],
+    [
+      "POST /v1/jobs",
+      job("x".repeat(100_000), `, env: {A: ${"x".repeat(100_000)}, B: ${"x".repeat(100_000)}}`),
+      413,
+      /limit/,
+    ],
     ["POST /v1/applications/a/submit", "{", 400, /not JSON/],
     ["POST /v1/applications/a/submit", { nonce: "n", requests: [{ id: 7 }] }, 400, /requests/],
     ["GET /v1/applications?limit=many", undefined, 400, /limit/],

@@ -1,7 +1,7 @@
 HEDDLE := node dist/cli/main.js
 INSTALLED := node_modules/.package-lock.json
 
-.PHONY: build demo dev cluster test lint generate release-schemas bench bench-yarn soak chaos clean
+.PHONY: build demo dev cluster test lint generate release-schemas bench bench-yarn soak chaos upgrade-test record-release clean
 
 build: $(INSTALLED)
 	@npm run --silent build
@@ -45,6 +45,12 @@ soak: build
 
 chaos: build
 	@npx vitest run --config test/chaos/vitest.config.ts $(ONLY)
+
+upgrade-test: build
+	@npx vitest run --config test/releases/vitest.config.ts
+
+record-release:
+	@node test/releases/record.mjs $(COMMIT)
 
 clean:
 	rm -rf dist .cache

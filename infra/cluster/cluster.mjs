@@ -4,7 +4,7 @@ import { userInfo } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { freePorts } from "../kafka/cluster.mjs";
-import { ServiceProcess, spawnHeddle, until } from "./service.mjs";
+import { builtMain, ServiceProcess, spawnHeddle, until } from "./service.mjs";
 
 /** Every service as a process of its own on this machine. Client commands find it with `--data folder`. */
 export class LocalCluster {
@@ -21,6 +21,7 @@ export class LocalCluster {
    * @param {object} options
    * @param {string} options.folder For the key, the token, the services' data and their logs.
    * @param {string[]} options.brokers
+   * @param {string} [options.main] The program, if not this checkout's. `main` can be changed for later commands.
    * @param {string} [options.prefix] Of the topics.
    * @param {string} [options.store] A store's URL. By default SQLite in the folder.
    * @param {number} [options.committers] Likewise `allocators`, `nodes` and `gateways`.
@@ -33,6 +34,7 @@ export class LocalCluster {
   constructor(options) {
     const { folder, brokers, prefix = "heddle.", store = `sqlite:${join(folder, "log.db")}` } = options;
     Object.assign(this, { folder, brokers, prefix, store, keyFile: join(folder, "key") });
+    this.main = options.main ?? builtMain;
     this.kafkaFlags = ["--brokers", brokers.join(","), "--topic-prefix", prefix];
     this.#options = options;
   }
@@ -89,7 +91,7 @@ export class LocalCluster {
   /** Runs a command against this cluster, to its end. */
   async heddle(args, options = {}) {
     const env = { HEDDLE_DATA: this.folder, ...options.env };
-    const child = spawnHeddle(args, { ...options, env, stdio: ["ignore", "pipe", "pipe"] });
+    const child = spawnHeddle(args, { main: this.main, ...options, env, stdio: ["ignore", "pipe", "pipe"] });
     this.#commands.add(child.on("exit", () => this.#commands.delete(child)));
     const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")]);
     return { status, stdout, stderr };
@@ -135,6 +137,7 @@ export class LocalCluster {
       name,
       kind,
       args,
+      main: this.main,
       detached,
       metricsPort: await this.#freePort(),
       logFile: join(this.folder, "logs", `${name}.log`),

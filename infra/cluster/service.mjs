@@ -3,13 +3,13 @@ import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
-const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const builtMain = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const waitTimeoutMs = 120_000;
 /** Longer than a service gives itself to stop. */
 const stopTimeoutMs = 20_000;
 
 /** Starts `heddle`. Variables that are meant for another cluster do not reach it, except those for signing in to Kafka. */
-export function spawnHeddle(args, { env, ...options } = {}) {
+export function spawnHeddle(args, { env, main = builtMain, ...options } = {}) {
   if (!existsSync(main)) throw new Error("Heddle is not built yet: run `npm run build`");
   const inherited = Object.entries(process.env).filter(([name]) => !/^HEDDLE_(?!KAFKA_)/.test(name));
   return spawn(process.execPath, [main, ...args], { ...options, env: { ...Object.fromEntries(inherited), ...env } });
@@ -32,7 +32,9 @@ export class ServiceProcess {
   #options;
 
   /** `onDeath` hears of an exit that `kill` or `stop` did not cause. */
-  constructor({ name, kind, args, metricsPort, logFile, env, detached, onDeath }) {
+  constructor({ name, kind, args, metricsPort, logFile, main, env, detached, onDeath }) {
+    /** The program that its next process runs. */
+    this.main = main;
     this.name = name;
     this.kind = kind;
     this.args = [kind, ...args, "--metrics-port", String(metricsPort)];
@@ -56,7 +58,7 @@ export class ServiceProcess {
     if (this.running) throw new Error(`${this.name} already runs`);
     const { env, detached, onDeath } = this.#options;
     const output = openSync(this.logFile, "a");
-    const child = spawnHeddle(this.args, { env, detached, stdio: ["ignore", output, output] });
+    const child = spawnHeddle(this.args, { main: this.main, env, detached, stdio: ["ignore", output, output] });
     closeSync(output);
     this.#child = child;
     this.expectsExit = false;

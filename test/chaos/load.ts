@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { isPassing } from "../../services/client/errors.js";
-import { Client, connectHttp, connectKafka, HeddleError, Master } from "../../services/client/index.js";
+import type { Client, Master } from "../../services/client/index.js";
+import * as todaysLibrary from "../../services/client/index.js";
 import { until } from "../support/cluster.js";
 
 const size = { cpuMilli: 100, memoryMiB: 64 };
@@ -45,6 +46,7 @@ class Borrower {
 /** Steady work through every door, with books of its own to hold against the cluster's at the end. */
 export class Load {
   readonly #cluster;
+  readonly #library: typeof todaysLibrary;
   readonly #clients: Client[];
   readonly #marks: string;
   readonly #jobs = new Map<string, Promise<unknown>>();
@@ -54,14 +56,17 @@ export class Load {
   #unanswered = 0;
   #closed = false;
 
-  constructor(cluster) {
+  /** `library` is the client library to call with, which may be that of a release. */
+  constructor(cluster, library = todaysLibrary) {
     this.#cluster = cluster;
-    this.#clients = cluster.all("gateway").map(({ url }) => new Client({ url, token: cluster.token }));
+    this.#library = library;
+    this.#clients = cluster.all("gateway").map(({ url }) => new library.Client({ url, token: cluster.token }));
     this.#marks = join(cluster.folder, "marks");
   }
 
   async start() {
     const { brokers, prefix, token } = this.#cluster;
+    const { connectHttp, connectKafka, Master } = this.#library;
     const url = this.#cluster.all("gateway").map((gateway) => gateway.url);
     this.#connections = [await connectKafka({ brokers, prefix, user: "chaos" }), connectHttp({ url, token })];
     const masters = await Promise.all(this.#connections.map((connection) => Master.register({ connection })));
@@ -150,7 +155,7 @@ export class Load {
         this.#unanswered--;
         return;
       } catch (error) {
-        if (!(error instanceof HeddleError && isPassing(error))) throw error;
+        if (!(error instanceof this.#library.HeddleError && isPassing(error))) throw error;
         await sleep(500);
       }
     }

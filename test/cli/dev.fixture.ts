@@ -16,7 +16,8 @@ export function until<T>(condition: () => T | Promise<T>) {
 export async function startDev(...flags: string[]) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "heddle-cli-")));
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("HEDDLE_"));
-  const env = { ...Object.fromEntries(inherited), HEDDLE_DATA: join(folder, "data"), XDG_CACHE_HOME: folder };
+  const data = flags.includes("--data") ? flags[flags.indexOf("--data") + 1] : join(folder, "data");
+  const env = { ...Object.fromEntries(inherited), HEDDLE_DATA: data, XDG_CACHE_HOME: folder };
 
   /** The words of `line` are split at spaces, and `words` are passed whole. */
   const start = (line: string, ...words: string[]) => {

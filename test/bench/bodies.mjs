@@ -50,5 +50,8 @@ async function measure(route, body, copies) {
 const atOnce = costlyBodies.slice(0, 2).map(([name, route, body]) => [`20 at once: ${name}`, route, body]);
 for (const [name, route, body] of [...costlyBodies, ...atOnce, ...largestBodies]) {
   if (!new RegExp(process.argv[2] ?? "").test(name)) continue;
-  console.log(name.padEnd(52), JSON.stringify(await measure(route, body(), name.startsWith("20 at once") ? 20 : 1)));
+  console.log(
+    name.padEnd(52),
+    JSON.stringify(await measure(route, Buffer.from(body()), name.startsWith("20 at once") ? 20 : 1)),
+  );
 }

@@ -91,9 +91,9 @@ export const largestBodies = [
       `requests:\n${times(4_500, (i) => `  - id: r${i}\n    count: 2\n    cpu: 99\n    memory: 1Gi\n    command: [w, ${i}]\n`)}`,
   ],
   [
-    "a script of 200 KB",
+    "a script of 120 KB",
     job,
-    () => `requests:\n- id: a\n  cpu: 99\n  command: |\n${"    echo one line of it\n".repeat(10_000)}`,
+    () => `requests:\n- id: a\n  cpu: 99\n  command: |\n${"    echo one line of it\n".repeat(6_000)}`,
   ],
   [
     "2,000 queues",

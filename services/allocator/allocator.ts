@@ -1,7 +1,8 @@
 import type { Effects } from "../core/effects.js";
 import { applicationOf } from "../core/evolve/applications.js";
-import { beginBatch, endBatch, evolve } from "../core/evolve/evolve.js";
+import { endBatch } from "../core/evolve/evolve.js";
 import type { Announcement, Batch, Event, Proposal, ProposalAnswered } from "../core/messages.generated.js";
+import { beginReplay } from "../core/replay.js";
 import { refreshShares } from "../core/shares.js";
 import type { Container, LiveRequest, Node, Spot, State } from "../core/state.js";
 import type { ClusterView, PlacementAlgorithm } from "./algorithm.js";
@@ -113,10 +114,10 @@ export class Allocator {
     const { state } = this;
     if (batch.epoch !== state.epoch) this.#clockOffsetMs = -Infinity;
     this.#clockOffsetMs = Math.max(this.#clockOffsetMs, batch.clockMs - nowMs);
-    beginBatch(state, batch);
+    const applyEvent = beginReplay(state, batch, this.#effects);
     for (const event of batch.events) {
       if (this.#voidsHolds(event)) this.#workspace.holds.releaseAll();
-      evolve(state, event, this.#effects);
+      applyEvent(event);
       this.#react(event);
     }
     const resized = state.sharesStale;

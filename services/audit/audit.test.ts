@@ -170,6 +170,21 @@ describe("finished applications", () => {
     ]);
   });
 
+  test.each([
+    ["before", false],
+    ["after", true],
+  ])("show a retry that is decided %s the end has been written down", async (_, readsBetween) => {
+    const { story, audit } = await cluster();
+    const about = { application: "a", request: "r" };
+    const retried = async () => (await audit.containers({ application: "a" })).items.map((item) => item.retried);
+    const granted = [grants("a", 1, "n1", { index: 0 }), grants("a", 2, "n1", { index: 1 })];
+    await story.tell([submits("a", { count: 2 }), granted, ends(1, "FAILED"), ends(2, "FAILED")], { format: 2 });
+    if (readsBetween) expect(await retried()).toEqual([false, false]);
+    const scheduled = { type: "RetryScheduled", ...about, container: 1, retry: { delayMs: 5, failures: 1, streak: 1 } };
+    await story.tell([scheduled, { type: "RetryDeclined", ...about, container: 2 }], { format: 2 });
+    expect(await retried()).toEqual([true, false]);
+  });
+
   test("are listed with the live ones, and an id can be used again", async () => {
     const { story, audit } = await cluster();
     await story.tell([submits("Émile", { count: 0 }, inWeb), finishes("Émile"), submits("b", {}, { user: "bob" })]);

@@ -1,4 +1,4 @@
-import { applyBatch } from "../core/evolve/evolve.js";
+import { applyBatch } from "../core/replay.js";
 import type { State } from "../core/state.js";
 import { LogError, readLog } from "../platform/log/read.js";
 import { type LoadOptions, loadState } from "../platform/log/snapshots.js";

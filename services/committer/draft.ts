@@ -1,5 +1,5 @@
 import type { Effects } from "../core/effects.js";
-import { beginBatch, endBatch, evolve } from "../core/evolve/evolve.js";
+import { beginBatch, endBatch, evolve, logFormat } from "../core/evolve/evolve.js";
 import { limits } from "../core/limits.js";
 import type { Event, InputOffset, InputTopic } from "../core/messages.generated.js";
 import type { State } from "../core/state.js";
@@ -109,6 +109,7 @@ export class Draft {
       published: this.published,
       previousHash,
       offsets,
+      format: logFormat,
     });
     const hash = hashBatch(bytes);
     endBatch(state, offsets, hash);

@@ -20,6 +20,7 @@ describe("a silent node", () => {
     expect(bench.probeFor(10_000, { speaking: ["n1"] })).toEqual([]);
     expect(bench.probeFor(2_000, { speaking: ["n1"] })).toMatchObject([
       { type: "NodeLost", node: "n2" },
+      { type: "RetryScheduled", retry: { delayMs: 0, failures: 0 } },
       { type: "RequestRetried", indexes: [0] },
     ]);
   });

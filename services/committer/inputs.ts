@@ -30,7 +30,7 @@ export function decideInput(context: Context, message: Incoming): DeadLetter | n
   }
 }
 
-function route(context: Context, { topic, partition, value }: Incoming): void {
+function route(context: Context, { topic, partition, value, appendedAtMs }: Incoming): void {
   const bytes = value?.length ?? 0;
   const mostBytes = topic === "proposals" ? limits.proposalBytes : limits.messageBytes;
   if (codecs.Marker.matches(value)) {
@@ -41,9 +41,9 @@ function route(context: Context, { topic, partition, value }: Incoming): void {
     if (topic === "requests" && context.masterLiveness.markerReturned(round, partition, clockMs))
       expireMasters(context);
   } else if (topic === "requests") {
-    decideCall(context, codecs.Call.decode(value), bytes);
+    decideCall(context, codecs.Call.decode(value), { bytes, appendedAtMs });
   } else if (topic === "admin") {
-    decideAdmin(context, codecs.AdminCall.decode(value), bytes);
+    decideAdmin(context, codecs.AdminCall.decode(value), { bytes, appendedAtMs });
   } else if (bytes > mostBytes) {
     throw new DecodeError(`the message has ${bytes} bytes, and at most ${mostBytes} are allowed`);
   } else if (topic === "proposals") {

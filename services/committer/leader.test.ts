@@ -50,7 +50,10 @@ describe("batches", () => {
     bench.submit("a", [{ id: "r", count: 2_000, size: { cpuMilli: 1, memoryMiB: 1 } }]);
     bench.place(placement("a", "r", new Array(2_000).fill("n1")));
     const killed = bench.admin({ type: "Kill", application: "a", asOwner: false }, "olga");
-    expect(killed.events).toMatchObject([{ type: "ApplicationStopped", author: "olga" }]);
+    expect(killed.events).toMatchObject([
+      { type: "ApplicationStopped", author: "olga" },
+      { type: "AdminCallAnswered" },
+    ]);
     expect(killed.orders.flatMap(({ orders }) => orders)).toHaveLength(2_000);
     expect(bench.state.containers.size).toBe(2_000);
     const lost = bench.admin({ type: "ForgetNode", node: "n1" });

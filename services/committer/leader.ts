@@ -8,6 +8,7 @@ import type { StoredBatch } from "../platform/store/store.js";
 import { Coordinator } from "./coordinator.js";
 import type { Context } from "./decide/context.js";
 import { Timers } from "./decide/timers.js";
+import { decideVictims } from "./decide/victims.js";
 import { Draft } from "./draft.js";
 import { decideInput } from "./inputs.js";
 import { Liveness } from "./liveness.js";
@@ -140,6 +141,7 @@ export class Leader {
   receive(messages: readonly Incoming[], now: Now): void {
     this.#setTime(now);
     for (const message of messages) {
+      this.#timers.jobs.decideEnds();
       this.#draft.boundary();
       const letter = decideInput(this.#context, message);
       if (letter !== null) this.#options.onDeadLetter?.(letter);
@@ -242,6 +244,7 @@ export class Leader {
     if (event.type === "ApplicationStopped") {
       this.#timers.applicationChanged(present(this.state.applications.get(event.application), "the application"));
     }
+    if (this.state.withdrawn.size > 0) this.#emit(decideVictims(this.state));
   }
 
   #nodeChanged(name: string): void {
@@ -277,6 +280,7 @@ export class Leader {
       this.#timers.containerEnded(container);
       this.#options.observer?.ended?.(container, ending);
     },
+    undecided: (request) => this.#timers.jobs.runEnded(request),
     demand: (request) => {
       this.#timers.requestChanged(request);
       this.#options.observer?.demand?.(request);

@@ -1,5 +1,5 @@
-import { applyBatch } from "../core/evolve/evolve.js";
 import type { Announcement, Batch } from "../core/messages.generated.js";
+import { applyBatch } from "../core/replay.js";
 import type { Node, State } from "../core/state.js";
 import { Outputs, type ReplyDraft } from "./outputs.js";
 

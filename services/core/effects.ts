@@ -1,5 +1,5 @@
 import type { ApplicationFinished, EndReason, Notice, Order } from "./messages.generated.js";
-import type { Application, Container, LiveRequest, Node } from "./state.js";
+import type { Application, Container, EndedRun, LiveRequest, Node, Preemption } from "./state.js";
 
 export interface Ending {
   readonly reason: EndReason;
@@ -20,6 +20,12 @@ export interface Effects {
   changed?(container: Container): void;
   /** It has left the state. */
   ended?(container: Container, ending: Ending): void;
+  /** A job's container has ended, and awaits the decision whether to run it again. */
+  undecided?(request: LiveRequest, run: EndedRun): void;
+  /** A master's request has nothing open or live. */
+  idle?(request: LiveRequest): void;
+  /** It has left the state, and its victims await VictimsSettled. */
+  withdrawn?(preemption: Preemption): void;
   /** The room that preemptions hold on it changed. */
   held?(node: Node): void;
   /** Its open count, its retries or the room held for it changed. */

@@ -91,6 +91,11 @@ export class Agenda<Key> {
     this.#heap.set(entry);
   }
 
+  /** Takes off all that is due, earliest first, with whatever becomes due in the meantime. */
+  *takeDue(nowMs: number): Generator<Key> {
+    for (let key = this.take(nowMs); key !== undefined; key = this.take(nowMs)) yield key;
+  }
+
   /** Takes off the earliest thing that is due. */
   take(nowMs: number): Key | undefined {
     const first = this.#heap.first;

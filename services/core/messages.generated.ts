@@ -87,12 +87,14 @@ export interface RevokeTokens {
 
 /** What operators and gateways write to the admin topic. It is answered on the replies topic, under its id, by Accepted or Refused. */
 export interface AdminCall {
-  /** Random, and the key of the reply. */
+  /** Random, and the key of the reply. A repeat keeps it, and takes no effect again. */
   readonly id: string;
   /** The person, who is named in the event. */
   readonly author: string;
   /** What is asked. */
   readonly body: (Kill | Drain | Undrain | ForgetNode | ApplyQueues | RevokeTokens);
+  /** When the call was first sent, in milliseconds since 1970. A repeat keeps it. With null, the time at which the broker appended it stands in. */
+  readonly sentAtMs: (null | number);
 }
 
 /** What an idle committer writes to the events topic between batches, so that a follower notices a lost tail. */
@@ -353,7 +355,7 @@ export interface NodeForgotten {
   readonly type: "NodeForgotten";
   /** Its name. */
   readonly node: string;
-  /** The person; null if it had been lost for a week. */
+  /** The person; null if it had been lost for a week, or gave way to a new node at the limit. */
   readonly author: (null | string);
 }
 
@@ -412,6 +414,8 @@ export interface AttemptStarted {
   readonly attempt: number;
   /** Of the call. */
   readonly nonce: string;
+  /** How many nonces the application remembers: the opening call's, and those of its latest attempts. */
+  readonly noncesKept: number;
 }
 
 /** An Allocate was taken. The events that it caused follow. */
@@ -438,6 +442,8 @@ export interface CallRefused {
   readonly reason: CallRefusal;
   /** The cause. */
   readonly message: string;
+  /** How many of the attempt's latest refused Allocates the application remembers. */
+  readonly refusalsKept: number;
 }
 
 /** A master needs these notices no more. */
@@ -539,7 +545,7 @@ export interface ContainersStopped {
   readonly message: string;
 }
 
-/** A node confirmed a container's end, or no longer holds it. */
+/** A node confirmed a container's end, or no longer holds it. In a job, a run that was released, or that completed and is not a service's, is over. Any other end awaits RetryScheduled, RetryDeclined or GangBroken, unless the job is stopping or the gang is already broken. */
 export interface ContainerEnded {
   readonly type: "ContainerEnded";
   /** The container's id. */
@@ -644,7 +650,7 @@ export interface RoomReserved {
   readonly room: readonly (Placement)[];
 }
 
-/** Victims were warned, and their room is held. Each grant to the request, and the end of its demand, withdraws a preemption. */
+/** Victims were warned, and their room is held. Each grant to the request withdraws one preemption: one on that node, with no victims left if there is such, or else the newest. A fall in demand withdraws the newest. */
 export interface PreemptionWarned {
   readonly type: "PreemptionWarned";
   /** Its id. */
@@ -732,6 +738,106 @@ export interface IdBlocked {
   readonly asOwner: boolean;
 }
 
+/** The next run of an index or a gang. */
+export interface Retry {
+  /** The back-off, from the batch's clock. */
+  readonly delayMs: number;
+  /** How many runs so far count against the request's retries. */
+  readonly failures: number;
+  /** How many runs in a row have ended quickly. */
+  readonly streak: number;
+}
+
+/** A job will run the index of an ended container again. RequestRetried follows when that is due. */
+export interface RetryScheduled {
+  readonly type: "RetryScheduled";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. It is in no gang. */
+  readonly request: string;
+  /** The container that ended. */
+  readonly container: number;
+  /** When, and after which tries. */
+  readonly retry: Retry;
+}
+
+/** A job will not run the index of an ended container again. The rest of its gang, if it has one, runs on. */
+export interface RetryDeclined {
+  readonly type: "RetryDeclined";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** The container that ended. */
+  readonly container: number;
+}
+
+/** A member's end has ended this run of a job's gang. Its other members are stopped as KILLED. */
+export interface GangBroken {
+  readonly type: "GangBroken";
+  /** Its id. */
+  readonly application: string;
+  /** The gang's first request. */
+  readonly request: string;
+  /** Which member ended, and how. */
+  readonly message: string;
+  /** The next run, which also waits for the last member's end; null if there is none. */
+  readonly retry: (null | Retry);
+}
+
+/** A job will finish as FAILED, once the rest of its work has ended. */
+export interface JobFailed {
+  readonly type: "JobFailed";
+  /** Its id. */
+  readonly application: string;
+  /** The status of the container that failed for good. */
+  readonly exitCode: (null | number);
+  /** What failed, or was rejected. */
+  readonly message: string;
+}
+
+/** Another preemption needs the room of a withdrawn one's victims. */
+export interface Handover {
+  /** The withdrawn one. */
+  readonly preemption: number;
+  /** The one that takes its victims over. */
+  readonly heir: number;
+}
+
+/** The preemptions that the event before withdrew still had victims. Those that no heir takes over are spared. */
+export interface VictimsSettled {
+  readonly type: "VictimsSettled";
+  /** The victims that stay warned. */
+  readonly handovers: readonly (Handover)[];
+}
+
+/** A master's requests with nothing open or live left the state, and can be adjusted no more. */
+export interface RequestsForgotten {
+  readonly type: "RequestsForgotten";
+  /** Its id. */
+  readonly application: string;
+  /** Their ids. */
+  readonly requests: readonly (string)[];
+}
+
+/** An admin call was decided, and leaves a tombstone, so that a repeat gets the same answer and does nothing. The events just before are its effect. */
+export interface AdminCallAnswered {
+  readonly type: "AdminCallAnswered";
+  /** Of the call. */
+  readonly id: string;
+  /** Why it was refused; null if it was accepted. */
+  readonly reason: (null | CallRefusal);
+  /** More about a refusal. */
+  readonly message: string;
+}
+
+/** Old tombstones of applications and of admin calls left the state. Their ids are free. */
+export interface TombstonesForgotten {
+  readonly type: "TombstonesForgotten";
+  /** Those that were made up to this moment on the cluster's clock. */
+  readonly throughMs: number;
+}
+
 /** One record of the log, in the store and on the events topic. Its hash is the SHA-256 of its single-object encoding. */
 export interface Batch {
   /** Its place in the log, from 1. */
@@ -748,8 +854,10 @@ export interface Batch {
   readonly previousHash: Uint8Array;
   /** The input positions that moved. */
   readonly offsets: readonly (InputOffset)[];
+  /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
+  readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | VictimsSettled | RequestsForgotten | AdminCallAnswered | TombstonesForgotten))[];
 }
 
 /** A node's place, size and attributes. */
@@ -1627,6 +1735,24 @@ export interface SavedNotice {
   readonly notice: (Granted | Started | Ended | Reduced | Rejected | Warned | Spared | ExecutionChanged | Finished);
 }
 
+/** A job's container that has ended. */
+export interface SavedEndedRun {
+  /** Its id. */
+  readonly container: number;
+  /** Its request's id. */
+  readonly request: string;
+  /** Its place in the request. */
+  readonly index: number;
+  /** Why it ended. */
+  readonly reason: EndReason;
+  /** The process's status. */
+  readonly exitCode: (null | number);
+  /** More about the cause. */
+  readonly message: string;
+  /** How long it ran. */
+  readonly ranMs: number;
+}
+
 /** A retry that is ahead. */
 export interface SavedRetryEntry {
   /** The index. */
@@ -1678,6 +1804,8 @@ export interface SavedRequest {
   readonly nextIndex: number;
   /** The indexes that are open again. */
   readonly reopened: (null | readonly (number)[]);
+  /** The ends that await the decision whether to run again, oldest first. */
+  readonly undecided: (null | readonly (SavedEndedRun)[]);
   /** Of the indexes that have ended. */
   readonly retries: (null | readonly (SavedRetryEntry)[]);
   /** Of the indexes that have ended and run again. */
@@ -1718,7 +1846,7 @@ export interface SavedRequestLists {
   readonly application: string;
   /** Those with an open count. */
   readonly waiting: readonly (number)[];
-  /** Those with a retry ahead. */
+  /** Those with a retry ahead, or an undecided end. */
   readonly retrying: readonly (number)[];
   /** Those with nothing open or live. */
   readonly idle: readonly (number)[];
@@ -1838,8 +1966,25 @@ export interface SavedTombstone {
   readonly outcome: Outcome;
   /** Why. */
   readonly message: string;
-  /** When the id is free. */
-  readonly untilMs: number;
+  /** When the tombstone was made. */
+  readonly sinceMs: number;
+  /** The same, in wall time. */
+  readonly buriedAtMs: number;
+}
+
+/** An admin call that was answered lately, oldest first. */
+export interface SavedAdminTombstone {
+  readonly type: "SavedAdminTombstone";
+  /** Of the call. */
+  readonly id: string;
+  /** Why it was refused; null if it was accepted. */
+  readonly reason: (null | CallRefusal);
+  /** More about a refusal. */
+  readonly message: string;
+  /** When the tombstone was made. */
+  readonly sinceMs: number;
+  /** The same, in wall time. */
+  readonly buriedAtMs: number;
 }
 
 /** A number by name. */
@@ -1915,6 +2060,8 @@ export interface SavedCluster {
   readonly queueLimit: number;
   /** The last revision that made room anywhere. */
   readonly roomFreedRevision: number;
+  /** When the newest forgotten tombstone was made. */
+  readonly forgottenAtMs: number;
   /** For the defragment strategy. */
   readonly popularity: SavedPopularity;
   /** Those that requests may name. */
@@ -1928,7 +2075,7 @@ export interface SavedCluster {
 /** One record of a snapshot: the state after a batch, without its indexes and sums, which are rebuilt. A record refers only to earlier ones. A field that ends in AtMs is wall time; every other moment is on the cluster's clock. A new field needs the default that replaying an older log gives it. */
 export interface SnapshotRecord {
   /** A piece of the state. */
-  readonly body: (SavedQueues | SavedNode | SavedRacks | SavedApplication | SavedNotice | SavedRequest | SavedGang | SavedRequestLists | SavedContainers | SavedPreemption | SavedReservation | SavedTombstone | SavedCluster);
+  readonly body: (SavedQueues | SavedNode | SavedRacks | SavedApplication | SavedNotice | SavedRequest | SavedGang | SavedRequestLists | SavedContainers | SavedPreemption | SavedReservation | SavedTombstone | SavedAdminTombstone | SavedCluster);
 }
 
 export type CallBody = Call["body"];

@@ -3,6 +3,9 @@ import type { Request } from "./messages.generated.js";
 /**
  * Which shapes of request are common. It is part of the state, so that every allocator has the same answer at the same
  * revision, whether it read the whole log or started from a snapshot.
+ *
+ * Its constants are not part of the log's format, and may change: it only guides where allocators propose to place
+ * work. No event depends on it to be applied or checked, and no answer about the past shows it.
  */
 export interface Popularity {
   /** Guaranteed containers asked for, by shape. Older demand weighs less. */

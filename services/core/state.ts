@@ -58,12 +58,18 @@ export interface State {
   readonly containers: ClusterContainers;
   /** Oldest first. */
   readonly tombstones: Map<string, Tombstone>;
+  /** The admin calls that were answered lately, by id. Oldest first. */
+  readonly adminTombstones: Map<string, AdminTombstone>;
+  /** When the newest forgotten tombstone was made. A repeat of a call that was decided by then cannot be recognised. */
+  forgottenAtMs: number;
 
   readonly requestsByTag: Map<string, Set<LiveRequest>>;
   /** By tag, then namespace. A counter exists only while some request's constraint reads it. */
   readonly tagCounters: Map<string, Map<string, TagCounter>>;
 
   readonly preemptions: Map<number, Preemption>;
+  /** Preemptions that are withdrawn and still have victims. VictimsSettled empties it, in the same batch. */
+  readonly withdrawn: Set<Preemption>;
   reservation: Reservation | null;
   /** The last revision that made room anywhere. A rejection from before it may no longer be true. */
   roomFreedRevision: number;
@@ -146,7 +152,7 @@ export interface Application {
   readonly requests: Map<string, LiveRequest>;
   /** Those with an open count. */
   readonly waiting: Set<LiveRequest>;
-  /** Those with a retry ahead. */
+  /** Those with a retry ahead, or with an end that is undecided. */
   readonly retrying: Set<LiveRequest>;
   /** A master's requests with nothing open or live, oldest first. */
   readonly idle: Set<LiveRequest>;
@@ -185,6 +191,8 @@ export interface LiveRequest {
   nextIndex: number;
   /** Indexes that are open again, and go before new ones. Never more than `open`. */
   reopened: Set<number> | null;
+  /** By container, the ends that await the committer's decision whether to run again. A gang's are on its first request. */
+  undecided: Map<number, EndedRun> | null;
   /** When each index that has ended is to be asked for again. A gang's is index 0 of its first request. */
   retries: Map<number, number> | null;
   /** Of the indexes that have ended and run again. A gang's is kept as above. */
@@ -207,6 +215,19 @@ export interface LiveRequest {
   counters: readonly TagCounter[];
   /** An allocator's placements that the log has not answered, which a new counter must count too. */
   tentative: Set<{ readonly spots: readonly Spot[]; readonly opportunistic: boolean }> | null;
+}
+
+/** What the decision on a retry needs to know of a job's container that has ended. */
+export interface EndedRun {
+  readonly container: number;
+  /** The request's id. */
+  readonly request: string;
+  readonly index: number;
+  readonly reason: EndReason;
+  readonly exitCode: number | null;
+  readonly message: string;
+  /** From its start, or from its grant if it never started. */
+  readonly ranMs: number;
 }
 
 export interface Tries {
@@ -274,14 +295,26 @@ export interface Reservation {
   readonly spots: ReadonlyMap<Node, readonly Spot[]>;
 }
 
-export interface Tombstone {
+/** When a tombstone was made. */
+export interface Buried {
+  readonly sinceMs: number;
+  readonly buriedAtMs: number;
+}
+
+/** What is left of an application, so that a repeat of its submission does not run again. */
+export interface Tombstone extends Buried {
   /** Null if the id is blocked for everyone. */
   readonly user: string | null;
   /** Null if the id was blocked before it was seen. */
   readonly nonce: string | null;
   readonly outcome: Outcome;
   readonly message: string;
-  readonly untilMs: number;
+}
+
+export interface AdminTombstone extends Buried {
+  /** Null if the call was accepted. */
+  readonly reason: CallRefusal | null;
+  readonly message: string;
 }
 
 export const defaultQueueLimit = 10;
@@ -315,9 +348,12 @@ export function createState(): State {
     applications: new Map(),
     containers: new ClusterContainers(),
     tombstones: new Map(),
+    adminTombstones: new Map(),
+    forgottenAtMs: 0,
     requestsByTag: new Map(),
     tagCounters: new Map(),
     preemptions: new Map(),
+    withdrawn: new Set(),
     reservation: null,
     roomFreedRevision: 0,
     popularity: createPopularity(),

@@ -176,7 +176,7 @@ export class VirtualCluster {
   /** Returns the id under which it is answered. */
   admin(body: AdminCall["body"], author = "operator"): string {
     const id = this.#newId();
-    this.send("admin", author, codecs.AdminCall.encode({ id, author, body }));
+    this.send("admin", author, codecs.AdminCall.encode({ id, author, body, sentAtMs: this.wallMs }));
     return id;
   }
 

@@ -9,6 +9,16 @@ import { maxMessageBytes, maxWaitingBytes } from "../../services/platform/bus/ka
 import { freshKafka } from "../support/kafka.js";
 import { foreignClient, openBus } from "./support.js";
 
+test("a message comes with the time of its append by the broker's clock, whatever its sender's says", async () => {
+  const kafka = await freshKafka();
+  const bus = await openBus(kafka);
+  const producer = await foreignClient("producer", kafka);
+  const messages = [{ value: "late", timestamp: `${Date.now() - 86_400_000}` }];
+  const [{ logAppendTime }] = await producer.send({ topic: `${kafka.prefix}admin`, messages });
+  const { received } = await collect(bus, "admin", 0);
+  await eventually(() => expect(received).toMatchObject([{ appendedAtMs: Number(logAppendTime) }]));
+});
+
 test("reads from a chosen offset inside a batch, and refuses one that has been deleted", async () => {
   const kafka = await freshKafka();
   const bus = await openBus(kafka);

@@ -21,6 +21,7 @@ const upsert = `INSERT INTO containers VALUES (${"?, ".repeat(9 + changing.lengt
   ON CONFLICT DO UPDATE SET ${changing.map((column) => `${column} = excluded.${column}`).join(", ")}`;
 const supersede = `UPDATE containers INDEXED BY containers_repeatable SET repeatable = 0, supersededRevision = ?
   WHERE application = ? AND request = ? AND "index" = ? AND repeatable = 1 AND run < ?`;
+const markRetried = "UPDATE containers SET retried = 1, repeatable = 1, change = ? WHERE application = ? AND id = ?";
 
 /** Collects changes, so that a container that comes and goes between two writes costs one row, written once. */
 export class ContainerRows {
@@ -30,6 +31,10 @@ export class ContainerRows {
   readonly #entries = new Map<Container, Entry>();
   readonly #byApplication = new Map<Application, Entry[]>();
   #justEnded: Entry[] = [];
+  /** By container, the unwritten ends on which the committer had yet to decide. */
+  readonly #undecided = new Map<number, Entry>();
+  /** Retries of containers whose end is already written. */
+  #lateRetries: [change: number, application: number, id: number][] = [];
 
   constructor(projection: Projection, changes: number) {
     this.#projection = projection;
@@ -54,17 +59,32 @@ export class ContainerRows {
     if (container.request.retried) this.#justEnded.push(entry);
   }
 
-  /** The fold plans a retry only after it has told of the end. */
+  /** The committer has decided to run an ended container again. */
+  retried(application: Application, id: number): void {
+    const entry = this.#undecided.get(id);
+    const change = ++this.changes;
+    if (entry?.end) {
+      entry.end.retried = true;
+      entry.change = change;
+    } else {
+      this.#lateRetries.push([change, application.ordinal, id]);
+    }
+  }
+
+  /** A retry can be there without a later event: a broken gang has one already, and a batch of format 1 implies it. */
   endEvent(): void {
     if (this.#justEnded.length === 0) return;
-    for (const { container, end } of this.#justEnded) {
-      const { request, index } = container;
-      if (end !== null) end.retried = firstOfGang(request).retries?.has(request.gang === null ? index : 0) ?? false;
+    for (const entry of this.#justEnded) {
+      const { id, request, index } = entry.container;
+      const { retries, undecided } = firstOfGang(request);
+      if (undecided?.has(id)) this.#undecided.set(id, entry);
+      else if (entry.end !== null) entry.end.retried = retries?.has(request.gang === null ? index : 0) ?? false;
     }
     this.#justEnded = [];
   }
 
   write(): void {
+    for (const values of this.#lateRetries) this.#projection.statement(markRetried).run(values);
     const statement = this.#projection.statement(upsert);
     // By application, as the table is ordered.
     for (const { container, run, grantedRevision, change, end } of [...this.#byApplication.values()].flat()) {
@@ -102,6 +122,8 @@ export class ContainerRows {
   forget(): void {
     this.#entries.clear();
     this.#byApplication.clear();
+    this.#undecided.clear();
+    this.#lateRetries = [];
   }
 
   /** The application's changes after the cursor that are not yet written, in order. */

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import Database from "better-sqlite3";
 import { beforeAll, expect, test } from "vitest";
-import { applyBatch } from "../../core/evolve/evolve.js";
+import { applyBatch } from "../../core/replay.js";
 import { createState } from "../../core/state.js";
 import { history, logWriter, storeOf } from "../../platform/log/log.fixture.js";
 import { readLog } from "../../platform/log/read.js";

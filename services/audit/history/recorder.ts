@@ -1,8 +1,9 @@
 import type { Effects } from "../../core/effects.js";
 import { present } from "../../core/errors.js";
-import { beginBatch, endBatch, evolve } from "../../core/evolve/evolve.js";
+import { endBatch } from "../../core/evolve/evolve.js";
 import { requestOf } from "../../core/evolve/requests.js";
 import type { Batch, Event, Placement, RequestsAdded } from "../../core/messages.generated.js";
+import { beginReplay } from "../../core/replay.js";
 import type { Application, LiveRequest, State } from "../../core/state.js";
 import { searchText } from "./applications.js";
 import { ContainerRows } from "./container-rows.js";
@@ -55,11 +56,11 @@ export class Recorder {
     // The cluster's clock stands still while there is no leader, and containers run on.
     const leaderless = batch.epoch === state.epoch ? 0 : batch.timeMs - state.timeMs;
     if (state.revision > 0) this.#elapsedMs += Math.max(batch.clockMs - state.clockMs, leaderless);
-    beginBatch(state, batch);
+    const applyEvent = beginReplay(state, batch, this.#effects);
     this.#terms.beginBatch(batch.revision);
     let position = 0;
     for (const event of batch.events) {
-      const plain = this.#record(event, position++);
+      const plain = this.#record(event, position++, applyEvent);
       this.containers.endEvent();
       this.#terms.endEvent(event, plain);
     }
@@ -98,7 +99,7 @@ export class Recorder {
     this.#unwrittenEvents = 0;
   }
 
-  readonly #effects: Required<Omit<Effects, "notice" | "order" | "held">> = {
+  readonly #effects: Effects = {
     granted: (container) => {
       this.#grants++;
       this.containers.granted(container, this.state.revision);
@@ -127,13 +128,13 @@ export class Recorder {
   };
 
   /** Applies the event, with the application that it is about as its first subject. Returns whether it is plain. */
-  #record(event: Event, position: number): boolean {
+  #record(event: Event, position: number, applyEvent: (event: Event) => void): boolean {
     const { state } = this;
     switch (event.type) {
       case "ContainerEnded":
       case "ContainersStopped":
       case "ContainerLaunched":
-        evolve(state, event, this.#effects);
+        applyEvent(event);
         return true;
       case "ContainerStarted":
       case "ContainerPromoted":
@@ -141,7 +142,7 @@ export class Recorder {
         const container = present(state.containers.get(event.container), "an event's container");
         const moves = container.opportunistic || event.type === "ContainerDemoted";
         if (moves) this.#ledger.count(container, -1);
-        evolve(state, event, this.#effects);
+        applyEvent(event);
         if (moves) this.#ledger.count(container, 1);
         return true;
       }
@@ -158,6 +159,14 @@ export class Recorder {
       case "ProposalAnswered":
         for (const { application } of event.refusals) this.#touch(application, undefined);
         break;
+      case "RetryScheduled":
+        this.containers.retried(requestOf(state, event).application, event.container);
+        break;
+      case "GangBroken": {
+        const { application, undecided } = requestOf(state, event);
+        if (event.retry !== null) for (const id of undecided?.keys() ?? []) this.containers.retried(application, id);
+        break;
+      }
       case "RequestRejected": {
         const { application, ordinal } = requestOf(state, event);
         this.#rows.push([
@@ -171,7 +180,7 @@ export class Recorder {
     const { application: id, node: name } = event as { application?: string; node?: string };
     this.#touch(id, name);
     if (event.type === "RequestsAdded") this.#addRequests(event);
-    evolve(state, event, this.#effects);
+    applyEvent(event);
     if (event.type === "ApplicationOpened")
       this.#addApplication(present(state.applications.get(event.application), "it"));
     if (event.type === "NodeJoined") {

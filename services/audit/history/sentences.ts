@@ -1,4 +1,4 @@
-import type { Event, Launch, NodeSpec, Placement, Request, Resources } from "../../core/messages.generated.js";
+import type { Event, Launch, NodeSpec, Placement, Request, Resources, Retry } from "../../core/messages.generated.js";
 import { formatCpu, formatDuration, formatGpu, formatMemory } from "../../platform/files/units.js";
 import { counted, listed } from "../wording.js";
 
@@ -50,6 +50,10 @@ const sentences: Sentences = {
   ApplicationFinished: ({ application, outcome, message }) =>
     `${application} finished as ${outcome}${because(message)}`,
   IdBlocked: ({ application, author }) => `${author} killed ${application} before it was submitted`,
+  JobFailed: ({ application, message }) => `${application} will fail${because(message)}`,
+  AdminCallAnswered: ({ id, reason, message }) =>
+    `admin call ${id} was ${reason === null ? "accepted" : `refused as ${reason}`}${because(message)}`,
+  TombstonesForgotten: () => "the ids of applications and admin calls that ended long ago are free again",
   AvoidanceChanged: ({ application, avoid, unavoid }) => {
     const parts = [avoid.length > 0 && `avoids ${listed(avoid)}`, unavoid.length > 0 && `accepts ${listed(unavoid)}`];
     return `${application} now ${parts.filter(Boolean).join(" and ")}`;
@@ -60,6 +64,12 @@ const sentences: Sentences = {
     cancelled
       ? `${application} cancelled ${request}, with ${Math.abs(by)} still open`
       : `${application} asked for ${Math.abs(by)} ${by < 0 ? "fewer" : "more"} of ${request}`,
+  RequestsForgotten: ({ application, requests }) =>
+    `the used-up requests ${listed(requests)} of ${application} were forgotten`,
+  RetryScheduled: (event) => `container ${event.container} of ${nameOf(event)} ${nextRunOf(event.retry)}`,
+  RetryDeclined: (event) => `container ${event.container} of ${nameOf(event)} ${nextRunOf(null)}`,
+  GangBroken: (event) =>
+    `the gang of ${nameOf(event)} is stopped, and ${nextRunOf(event.retry)}${because(event.message)}`,
   RequestRetried: (event) => `${nameOf(event)} is asked for again, for index ${listed(event.indexes)}`,
   GangRetried: (event) => `the gang of ${nameOf(event)} is asked for again`,
   RequestRejected: (event) => `${event.count} of ${nameOf(event)} rejected as ${event.reason}${because(event.message)}`,
@@ -94,6 +104,10 @@ const sentences: Sentences = {
   },
   PreemptionLapsed: (_event, { applications }) =>
     `room freed for ${applications[0]} was not taken, and is held no longer`,
+  VictimsSettled: ({ handovers }) => {
+    const kept = listed(handovers.map(({ preemption, heir }) => `${preemption}, which ${heir} takes over`));
+    return `the victims of withdrawn preemptions are spared${kept && `, but for those of ${kept}`}`;
+  },
   ProposalAnswered: ({ allocator, number, refusals }) => {
     const refused = listed(refusals.map((refusal) => `${refusal.count} of ${nameOf(refusal)} as ${refusal.reason}`));
     return `proposal ${number} of allocator ${allocator} was ${refused ? `refused for ${refused}` : "accepted"}`;
@@ -109,6 +123,11 @@ export function sentenceOf(event: Event, touched: Touched): string {
 
 function because(message: string): string {
   return message && `: ${message}`;
+}
+
+function nextRunOf(retry: Retry | null): string {
+  if (retry === null) return "will not run again";
+  return retry.delayMs === 0 ? "will run again" : `will run again in ${formatDuration(retry.delayMs)}`;
 }
 
 function hitting({ applications }: Touched): string {

@@ -8,6 +8,11 @@ const bookkeeping: ReadonlySet<Event["type"]> = new Set([
   "NoticesAcknowledged",
   "LocalReportsSettled",
   "ProposalAnswered",
+  "AdminCallAnswered",
+  "RetryDeclined",
+  "VictimsSettled",
+  "RequestsForgotten",
+  "TombstonesForgotten",
 ]);
 
 const notable = "notable";

@@ -6,6 +6,8 @@ import type { QueueSpec, Request, Resources } from "../../core/messages.generate
  * fault there cannot hide itself here. It holds live things only.
  */
 export interface Books {
+  /** Of the batch that is being checked. */
+  format: number;
   readonly nodes: Map<string, Node>;
   readonly racks: Map<string, Place>;
   readonly cluster: Place;
@@ -116,6 +118,7 @@ export class Violation extends Error {
 
 export function openBooks(): Books {
   return {
+    format: 1,
     nodes: new Map(),
     racks: new Map(),
     cluster: emptyPlace(),

@@ -1,6 +1,6 @@
 import type { ContainersGranted } from "../../core/messages.generated.js";
 import { type Application, type Books, type Container, type Demand, enter, known, recount } from "./books.js";
-import { changeOpen, forgetIfIdle } from "./demands.js";
+import { changeOpen, noteIfIdle } from "./demands.js";
 import { checkGrant, checkPromotion, fail } from "./rules.js";
 
 export function grant(books: Books, demand: Demand, event: ContainersGranted): void {
@@ -57,7 +57,7 @@ export function endContainer(books: Books, container: Container): void {
   last.position = container.position;
   if (last !== container) node.containers[last.position] = last;
   recount(books, node);
-  forgetIfIdle(demand);
+  noteIfIdle(books, demand);
 }
 
 export function stopApplication(books: Books, application: Application): void {

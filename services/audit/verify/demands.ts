@@ -1,11 +1,8 @@
 import { parseConstraint } from "../../core/expressions/constraint.js";
 import { parseWhere } from "../../core/expressions/where.js";
-import { limits } from "../../core/limits.js";
-import type { ApplicationOpened, RequestsAdded } from "../../core/messages.generated.js";
+import type { ApplicationOpened, RequestsAdded, RequestsForgotten } from "../../core/messages.generated.js";
+import { format1IdleRequests } from "../../core/migrations/format-1.js";
 import { type Account, type Books, type Demand, known, sizeOf, Violation } from "./books.js";
-
-/** More than the committer remembers, so that no request that it can still adjust is forgotten here. */
-const idleRequestsKept = 2 * limits.idleRequestsPerApplication;
 
 export function openApplication(books: Books, event: ApplicationOpened): void {
   const { application: id, user, settings } = event;
@@ -76,13 +73,27 @@ export function changeOpen(demand: Demand, by: number): void {
   if (by > 0) application.idle.delete(demand);
 }
 
-/** A master may send a request for each task, which would fill the memory. */
-export function forgetIfIdle(demand: Demand): void {
+export function noteIfIdle(books: Books, demand: Demand): void {
   if (!demand.ofMaster || demand.open > 0 || demand.containers.size > 0) return;
   const { idle, requests } = demand.application;
-  if (idle.add(demand).size <= 2 * idleRequestsKept) return;
-  for (const oldest of [...idle].slice(0, -idleRequestsKept)) {
+  idle.add(demand);
+  // Format 1 did not log what it forgot. This keeps as many as its committer ever held, so none in use is missed.
+  const kept = 2 * format1IdleRequests;
+  if (books.format !== 1 || idle.size <= 2 * kept) return;
+  for (const oldest of [...idle].slice(0, -kept)) {
     idle.delete(oldest);
     requests.delete(oldest.spec.id);
+  }
+}
+
+export function forgetRequests(books: Books, event: RequestsForgotten): void {
+  const { id, idle, requests } = known(books.applications, event.application, "application");
+  for (const request of event.requests) {
+    const demand = requests.get(request);
+    if (demand !== undefined && (demand.open > 0 || demand.containers.size > 0)) {
+      throw new Violation("consistency", `${id}/${request} is forgotten while it is in use`);
+    }
+    if (demand !== undefined) idle.delete(demand);
+    requests.delete(request);
   }
 }

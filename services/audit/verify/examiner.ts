@@ -1,7 +1,7 @@
-import type { Event } from "../../core/messages.generated.js";
+import type { Batch, Event } from "../../core/messages.generated.js";
 import { type Books, type Container, type Demand, known, type Node, openBooks, recount, Violation } from "./books.js";
 import { endContainer, grant, promote, setExecution, stopApplication, stopContainer } from "./containers.js";
-import { addRequests, changeOpen, demandOf, forgetIfIdle, openApplication } from "./demands.js";
+import { addRequests, changeOpen, demandOf, forgetRequests, noteIfIdle, openApplication } from "./demands.js";
 import { describeNode, joinNode, loseNode } from "./nodes.js";
 
 /** Takes the events in order, and throws a Violation at the first that breaks a rule. */
@@ -11,7 +11,13 @@ export class Examiner {
   /** The gangs with a grant in this batch. */
   readonly #gangs = new Map<readonly Demand[], number>();
 
-  examine(event: Event): void {
+  examine({ format, events }: Batch): void {
+    this.#books.format = format;
+    for (const event of events) this.#examineEvent(event);
+    this.#checkGangs();
+  }
+
+  #examineEvent(event: Event): void {
     const books = this.#books;
     switch (event.type) {
       case "ContainersGranted": {
@@ -23,7 +29,7 @@ export class Examiner {
         break;
       }
       case "GangFormed":
-        this.checkGangs();
+        this.#checkGangs();
         break;
       case "ContainerStarted":
         this.#container(event.container);
@@ -50,16 +56,24 @@ export class Examiner {
       case "RequestsAdded":
         addRequests(books, event);
         for (const { id, count } of event.requests) {
-          if (count === 0) forgetIfIdle(demandOf(books, { application: event.application, request: id }));
+          if (count === 0) noteIfIdle(books, demandOf(books, { application: event.application, request: id }));
         }
         break;
       case "RequestAdjusted":
       case "RequestRejected": {
         const demand = demandOf(books, event);
         changeOpen(demand, event.type === "RequestAdjusted" ? event.by : -event.count);
-        forgetIfIdle(demand);
+        noteIfIdle(books, demand);
         break;
       }
+      case "RequestsForgotten":
+        forgetRequests(books, event);
+        break;
+      case "GangBroken":
+        for (const { containers } of demandOf(books, event).gang ?? []) {
+          for (const member of containers.values()) stopContainer(books, member);
+        }
+        break;
       case "RequestRetried":
         changeOpen(demandOf(books, event), event.indexes.length);
         break;
@@ -120,6 +134,7 @@ export class Examiner {
         break;
 
       // These give and take neither room nor demand.
+      case "AdminCallAnswered":
       case "AlgorithmsOffered":
       case "CallAccepted":
       case "CallRefused":
@@ -128,6 +143,7 @@ export class Examiner {
       case "ExpiryResumed":
       case "IdBlocked":
       case "InputsAdopted":
+      case "JobFailed":
       case "LocalReportsSettled":
       case "NoticesAcknowledged":
       case "PreemptionLapsed":
@@ -135,17 +151,20 @@ export class Examiner {
       case "ProposalAnswered":
       case "QueueLimitSet":
       case "RequestWaits":
+      case "RetryDeclined":
+      case "RetryScheduled":
       case "RoomReserved":
       case "SurplusStopped":
       case "TokensRevoked":
+      case "TombstonesForgotten":
+      case "VictimsSettled":
         break;
       default:
         event satisfies never;
     }
   }
 
-  /** Call it at the end of each batch too. */
-  checkGangs(): void {
+  #checkGangs(): void {
     for (const [gang, granted] of this.#gangs) {
       const members = gang.reduce((sum, { spec }) => sum + spec.count, 0);
       if (granted === members && gang.every(({ open }) => open === 0)) continue;

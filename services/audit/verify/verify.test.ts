@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { limits } from "../../core/limits.js";
+import { format1IdleRequests } from "../../core/migrations/format-1.js";
 import { plainQueueSpec } from "../../core/queues.js";
 import { batchAfter, history, storeOf } from "../../platform/log/log.fixture.js";
 import { asks, ends, finishes, grants, joins, Story, size, submits } from "../story.fixture.js";
@@ -232,11 +232,18 @@ describe("a forgery with correct hashes", () => {
     expect(await assertVerified(story.store)).toMatchObject({ grants: 3 });
   });
 
-  test("a master's request that the committer still remembers is not forgotten", async () => {
+  test("a request cannot be forgotten while it is in use", async () => {
     const story = new Story();
-    const count = 4 * limits.idleRequestsPerApplication + 2;
+    const forgets = { type: "RequestsForgotten", application: "a", requests: ["r"] };
+    await story.tell([many({}, master), forgets], { format: 2 });
+    expect((await verify(story.store)).problem.message).toBe("a/r is forgotten while it is in use");
+  });
+
+  test("in format 1, a master's request that the committer still remembers is not forgotten", async () => {
+    const story = new Story();
+    const count = 4 * format1IdleRequests + 2;
     const idle = Array.from({ length: count }, (_, i) => asks("a", { id: `r${i}`, count: 0 }));
-    const request = `r${count - 2 * limits.idleRequestsPerApplication}`;
+    const request = `r${count - 2 * format1IdleRequests}`;
     const adjusts = { type: "RequestAdjusted", application: "a", request, by: 1, cancelled: false };
     await story.tell([joins("n1"), many({}, master), idle, adjusts, on(1, "n1", { request })]);
     expect(await assertVerified(story.store)).toMatchObject({ grants: 1 });

@@ -39,8 +39,7 @@ export async function verify(store: Store, options: VerifyOptions = {}): Promise
       if (stored.revision === expected?.revision && stored.hash.toString("hex") !== expected.hash) {
         throw new Violation("expect", "its hash is not the one expected: it or an earlier batch was replaced");
       }
-      for (const event of batch.events) examiner.examine(event);
-      examiner.checkGangs();
+      examiner.examine(batch);
       const { revision, epoch, clockMs } = batch;
       const events = passed.events + batch.events.length;
       passed = { revision, hash: stored.hash, epoch, clockMs, events, grants: examiner.grants };

@@ -2,10 +2,11 @@ import { limits } from "../../core/limits.js";
 import type { AdminCall, Kill } from "../../core/messages.generated.js";
 import { adminProblem, describeProblem } from "../../core/validation/index.js";
 import { tombstoneFor } from "./calls.js";
-import { answer, type Context, clip, type Refusal } from "./context.js";
+import { answer, type Context, clip, type Delivery, type Refusal } from "./context.js";
+import { checkAge, checkFreshness } from "./repeats.js";
 
-export function decideAdmin(context: Context, call: AdminCall, bytes: number): void {
-  const refusal = check(call, bytes) ?? apply(context, call);
+export function decideAdmin(context: Context, call: AdminCall, delivery: Delivery): void {
+  const refusal = check(call, delivery.bytes) ?? applyOnce(context, call, delivery);
   const about = { nonce: "", attempt: 0, sequence: 0 };
   answer(
     context,
@@ -29,6 +30,18 @@ function check(call: AdminCall, bytes: number): Refusal | null {
     return { reason: "TOO_LARGE", message: `at most ${limits.messageBytes} bytes are allowed` };
   const problem = adminProblem(call);
   return problem && { reason: "INVALID", message: describeProblem(problem) };
+}
+
+function applyOnce(context: Context, call: AdminCall, delivery: Delivery): Refusal | null {
+  const { id, body } = call;
+  const first = context.state.adminTombstones.get(id);
+  if (first !== undefined) return first.reason && { reason: first.reason, message: first.message };
+  const sentAtMs = call.sentAtMs ?? delivery.appendedAtMs ?? context.draft.timeMs;
+  // A submission runs however long it has waited for a committer, so the kill that withdraws it must hold as long.
+  const stale = body.type === "Kill" ? checkAge(context, sentAtMs, delivery) : checkFreshness(context, sentAtMs);
+  const refusal = stale ?? apply(context, call);
+  context.emit({ type: "AdminCallAnswered", id, reason: refusal?.reason ?? null, message: refusal?.message ?? "" });
+  return refusal;
 }
 
 function apply(context: Context, { author, body }: AdminCall): Refusal | null {

@@ -5,16 +5,22 @@ import type { Application, State, Tombstone } from "../../core/state.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
 import { checkRequests, findQueue, withTimeLimits } from "./admission.js";
 import { applyAllocate, checkAllocate } from "./allocate.js";
-import { answer, type Context, clip, type Refusal } from "./context.js";
+import { answer, type Context, clip, type Delivery, type Refusal } from "./context.js";
 import { resendNotices, sendRegistered } from "./registered.js";
+import { checkAge } from "./repeats.js";
 
-/** The master protocol: who may call, in which attempt and in which order. `bytes` is the message's size. */
-export function decideCall(context: Context, call: Call, bytes: number): void {
+/** So many of an application's registrations, and of an attempt's refused Allocates, are recognised when repeated. */
+const noncesKept = 32;
+const refusalsKept = 1_000;
+
+/** The master protocol: who may call, in which attempt and in which order. */
+export function decideCall(context: Context, call: Call, delivery: Delivery): void {
+  const { bytes } = delivery;
   const { state, draft, masterLiveness, coordinator } = context;
   const { body } = call;
   const application = state.applications.get(call.application);
   if (application === undefined) {
-    decideUnknown(context, call, bytes);
+    decideUnknown(context, call, delivery);
   } else if (application.user !== call.user || (body.type === "Submit" && body.nonce !== application.nonces[0])) {
     refuse(context, call, taken(call));
   } else if (application.stopping !== null) {
@@ -22,7 +28,7 @@ export function decideCall(context: Context, call: Call, bytes: number): void {
   } else if (body.type === "Submit") {
     answer(context, application.id, { type: "Accepted", nonce: body.nonce, attempt: 1, sequence: 0 });
   } else if (body.type === "Register") {
-    registerAgain(context, application, call, body, bytes);
+    registerAgain(context, application, call, body, delivery);
   } else if (body.attempt !== application.attempt) {
     refuse(context, call, fenced(application));
   } else {
@@ -43,7 +49,7 @@ export function tombstoneFor(state: State, id: string, user: string): Tombstone 
   return tombstone?.nonce === null && (tombstone.user ?? user) !== user ? undefined : tombstone;
 }
 
-function decideUnknown(context: Context, call: Call, bytes: number): void {
+function decideUnknown(context: Context, call: Call, delivery: Delivery): void {
   const { body } = call;
   const tombstone = tombstoneFor(context.state, call.application, call.user);
   if (tombstone !== undefined) {
@@ -53,7 +59,7 @@ function decideUnknown(context: Context, call: Call, bytes: number): void {
     if (another) refuse(context, call, taken(call));
     else answer(context, call.application, { type: "Closed", outcome, message });
   } else if (body.type === "Register" || body.type === "Submit") {
-    const refusal = checkCall(call, bytes) ?? checkAge(context, body) ?? open(context, call, body);
+    const refusal = checkOpening(context, call, body, delivery) ?? open(context, call, body);
     if (refusal !== null) refuseInLog(context, call, refusal, null);
   } else {
     refuse(context, call, { reason: "UNKNOWN_APPLICATION", message: "no application has this id; register first" });
@@ -83,17 +89,23 @@ function open(context: Context, call: Call, body: Register | Submit): Refusal | 
   return null;
 }
 
-function registerAgain(context: Context, application: Application, call: Call, body: Register, bytes: number): void {
+function registerAgain(
+  context: Context,
+  application: Application,
+  call: Call,
+  body: Register,
+  delivery: Delivery,
+): void {
   const { nonce } = body;
   if (nonce !== application.nonces.at(-1) || application.outbox === null) {
     const overtaken = application.outbox !== null && application.nonces.includes(nonce);
-    const refusal = overtaken ? fenced(application) : (checkCall(call, bytes) ?? checkAge(context, body));
+    const refusal = overtaken ? fenced(application) : checkOpening(context, call, body, delivery);
     if (refusal !== null) {
       refuseInLog(context, call, refusal, null);
       return;
     }
     const { id, user, attempt } = application;
-    context.emit({ type: "AttemptStarted", application: id, user, attempt: attempt + 1, nonce });
+    context.emit({ type: "AttemptStarted", application: id, user, attempt: attempt + 1, nonce, noncesKept });
   }
   welcome(context, application, body);
 }
@@ -158,13 +170,8 @@ function checkCall(call: Call, bytes: number): Refusal | null {
   return problem && { reason: "INVALID", message: describeProblem(problem) };
 }
 
-/** Outside the window a repeat could have outlived its tombstone, and would run twice. */
-function checkAge({ draft }: Context, { sentAtMs }: Register | Submit): Refusal | null {
-  const ageMs = draft.timeMs - sentAtMs;
-  if (Math.abs(ageMs) <= limits.repeatWindowMs) return null;
-  const when = `${Math.round(Math.abs(ageMs) / 60_000)} minutes ${ageMs > 0 ? "ago" : "from now"}`;
-  const message = `sentAtMs is ${when}, and at most ${limits.repeatWindowMs / 60_000} are allowed; check the sender's clock`;
-  return { reason: "TOO_OLD", message };
+function checkOpening(context: Context, call: Call, body: Register | Submit, delivery: Delivery): Refusal | null {
+  return checkCall(call, delivery.bytes) ?? checkAge(context, body.sentAtMs, delivery);
 }
 
 function taken({ body }: Call): Refusal {
@@ -185,6 +192,7 @@ function refuseInLog(context: Context, call: Call, refusal: Refusal, sequence: n
     sequence,
     reason: refusal.reason,
     message: clip(refusal.message, refusalLength),
+    refusalsKept,
   });
   refuse(context, call, refusal);
 }

@@ -34,6 +34,13 @@ export interface NodeWatch {
   behind: { readonly order: number; readonly sinceMs: number } | null;
 }
 
+/** What the bus knows of the message that brought a call. */
+export interface Delivery {
+  readonly bytes: number;
+  /** By the broker's clock. Undefined on a bus where no message can wait for a committer. */
+  readonly appendedAtMs: number | undefined;
+}
+
 export interface Refusal {
   readonly reason: CallRefusal;
   readonly message: string;

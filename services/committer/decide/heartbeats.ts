@@ -3,13 +3,17 @@ import { addToDigest } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
 import type { Heartbeat, Instruction, LocalStartTaken, ProcessEnded, Report } from "../../core/messages.generated.js";
 import type { Container, Node } from "../../core/state.js";
+import { DecodeError } from "../../platform/codec/codecs.js";
 import { orderTimeoutMs } from "../order-backlog.js";
 import type { OrdersDraft } from "../outputs.js";
 import { type Context, clip, type NodeWatch } from "./context.js";
 
 /** Heartbeats are not events: only what they change is logged, and any difference from the log is repaired. */
 
-/** A proxy's call is on the bus before its containers start. After this much flow, one that has not come never will. */
+/**
+ * A proxy's call is on the bus before its containers start. So if `requests` has been read for this long without the
+ * call, the local start is treated as surplus.
+ */
 const callWaitMs = 5_000;
 
 export function decideHeartbeat(context: Context, heartbeat: Heartbeat): void {
@@ -56,7 +60,7 @@ function identify(context: Context, heartbeat: Heartbeat): Node | null {
   }
   const first = acknowledged === 0 && applied === 0 ? reports[0] : undefined;
   if (first?.type !== "Described" || node?.incarnation === incarnation) return instruct("REJOIN");
-  if (node === undefined && state.nodes.size >= limits.nodes) return null;
+  if (node === undefined && state.nodes.size >= limits.nodes) makeRoomFor(context, name);
   if (alive) {
     if (context.nodeLiveness.silenceMs(node) <= settings.nodeTimeoutMs / 3) return instruct("NAME_TAKEN");
     context.emit({ type: "NodeLost", node: name, message: "a new agent has taken its name" });
@@ -66,6 +70,18 @@ function identify(context: Context, heartbeat: Heartbeat): Node | null {
   // The verdict of an earlier agent's health check says nothing about this one.
   if (joined.drain?.author === null) context.emit({ type: "NodeUndrained", node: name, author: null });
   return joined;
+}
+
+/** At the limit, the node that has been lost the longest gives way. With none lost, the heartbeat is a dead letter. */
+function makeRoomFor({ state, nodeLiveness, emit }: Context, name: string): void {
+  let oldest: Node | undefined;
+  for (const node of nodeLiveness.size < state.nodes.size ? state.nodes.values() : []) {
+    if ((node.lostSinceMs ?? Infinity) < (oldest?.lostSinceMs ?? Infinity)) oldest = node;
+  }
+  if (oldest === undefined) {
+    throw new DecodeError(`node ${name} cannot join: the cluster has ${limits.nodes} live nodes, which is the limit`);
+  }
+  emit({ type: "NodeForgotten", node: oldest.name, author: null });
 }
 
 function watchOf({ watches }: Context, node: Node): NodeWatch {

@@ -17,6 +17,7 @@ import { refreshShares } from "../../core/shares.js";
 import { firstOfGang, gangOf, type LiveRequest, type Spot, type State } from "../../core/state.js";
 import { addTo } from "../../core/tags.js";
 import { idProblem } from "../../core/validation/index.js";
+import { failJob } from "../jobs/outcome.js";
 import { type Context, clip } from "./context.js";
 import { decidePlacements, findRequest, isOneUnit, type Refuse } from "./placements.js";
 
@@ -144,15 +145,13 @@ function decideRejection(context: Context, rejection: Rejection, roomFreed: bool
     refuse(rejection, "REJECTION", "STALE", rejection.open);
     return;
   }
+  const { application, reason } = rejection;
   for (const member of gangOf(request)) {
-    context.emit({
-      type: "RequestRejected",
-      application: rejection.application,
-      request: member.spec.id,
-      count: member.gang === null ? Math.min(member.open, rejection.open) : member.open,
-      reason: rejection.reason,
-      message: member === request ? clip(rejection.message, limits.messageLength) : "its gang was rejected",
-    });
+    const count = member.gang === null ? Math.min(member.open, rejection.open) : member.open;
+    const message = member === request ? clip(rejection.message, limits.messageLength) : "its gang was rejected";
+    context.emit({ type: "RequestRejected", application, request: member.spec.id, count, reason, message });
+    for (const event of failJob(member, null, `${count} of ${member.spec.id} rejected: ${message}`))
+      context.emit(event);
   }
   context.draft.boundary();
 }

@@ -7,41 +7,42 @@ import { refreshShares } from "../../core/shares.js";
 import {
   type Application,
   type Container,
-  gangOf,
   type LiveRequest,
   type Node,
   type Preemption,
   timeLimitDueMs,
 } from "../../core/state.js";
 import { formatDuration } from "../../platform/files/units.js";
+import { JobController } from "../jobs/controller.js";
 import type { Context } from "./context.js";
+import { forgetOldTombstones } from "./repeats.js";
 
 /** Room that was freed and is not taken within this time is held no longer. */
 const heldRoomMs = 60_000;
 const lostNodeKeptMs = 7 * 86_400_000;
-const indexesPerEvent = 20_000;
+const tombstoneSweepMs = 60_000;
+const requestsPerEvent = 2_000;
 
 /** What the committer does unasked. Each due time is derived from the state, so a new leader has the same timers. */
 export class Timers {
+  readonly jobs: JobController;
   readonly #context: Context;
   readonly #warnings = new Agenda<Container>();
   readonly #timeLimits = new Agenda<Container>();
-  readonly #requests = new Agenda<LiveRequest>();
   readonly #preemptions = new Agenda<Preemption>();
   readonly #nodes = new Agenda<Node>();
   readonly #touchedRequests = new Set<LiveRequest>();
   readonly #touchedApplications = new Set<Application>();
+  #sweepDueMs = 0;
 
   constructor(context: Context) {
     this.#context = context;
+    this.jobs = new JobController(context);
     const { state } = context;
     for (const container of state.containers) this.containerChanged(container);
     for (const node of state.nodes.values()) this.nodeChanged(node);
     for (const { request } of state.preemptions.values()) this.requestChanged(request);
-    for (const application of state.applications.values()) {
-      this.applicationChanged(application);
-      for (const request of application.retrying) this.requestChanged(request);
-    }
+    for (const application of state.applications.values()) this.applicationChanged(application);
   }
 
   get nextMs(): number {
@@ -49,7 +50,7 @@ export class Timers {
     return Math.min(
       this.#warnings.nextMs,
       this.#timeLimits.nextMs,
-      this.#requests.nextMs,
+      this.jobs.nextMs,
       this.#preemptions.nextMs,
       this.#nodes.nextMs,
       limitDueMs,
@@ -68,52 +69,56 @@ export class Timers {
   }
 
   requestChanged(request: LiveRequest): void {
-    if (request.retried || request.preemptions.length > 0) this.#touchedRequests.add(request);
+    if (request.preemptions.length > 0) this.#touchedRequests.add(request);
     this.#touchedApplications.add(request.application);
+    this.jobs.requestChanged(request);
   }
 
   applicationChanged(application: Application): void {
     this.#touchedApplications.add(application);
+    this.jobs.applicationChanged(application);
   }
 
   nodeChanged(node: Node): void {
-    const forgetMs = node.lostSinceMs !== null && node.drain === null ? node.lostSinceMs + lostNodeKeptMs : Infinity;
-    this.#nodes.set(node, node.drain?.dueMs ?? forgetMs);
+    const forgetMs = (node.lostSinceMs ?? Infinity) + lostNodeKeptMs;
+    this.#nodes.set(node, Math.min(node.drain?.dueMs ?? Infinity, forgetMs));
   }
 
   /** Acts on all that is due, and on what that makes due. */
   run(): void {
     const { draft, coordinator } = this.#context;
     const drain = <Key>(agenda: Agenda<Key>, act: (key: Key) => void): void => {
-      for (let key = agenda.take(draft.clockMs); key !== undefined; key = agenda.take(draft.clockMs)) {
+      for (const key of agenda.takeDue(draft.clockMs)) {
         draft.boundary();
         act(key);
       }
     };
+    this.jobs.decideEnds();
     do {
       for (const request of this.#touchedRequests) this.#schedule(request);
       this.#touchedRequests.clear();
       if (this.#warnings.nextMs <= draft.clockMs) this.#withdrawNeedless();
       drain(this.#warnings, (container) => this.#preempt(container));
       drain(this.#timeLimits, (container) => this.#stopAtLimit(container));
-      drain(this.#requests, (request) => this.#retry(request));
       drain(this.#preemptions, (preemption) => this.#lapse(preemption));
       drain(this.#nodes, (node) => this.#expire(node));
+      for (const application of this.#touchedApplications) this.#limitMaster(application);
+      this.jobs.run();
       for (const application of this.#touchedApplications) {
+        this.#finishIfStopped(application);
         this.#touchedApplications.delete(application);
-        this.#finishIfDone(application);
       }
       if (coordinator.limitDueMs <= draft.clockMs) this.#setQueueLimit();
-    } while (this.#touchedRequests.size > 0);
+    } while (this.#touchedRequests.size > 0 || this.jobs.nextMs <= draft.clockMs);
+    // No timer is set for this: an idle cluster would log its clock for as long as it had a tombstone.
+    if (draft.clockMs >= this.#sweepDueMs) {
+      this.#sweepDueMs = draft.clockMs + tombstoneSweepMs;
+      forgetOldTombstones(this.#context);
+    }
   }
 
-  #schedule(request: LiveRequest): void {
-    let dueMs = Infinity;
-    if (request.gang === null || gangOf(request).every(({ containers }) => containers.size === 0)) {
-      for (const retryMs of request.retries?.values() ?? []) dueMs = Math.min(dueMs, retryMs);
-    }
-    this.#requests.set(request, dueMs);
-    for (const preemption of request.preemptions) {
+  #schedule({ preemptions }: LiveRequest): void {
+    for (const preemption of preemptions) {
       this.#preemptions.set(preemption, preemption.victims.size === 0 ? preemption.sinceMs + heldRoomMs : Infinity);
     }
   }
@@ -137,53 +142,44 @@ export class Timers {
     this.#context.emit({ type: "ContainersStopped", containers: [id], reason: "TIME_LIMIT", message });
   }
 
-  #retry(request: LiveRequest): void {
-    const about = { application: request.application.id, request: request.spec.id };
-    const due = [...(request.retries ?? [])].filter(([, dueMs]) => dueMs <= this.#context.draft.clockMs);
-    if (due.length === 0) return;
-    const indexes = due.slice(0, indexesPerEvent).map(([index]) => index);
-    this.#context.emit(
-      request.gang === null ? { type: "RequestRetried", ...about, indexes } : { type: "GangRetried", ...about },
-    );
-  }
-
   #lapse({ id, victims }: Preemption): void {
     if (victims.size > 0 || !this.#context.state.preemptions.has(id)) return;
     this.#context.emit({ type: "PreemptionLapsed", preemption: id });
   }
 
   #expire(node: Node): void {
-    if (this.#context.state.nodes.get(node.name) !== node) return;
-    const { name } = node;
-    this.#context.emit(
-      node.drain ? { type: "DrainExpired", node: name } : { type: "NodeForgotten", node: name, author: null },
-    );
+    const { state, draft, emit } = this.#context;
+    const { name, drain } = node;
+    if (state.nodes.get(name) !== node) return;
+    const atDeadline = (drain?.dueMs ?? Infinity) <= draft.clockMs;
+    emit(atDeadline ? { type: "DrainExpired", node: name } : { type: "NodeForgotten", node: name, author: null });
   }
 
-  #finishIfDone(application: Application): void {
+  /** Bounds what the state keeps on a master's behalf. */
+  #limitMaster(application: Application): void {
     const { state, draft, emit } = this.#context;
-    const { id, stopping, failure, outbox } = application;
-    if (state.applications.get(id) !== application) return;
-    if (stopping === null && outbox !== null && outbox.length > limits.unacknowledgedNotices) {
+    const { id, stopping, outbox, idle } = application;
+    if (stopping !== null || outbox === null || state.applications.get(id) !== application) return;
+    if (outbox.length > limits.unacknowledgedNotices) {
       const message = `its master left more than ${limits.unacknowledgedNotices} notices unacknowledged`;
       draft.boundary();
       emit({ type: "ApplicationStopped", application: id, author: null, outcome: "FAILED", message });
-      return;
+    } else if (idle.size > 2 * limits.idleRequestsPerApplication) {
+      // A master may make a request for every task. Forgetting them by the thousand makes the events few.
+      const oldest = [...idle].slice(0, -limits.idleRequestsPerApplication).map(({ spec }) => spec.id);
+      for (let from = 0; from < oldest.length; from += requestsPerEvent) {
+        draft.boundary();
+        emit({ type: "RequestsForgotten", application: id, requests: oldest.slice(from, from + requestsPerEvent) });
+      }
     }
-    if (stopping === null && isOrphaned(application)) {
-      const [outcome, message] = failure ? (["FAILED", failure.message] as const) : (["SUCCEEDED", ""] as const);
-      draft.boundary();
-      emit({ type: "ApplicationStopped", application: id, author: null, outcome, message });
-      return;
-    }
-    const jobDone = application.timeoutMs === null && application.waiting.size + application.retrying.size === 0;
-    if (application.live > 0 || (stopping === null && !jobDone)) return;
-    const { outcome, message } = stopping ?? {
-      outcome: failure ? "FAILED" : "SUCCEEDED",
-      message: failure?.message ?? "",
-    };
+  }
+
+  #finishIfStopped(application: Application): void {
+    const { state, draft, emit } = this.#context;
+    const { id, stopping, failure, live } = application;
+    if (stopping === null || live > 0 || state.applications.get(id) !== application) return;
     draft.boundary();
-    emit({ type: "ApplicationFinished", application: id, outcome, exitCode: failure?.exitCode ?? null, message });
+    emit({ type: "ApplicationFinished", application: id, ...stopping, exitCode: failure?.exitCode ?? null });
   }
 
   #setQueueLimit(): void {
@@ -196,15 +192,4 @@ export class Timers {
       if (node.queued > 0) orders.tell(node);
     }
   }
-}
-
-/** A master in a job's container has no timeout, so what it asked for ends when the job's own work has ended. */
-function isOrphaned({ timeoutMs, outbox, retrying, requests, live, waiting }: Application): boolean {
-  if (timeoutMs !== null || outbox === null || retrying.size > 0 || live + waiting.size === 0) return false;
-  for (const { retried, open, containers } of requests.values()) {
-    // The job's own requests came first.
-    if (!retried) break;
-    if (open + containers.size > 0) return false;
-  }
-  return true;
 }

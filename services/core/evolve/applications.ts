@@ -1,7 +1,6 @@
 import { nothing } from "../amounts.js";
 import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
-import { limits } from "../limits.js";
 import type {
   ApplicationFinished,
   ApplicationOpened,
@@ -10,13 +9,11 @@ import type {
   Outcome,
 } from "../messages.generated.js";
 import { joinQueue, leaveQueue } from "../queues.js";
-import type { Application, State, Tombstone } from "../state.js";
+import type { Application, State } from "../state.js";
 import { stopContainer } from "./containers.js";
 import { notify } from "./notices.js";
 import { dropRetries, setOpen, unindexRequest } from "./requests.js";
-
-const noncesKept = 32;
-const refusalsKept = 1_000;
+import { bury } from "./tombstones.js";
 
 export function applicationOf(state: State, id: string): Application {
   return present(state.applications.get(id), "an event's application");
@@ -61,16 +58,18 @@ export function startAttempt(state: State, event: AttemptStarted): void {
   application.sequence = 0;
   application.refusals.clear();
   application.outbox ??= [];
-  if (application.nonces.push(event.nonce) > noncesKept) application.nonces.splice(1, 1);
+  application.nonces.push(event.nonce);
+  application.nonces.splice(1, application.nonces.length - event.noncesKept);
 }
 
-export function refuseCall(state: State, { application: id, sequence, reason, message }: CallRefused): void {
+export function refuseCall(state: State, event: CallRefused): void {
+  const { application: id, sequence, reason, message, refusalsKept } = event;
   if (sequence === null) return;
   const application = applicationOf(state, id);
   const { refusals } = application;
   application.sequence = sequence;
   refusals.set(sequence, { reason, message });
-  if (refusals.size > refusalsKept) refusals.delete(present(refusals.keys().next().value, "the oldest refusal"));
+  while (refusals.size > refusalsKept) refusals.delete(present(refusals.keys().next().value, "the oldest refusal"));
 }
 
 export function stopApplication(
@@ -97,17 +96,4 @@ export function finishApplication(state: State, event: ApplicationFinished, effe
   state.applications.delete(application.id);
   bury(state, application.id, { user: application.user, nonce: application.nonces[0] ?? null, outcome, message });
   effects.finished?.(application, event);
-}
-
-/** A tombstone outlasts the window twice over, because a sender's clock may be ahead by a whole window. */
-export function bury(state: State, id: string, { user, nonce, outcome, message }: Omit<Tombstone, "untilMs">): void {
-  state.tombstones.delete(id);
-  state.tombstones.set(id, { user, nonce, outcome, message, untilMs: state.clockMs + 2 * limits.repeatWindowMs });
-}
-
-export function expireTombstones(state: State): void {
-  for (const [id, { untilMs }] of state.tombstones) {
-    if (untilMs > state.clockMs) return;
-    state.tombstones.delete(id);
-  }
 }

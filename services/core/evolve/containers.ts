@@ -11,12 +11,12 @@ import type {
 } from "../messages.generated.js";
 import { occupyContainer } from "../occupancy.js";
 import { executionOrder, startOrder, stopOrder } from "../orders.js";
-import { type Container, firstOfGang, gangOf, type LiveRequest, type Node, none, type State } from "../state.js";
+import { type Container, type LiveRequest, type Node, none, type State } from "../state.js";
 import { recount } from "./cluster-size.js";
 import { notify } from "./notices.js";
 import { forgetVictim, takeHeldRoom } from "./preemptions.js";
 import { noteIfIdle, requestOf, setOpen } from "./requests.js";
-import { planRetry } from "./retries.js";
+import { endRun } from "./retries.js";
 
 export function containerOf(state: State, id: number): Container {
   return present(state.containers.get(id), "an event's container");
@@ -189,18 +189,8 @@ export function endContainer(state: State, container: Container, ending: Ending,
     effects,
   );
   effects.ended?.(container, ending);
-  if (!request.retried) {
-    noteIfIdle(state, request);
-    return;
-  }
-  const doomed = planRetry(state, container, ending, effects);
-  if (request.gang === null) return;
-  const why = `member ${index} of ${request.spec.id} in its gang ended as ${reason}`;
-  for (const { containers } of doomed ? gangOf(request) : []) {
-    for (const member of containers) stopContainer(state, member, "KILLED", why, effects);
-  }
-  // The gang's retry waits for its last member.
-  effects.demand?.(firstOfGang(request));
+  if (request.retried) endRun(state, container, ending, effects);
+  else noteIfIdle(request, effects);
 }
 
 function count(container: Container, times: 1 | -1): void {

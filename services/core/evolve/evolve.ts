@@ -7,8 +7,6 @@ import { refreshShares } from "../shares.js";
 import type { State } from "../state.js";
 import {
   applicationOf,
-  bury,
-  expireTombstones,
   finishApplication,
   openApplication,
   refuseCall,
@@ -27,35 +25,33 @@ import {
 } from "./containers.js";
 import { describeNode, joinNode, loseNode, nodeOf, setDrain } from "./nodes.js";
 import { acknowledgedNotices } from "./notices.js";
-import { dropPreemption, spotsOf, warnVictims } from "./preemptions.js";
-import { addRequests, adjustRequest, rejectRequest, requestOf } from "./requests.js";
-import { retryGang, retryRequest } from "./retries.js";
+import { dropPreemption, settleVictims, spotsOf, warnVictims } from "./preemptions.js";
+import { addRequests, adjustRequest, forgetRequests, rejectRequest, requestOf } from "./requests.js";
+import { breakGang, declineRetry, retryGang, retryRequest, scheduleRetry } from "./retries.js";
+import { bury, buryAdminCall, forgetTombstones } from "./tombstones.js";
 
-const tombstoneSweepMs = 60_000;
-
-export function applyBatch(state: State, batch: Batch, hash: Uint8Array, effects: Effects = {}): void {
-  beginBatch(state, batch);
-  for (const event of batch.events) evolve(state, event, effects);
-  endBatch(state, batch.offsets, hash);
-}
+/** The `format` of the batches that this version writes. */
+export const logFormat = 2;
 
 export function beginBatch(state: State, batch: Pick<Batch, "revision" | "epoch" | "timeMs" | "clockMs">): void {
   assert(batch.revision === state.revision + 1, "batches are applied in order");
-  const sweep = Math.floor(batch.clockMs / tombstoneSweepMs) > Math.floor(state.clockMs / tombstoneSweepMs);
   state.revision = batch.revision;
   state.epoch = batch.epoch;
   state.timeMs = batch.timeMs;
   state.clockMs = batch.clockMs;
-  if (sweep) expireTombstones(state);
 }
 
 export function endBatch(state: State, offsets: readonly InputOffset[], hash: Uint8Array): void {
+  assert(state.withdrawn.size === 0, "a batch settles the victims of the preemptions that it withdraws");
   for (const { topic, partition, next } of offsets) state.offsets.set(`${topic}/${partition}`, next);
   state.hash = hash;
   refreshShares(state);
 }
 
-/** Applies one event. It decides nothing, and trusts the committer to have checked. */
+/**
+ * Applies one event, and trusts the committer to have checked it. Every log is replayed through this, so it holds no
+ * policy and reads no limit: what could be decided otherwise is decided by the committer, and written in an event.
+ */
 export function evolve(state: State, event: Event, effects: Effects): void {
   switch (event.type) {
     case "EpochStarted":
@@ -168,12 +164,33 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       bury(state, event.application, { user, nonce: null, outcome: "KILLED", message: `killed by ${event.author}` });
       break;
     }
+    case "JobFailed":
+      applicationOf(state, event.application).failure = { exitCode: event.exitCode, message: event.message };
+      break;
+    case "AdminCallAnswered":
+      buryAdminCall(state, event);
+      break;
+    case "TombstonesForgotten":
+      forgetTombstones(state, event.throughMs);
+      break;
 
     case "RequestsAdded":
       addRequests(state, applicationOf(state, event.application), event.requests, effects);
       break;
     case "RequestAdjusted":
       adjustRequest(state, event, effects);
+      break;
+    case "RequestsForgotten":
+      forgetRequests(state, event);
+      break;
+    case "RetryScheduled":
+      scheduleRetry(state, event, effects);
+      break;
+    case "RetryDeclined":
+      declineRetry(state, event, effects);
+      break;
+    case "GangBroken":
+      breakGang(state, event, effects);
       break;
     case "RequestRetried":
       retryRequest(state, event, effects);
@@ -232,6 +249,9 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       break;
     case "PreemptionLapsed":
       dropPreemption(state, present(state.preemptions.get(event.preemption), "the preemption"), effects);
+      break;
+    case "VictimsSettled":
+      settleVictims(state, event, effects);
       break;
     case "ProposalAnswered":
       for (const { application, request: id, part } of event.refusals) {

@@ -1,8 +1,7 @@
-import { add, dominantShare, nothing, tolerance } from "../amounts.js";
 import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
 import { nameOf } from "../fit.js";
-import type { Placement, PreemptionWarned } from "../messages.generated.js";
+import type { Placement, PreemptionWarned, VictimsSettled } from "../messages.generated.js";
 import {
   type Application,
   type Container,
@@ -61,6 +60,7 @@ export function forgetVictim(state: State, container: Container, effects: Effect
   container.warning = null;
   preemption.victims.delete(container);
   preemption.sinceMs = state.clockMs;
+  if (preemption.victims.size === 0) state.withdrawn.delete(preemption);
   noteChange(preemption, effects);
 }
 
@@ -83,25 +83,33 @@ export function dropPreemption(state: State, preemption: Preemption, effects: Ef
   state.roomFreedRevision = state.revision;
   preemption.request.preemptions = others(preemption.request.preemptions);
   for (const node of nodes) node.preemptions = others(node.preemptions);
-
-  // One large victim can make room for several containers, and is warned on behalf of the first alone.
-  const heir = nodes.find((node) => isShort(node, preemption))?.preemptions[0];
-  const spared: Container[] = [];
-  for (const victim of preemption.victims) {
-    if (heir !== undefined && victim.warning !== null) {
-      victim.warning.preemption = heir;
-      heir.victims.add(victim);
-    } else {
-      victim.warning = null;
-      if (victim.stopping === null) spared.push(victim);
-    }
-    effects.changed?.(victim);
-  }
-  for (const [application, containers] of byApplication(spared)) {
-    notify(application, { type: "Spared", containers }, effects);
-  }
   noteChange(preemption, effects);
-  if (heir !== undefined) noteChange(heir, effects);
+  if (preemption.victims.size === 0) return;
+  state.withdrawn.add(preemption);
+  effects.withdrawn?.(preemption);
+}
+
+export function settleVictims(state: State, { handovers }: VictimsSettled, effects: Effects): void {
+  const heirs = new Map(handovers.map(({ preemption, heir }) => [preemption, state.preemptions.get(heir)]));
+  for (const withdrawn of state.withdrawn) {
+    const heir = heirs.get(withdrawn.id);
+    const spared: Container[] = [];
+    for (const victim of withdrawn.victims) {
+      if (heir !== undefined && victim.warning !== null) {
+        victim.warning.preemption = heir;
+        heir.victims.add(victim);
+      } else {
+        victim.warning = null;
+        if (victim.stopping === null) spared.push(victim);
+      }
+      effects.changed?.(victim);
+    }
+    for (const [application, containers] of byApplication(spared)) {
+      notify(application, { type: "Spared", containers }, effects);
+    }
+    if (heir !== undefined) noteChange(heir, effects);
+  }
+  state.withdrawn.clear();
 }
 
 function noteChange(preemption: Preemption, effects: Effects): void {
@@ -112,23 +120,7 @@ function noteChange(preemption: Preemption, effects: Effects): void {
   effects.demand?.(preemption.request);
 }
 
-/**
- * Whether the node's other preemptions lack room if this one's victims stay. It reads the containers and not
- * `node.used`, which in an allocator includes tentative placements.
- */
-function isShort(node: Node, dropped: Preemption): boolean {
-  if (node.preemptions.length === 0) return false;
-  const needed = nothing();
-  for (const { opportunistic, warning, request } of node.containers) {
-    if (!opportunistic && (warning === null || warning.preemption === dropped)) add(needed, request.size, 1);
-  }
-  for (const spot of node.preemptions.flatMap(({ spots }) => spots)) {
-    if (spot.node === node) add(needed, spot.request.size, 1);
-  }
-  return dominantShare(needed, node.capacity) > 1 + tolerance;
-}
-
-function nodesOf({ spots }: Preemption): Node[] {
+export function nodesOf({ spots }: Preemption): Node[] {
   return [...new Set(spots.map((spot) => spot.node))];
 }
 

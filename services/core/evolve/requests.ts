@@ -4,8 +4,7 @@ import type { Effects } from "../effects.js";
 import { assert, present } from "../errors.js";
 import { parseConstraint } from "../expressions/constraint.js";
 import { parseWhere } from "../expressions/where.js";
-import { limits } from "../limits.js";
-import type { Request, RequestAdjusted, RequestRejected } from "../messages.generated.js";
+import type { Request, RequestAdjusted, RequestRejected, RequestsForgotten } from "../messages.generated.js";
 import { countDemand } from "../popularity.js";
 import { type Application, firstOfGang, type Gang, type LiveRequest, none, type State } from "../state.js";
 import { bindRules, indexTags, unbindRules, unindexTags } from "../tags.js";
@@ -46,6 +45,7 @@ export function createRequest(
     open: 0,
     nextIndex: 0,
     reopened: null,
+    undecided: null,
     retries: null,
     tries: null,
     cancelled: false,
@@ -99,7 +99,7 @@ export function setOpen(state: State, request: LiveRequest, open: number, effect
   }
   if (request.preemptions.length > 0) trimPreemptions(state, request, effects);
   effects.demand?.(request);
-  noteIfIdle(state, request);
+  noteIfIdle(request, effects);
 }
 
 export function adjustRequest(state: State, event: RequestAdjusted, effects: Effects): void {
@@ -122,31 +122,29 @@ export function rejectRequest(state: State, event: RequestRejected, effects: Eff
   const request = requestOf(state, event);
   const { count, reason, message } = event;
   request.staleRejections = 0;
-  if (request.retried) {
-    request.application.failure ??= { exitCode: null, message: `${count} of ${event.request} rejected: ${message}` };
-  }
   setOpen(state, request, request.open - count, effects);
   notify(request.application, { type: "Rejected", request: event.request, count, reason, message }, effects);
 }
 
 export function dropRetries(request: LiveRequest, effects: Effects): void {
+  request.undecided = null;
   request.retries = null;
   request.application.retrying.delete(request);
   effects.demand?.(request);
 }
 
-/** A master may make a request for every task, so those that are used up are kept only for a while. */
-export function noteIfIdle(state: State, request: LiveRequest): void {
+export function noteIfIdle(request: LiveRequest, effects: Effects): void {
   if (request.retried || request.open > 0 || request.containers.size > 0) return;
-  const { idle, requests } = request.application;
-  idle.add(request);
-  // In halves: V8 makes finding the oldest entry of a set slow after many single deletions.
-  if (idle.size <= 2 * limits.idleRequestsPerApplication) return;
-  for (const oldest of idle) {
-    if (idle.size <= limits.idleRequestsPerApplication) break;
-    idle.delete(oldest);
-    requests.delete(oldest.spec.id);
-    unindexRequest(state, oldest);
+  request.application.idle.add(request);
+  effects.idle?.(request);
+}
+
+export function forgetRequests(state: State, { application, requests }: RequestsForgotten): void {
+  for (const id of requests) {
+    const request = requestOf(state, { application, request: id });
+    request.application.idle.delete(request);
+    request.application.requests.delete(id);
+    unindexRequest(state, request);
   }
 }
 

@@ -84,6 +84,11 @@ export class Restorer {
         state.tombstones.set(id, tombstone);
         break;
       }
+      case "SavedAdminTombstone": {
+        const { type, id, ...tombstone } = record;
+        state.adminTombstones.set(id, tombstone);
+        break;
+      }
       case "SavedCluster":
         this.#cluster(record);
         break;
@@ -151,6 +156,7 @@ export class Restorer {
       ...own,
       application,
       reopened: own.reopened && new Set(own.reopened),
+      undecided: own.undecided && new Map(own.undecided.map((run) => [run.container, { ...run }])),
       retries: own.retries && mapOf(own.retries),
       tries: own.tries && mapOf(own.tries),
     });

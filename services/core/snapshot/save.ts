@@ -29,6 +29,8 @@ export function* saveState(state: State): Generator<Saved> {
   }
   yield* saveHeldRoom(state);
   for (const [id, tombstone] of state.tombstones) yield complete({ type: "SavedTombstone", id, ...tombstone });
+  for (const [id, tombstone] of state.adminTombstones)
+    yield complete({ type: "SavedAdminTombstone", id, ...tombstone });
   yield saveCluster(state);
 }
 
@@ -95,6 +97,7 @@ function saveRequest(request: LiveRequest): Saved {
     application: own.application.id,
     dropped: own.application.requests.get(own.spec.id) !== request,
     reopened: own.reopened && [...own.reopened],
+    undecided: own.undecided && [...own.undecided.values()],
     retries: own.retries && entriesOf(own.retries),
     tries: own.tries && entriesOf(own.tries),
   });
@@ -163,7 +166,7 @@ function saveSpot(spot: Spot): Omit<Spot, "request" | "node"> & SavedSpot {
 
 function saveCluster(state: State): Saved {
   const { nodes, racks, queues, applications, containers, tombstones, preemptions, reservation, ...rest } = state;
-  const { total, root, sharesStale, requestsByTag, tagCounters, ...own } = rest;
+  const { total, root, sharesStale, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } = rest;
   return complete({
     type: "SavedCluster",
     ...own,

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { codecs } from "../../platform/codec/codecs.js";
-import { applyBatch } from "../evolve/evolve.js";
 import { limits } from "../limits.js";
+import { applyBatch } from "../replay.js";
 import { createState } from "../state.js";
-import { applicationOpened, randomEvents, requestSpec } from "./random-events.fixture.js";
+import { applicationOpened, launch, nodeJoined, randomEvents, requestSpec } from "./random-events.fixture.js";
 import { restoreState } from "./restore.js";
 import { saveState } from "./save.js";
 
@@ -93,6 +93,21 @@ test("a gang keeps a member that its application has dropped as used up", () => 
   const requests = [requestSpec("first", { gang: "g", count: 0 }), requestSpec("second", { gang: "g" }), ...plain];
   apply(state, applicationOpened("app", { timeoutMs: 9 }), { type: "RequestsAdded", application: "app", requests });
   expect(state.applications.get("app").requests.has("first")).toBe(false);
+  expect(describeState(restored(state))).toEqual(describeState(state));
+});
+
+test("an end that awaits the committer's decision is kept", () => {
+  const state = createState();
+  const about = { application: "app", request: "r" };
+  const events = [
+    nodeJoined("n1"),
+    applicationOpened("app"),
+    { type: "RequestsAdded", application: "app", requests: [requestSpec("r", { launch })] },
+    { type: "ContainersGranted", ...about, containers: [{ id: 1, index: 0, node: "n1", gpus: [] }], broke: [] },
+    { type: "NodeLost", node: "n1", message: "gone" },
+  ];
+  applyBatch(state, { format: 2, revision: 1, epoch: 1, timeMs: 1, clockMs: 1, offsets: [], events }, state.hash);
+  expect(state.applications.get("app").requests.get("r").undecided.size).toBe(1);
   expect(describeState(restored(state))).toEqual(describeState(state));
 });
 

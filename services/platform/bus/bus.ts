@@ -26,6 +26,8 @@ export interface Incoming {
   readonly offset: number;
   readonly key: Buffer | null;
   readonly value: Buffer | null;
+  /** By the broker's clock, since 1970. A bus on which no message waits for a reader leaves it out. */
+  readonly appendedAtMs?: number;
 }
 
 export interface Source {

@@ -15,6 +15,7 @@ const header = {
   published: 6,
   previousHash: Buffer.alloc(32),
   offsets: [],
+  format: 2,
 };
 const ended = { type: "ContainerEnded", container: 4, reason: "FAILED", exitCode: 1, message: "" };
 

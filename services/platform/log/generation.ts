@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { logFormat } from "../../core/evolve/evolve.js";
 import type { Batch } from "../../core/messages.generated.js";
 import type { State } from "../../core/state.js";
 import { batchSchema, hashBatch } from "../codec/batch.js";
@@ -42,6 +43,7 @@ export async function appendAsOperator(
   const revision = state.revision + 1;
   const bytes = codecs.Batch.encode({
     ...content,
+    format: logFormat,
     revision,
     clockMs: state.clockMs,
     // The orders of the batches before are long out of date, and must not be sent again.

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { pino } from "pino";
-import { applyBatch } from "../../core/evolve/evolve.js";
+import { applyBatch } from "../../core/replay.js";
 import { randomEvents } from "../../core/snapshot/random-events.fixture.js";
 import { createState } from "../../core/state.js";
 import { hashBatch } from "../codec/batch.js";

@@ -1,4 +1,4 @@
-import { applyBatch } from "../../core/evolve/evolve.js";
+import { applyBatch } from "../../core/replay.js";
 import type { Store, StoredBatch } from "../store/store.js";
 import { readLog } from "./read.js";
 import { encodeSnapshot } from "./snapshot-file.js";

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { applyBatch } from "../../core/evolve/evolve.js";
+import { applyBatch } from "../../core/replay.js";
 import { createState, type State } from "../../core/state.js";
 import { errorText } from "../store/error-text.js";
 import type { Store } from "../store/store.js";

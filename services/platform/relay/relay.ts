@@ -99,7 +99,7 @@ export class Relay implements MasterService {
 
   async admin(author: string, body: AdminCall["body"]): Promise<Accepted | Refused | Closed> {
     const id = randomUUID();
-    const value = withinMessageLimit(codecs.AdminCall.encode({ id, author, body }));
+    const value = withinMessageLimit(codecs.AdminCall.encode({ id, author, body, sentAtMs: Date.now() }));
     return this.#answered(id, { topic: "admin", key: null, value }, (answer) =>
       answer.type === "Registered" ? null : answer,
     );
@@ -164,9 +164,8 @@ export class Relay implements MasterService {
         const deadlineMs = performance.now() + waitMs;
         let resendAtMs = performance.now() + resendMs;
         while (!found && performance.now() < deadlineMs) {
-          // An admin call has no number by which a repeat could be known, and a late one would undo a newer call.
           if (performance.now() >= resendAtMs) {
-            if (message.topic === "requests") this.#sendAside(channel, message);
+            this.#sendAside(channel, message);
             resendAtMs += resendMs;
           }
           await channel.changed(Math.min(deadlineMs, resendAtMs) - performance.now());

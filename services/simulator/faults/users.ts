@@ -21,8 +21,8 @@ export class Users {
   readonly #process: Process;
   /** By application or admin call. */
   readonly #awaited = new Map<string, (answer: Answer) => void>();
-  /** Each admin call has an author of its own, by which its event is known. */
-  readonly #unloggedAuthors = new Set<string>();
+  /** The ids of admin calls. */
+  readonly #undecidedCalls = new Set<string>();
 
   constructor(around: Surroundings) {
     this.#around = around;
@@ -41,11 +41,12 @@ export class Users {
   /** What the bus has taken and the log does not show. */
   get outstanding(): string[] {
     const undecided = this.jobs.filter((id) => !this.#around.witness.hasDecided(id));
-    return [...undecided, ...this.#unloggedAuthors, ...this.#awaited.keys()];
+    return [...undecided, ...this.#undecidedCalls, ...this.#awaited.keys()];
   }
 
   logged(event: Event): void {
-    if ("author" in event && event.author !== null) this.#unloggedAuthors.delete(event.author);
+    if (event.type !== "AdminCallAnswered") return;
+    check(this.#undecidedCalls.delete(event.id), "an admin call takes effect once", () => event.id);
   }
 
   submit({ greedy = false } = {}): void {
@@ -77,15 +78,14 @@ export class Users {
     });
   }
 
-  /** Is sent once, as the gateway sends it. */
+  /** Is sent twice, as by a gateway that gets no answer. It has an author of its own, by which its event is known. */
   admin(body: AdminCall["body"]): void {
     const { world, broker, witness } = this.#around;
     const id = world.newId();
     const author = `operator-${Number.parseInt(id.slice(-12), 16)}`;
-    if (body.type === "ApplyQueues") {
-      this.#unloggedAuthors.add(author);
-    } else if (body.type === "Drain") {
-      // An answer that a crash swallows is not given again.
+    this.#undecidedCalls.add(id);
+    if (body.type === "Drain") {
+      // A crash can swallow the answer.
       world.after(resendMs, () => this.#awaited.delete(id));
       this.#awaited.set(id, (answer) => {
         const logged = (): boolean =>
@@ -93,7 +93,10 @@ export class Users {
         check(answer.type !== "Accepted" || logged(), "no acknowledged call is lost", () => JSON.stringify(body));
       });
     }
-    broker.send(this.#process, [{ topic: "admin", key: null, value: codecs.AdminCall.encode({ id, author, body }) }]);
+    const value = codecs.AdminCall.encode({ id, author, body, sentAtMs: world.wallMs });
+    const send = (): void => void broker.send(this.#process, [{ topic: "admin", key: null, value }]);
+    send();
+    this.#process.after(resendMs, send);
   }
 
   #ask(id: string, user: string, body: CallBody, answered: (answer: Answer) => void): void {

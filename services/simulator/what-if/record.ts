@@ -1,8 +1,8 @@
 import { formatWhen, type When } from "../../audit/when.js";
 import type { Effects } from "../../core/effects.js";
 import { InputError, present } from "../../core/errors.js";
-import { applyBatch } from "../../core/evolve/evolve.js";
 import type { Event, QueueSpec } from "../../core/messages.generated.js";
+import { applyBatch } from "../../core/replay.js";
 import { type State, takesWork } from "../../core/state.js";
 import { positionAt, readLog } from "../../platform/log/read.js";
 import { replayState } from "../../platform/log/snapshots.js";

@@ -63,22 +63,30 @@ export function readBatches(bytes: Buffer, cursor: Cursor, messages: Incoming[])
     // Past the leader epoch, the format and the checksum.
     const attributes = reader.skip(9).int16();
     const lastOffset = baseOffset + reader.int32();
-    // Past the times and the producer.
-    const count = reader.skip(30).int32();
+    // The batch's last time. On Heddle's topics the broker overwrites it with the time of the append.
+    const appendedAtMs = reader.skip(8).int64();
+    // Past the producer.
+    const count = reader.skip(14).int32();
     if (attributes & controlFlag) {
       // The end of a transaction takes up an offset, but is no message.
     } else if (attributes & compressionMask) {
       // Stored while the topic's compression.type was wrong. As a message without a value it becomes a dead letter.
       if (lastOffset >= cursor.next) messages.push({ topic, partition, offset: lastOffset, key: null, value: null });
     } else {
-      for (let left = count; left > 0; left--) readRecord(reader, baseOffset, cursor, messages);
+      for (let left = count; left > 0; left--) readRecord(reader, baseOffset, appendedAtMs, cursor, messages);
     }
     cursor.next = Math.max(cursor.next, lastOffset + 1);
     reader.at = end;
   }
 }
 
-function readRecord(reader: ByteReader, baseOffset: number, cursor: Cursor, messages: Incoming[]): void {
+function readRecord(
+  reader: ByteReader,
+  baseOffset: number,
+  appendedAtMs: number,
+  cursor: Cursor,
+  messages: Incoming[],
+): void {
   const end = reader.varint() + reader.at;
   // Past the attributes and the time delta.
   reader.skip(1).varint();
@@ -86,7 +94,7 @@ function readRecord(reader: ByteReader, baseOffset: number, cursor: Cursor, mess
   if (offset >= cursor.next) {
     const key = reader.bytes(reader.varint());
     const value = reader.bytes(reader.varint());
-    messages.push({ topic: cursor.topic, partition: cursor.partition, offset, key, value });
+    messages.push({ topic: cursor.topic, partition: cursor.partition, offset, key, value, appendedAtMs });
   }
   reader.at = end;
 }

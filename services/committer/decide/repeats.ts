@@ -1,0 +1,46 @@
+import { limits } from "../../core/limits.js";
+import type { Buried } from "../../core/state.js";
+import type { Context, Delivery, Refusal } from "./context.js";
+
+/**
+ * A submission, a registration or an admin call takes effect once, however often it is sent. A tombstone answers its
+ * repeats for a while, and a call that is old enough to have outlived its tombstone is refused.
+ */
+
+/** Twice the window, because a sender's clock may be ahead by a whole window. */
+const tombstoneKeptMs = 2 * limits.repeatWindowMs;
+
+/** For a call that is to be carried out however long it has waited for a committer. */
+export function checkAge({ state, draft }: Context, sentAtMs: number, { appendedAtMs }: Delivery): Refusal | null {
+  const cameInTime = appendedAtMs !== undefined && isWithinWindow(appendedAtMs - sentAtMs);
+  if (isWithinWindow(draft.timeMs - sentAtMs)) return null;
+  if (!cameInTime) return tooOld((appendedAtMs ?? draft.timeMs) - sentAtMs, "check the sender's clock");
+  // No tombstone is forgotten while nobody leads. But a leader may have forgotten one while it could not read this call.
+  if (sentAtMs > state.forgottenAtMs + limits.repeatWindowMs) return null;
+  return tooOld(draft.timeMs - sentAtMs, "the committer could not read it in time, and cannot tell if it is a repeat");
+}
+
+/** For a call that was meant for the cluster as it was then, and must not be carried out much later. */
+export function checkFreshness({ draft }: Context, sentAtMs: number): Refusal | null {
+  const ageMs = draft.timeMs - sentAtMs;
+  return isWithinWindow(ageMs) ? null : tooOld(ageMs, "it waited for a committer, or the sender's clock is wrong");
+}
+
+export function forgetOldTombstones({ state, draft, emit }: Context): void {
+  const throughMs = draft.clockMs - tombstoneKeptMs;
+  const hasOld = (tombstones: ReadonlyMap<string, Buried>): boolean =>
+    (tombstones.values().next().value?.sinceMs ?? Infinity) <= throughMs;
+  if (!hasOld(state.tombstones) && !hasOld(state.adminTombstones)) return;
+  draft.boundary();
+  emit({ type: "TombstonesForgotten", throughMs });
+}
+
+function isWithinWindow(ageMs: number): boolean {
+  return Math.abs(ageMs) <= limits.repeatWindowMs;
+}
+
+function tooOld(ageMs: number, advice: string): Refusal {
+  const when = `${Math.round(Math.abs(ageMs) / 60_000)} minutes ${ageMs > 0 ? "ago" : "from now"}`;
+  const message = `sentAtMs is ${when}, and at most ${limits.repeatWindowMs / 60_000} are allowed; ${advice}`;
+  return { reason: "TOO_OLD", message };
+}

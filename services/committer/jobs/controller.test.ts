@@ -1,0 +1,80 @@
+import { describe, expect, test } from "vitest";
+import { limits } from "../../core/limits.js";
+import { Bench, nodeSpec, ofType, placement } from "../leader.fixture.js";
+
+function running(request, nodes = ["n1"]) {
+  const bench = new Bench();
+  for (const node of new Set(nodes)) bench.join(node, nodeSpec({ cpuMilli: 1e8, memoryMiB: 1e8 }));
+  bench.submit("job", [{ id: "r", count: nodes.length, ...request }]);
+  bench.place(placement("job", "r", nodes));
+  return bench;
+}
+
+const types = ({ events }) => events.map(({ type }) => type);
+
+describe("the end of a job's container", () => {
+  test("costs one event if it completed", () => {
+    expect(types(running({}, ["n1", "n1"]).end(1))).toEqual(["ContainerEnded"]);
+  });
+
+  test("is followed in the log by each retry and its back-off, and at last by the job's failure", () => {
+    const bench = running({ retries: 2 });
+    for (const [container, delayMs] of [
+      [1, 1_000],
+      [2, 2_000],
+    ]) {
+      expect(bench.end(container, "FAILED").events[1]).toMatchObject({
+        type: "RetryScheduled",
+        container,
+        retry: { delayMs, failures: container, streak: container },
+      });
+      bench.failOver();
+      expect(types(bench.pass(delayMs - 1))).toEqual([]);
+      expect(types(bench.pass(1))).toEqual(["RequestRetried"]);
+      bench.place(placement("job", "r", ["n1"]));
+    }
+    const last = bench.end(3, "FAILED");
+    expect(types(last)).toEqual(["ContainerEnded", "RetryDeclined", "JobFailed", "ApplicationFinished"]);
+    expect(last.events.at(-1)).toMatchObject({ outcome: "FAILED", exitCode: 1 });
+  });
+
+  test("breaks its gang once, however many members the node had", () => {
+    const bench = running({ gang: "g" }, ["n1", "n1", "n2"]);
+    const { events, orders } = bench.admin({ type: "ForgetNode", node: "n1" });
+    expect(ofType(events, "GangBroken")).toMatchObject([{ retry: { delayMs: 0, failures: 0 } }]);
+    expect(orders).toMatchObject([{ node: "n2", orders: [{ type: "StopOrder", container: 3 }] }]);
+    expect(types(bench.end(3, "KILLED"))).toEqual(["ContainerEnded", "GangRetried"]);
+  });
+});
+
+test("a lost node's retries take as many batches as they need, and the next leader decides those that are left", () => {
+  const [application, count] = ["j".repeat(limits.idLength), 4_000];
+  const bench = new Bench();
+  bench.join("n1", nodeSpec({ cpuMilli: 1e8, memoryMiB: 1e8 }));
+  bench.submit(application, [{ id: "r", count }]);
+  bench.place(placement(application, "r", Array(count).fill("n1")));
+  const before = bench.log.length;
+  bench.admin({ type: "ForgetNode", node: "n1" });
+  expect(bench.log.length).toBeGreaterThan(before + 2);
+  expect(Math.max(...bench.log.map(({ bytes }) => bytes.length))).toBeLessThan(limits.batchBytes);
+
+  bench.log.length = before + 1;
+  bench.failOver();
+  bench.pass(0);
+  const events = bench.log.flatMap(({ batch }) => batch.events);
+  expect(ofType(events, "RetryScheduled")).toHaveLength(count);
+  expect(bench.state.applications.get(application).requests.get("r").open).toBe(count);
+});
+
+test("a rejection fails the job in the same batch", () => {
+  const bench = new Bench();
+  bench.submit("job", [{ id: "r" }]);
+  const rejection = { application: "job", request: "r", open: 1, reason: "COULD_NOT_PLACE_ON_NODE", message: "no" };
+  bench.propose({ rejections: [rejection] });
+  expect(bench.log.at(-1).batch.events).toMatchObject([
+    { type: "RequestRejected" },
+    { type: "JobFailed", message: "1 of r rejected: no" },
+    { type: "ProposalAnswered" },
+    { type: "ApplicationFinished", outcome: "FAILED" },
+  ]);
+});

@@ -1,0 +1,64 @@
+import { present } from "../../core/errors.js";
+import type { EndReason, Event, Retry } from "../../core/messages.generated.js";
+import { type EndedRun, firstOfGang, type LiveRequest, type Tries } from "../../core/state.js";
+import { failJob } from "./outcome.js";
+
+/** The retry policy: whether, and when, a job runs an ended container again. Changing it does not affect stored logs. */
+
+const firstBackOffMs = 1_000;
+const longestBackOffMs = 60_000;
+/** A run of this length starts the back-off afresh. */
+const healthyRunMs = 600_000;
+const indexesPerEvent = 20_000;
+
+/** The ends that count against a request's `retries`. The others are the cluster's doing, and are always retried. */
+const failures: ReadonlySet<EndReason> = new Set(["FAILED", "OUT_OF_MEMORY", "TIME_LIMIT"]);
+
+export function decideEnd(request: LiveRequest, run: EndedRun): Event[] {
+  const { application, spec, gang, cancelled } = request;
+  const about = { application: application.id, request: spec.id, container: run.container };
+  if (cancelled && run.reason === "COMPLETED") return [{ type: "RetryDeclined", ...about }];
+
+  const holder = firstOfGang(request);
+  const retry = cancelled ? null : nextRun(request, run, holder.tries?.get(gang === null ? run.index : 0));
+  const failure = retry === null && failures.has(run.reason) ? failJob(request, run.exitCode, describe(run)) : [];
+  if (gang !== null) {
+    const message = `member ${run.index} of ${spec.id} in its gang ended as ${run.reason}`;
+    return [{ type: "GangBroken", application: application.id, request: holder.spec.id, message, retry }, ...failure];
+  }
+  return [
+    retry === null ? { type: "RetryDeclined", ...about } : { type: "RetryScheduled", ...about, retry },
+    ...failure,
+  ];
+}
+
+/** When the request's next scheduled retry can be asked for. A gang's waits until its last member has ended. */
+export function retryDueMs({ gang, retries }: LiveRequest): number {
+  if (retries === null || gang?.requests.some(({ containers }) => containers.size > 0)) return Infinity;
+  let dueMs = Infinity;
+  for (const retryMs of retries.values()) dueMs = Math.min(dueMs, retryMs);
+  return dueMs;
+}
+
+/** Asks again for what is due, or for as much of it as one event holds. */
+export function retryNow(request: LiveRequest, clockMs: number): Event {
+  const about = { application: request.application.id, request: request.spec.id };
+  if (request.gang !== null) return { type: "GangRetried", ...about };
+  const due = [...present(request.retries, "the retries")].filter(([, dueMs]) => dueMs <= clockMs);
+  return { type: "RequestRetried", ...about, indexes: due.slice(0, indexesPerEvent).map(([index]) => index) };
+}
+
+function nextRun({ spec }: LiveRequest, { reason, ranMs }: EndedRun, tries: Tries | undefined): Retry | null {
+  const before = tries ?? { failures: 0, streak: 0 };
+  const failed = failures.has(reason);
+  if (failed && !spec.service && before.failures >= spec.retries) return null;
+  if (!failed && reason !== "COMPLETED") return { delayMs: 0, failures: before.failures, streak: before.streak };
+  const streak = ranMs >= healthyRunMs ? 1 : before.streak + 1;
+  const delayMs = Math.min(longestBackOffMs, firstBackOffMs * 2 ** (streak - 1));
+  return { delayMs, failures: before.failures + Number(failed), streak };
+}
+
+function describe({ request, index, reason, exitCode, message }: EndedRun): string {
+  const status = exitCode === null ? "" : ` with status ${exitCode}`;
+  return `index ${index} of ${request} ended as ${reason}${status}${message && `: ${message}`}`;
+}

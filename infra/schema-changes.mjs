@@ -107,6 +107,20 @@ export function breakingChanges(release, today) {
       faults.push(`${answer} has changed, so ${sent} must too, or its senders could not be told apart. Add a field.`);
     }
   }
+  for (const { path } of orderGaps(release, today)) {
+    const [ordered, asked] = ["StartOrder", "Request"].map((record) => fieldOf(today.named.get(record), path[0]));
+    if (
+      asked === undefined ||
+      !branchesOf(asked.type)
+        .map(nameOf)
+        .includes(nameOf(branchesOf(ordered.type).at(-1)))
+    ) {
+      faults.push(
+        `its agents cannot read ${path.join(".")} of a start order, and placement cannot tell who needs it. ` +
+          `Take ${path[0]} from a field of Request with that name and type, or mark the new field "dispensable": true`,
+      );
+    }
+  }
   return [...new Set(faults)].filter(Boolean).map((fault) => `against release ${release.version}: ${fault}`);
 }
 

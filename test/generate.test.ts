@@ -113,6 +113,24 @@ describe("against a release", () => {
     expect(generate()).toEqual({ status: 0, message: "" });
   });
 
+  test("demands that what an old agent lacks of a start order can be seen in the request", () => {
+    const write = (ordered, asked) => {
+      writeSchema([{ name: "order", type: record("StartOrder", [round, ...ordered]) }], null, "Assignments");
+      writeSchema([{ name: "request", type: record("Request", [round, ...asked]) }], null, "Ask");
+    };
+    write([], []);
+    generate("--release", "1.1.0");
+    write([added], []);
+    expect(generate().message).toMatch(/its agents cannot read added of a start order/);
+    write([{ ...added, dispensable: true }], []);
+    expect(generate().status).toBe(0);
+    write([added], [added]);
+    expect(generate().status).toBe(0);
+    expect(readFileSync(join(root, "services/core/order-gaps.generated.ts"), "utf8")).toContain(
+      '{"path":["added"],"default":0}',
+    );
+  });
+
   test("never replaces it, and notices an edit", () => {
     expect(generate("--release", "1.0.0").message).toMatch(/1.0.0\/ exists/);
     writeSchema([round, added], null, "Call");

@@ -58,10 +58,10 @@ class Topics:
 
     def receive(self) -> Record:
         message = self.consumer.poll(0.1)
-        if message is None or message.error() or message.key() != self.key:
+        mine = message is not None and not message.error() and message.key() == self.key
+        # A reply in another schema is for another program that has used this id.
+        if not mine or not message.value().startswith(REPLY_HEADER):
             return {"answers": [], "after": 0, "notices": []}
-        if not message.value().startswith(REPLY_HEADER):
-            sys.exit("a reply is in another schema than replies.avsc")
         return fastavro.schemaless_reader(io.BytesIO(message.value()[10:]), REPLY, return_record_name=True)
 
     def register(self) -> list[Record]:

@@ -1,3 +1,4 @@
+import { formatsTooOldFor } from "../core/agent-version.js";
 import { dominantShare } from "../core/amounts.js";
 import { suitable } from "../core/fit.js";
 import { type Application, builtInAlgorithms, type Container, type LiveRequest, type State } from "../core/state.js";
@@ -67,6 +68,7 @@ export function wanted({ request, pending, unit }: Member): number {
 export function isPlain({ request, promotion, application }: Unit): boolean {
   const { spec, gang, rules, counters, spread, opportunistic } = request;
   if (promotion !== null || gang !== null || spread !== null || opportunistic || spec.prefer !== null) return false;
+  if (formatsTooOldFor(spec).length > 0) return false;
   return spec.algorithm === "patient" && rules.length + counters.length + application.avoided.size === 0;
 }
 

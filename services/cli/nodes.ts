@@ -28,6 +28,7 @@ export async function listNodes(flags: ClusterFlags & { json?: boolean }): Promi
     node.containers,
     describeSize(node.opportunistic),
     node.queued || null,
+    node.version,
     Object.entries(node.attributes)
       .map(([name, value]) => `${name}=${value}`)
       .join(" "),
@@ -44,6 +45,7 @@ export async function listNodes(flags: ClusterFlags & { json?: boolean }): Promi
     "CONTAINERS",
     "OPPORTUNISTIC",
     "QUEUED",
+    "VERSION",
   ];
   console.log(table([...header, "ATTRIBUTES", "DRAIN"], rows));
   if (expiryPaused) say("many nodes fell silent at once, so none is declared lost for now");

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { Counter } from "prom-client";
-import type { DeadLetter } from "../core/messages.generated.js";
 import type { State } from "../core/state.js";
 import { type Bus, OffsetOutOfRangeError } from "../platform/bus/bus.js";
 import { type Clock, sleep, systemClock } from "../platform/clock.js";
@@ -12,6 +11,7 @@ import { type LoadOptions, loadState } from "../platform/log/snapshots.js";
 import type { Service, Telemetry } from "../platform/service.js";
 import { errorText } from "../platform/store/error-text.js";
 import type { Store } from "../platform/store/store.js";
+import { type UnreadableReporter, unreadableReporter } from "../platform/unreadable.js";
 import { Leader } from "./leader.js";
 import { observeCommitter } from "./metrics.js";
 import { Replica } from "./replica.js";
@@ -67,6 +67,7 @@ class RunningCommitter implements Committer {
   readonly #stopping = new AbortController();
   readonly #onEvent: ReturnType<typeof observeCommitter>;
   readonly #deadLetters: Counter;
+  readonly #reportUnreadable: UnreadableReporter;
   #replica: Replica;
   #current: { readonly leader: Leader; readonly term: Term } | null = null;
   #elected = false;
@@ -81,6 +82,7 @@ class RunningCommitter implements Committer {
       state: this.#replica.state,
       leader: this.leading() ? (this.#current?.leader ?? null) : null,
     }));
+    this.#reportUnreadable = unreadableReporter(options);
     this.#deadLetters = new Counter({
       name: "heddle_dead_letters_total",
       help: "Messages that could not be decoded.",
@@ -169,7 +171,10 @@ class RunningCommitter implements Committer {
         partitionCount: (topic) => bus.partitionCount(topic),
         newId,
         onEvent: this.#onEvent,
-        onDeadLetter: (letter) => this.#noteDeadLetter(letter),
+        onDeadLetter: (message, error) => {
+          this.#deadLetters.inc({ topic: message.topic });
+          this.#reportUnreadable(message, error);
+        },
       },
       nowOn(clock),
     );
@@ -183,11 +188,6 @@ class RunningCommitter implements Committer {
       this.#current = null;
       log.info("no longer leading");
     }
-  }
-
-  #noteDeadLetter({ topic, partition, offset, cause }: DeadLetter): void {
-    this.#deadLetters.inc({ topic });
-    this.#options.log.debug({ topic, partition, offset, cause }, "sent a message to dead-letters");
   }
 
   /** Resolves once the election stands so, or the committer is stopping. */

@@ -1,5 +1,6 @@
 import type { Policy, PolicyNode } from "../core/messages.generated.js";
 import { type Application, defaultQueueLimit, loadOf, type Node, type State, takesWork } from "../core/state.js";
+import { codecs } from "../platform/codec/codecs.js";
 import type { CommitterSettings } from "./settings.js";
 
 const policyNodes = 16;
@@ -64,7 +65,8 @@ export class Coordinator {
   #leastLoaded(): Node[] {
     const best: { node: Node; load: number }[] = [];
     for (const node of this.#state.nodes.values()) {
-      const load = takesWork(node) ? loadOf(node) : Infinity;
+      // A proxy orders its starts in its own schema, which an older agent could not read.
+      const load = takesWork(node) && node.orderFormat === codecs.Assignments.fingerprint ? loadOf(node) : Infinity;
       if (load >= (best[policyNodes - 1]?.load ?? Infinity)) continue;
       best.splice(best.findLastIndex((other) => other.load <= load) + 1, 0, { node, load });
       best.length = Math.min(best.length, policyNodes);

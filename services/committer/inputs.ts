@@ -1,8 +1,7 @@
 import { limits } from "../core/limits.js";
-import type { DeadLetter } from "../core/messages.generated.js";
 import { describeProblem, heartbeatProblem } from "../core/validation/index.js";
 import type { Incoming } from "../platform/bus/bus.js";
-import { codecs, DecodeError } from "../platform/codec/codecs.js";
+import { answerFormatOf, codecs, DecodeError } from "../platform/codec/codecs.js";
 import { decideAdmin } from "./decide/admin.js";
 import { decideCall } from "./decide/calls.js";
 import { type Context, clip } from "./decide/context.js";
@@ -10,8 +9,8 @@ import { expireMasters, expireNodes } from "./decide/expiry.js";
 import { decideHeartbeat } from "./decide/heartbeats.js";
 import { decideProposal } from "./decide/proposals.js";
 
-/** Decodes one message and decides on it. Returns the dead letter, if it cannot be decoded. */
-export function decideInput(context: Context, message: Incoming): DeadLetter | null {
+/** Decodes one message and decides on it. If it becomes a dead letter instead, returns the cause. */
+export function decideInput(context: Context, message: Incoming): DecodeError | null {
   const { draft } = context;
   const { topic, partition, offset } = message;
   const exactlyOnce = topic === "requests" || topic === "admin";
@@ -24,7 +23,7 @@ export function decideInput(context: Context, message: Incoming): DeadLetter | n
     const letter = { topic, partition, offset, timeMs: draft.timeMs, cause };
     draft.outputs.others.push({ topic: "dead-letters", key: null, value: codecs.DeadLetter.encode(letter) });
     if (exactlyOnce) draft.open();
-    return letter;
+    return error;
   } finally {
     if (exactlyOnce) draft.cover(topic, partition, offset);
   }
@@ -41,8 +40,10 @@ function route(context: Context, { topic, partition, value, appendedAtMs }: Inco
     if (topic === "requests" && context.masterLiveness.markerReturned(round, partition, clockMs))
       expireMasters(context);
   } else if (topic === "requests") {
+    context.senderFormat = answerFormatOf.Call(value);
     decideCall(context, codecs.Call.decode(value), { bytes, appendedAtMs });
   } else if (topic === "admin") {
+    context.senderFormat = answerFormatOf.AdminCall(value);
     decideAdmin(context, codecs.AdminCall.decode(value), { bytes, appendedAtMs });
   } else if (bytes > mostBytes) {
     throw new DecodeError(`the message has ${bytes} bytes, and at most ${mostBytes} are allowed`);
@@ -55,6 +56,7 @@ function route(context: Context, { topic, partition, value, appendedAtMs }: Inco
     const heartbeat = codecs.Heartbeat.decode(value);
     const problem = heartbeatProblem(heartbeat);
     if (problem !== null) throw new DecodeError(`invalid heartbeat: ${describeProblem(problem)}`);
+    context.senderFormat = answerFormatOf.Heartbeat(value);
     decideHeartbeat(context, heartbeat);
   }
 }

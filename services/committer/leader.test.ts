@@ -57,7 +57,12 @@ describe("batches", () => {
     expect(killed.orders.flatMap(({ orders }) => orders)).toHaveLength(2_000);
     expect(bench.state.containers.size).toBe(2_000);
     const lost = bench.admin({ type: "ForgetNode", node: "n1" });
-    expect(lost.events.map(({ type }) => type)).toEqual(["NodeLost", "NodeForgotten", "ApplicationFinished"]);
+    expect(lost.events.map(({ type }) => type)).toEqual([
+      "NodeLost",
+      "NodeForgotten",
+      "AdminCallAnswered",
+      "ApplicationFinished",
+    ]);
   });
 
   test("nothing leaves before its append, which is offered unchanged while the next is decided", () => {

@@ -1,9 +1,9 @@
 import type { Effects } from "../core/effects.js";
 import { present } from "../core/errors.js";
-import type { DeadLetter, Event } from "../core/messages.generated.js";
+import type { Event } from "../core/messages.generated.js";
 import type { State } from "../core/state.js";
 import type { Incoming, Outgoing, Source, Topic } from "../platform/bus/bus.js";
-import { codecs } from "../platform/codec/codecs.js";
+import { codecs, type DecodeError } from "../platform/codec/codecs.js";
 import type { StoredBatch } from "../platform/store/store.js";
 import { Coordinator } from "./coordinator.js";
 import type { Context } from "./decide/context.js";
@@ -47,7 +47,7 @@ export interface LeaderOptions {
   newId(): string;
   /** Sees each event as it is decided, before it is durable: for metrics and log lines. */
   onEvent?(event: Event, state: State): void;
-  onDeadLetter?(letter: DeadLetter): void;
+  onDeadLetter?(message: Incoming, error: DecodeError): void;
   /** For a simulation, which is then spared a state of its own. */
   readonly observer?: Observer | undefined;
   /** For a simulation in which nobody would read them. */
@@ -108,6 +108,7 @@ export class Leader {
       watches: new WeakMap(),
       awaitingCall: new Map(),
       lastProposals: new Map(),
+      senderFormat: codecs.Reply.fingerprint,
       emit: (event) => this.#emit(event),
     };
     this.#timers = new Timers(this.#context);
@@ -143,8 +144,8 @@ export class Leader {
     for (const message of messages) {
       this.#timers.jobs.decideEnds();
       this.#draft.boundary();
-      const letter = decideInput(this.#context, message);
-      if (letter !== null) this.#options.onDeadLetter?.(letter);
+      const error = decideInput(this.#context, message);
+      if (error !== null) this.#options.onDeadLetter?.(message, error);
     }
     this.#timers.run();
     this.#context.orders.sendSlices();

@@ -69,7 +69,7 @@ export class OrderBacklog {
 
   /** The node's entry in the batch's output, for what is not an order. */
   tell(node: Node): OrdersDraft {
-    return this.#draft.outputs.tell(node.name, node.incarnation, this.sentThrough(node));
+    return this.#draft.outputs.tell(node.name, node.incarnation, this.sentThrough(node), node.orderFormat);
   }
 
   /** Takes an order that an event has just given. */
@@ -78,7 +78,7 @@ export class OrderBacklog {
     const bytes = orderBytes(order);
     const direct = bytes <= directOrderBytes && outputs.directOrderBytes + bytes <= directBytesPerBatch;
     if (direct && !this.#lags.has(node)) {
-      const entry = outputs.tell(node.name, node.incarnation, order.number - 1);
+      const entry = outputs.tell(node.name, node.incarnation, order.number - 1, node.orderFormat);
       entry.orders.push(order);
       entry.through = order.number;
       outputs.directOrderBytes += bytes;

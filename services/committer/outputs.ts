@@ -2,12 +2,13 @@ import type { Answer, Instruction, NodeOrders, Notice, Order, Policy } from "../
 import { type Application, none } from "../core/state.js";
 import type { Outgoing } from "../platform/bus/bus.js";
 import { partitionOf } from "../platform/bus/partition.js";
-import { codecs } from "../platform/codec/codecs.js";
+import { codecs, type Format } from "../platform/codec/codecs.js";
 import { fullMessageBytes, inChunks, nodeOrdersBytes, orderBytes } from "./message-size.js";
 
 /** What one application is told. It may take many messages. */
 export interface ReplyDraft {
   readonly application: string;
+  readonly format: Format;
   readonly answers: Answer[];
   /** The number of the notice before the first of `notices`. */
   readonly after: number;
@@ -15,8 +16,9 @@ export interface ReplyDraft {
   policy: Policy | null;
 }
 
-/** What one node is told. The fields are those of `NodeOrders`. */
+/** What one node is told. But for the format that it reads, the fields are those of `NodeOrders`. */
 export interface OrdersDraft {
+  readonly format: Format;
   readonly node: string;
   readonly incarnation: number;
   readonly after: number;
@@ -27,7 +29,7 @@ export interface OrdersDraft {
   instruction: Instruction;
 }
 
-/** What leaves once one batch is durable, gathered into few messages: one per application, one per partition of nodes. */
+/** What leaves once one batch is durable, gathered into few messages: one per application, one per partition and format of nodes. */
 export class Outputs {
   readonly replies: ReplyDraft[] = [];
   readonly others: Outgoing[] = [];
@@ -42,28 +44,29 @@ export class Outputs {
   }
 
   notice(application: Application, notice: Notice): void {
-    this.reply(application.id, application.lastNotice - 1).notices.push(notice);
+    this.reply(application.id, application.lastNotice - 1, application.replyFormat).notices.push(notice);
   }
 
   /** The reply whose next notice would follow `lastNotice`. */
-  reply(application: string, lastNotice: number): ReplyDraft {
+  reply(application: string, lastNotice: number, format: Format): ReplyDraft {
     const open = this.#replyTo.get(application);
-    if (open !== undefined && open.after + open.notices.length === lastNotice) return open;
-    return this.startReply(application, lastNotice, []);
+    if (open?.format === format && open.after + open.notices.length === lastNotice) return open;
+    return this.startReply(application, lastNotice, format, []);
   }
 
-  startReply(application: string, after: number, notices: Notice[]): ReplyDraft {
-    const draft = { application, answers: [], after, notices, policy: null };
+  startReply(application: string, after: number, format: Format, notices: Notice[]): ReplyDraft {
+    const draft = { application, format, answers: [], after, notices, policy: null };
     this.replies.push(draft);
     this.#replyTo.set(application, draft);
     return draft;
   }
 
   /** The entry for a node whose next order would follow `lastOrder`. */
-  tell(node: string, incarnation: number, lastOrder: number): OrdersDraft {
+  tell(node: string, incarnation: number, lastOrder: number, format: Format): OrdersDraft {
     const open = this.#ordersFor.get(node);
-    if (open?.incarnation === incarnation && open.through === lastOrder) return open;
+    if (open?.incarnation === incarnation && open.through === lastOrder && open.format === format) return open;
     const draft: OrdersDraft = {
+      format,
       node,
       incarnation,
       after: lastOrder,
@@ -80,18 +83,21 @@ export class Outputs {
 
   /** The messages for the `assignments` topic. */
   encodeOrders(partitions: number, queueLimit: number): Outgoing[] {
-    const byPartition = new Map<number, NodeOrders[]>();
+    const byPartition = new Map<number, Map<Format, NodeOrders[]>>();
     for (const draft of this.#orders) {
       const partition = partitionOf(draft.node, partitions);
-      const list = byPartition.get(partition) ?? [];
-      byPartition.set(partition, list);
+      const byFormat = byPartition.get(partition) ?? new Map<Format, NodeOrders[]>();
+      const list = byFormat.get(draft.format) ?? [];
+      byPartition.set(partition, byFormat.set(draft.format, list));
       list.push(...splitOrders(draft, queueLimit));
     }
     const messages: Outgoing[] = [];
-    for (const [partition, list] of byPartition) {
-      for (const nodes of inChunks(list, nodeOrdersBytes)) {
-        const value = codecs.Assignments.encode({ nodes, localStarts: none });
-        messages.push({ topic: "assignments", key: null, partition, value });
+    for (const [partition, byFormat] of byPartition) {
+      for (const [format, list] of byFormat) {
+        for (const nodes of inChunks(list, nodeOrdersBytes)) {
+          const value = codecs.Assignments.encodeAs(format, { nodes, localStarts: none });
+          messages.push({ topic: "assignments", key: null, partition, value });
+        }
       }
     }
     return messages;

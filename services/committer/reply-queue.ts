@@ -102,7 +102,7 @@ export class ReplyQueue {
       bytes += size;
     }
     const firstNotice = Math.max(0, from - answerCount);
-    const value = codecs.Reply.encode({
+    const value = codecs.Reply.encodeAs(draft.format, {
       application,
       answers: draft.answers.slice(from, to),
       after: draft.after + firstNotice,

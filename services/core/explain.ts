@@ -1,6 +1,6 @@
 import { type Amounts, add, lacking, nothing } from "./amounts.js";
 import { createRequest } from "./evolve/requests.js";
-import { largeEnough, type Misfit, matchesWhere, preferred } from "./fit.js";
+import { agentUnderstands, largeEnough, type Misfit, matchesWhere, preferred } from "./fit.js";
 import type { Request } from "./messages.generated.js";
 import type { Application, LiveRequest, Node, State } from "./state.js";
 import { addTo } from "./tags.js";
@@ -42,7 +42,10 @@ export function whyNeverFits(state: State, spec: Request): string | null {
   const { fitting, text } = takeCensus(
     state,
     (node) =>
-      matchesWhere(state, request, node) ?? preferred(state, request, node) ?? largeEnough(state, request, node),
+      matchesWhere(state, request, node) ??
+      preferred(state, request, node) ??
+      agentUnderstands(state, request, node) ??
+      largeEnough(state, request, node),
   );
   if (fitting === 0) return text;
   const resource = spec.gang === null ? null : lacking(state.total, nothing(), sizeOfGang([request]));

@@ -1,3 +1,4 @@
+import { unsupportedBy } from "./agent-version.js";
 import { type Amounts, empty, lacking } from "./amounts.js";
 import { atMaxPerNode, atMaxPerRack, disturbedBy, isSoft, keepsRule } from "./constraints.js";
 import { chooseDevices, devicesHaveRoom, namesDevices } from "./devices.js";
@@ -40,6 +41,11 @@ export const preferred: Filter = (state, { spec }, node) =>
 export const notAvoided: Filter = (_state, { application: { avoided } }, node) =>
   avoided.size > 0 && avoided.has(node.name) ? { reason: "WRONG_NODE", text: "are avoided by its master" } : null;
 
+export const agentUnderstands: Filter = (_state, { spec }, { orderFormat, version }) => {
+  const lost = unsupportedBy(orderFormat, spec);
+  return lost === null ? null : { reason: "WRONG_NODE", text: `run Heddle ${version}, which lacks \`${lost}\`` };
+};
+
 export const largeEnough: Filter = (_state, request, node) => {
   const resource = lacking(node.capacity, empty, request.size);
   return resource === null ? null : { reason: "NO_ROOM", text: `are too small in ${resource}` };
@@ -67,6 +73,7 @@ export const suitable: Filter = (state, request, node) =>
   matchesWhere(state, request, node) ??
   preferred(state, request, node) ??
   notAvoided(state, request, node) ??
+  agentUnderstands(state, request, node) ??
   largeEnough(state, request, node);
 
 export const keepsConstraints: Filter = (state, request, node) =>

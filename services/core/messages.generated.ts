@@ -240,7 +240,7 @@ export type InputTopic = "requests" | "admin";
 export interface InputOffset {
   /** Without the prefix. */
   readonly topic: InputTopic;
-  /** The partition. */
+  /** The partition. Release 0.1.0 has an int here, so it refuses these batches, whose newer fields it would drop without a word. */
   readonly partition: number;
   /** The first offset that the log does not cover. */
   readonly next: number;
@@ -330,15 +330,23 @@ export interface NodeJoined {
   readonly incarnation: number;
   /** What it is. */
   readonly spec: NodeSpec;
+  /** Of Heddle, in its agent. */
+  readonly version: string;
+  /** The fingerprint of the Assignments schema that its agent reads. */
+  readonly orderFormat: string;
 }
 
-/** A live node's agent described it differently. Its containers stay. */
+/** A live node's agent described it differently, or is of another version. Its containers stay. */
 export interface NodeChanged {
   readonly type: "NodeChanged";
   /** Its name. */
   readonly node: string;
   /** What it is now. */
   readonly spec: NodeSpec;
+  /** Of Heddle, in its agent. */
+  readonly version: string;
+  /** The fingerprint of the Assignments schema that its agent reads. */
+  readonly orderFormat: string;
 }
 
 /** A node is gone. Each container on it ends as NODE_LOST, or with the reason it was already being stopped for. */
@@ -401,6 +409,8 @@ export interface ApplicationOpened {
   readonly nonce: string;
   /** The master's timeout; null for a job. */
   readonly timeoutMs: (null | number);
+  /** The fingerprint of the Reply schema that its notices are written in. */
+  readonly replyFormat: string;
 }
 
 /** A master registered for an open application, and fenced the attempt before. */
@@ -416,6 +426,8 @@ export interface AttemptStarted {
   readonly nonce: string;
   /** How many nonces the application remembers: the opening call's, and those of its latest attempts. */
   readonly noncesKept: number;
+  /** The fingerprint of the Reply schema that its notices are written in. */
+  readonly replyFormat: string;
 }
 
 /** An Allocate was taken. The events that it caused follow. */
@@ -879,6 +891,8 @@ export interface Described {
   readonly type: "Described";
   /** The description. */
   readonly spec: NodeSpec;
+  /** Of Heddle, in its agent. */
+  readonly version: string;
 }
 
 /** A container's process was spawned. */
@@ -1650,6 +1664,10 @@ export interface SavedNode {
   readonly lastOrder: number;
   /** Its reports of local grants up to this number are dealt with. */
   readonly settledReports: number;
+  /** Of Heddle, in its agent. */
+  readonly version: string;
+  /** The fingerprint of the Assignments schema that its agent reads. */
+  readonly orderFormat: string;
 }
 
 /** The order of the racks and of their members, which differs from that of the nodes. */
@@ -1724,6 +1742,8 @@ export interface SavedApplication {
   readonly failure: (null | SavedFailure);
   /** Null unless it is ending. */
   readonly stopping: (null | SavedApplicationStop);
+  /** The fingerprint of the Reply schema that its notices are written in. */
+  readonly replyFormat: string;
 }
 
 /** A notice that no master has acknowledged, oldest first. */

@@ -1,6 +1,6 @@
 // Generated from schemas/ by `make generate`. Do not edit.
 
-/** A place in a start order, named by its fields, where an older agent reads less than today's. */
+/** A place in a start order, and in the request that it comes from, where an older agent reads less than today's. */
 export type OrderGap =
   /** The agent lacks the field, and acts as if it had this value. */
   | { readonly path: readonly string[]; readonly default: unknown }

@@ -5,9 +5,7 @@ import { type Container, firstOfGang, type Node, none, type State } from "./stat
 
 /** Orders are derived from the state, so that a lost one can be made again without having been kept. */
 
-type Startable = Pick<Container, "id" | "request" | "index" | "gpus" | "opportunistic" | "launch" | "startOrder">;
-
-export function startOrder(container: Startable): StartOrder {
+export function startOrder(container: Container): StartOrder {
   const { request, index } = container;
   const { application, spec, gang } = request;
   const tries = firstOfGang(request).tries?.get(gang === null ? index : 0);
@@ -65,7 +63,7 @@ export function stillMatters(state: State, order: Order): boolean {
   return order.type !== "StartOrder" || container.stopping === null || isLocalContainer(container.id);
 }
 
-function rendezvousOf({ request, index }: Startable): Rendezvous | null {
+function rendezvousOf({ request, index }: Container): Rendezvous | null {
   if (!request.gang?.rendezvous) return null;
   const before = request.gang.requests.slice(0, request.gang.requests.indexOf(request));
   return { rank: before.reduce((sum, { spec }) => sum + spec.count, index), ...request.gang.rendezvous };

@@ -94,6 +94,10 @@ export interface Node {
   readonly ordinal: number;
   incarnation: number;
   spec: NodeSpec;
+  /** Of Heddle, in its agent. */
+  version: string;
+  /** The codec's name for the format of `Assignments` that its agent reads. */
+  orderFormat: string;
   rack: Rack;
   /** With `node` and `rack`. */
   attributes: ReadonlyMap<string, string>;
@@ -146,6 +150,8 @@ export interface Application {
   sequence: number;
   /** This attempt's latest refused Allocates, by sequence, so that a repeat gets the first outcome. */
   readonly refusals: Map<number, { readonly reason: CallRefusal; readonly message: string }>;
+  /** The codec's name for the format of `Reply` that the opener of the current attempt reads. */
+  replyFormat: string;
   lastNotice: number;
   /** The last notices, which no master has acknowledged. Null for a job that no master has registered for. */
   outbox: Notice[] | null;

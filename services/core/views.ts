@@ -65,6 +65,8 @@ export interface NodeView {
   readonly rack: string;
   readonly host: string;
   readonly url: string | null;
+  /** Of Heddle, in its agent. */
+  readonly version: string;
   readonly attributes: Readonly<Record<string, string>>;
   readonly state: NodeState;
   /** The author is null for the node's health check. The deadline is null if there is none, or it has passed. */

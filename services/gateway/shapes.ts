@@ -56,6 +56,7 @@ export const nodeShape = named<views.NodeView>(
     rack: text,
     host: text,
     url: text.nullable(),
+    version: text,
     attributes: z.record(text, text),
     state: z.enum(["ALIVE", "DRAINING", "DRAINED", "LOST"]),
     drain: z.object({ author: text.nullable(), message: text, deadlineAtMs: whole.nullable() }).nullable(),

@@ -1,5 +1,6 @@
 import { limits } from "../core/limits.js";
 import type { LocalStart, NodeOrders, Order, Report } from "../core/messages.generated.js";
+import { heddleVersion } from "../platform/version.js";
 import { type AgentEffect, type AgentInput, type AgentSettings, agentDefaults, type Ending } from "./agent-steps.js";
 import { inTheWay } from "./displacement.js";
 import { type Entry, type Held, Ledger, type StopReason, tombstoneLimit } from "./ledger.js";
@@ -248,7 +249,7 @@ export class Agent {
   }
 
   private describe(): void {
-    this.report({ type: "Described", spec: this.settings.spec });
+    this.report({ type: "Described", spec: this.settings.spec, version: heddleVersion });
     this.pulse.greet(this.nowMs);
   }
 

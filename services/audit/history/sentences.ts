@@ -25,7 +25,7 @@ const sentences: Sentences = {
   ExpiryResumed: () => "silent nodes are declared lost again",
 
   NodeJoined: ({ node, spec }) => `node ${node} joined ${nodeOf(spec)}`,
-  NodeChanged: ({ node, spec }) => `node ${node} is now in ${nodeOf(spec)}`,
+  NodeChanged: ({ node, spec, version }) => `node ${node} is now in ${nodeOf(spec)}, on Heddle ${version}`,
   NodeLost: ({ node, message }, on) => `node ${node} was lost${hitting(on)}${because(message)}`,
   NodeForgotten: ({ node, author }) =>
     author === null ? `node ${node} was lost for so long that it left the list` : `${author} forgot node ${node}`,

@@ -46,6 +46,7 @@ export interface Node extends Place {
   readonly name: string;
   rack: Place;
   rackName: string;
+  orderFormat: string;
   attributes: Map<string, string>;
   capacity: Tally<string>;
   readonly used: Tally<string>;

@@ -3,6 +3,7 @@ import { type Books, type Container, type Demand, known, type Node, openBooks, r
 import { endContainer, grant, promote, setExecution, stopApplication, stopContainer } from "./containers.js";
 import { addRequests, changeOpen, demandOf, forgetRequests, noteIfIdle, openApplication } from "./demands.js";
 import { describeNode, joinNode, loseNode } from "./nodes.js";
+import { checkAgent } from "./rules.js";
 
 /** Takes the events in order, and throws a Violation at the first that breaks a rule. */
 export class Examiner {
@@ -38,6 +39,7 @@ export class Examiner {
         endContainer(books, this.#container(event.container));
         break;
       case "ContainerLaunched":
+        checkAgent(this.#container(event.container), event.launch);
         this.#container(event.container).launched = true;
         break;
       case "ContainersStopped":
@@ -107,7 +109,7 @@ export class Examiner {
         joinNode(books, event);
         break;
       case "NodeChanged":
-        describeNode(books, this.#node(event.node), event.spec);
+        describeNode(books, this.#node(event.node), event);
         break;
       case "NodeLost":
         loseNode(books, this.#node(event.node));

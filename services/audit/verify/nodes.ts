@@ -1,8 +1,9 @@
-import type { NodeJoined, NodeSpec } from "../../core/messages.generated.js";
+import type { NodeChanged, NodeJoined } from "../../core/messages.generated.js";
 import { type Books, emptyPlace, enter, type Node, recount, sizeOf, Violation } from "./books.js";
 import { endContainer } from "./containers.js";
 
-export function joinNode(books: Books, { node: name, spec }: NodeJoined): void {
+export function joinNode(books: Books, event: NodeJoined): void {
+  const { node: name } = event;
   const before = books.nodes.get(name);
   if (before?.lost === false) throw new Violation("consistency", `node ${name} joins while it is alive`);
   const node: Node = {
@@ -11,6 +12,7 @@ export function joinNode(books: Books, { node: name, spec }: NodeJoined): void {
     name,
     rack: emptyPlace(),
     rackName: "",
+    orderFormat: "",
     attributes: new Map(),
     capacity: new Map(),
     used: new Map(),
@@ -21,14 +23,15 @@ export function joinNode(books: Books, { node: name, spec }: NodeJoined): void {
     counted: false,
   };
   books.nodes.set(name, node);
-  describeNode(books, node, spec);
+  describeNode(books, node, event);
 }
 
-export function describeNode(books: Books, node: Node, spec: NodeSpec): void {
+export function describeNode(books: Books, node: Node, { spec, orderFormat }: NodeJoined | NodeChanged): void {
   const { lost } = node;
   for (const container of node.containers) enter(books, container, -1);
   node.lost = true;
   recount(books, node);
+  node.orderFormat = orderFormat;
   node.rackName = spec.rack;
   node.rack = books.racks.get(spec.rack) ?? emptyPlace();
   books.racks.set(spec.rack, node.rack);

@@ -1,6 +1,7 @@
+import { unsupportedBy } from "../../core/agent-version.js";
 import type { Constraint, Target } from "../../core/expressions/syntax.js";
 import { satisfies } from "../../core/expressions/where.js";
-import type { Share } from "../../core/messages.generated.js";
+import type { Launch, Share } from "../../core/messages.generated.js";
 import { type Application, type Books, type Container, carriersIn, type Place, Violation } from "./books.js";
 
 /** What a grant or a promotion must keep. Each check sees the books as they are just before the container counts. */
@@ -12,6 +13,7 @@ export function checkGrant(books: Books, container: Container): void {
   const { demand, node } = container;
   const { spec, where, constraint } = demand;
   checkNodeState(container);
+  checkAgent(container, spec.launch);
   if (where !== null && !satisfies(where, node.attributes)) fail("where", container, `fails \`${spec.where}\``);
   if (!isPreferred(books, container)) fail("preference", container, "is not in a place that its request allows");
   if (demand.application.avoided.has(node.name)) fail("avoided", container, "is on a node that its master avoids");
@@ -31,6 +33,12 @@ export function checkGrant(books: Books, container: Container): void {
   }
   if (container.guaranteed) checkGuarantee(books, container);
   else checkCapacity(container);
+}
+
+/** What an order format lacks is a fact of the schemas, so the scheduler and the verifier share the table. */
+export function checkAgent(container: Container, launch: Launch | null): void {
+  const lost = unsupportedBy(container.node.orderFormat, { ...container.demand.spec, launch });
+  if (lost !== null) fail("version", container, `needs ${lost}, which its node's agent cannot read`);
 }
 
 export function checkPromotion(books: Books, container: Container): void {

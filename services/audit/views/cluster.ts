@@ -58,6 +58,7 @@ export function nodeView(state: State, node: Node): NodeView {
     rack: spec.rack,
     host: spec.host,
     url: spec.url,
+    version: node.version,
     attributes: Object.fromEntries(spec.attributes.map(({ name, value }) => [name, value])),
     state: stateOf(node),
     drain: drain && {

@@ -1,3 +1,4 @@
+import { unsupportedBy } from "../../core/agent-version.js";
 import { localContainerId } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
 import type { Allocate, LocalGrant } from "../../core/messages.generated.js";
@@ -126,9 +127,12 @@ function containerProblem(state: State, application: Application, body: Allocate
   }
   if (launched.length === 0) return null;
   const seen = new Set<number>();
-  for (const id of launched) {
-    if (seen.has(id) || state.containers.get(id)?.launch) return `container ${id} has already been launched`;
+  for (const { container: id, launch } of body.launch) {
+    const lease = state.containers.get(id);
+    if (seen.has(id) || lease?.launch) return `container ${id} has already been launched`;
     seen.add(id);
+    const lost = lease && unsupportedBy(lease.node.orderFormat, { ...lease.request.spec, launch });
+    if (lost) return `container ${id} is on ${lease.node.name}, whose Heddle ${lease.node.version} lacks ${lost}`;
   }
   return null;
 }

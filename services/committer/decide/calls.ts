@@ -5,7 +5,7 @@ import type { Application, State, Tombstone } from "../../core/state.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
 import { checkRequests, findQueue, withTimeLimits } from "./admission.js";
 import { applyAllocate, checkAllocate } from "./allocate.js";
-import { answer, type Context, clip, type Delivery, type Refusal } from "./context.js";
+import { answer, type Context, clip, type Delivery, type Refusal, replyToCaller } from "./context.js";
 import { resendNotices, sendRegistered } from "./registered.js";
 import { checkAge } from "./repeats.js";
 
@@ -39,7 +39,7 @@ export function decideCall(context: Context, call: Call, delivery: Delivery): vo
   }
   const live = call.proxy === null ? undefined : state.applications.get(call.application);
   if (live?.user === call.user) {
-    draft.outputs.reply(live.id, live.lastNotice).policy = coordinator.policyFor(live, draft.clockMs);
+    replyToCaller(context, live.id).policy = coordinator.policyFor(live, draft.clockMs);
   }
 }
 
@@ -79,7 +79,16 @@ function open(context: Context, call: Call, body: Register | Submit): Refusal | 
 
   const settings = { ...body.settings, name: body.settings.name || id, queue: queue.path };
   const timeoutMs = body.type === "Register" ? body.timeoutMs : null;
-  context.emit({ type: "ApplicationOpened", application: id, user, settings, nonce: body.nonce, timeoutMs });
+  const replyFormat = context.senderFormat;
+  context.emit({
+    type: "ApplicationOpened",
+    application: id,
+    user,
+    settings,
+    nonce: body.nonce,
+    timeoutMs,
+    replyFormat,
+  });
   if (body.type === "Submit") {
     context.emit({ type: "RequestsAdded", application: id, requests: withTimeLimits(queue, body.requests) });
     answer(context, id, { type: "Accepted", nonce: body.nonce, attempt: 1, sequence: 0 });
@@ -105,7 +114,16 @@ function registerAgain(
       return;
     }
     const { id, user, attempt } = application;
-    context.emit({ type: "AttemptStarted", application: id, user, attempt: attempt + 1, nonce, noncesKept });
+    const replyFormat = context.senderFormat;
+    context.emit({
+      type: "AttemptStarted",
+      application: id,
+      user,
+      attempt: attempt + 1,
+      nonce,
+      noncesKept,
+      replyFormat,
+    });
   }
   welcome(context, application, body);
 }

@@ -1,9 +1,12 @@
 import type { Answer, CallRefusal, Event } from "../../core/messages.generated.js";
 import type { Application, Node, State } from "../../core/state.js";
+import type { Format } from "../../platform/codec/codecs.js";
+import { olderFormat } from "../../platform/codec/releases.js";
 import type { Coordinator } from "../coordinator.js";
 import type { Draft } from "../draft.js";
 import type { Liveness } from "../liveness.js";
 import type { OrderBacklog } from "../order-backlog.js";
+import type { ReplyDraft } from "../outputs.js";
 import type { ReplyQueue } from "../reply-queue.js";
 import type { CommitterSettings } from "../settings.js";
 
@@ -22,6 +25,8 @@ export interface Context {
   readonly awaitingCall: Map<Node, number>;
   /** By allocator, the number of its last proposal. */
   readonly lastProposals: Map<string, number>;
+  /** The format in which the sender of the call or heartbeat that is being decided reads replies or orders. */
+  senderFormat: Format;
   /** Logs the event and applies it to the state. */
   emit(event: Event): void;
 }
@@ -46,8 +51,18 @@ export interface Refusal {
   readonly message: string;
 }
 
-export function answer({ state, draft }: Context, application: string, ...answers: Answer[]): void {
-  draft.outputs.reply(application, state.applications.get(application)?.lastNotice ?? 0).answers.push(...answers);
+export function answer(context: Context, application: string, ...answers: Answer[]): void {
+  replyToCaller(context, application).answers.push(...answers);
+}
+
+export function replyToCaller(context: Context, application: string): ReplyDraft {
+  const live = context.state.applications.get(application);
+  return context.draft.outputs.reply(application, live?.lastNotice ?? 0, callerFormat(context, live));
+}
+
+/** An application's master reads every reply under its key, so a newer caller is answered in the master's format. */
+export function callerFormat({ senderFormat }: Context, application: Application | undefined): Format {
+  return olderFormat("Reply", senderFormat, application?.replyFormat ?? senderFormat);
 }
 
 /** Text from a message that failed its checks can be of any length. */

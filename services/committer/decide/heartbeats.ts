@@ -1,7 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
+import { unsupportedBy } from "../../core/agent-version.js";
 import { addToDigest } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
-import type { Heartbeat, Instruction, LocalStartTaken, ProcessEnded, Report } from "../../core/messages.generated.js";
+import type {
+  Described,
+  Heartbeat,
+  Instruction,
+  LocalStartTaken,
+  ProcessEnded,
+  Report,
+} from "../../core/messages.generated.js";
 import type { Container, Node } from "../../core/state.js";
 import { DecodeError } from "../../platform/codec/codecs.js";
 import { orderTimeoutMs } from "../order-backlog.js";
@@ -49,7 +57,7 @@ function identify(context: Context, heartbeat: Heartbeat): Node | null {
   const { state, settings, draft } = context;
   const { node: name, incarnation, applied, acknowledged, reports } = heartbeat;
   const instruct = (instruction: Instruction): null => {
-    draft.outputs.tell(name, incarnation, applied).instruction = instruction;
+    draft.outputs.tell(name, incarnation, applied, context.senderFormat).instruction = instruction;
     return null;
   };
   const node = state.nodes.get(name);
@@ -65,7 +73,8 @@ function identify(context: Context, heartbeat: Heartbeat): Node | null {
     if (context.nodeLiveness.silenceMs(node) <= settings.nodeTimeoutMs / 3) return instruct("NAME_TAKEN");
     context.emit({ type: "NodeLost", node: name, message: "a new agent has taken its name" });
   }
-  context.emit({ type: "NodeJoined", node: name, incarnation, spec: first.spec });
+  const { spec, version } = first;
+  context.emit({ type: "NodeJoined", node: name, incarnation, spec, version, orderFormat: context.senderFormat });
   const joined = state.nodes.get(name) as Node;
   // The verdict of an earlier agent's health check says nothing about this one.
   if (joined.drain?.author === null) context.emit({ type: "NodeUndrained", node: name, author: null });
@@ -129,8 +138,7 @@ function applyReport(context: Context, node: Node, report: Report): void {
   const { name } = node;
   switch (report.type) {
     case "Described":
-      if (!isDeepStrictEqual(report.spec, node.spec))
-        context.emit({ type: "NodeChanged", node: name, spec: report.spec });
+      describe(context, node, report);
       break;
     case "HealthChanged":
       if (report.problem !== null && node.drain === null) {
@@ -153,6 +161,24 @@ function applyReport(context: Context, node: Node, report: Report): void {
     }
     case "LocalStartTaken":
       break;
+  }
+}
+
+/** An agent describes its node at each start, so this is where an upgrade shows. */
+function describe(context: Context, node: Node, { spec, version }: Described): void {
+  const orderFormat = context.senderFormat;
+  const sameAgent = version === node.version && orderFormat === node.orderFormat;
+  if (sameAgent && isDeepStrictEqual(spec, node.spec)) return;
+  context.emit({ type: "NodeChanged", node: node.name, spec, version, orderFormat });
+  if (sameAgent) return;
+  // An older agent in place of a newer one must not run what it could read only in part.
+  for (const container of node.containers.toArray()) {
+    if (container.startedAtMs !== null || container.launch === null) continue;
+    const lost = unsupportedBy(orderFormat, { ...container.request.spec, launch: container.launch });
+    if (lost === null) continue;
+    const message = `its node went back to Heddle ${version}, which lacks ${lost}`;
+    end(context, container, { reason: "NODE_LOST", exitCode: null, message });
+    context.draft.boundary();
   }
 }
 

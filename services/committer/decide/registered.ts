@@ -2,7 +2,7 @@ import { acknowledgedNotices } from "../../core/evolve/notices.js";
 import type { HeldContainer, OpenRequest, Registered } from "../../core/messages.generated.js";
 import { type Application, type Container, phaseOf } from "../../core/state.js";
 import { inChunks } from "../message-size.js";
-import type { Context } from "./context.js";
+import { type Context, callerFormat, replyToCaller } from "./context.js";
 
 /** A master that is further behind asks again. */
 const mostNoticesResent = 50_000;
@@ -11,9 +11,9 @@ const shortReplyItems = 100;
 
 /** Answers a Register. While a recap is on its way the call is not answered, and the master repeats it. */
 export function sendRegistered(context: Context, application: Application, nonce: string): void {
-  const { draft, replies } = context;
+  const { replies } = context;
   if (replies.hasRecap(application.id)) return;
-  const reply = draft.outputs.reply(application.id, application.lastNotice);
+  const reply = replyToCaller(context, application.id);
   for (const page of registeredPages(application, nonce)) reply.answers.push(page);
   resendNotices(context, application);
   const long = application.live + application.waiting.size > shortReplyItems;
@@ -21,11 +21,13 @@ export function sendRegistered(context: Context, application: Application, nonce
 }
 
 /** Sends the notices that the master has not acknowledged again, unless a recap is on its way. */
-export function resendNotices({ draft, replies }: Context, application: Application): void {
+export function resendNotices(context: Context, application: Application): void {
+  const { draft, replies } = context;
   if (replies.hasRecap(application.id)) return;
   const notices = application.outbox?.slice(0, mostNoticesResent) ?? [];
   if (notices.length === 0) return;
-  const reply = draft.outputs.startReply(application.id, acknowledgedNotices(application), notices);
+  const format = callerFormat(context, application);
+  const reply = draft.outputs.startReply(application.id, acknowledgedNotices(application), format, notices);
   if (notices.length > shortReplyItems) replies.noteRecap(reply);
 }
 

@@ -26,10 +26,11 @@ export async function loadNode(context: Context): Promise<View> {
     api.get<Page<ContainerView>>(["containers"], { at, node: name, cursor: address.query.cursor, limit: pageLength }),
     loadEvents(context, { node: name }),
   ]);
-  const { rack, host, attributes, drain, devices, queued } = node;
+  const { rack, host, version, attributes, drain, devices, queued } = node;
   const summary = facts({
     Rack: link(["nodes"], rack, { rack }),
     Host: host,
+    Version: version,
     "Drained by": drain && `${drain.author ?? "its health check"}${drain.message && `: ${drain.message}`}`,
     "Containers end at": !!drain?.deadlineAtMs && clock(drain.deadlineAtMs),
     "Use of each GPU": devices.map((usedMilli) => percent(usedMilli / 1000)).join(" · "),

@@ -35,6 +35,7 @@ export function openApplication(state: State, event: ApplicationOpened): Applica
     nonces: [event.nonce],
     sequence: 0,
     refusals: new Map(),
+    replyFormat: event.replyFormat,
     lastNotice: 0,
     outbox: timeoutMs === null ? null : [],
     requests: new Map(),
@@ -55,6 +56,7 @@ export function openApplication(state: State, event: ApplicationOpened): Applica
 export function startAttempt(state: State, event: AttemptStarted): void {
   const application = applicationOf(state, event.application);
   application.attempt = event.attempt;
+  application.replyFormat = event.replyFormat;
   application.sequence = 0;
   application.refusals.clear();
   application.outbox ??= [];

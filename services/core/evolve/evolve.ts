@@ -97,7 +97,7 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       joinNode(state, event);
       break;
     case "NodeChanged":
-      describeNode(state, nodeOf(state, event.node), event.spec, effects);
+      describeNode(state, nodeOf(state, event.node), event, effects);
       break;
     case "NodeLost":
       loseNode(state, nodeOf(state, event.node), event.message, effects);

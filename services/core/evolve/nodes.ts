@@ -3,7 +3,7 @@ import { NodeContainers } from "../container-index.js";
 import { deviceCount } from "../devices.js";
 import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
-import type { NodeJoined, NodeSpec } from "../messages.generated.js";
+import type { NodeChanged, NodeJoined } from "../messages.generated.js";
 import { occupyContainer } from "../occupancy.js";
 import { type Drain, type Node, none, type Rack, type State } from "../state.js";
 import { recount, setCounted } from "./cluster-size.js";
@@ -15,12 +15,15 @@ export function nodeOf(state: State, name: string): Node {
 }
 
 /** A node that comes back keeps its drain. */
-export function joinNode(state: State, { node: name, incarnation, spec }: NodeJoined): Node {
+export function joinNode(state: State, event: NodeJoined): Node {
+  const { node: name, incarnation, spec, version, orderFormat } = event;
   const node: Node = state.nodes.get(name) ?? {
     name,
     ordinal: state.nextOrdinal++,
     incarnation,
     spec,
+    version,
+    orderFormat,
     rack: rackNamed(state, spec.rack),
     attributes: new Map(),
     capacity: nothing(),
@@ -42,16 +45,19 @@ export function joinNode(state: State, { node: name, incarnation, spec }: NodeJo
   node.lostSinceMs = null;
   node.lastOrder = 0;
   node.settledReports = 0;
-  describeNode(state, node, spec, {});
+  describeNode(state, node, event, {});
   return node;
 }
 
-export function describeNode(state: State, node: Node, spec: NodeSpec, effects: Effects): void {
+export function describeNode(state: State, node: Node, event: NodeJoined | NodeChanged, effects: Effects): void {
+  const { spec } = event;
   dropHeldRoom(state, node, effects);
   for (const container of node.containers) occupyContainer(container, -1);
   setCounted(state, node, false);
   if (node.rack.name !== spec.rack) leaveRack(state, node);
   node.spec = spec;
+  node.version = event.version;
+  node.orderFormat = event.orderFormat;
   node.rack = rackNamed(state, spec.rack);
   node.rack.nodes.add(node);
   node.attributes = new Map(spec.attributes.map(({ name, value }) => [name, value]))

@@ -41,12 +41,12 @@ export function requestSpec(id, changes = {}) {
 export function nodeJoined(node, rack = "r1") {
   const capacity = { cpuMilli: 1e6, memoryMiB: 1e6, gpuMilli: 2000, named: [{ name: "seats", amount: 1e3 }] };
   const spec = { rack, host: node, url: null, capacity, attributes: [{ name: "ssd", value: "true" }] };
-  return { type: "NodeJoined", node, incarnation: 1, spec };
+  return { type: "NodeJoined", node, incarnation: 1, spec, version: "1.0.0", orderFormat: "first" };
 }
 
 export function applicationOpened(application, { user = "ann", queue = "root.default", timeoutMs = null } = {}) {
   const settings = { name: 'é\n"', queue, priority: 0, tags: ["nightly"] };
-  return { type: "ApplicationOpened", application, user, settings, nonce: "first", timeoutMs };
+  return { type: "ApplicationOpened", application, user, settings, nonce: "first", timeoutMs, replyFormat: "first" };
 }
 
 /** Gives the events of one decision at a time, which refer to things that exist but need not fit. */
@@ -105,7 +105,7 @@ export function randomEvents(seed) {
     if (known === undefined) return [joined];
     if (known.lostSinceMs !== null) return [joined, joined, { type: "NodeForgotten", node, author: null }];
     return [
-      { type: "NodeChanged", node, spec: joined.spec },
+      { type: "NodeChanged", node, spec: joined.spec, version: "2.0.0", orderFormat: "second" },
       { type: "NodeLost", node, message: text() },
       { type: "LocalReportsSettled", node, through: below(99) },
       { type: "NodeUndrained", node, author: null },
@@ -138,6 +138,7 @@ export function randomEvents(seed) {
         attempt: chosen.attempt + 1,
         nonce: text(),
         noncesKept: 3,
+        replyFormat: "second",
       }),
       {
         type: "CallRefused",

@@ -120,8 +120,8 @@ export class Restorer {
   }
 
   #node({ type, ...own }: SavedNode): void {
-    const { name, incarnation, spec } = own;
-    const node = joinNode(this.#state, { type: "NodeJoined", node: name, incarnation, spec });
+    const { name, incarnation, spec, version, orderFormat } = own;
+    const node = joinNode(this.#state, { type: "NodeJoined", node: name, incarnation, spec, version, orderFormat });
     setCounted(this.#state, node, own.counted);
     restoreFields(node, { ...own, drain: own.drain && { ...own.drain } });
     this.#nodes.set(node.ordinal, node);
@@ -139,8 +139,16 @@ export class Restorer {
   }
 
   #application({ type, keepsNotices, ...own }: SavedApplication): void {
-    const { id, user, settings, timeoutMs } = own;
-    const opened = { type: "ApplicationOpened", application: id, user, settings, timeoutMs, nonce: "" } as const;
+    const { id, user, settings, timeoutMs, replyFormat } = own;
+    const opened = {
+      type: "ApplicationOpened",
+      application: id,
+      user,
+      settings,
+      timeoutMs,
+      replyFormat,
+      nonce: "",
+    } as const;
     restoreFields(openApplication(this.#state, opened), {
       ...own,
       nonces: [...own.nonces],

@@ -53,7 +53,7 @@ function attributeProblem({ name, value }: Attribute): Problem | null {
 function reportProblem(report: Report): Problem | null {
   switch (report.type) {
     case "Described":
-      return at("spec", specProblem(report.spec));
+      return at("spec", specProblem(report.spec)) ?? at("version", lineProblem(report.version, limits.nameLength));
     case "ProcessStarted":
       return (
         at("container", containerProblem(report.container)) ??

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { createCodec } from "./codec.js";
 import { codecs, DecodeError } from "./codecs.js";
+import { compile } from "./compile.js";
 import { fingerprintOf } from "./fingerprint.js";
 import { anyValue, foreignEncoder, varint } from "./messages.fixture.js";
 import { releases } from "./releases.js";
@@ -32,6 +33,12 @@ describe.each(releases())("release $version", ({ fingerprints, definitions }) =>
     });
     fc.assert(property, { seed: 8, numRuns: 100 });
   });
+});
+
+test("release 0.1.0 refuses today's batches, whose newer fields it would drop unseen", () => {
+  const [first] = releases();
+  const reader = compile(resolvedSchema("Batch", first.definitions()));
+  expect(() => reader.createResolver(codecs.Batch.avroType)).toThrow(/cannot read "long" as "int"/);
 });
 
 describe("a message that has changed", () => {

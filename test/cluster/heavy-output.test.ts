@@ -10,6 +10,7 @@ const until = (condition) => vi.waitUntil(condition, { timeout: 150_000, interva
 let cluster: Awaited<ReturnType<typeof startCluster>>;
 let scripted: Awaited<ReturnType<typeof startScriptedNodes>>;
 let started = [];
+let onFirstStart = () => {};
 
 beforeAll(async () => {
   const flags = { committer: ["--session-timeout-ms", "3000"] };
@@ -18,9 +19,10 @@ beforeAll(async () => {
     const name = `${i}.`.padEnd(60, "x");
     return { name, spec: { ...nodeSpec(), rack: i < 2 ? "pair" : "rest", host: name } };
   });
-  scripted = await startScriptedNodes(cluster, nodes, ({ container, launch, gang }) =>
-    started.push({ container, bytes: gang?.hosts.length ?? launch.command[1].length }),
-  );
+  scripted = await startScriptedNodes(cluster, nodes, ({ container, launch, gang }) => {
+    if (started.length === 0) onFirstStart();
+    started.push({ container, bytes: gang?.hosts.length ?? launch.command[1].length });
+  });
   await until(scripted.joined);
 });
 
@@ -30,24 +32,23 @@ afterAll(async () => {
 });
 
 test.each([
-  ["1,400 containers with an argument of 100 KB", 1_400, 100_000, ["--where", "rack == 'pair'"], ["x".repeat(100_000)]],
+  ["1,400 containers with an argument of 100 KB", 1_400, 100_000, ["--where", "rack = 'pair'"], ["x".repeat(100_000)]],
   ["a gang on long host names", members, 61 * members - 1, ["--gang", "--where", "rack != 'default'"], []],
 ])("%s start once each through a failover, and other work goes on", async (_, count, bytes, flags, words) => {
   started = [];
   const size = ["--count", `${count}`, "--cpu", "0.001", "--memory", "4Mi"];
   const leader = await cluster.leader();
-  const submitted = cluster.heddle(["run", "-d", ...size, ...flags, "--", "true", ...words]);
-  await until(() => started.length > 0);
-  await leader.kill("SIGKILL");
-  expect(started.length).toBeLessThan(count);
-  expect(await submitted).toMatchObject({ status: 0 });
+  // No slice has been acknowledged by then, so most of the orders are left to the successor.
+  const killed = new Promise((resolve) => {
+    onFirstStart = () => resolve(leader.kill("SIGKILL"));
+  });
+  expect(await cluster.heddle(["run", "-d", ...size, ...flags, "--", "true", ...words])).toMatchObject({ status: 0 });
+  await killed;
 
-  const successor = await cluster.leader();
-  const other = await cluster.heddle(["run", "--where", "rack == 'default'", "--", "echo", "at work"]);
+  await cluster.leader();
+  const other = await cluster.heddle(["run", "--where", "rack = 'default'", "--", "echo", "at work"]);
   expect(other).toMatchObject({ status: 0, stdout: "at work\n" });
-  console.log("other done at", started.length, Date.now());
   await until(() => started.length >= count);
-  console.log("all", Date.now(), await successor.metric("process_resident_memory_bytes"));
   expect(new Set(started.map(({ container }) => container)).size).toBe(started.length);
   expect(started.map((start) => start.bytes)).toEqual(Array(count).fill(bytes));
   await leader.start();

@@ -32,7 +32,7 @@ export function openDataFolder(path: string): DataFolder {
       work: make("work", 0o711),
       logs: make("logs"),
       artifacts: make("artifacts"),
-      release: lockFolder(root, "agent"),
+      release: lock(make("lock"), root),
     };
   } catch (error) {
     if (error instanceof InputError) throw error;
@@ -44,21 +44,14 @@ export function openDataFolder(path: string): DataFolder {
  * The lock is a row of numbered links, of which the last names the holder. Making the next link is atomic, so of two
  * agents that find the holder dead only one succeeds it.
  */
-export function lockFolder(root: string, rival: string): () => void {
-  const folder = join(root, "lock");
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
+function lock(folder: string, root: string): () => void {
   const turns = readdirSync(folder).map(Number).filter(Number.isInteger);
   const last = Math.max(0, ...turns);
   const holder: ProcessIdentity | null = last > 0 ? JSON.parse(readlinkSync(join(folder, `${last}`))) : null;
   if (holder && isAlive(holder)) {
-    throw new InputError(`another ${rival} (process ${holder.pid}) is using ${root}. Give each its own data folder.`);
+    throw new InputError(`another agent (process ${holder.pid}) is using ${root}. Give each its own data folder.`);
   }
-  try {
-    symlinkSync(JSON.stringify(identify(process.pid)), join(folder, `${last + 1}`));
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-    return lockFolder(root, rival);
-  }
+  symlinkSync(JSON.stringify(identify(process.pid)), join(folder, `${last + 1}`));
   for (const turn of turns) if (turn < last) rmSync(join(folder, `${turn}`), { force: true });
   return () => symlinkSync("null", join(folder, `${last + 2}`));
 }

@@ -2,7 +2,6 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { isPassing } from "../../services/client/errors.js";
 import type { Client, Master } from "../../services/client/index.js";
 import * as todaysLibrary from "../../services/client/index.js";
 import { until } from "../support/cluster.js";
@@ -155,7 +154,8 @@ export class Load {
         this.#unanswered--;
         return;
       } catch (error) {
-        if (!(error instanceof this.#library.HeddleError && isPassing(error))) throw error;
+        if (!(error instanceof this.#library.HeddleError && ["UNREACHABLE", "UNAVAILABLE"].includes(error.reason)))
+          throw error;
         await sleep(500);
       }
     }

@@ -30,6 +30,9 @@ export function serverSettings(index, all, dataFolder) {
     "log.cleaner.dedupe.buffer.size": 8 * 1024 * 1024,
     "offsets.topic.num.partitions": 1,
     "offsets.topic.replication.factor": Math.min(all.length, 3),
+    "transaction.state.log.num.partitions": 1,
+    "transaction.state.log.replication.factor": Math.min(all.length, 3),
+    "transaction.state.log.min.isr": 1,
   };
 }
 

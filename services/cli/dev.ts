@@ -7,7 +7,7 @@ import { Client } from "../client/client.js";
 import { startCommitter } from "../committer/committer.js";
 import { InputError } from "../core/errors.js";
 import { startGateway } from "../gateway/gateway.js";
-import { openDataFolder } from "../node/data-folder.js";
+import { lockFolder } from "../node/data-folder.js";
 import { detectMachine, type Machine } from "../node/machine.js";
 import { startNode } from "../node/node.js";
 import type { NodeOptions } from "../node/node-options.js";
@@ -52,7 +52,9 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   if (machine.gpuProblem) log.warn(`no GPUs are offered: ${machine.gpuProblem}`);
   const slices = slice(machine, flags);
 
-  const folder = await claimFolder(resolve(dataFolder(flags)));
+  const folder = await makeFolder(resolve(dataFolder(flags)));
+  // Two on one folder would take the log from each other. The lock ends with the process.
+  lockFolder(folder, "heddle dev");
   const key = await createKey(join(folder, "key"));
   const storeUrl = `sqlite:${join(folder, "log.db")}`;
   const store = await openStore(storeUrl);
@@ -102,14 +104,13 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   return { done: Promise.race(services.map(({ done }) => done)), ready, stop: async () => {} };
 }
 
-/** Makes the folder private, and stops here if another `heddle dev` has it: two would take the log from each other. */
-async function claimFolder(folder: string): Promise<string> {
+/** A new folder is private. */
+async function makeFolder(folder: string): Promise<string> {
   try {
     if ((await mkdir(folder, { recursive: true })) !== undefined) await chmod(folder, 0o700);
   } catch (error) {
     throw new InputError(`--data: cannot use ${folder} (${(error as NodeJS.ErrnoException).code})`);
   }
-  openDataFolder(nodeFolder(folder, "node1")).release();
   return folder;
 }
 

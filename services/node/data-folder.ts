@@ -32,7 +32,7 @@ export function openDataFolder(path: string): DataFolder {
       work: make("work", 0o711),
       logs: make("logs"),
       artifacts: make("artifacts"),
-      release: lock(make("lock"), root),
+      release: lockFolder(root, "agent"),
     };
   } catch (error) {
     if (error instanceof InputError) throw error;
@@ -44,14 +44,21 @@ export function openDataFolder(path: string): DataFolder {
  * The lock is a row of numbered links, of which the last names the holder. Making the next link is atomic, so of two
  * agents that find the holder dead only one succeeds it.
  */
-function lock(folder: string, root: string): () => void {
+export function lockFolder(root: string, rival: string): () => void {
+  const folder = join(root, "lock");
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
   const turns = readdirSync(folder).map(Number).filter(Number.isInteger);
   const last = Math.max(0, ...turns);
   const holder: ProcessIdentity | null = last > 0 ? JSON.parse(readlinkSync(join(folder, `${last}`))) : null;
   if (holder && isAlive(holder)) {
-    throw new InputError(`another agent (process ${holder.pid}) is using ${root}. Give each its own data folder.`);
+    throw new InputError(`another ${rival} (process ${holder.pid}) is using ${root}. Give each its own data folder.`);
   }
-  symlinkSync(JSON.stringify(identify(process.pid)), join(folder, `${last + 1}`));
+  try {
+    symlinkSync(JSON.stringify(identify(process.pid)), join(folder, `${last + 1}`));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    return lockFolder(root, rival);
+  }
   for (const turn of turns) if (turn < last) rmSync(join(folder, `${turn}`), { force: true });
   return () => symlinkSync("null", join(folder, `${last + 2}`));
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { createServer, Socket } from "node:net";
 import kafkajs from "kafkajs";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { collect, eventually, message, numbered, standFor, textsOf } from "../../services/platform/bus/bus.fixture.js";
 import { OffsetOutOfRangeError } from "../../services/platform/bus/bus.js";
 import { createTopics } from "../../services/platform/bus/kafka/create-topics.js";
@@ -44,6 +44,24 @@ test("reads what another client compressed, and a message without a value", asyn
   const messages = [{ value: "a", headers: { trace: "1" } }, { value: null }, { value: "c" }];
   await producer.send({ topic: `${kafka.prefix}admin`, compression: kafkajs.CompressionTypes.GZIP, messages });
   await eventually(() => expect(textsOf(received)).toEqual(["a", null, "c"]));
+});
+
+test("fetches a batch again that was damaged on the way", async () => {
+  const kafka = await freshKafka();
+  const bus = await openBus(kafka);
+  await bus.send([message("admin", "the only copy")]);
+  // The broker names its own address to clients, so the damage is done where sockets hand over their data.
+  const { push } = Socket.prototype;
+  let damaged = 0;
+  const spy = vi.spyOn(Socket.prototype, "push").mockImplementation(function (chunk) {
+    const at = damaged < 2 ? (chunk?.indexOf("the only copy") ?? -1) : -1;
+    if (at >= 0) chunk[at + damaged++] ^= 1;
+    return push.call(this, chunk);
+  });
+  onTestFinished(() => spy.mockRestore());
+  const { received } = await collect(bus, "admin", 0);
+  await eventually(() => expect(textsOf(received)).toEqual(["the only copy"]));
+  expect(damaged).toBe(2);
 });
 
 test("a recreated input topic ends its readers and changes the identity", async () => {

@@ -1,4 +1,4 @@
-// Heddle's defaults on a broker with Kafka's own group settings, through a killed leader and an outage.
+// Heddle's defaults on a broker with Kafka's own group settings, with transactions, a killed leader and an outage.
 import { spawn } from "node:child_process";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startKafka } from "../../infra/kafka/cluster.mjs";
@@ -12,7 +12,7 @@ import {
   textsOf,
 } from "../../services/platform/bus/bus.fixture.js";
 import { createTopics } from "../../services/platform/bus/kafka/create-topics.js";
-import { openBus } from "./support.js";
+import { foreignClient, openBus } from "./support.js";
 
 let kafka: Awaited<ReturnType<typeof startKafka>>;
 let options: { brokers: string[]; prefix: string };
@@ -44,6 +44,34 @@ function spawnElector() {
 test("says what to do when the broker does not allow the session", async () => {
   const { subscription } = await standFor(await openBus({ ...options, sessionTimeoutMs: 1_000 }));
   await expect(subscription.done).rejects.toThrow("--session-timeout-ms");
+});
+
+test("reads only what transactions committed, in order, from any offset", async () => {
+  const bus = await openBus(options);
+  const { received } = await collect(bus, "admin");
+  const transactional = (transactionalId) =>
+    foreignClient("producer", options, {
+      transactionalId,
+      idempotent: true,
+      retry: { retries: 20 },
+    });
+  const [ann, bob] = [await transactional("ann"), await transactional("bob")];
+  const write = (transaction, value) => transaction.send({ topic: `${options.prefix}admin`, messages: [{ value }] });
+
+  const [aborted, committed] = [await ann.transaction(), await bob.transaction()];
+  await write(aborted, "aborted 1");
+  await write(committed, "committed");
+  await bus.send([message("admin", "plain")]);
+  await write(aborted, "aborted 2");
+  await committed.commit();
+  await aborted.abort();
+  const again = await ann.transaction();
+  await write(again, "committed later");
+  await again.commit();
+
+  await eventually(() => expect(textsOf(received)).toEqual(["committed", "plain", "committed later"]));
+  const fromWithin = await collect(bus, "admin", 3);
+  await eventually(() => expect(textsOf(fromWithin.received)).toEqual(["committed later"]));
 });
 
 test("a killed leader is replaced, and everything resumes after the broker is killed", async () => {

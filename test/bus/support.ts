@@ -11,9 +11,9 @@ export async function openBus(options: KafkaOptions) {
 }
 
 /** kafkajs's own admin client or producer: someone else who uses the brokers. */
-export async function foreignClient(kind: "admin" | "producer", { brokers }: KafkaOptions) {
+export async function foreignClient(kind: "admin" | "producer", { brokers }: KafkaOptions, options = {}) {
   const kafka = new kafkajs.Kafka({ brokers: [...brokers], logLevel: 0, connectionTimeout: 30_000 });
-  const client = kafka[kind]({ createPartitioner: kafkajs.Partitioners.DefaultPartitioner });
+  const client = kafka[kind]({ createPartitioner: kafkajs.Partitioners.DefaultPartitioner, ...options });
   await client.connect();
   onTestFinished(() => client.disconnect());
   return client;

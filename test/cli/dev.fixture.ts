@@ -47,6 +47,18 @@ export async function startDev(...flags: string[]) {
       await dev.ended;
       dev = await launch();
     },
+    /** Stops it, and starts several at once in its place. Returns how those that gave up ended. */
+    async restartTogether(count: number) {
+      dev.child.kill();
+      await dev.ended;
+      const all = Array.from({ length: count }, () => start("dev --port 0 --nodes 2", ...flags));
+      await until(() => all.every(({ child, output }) => output.stdout.includes("http://") || child.exitCode !== null));
+      const [running, ...surplus] = all.filter(({ child }) => child.exitCode === null);
+      const gaveUp = all.filter(({ child }) => child.exitCode !== null);
+      for (const { child } of surplus) child.kill();
+      dev = running ?? dev;
+      return Promise.all(gaveUp.map(({ ended }) => ended));
+    },
     async stop() {
       dev.child.kill();
       await dev.ended;

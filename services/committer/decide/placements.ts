@@ -9,6 +9,7 @@ import { roomBytes } from "../../core/proposal-size.js";
 import { firstOfGang, type Gang, gangOf, type LiveRequest, none, type Spot, type State } from "../../core/state.js";
 import { addTo } from "../../core/tags.js";
 import { type Context, clip } from "./context.js";
+import { reject } from "./rejections.js";
 
 /** How a proposal's placements are checked: each against the state as it is now, never against a version. */
 
@@ -90,11 +91,9 @@ function decideGang(context: Context, gang: Gang, placements: readonly Placement
   const hostsBytes = accepted.reduce((sum, { node }) => sum + node.spec.host.length + 1, -1);
   if (hostsBytes > limits.gangHostsBytes) {
     for (const placement of placements) refuse(placement, "PLACEMENT", "NO_DEMAND", placement.nodes.length);
-    rejectGang(
-      context,
-      gang,
-      `its members' host names take ${hostsBytes} bytes, and the limit is ${limits.gangHostsBytes}`,
-    );
+    const message = `its members' host names take ${hostsBytes} bytes, and the limit is ${limits.gangHostsBytes}`;
+    const { request } = accepted[0] as Spot;
+    reject(context, request, { open: request.open, reason: "COULD_NOT_SCHEDULE_ON_NODE", message });
     return;
   }
   context.draft.makeRoom(roomBytes(placements) + grantBytes * accepted.length + brokeBytesPerGang);
@@ -109,14 +108,6 @@ function decideGang(context: Context, gang: Gang, placements: readonly Placement
   const port = gangPorts.first + (hashText(application.id, state.nextContainer) % gangPorts.count);
   context.emit({ type: "GangFormed", application: application.id, request: spec.id, port });
   context.draft.boundary();
-}
-
-function rejectGang({ draft, emit }: Context, gang: Gang, message: string): void {
-  for (const { application, spec, open: count } of gang.requests) {
-    const about = { application: application.id, request: spec.id };
-    emit({ type: "RequestRejected", ...about, count, reason: "COULD_NOT_SCHEDULE_ON_NODE", message });
-  }
-  draft.boundary();
 }
 
 /** Each accepted spot stays occupied, so that the next is checked with it in place. The caller undoes that. */

@@ -14,12 +14,12 @@ import type {
 import { afterPreemptions, applyPlan, checkPreemption, type Plan } from "../../core/preemption.js";
 import { roomBytes, victimsBytes } from "../../core/proposal-size.js";
 import { refreshShares } from "../../core/shares.js";
-import { firstOfGang, gangOf, type LiveRequest, type Spot, type State } from "../../core/state.js";
+import { firstOfGang, type LiveRequest, type Spot, type State } from "../../core/state.js";
 import { addTo } from "../../core/tags.js";
 import { idProblem } from "../../core/validation/index.js";
-import { failJob } from "../jobs/outcome.js";
 import { type Context, clip } from "./context.js";
 import { decidePlacements, findRequest, isOneUnit, type Refuse } from "./placements.js";
+import { reject } from "./rejections.js";
 
 /** After so many refusals a rejection stands, or a busy cluster would keep a strict request waiting for ever. */
 const mostStaleRejections = 3;
@@ -145,13 +145,5 @@ function decideRejection(context: Context, rejection: Rejection, roomFreed: bool
     refuse(rejection, "REJECTION", "STALE", rejection.open);
     return;
   }
-  const { application, reason } = rejection;
-  for (const member of gangOf(request)) {
-    const count = member.gang === null ? Math.min(member.open, rejection.open) : member.open;
-    const message = member === request ? clip(rejection.message, limits.messageLength) : "its gang was rejected";
-    context.emit({ type: "RequestRejected", application, request: member.spec.id, count, reason, message });
-    for (const event of failJob(member, null, `${count} of ${member.spec.id} rejected: ${message}`))
-      context.emit(event);
-  }
-  context.draft.boundary();
+  reject(context, request, rejection);
 }

@@ -2,7 +2,7 @@
 // versions have no topic ids, the only sign that a topic was deleted and made again. Topic names are ASCII.
 import { ByteReader, ByteWriter } from "./bytes.js";
 import { type Exchange, ownExchange } from "./kafkajs.js";
-import { batchHeaderBytes, type OutgoingRecord, writeBatch } from "./record-batch.js";
+import { type AbortedTransaction, batchHeaderBytes, type OutgoingRecord, writeBatch } from "./record-batch.js";
 
 const produceApi = { apiName: "Produce", apiKey: 0, apiVersion: 7 };
 const metadataApi = { apiName: "Metadata", apiKey: 3, apiVersion: 10 };
@@ -12,6 +12,7 @@ export const fetchApi = { apiName: "Fetch", apiKey: 1, apiVersion: 13 };
 /** Room for a request's fixed fields, or for those of one topic and partition. */
 const fieldBytes = 64;
 const allReplicas = -1;
+const readCommitted = 1;
 const fetchBytes = 4 * 1024 * 1024;
 const partitionFetchBytes = 1024 * 1024;
 
@@ -80,7 +81,13 @@ export interface FetchPart {
 export interface FetchResult {
   readonly clientSideThrottleTime: number;
   readonly errorCode: number;
-  readonly partitions: { topicId: string; partition: number; errorCode: number; batches: Buffer | null }[];
+  readonly partitions: readonly {
+    readonly topicId: string;
+    readonly partition: number;
+    readonly errorCode: number;
+    readonly aborted: readonly AbortedTransaction[];
+    readonly batches: Buffer | null;
+  }[];
 }
 
 export function fetch(parts: readonly FetchPart[], waitMs: number): Exchange<FetchResult> {
@@ -88,8 +95,8 @@ export function fetch(parts: readonly FetchPart[], waitMs: number): Exchange<Fet
   const byTopic = groupBy(parts, (part) => part.topicId);
   // Not a replica; answer at the first byte.
   writer.noTags().int32(-1).int32(waitMs).int32(1).int32(fetchBytes);
-  // Read uncommitted, or one producer's open transaction would hold back a whole partition. No fetch session.
-  writer.int8(0).int32(0).int32(-1).compactLength(byTopic.size);
+  // No fetch session.
+  writer.int8(readCommitted).int32(0).int32(-1).compactLength(byTopic.size);
   for (const [topicId, partitions] of byTopic) {
     writer.bytes(Buffer.from(topicId, "hex")).compactLength(partitions.length);
     for (const { partition, next } of partitions) {
@@ -107,9 +114,9 @@ export function fetch(parts: readonly FetchPart[], waitMs: number): Exchange<Fet
       const topicId = reader.uuid();
       return reader.structures(() => {
         const [partition, errorCode] = [reader.int32(), reader.int16()];
-        // Past three offsets, the aborted transactions and the preferred replica.
-        reader.skip(24).structures(() => reader.skip(16));
-        return { topicId, partition, errorCode, batches: reader.skip(4).bytes(reader.compactLength()) };
+        // Past three offsets, and after the aborted transactions past the preferred replica.
+        const aborted = reader.skip(24).structures(() => ({ producerId: reader.int64(), firstOffset: reader.int64() }));
+        return { topicId, partition, errorCode, aborted, batches: reader.skip(4).bytes(reader.compactLength()) };
       });
     });
     return { clientSideThrottleTime, errorCode, partitions: partitions.flat() };

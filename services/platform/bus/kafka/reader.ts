@@ -4,7 +4,7 @@ import { type Incoming, OffsetOutOfRangeError, type Source, type Subscription } 
 import { createLifetime } from "../lifetime.js";
 import type { Cluster } from "./cluster.js";
 import { Dispatcher } from "./dispatcher.js";
-import { errorCodes, partitionError } from "./errors.js";
+import { errorCodes, PassingError, partitionError } from "./errors.js";
 import type { Layout } from "./layout.js";
 import { answerTimeoutMs, Links } from "./links.js";
 import { withOffsetRanges } from "./offsets.js";
@@ -91,12 +91,12 @@ class Reader implements Subscription {
     if (result.errorCode !== 0) throw partitionError(result.errorCode, `read from ${address}`);
     const failures = new Map<Lane, unknown>();
     const messages: Incoming[] = [];
-    for (const { topicId, partition, errorCode, batches } of result.partitions) {
+    for (const { topicId, partition, errorCode, aborted, batches } of result.partitions) {
       if (errorCode === 0 && !batches?.length) continue;
       const asked = lanes.find((lane) => lane.partition === partition && lane.topicId === topicId);
       const lane = present(asked, "a partition that was asked for");
       if (errorCode !== 0) failures.set(lane, this.explain(lane, errorCode));
-      else if (batches) readBatches(batches, lane, messages);
+      else if (batches && !readBatches(batches, aborted, lane, messages)) failures.set(lane, this.corrupt(lane));
     }
     if (messages.length > 0) {
       await this.deliver(messages);
@@ -117,6 +117,13 @@ class Reader implements Subscription {
       })
       .catch((error) => this.die(error));
     return this.handled;
+  }
+
+  /** The batch is fetched again, and never skipped: the damage may be from the network, or on one replica only. */
+  private corrupt({ topic, partition, next }: Lane): Error {
+    return new PassingError(
+      `the checksum at offset ${next} of ${this.cluster.nameOf(topic)} partition ${partition} is wrong`,
+    );
   }
 
   private explain({ topic, partition, next }: Lane, code: number): Error {

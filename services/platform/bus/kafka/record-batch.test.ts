@@ -17,7 +17,7 @@ async function theirBatch(messages, header = {}): Promise<Buffer> {
 
 function read(bytes: Buffer, next: number) {
   const [cursor, messages] = [{ topic: "events", partition: 0, next }, []];
-  readBatches(bytes, cursor, messages);
+  readBatches(bytes, [], cursor, messages);
   return { next: cursor.next, read: messages.map(({ offset, value }) => [offset, value?.toString() ?? null]) };
 }
 
@@ -74,6 +74,7 @@ test("leaves a batch that is cut short for the next fetch", async () => {
 test("passes over the end of a transaction, and gives a compressed batch as one message without a value", async () => {
   const control = await theirBatch([{ value: "commit" }]);
   control.writeInt16BE(0x30, 21);
+  control.writeInt32BE(crc32c(control.subarray(21)), 17);
   const packed = await theirBatch([{ value: "a" }, { value: "b" }], { firstOffset: 1, compression: 1 });
   const plain = await theirBatch([{ value: "c" }], { firstOffset: 3 });
   expect(read(Buffer.concat([control, packed, plain]), 0)).toEqual({
@@ -83,4 +84,15 @@ test("passes over the end of a transaction, and gives a compressed batch as one 
       [3, "c"],
     ],
   });
+});
+
+test("stops before a batch in which any checked byte is damaged", async () => {
+  const [first, second] = [await theirBatch([{ value: "a" }]), await theirBatch([{ value: "b" }], { firstOffset: 1 })];
+  // The checksum starts at byte 17, and covers all that follows it.
+  for (let at = 17; at < second.length; at++) {
+    const bytes = Buffer.concat([first, second]);
+    bytes[first.length + at] ^= 1;
+    const [cursor, messages] = [{ topic: "events", partition: 0, next: 0 }, []];
+    expect([readBatches(bytes, [], cursor, messages), cursor.next, messages.length]).toEqual([false, 1, 1]);
+  }
 });

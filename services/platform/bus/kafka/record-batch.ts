@@ -12,6 +12,7 @@ export const recordOverheadBytes = 16;
 const prefixBytes = 12;
 const formatVersion = 2;
 const compressionMask = 0x07;
+const transactionFlag = 0x10;
 const controlFlag = 0x20;
 
 export interface OutgoingRecord {
@@ -19,6 +20,12 @@ export interface OutgoingRecord {
   /** -1 without a key. */
   readonly keyBytes: number;
   readonly value: Buffer;
+}
+
+/** A producer's records from that offset up to its next control batch. */
+export interface AbortedTransaction {
+  readonly producerId: number;
+  readonly firstOffset: number;
 }
 
 /** Where a reader stands in a partition. */
@@ -52,49 +59,61 @@ export function writeBatch(writer: ByteWriter, records: readonly OutgoingRecord[
   writer.buffer.writeInt32BE(crc32c(writer.buffer.subarray(checked, writer.at)), checked - 4);
 }
 
-/** Adds the messages from the cursor on to `messages`, and moves the cursor. A fetch may end in part of a batch. */
-export function readBatches(bytes: Buffer, cursor: Cursor, messages: Incoming[]): void {
+/**
+ * Adds the committed messages from the cursor on to `messages`, and moves the cursor. A fetch may end in part of a
+ * batch. Returns false if it stopped at a batch whose checksum is wrong, with the cursor before that batch.
+ */
+export function readBatches(
+  bytes: Buffer,
+  aborted: readonly AbortedTransaction[],
+  cursor: Cursor,
+  messages: Incoming[],
+): boolean {
   const { topic, partition } = cursor;
   const reader = new ByteReader(bytes);
+  const abortedAhead = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);
+  /** The producers that are within an aborted transaction at the batch being read. */
+  const aborting = new Set<number>();
   while (reader.at + batchHeaderBytes <= bytes.length) {
     const baseOffset = reader.int64();
     const end = reader.int32() + reader.at;
-    if (end > bytes.length) return;
-    // Past the leader epoch, the format and the checksum.
-    const attributes = reader.skip(9).int16();
+    if (end > bytes.length) break;
+    // Past the leader epoch and the format.
+    const checksum = reader.skip(5).int32();
+    if (end <= reader.at || checksum !== crc32c(bytes.subarray(reader.at, end))) return false;
+    const attributes = reader.int16();
     const lastOffset = baseOffset + reader.int32();
     // The batch's last time. On Heddle's topics the broker overwrites it with the time of the append.
     const appendedAtMs = reader.skip(8).int64();
-    // Past the producer.
-    const count = reader.skip(14).int32();
+    const producerId = reader.int64();
+    // Past the producer's epoch and sequence.
+    const count = reader.skip(6).int32();
+    while ((abortedAhead.at(-1)?.firstOffset ?? Infinity) <= lastOffset) {
+      aborting.add((abortedAhead.pop() as AbortedTransaction).producerId);
+    }
     if (attributes & controlFlag) {
       // The end of a transaction takes up an offset, but is no message.
+      aborting.delete(producerId);
+    } else if (attributes & transactionFlag && aborting.has(producerId)) {
+      // The broker serves the records of an aborted transaction too, and leaves it to readers to skip them.
     } else if (attributes & compressionMask) {
       // Stored while the topic's compression.type was wrong. As a message without a value it becomes a dead letter.
       if (lastOffset >= cursor.next) messages.push({ topic, partition, offset: lastOffset, key: null, value: null });
     } else {
-      for (let left = count; left > 0; left--) readRecord(reader, baseOffset, appendedAtMs, cursor, messages);
+      for (let left = count; left > 0; left--) {
+        const recordEnd = reader.varint() + reader.at;
+        // Past the record's attributes and time delta.
+        reader.skip(1).varint();
+        const offset = baseOffset + reader.varint();
+        if (offset >= cursor.next) {
+          const [key, value] = [reader.bytes(reader.varint()), reader.bytes(reader.varint())];
+          messages.push({ topic, partition, offset, key, value, appendedAtMs });
+        }
+        reader.at = recordEnd;
+      }
     }
     cursor.next = Math.max(cursor.next, lastOffset + 1);
     reader.at = end;
   }
-}
-
-function readRecord(
-  reader: ByteReader,
-  baseOffset: number,
-  appendedAtMs: number,
-  cursor: Cursor,
-  messages: Incoming[],
-): void {
-  const end = reader.varint() + reader.at;
-  // Past the attributes and the time delta.
-  reader.skip(1).varint();
-  const offset = baseOffset + reader.varint();
-  if (offset >= cursor.next) {
-    const key = reader.bytes(reader.varint());
-    const value = reader.bytes(reader.varint());
-    messages.push({ topic: cursor.topic, partition: cursor.partition, offset, key, value, appendedAtMs });
-  }
-  reader.at = end;
+  return true;
 }

@@ -16,7 +16,7 @@ export interface AgentSettings {
   /** A random whole number from 1 to 2^48 - 1. It is the first incarnation, and later ones derive from it. */
   readonly seed: number;
   readonly heartbeatMs?: number;
-  /** How long news other than an end waits for more, so that a short process costs one heartbeat and not two. */
+  /** How long a report other than an end waits for others, so that a short process costs one heartbeat and not two. */
   readonly coalesceMs?: number;
   /** The longest time between SIGTERM and SIGKILL for a container that a guaranteed one waits for. */
   readonly displacementGraceMs?: number;
@@ -24,6 +24,7 @@ export interface AgentSettings {
 
 export const agentDefaults = { heartbeatMs: 1_000, coalesceMs: 10, displacementGraceMs: 500, queueLimit: 10 } as const;
 
+/** How a container ended. */
 export interface Ending {
   readonly reason: EndReason;
   readonly exitCode: number | null;
@@ -32,7 +33,8 @@ export interface Ending {
   readonly beforeStop?: boolean;
 }
 
-export type ProcessNews =
+/** What the runtime tells the agent. */
+export type ProcessUpdate =
   | { readonly type: "started"; readonly container: number; readonly ports: readonly Port[] }
   | ({ readonly type: "ended"; readonly container: number } & Ending);
 
@@ -40,10 +42,10 @@ export type AgentInput =
   | { readonly type: "orders"; readonly orders: NodeOrders }
   | { readonly type: "localStart"; readonly start: LocalStart }
   | { readonly type: "health"; readonly problem: string | null }
-  | ProcessNews;
+  | ProcessUpdate;
 
-/** A container as the runtime needs to know it. */
-export interface Placed {
+/** A container with the GPUs and the execution that it has on this node, which may differ from its order's. */
+export interface AssignedContainer {
   readonly order: StartOrder;
   readonly gpus: readonly number[];
   readonly execution: Execution;
@@ -53,13 +55,14 @@ export type AgentEffect =
   /** Comes first in its step. The entries must be kept, all or none, before any later effect is carried out. */
   | { readonly type: "record"; readonly entries: readonly Entry[] }
   /** Answered by `started` and later `ended`, or by `ended` alone. */
-  | ({ readonly type: "spawn" } & Placed)
+  | ({ readonly type: "spawn" } & AssignedContainer)
   /** After a restart: look for a process that an earlier agent may have spawned. Answered like `spawn`. */
-  | ({ readonly type: "adopt" } & Placed)
+  | ({ readonly type: "adopt" } & AssignedContainer)
   /** Can come again with a shorter grace. */
   | { readonly type: "stop"; readonly container: number; readonly graceMs: number }
   | { readonly type: "setExecution"; readonly container: number; readonly execution: Execution }
   | { readonly type: "heartbeat"; readonly heartbeat: Heartbeat }
-  /** The agent goes on asking, and joins if the other is lost. */
+  /** Another live agent has this node's name. This one goes on sending heartbeats, and joins if the other is lost. */
   | { readonly type: "nameTaken" }
+  /** The agent stops all its containers, and then joins as a new incarnation. */
   | { readonly type: "rejoining" };

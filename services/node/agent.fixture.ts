@@ -11,7 +11,7 @@ export const opportunistic = (id: number, cpu = 1, more: Partial<StartOrder> = {
 export const stop = (container: number): Order => ({ type: "StopOrder", number: 0, container });
 
 /** Drives an agent that has joined, and keeps what it records and does. */
-export class Bench {
+export class AgentHarness {
   nowMs = 0;
   recorded: Entry[] = [];
   effects: AgentEffect[] = [];
@@ -19,15 +19,15 @@ export class Bench {
   ordered = 0;
   agent: Agent;
   readonly incarnation = 77;
-  private readonly capacity: Resources;
+  readonly #capacity: Resources;
 
   constructor(capacity = sized(4, { memoryMiB: 8192 })) {
-    this.capacity = capacity;
+    this.#capacity = capacity;
     this.agent = this.restart();
     this.order([], { acknowledged: 1 });
   }
 
-  restart(capacity = this.capacity) {
+  restart(capacity = this.#capacity) {
     const entries = JSON.parse(JSON.stringify(this.recorded));
     this.agent = new Agent({ name: "n1", spec: specOf(capacity), seed: 77 }, entries, this.nowMs);
     this.step();

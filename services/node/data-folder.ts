@@ -6,9 +6,13 @@ import { identify, isAlive, type ProcessIdentity } from "./runtime/processes.js"
 /** Where an agent keeps things. Containers may pass through `root` and `work`; the rest is the agent's alone. */
 export interface DataFolder {
   readonly root: string;
+  /** The journal, and the port of the last agent. */
   readonly state: string;
+  /** A run file for each started container. */
   readonly runs: string;
+  /** The shims' FIFOs. */
   readonly pipes: string;
+  /** The containers' work folders. */
   readonly work: string;
   readonly logs: string;
   readonly artifacts: string;
@@ -41,14 +45,14 @@ export function openDataFolder(path: string): DataFolder {
 }
 
 /**
- * The lock is a row of numbered links, of which the last names the holder. Making the next link is atomic, so of two
- * agents that find the holder dead only one succeeds it.
+ * The lock is a series of numbered symbolic links, and the highest names the process that holds it. Making the next link
+ * is atomic, so of two agents that find the holder dead only one takes its place.
  */
 export function lockFolder(root: string, rival: string): () => void {
   const folder = join(root, "lock");
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const turns = readdirSync(folder).map(Number).filter(Number.isInteger);
-  const last = Math.max(0, ...turns);
+  const numbers = readdirSync(folder).map(Number).filter(Number.isInteger);
+  const last = Math.max(0, ...numbers);
   const holder: ProcessIdentity | null = last > 0 ? JSON.parse(readlinkSync(join(folder, `${last}`))) : null;
   if (holder && isAlive(holder)) {
     throw new InputError(`another ${rival} (process ${holder.pid}) is using ${root}. Give each its own data folder.`);
@@ -59,6 +63,6 @@ export function lockFolder(root: string, rival: string): () => void {
     if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
     return lockFolder(root, rival);
   }
-  for (const turn of turns) if (turn < last) rmSync(join(folder, `${turn}`), { force: true });
+  for (const number of numbers) if (number < last) rmSync(join(folder, `${number}`), { force: true });
   return () => symlinkSync("null", join(folder, `${last + 2}`));
 }

@@ -1,33 +1,33 @@
 import type { Resources } from "../core/messages.generated.js";
-import type { Held } from "./ledger.js";
-import { Room } from "./room.js";
+import type { NodeContainer } from "./ledger.js";
+import { FreeResources } from "./room.js";
 
 /**
  * The opportunistic containers that must be gone before every guaranteed one fits. Those that are already stopping
  * are counted first, then the most recently started. `containers` lists those with a process in order of start.
  */
-export function inTheWay(capacity: Resources, containers: Iterable<Held>): Held[] {
-  const room = new Room(capacity);
-  const stopping: Held[] = [];
-  const running: Held[] = [];
-  for (const held of containers) {
-    const opportunistic = held.execution === "OPPORTUNISTIC";
-    if (opportunistic && held.phase === "waiting") continue;
-    room.take(held);
-    if (opportunistic) (held.stopping ? stopping : running).push(held);
+export function chooseVictims(capacity: Resources, containers: Iterable<NodeContainer>): NodeContainer[] {
+  const free = new FreeResources(capacity);
+  const stopping: NodeContainer[] = [];
+  const running: NodeContainer[] = [];
+  for (const container of containers) {
+    const opportunistic = container.execution === "OPPORTUNISTIC";
+    if (opportunistic && container.phase === "waiting") continue;
+    free.allocate(container);
+    if (opportunistic) (container.stopping ? stopping : running).push(container);
   }
 
-  const chosen: Held[] = [];
-  for (const held of [...stopping, ...running.reverse()]) {
-    if (!room.isShortOf(held)) continue;
-    room.give(held);
-    chosen.push(held);
+  const chosen: NodeContainer[] = [];
+  for (const container of [...stopping, ...running.reverse()]) {
+    if (!free.isOvercommitted(container)) continue;
+    free.release(container);
+    chosen.push(container);
   }
 
-  // A large container chosen late can make a small one chosen early needless.
-  return chosen.reverse().filter((held) => {
-    if (!room.fits(held)) return true;
-    room.take(held);
+  // A large victim chosen late may free enough by itself. Spare the earlier ones that then still fit.
+  return chosen.reverse().filter((container) => {
+    if (!free.fits(container)) return true;
+    free.allocate(container);
     return false;
   });
 }

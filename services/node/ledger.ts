@@ -1,27 +1,27 @@
 import { present } from "../core/errors.js";
 import { addToDigest, isLocalContainer } from "../core/ids.js";
 import type { Execution, Report, Resources, StartOrder } from "../core/messages.generated.js";
-import { Room } from "./room.js";
+import { FreeResources } from "./room.js";
 
 /** How many ended local containers an agent remembers, so that a late order for one starts nothing. */
 export const tombstoneLimit = 100_000;
 
 export type StopReason = "KILLED" | "DISPLACED";
 
-/** A container from its order to its end. */
-export interface Held {
+/** A container that this node holds, from its order to its end. Snapshots store it as it is. */
+export interface NodeContainer {
   readonly order: StartOrder;
   readonly size: Resources;
-  /** A numbered order has named it, so it is in the digest. */
+  /** The committer has ordered it, so it is in the digest. False while only a proxy's local start has. */
   numbered: boolean;
   execution: Execution;
   gpus: readonly number[];
-  /** From `spawned` on it may have a process, holds room, and is never spawned again. */
+  /** From `spawned` on it may have a process, holds resources, and is never spawned again. */
   phase: "waiting" | "spawned" | "running";
   stopping: StopReason | null;
 }
 
-/** What an agent writes down. Entries are plain JSON, and their shapes are a file format. */
+/** One change of an agent's state, as the journal records it. Entries are plain JSON, and a stored format. */
 export type Entry =
   | {
       readonly type: "Snapshot";
@@ -31,7 +31,7 @@ export type Entry =
       readonly leaving: boolean;
       readonly problem: string | null;
       readonly reports: readonly Report[];
-      readonly containers: readonly Readonly<Held>[];
+      readonly containers: readonly Readonly<NodeContainer>[];
       readonly tombstones: readonly number[];
     }
   | { readonly type: "Joined"; readonly incarnation: number }
@@ -51,29 +51,32 @@ export type Entry =
   | { readonly type: "Reported"; readonly report: Report };
 
 /** The part of an agent that outlives it: a fold of its entries. Only `apply` changes it. */
-export class Ledger {
+export class AgentState {
   /** 0 until the agent has first joined. */
   incarnation = 0;
+  /** The number of the last order that was applied. The committer numbers an incarnation's orders from 1. */
   applied = 0;
+  /** The number of the last report that the committer has acknowledged. */
   acknowledged = 0;
   /** This incarnation is over, and the next begins when its containers are gone. */
   leaving = false;
+  /** Why the health check fails, or null if it passes. */
   problem: string | null = null;
-  /** Numbered from `acknowledged + 1`. */
+  /** The unacknowledged reports, numbered from `acknowledged + 1`. */
   reports: Report[] = [];
-  /** Those with a process stand in the order of their starts. */
-  readonly containers = new Map<number, Held>();
+  /** By id. Those that have been spawned are in the order of their starts. */
+  readonly containers = new Map<number, NodeContainer>();
   /** The waiting opportunistic containers, oldest first. */
-  readonly queue = new Set<Held>();
-  /** The waiting guaranteed containers. */
-  readonly blocked = new Set<Held>();
-  /** Oldest first. */
+  readonly opportunisticQueue = new Set<NodeContainer>();
+  /** The guaranteed containers that wait for displaced ones to end. */
+  readonly guaranteedQueue = new Set<NodeContainer>();
+  /** The ids of ended containers that a proxy granted, oldest first. */
   readonly tombstones = new Set<number>();
-  /** What the containers that are past waiting leave. */
-  readonly room: Room;
+  /** The node's capacity, less the containers that have been spawned. */
+  readonly free: FreeResources;
 
   constructor(capacity: Resources) {
-    this.room = new Room(capacity);
+    this.free = new FreeResources(capacity);
   }
 
   apply(entry: Entry): void {
@@ -85,7 +88,7 @@ export class Ledger {
         this.leaving = entry.leaving;
         this.problem = entry.problem;
         this.reports = [...entry.reports];
-        for (const held of entry.containers) this.insert({ ...held });
+        for (const container of entry.containers) this.#insert({ ...container });
         for (const id of entry.tombstones) this.tombstones.add(id);
         return;
       case "Joined":
@@ -108,55 +111,55 @@ export class Ledger {
       case "Taken": {
         const { order } = entry;
         const { size, execution, gpus } = order;
-        this.insert({ order, size, execution, gpus, numbered: order.number > 0, phase: "waiting", stopping: null });
+        this.#insert({ order, size, execution, gpus, numbered: order.number > 0, phase: "waiting", stopping: null });
         return;
       }
       case "Numbered":
-        this.held(entry.container).numbered = true;
+        this.#find(entry.container).numbered = true;
         return;
       case "ExecutionSet": {
-        const held = this.held(entry.container);
-        if (held.phase === "waiting") this.move(held, { execution: entry.execution, gpus: entry.gpus });
-        else held.execution = entry.execution;
+        const container = this.#find(entry.container);
+        if (container.phase === "waiting") this.#move(container, { execution: entry.execution, gpus: entry.gpus });
+        else container.execution = entry.execution;
         return;
       }
       case "Spawned":
-        this.move(this.held(entry.container), { phase: "spawned", gpus: entry.gpus });
+        this.#move(this.#find(entry.container), { phase: "spawned", gpus: entry.gpus });
         return;
       case "Stopping":
-        this.held(entry.container).stopping = entry.reason;
+        this.#find(entry.container).stopping = entry.reason;
         return;
       case "Reported":
-        this.report(entry.report);
+        this.#report(entry.report);
     }
   }
 
   /** One entry that can stand in place of all so far. */
   snapshot(): Entry {
     const { incarnation, applied, acknowledged, leaving, problem } = this;
-    const containers = Array.from(this.containers.values(), (held) => ({ ...held }));
+    const containers = Array.from(this.containers.values(), (container) => ({ ...container }));
     const lists = { reports: [...this.reports], containers, tombstones: [...this.tombstones] };
     return { type: "Snapshot", incarnation, applied, acknowledged, leaving, problem, ...lists };
   }
 
-  /** The ids behind the digest. */
-  numbered(): number[] {
+  /** The containers that the committer has ordered. It checks their digest against its own at each heartbeat. */
+  orderedIds(): number[] {
     const ids: number[] = [];
-    for (const [id, held] of this.containers) if (held.numbered) ids.push(id);
+    for (const [id, container] of this.containers) if (container.numbered) ids.push(id);
     return ids;
   }
 
   digest(): number {
-    return this.numbered().reduce(addToDigest, 0);
+    return this.orderedIds().reduce(addToDigest, 0);
   }
 
-  private report(report: Report): void {
+  #report(report: Report): void {
     this.reports.push(report);
     if (report.type === "HealthChanged") this.problem = report.problem;
-    if (report.type === "ProcessStarted") this.held(report.container).phase = "running";
+    if (report.type === "ProcessStarted") this.#find(report.container).phase = "running";
     if (report.type !== "ProcessEnded") return;
-    const held = this.containers.get(report.container);
-    if (held) this.remove(held);
+    const container = this.containers.get(report.container);
+    if (container) this.#remove(container);
     if (isLocalContainer(report.container)) this.tombstones.add(report.container);
     for (const oldest of this.tombstones.size > tombstoneLimit * 1.1 ? this.tombstones : []) {
       if (this.tombstones.size <= tombstoneLimit) break;
@@ -164,25 +167,25 @@ export class Ledger {
     }
   }
 
-  private held(id: number): Held {
+  #find(id: number): NodeContainer {
     return present(this.containers.get(id), `container ${id}`);
   }
 
-  private move(held: Held, change: Partial<Held>): void {
-    this.remove(held);
-    this.insert(Object.assign(held, change));
+  #move(container: NodeContainer, change: Partial<NodeContainer>): void {
+    this.#remove(container);
+    this.#insert(Object.assign(container, change));
   }
 
-  private insert(held: Held): void {
-    this.containers.set(held.order.container, held);
-    if (held.phase !== "waiting") this.room.take(held);
-    else if (held.execution === "GUARANTEED") this.blocked.add(held);
-    else this.queue.add(held);
+  #insert(container: NodeContainer): void {
+    this.containers.set(container.order.container, container);
+    if (container.phase !== "waiting") this.free.allocate(container);
+    else if (container.execution === "GUARANTEED") this.guaranteedQueue.add(container);
+    else this.opportunisticQueue.add(container);
   }
 
-  private remove(held: Held): void {
-    this.containers.delete(held.order.container);
-    if (held.phase !== "waiting") this.room.give(held);
-    else if (!this.blocked.delete(held)) this.queue.delete(held);
+  #remove(container: NodeContainer): void {
+    this.containers.delete(container.order.container);
+    if (container.phase !== "waiting") this.free.release(container);
+    else if (!this.guaranteedQueue.delete(container)) this.opportunisticQueue.delete(container);
   }
 }

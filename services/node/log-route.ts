@@ -12,21 +12,21 @@ import { type Authenticate, requireScope } from "../platform/relay/authenticate.
 import { HttpError } from "../platform/relay/http-error.js";
 import { hangUp, pathPart, queryChoice, queryFlag, queryIds, queryNumber } from "../platform/relay/http-server.js";
 import type { Identity } from "../platform/tokens.js";
-import { type Logs, streams } from "./runtime/logs.js";
+import { type LogStore, streams } from "./runtime/logs.js";
 
 const chunkBytes = 64 * 1024;
 const longestPauseMs = 200;
 
 export interface LogRouteOptions {
-  readonly logs: Logs;
+  readonly logs: LogStore;
   readonly authenticate: Authenticate;
   /** The order of a container that waits or runs here. */
-  held(container: number): StartOrder | undefined;
+  orderOf(container: number): StartOrder | undefined;
 }
 
 export function addLogRoutes(server: FastifyInstance, options: LogRouteOptions): void {
-  const { logs, authenticate, held } = options;
-  const admit = async (request: FastifyRequest): Promise<{ identity: Identity; application: string }> => {
+  const { logs, authenticate, orderOf } = options;
+  const authorize = async (request: FastifyRequest): Promise<{ identity: Identity; application: string }> => {
     const identity = await authenticate(request.headers.authorization);
     const application = pathPart(request, "application");
     requireScope(identity, application);
@@ -36,9 +36,9 @@ export function addLogRoutes(server: FastifyInstance, options: LogRouteOptions):
   };
 
   server.get("/v1/logs/:application", async (request): Promise<ShortLogPage> => {
-    const { identity, application } = await admit(request);
-    const ended = queryIds(request, "containers", shortLogLimits.containers).filter((id) => !held(id));
-    const folders = permitted(
+    const { identity, application } = await authorize(request);
+    const ended = queryIds(request, "containers", shortLogLimits.containers).filter((id) => !orderOf(id));
+    const folders = readableFolders(
       await logs.ownerFolders(application),
       identity,
       logs.ownerFolder(application, identity.user),
@@ -56,7 +56,7 @@ export function addLogRoutes(server: FastifyInstance, options: LogRouteOptions):
 
   // Raw bytes. The header `heddle-offset` says at which byte of the stream they begin.
   server.get("/v1/logs/:application/:container", async (request, reply) => {
-    const { identity, application } = await admit(request);
+    const { identity, application } = await authorize(request);
     if (!/^\d{1,16}$/.test(pathPart(request, "container"))) throw new InputError("a container's id is a number");
     const container = Number(pathPart(request, "container"));
     const name = `${container}.${queryChoice(request, "stream", streams) ?? "stdout"}`;
@@ -64,9 +64,9 @@ export function addLogRoutes(server: FastifyInstance, options: LogRouteOptions):
     const asked = queryNumber(request, "offset") ?? 0;
     const tailBytes = Math.min(queryNumber(request, "tailBytes") ?? Number.POSITIVE_INFINITY, logs.limits.streamBytes);
 
-    const order = held(container)?.application === application ? held(container) : undefined;
+    const order = orderOf(container)?.application === application ? orderOf(container) : undefined;
     const folders = order ? [logs.ownerFolder(application, order.user)] : await logs.ownerFolders(application);
-    const paths = permitted(folders, identity, logs.ownerFolder(application, identity.user)).map((folder) =>
+    const paths = readableFolders(folders, identity, logs.ownerFolder(application, identity.user)).map((folder) =>
       join(folder, name),
     );
     const path = paths.find((each) => existsSync(each)) ?? paths[0];
@@ -75,7 +75,7 @@ export function addLogRoutes(server: FastifyInstance, options: LogRouteOptions):
     const size = (await stat(path).catch(() => null))?.size ?? 0;
     const offset = Math.max(asked, size - tailBytes);
     const signal = hangUp(reply);
-    const growing = (): boolean => follow && order !== undefined && held(container) !== undefined;
+    const growing = (): boolean => follow && order !== undefined && orderOf(container) !== undefined;
     reply.hijack();
     reply.raw.writeHead(200, {
       "content-type": "application/octet-stream",
@@ -84,12 +84,12 @@ export function addLogRoutes(server: FastifyInstance, options: LogRouteOptions):
     });
     reply.raw.flushHeaders();
     const chunks = readLog(path, offset, follow ? Number.POSITIVE_INFINITY : size, logs, growing, signal);
-    // A failure cuts the connection, which is all that can be said once the status has gone.
+    // A failure cuts the connection, since the status has already been sent.
     await pipeline(chunks, reply.raw).catch(() => {});
   });
 }
 
-function permitted(folders: string[], identity: Identity, own: string): string[] {
+function readableFolders(folders: string[], identity: Identity, own: string): string[] {
   if (identity.role === "operator" || folders.length === 0) return folders;
   if (folders.includes(own)) return [own];
   throw new HttpError("FORBIDDEN", "only an application's owner and operators may read its logs");
@@ -108,7 +108,7 @@ async function* readLog(
   path: string,
   offset: number,
   end: number,
-  logs: Logs,
+  logs: LogStore,
   growing: () => boolean,
   signal: AbortSignal,
 ): AsyncGenerator<Buffer> {

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { temporaryFolder } from "./folder.fixture.js";
 import { detectMachine } from "./machine.js";
 import { sized } from "./orders.fixture.js";
-import { Cgroup, childPlace, openCgroups } from "./runtime/cgroups.js";
+import { Cgroup, childCgroup, openCgroups } from "./runtime/cgroups.js";
 
 function nvidiaSmiDouble(names: string[], status = 0) {
   const lines = names.map((name, index) => `echo "${index}, GPU-${index}abc, ${name}"`);
@@ -77,7 +77,9 @@ describe("cgroups, from a double of their files", () => {
 
   it("are nested under the agent's own in version 2, once it has stepped aside", () => {
     const self = unified({});
-    new Cgroup(childPlace(openCgroups("heddle-x", self), "7"), sized(1.5)).create("GUARANTEED");
+    const cgroup = new Cgroup(childCgroup(openCgroups("heddle-x", self), "7"), sized(1.5));
+    cgroup.create();
+    cgroup.setExecution("GUARANTEED");
     const expected = {
       "agent/cgroup.procs": `${process.pid}`,
       "cgroup.subtree_control": "+memory +cpu",

@@ -3,7 +3,7 @@ import { availableParallelism, totalmem } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { Attribute } from "../core/messages.generated.js";
-import { lineage, ownCgroup } from "./runtime/own-cgroup.js";
+import { ownCgroup, withAncestors } from "./runtime/own-cgroup.js";
 import { readIfThere } from "./runtime/processes.js";
 
 export interface Machine {
@@ -38,7 +38,7 @@ export async function detectMachine(environment = process.env, self?: string): P
 function cpuLimits(self: string | undefined): number[] {
   const own = ownCgroup("cpu", self);
   const files = own?.version === 1 ? ["cpu.cfs_quota_us", "cpu.cfs_period_us"] : ["cpu.max"];
-  const cores = (own ? lineage(own) : []).map((folder) => {
+  const cores = (own ? withAncestors(own) : []).map((folder) => {
     const [quota, period] = files.flatMap((file) => readIfThere(join(folder, file)).trim().split(" "));
     return Number(quota) / Number(period);
   });
@@ -48,7 +48,7 @@ function cpuLimits(self: string | undefined): number[] {
 function memoryLimits(self: string | undefined): number[] {
   const own = ownCgroup("memory", self);
   const file = own?.version === 1 ? "memory.limit_in_bytes" : "memory.max";
-  return (own ? lineage(own) : [])
+  return (own ? withAncestors(own) : [])
     .map((folder) => Number(readIfThere(join(folder, file))))
     .filter((bytes) => bytes > 0);
 }

@@ -12,7 +12,7 @@ import { createHttpServer } from "../platform/relay/http-server.js";
 import type { Service } from "../platform/service.js";
 import { Agent } from "./agent.js";
 import { AgentLoop } from "./agent-loop.js";
-import type { ProcessNews } from "./agent-steps.js";
+import type { ProcessUpdate } from "./agent-steps.js";
 import { type DataFolder, openDataFolder } from "./data-folder.js";
 import { watchHealth } from "./health-check.js";
 import { Journal, readJournal } from "./journal.js";
@@ -22,11 +22,13 @@ import { type NodeOptions, nodeDefaults } from "./node-options.js";
 import { addMasterProxy } from "./proxy/proxy.js";
 import { openAccounts } from "./runtime/accounts.js";
 import { Artifacts } from "./runtime/artifacts.js";
-import { type CgroupPlace, openCgroups } from "./runtime/cgroups.js";
-import { requireBash } from "./runtime/keepers.js";
-import { Logs } from "./runtime/logs.js";
+import { type CgroupPath, openCgroups } from "./runtime/cgroups.js";
+import { LogStore } from "./runtime/logs.js";
+import { ProcessDriver } from "./runtime/process/process-driver.js";
 import { bootId, hasProcFolder } from "./runtime/processes.js";
 import { Runtime } from "./runtime/runtime.js";
+import { Provisioner } from "./runtime/setup/provisioner.js";
+import { requireBash } from "./runtime/shim/shim.js";
 
 /** A token cannot be replaced in a running process, so it must last as long as a service may run. */
 const masterTokenTtlMs = 365 * 86_400_000;
@@ -89,7 +91,7 @@ async function assemble(
   let agent: Agent | undefined;
   const server = createHttpServer(log, options.tls);
   const authenticate = bearerAuthentication(key);
-  addLogRoutes(server, { logs, authenticate, held: (container) => agent?.containers.get(container)?.order });
+  addLogRoutes(server, { logs, authenticate, orderOf: (container) => agent?.containers.get(container)?.order });
   const proxy = addMasterProxy(server, { node: name, bus, authenticate, log, metrics });
   proxy.done.catch(die);
   closers.push(
@@ -108,24 +110,28 @@ async function assemble(
   let shuttingDown = false;
   const tokenFor = applicationTokens(key, masterTokenTtlMs);
   const cgroups = chooseCgroups(options, folder);
+  const provisioner = new Provisioner({
+    node: name,
+    devices: options.devices ?? [],
+    workFolders: folder.work,
+    secretsFolder: options.secretsFolder,
+    accountOf,
+    artifacts: new Artifacts(folder.artifacts, (options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB) * 2 ** 20),
+    masterVariables: async (order) => [
+      ["HEDDLE_MASTER_URL", localUrl],
+      ["HEDDLE_MASTER_TOKEN", await tokenFor(order)],
+      ...(options.gatewayUrl && !order.launch.env.some(({ name }) => name === "HEDDLE_URL")
+        ? [["HEDDLE_URL", options.gatewayUrl] as const]
+        : []),
+    ],
+  });
   const runtime = new Runtime(
     {
-      node: name,
       folder,
-      devices: options.devices ?? [],
-      cgroups,
-      secretsFolder: options.secretsFolder,
-      accountOf,
-      artifacts: new Artifacts(folder.artifacts, (options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB) * 2 ** 20),
+      provisioner,
+      driver: new ProcessDriver(cgroups),
       logs,
-      masterVariables: async (order) => [
-        ["HEDDLE_MASTER_URL", localUrl],
-        ["HEDDLE_MASTER_TOKEN", await tokenFor(order)],
-        ...(options.gatewayUrl && !order.launch.env.some(({ name }) => name === "HEDDLE_URL")
-          ? [["HEDDLE_URL", options.gatewayUrl] as const]
-          : []),
-      ],
-      onNews: (news) => loop.push(shuttingDown ? asLost(news) : news),
+      onUpdate: (update) => loop.push(shuttingDown ? asLost(update) : update),
       onError: die,
     },
     (container) => started.containers.has(container),
@@ -177,15 +183,15 @@ async function assemble(
   return { url, agent: started };
 }
 
-function openLogs(options: NodeOptions, folder: DataFolder): Logs {
-  return new Logs(folder.logs, {
+function openLogs(options: NodeOptions, folder: DataFolder): LogStore {
+  return new LogStore(folder.logs, {
     streamBytes: (options.logSizeMiB ?? nodeDefaults.logSizeMiB) * 2 ** 20,
     totalBytes: (options.logSpaceMiB ?? nodeDefaults.logSpaceMiB) * 2 ** 20,
     retentionMs: options.logRetentionMs ?? nodeDefaults.logRetentionMs,
   });
 }
 
-function chooseCgroups({ cgroups = "auto", log }: NodeOptions, folder: DataFolder): CgroupPlace | null {
+function chooseCgroups({ cgroups = "auto", log }: NodeOptions, folder: DataFolder): CgroupPath | null {
   if (cgroups === "off") return null;
   try {
     return openCgroups(`heddle-${createHash("sha256").update(folder.root).digest("hex").slice(0, 12)}`);
@@ -204,9 +210,10 @@ async function endContainers(runtime: Runtime, loop: AgentLoop): Promise<void> {
   loop.step();
 }
 
-function asLost(news: ProcessNews): ProcessNews {
-  if (news.type !== "ended" || news.beforeStop) return news;
-  return { ...news, reason: "NODE_LOST", message: "its node was shut down" };
+/** A container that the agent ends as it shuts down is not at fault, so its job should retry it. */
+function asLost(update: ProcessUpdate): ProcessUpdate {
+  if (update.type !== "ended" || update.beforeStop) return update;
+  return { ...update, reason: "NODE_LOST", message: "its node was shut down" };
 }
 
 async function closeAll(closers: Closers): Promise<void> {

@@ -1,95 +1,97 @@
 import { limits } from "../core/limits.js";
 import type { Heartbeat, Report } from "../core/messages.generated.js";
-import type { Ledger } from "./ledger.js";
+import type { AgentState } from "./ledger.js";
 
 /** Leaves the other half of a message to the list of held containers. */
 const reportBytesLimit = limits.messageBytes / 2;
 
 /** Decides when a heartbeat is due, and what it says. It holds nothing that must survive a restart. */
-export class Pulse {
+export class HeartbeatScheduler {
   dueAtMs: number;
-  /** The highest order number heard of. */
-  private heardOf = 0;
-  /** Until this report is acknowledged, the agent cannot know which orders it missed while it was away. */
-  private greeting = 0;
+  #highestOrderSeen = 0;
+  /** The number of the report that describes the node. Until that is acknowledged, the agent may have missed orders. */
+  #descriptionReport = 0;
   /** The number of the last report that any heartbeat carried, and whether that heartbeat had to leave some out. */
-  private sentThrough = 0;
-  private overflowed = false;
-  private listHeld = false;
-  private changed = true;
-  private readonly node: string;
-  private readonly ledger: Ledger;
-  private readonly intervalMs: number;
+  #sentThrough = 0;
+  #truncated = false;
+  #listRequested = false;
+  #changed = true;
+  readonly #node: string;
+  readonly #state: AgentState;
+  readonly #intervalMs: number;
 
-  constructor(node: string, ledger: Ledger, intervalMs: number, nowMs: number) {
-    this.node = node;
-    this.ledger = ledger;
-    this.intervalMs = intervalMs;
+  constructor(node: string, state: AgentState, intervalMs: number, nowMs: number) {
+    this.#node = node;
+    this.#state = state;
+    this.#intervalMs = intervalMs;
     this.dueAtMs = nowMs;
   }
 
-  get greeted(): boolean {
-    return this.ledger.acknowledged >= this.greeting;
+  get descriptionAcknowledged(): boolean {
+    return this.#state.acknowledged >= this.#descriptionReport;
   }
 
   get idle(): boolean {
-    return !this.changed && this.ledger.reports.length === 0 && !this.missedOrders();
+    return !this.#changed && this.#state.reports.length === 0 && !this.#missedOrders();
   }
 
   /** Called when the latest report is the node's description. */
-  greet(nowMs: number): void {
-    this.greeting = this.ledger.acknowledged + this.ledger.reports.length;
-    this.heardOf = 0;
-    this.overflowed = false;
-    this.change(nowMs);
+  onDescribed(nowMs: number): void {
+    this.#descriptionReport = this.#state.acknowledged + this.#state.reports.length;
+    this.#highestOrderSeen = 0;
+    this.#truncated = false;
+    this.sendBy(nowMs);
   }
 
-  /** While the reports overflow a heartbeat, another would only repeat it. */
-  change(byMs: number): void {
-    this.changed = true;
-    if (!this.overflowed) this.dueAtMs = Math.min(this.dueAtMs, byMs);
+  /** Brings the next heartbeat forward, unless the last was truncated: until that is acknowledged, it would be the same. */
+  sendBy(byMs: number): void {
+    this.#changed = true;
+    if (!this.#truncated) this.dueAtMs = Math.min(this.dueAtMs, byMs);
   }
 
-  acknowledged(nowMs: number): void {
-    this.overflowed = false;
-    if (this.ledger.acknowledged + this.ledger.reports.length > this.sentThrough) this.change(nowMs);
+  onAcknowledged(nowMs: number): void {
+    this.#truncated = false;
+    if (this.#state.acknowledged + this.#state.reports.length > this.#sentThrough) this.sendBy(nowMs);
   }
 
-  gap(through: number, nowMs: number): void {
-    if (this.heardOf <= this.ledger.applied) this.change(nowMs);
-    this.heardOf = Math.max(this.heardOf, through);
+  /** Orders up to `through` exist, and some never came. The first such message brings a heartbeat that asks for them. */
+  onOrderGap(through: number, nowMs: number): void {
+    if (this.#highestOrderSeen <= this.#state.applied) this.sendBy(nowMs);
+    this.#highestOrderSeen = Math.max(this.#highestOrderSeen, through);
   }
 
-  askedForHeld(nowMs: number): void {
-    this.listHeld = true;
-    this.change(nowMs);
+  /** The committer's digest differs, so it asks for the ids of the node's containers. */
+  onListRequested(nowMs: number): void {
+    this.#listRequested = true;
+    this.sendBy(nowMs);
   }
 
-  beat(nowMs: number): Heartbeat {
-    const { ledger } = this;
-    const reports = firstReports(ledger.reports);
-    const whole = reports.length === ledger.reports.length;
-    const held = whole && this.listHeld ? ledger.numbered() : null;
-    if (whole) this.listHeld = false;
-    this.overflowed = !whole;
-    this.sentThrough = ledger.acknowledged + reports.length;
-    this.changed = false;
-    this.dueAtMs = nowMs + this.intervalMs;
+  /** Makes the heartbeat that is due, and schedules the one after. */
+  next(nowMs: number): Heartbeat {
+    const state = this.#state;
+    const reports = firstReports(state.reports);
+    const complete = reports.length === state.reports.length;
+    const held = complete && this.#listRequested ? state.orderedIds() : null;
+    if (complete) this.#listRequested = false;
+    this.#truncated = !complete;
+    this.#sentThrough = state.acknowledged + reports.length;
+    this.#changed = false;
+    this.dueAtMs = nowMs + this.#intervalMs;
     return {
-      node: this.node,
-      incarnation: ledger.incarnation,
-      applied: ledger.applied,
-      missedOrders: this.missedOrders(),
-      acknowledged: ledger.acknowledged,
+      node: this.#node,
+      incarnation: state.incarnation,
+      applied: state.applied,
+      missedOrders: this.#missedOrders(),
+      acknowledged: state.acknowledged,
       reports,
-      digest: whole ? ledger.digest() : null,
+      digest: complete ? state.digest() : null,
       held,
-      waiting: ledger.queue.size,
+      waiting: state.opportunisticQueue.size,
     };
   }
 
-  private missedOrders(): boolean {
-    return !this.greeted || this.heardOf > this.ledger.applied;
+  #missedOrders(): boolean {
+    return !this.descriptionAcknowledged || this.#highestOrderSeen > this.#state.applied;
   }
 }
 

@@ -4,25 +4,9 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { startNode } from "../../services/node/node.js";
 import { sized } from "../../services/node/orders.fixture.js";
-import { openCgroups, removeCgroup } from "../../services/node/runtime/cgroups.js";
 import { processStatus } from "../../services/node/runtime/processes.js";
 import { verifyToken } from "../../services/platform/tokens.js";
-import { key, runningNode, until } from "./node.fixture.js";
-
-const isRoot = process.getuid?.() === 0;
-
-function mayUseCgroups() {
-  try {
-    removeCgroup(openCgroups(`heddle-test-${process.pid}`));
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-function variables(text: string) {
-  return Object.fromEntries(text.split("\0").map((line) => line.split(/=(.*)/s)));
-}
+import { isRoot, key, mayUseCgroups, runningNode, until, variables } from "./node.fixture.js";
 
 describe("a container", () => {
   it("gives its status and both streams, byte for byte", async () => {
@@ -45,7 +29,7 @@ describe("a container", () => {
     const odd = 'it\'s $(id) `id` \\ "é"\n*';
     expect((await node.run(["printf", "%s|", odd, ""])).stdout).toBe(`${odd}||`);
 
-    const env = ["MODE", "UID", "IFS", "log", "a.b"].map((name) => ({ name, value: odd }));
+    const env = ["MODE", "UID", "IFS", "log", "command", "variables", "a.b"].map((name) => ({ name, value: odd }));
     const gang = { rank: 1, hosts: "a,b", port: 29500 };
     const order = { index: 2, count: 5, run: 3, gang, gpus: [1], size: sized(1, { gpuMilli: 500 }) };
     const { stdout, container } = await node.run(["env", "-0"], { env, ports: ["rpc", "web-ui"] }, order);
@@ -171,11 +155,11 @@ describe.each(["required", "off"] as const)("with cgroups %s", (cgroups) => {
     expect(await node.run(script)).toMatchObject({ reason: "COMPLETED", stdout: "on\n" });
   });
 
-  test("a container whose keeper is killed is ended, not left running", async () => {
+  test("a container whose shim is killed is ended, not left running", async () => {
     const node = await runningNode({ cgroups });
     const container = await node.committer.start("echo $$ $PPID; exec sleep 600");
-    const [pid = 0, keeper = 0] = (await node.firstLine(container)).split(" ").map(Number);
-    process.kill(keeper, "SIGKILL");
+    const [pid = 0, shim = 0] = (await node.firstLine(container)).split(" ").map(Number);
+    process.kill(shim, "SIGKILL");
     expect((await node.committer.ended(container)).reason).toBe("NODE_LOST");
     expect(processStatus(pid)).toBeNull();
     expect((await node.run(["true"])).reason).toBe("COMPLETED");

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, statSync, utimesSync, writeFileSync } from "node
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
-import { Logs } from "../../services/node/runtime/logs.js";
+import { LogStore } from "../../services/node/runtime/logs.js";
 import { bearer, runningNode, until } from "./node.fixture.js";
 
 it("serves logs to the owner and operators, and to nobody else", async () => {
@@ -47,7 +47,7 @@ it("keeps the end of a long log, and says where that begins", async () => {
   const node = await runningNode({ logSizeMiB: 1 });
   const { container } = await node.run("seq 1000000");
   const whole = Array.from({ length: 1_000_000 }, (_, index) => `${index + 1}\n`).join("");
-  const logs = new Logs(join(node.dataFolder, "logs"), { streamBytes: 0, totalBytes: 0, retentionMs: 0 });
+  const logs = new LogStore(join(node.dataFolder, "logs"), { streamBytes: 0, totalBytes: 0, retentionMs: 0 });
   await until(
     () => statSync(join(logs.ownerFolder("app", "alice"), `${container}.stdout`)).blocks * 512 < 1.2 * 2 ** 20,
   );
@@ -58,7 +58,7 @@ it("keeps the end of a long log, and says where that begins", async () => {
 });
 
 it("removes logs that are old or over the total, oldest first, but none that is in use", async () => {
-  const logs = new Logs(temporaryFolder(), { streamBytes: 2 ** 20, totalBytes: 350_000, retentionMs: 100_000 });
+  const logs = new LogStore(temporaryFolder(), { streamBytes: 2 ** 20, totalBytes: 350_000, retentionMs: 100_000 });
   const folder = logs.ownerFolder("app", "alice");
   mkdirSync(folder, { recursive: true });
   const files = [500, 400, 30, 20, 10].map((ageSeconds, container) => {

@@ -7,6 +7,7 @@ import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { startNode } from "../../services/node/node.js";
 import type { NodeOptions } from "../../services/node/node-options.js";
 import { launchOf, nodeOrders, sized, startOrder } from "../../services/node/orders.fixture.js";
+import { openCgroups, removeCgroup } from "../../services/node/runtime/cgroups.js";
 import type { Bus } from "../../services/platform/bus/bus.js";
 import { createInProcessBus } from "../../services/platform/bus/in-process.js";
 import { partitionOf } from "../../services/platform/bus/partition.js";
@@ -14,6 +15,22 @@ import { codecs } from "../../services/platform/codec/codecs.js";
 import { issueToken, type TokenClaims } from "../../services/platform/tokens.js";
 
 export const key = new Uint8Array(32).fill(7);
+
+export const isRoot = process.getuid?.() === 0;
+
+export function mayUseCgroups() {
+  try {
+    removeCgroup(openCgroups(`heddle-test-${process.pid}`));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Reads the output of `env -0`. */
+export function variables(text: string) {
+  return Object.fromEntries(text.split("\0").map((line) => line.split(/=(.*)/s)));
+}
 
 export function until<T>(check: () => T | Promise<T>) {
   return vi.waitUntil(check, { timeout: 60_000, interval: 5 });
@@ -23,26 +40,26 @@ export function until<T>(check: () => T | Promise<T>) {
 export class CommitterDouble {
   readonly reports: Report[] = [];
   last: Heartbeat | null = null;
-  private orders: Order[] = [];
-  private acknowledged = 0;
-  private containers = 0;
-  private readonly bus: Bus;
+  #orders: Order[] = [];
+  #acknowledged = 0;
+  #containers = 0;
+  readonly #bus: Bus;
 
   private constructor(bus: Bus) {
-    this.bus = bus;
+    this.#bus = bus;
   }
 
   static async on(bus: Bus) {
     const committer = new CommitterDouble(bus);
     const partition = partitionOf("n1", bus.partitionCount("heartbeats"));
     await bus.read([{ topic: "heartbeats", partition, from: "end" }], async (messages) => {
-      for (const { value } of messages) await committer.hear(codecs.Heartbeat.decode(value));
+      for (const { value } of messages) await committer.#hear(codecs.Heartbeat.decode(value));
     });
     return committer;
   }
 
   async start(command: string | string[], launch = {}, more: Partial<StartOrder> = {}) {
-    const order = startOrder(++this.containers, { launch: launchOf(command, launch), ...more });
+    const order = startOrder(++this.#containers, { launch: launchOf(command, launch), ...more });
     await this.order(order);
     return order.container;
   }
@@ -52,7 +69,7 @@ export class CommitterDouble {
   }
 
   order(order: Order) {
-    return this.send(this.orders.push(order) - 1);
+    return this.send(this.#orders.push(order) - 1);
   }
 
   report<T extends "ProcessStarted" | "ProcessEnded">(type: T, container: number) {
@@ -66,21 +83,21 @@ export class CommitterDouble {
   }
 
   send(after: number, more: Partial<NodeOrders> = {}) {
-    const { acknowledged } = this;
-    const orders = nodeOrders(this.last?.incarnation ?? 0, after, this.orders.slice(after), { acknowledged, ...more });
-    const partition = partitionOf("n1", this.bus.partitionCount("assignments"));
+    const acknowledged = this.#acknowledged;
+    const orders = nodeOrders(this.last?.incarnation ?? 0, after, this.#orders.slice(after), { acknowledged, ...more });
+    const partition = partitionOf("n1", this.#bus.partitionCount("assignments"));
     const value = codecs.Assignments.encode({ nodes: [orders], localStarts: [] });
-    return this.bus.send([{ topic: "assignments", key: null, partition, value }]);
+    return this.#bus.send([{ topic: "assignments", key: null, partition, value }]);
   }
 
-  private async hear(heartbeat: Heartbeat) {
-    if (heartbeat.incarnation !== this.last?.incarnation) [this.orders, this.acknowledged] = [[], 0];
+  async #hear(heartbeat: Heartbeat) {
+    if (heartbeat.incarnation !== this.last?.incarnation) [this.#orders, this.#acknowledged] = [[], 0];
     this.last = heartbeat;
-    const news = heartbeat.reports.slice(this.acknowledged - heartbeat.acknowledged);
-    this.reports.push(...news);
-    this.acknowledged += news.length;
+    const fresh = heartbeat.reports.slice(this.#acknowledged - heartbeat.acknowledged);
+    this.reports.push(...fresh);
+    this.#acknowledged += fresh.length;
     if (heartbeat.reports.length === 0 && !heartbeat.missedOrders) return;
-    await this.send(heartbeat.missedOrders ? heartbeat.applied : this.orders.length).catch(() => {});
+    await this.send(heartbeat.missedOrders ? heartbeat.applied : this.#orders.length).catch(() => {});
   }
 }
 

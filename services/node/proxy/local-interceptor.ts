@@ -14,7 +14,7 @@ export interface LocalInterceptorOptions {
   readonly scheduler: LocalScheduler;
   readonly bus: Bus;
   readonly log: Logger;
-  /** Hears each decision once, when the bus has its call. */
+  /** Called once for each decision, when the bus has its call. */
   onDecision(decision: Decision): void;
 }
 

@@ -12,7 +12,7 @@ import type {
 import { callProblem } from "../../core/validation/index.js";
 import type { Caller, NotGranted } from "../../platform/relay/master-service.js";
 import { candidates, choose, type Estimate, isForProxy, shareOf } from "./local-placement.js";
-import { faded, RecentGrants } from "./recent-grants.js";
+import { decayFactor, RecentGrants } from "./recent-grants.js";
 
 export const localLimits = {
   grantsPerCall: 1_000,
@@ -23,7 +23,7 @@ export const localLimits = {
   answeredCalls: 100,
 } as const;
 
-/** A policy older than this has missed its refresh, and what it says of load fades like the proxy's own grants. */
+/** A policy older than this has missed its refresh, and the loads in it decay like the proxy's own grants. */
 const freshPolicyMs = 2_000;
 
 export interface Decision {
@@ -36,58 +36,59 @@ export interface Decision {
   readonly notGranted: readonly NotGranted[];
 }
 
-interface Remembered {
+interface CachedDecision {
   /** Tells a repeat from another call under the same number. */
   readonly requestIds: string;
   readonly decision: Decision;
-  /** Of the recent grants, just after this call. */
-  readonly mark: number;
+  /** `RecentGrants.grantCount` just after this call. */
+  readonly grantCount: number;
 }
 
+/** What the proxy knows of one application. */
 interface Session {
-  /** 0 until an answer or a call has told. */
+  /** The master's attempt, or 0 until an answer has given it. */
   attempt: number;
   /** The calls up to this number have passed through here or were in the log. */
   forwarded: number;
   policy: Policy | null;
   policyAtMs: number;
-  /** The recent grants that the policy reflects. */
-  mark: number;
-  /** By rising sequence. */
-  readonly decisions: Map<number, Remembered>;
-  /** What calls later than the policy said of avoiding nodes. */
+  /** The proxy's grants up to this count are included in the policy's loads. */
+  grantCount: number;
+  /** By the call's sequence number, rising. */
+  readonly decisions: Map<number, CachedDecision>;
+  /** Changes to the avoided nodes, made by calls that the policy does not include yet. */
   readonly avoidance: Map<string, { readonly avoided: boolean; readonly sequence: number }>;
 }
 
-const nothing: Decision = { localGrants: [], starts: [], granted: [], notGranted: [] };
+const noGrants: Decision = { localGrants: [], starts: [], granted: [], notGranted: [] };
 
 /** Grants opportunistic containers without asking the centre. It has no I/O, clock or randomness but its seed. */
 export class LocalScheduler {
-  private readonly node: string;
-  private readonly sessions = new Map<string, Session>();
-  private readonly recent = new RecentGrants();
-  private draws: number;
+  readonly #node: string;
+  readonly #sessions = new Map<string, Session>();
+  readonly #recent = new RecentGrants();
+  #draws: number;
 
   constructor(node: string, seed: number) {
-    this.node = node;
-    this.draws = scramble(seed);
+    this.#node = node;
+    this.#draws = scramble(seed);
   }
 
   /** Takes every reply to an application whose calls pass through here. */
   hear({ application, answers, policy }: Reply, nowMs: number): void {
-    let session = this.sessions.get(application) ?? newSession(0);
+    let session = this.#sessions.get(application) ?? newSession(0);
     for (const answer of answers) {
       const applied = answer.type === "Registered" || answer.type === "Accepted";
       if (answer.type === "Closed") session = newSession(0);
       if (applied && answer.attempt < session.attempt) return;
       if (applied && answer.attempt > session.attempt) session = newSession(answer.attempt);
     }
-    this.sessions.set(application, session);
+    this.#sessions.set(application, session);
     if (!policy) return;
     session.policy = policy;
     session.policyAtMs = nowMs;
-    if (policy.sequence >= session.forwarded) session.mark = this.recent.mark;
-    else session.mark = session.decisions.get(policy.sequence)?.mark ?? session.mark;
+    if (policy.sequence >= session.forwarded) session.grantCount = this.#recent.grantCount;
+    else session.grantCount = session.decisions.get(policy.sequence)?.grantCount ?? session.grantCount;
     for (const [node, { sequence }] of session.avoidance)
       if (sequence <= policy.sequence) session.avoidance.delete(node);
     for (const sequence of session.decisions.keys()) {
@@ -97,57 +98,63 @@ export class LocalScheduler {
   }
 
   forget(application: string): void {
-    this.sessions.delete(application);
+    this.#sessions.delete(application);
   }
 
   /** The call cannot go out with its grants, so it and its repeats get none. */
   retract(application: string, sequence: number): void {
-    const decisions = this.sessions.get(application)?.decisions;
-    const remembered = decisions?.get(sequence);
-    if (remembered) decisions?.set(sequence, { ...remembered, decision: nothing });
+    const decisions = this.#sessions.get(application)?.decisions;
+    const cached = decisions?.get(sequence);
+    if (cached) decisions?.set(sequence, { ...cached, decision: noGrants });
   }
 
   decide(caller: Caller, call: Allocate, nowMs: number): Decision {
-    const session = this.sessions.get(caller.application);
-    if (!session?.policy) return refuseAll(call, null, "the proxy has had no policy from the coordinator yet");
+    const session = this.#sessions.get(caller.application);
+    if (!session?.policy) return leaveToCentre(call, null, "the proxy has had no policy from the coordinator yet");
     const { policy, decisions } = session;
     const requestIds = call.requests.map(({ id }) => id).join();
     const sameAttempt = session.attempt === 0 || session.attempt === call.attempt;
-    const remembered = sameAttempt ? decisions.get(call.sequence) : undefined;
-    if (remembered) return remembered.requestIds === requestIds ? remembered.decision : nothing;
+    const cached = sameAttempt ? decisions.get(call.sequence) : undefined;
+    if (cached) return cached.requestIds === requestIds ? cached.decision : noGrants;
 
     const expected = Math.max(session.forwarded, policy.sequence) + 1;
-    if (sameAttempt && call.sequence < expected) return nothing;
+    if (sameAttempt && call.sequence < expected) return noGrants;
     if (!sameAttempt || call.sequence > expected) {
-      return refuseAll(call, policy, "the proxy has not seen the calls before this one");
+      return leaveToCentre(call, policy, "the proxy has not seen the calls before this one");
     }
 
     session.forwarded = call.sequence;
     for (const node of call.avoid) session.avoidance.set(node, { avoided: true, sequence: call.sequence });
     for (const node of call.unavoid) session.avoidance.set(node, { avoided: false, sequence: call.sequence });
-    const decision = this.grant(caller, call, session, policy, nowMs);
-    decisions.set(call.sequence, { requestIds, decision, mark: this.recent.mark });
+    const decision = this.#grant(caller, call, session, policy, nowMs);
+    decisions.set(call.sequence, { requestIds, decision, grantCount: this.#recent.grantCount });
     decisions.delete(call.sequence - localLimits.unansweredCalls);
     return decision;
   }
 
-  private grant(caller: Caller, call: Allocate, session: Session, policy: Policy, nowMs: number): Decision {
+  #grant(caller: Caller, call: Allocate, session: Session, policy: Policy, nowMs: number): Decision {
     const { application } = caller;
     const changed = new Set([...call.cancel, ...call.adjust.map(({ request }) => request)]);
     const requests = call.requests.filter((request) => isForProxy(request, policy) && !changed.has(request.id));
-    if (requests.length === 0 || callProblem({ ...caller, proxy: this.node, body: call })) return nothing;
+    if (requests.length === 0 || callProblem({ ...caller, proxy: this.#node, body: call })) return noGrants;
     const ageMs = nowMs - session.policyAtMs;
-    if (ageMs > policy.validForMs) return refuseAll(call, policy, `the policy is ${Math.round(ageMs / 1000)} s old`);
+    if (ageMs > policy.validForMs)
+      return leaveToCentre(call, policy, `the policy is ${Math.round(ageMs / 1000)} s old`);
 
-    const trust = faded(ageMs - freshPolicyMs);
-    const { shareByNode, own } = this.recent.since(session.mark, application, nowMs);
+    const policyWeight = decayFactor(ageMs - freshPolicyMs);
+    const { shareByNode, own } = this.#recent.since(session.grantCount, application, nowMs);
     const estimates = policy.nodes.map((node): Estimate => {
-      return { node, load: node.load * trust, waiting: node.waiting * trust, added: shareByNode.get(node.name) ?? 0 };
+      return {
+        node,
+        load: node.load * policyWeight,
+        waiting: node.waiting * policyWeight,
+        added: shareByNode.get(node.name) ?? 0,
+      };
     });
     const avoided = new Set(policy.avoided);
     for (const [node, change] of session.avoidance) avoided[change.avoided ? "add" : "delete"](node);
 
-    let underCap = policy.cap - Math.round(policy.held * trust + own);
+    let underCap = policy.cap - Math.round(policy.held * policyWeight + own);
     let grantsLeft: number = localLimits.grantsPerCall;
     let bytesLeft: number = localLimits.startBytesPerCall;
     const placed: [Request, PolicyNode[]][] = [];
@@ -158,12 +165,12 @@ export class LocalScheduler {
       const most = Math.min(request.count, underCap, grantsLeft, Math.floor(bytesLeft / startBytes));
       const nodes: PolicyNode[] = [];
       while (nodes.length < most) {
-        const chosen = choose(request.size, groups, policy.queueLimit, () => scramble(this.draws++) / 2 ** 32);
+        const chosen = choose(request.size, groups, policy.queueLimit, () => scramble(this.#draws++) / 2 ** 32);
         if (!chosen) break;
         const share = shareOf(request.size, chosen.node);
         chosen.added += share;
         nodes.push(chosen.node);
-        this.recent.add({ application, node: chosen.node.name, share, atMs: nowMs });
+        this.#recent.add({ application, node: chosen.node.name, share, atMs: nowMs });
       }
       underCap -= nodes.length;
       grantsLeft -= nodes.length;
@@ -183,22 +190,30 @@ export class LocalScheduler {
         notGranted.push({ ...left, reason: "CAP_EXCEEDED", message });
       }
     }
-    return { ...describe(caller, call, placed), notGranted };
+    return { ...grantsAndStarts(caller, call, placed), notGranted };
   }
 }
 
 function newSession(attempt: number): Session {
-  return { attempt, forwarded: 0, policy: null, policyAtMs: 0, mark: 0, decisions: new Map(), avoidance: new Map() };
+  return {
+    attempt,
+    forwarded: 0,
+    policy: null,
+    policyAtMs: 0,
+    grantCount: 0,
+    decisions: new Map(),
+    avoidance: new Map(),
+  };
 }
 
-function refuseAll(call: Allocate, policy: Policy | null, message: string): Decision {
+function leaveToCentre(call: Allocate, policy: Policy | null, message: string): Decision {
   const notGranted = call.requests
     .filter((request) => isForProxy(request, policy))
     .map(({ id, count }): NotGranted => ({ request: id, count, reason: "POLICY_STALE", message }));
-  return { ...nothing, notGranted };
+  return { ...noGrants, notGranted };
 }
 
-function describe(
+function grantsAndStarts(
   { application, user }: Caller,
   { attempt, sequence }: Allocate,
   placed: readonly [Request, readonly PolicyNode[]][],

@@ -10,7 +10,7 @@ export interface Account {
   readonly gid: number;
   readonly home: string;
   /** A command that runs the rest of its arguments as this account. Empty for the agent's own. */
-  readonly become: readonly string[];
+  readonly switchCommand: readonly string[];
 }
 
 /** Below this are the system's accounts, which no submitter's name may stand for. */
@@ -54,17 +54,17 @@ export async function openAccounts(runAs: string | undefined, folder: string): P
 }
 
 function runAsAccount(account: Account, command: readonly string[]): Promise<unknown> {
-  const [program = "", ...rest] = [...account.become, ...command];
+  const [program = "", ...rest] = [...account.switchCommand, ...command];
   return run(program, rest, { env: { PATH: process.env.PATH } });
 }
 
 function ownAccount(): Account {
   const [uid, gid] = [process.getuid?.() ?? -1, process.getgid?.() ?? -1];
   try {
-    return { name: userInfo().username, uid, gid, home: homedir(), become: [] };
+    return { name: userInfo().username, uid, gid, home: homedir(), switchCommand: [] };
   } catch {
     // An image is often run under a number that has no account.
-    return { name: `${uid}`, uid, gid, home: process.env.HOME ?? "/", become: [] };
+    return { name: `${uid}`, uid, gid, home: process.env.HOME ?? "/", switchCommand: [] };
   }
 }
 
@@ -73,6 +73,6 @@ async function lookUp(name: string): Promise<Account> {
   const [found, , uid, gid, , home = "/"] = stdout.trim().split(":");
   // getent also answers to a number, which is not a name.
   if (found !== name) throw new InputError(`this machine has no account named ${name}`);
-  const become = ["setpriv", `--reuid=${uid}`, `--regid=${gid}`, "--init-groups", "--no-new-privs", "--"];
-  return { name, uid: Number(uid), gid: Number(gid), home, become };
+  const switchCommand = ["setpriv", `--reuid=${uid}`, `--regid=${gid}`, "--init-groups", "--no-new-privs", "--"];
+  return { name, uid: Number(uid), gid: Number(gid), home, switchCommand };
 }

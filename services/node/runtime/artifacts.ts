@@ -14,16 +14,16 @@ const tarName = /\.(tar|tgz|tbz2?|txz|tzst|tar\.(gz|bz2|xz|zst))$/i;
 
 /** A node's cache of artifacts, each in a file named by its SHA-256. */
 export class Artifacts {
-  private readonly fetching = new Map<string, Promise<void>>();
+  readonly #fetching = new Map<string, Promise<void>>();
   /** How many containers are about to use each file, which is not evicted meanwhile. */
-  private readonly users = new Map<string, number>();
-  private readonly closing = new AbortController();
-  private readonly folder: string;
-  private readonly limitBytes: number;
+  readonly #users = new Map<string, number>();
+  readonly #closing = new AbortController();
+  readonly #folder: string;
+  readonly #limitBytes: number;
 
   constructor(folder: string, limitBytes: number) {
-    this.folder = folder;
-    this.limitBytes = limitBytes;
+    this.#folder = folder;
+    this.#limitBytes = limitBytes;
     for (const name of readdirSync(folder)) if (name.endsWith(".part")) rmSync(join(folder, name));
   }
 
@@ -31,11 +31,11 @@ export class Artifacts {
   async install(artifact: Artifact, workFolder: string, account: Account, signal: AbortSignal): Promise<void> {
     const hash = artifact.sha256.toLowerCase();
     if (!/^[0-9a-f]{64}$/.test(hash)) throw new Error(`the artifact ${artifact.url} has no valid sha256`);
-    const file = join(this.folder, hash);
-    this.users.set(hash, (this.users.get(hash) ?? 0) + 1);
+    const file = join(this.#folder, hash);
+    this.#users.set(hash, (this.#users.get(hash) ?? 0) + 1);
     try {
       // A fetch is shared, so it goes on when one of those that wait for it is stopped.
-      await Promise.race([this.obtain(artifact.url, hash), once(signal, "abort")]);
+      await Promise.race([this.#obtain(artifact.url, hash), once(signal, "abort")]);
       signal.throwIfAborted();
       await utimes(file, new Date(), new Date());
       await unpack(file, basename(decodeURIComponent(new URL(artifact.url).pathname)), workFolder, account, signal);
@@ -43,35 +43,35 @@ export class Artifacts {
       const { message, cause } = error as Error;
       throw new Error(`the artifact ${artifact.url}: ${cause instanceof Error ? cause.message : message}`);
     } finally {
-      const left = (this.users.get(hash) ?? 1) - 1;
-      if (left > 0) this.users.set(hash, left);
-      else this.users.delete(hash);
+      const left = (this.#users.get(hash) ?? 1) - 1;
+      if (left > 0) this.#users.set(hash, left);
+      else this.#users.delete(hash);
     }
   }
 
   close(): void {
-    this.closing.abort();
+    this.#closing.abort();
   }
 
-  private obtain(url: string, hash: string): Promise<void> {
-    if (existsSync(join(this.folder, hash))) return Promise.resolve();
+  #obtain(url: string, hash: string): Promise<void> {
+    if (existsSync(join(this.#folder, hash))) return Promise.resolve();
     // By address too, so that one job's dead link does not fail another's good one.
     const key = `${hash} ${url}`;
-    const fetching = this.fetching.get(key) ?? this.fetch(url, hash).finally(() => this.fetching.delete(key));
-    this.fetching.set(key, fetching);
+    const fetching = this.#fetching.get(key) ?? this.#fetch(url, hash).finally(() => this.#fetching.delete(key));
+    this.#fetching.set(key, fetching);
     return fetching;
   }
 
-  private async fetch(url: string, hash: string): Promise<void> {
+  async #fetch(url: string, hash: string): Promise<void> {
     if (!/^https?:/i.test(url)) throw new Error("only http and https are fetched");
-    const part = join(this.folder, `${createHash("sha256").update(hash).update(url).digest("hex")}.part`);
-    const signal = AbortSignal.any([this.closing.signal, AbortSignal.timeout(fetchTimeoutMs)]);
+    const part = join(this.#folder, `${createHash("sha256").update(hash).update(url).digest("hex")}.part`);
+    const signal = AbortSignal.any([this.#closing.signal, AbortSignal.timeout(fetchTimeoutMs)]);
     const response = await fetch(url, { signal, headers: { "accept-encoding": "identity" } });
     if (!response.ok || !response.body) {
       await response.body?.cancel();
       throw new Error(`the server answered ${response.status}`);
     }
-    const { limitBytes } = this;
+    const limitBytes = this.#limitBytes;
     const digest = createHash("sha256");
     async function* measured(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
       let bytes = 0;
@@ -86,21 +86,21 @@ export class Artifacts {
       await pipeline(measured(response.body), createWriteStream(part, { mode: 0o755, flush: true }));
       const found = digest.digest("hex");
       if (found !== hash) throw new Error(`its SHA-256 is ${found}, not ${hash}`);
-      await rename(part, join(this.folder, hash));
+      await rename(part, join(this.#folder, hash));
     } finally {
       await rm(part, { force: true });
     }
-    this.evict();
+    this.#evict();
   }
 
-  /** The least recently used go first. */
-  private evict(): void {
-    const names = readdirSync(this.folder).filter((name) => !name.endsWith(".part"));
-    const files = names.map((name) => ({ name, status: statSync(join(this.folder, name)) }));
+  /** Removes the least recently used files until the cache is within its limit. */
+  #evict(): void {
+    const names = readdirSync(this.#folder).filter((name) => !name.endsWith(".part"));
+    const files = names.map((name) => ({ name, status: statSync(join(this.#folder, name)) }));
     let bytes = files.reduce((sum, { status }) => sum + status.size, 0);
     for (const { name, status } of files.sort((a, b) => a.status.mtimeMs - b.status.mtimeMs)) {
-      if (bytes <= this.limitBytes || this.users.has(name)) continue;
-      rmSync(join(this.folder, name));
+      if (bytes <= this.#limitBytes || this.#users.has(name)) continue;
+      rmSync(join(this.#folder, name));
       bytes -= status.size;
     }
   }
@@ -120,13 +120,13 @@ async function unpack(
   if (!tarName.test(name) && !/\.zip$/i.test(name)) {
     const target = join(folder, name || "artifact");
     await copyFile(file, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
-    if (account.become.length > 0) await lchown(target, account.uid, account.gid);
+    if (account.switchCommand.length > 0) await lchown(target, account.uid, account.gid);
     return;
   }
   const command = tarName.test(name)
     ? ["tar", "--no-same-owner", "--no-same-permissions", "-xf", "/dev/fd/3"]
     : ["unzip", "-qo", "/dev/fd/3"];
-  const [program = "", ...rest] = [...account.become, ...command];
+  const [program = "", ...rest] = [...account.switchCommand, ...command];
   const archive = await open(file);
   try {
     const child = spawn(program, rest, {
@@ -136,12 +136,12 @@ async function unpack(
       signal,
       timeout: unpackTimeoutMs,
     });
-    let complaints = "";
+    let stderr = "";
     child.stderr?.setEncoding("utf8").on("data", (text: string) => {
-      complaints = (complaints + text).slice(0, 500);
+      stderr = (stderr + text).slice(0, 500);
     });
     const [status] = await once(child, "close");
-    if (status !== 0) throw new Error(`cannot be unpacked: ${complaints.trim() || `status ${status}`}`);
+    if (status !== 0) throw new Error(`cannot be unpacked: ${stderr.trim() || `status ${status}`}`);
   } finally {
     await archive.close();
   }

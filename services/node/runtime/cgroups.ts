@@ -5,22 +5,22 @@ import type { Confinement } from "./confinement.js";
 import { type OwnCgroup, ownCgroup } from "./own-cgroup.js";
 import { readIfThere } from "./processes.js";
 
-/** Where a cgroup is. In version 2 the two folders are one. `cpu` is null without that controller. */
-export interface CgroupPlace {
+/** The folders of a cgroup. They are stored in run files. In version 2 the two folders are one. `cpu` is null without that controller. */
+export interface CgroupPath {
   readonly version: 1 | 2;
   readonly memory: string;
   readonly cpu: string | null;
 }
 
-/** In version 2 a cgroup with controlled children holds no process itself, so the agent stands in this child. */
+/** In version 2 a cgroup with controlled children holds no process itself, so the agent moves to this child. */
 const agentLeaf = "agent";
 const cpuPeriodMicros = 100_000;
 
 /** Makes the parent of a node's containers, inside the agent's own cgroup. Throws with the reason if it may not. */
-export function openCgroups(name: string, self?: string): CgroupPlace {
+export function openCgroups(name: string, self?: string): CgroupPath {
   const memory = ownCgroup("memory", self);
   if (!memory) throw new Error("this system has no memory cgroup");
-  if (memory.version === 2) return openUnified(memory, name);
+  if (memory.version === 2) return openVersion2(memory, name);
   mkdirSync(join(memory.folder, name), { recursive: true });
   const cpu = ownCgroup("cpu", self);
   const cpuFolder = cpu?.version === 1 ? join(cpu.folder, name) : null;
@@ -28,7 +28,7 @@ export function openCgroups(name: string, self?: string): CgroupPlace {
   return { version: 1, memory: join(memory.folder, name), cpu: usable ? cpuFolder : null };
 }
 
-function openUnified(own: OwnCgroup, name: string): CgroupPlace {
+function openVersion2(own: OwnCgroup, name: string): CgroupPath {
   const top = basename(own.folder) === agentLeaf ? dirname(own.folder) : own.folder;
   const offered = readIfThere(join(top, "cgroup.controllers")).split(/\s+/);
   if (!offered.includes("memory")) throw new Error(`the memory controller is not delegated to ${top}`);
@@ -46,76 +46,86 @@ function openUnified(own: OwnCgroup, name: string): CgroupPlace {
   return { version: 2, memory: folder, cpu: offered.includes("cpu") ? folder : null };
 }
 
-export function childPlace({ version, memory, cpu }: CgroupPlace, name: string): CgroupPlace {
+export function childCgroup({ version, memory, cpu }: CgroupPath, name: string): CgroupPath {
   return { version, memory: join(memory, name), cpu: cpu && join(cpu, name) };
 }
 
-/** Removes the cgroup and its children, as far as they hold no process. */
-export function pruneCgroups(place: CgroupPlace, keep: (name: string) => boolean): void {
-  for (const folder of foldersOf(place)) {
+/** Removes the children of a cgroup, except those to keep and those that still hold a process. */
+export function pruneCgroups(path: CgroupPath, keep: (name: string) => boolean): void {
+  for (const folder of foldersOf(path)) {
     for (const entry of existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : []) {
       if (entry.isDirectory() && !keep(entry.name)) succeeds(() => rmdirSync(join(folder, entry.name)));
     }
   }
 }
 
-export function removeCgroup(place: CgroupPlace): void {
-  for (const folder of foldersOf(place)) succeeds(() => rmdirSync(folder));
+export function removeCgroup(path: CgroupPath): void {
+  for (const folder of foldersOf(path)) succeeds(() => rmdirSync(folder));
 }
 
 /** One container's cgroup. */
 export class Cgroup implements Confinement {
-  readonly joinFiles: readonly string[];
-  private readonly place: CgroupPlace;
-  private readonly size: Resources;
+  readonly kernelLimitsMemory = true;
+  readonly cgroupFiles: readonly string[];
+  readonly #path: CgroupPath;
+  readonly #size: Resources;
 
-  constructor(place: CgroupPlace, size: Resources) {
-    this.place = place;
-    this.size = size;
+  constructor(path: CgroupPath, size: Resources) {
+    this.#path = path;
+    this.#size = size;
     // Moving one's only thread through `tasks` spares the kernel a machine-wide lock.
-    this.joinFiles = foldersOf(place).map((folder) => join(folder, place.version === 1 ? "tasks" : "cgroup.procs"));
+    this.cgroupFiles = foldersOf(path).map((folder) => join(folder, path.version === 1 ? "tasks" : "cgroup.procs"));
   }
 
-  create(execution: Execution): void {
-    const { version, memory, cpu } = this.place;
-    for (const folder of foldersOf(this.place)) mkdirSync(folder, { recursive: true });
-    const bytes = this.size.memoryMiB * 2 ** 20;
-    const quotaMicros = Math.max(1_000, (this.size.cpuMilli * cpuPeriodMicros) / 1000);
+  /** If it throws, no cgroup is left. */
+  create(): void {
+    try {
+      for (const folder of foldersOf(this.#path)) mkdirSync(folder, { recursive: true });
+      this.#setLimits();
+    } catch (error) {
+      this.remove();
+      throw error;
+    }
+  }
+
+  #setLimits(): void {
+    const { version, memory, cpu } = this.#path;
+    const bytes = this.#size.memoryMiB * 2 ** 20;
+    const quotaMicros = Math.max(1_000, (this.#size.cpuMilli * cpuPeriodMicros) / 1000);
     if (bytes > 0) {
       writeFileSync(join(memory, version === 1 ? "memory.limit_in_bytes" : "memory.max"), `${bytes}`);
-      offer(memory, version === 1 ? "memory.memsw.limit_in_bytes" : "memory.swap.max", version === 1 ? bytes : 0);
-      if (version === 2) offer(memory, "memory.oom.group", 1);
+      trySet(memory, version === 1 ? "memory.memsw.limit_in_bytes" : "memory.swap.max", version === 1 ? bytes : 0);
+      if (version === 2) trySet(memory, "memory.oom.group", 1);
     }
-    if (cpu && this.size.cpuMilli > 0) {
-      if (version === 1) offer(cpu, "cpu.cfs_quota_us", quotaMicros);
-      else offer(cpu, "cpu.max", `${quotaMicros} ${cpuPeriodMicros}`);
+    if (cpu && this.#size.cpuMilli > 0) {
+      if (version === 1) trySet(cpu, "cpu.cfs_quota_us", quotaMicros);
+      else trySet(cpu, "cpu.max", `${quotaMicros} ${cpuPeriodMicros}`);
     }
-    this.setExecution(execution);
   }
 
   setExecution(execution: Execution): void {
-    const { version, cpu } = this.place;
+    const { version, cpu } = this.#path;
     if (!cpu) return;
-    const cores = execution === "GUARANTEED" ? this.size.cpuMilli / 1000 : 0;
-    if (version === 1) offer(cpu, "cpu.shares", Math.min(262_144, Math.max(2, Math.round(cores * 1024))));
-    else offer(cpu, "cpu.weight", Math.min(10_000, Math.max(1, Math.round(cores * 100))));
+    const cores = execution === "GUARANTEED" ? this.#size.cpuMilli / 1000 : 0;
+    if (version === 1) trySet(cpu, "cpu.shares", Math.min(262_144, Math.max(2, Math.round(cores * 1024))));
+    else trySet(cpu, "cpu.weight", Math.min(10_000, Math.max(1, Math.round(cores * 100))));
   }
 
   members(): number[] {
-    return membersOf(this.place.memory);
+    return membersOf(this.#path.memory);
   }
 
-  passedMemory(): boolean {
-    const file = this.place.version === 1 ? "memory.oom_control" : "memory.events";
-    return /^oom_kill [1-9]/m.test(readIfThere(join(this.place.memory, file)));
+  exceededMemory(): boolean {
+    const file = this.#path.version === 1 ? "memory.oom_control" : "memory.events";
+    return /^oom_kill [1-9]/m.test(readIfThere(join(this.#path.memory, file)));
   }
 
   remove(): void {
-    removeCgroup(this.place);
+    removeCgroup(this.#path);
   }
 }
 
-function foldersOf({ memory, cpu }: CgroupPlace): string[] {
+function foldersOf({ memory, cpu }: CgroupPath): string[] {
   return cpu === null || cpu === memory ? [memory] : [memory, cpu];
 }
 
@@ -125,7 +135,7 @@ function membersOf(folder: string): number[] {
 }
 
 /** For settings that a kernel may lack, such as swap, or refuse because a cgroup above is stricter already. */
-function offer(folder: string, file: string, value: string | number): void {
+function trySet(folder: string, file: string, value: string | number): void {
   succeeds(() => writeFileSync(join(folder, file), `${value}`));
 }
 

@@ -1,12 +1,15 @@
 import type { Execution } from "../../core/messages.generated.js";
 
-/** Knows one container's processes, and holds them to its size. */
+/** Finds one container's processes, and holds them to its size: by a cgroup, or else by watching /proc. */
 export interface Confinement {
-  /** Writing 0 to each of these puts a process inside. */
-  readonly joinFiles: readonly string[];
+  readonly kernelLimitsMemory: boolean;
+  /** A process joins the container by writing 0 to each of these. */
+  readonly cgroupFiles: readonly string[];
+  /** The pids of the container's processes. */
   members(): number[];
-  passedMemory(): boolean;
+  exceededMemory(): boolean;
+  /** Sets the CPU weight: in proportion to its size if guaranteed, and the lowest if opportunistic. */
   setExecution(execution: Execution): void;
-  /** Once it has no members. */
+  /** Called once it has no members. */
   remove(): void;
 }

@@ -1,33 +1,27 @@
 import type { Port } from "../../core/messages.generated.js";
-import type { Placed } from "../agent-steps.js";
-import type { Account } from "./accounts.js";
+import type { AssignedContainer } from "../agent-steps.js";
 
-/** All that a container inherits from the agent. Anything else might be a secret. */
-const inherited = ["PATH", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH"];
+export type Variable = readonly [name: string, value: string];
 
-export interface Surroundings {
+/** What the node knows of a container beyond its order. */
+export interface NodeFacts {
   readonly node: string;
   /** What CUDA calls each of the node's devices. */
   readonly devices: readonly string[];
-  readonly account: Account;
   readonly workFolder: string | null;
   readonly ports: readonly Port[];
-  /** Secrets, and whatever else the node adds. */
-  readonly more: Iterable<readonly [string, string]>;
+  /** Its secrets, and the address and token of the master proxy. */
+  readonly credentials: Iterable<Variable>;
 }
 
-export function containerEnvironment({ order, gpus }: Placed, surroundings: Surroundings): Map<string, string> {
-  const { node, devices, account, workFolder, ports, more } = surroundings;
-  const environment = new Map([["PATH", "/usr/local/bin:/usr/bin:/bin"]]);
-  const set = (values: Record<string, string | number | null | undefined>): void => {
-    for (const [name, value] of Object.entries(values)) if (value != null) environment.set(name, `${value}`);
-  };
-  set(Object.fromEntries(inherited.map((name) => [name, process.env[name]])));
+/** The variables that a container gets under any driver. Of two with one name, the one set later wins. */
+export function containerVariables({ order, gpus }: AssignedContainer, facts: NodeFacts): Map<string, string> {
+  const { node, devices, workFolder, ports, credentials } = facts;
   // nvidia-smi numbers devices by bus, and CUDA does so only when told.
-  set({ HOME: account.home, USER: account.name, LOGNAME: account.name, CUDA_DEVICE_ORDER: "PCI_BUS_ID" });
-  for (const { name, value } of order.launch.env) environment.set(name, value);
-  for (const [name, value] of more) environment.set(name, value);
-  set({
+  const variables = new Map([["CUDA_DEVICE_ORDER", "PCI_BUS_ID"]]);
+  for (const { name, value } of order.launch.env) variables.set(name, value);
+  for (const [name, value] of credentials) variables.set(name, value);
+  const own = {
     HEDDLE_APPLICATION: order.application,
     HEDDLE_REQUEST: order.request,
     HEDDLE_ROLE: order.role,
@@ -41,9 +35,8 @@ export function containerEnvironment({ order, gpus }: Placed, surroundings: Surr
     HEDDLE_GANG_HOSTS: order.gang?.hosts,
     HEDDLE_GANG_PORT: order.gang?.port,
     CUDA_VISIBLE_DEVICES: gpus.map((device) => devices[device] ?? device).join(","),
-  });
-  for (const { name, port } of ports) {
-    environment.set(`HEDDLE_PORT_${name.toUpperCase().replace(/\W/g, "_")}`, `${port}`);
-  }
-  return environment;
+  };
+  for (const [name, value] of Object.entries(own)) if (value != null) variables.set(name, `${value}`);
+  for (const { name, port } of ports) variables.set(`HEDDLE_PORT_${name.toUpperCase().replace(/\W/g, "_")}`, `${port}`);
+  return variables;
 }

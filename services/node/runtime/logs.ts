@@ -20,23 +20,23 @@ const run = promisify(execFile);
  * Containers' output, in `APPLICATION/OWNER/CONTAINER.stdout` and `.stderr`. A stream that is empty has no file.
  * OWNER is a hash of the user's name: an application's id can pass to another user, and its logs must not.
  */
-export class Logs {
+export class LogStore {
   readonly limits: LogLimits;
-  private readonly folder: string;
-  private readonly trimming = new Set<string>();
+  readonly #folder: string;
+  readonly #trimming = new Set<string>();
 
   constructor(folder: string, limits: LogLimits) {
-    this.folder = folder;
+    this.#folder = folder;
     this.limits = limits;
   }
 
   ownerFolder(application: string, user: string): string {
-    return join(this.applicationFolder(application), createHash("sha256").update(user).digest("hex").slice(0, 32));
+    return join(this.#applicationFolder(application), createHash("sha256").update(user).digest("hex").slice(0, 32));
   }
 
   /** The folders of everyone who has run an application of this id here. */
   async ownerFolders(application: string): Promise<string[]> {
-    return listFolder(this.applicationFolder(application));
+    return listFolder(this.#applicationFolder(application));
   }
 
   /** Frees the start of a long log. A hole is punched, so that offsets hold and the writer loses nothing. */
@@ -46,14 +46,14 @@ export class Logs {
       const status = statSync(file, { throwIfNoEntry: false });
       const { streamBytes } = this.limits;
       if (!status || status.size <= streamBytes || status.blocks * 512 <= streamBytes * 1.1 + 16_384) continue;
-      if (this.trimming.has(file)) continue;
-      this.trimming.add(file);
+      if (this.#trimming.has(file)) continue;
+      this.#trimming.add(file);
       run("fallocate", ["--punch-hole", "--length", `${status.size - streamBytes}`, file])
         // A file system without holes keeps the start of the log instead.
         .catch(() => truncate(file, streamBytes))
         .then(
-          () => this.trimming.delete(file) && this.trim(log),
-          () => this.trimming.delete(file),
+          () => this.#trimming.delete(file) && this.trim(log),
+          () => this.#trimming.delete(file),
         );
     }
   }
@@ -62,7 +62,7 @@ export class Logs {
   async expire(inUse: () => ReadonlySet<string>, nowMs: number): Promise<void> {
     const files: { path: string; bytes: number; changedMs: number }[] = [];
     const stale: string[] = [];
-    for (const application of await listFolder(this.folder)) {
+    for (const application of await listFolder(this.#folder)) {
       for (const owner of await listFolder(application)) {
         if ((await stat(owner)).mtimeMs < nowMs - this.limits.retentionMs) stale.push(owner);
         for (const path of await listFolder(owner)) {
@@ -79,13 +79,13 @@ export class Logs {
       await rm(file.path, { force: true });
       bytes -= file.bytes;
     }
-    // Without a pause from here on, so that no container starts in a folder that is about to go.
+    // Nothing below waits, so that no container starts in a folder that is about to go.
     const needed = new Set([...inUse()].map((log) => join(log, "..")));
     for (const owner of stale) if (!needed.has(owner) && removeIfEmpty(owner)) removeIfEmpty(join(owner, ".."));
   }
 
-  private applicationFolder(application: string): string {
-    return join(this.folder, encodeURIComponent(application).replace(/^\./, "%2E"));
+  #applicationFolder(application: string): string {
+    return join(this.#folder, encodeURIComponent(application).replace(/^\./, "%2E"));
   }
 }
 

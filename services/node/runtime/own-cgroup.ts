@@ -34,7 +34,7 @@ export function ownCgroup(controller: "cpu" | "memory", self = "/proc/self"): Ow
 }
 
 /** The cgroup and those above it, whose limits all apply. */
-export function lineage({ folder, mount }: OwnCgroup): string[] {
+export function withAncestors({ folder, mount }: OwnCgroup): string[] {
   const folders = [folder];
   for (let above = folder; above.length > mount.length; above = dirname(above)) folders.push(dirname(above));
   return folders;

@@ -4,27 +4,41 @@ import type { Port } from "../../core/messages.generated.js";
 
 const tryLimit = 200;
 
-/** A free port for each name. `taken` has those of other containers, which may not be listening yet, and gains these. */
-export async function choosePorts(names: readonly string[], taken: Set<number>): Promise<Port[]> {
-  const ports: Port[] = [];
-  try {
-    for (const name of names) ports.push({ name, port: await freePort(taken) });
-    return ports;
-  } catch (error) {
-    for (const { port } of ports) taken.delete(port);
-    throw error;
-  }
-}
+/** The ports given to this node's containers. The kernel takes one for free until its container listens on it. */
+export class Ports {
+  readonly #taken = new Set<number>();
 
-async function freePort(taken: Set<number>): Promise<number> {
-  for (let tries = 0; tries < tryLimit; tries++) {
-    const server = createServer((socket) => socket.destroy());
-    await once(server.listen(0), "listening");
-    const { port } = server.address() as AddressInfo;
-    server.close();
-    if (taken.has(port)) continue;
-    taken.add(port);
-    return port;
+  /** A free port for each name. */
+  async choose(names: readonly string[]): Promise<Port[]> {
+    const ports: Port[] = [];
+    try {
+      for (const name of names) ports.push({ name, port: await this.#takeFreePort() });
+      return ports;
+    } catch (error) {
+      this.release(ports);
+      throw error;
+    }
   }
-  throw new Error("the node has no free port");
+
+  /** For the ports that an earlier agent chose. */
+  reserve(ports: readonly Port[]): void {
+    for (const { port } of ports) this.#taken.add(port);
+  }
+
+  release(ports: readonly Port[]): void {
+    for (const { port } of ports) this.#taken.delete(port);
+  }
+
+  async #takeFreePort(): Promise<number> {
+    for (let tries = 0; tries < tryLimit; tries++) {
+      const server = createServer((socket) => socket.destroy());
+      await once(server.listen(0), "listening");
+      const { port } = server.address() as AddressInfo;
+      server.close();
+      if (this.#taken.has(port)) continue;
+      this.#taken.add(port);
+      return port;
+    }
+    throw new Error("the node has no free port");
+  }
 }

@@ -9,78 +9,89 @@ import {
   readIfThere,
 } from "./processes.js";
 
-/** Every container has this variable, with a value of its own. It gives away a child that has left the session. */
+/** Every container has this variable, with a value of its own. It identifies a child that has left the session. */
 export const markVariable = "HEDDLE_PROCESS_MARK";
+
+/** One scan serves the memory checks of all containers in the same poll. */
+const scanReuseMs = 100;
 
 const markPattern = new RegExp(`(?:^|\0)${markVariable}=([^\0]*)`);
 
-interface Sighting extends ProcessStatus {
+interface ScannedProcess extends ProcessStatus {
   readonly mark: string | undefined;
-  /** It was read at two looks. At the first it may have been between its fork and its exec. */
+  /** It has been read in two scans. At the first it may have been between its fork and its exec. */
   readonly settled: boolean;
 }
 
 /** Follows containers' processes through /proc, for an agent that may not use cgroups. */
 export class ProcessWatch {
-  /** Settled processes are not read again, so a look costs little more than one listing of /proc. */
-  private seen = new Map<number, Sighting>();
-  /** The pids that have each mark, and those in each session but outside its leader's group. */
-  private suspects = new Map<string | number, number[]>();
+  /** Settled processes are not read again, so a scan costs little more than one listing of /proc. */
+  #processes = new Map<number, ScannedProcess>();
+  /** Pids by their mark, and by their session's id. A shim leads a session, which its container inherits. */
+  #candidates = new Map<string | number, number[]>();
+  #scannedAtMs = Number.NEGATIVE_INFINITY;
 
   /** Takes note of the processes that have come and gone. */
-  look(): void {
-    const seen = new Map<number, Sighting>();
-    this.suspects = new Map();
+  #scan(): void {
+    const processes = new Map<number, ScannedProcess>();
+    this.#candidates = new Map();
     for (const name of hasProcFolder ? readdirSync("/proc") : []) {
       const pid = Number(name);
-      const sighting = pid > 0 ? sight(pid, this.seen.get(pid)) : null;
-      if (!sighting) continue;
-      seen.set(pid, sighting);
-      if (sighting.mark !== undefined) this.suspect(sighting.mark, pid);
-      // A keeper's own group copies the logs.
-      if (sighting.group !== sighting.session) this.suspect(sighting.session, pid);
+      const scanned = pid > 0 ? scanProcess(pid, this.#processes.get(pid)) : null;
+      if (!scanned) continue;
+      processes.set(pid, scanned);
+      if (scanned.mark !== undefined) this.#addCandidate(scanned.mark, pid);
+      // The group of the session's leader is the shim and its log copiers, which are no part of the container.
+      if (scanned.group !== scanned.session) this.#addCandidate(scanned.session, pid);
     }
-    this.seen = seen;
+    this.#processes = processes;
+    this.#scannedAtMs = performance.now();
   }
 
-  confine(mark: string, keeper: ProcessIdentity, memoryMiB: number): Confinement {
-    const suspects = (bySession: boolean): number[] => [
-      ...new Set([...(this.suspects.get(mark) ?? []), ...((bySession && this.suspects.get(keeper.pid)) || [])]),
+  confine(mark: string, shim: ProcessIdentity, memoryMiB: number): Confinement {
+    const candidates = (bySession: boolean): number[] => [
+      ...new Set([...(this.#candidates.get(mark) ?? []), ...((bySession && this.#candidates.get(shim.pid)) || [])]),
     ];
-    // The session's number is surely the container's only while its keeper lives.
+    // Once the shim has died, the session's id can pass to another process.
     const members = (): number[] =>
-      suspects(isAlive(keeper)).filter((pid) => processStatus(pid)?.startTicks === this.seen.get(pid)?.startTicks);
-    const passes = (pids: number[], file: string, field: RegExp): boolean => {
+      candidates(isAlive(shim)).filter(
+        (pid) => processStatus(pid)?.startTicks === this.#processes.get(pid)?.startTicks,
+      );
+    const exceedsLimit = (pids: number[], file: string, field: RegExp): boolean => {
       const lines = pids.flatMap((pid) => [...readIfThere(`/proc/${pid}/${file}`).matchAll(field)]);
       return lines.reduce((kiB, [, amount]) => kiB + Number(amount), 0) > memoryMiB * 1024;
     };
     return {
-      joinFiles: [],
+      kernelLimitsMemory: false,
+      cgroupFiles: [],
       members: () => {
-        this.look();
+        this.#scan();
         return members();
       },
-      passedMemory: () => {
+      exceededMemory: () => {
         const resident = /^Rss(?:Anon|Shmem):\s+(\d+)/gm;
-        if (memoryMiB === 0 || !passes(suspects(true), "status", resident)) return false;
+        if (memoryMiB === 0) return false;
+        if (performance.now() - this.#scannedAtMs > scanReuseMs) this.#scan();
+        // The cheapest measure comes first, and settles it for a container that is within its limit.
+        if (!exceedsLimit(candidates(true), "status", resident)) return false;
         const pids = members();
-        if (!passes(pids, "status", resident)) return false;
-        // That figure counts a page once for each process that shares it.
-        return pids.length === 1 || passes(pids, "smaps_rollup", /^Pss:\s+(\d+)/gm);
+        if (!exceedsLimit(pids, "status", resident)) return false;
+        // Resident memory counts a page once for each process that shares it. Pss divides it among them.
+        return pids.length === 1 || exceedsLimit(pids, "smaps_rollup", /^Pss:\s+(\d+)/gm);
       },
       setExecution: () => {},
       remove: () => {},
     };
   }
 
-  private suspect(key: string | number, pid: number): void {
-    const pids = this.suspects.get(key);
+  #addCandidate(key: string | number, pid: number): void {
+    const pids = this.#candidates.get(key);
     if (pids) pids.push(pid);
-    else this.suspects.set(key, [pid]);
+    else this.#candidates.set(key, [pid]);
   }
 }
 
-function sight(pid: number, before: Sighting | undefined): Sighting | null {
+function scanProcess(pid: number, before: ScannedProcess | undefined): ScannedProcess | null {
   if (before?.settled) return before;
   const status = processStatus(pid);
   if (!status) return null;

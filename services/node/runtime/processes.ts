@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 /** Tells a process from any later one with the same pid. */
 export interface ProcessIdentity {
   readonly pid: number;
+  /** The machine's boot id, and the process's start time within that boot. */
   readonly birth: string;
 }
 
@@ -17,7 +18,7 @@ export const hasProcFolder: boolean = existsSync("/proc/self/stat");
 /** Changes when the machine restarts. Empty where the system does not tell. */
 export const bootId: string = readIfThere("/proc/sys/kernel/random/boot_id").trim();
 
-/** The text of a file that may be gone, as those of processes and cgroups are at any moment; otherwise empty. */
+/** A file's text, or "" if it is gone or closed to this account. Files of processes and cgroups vanish at any time. */
 export function readIfThere(path: string): string {
   try {
     return readFileSync(path, "utf8");
@@ -37,6 +38,12 @@ export function processStatus(pid: number): ProcessStatus | null {
   return { group: Number(fields[2]), session: Number(fields[3]), startTicks: fields[19] ?? "" };
 }
 
+/** The real uid of a process, or null if it is gone. */
+export function uidOf(pid: number): number | null {
+  const uid = /^Uid:\s+(\d+)/m.exec(readIfThere(`/proc/${pid}/status`))?.[1];
+  return uid === undefined ? null : Number(uid);
+}
+
 export function identify(pid: number): ProcessIdentity | null {
   if (!hasProcFolder) return signal(pid, 0) ? { pid, birth: "" } : null;
   const status = processStatus(pid);
@@ -47,7 +54,7 @@ export function isAlive({ pid, birth }: ProcessIdentity): boolean {
   return identify(pid)?.birth === birth;
 }
 
-/** Whether there was such a process, or with a negative number such a group, that this account may signal. */
+/** Signals a process, or with a negative number a group. False if there is none that this account may signal. */
 export function signal(pid: number, name: NodeJS.Signals | 0): boolean {
   try {
     return process.kill(pid, name);

@@ -1,286 +1,246 @@
-import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Execution, Port, StartOrder } from "../../core/messages.generated.js";
-import type { Ending, Placed, ProcessNews } from "../agent-steps.js";
+import type { Execution } from "../../core/messages.generated.js";
+import type { AssignedContainer, Ending, ProcessUpdate } from "../agent-steps.js";
 import type { DataFolder } from "../data-folder.js";
-import type { Account, AccountOf } from "./accounts.js";
-import type { Artifacts } from "./artifacts.js";
-import { Cgroup, type CgroupPlace, childPlace, pruneCgroups, removeCgroup } from "./cgroups.js";
-import type { Confinement } from "./confinement.js";
-import { containerEnvironment } from "./environment.js";
-import { jobScript } from "./keeper-script.js";
-import { type Keeper, Keepers } from "./keepers.js";
-import type { Logs } from "./logs.js";
-import { choosePorts } from "./ports.js";
-import { markVariable, ProcessWatch } from "./process-watch.js";
-import { isAlive, signal } from "./processes.js";
-import { discardRunFile, type RunHeader, readRunFile, writeRunFile } from "./run-file.js";
-import { readSecret } from "./secrets.js";
+import type { ContainerSpec, Driver, PreparedSandbox, Sandbox } from "./driver.js";
+import type { LogStore } from "./logs.js";
+import { isAlive, type ProcessIdentity, signal } from "./processes.js";
+import { discardRunFile, readRunFile, writeRunFile } from "./run-file.js";
+import type { Provisioner } from "./setup/provisioner.js";
+import type { ShimFiles } from "./shim/invocation.js";
+import type { AttachedProcess, Shim } from "./shim/shim.js";
+import { ShimPool } from "./shim/shim-pool.js";
 import { Supervision } from "./supervision.js";
-import { makeWorkFolder, removeWorkFolder } from "./work-folders.js";
 
-/** How often adopted containers, and memory that no cgroup limits, are looked at. The rest can wait a few rounds. */
-const patrolMs = 200;
-const roundsPerFullPatrol = 5;
+/** How often the run files of adopted containers are read, and memory that the kernel does not limit is measured. */
+const pollMs = 200;
+/** Every so many polls, logs are trimmed and the kernel is asked whom it has killed for memory. */
+const pollsPerFullPoll = 5;
 
 export interface RuntimeOptions {
-  readonly node: string;
   readonly folder: DataFolder;
-  readonly devices: readonly string[];
-  /** The parent of the containers' cgroups, or null to watch memory through /proc. */
-  readonly cgroups: CgroupPlace | null;
-  readonly secretsFolder: string | undefined;
-  readonly accountOf: AccountOf;
-  readonly artifacts: Artifacts;
-  readonly logs: Logs;
-  /** Variables for a master that may run in the container. */
-  masterVariables(order: StartOrder): Promise<(readonly [string, string])[]>;
-  onNews(news: ProcessNews): void;
-  /** The runtime can no longer answer for its containers. */
+  readonly provisioner: Provisioner;
+  readonly driver: Driver;
+  readonly logs: LogStore;
+  onUpdate(update: ProcessUpdate): void;
+  /** The runtime no longer knows the state of its containers, so the agent must stop. */
   onError(error: unknown): void;
 }
 
+/** A container from `spawn` or `adopt` until `forget`. */
 interface Run {
-  readonly placed: Placed;
-  readonly log: string;
-  /** Aborted by a stop that comes before the process does. */
+  readonly assigned: AssignedContainer;
+  readonly files: ShimFiles;
+  /** Aborted by a stop that comes before the process exists. */
   readonly preparation: AbortController;
   execution: Execution;
-  ports: readonly Port[];
-  confinement: Confinement | null;
+  /** Null for an adopted container. */
+  spec: ContainerSpec | null;
+  prepared: PreparedSandbox | null;
+  sandbox: Sandbox | null;
+  /** Set from the start to the end. */
   supervision: Supervision | null;
-  /** Null for an adopted container, whose keeper is not this agent's child. */
-  keeper: Keeper | null;
+  /** Set from the start to the end, but not for an adopted container, whose shim is not this agent's child. */
+  shim: Shim | null;
 }
 
-/** Carries out the agent's effects on real processes. */
+/**
+ * Carries out the agent's effects on real containers. The provisioner gives a container what it needs, the driver
+ * starts it under a shim, and a `Supervision` follows it to its end.
+ */
 export class Runtime {
-  private readonly options: RuntimeOptions;
-  private readonly runs = new Map<number, Run>();
-  private readonly keepers: Keepers;
-  private readonly watch = new ProcessWatch();
-  private readonly takenPorts = new Set<number>();
-  private patrolTimer: NodeJS.Timeout | null = null;
-  private rounds = 0;
-  private stoppingAll = false;
-  private closed = false;
+  readonly #options: RuntimeOptions;
+  readonly #runs = new Map<number, Run>();
+  readonly #shims: ShimPool;
+  #pollTimer: NodeJS.Timeout | null = null;
+  #polls = 0;
+  #stoppingAll = false;
+  #closed = false;
 
-  /** What earlier agents left of containers that are not `held` is cleared away. */
-  constructor(options: RuntimeOptions, held: (container: number) => boolean) {
-    this.options = options;
-    const { folder, cgroups } = options;
-    this.keepers = new Keepers(folder.pipes);
-    const unheld = (parent: string): string[] => readdirSync(parent).filter((name) => !held(Number(name)));
-    for (const name of unheld(folder.runs)) discardRunFile(join(folder.runs, name));
-    for (const name of unheld(folder.work)) removeWorkFolder(join(folder.work, name));
-    // A keeper with a container has its pipes open, and one without has gone with its agent.
-    for (const name of readdirSync(folder.pipes)) rmSync(join(folder.pipes, name));
-    if (cgroups) pruneCgroups(cgroups, (name) => held(Number(name)));
+  /** Removes what earlier agents left of every container but those to keep, which the agent will adopt. */
+  constructor(options: RuntimeOptions, keep: (container: number) => boolean) {
+    this.#options = options;
+    const { folder, provisioner, driver } = options;
+    this.#shims = new ShimPool(folder.pipes);
+    for (const name of readdirSync(folder.runs)) if (!keep(Number(name))) discardRunFile(join(folder.runs, name));
+    provisioner.prune(keep);
+    driver.prune(keep);
   }
 
   logsInUse(): Set<string> {
-    return new Set(Array.from(this.runs.values(), (run) => run.log));
+    return new Set(Array.from(this.#runs.values(), (run) => run.files.log));
   }
 
-  spawn(placed: Placed): void {
-    const run = this.open(placed);
-    if (this.stoppingAll) run.preparation.abort();
-    this.start(run).catch((error: Error) => {
-      run.keeper?.kill();
-      this.end(run, { reason: "FAILED", exitCode: null, message: `it could not be started: ${error.message}` });
+  spawn(assigned: AssignedContainer): void {
+    const run = this.#add(assigned);
+    if (this.#stoppingAll) run.preparation.abort();
+    this.#start(run).catch((error: Error) => {
+      run.shim?.kill();
+      this.#end(run, { reason: "FAILED", exitCode: null, message: `it could not be started: ${error.message}` });
     });
   }
 
-  adopt(placed: Placed): void {
-    const run = this.open(placed);
-    const header = readRunFile(this.runFile(run))?.header;
+  adopt(assigned: AssignedContainer): void {
+    const run = this.#add(assigned);
+    const header = readRunFile(run.files.runFile)?.header;
     if (!header) {
-      this.end(run, { reason: "NODE_LOST", exitCode: null, message: "the agent stopped before starting it" });
+      this.#end(run, { reason: "NODE_LOST", exitCode: null, message: "the agent stopped before starting it" });
       return;
     }
-    run.ports = header.ports;
-    for (const { port } of run.ports) this.takenPorts.add(port);
-    run.confinement = this.confinementOf(header, placed.order);
-    this.supervise(run, header, run.confinement, null).catchUp();
+    this.#options.provisioner.adopt(assigned.order.container, header.ports);
+    this.#supervise(run, this.#options.driver.adopt(assigned.order, header), header.shim).pollRunFile();
   }
 
   stop(container: number, graceMs: number): void {
-    const run = this.runs.get(container);
+    const run = this.#runs.get(container);
     if (run?.supervision) run.supervision.stop(graceMs);
     else run?.preparation.abort();
   }
 
   /** Nothing starts after this. Returns how many containers have yet to be forgotten. */
   stopAll(graceMs: number): number {
-    this.stoppingAll = true;
-    for (const container of this.runs.keys()) this.stop(container, graceMs);
-    return this.runs.size;
+    this.#stoppingAll = true;
+    for (const container of this.#runs.keys()) this.stop(container, graceMs);
+    return this.#runs.size;
   }
 
   setExecution(container: number, execution: Execution): void {
-    const run = this.runs.get(container);
+    const run = this.#runs.get(container);
     if (run) run.execution = execution;
-    run?.confinement?.setExecution(execution);
+    run?.sandbox?.setExecution(execution);
   }
 
-  /** Clears away what is left of a container, once its end has been recorded. */
+  /** Runs a command in a running container, as `Sandbox.enter` describes. The caller decides who may. */
+  async enter(container: number, command: readonly string[]): Promise<AttachedProcess> {
+    const run = this.#runs.get(container);
+    const spec = run?.supervision?.running && (run.spec ?? (await this.#options.provisioner.recoverSpec(run.assigned)));
+    // Asked again, since it may have ended while its spec was recovered.
+    if (!spec || !run.supervision?.running || !run.sandbox) {
+      throw new Error(`container ${container} is not running on this node`);
+    }
+    return run.sandbox.enter(spec, command);
+  }
+
+  /** Removes what is left of a container, once the journal has its end. */
   forget(container: number): void {
-    const run = this.runs.get(container);
+    const run = this.#runs.get(container);
     if (!run) return;
-    this.runs.delete(container);
-    for (const { port } of run.ports) this.takenPorts.delete(port);
-    run.confinement?.remove();
-    removeWorkFolder(this.workFolder(run));
-    rmSync(this.runFile(run), { force: true });
-    this.options.logs.trim(run.log);
+    this.#runs.delete(container);
+    (run.sandbox ?? run.prepared)?.remove();
+    this.#options.provisioner.release(container);
+    rmSync(run.files.runFile, { force: true });
+    this.#options.logs.trim(run.files.log);
   }
 
   /** The containers run on, for the next agent to adopt. */
   close(): void {
-    this.closed = true;
-    if (this.patrolTimer) clearInterval(this.patrolTimer);
-    for (const run of this.runs.values()) {
+    const { provisioner, driver } = this.#options;
+    this.#closed = true;
+    if (this.#pollTimer) clearInterval(this.#pollTimer);
+    for (const run of this.#runs.values()) {
       run.preparation.abort();
-      run.supervision?.abandon();
-      run.keeper?.detach();
+      run.supervision?.close();
+      run.shim?.detach();
     }
-    this.keepers.close();
-    this.options.artifacts.close();
-    if (!this.options.cgroups) return;
-    pruneCgroups(this.options.cgroups, (name) => this.runs.has(Number(name)));
-    removeCgroup(this.options.cgroups);
+    this.#shims.close();
+    provisioner.close();
+    driver.prune((container) => this.#runs.has(container));
+    driver.close();
   }
 
-  private open(placed: Placed): Run {
-    const { application, user, container } = placed.order;
+  #add(assigned: AssignedContainer): Run {
+    const { folder, logs } = this.#options;
+    const { application, user, container } = assigned.order;
     const run: Run = {
-      placed,
-      log: join(this.options.logs.ownerFolder(application, user), `${container}`),
+      assigned,
+      files: {
+        runFile: join(folder.runs, `${container}`),
+        log: join(logs.ownerFolder(application, user), `${container}`),
+      },
       preparation: new AbortController(),
-      execution: placed.execution,
-      ports: [],
-      confinement: null,
+      execution: assigned.execution,
+      spec: null,
+      prepared: null,
+      sandbox: null,
       supervision: null,
-      keeper: null,
+      shim: null,
     };
-    this.runs.set(container, run);
-    this.patrolTimer ??= setInterval(() => this.patrol(), patrolMs);
+    this.#runs.set(container, run);
+    this.#pollTimer ??= setInterval(() => this.#guard(() => this.#poll()), pollMs);
     return run;
   }
 
-  private async start(run: Run): Promise<void> {
-    const { node, devices, cgroups, secretsFolder, artifacts } = this.options;
-    const { order } = run.placed;
-    const { launch } = order;
-    const account = await this.options.accountOf(order.user);
-    const mark = randomUUID();
-    const more: (readonly [string, string])[] = [];
-    for (const { name, secret } of launch.secrets)
-      more.push([name, await readSecret(secretsFolder, order.user, secret)]);
-    more.push(...(await this.options.masterVariables(order)), [markVariable, mark]);
+  async #start(run: Run): Promise<void> {
+    const { provisioner, driver } = this.#options;
+    const { assigned, files } = run;
+    const abort = run.preparation.signal;
+    mkdirSync(dirname(files.log), { recursive: true });
+    run.spec = await provisioner.provision(assigned, abort);
+    run.prepared = await driver.prepare(run.spec, abort);
+    abort.throwIfAborted();
 
-    mkdirSync(dirname(run.log), { recursive: true });
-    const workFolder = this.workFolder(run);
-    run.preparation.signal.throwIfAborted();
-    const workFolderExists =
-      launch.cwd === null || launch.artifacts.length > 0 || (launch.cwdOptional && account.become.length > 0);
-    if (workFolderExists) makeWorkFolder(workFolder, account);
-    for (const artifact of launch.artifacts)
-      await artifacts.install(artifact, workFolder, account, run.preparation.signal);
-    run.ports = await choosePorts(launch.ports, this.takenPorts);
-    run.preparation.signal.throwIfAborted();
-
-    const keeper = this.keepers.take(account.uid);
-    run.keeper = keeper;
-    if (!keeper.identity) throw new Error("the node cannot run bash");
-    const cgroup = cgroups && childPlace(cgroups, `${order.container}`);
-    const header: RunHeader = { version: 1, keeper: keeper.identity, cgroup, mark, ports: run.ports };
-    const confinement = this.confinementOf(header, order);
-    run.confinement = confinement;
-    if (confinement instanceof Cgroup) confinement.create(run.execution);
-    const surroundings = { node, devices, account, ports: run.ports, more };
-    const environment = containerEnvironment(run.placed, {
-      ...surroundings,
-      workFolder: workFolderExists ? workFolder : null,
+    // Nothing below waits, so a stop finds the container either in preparation or supervised.
+    const shim = this.#shims.acquire(run.spec.account);
+    run.shim = shim;
+    const { identity } = shim;
+    const ports = provisioner.portsOf(assigned.order.container);
+    // The run file comes first, so that no process exists that a later agent could not find.
+    writeRunFile(files.runFile, { shim: identity, ports, sandbox: run.prepared.record });
+    const sandbox = run.prepared.start({ identity, run: (invocation) => shim.run(invocation, files) }, run.execution);
+    const supervision = this.#supervise(run, sandbox, identity);
+    shim.listen({
+      onStatus: (line) => this.#guard(() => supervision.onStatus(line)),
+      onExit: () => this.#guard(() => supervision.pollRunFile()),
     });
-    const [runFile, { joinFiles }] = [this.runFile(run), confinement];
-    const script = jobScript({
-      runFile,
-      log: run.log,
-      joinFiles,
-      account,
-      workFolder,
-      workFolderExists,
-      environment,
-      launch,
-    });
-    writeRunFile(runFile, header);
-    const supervision = this.supervise(run, header, confinement, account);
-    keeper.listener = (line) => this.guard(() => (line === null ? supervision.catchUp() : supervision.hear(line)));
-    keeper.run(script);
   }
 
-  private confinementOf({ cgroup, mark, keeper }: RunHeader, { size }: StartOrder): Confinement {
-    if (cgroup) return new Cgroup(cgroup, size);
-    return this.watch.confine(mark, keeper, size.memoryMiB);
-  }
-
-  private supervise(run: Run, header: RunHeader, confinement: Confinement, account: Account | null): Supervision {
-    const { container, size } = run.placed.order;
+  #supervise(run: Run, sandbox: Sandbox, shim: ProcessIdentity): Supervision {
+    const { provisioner, onUpdate, onError } = this.#options;
+    const { container, size } = run.assigned.order;
+    run.sandbox = sandbox;
     run.supervision = new Supervision({
-      runFile: this.runFile(run),
-      log: run.log,
-      keeper: header.keeper,
-      adopted: account === null,
-      confinement,
+      files: run.files,
+      shim,
+      sandbox,
+      adopted: run.shim === null,
       memoryMiB: size.memoryMiB,
-      onStarted: () => this.options.onNews({ type: "started", container, ports: run.ports }),
+      onStarted: () => onUpdate({ type: "started", container, ports: provisioner.portsOf(container) }),
       onEnded: (ending, drained) => {
-        if (run.keeper && account && drained) this.keepers.giveBack(account.uid, run.keeper);
-        else if (run.keeper) run.keeper.kill();
-        else if (!drained && isAlive(header.keeper)) signal(-header.keeper.pid, "SIGKILL");
-        this.end(run, ending);
+        // A shim that has not drained is dead, or is stuck on a pipe that an escaped process holds open.
+        if (run.shim && drained) this.#shims.release(run.shim);
+        else if (run.shim) run.shim.kill();
+        else if (!drained && isAlive(shim)) signal(-shim.pid, "SIGKILL");
+        this.#end(run, ending);
       },
-      onError: this.options.onError,
+      onError,
     });
     return run.supervision;
   }
 
-  private end(run: Run, ending: Ending): void {
-    run.keeper = null;
+  #end(run: Run, ending: Ending): void {
+    run.shim = null;
     run.supervision = null;
-    if (!this.closed) this.options.onNews({ type: "ended", container: run.placed.order.container, ...ending });
+    if (!this.#closed) this.#options.onUpdate({ type: "ended", container: run.assigned.order.container, ...ending });
   }
 
-  private patrol(): void {
-    this.guard(() => {
-      const full = ++this.rounds % roundsPerFullPatrol === 0;
-      if (!this.options.cgroups) this.watch.look();
-      for (const run of this.runs.values()) {
-        if (!run.keeper) run.supervision?.catchUp();
-        if (full || !this.options.cgroups) run.supervision?.checkMemory();
-        if (full) this.options.logs.trim(run.log);
-      }
-    });
-    if (this.runs.size > 0 || !this.patrolTimer) return;
-    clearInterval(this.patrolTimer);
-    this.patrolTimer = null;
+  #poll(): void {
+    const full = ++this.#polls % pollsPerFullPoll === 0;
+    for (const run of this.#runs.values()) {
+      if (!run.shim) run.supervision?.pollRunFile();
+      if (full || !run.sandbox?.kernelLimitsMemory) run.supervision?.checkMemory();
+      if (full) this.#options.logs.trim(run.files.log);
+    }
+    if (this.#runs.size > 0 || !this.#pollTimer) return;
+    clearInterval(this.#pollTimer);
+    this.#pollTimer = null;
   }
 
-  private guard(action: () => void): void {
+  #guard(action: () => void): void {
     try {
       action();
     } catch (error) {
-      this.options.onError(error);
+      this.#options.onError(error);
     }
-  }
-
-  private runFile(run: Run): string {
-    return join(this.options.folder.runs, `${run.placed.order.container}`);
-  }
-
-  private workFolder(run: Run): string {
-    return join(this.options.folder.work, `${run.placed.order.container}`);
   }
 }

@@ -1,160 +1,163 @@
-import { closeSync, existsSync, openSync, readSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ending } from "../agent-steps.js";
-import type { Confinement } from "./confinement.js";
-import { complaintPrefix } from "./keeper-script.js";
-import { hasProcFolder, isAlive, type ProcessIdentity, processStatus, signal } from "./processes.js";
+import type { Sandbox } from "./driver.js";
+import { isAlive, type ProcessIdentity } from "./processes.js";
 import { readRunFile } from "./run-file.js";
+import type { ShimFiles } from "./shim/invocation.js";
+import { readLaunchFailure } from "./shim/shim.js";
 
 /** Only a process that escaped its container can keep the output open this long after the others are gone. */
 const drainTimeoutMs = 5_000;
+/** A longer delay overflows a timer, which then fires at once. */
+const longestTimerMs = 2 ** 31 - 1;
 
-export interface Supervised {
-  readonly runFile: string;
-  readonly log: string;
-  readonly keeper: ProcessIdentity;
-  /** An earlier agent may have told it to stop. */
+export interface SupervisionOptions {
+  readonly files: ShimFiles;
+  readonly shim: ProcessIdentity;
+  readonly sandbox: Sandbox;
+  /** An earlier agent started it, and may have told it to stop. */
   readonly adopted: boolean;
-  readonly confinement: Confinement;
   readonly memoryMiB: number;
   onStarted(): void;
-  /** Nothing of the container is left. `drained` tells whether its keeper finished the job, and so can take another. */
+  /** No process of the container is left. `drained` tells that the shim has copied all output, and is idle. */
   onEnded(ending: Ending, drained: boolean): void;
   onError(error: unknown): void;
 }
 
-/** Sees one container from its keeper's first word to the end of its last process. */
+/**
+ * Follows one container from its start to the end of its last process, and works out why it ended. Its phases are:
+ *
+ *   running    until the main process exits, or the shim dies
+ *   clearing   until the other processes are gone too
+ *   draining   until the shim has copied the last output
+ *   over
+ */
 export class Supervision {
-  readonly confinement: Confinement;
-  private readonly subject: Supervised;
-  private pid: number | null = null;
-  private exitCode: number | null = null;
-  private drained = false;
-  private keeperGone = false;
-  private outOfMemory = false;
-  private beforeStop = false;
+  readonly #options: SupervisionOptions;
+  #phase: "running" | "clearing" | "draining" | "over" = "running";
+  /** Null until the shim reports the start. */
+  #pid: number | null = null;
+  #exitCode: number | null = null;
+  #drained = false;
+  #shimDied = false;
+  #killedForMemory = false;
+  #exitedBeforeStop = false;
   /** When SIGKILL is due, once a stop has been ordered. */
-  private killAtMs: number | null = null;
-  private killTimer: NodeJS.Timeout | undefined;
-  private phase: "running" | "clearing" | "draining" | "over" = "running";
-  private drainTimer: NodeJS.Timeout | undefined;
+  #killAtMs: number | null = null;
+  #killTimer: NodeJS.Timeout | undefined;
+  #drainTimer: NodeJS.Timeout | undefined;
 
-  constructor(subject: Supervised) {
-    this.subject = subject;
-    this.confinement = subject.confinement;
+  constructor(options: SupervisionOptions) {
+    this.#options = options;
   }
 
-  /** Takes a line from the keeper, for the first time or again. */
-  hear(line: string): void {
+  /** Whether the main process has started and not exited, as far as the shim has reported. */
+  get running(): boolean {
+    return this.#phase === "running" && this.#pid !== null;
+  }
+
+  /** Takes one of the shim's status lines. A repeated line changes nothing. */
+  onStatus(line: string): void {
     const [word, number] = line.split(" ");
-    if (word === "started" && this.pid === null) {
-      this.pid = Number(number);
-      this.subject.onStarted();
-      if (this.killAtMs !== null) this.signalAll(performance.now() < this.killAtMs ? "SIGTERM" : "SIGKILL");
+    if (word === "started" && this.#pid === null) {
+      this.#pid = Number(number);
+      this.#options.onStarted();
+      if (this.#killAtMs !== null) this.#signalIfStarted(performance.now() < this.#killAtMs ? "SIGTERM" : "SIGKILL");
     } else if (word === "exited") {
-      this.exitCode = Number(number);
-      this.clear();
+      this.#exitCode = Number(number);
+      this.#startClearing();
     } else if (word === "drained") {
-      this.drained = true;
-      if (this.phase === "draining") this.end();
+      this.#drained = true;
+      if (this.#phase === "draining") this.#end();
     }
   }
 
-  /** Learns from the run file what the keeper could not say to this agent. */
-  catchUp(): void {
-    // In this order, so that a keeper found dead has written all that it will.
-    const alive = isAlive(this.subject.keeper);
-    for (const line of readRunFile(this.subject.runFile)?.said ?? []) this.hear(line);
+  /** Reads the status lines from the run file, for a shim that has died or that is not this agent's child. */
+  pollRunFile(): void {
+    // In this order, so that a shim found dead has written all that it will.
+    const alive = isAlive(this.#options.shim);
+    for (const line of this.#statusLines()) this.onStatus(line);
     if (alive) return;
-    this.keeperGone = true;
-    if (this.phase === "draining") this.end();
-    else this.clear();
+    this.#shimDied = true;
+    if (this.#phase === "draining") this.#end();
+    else this.#startClearing();
   }
 
   checkMemory(): void {
-    if (this.phase !== "running" || !this.confinement.passedMemory()) return;
-    this.outOfMemory = true;
-    this.signalAll("SIGKILL");
+    if (this.#phase !== "running" || !this.#options.sandbox.exceededMemory()) return;
+    this.#killedForMemory = true;
+    this.#signalIfStarted("SIGKILL");
   }
 
+  /** Sends SIGTERM, and SIGKILL after the grace. A later call can only bring the SIGKILL forward. */
   stop(graceMs: number): void {
-    const first = this.killAtMs === null;
-    this.killAtMs = Math.min(this.killAtMs ?? Number.POSITIVE_INFINITY, performance.now() + graceMs);
+    const first = this.#killAtMs === null;
+    this.#killAtMs = Math.min(this.#killAtMs ?? Number.POSITIVE_INFINITY, performance.now() + graceMs);
     if (first) {
-      const said = this.subject.adopted ? [] : (readRunFile(this.subject.runFile)?.said ?? []);
-      this.beforeStop = said.some((line) => line.startsWith("exited"));
-      this.signalAll("SIGTERM");
+      // The run file may be ahead of the lines that have reached the agent. For an adopted container it proves
+      // nothing, since the exit may be the answer to the earlier agent's SIGTERM.
+      this.#exitedBeforeStop = !this.#options.adopted && this.#statusLines().some((line) => line.startsWith("exited"));
+      this.#signalIfStarted("SIGTERM");
     }
-    clearTimeout(this.killTimer);
-    // A longer delay would overflow the timer, which would then fire at once.
-    const delayMs = Math.min(Math.max(0, this.killAtMs - performance.now()), 2 ** 31 - 1);
-    this.killTimer = setTimeout(() => this.signalAll("SIGKILL"), delayMs);
+    clearTimeout(this.#killTimer);
+    const delayMs = Math.min(Math.max(0, this.#killAtMs - performance.now()), longestTimerMs);
+    this.#killTimer = setTimeout(() => this.#signalIfStarted("SIGKILL"), delayMs);
   }
 
-  /** Leaves the container to a later agent. */
-  abandon(): void {
-    this.phase = "over";
-    clearTimeout(this.killTimer);
-    clearTimeout(this.drainTimer);
+  /** Stops following the container, and leaves its processes as they are. */
+  close(): void {
+    this.#phase = "over";
+    clearTimeout(this.#killTimer);
+    clearTimeout(this.#drainTimer);
   }
 
-  private members(): number[] {
-    if (hasProcFolder) return this.confinement.members();
-    return this.pid !== null && signal(-this.pid, 0) ? [-this.pid] : [];
+  #statusLines(): string[] {
+    return readRunFile(this.#options.files.runFile)?.statusLines ?? [];
   }
 
-  private signalAll(name: NodeJS.Signals): void {
-    if (this.pid === null || this.phase === "over") return;
-    // The group's number is surely the container's only while its keeper waits for it.
-    const group = this.phase === "running" && isAlive(this.subject.keeper) ? this.pid : null;
-    const others = this.members().filter((pid) => group === null || (pid > 0 && processStatus(pid)?.group !== group));
-    for (const pid of group === null ? others : [-group, ...others]) signal(pid, name);
+  #signalIfStarted(name: NodeJS.Signals): void {
+    if (this.#pid !== null && this.#phase !== "over") this.#signal(name);
   }
 
-  private clear(): void {
-    if (this.phase !== "running") return;
-    this.phase = "clearing";
-    this.endLeftovers().catch(this.subject.onError);
+  #signal(name: NodeJS.Signals | 0): boolean {
+    const main = this.#pid === null ? null : { pid: this.#pid, exited: this.#phase !== "running" };
+    return this.#options.sandbox.signal(name, main);
+  }
+
+  #startClearing(): void {
+    if (this.#phase !== "running") return;
+    this.#phase = "clearing";
+    this.#endRemainingProcesses().catch(this.#options.onError);
   }
 
   /** Children end with the main process, except that during a stop they too have the rest of the grace. */
-  private async endLeftovers(): Promise<void> {
-    for (let pauseMs = 1; this.phase === "clearing"; pauseMs = Math.min(pauseMs * 2, 100)) {
-      const members = this.members();
-      if (members.length === 0) break;
-      if (performance.now() >= (this.killAtMs ?? 0)) for (const pid of members) signal(pid, "SIGKILL");
+  async #endRemainingProcesses(): Promise<void> {
+    for (let pauseMs = 1; this.#phase === "clearing"; pauseMs = Math.min(pauseMs * 2, 100)) {
+      const inGrace = performance.now() < (this.#killAtMs ?? 0);
+      if (!this.#signal(inGrace ? 0 : "SIGKILL")) break;
       await sleep(pauseMs);
     }
-    if (this.phase !== "clearing") return;
-    this.phase = "draining";
-    if (this.drained || this.keeperGone) this.end();
-    else this.drainTimer = setTimeout(() => this.end(), drainTimeoutMs);
+    if (this.#phase !== "clearing") return;
+    this.#phase = "draining";
+    if (this.#drained || this.#shimDied) this.#end();
+    else this.#drainTimer = setTimeout(() => this.#end(), drainTimeoutMs);
   }
 
-  private end(): void {
-    this.abandon();
-    this.subject.onEnded({ ...this.ending(), beforeStop: this.beforeStop }, this.drained);
+  #end(): void {
+    this.close();
+    this.#options.onEnded({ ...this.#ending(), beforeStop: this.#exitedBeforeStop }, this.#drained);
   }
 
-  private ending(): Ending {
-    const { exitCode } = this;
-    if (this.outOfMemory || this.confinement.passedMemory()) {
-      const message = `it used more than its ${this.subject.memoryMiB} MiB of memory`;
+  #ending(): Ending {
+    const { sandbox, memoryMiB, files } = this.#options;
+    const exitCode = this.#exitCode;
+    if (this.#killedForMemory || sandbox.exceededMemory()) {
+      const message = `it used more than its ${memoryMiB} MiB of memory`;
       return { reason: "OUT_OF_MEMORY", exitCode: exitCode || 137, message };
     }
     if (exitCode === null) return { reason: "NODE_LOST", exitCode, message: "its process vanished from the node" };
     if (exitCode === 0) return { reason: "COMPLETED", exitCode, message: "" };
     const neverRan = exitCode === 126 || exitCode === 127;
-    return { reason: "FAILED", exitCode, message: neverRan ? complaint(`${this.subject.log}.stderr`) : "" };
+    return { reason: "FAILED", exitCode, message: neverRan ? readLaunchFailure(files) : "" };
   }
-}
-
-/** Why the keeper could not start the command. The container's own output never goes into the log of events. */
-function complaint(file: string): string {
-  if (!existsSync(file)) return "";
-  const descriptor = openSync(file, "r");
-  const bytes = Buffer.alloc(1024);
-  const text = bytes.toString("utf8", 0, readSync(descriptor, bytes));
-  closeSync(descriptor);
-  return text.startsWith(complaintPrefix) ? (text.slice(complaintPrefix.length).split("\n")[0] ?? "") : "";
 }

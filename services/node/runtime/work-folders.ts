@@ -4,7 +4,7 @@ import type { Account } from "./accounts.js";
 
 export function makeWorkFolder(folder: string, account: Account): void {
   mkdirSync(folder, { mode: 0o700 });
-  if (account.become.length > 0) chownSync(folder, account.uid, account.gid);
+  if (account.switchCommand.length > 0) chownSync(folder, account.uid, account.gid);
 }
 
 /** Works in the background. Whatever is left behind is tried again at the next start. */
@@ -12,7 +12,7 @@ export function removeWorkFolder(folder: string): void {
   if (!existsSync(folder)) return;
   rmdir(folder, (error) => {
     if (!error) return;
-    // rm, unlike fs.rm, cannot be led astray by a link that is swapped in meanwhile. Root never needs the chmod.
+    // rm, unlike fs.rm, does not follow a symbolic link that is swapped in meanwhile. Root never needs the chmod.
     const script = 'rm -rf -- "$1" || { [ "$(id -u)" != 0 ] && chmod -R u+rwx -- "$1" && rm -rf -- "$1"; }';
     execFile("sh", ["-c", script, "sh", folder], { env: { PATH: process.env.PATH } }, () => {});
   });

@@ -2,7 +2,7 @@ import { isLocalContainer } from "../../core/ids.js";
 import type { NodeSpec, StartOrder } from "../../core/messages.generated.js";
 import { Agent } from "../../node/agent.js";
 import { AgentLoop } from "../../node/agent-loop.js";
-import type { AgentInput, Ending, ProcessNews } from "../../node/agent-steps.js";
+import type { AgentInput, Ending, ProcessUpdate } from "../../node/agent-steps.js";
 import type { Entry } from "../../node/ledger.js";
 import { LocalScheduler } from "../../node/proxy/local-scheduler.js";
 import { standInOf } from "../stand-in.js";
@@ -88,7 +88,7 @@ export class Machine implements Restartable {
   }
 
   /** Doubles of the journal and the runtime. A crash can come before any of their calls. */
-  #ports(process: Process, agent: Agent, report: (news: ProcessNews) => void): MachinePorts {
+  #ports(process: Process, agent: Agent, report: (news: ProcessUpdate) => void): MachinePorts {
     const { dice } = this.#around.world;
     const record = (entries: readonly Entry[]): void => {
       const compacted = this.#journal.length > 40 ? [agent.snapshot()] : null;

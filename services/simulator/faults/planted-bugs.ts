@@ -1,5 +1,5 @@
 import type { AgentLoopOptions } from "../../node/agent-loop.js";
-import type { ProcessNews } from "../../node/agent-steps.js";
+import type { ProcessUpdate } from "../../node/agent-steps.js";
 import { sleep } from "../../platform/clock.js";
 import type { Process } from "./process.js";
 import type { Ports } from "./surroundings.js";
@@ -11,7 +11,7 @@ export interface PlantedBug {
   /** The invariant that must catch it. */
   readonly breaks: string;
   ports?(sound: Ports, process: Process): Partial<Ports>;
-  machine?(sound: MachinePorts, process: Process, report: (news: ProcessNews) => void): Partial<MachinePorts>;
+  machine?(sound: MachinePorts, process: Process, report: (news: ProcessUpdate) => void): Partial<MachinePorts>;
 }
 
 const onlyWhatIsLogged = "nothing leaves that is not in the log";

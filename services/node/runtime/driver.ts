@@ -1,0 +1,77 @@
+// A driver decides what a container is on the machine: what its processes see, how they are limited, and how they
+// are found again. The runtime does all that is the same for every driver. It provides the account, the variables and
+// the work folder, it runs the shim that keeps the output and the exit status, and it times the grace of a stop.
+//
+//   Driver.prepare ──▶ PreparedSandbox.start ──▶ Sandbox: signal, enter, remove
+//   Driver.adopt (after the agent's restart) ──▶
+
+import type { Execution, StartOrder } from "../../core/messages.generated.js";
+import type { Account } from "./accounts.js";
+import type { ProcessIdentity } from "./processes.js";
+import type { RunHeader, SandboxRecord } from "./run-file.js";
+import type { Invocation } from "./shim/invocation.js";
+import type { AttachedProcess } from "./shim/shim.js";
+
+/** A container's order, with all that the node has decided about it. */
+export interface ContainerSpec {
+  readonly order: StartOrder;
+  readonly account: Account;
+  /** The request's variables and secrets, and Heddle's own. The driver adds defaults such as PATH and HOME. */
+  readonly variables: ReadonlyMap<string, string>;
+  /** It may not exist yet, if the container needs it only in place of an optional `cwd`. */
+  readonly workFolder: string;
+}
+
+export interface Driver {
+  /**
+   * Does all that can take long or fail before a process exists. `abort` fires if the container is stopped meanwhile.
+   * If it rejects, it leaves nothing behind.
+   */
+  prepare(spec: ContainerSpec, abort: AbortSignal): Promise<PreparedSandbox>;
+  /** Takes over a container that an earlier agent started. Its processes may all have ended. */
+  adopt(order: StartOrder, header: RunHeader): Sandbox;
+  /** Removes what is left of every container but those to keep. */
+  prune(keep: (container: number) => boolean): void;
+  /** The agent is stopping. Containers that still run are left for the next agent. */
+  close(): void;
+}
+
+export interface PreparedSandbox {
+  /** It is in the run file before `start` is called, and `adopt` gets it back. */
+  readonly record: SandboxRecord;
+  /** Has the shim run the container's main process. The shim's report of that process's exit ends the container. */
+  start(shim: IdleShim, execution: Execution): Sandbox;
+  /** Undoes `prepare`, for a container that did not start. */
+  remove(): void;
+}
+
+export interface IdleShim {
+  readonly identity: ProcessIdentity;
+  run(invocation: Invocation): void;
+}
+
+/** The process that the shim started, as the shim last reported it. It leads a process group. */
+export interface MainProcess {
+  readonly pid: number;
+  readonly exited: boolean;
+}
+
+/** One started container's processes, and the limits around them. */
+export interface Sandbox {
+  /** If not, nothing but the runtime's calls of `exceededMemory` holds it to its size, so those are more frequent. */
+  readonly kernelLimitsMemory: boolean;
+  /**
+   * Signals each of the container's processes once, and tells whether it has any. As with kill(2), 0 only asks.
+   * `main` is null if the shim died before it reported the start.
+   */
+  signal(name: NodeJS.Signals | 0, main: MainProcess | null): boolean;
+  /**
+   * Runs one more command in the container: as its account, in its folder, with its variables and under its limits.
+   * The command is one of the container's processes, so it ends with the container at the latest.
+   */
+  enter(spec: ContainerSpec, command: readonly string[]): Promise<AttachedProcess>;
+  exceededMemory(): boolean;
+  setExecution(execution: Execution): void;
+  /** Called once, after its processes have ended. */
+  remove(): void;
+}

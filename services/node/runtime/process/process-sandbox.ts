@@ -1,0 +1,95 @@
+import type { Execution } from "../../../core/messages.generated.js";
+import type { Account } from "../accounts.js";
+import type { Confinement } from "../confinement.js";
+import type { ContainerSpec, MainProcess, Sandbox } from "../driver.js";
+import { markVariable } from "../process-watch.js";
+import { hasProcFolder, isAlive, type ProcessIdentity, processStatus, signal, uidOf } from "../processes.js";
+import type { Invocation } from "../shim/invocation.js";
+import { type AttachedProcess, launchAttached } from "../shim/shim.js";
+
+/** All that a container inherits from the agent's environment. Anything else might be a secret. */
+const inheritedVariables = ["PATH", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH"];
+
+export interface ProcessSandboxOptions {
+  readonly confinement: Confinement;
+  readonly mark: string;
+  readonly shim: ProcessIdentity;
+  /** An earlier agent started it, perhaps with another `--run-as`. */
+  readonly adopted: boolean;
+}
+
+/** A container of plain processes: the main process's group, and whatever else its confinement finds. */
+export class ProcessSandbox implements Sandbox {
+  readonly kernelLimitsMemory: boolean;
+  readonly #options: ProcessSandboxOptions;
+  /** The commands of `enter` that have not exited. */
+  readonly #entered = new Set<AttachedProcess>();
+  #removed = false;
+
+  constructor(options: ProcessSandboxOptions) {
+    this.#options = options;
+    this.kernelLimitsMemory = options.confinement.kernelLimitsMemory;
+  }
+
+  /** The main process and entered commands both start from this, so they differ only in the command. */
+  invocation({ order, account, variables, workFolder }: ContainerSpec, command: readonly string[]): Invocation {
+    const { cwd, cwdOptional } = order.launch;
+    return {
+      cgroupFiles: this.#options.confinement.cgroupFiles,
+      wrapper: account.switchCommand,
+      folder: cwd ?? workFolder,
+      fallbackFolder: cwd !== null && cwdOptional ? workFolder : null,
+      variables: new Map([...defaultVariables(account), ...variables, [markVariable, this.#options.mark]]),
+      command,
+    };
+  }
+
+  signal(name: NodeJS.Signals | 0, main: MainProcess | null): boolean {
+    if (!hasProcFolder) return main !== null && signal(-main.pid, name);
+    const members = this.#options.confinement.members();
+    // The group's id can pass to another process once the shim has reaped the main one, or has died.
+    const group = main && !main.exited && isAlive(this.#options.shim) ? main.pid : null;
+    const outsideGroup = group === null ? members : members.filter((pid) => processStatus(pid)?.group !== group);
+    if (group !== null) signal(-group, name);
+    for (const pid of outsideGroup) signal(pid, name);
+    return group !== null || members.length > 0;
+  }
+
+  async enter(spec: ContainerSpec, command: readonly string[]): Promise<AttachedProcess> {
+    const { adopted, confinement, mark } = this.#options;
+    const { name, uid } = spec.account;
+    if (adopted && hasProcFolder && !confinement.members().some((pid) => uidOf(pid) === uid)) {
+      throw new Error(`it does not run as ${name}, the account that this node now uses for its user`);
+    }
+    // It is outside the shim's session, so without a cgroup only the mark makes it a member.
+    const entered = await launchAttached(this.invocation(spec, command), { [markVariable]: mark });
+    this.#entered.add(entered);
+    void entered.exitCode.then(() => this.#entered.delete(entered));
+    if (this.#removed) entered.signal("SIGKILL");
+    return entered;
+  }
+
+  exceededMemory(): boolean {
+    return this.#options.confinement.exceededMemory();
+  }
+
+  setExecution(execution: Execution): void {
+    this.#options.confinement.setExecution(execution);
+  }
+
+  remove(): void {
+    this.#removed = true;
+    // A command that entered just as the container ended was not yet among its members when those were killed.
+    for (const entered of this.#entered) entered.signal("SIGKILL");
+    this.#options.confinement.remove();
+  }
+}
+
+function defaultVariables({ name, home }: Account): Map<string, string> {
+  const variables = new Map([["PATH", "/usr/local/bin:/usr/bin:/bin"]]);
+  for (const inherited of inheritedVariables) {
+    const value = process.env[inherited];
+    if (value !== undefined) variables.set(inherited, value);
+  }
+  return variables.set("HOME", home).set("USER", name).set("LOGNAME", name);
+}

@@ -1,0 +1,58 @@
+/** A command and all that it starts with, in the terms of shim.sh. The steps happen in the order of the fields. */
+export interface Invocation {
+  /** The process writes 0 to each of these files, which moves it into a cgroup. */
+  readonly cgroupFiles: readonly string[];
+  /**
+   * A command that runs the rest of its arguments, as `setpriv` does, or nothing. It runs as the agent's account, so it
+   * must hold nothing that a user wrote. The folder, the variables and the command take effect inside it.
+   */
+  readonly wrapper: readonly string[];
+  readonly folder: string;
+  /** Used if `folder` cannot be entered, and made if it does not exist. */
+  readonly fallbackFolder: string | null;
+  readonly variables: ReadonlyMap<string, string>;
+  readonly command: readonly string[];
+}
+
+/** Where a shim writes about one container. */
+export interface ShimFiles {
+  readonly runFile: string;
+  /** The path of the container's logs, less `.stdout` and `.stderr`. */
+  readonly log: string;
+}
+
+/** Names that bash or shim.sh keeps for itself, so that `env` has to set them. */
+const reservedName =
+  /^(BASH.*|COMP_.*|DIRSTACK|EPOCH.*|E?UID|FUNCNAME|GROUPS|HISTCMD|LINENO|OPTIND|PIPESTATUS|PPID|S?RANDOM|SECONDS|SHELLOPTS|SHLVL|_|shim_.*)$/;
+
+/** The message that `read_invocation` in shim.sh reads. It holds only quoted data, and no commands. */
+export function encodeInvocation(invocation: Invocation, files?: ShimFiles): string {
+  const { command } = invocation;
+  const exported: string[] = [];
+  const setByEnv: string[] = [];
+  for (const [name, value] of invocation.variables) {
+    (/^[A-Za-z_]\w*$/.test(name) && !reservedName.test(name) ? exported : setByEnv).push(`${name}=${value}`);
+  }
+  const assignments = [
+    `run_file=${quote(files?.runFile ?? "")}`,
+    `log=${quote(files?.log ?? "")}`,
+    `shim_cgroup_files=${array(invocation.cgroupFiles)}`,
+    `shim_wrapper=${array(invocation.wrapper)}`,
+    `folder=${quote(invocation.folder)}`,
+    `fallback_folder=${quote(invocation.fallbackFolder ?? "")}`,
+    `shim_variables=${array(exported)}`,
+    `shim_program=${quote(command[0] ?? "")}`,
+    `shim_command=${array(setByEnv.length === 0 ? command : ["/usr/bin/env", "--", ...setByEnv, ...command])}`,
+  ].join(" ");
+  return `${Buffer.byteLength(assignments)}\n${assignments}`;
+}
+
+function array(texts: readonly string[]): string {
+  return `(${texts.map(quote).join(" ")})`;
+}
+
+/** Inside single quotes a shell gives meaning to nothing but the next single quote. */
+function quote(text: string): string {
+  if (text.includes("\0")) throw new Error("its command, folder or environment holds a NUL character");
+  return `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}

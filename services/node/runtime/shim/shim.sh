@@ -1,0 +1,134 @@
+#!/usr/bin/env bash
+# The shim: a small process that is the parent of one container at a time. It outlives the agent, so that a
+# container's output and exit status are never lost. It is used again for the next container, because forking a shell
+# costs far less than forking the agent.
+#
+#   serve PIPES [UID]   Be the shim. PIPES is the start of the names of its FIFOs, which UID is made the owner of.
+#   launch              Become the command of the invocation on descriptor 3. This is how a container is entered.
+#   run                 The second half of `launch`, for use inside an invocation's wrapper.
+#
+# shim.ts gives this text to `bash -c`, less the lines that are comments. So an account that cannot read the package
+# can run it, and an upgrade does not change it under a running agent.
+
+# Makes `read` count bytes, not characters. It is not exported.
+LC_ALL=C
+
+# The variables that an invocation sets. invocation.ts says what each means. The arrays and `shim_program` are in use
+# while the user's variables are exported, so they have a prefix that is never exported here.
+run_file='' log='' folder='' fallback_folder='' shim_program=''
+shim_cgroup_files=() shim_wrapper=() shim_variables=() shim_command=()
+
+# -N reads in blocks where -n reads byte by byte, but bash 3 lacks it.
+count_flag=-N
+((BASH_VERSINFO[0] > 3)) || count_flag=-n
+
+# Sets `message`. On the input it is its length in bytes, a newline, and the text.
+read_message() {
+  read -r length && IFS= read -r -d '' "$count_flag" "$length" message
+}
+
+# An invocation is a message of quoted assignments to the variables above. It never travels as an argument, because
+# it holds secrets and every account can read a process's arguments.
+read_invocation() {
+  read_message && eval "$message"
+}
+
+# The agent knows such a message by its prefix and by the status 126 or 127, and reports it as the cause.
+fail() {
+  printf 'heddle: %s\n' "$2" >&2
+  exit "$1"
+}
+
+# Runs as the agent's account, so nothing that the user wrote may take effect here.
+launch() {
+  for file in "${shim_cgroup_files[@]}"; do
+    echo 0 >"$file" || fail 126 'cannot apply its limits'
+  done
+  ((${#shim_wrapper[@]})) || run
+  exec "${shim_wrapper[@]}" "$BASH" --norc -c "$BASH_EXECUTION_STRING" "$0" run 3<<<"$length"$'\n'"$message"
+}
+
+# Runs as the container's account, and never returns.
+run() {
+  cd -- "$folder" 2>/dev/null || enter_fallback_folder ||
+    fail 127 "the folder ${fallback_folder:-$folder} does not exist on this node, or may not be entered"
+  unset OLDPWD
+  export PATH "${shim_variables[@]}"
+  type -P -- "$shim_program" >/dev/null || fail_to_find "$shim_program"
+  exec -- "${shim_command[@]}"
+}
+
+fail_to_find() {
+  [[ $1 == */* && -e $1 ]] && fail 126 "$1 is not an executable file"
+  fail 127 "command not found: $1"
+}
+
+enter_fallback_folder() {
+  [[ $fallback_folder ]] || return
+  [[ -d $fallback_folder ]] || mkdir -m 700 -- "$fallback_folder"
+  cd -- "$fallback_folder" 2>/dev/null || return
+}
+
+# Each message on its input is a log's path. Copies the stream $1 (stdout or stderr) from its FIFO to that log, and
+# then writes a line to descriptor 8. Containers write to FIFOs because `echo >/dev/stderr` would truncate a file.
+copy_stream() {
+  while read_message; do
+    {
+      # Most short processes leave a stream empty, so neither `cat` nor a file is made before the first byte.
+      if IFS= read -r -d '' -n 1 first; then
+        # `read` gives a NUL byte as nothing. If the disk is full the rest is discarded, and the container runs on.
+        {
+          if [[ $first ]]; then printf %s "$first"; else printf '\0'; fi
+          cat
+        } >>"$message.$1" || cat >/dev/null
+      fi
+    } <"$pipes.$1"
+    echo >&8
+  done
+}
+
+# A status line goes to the run file, for a later agent, and to the agent that started this shim, if that still lives.
+report() {
+  echo "$1" >&9
+  echo "$1"
+}
+
+# Descriptors:  4, 5  the container's stdout and stderr    6, 7  log paths, to the two copiers
+#               8     the copiers' lines, one per stream   9     the run file
+serve() {
+  pipes=$1
+  # The agent's death must not end the shim.
+  trap '' PIPE
+  mkfifo -m 600 "$pipes.stdout" "$pipes.stderr" "$pipes.copied" || exit
+  # A container that opens /dev/stdout opens the FIFO again, which only its owner may.
+  [[ -z $2 ]] || chown "$2" "$pipes.stdout" "$pipes.stderr"
+  exec 8<>"$pipes.copied"
+  exec 6> >(copy_stream stdout >/dev/null)
+  exec 7> >(exec 6>&- && copy_stream stderr >/dev/null)
+
+  while read_invocation; do
+    printf '%s\n%s' "${#log}" "$log" >&6 && printf '%s\n%s' "${#log}" "$log" >&7 || exit
+    exec 4>"$pipes.stdout" 5>"$pipes.stderr" 9>>"$run_file" || exit
+    # Job control gives the container a process group of its own. With it still on, `wait` would return at a SIGSTOP.
+    set -m
+    {
+      trap - PIPE
+      exec </dev/null >&4 2>&5 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
+      launch
+    } &
+    set +m
+    exec 4>&- 5>&-
+    report "started $!"
+    wait $!
+    report "exited $?"
+    read -r <&8 && read -r <&8
+    report drained
+    exec 9>&-
+  done
+}
+
+case $1 in
+  serve) serve "$2" "$3" ;;
+  launch) read_invocation <&3 && exec 3<&- && launch ;;
+  run) read_invocation <&3 && exec 3<&- && run ;;
+esac

@@ -1,0 +1,155 @@
+// The agent's side of shim.sh, which explains what a shim is.
+
+import { type ChildProcessByStdio, execFile, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { closeSync, existsSync, openSync, readFileSync, readSync, rmSync } from "node:fs";
+import { constants } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import type { Readable, Writable } from "node:stream";
+import { promisify } from "node:util";
+import { InputError } from "../../../core/errors.js";
+import type { Account } from "../accounts.js";
+import { identify, type ProcessIdentity, signal } from "../processes.js";
+import { encodeInvocation, type Invocation, type ShimFiles } from "./invocation.js";
+
+/** It stands in the arguments of every shim, so its comments are left out for the sake of `ps`. */
+const program = readFileSync(new URL("./shim.sh", import.meta.url), "utf8").replace(/^\s*#.*\n/gm, "");
+const bashArguments = ["--norc", "--noprofile", "-c", program, "heddle-shim"];
+
+// These two are as shim.sh writes them.
+const pipeSuffixes = ["stdout", "stderr", "copied"];
+const failurePrefix = "heddle: ";
+
+export async function requireBash(): Promise<void> {
+  const check = ["--norc", "-c", "type cat mkfifo"];
+  await promisify(execFile)("bash", check, { env: { PATH: process.env.PATH } }).catch(() => {
+    throw new InputError("a node needs bash, cat and mkfifo on its PATH");
+  });
+}
+
+/** A shim that this agent started. It serves one account only, since a container could keep its FIFOs open. */
+export class Shim {
+  readonly uid: number;
+  readonly identity: ProcessIdentity;
+  readonly #pipes: string;
+  readonly #child: ChildProcessByStdio<Writable, Readable, null>;
+  #listener: ShimListener | null = null;
+  #exited = false;
+
+  constructor(pipesFolder: string, account: Account) {
+    this.uid = account.uid;
+    this.#pipes = join(pipesFolder, randomUUID());
+    const owner = account.switchCommand.length > 0 ? [`${account.uid}`] : [];
+    // A session of its own keeps the terminal's signals from it. Of the agent's environment it gets only PATH.
+    this.#child = spawn("bash", [...bashArguments, "serve", this.#pipes, ...owner], {
+      detached: true,
+      cwd: "/",
+      env: { PATH: process.env.PATH },
+      stdio: ["pipe", "pipe", "ignore"],
+    });
+    const onExit = (): void => {
+      this.#exited = true;
+      this.#listener?.onExit();
+    };
+    this.#child.on("error", onExit).on("exit", onExit).unref();
+    const identity = this.#child.pid === undefined ? null : identify(this.#child.pid);
+    if (!identity) throw new Error("the node cannot run bash");
+    this.identity = identity;
+    // A broken pipe means that the shim has died, which `onExit` reports.
+    this.#child.stdin.on("error", () => {});
+    createInterface({ input: this.#child.stdout })
+      .on("line", (line) => this.#listener?.onStatus(line))
+      .on("error", () => {});
+  }
+
+  get exited(): boolean {
+    return this.#exited;
+  }
+
+  listen(listener: ShimListener | null): void {
+    this.#listener = listener;
+  }
+
+  /** Starts a container. The shim must have reported `drained` for the one before. */
+  run(invocation: Invocation, files: ShimFiles): void {
+    this.#child.stdin.write(encodeInvocation(invocation, files));
+  }
+
+  /** The shim goes on until its container has ended, and then exits. */
+  detach(): void {
+    this.#listener = null;
+    this.#child.stdin.end();
+    this.#child.stdout.destroy();
+  }
+
+  kill(): void {
+    this.detach();
+    if (!this.#exited) signal(-this.identity.pid, "SIGKILL");
+    for (const suffix of pipeSuffixes) rmSync(`${this.#pipes}.${suffix}`, { force: true });
+  }
+}
+
+export interface ShimListener {
+  /** A status line, as run-file.ts describes them. */
+  onStatus(line: string): void;
+  onExit(): void;
+}
+
+/** A command whose streams lead to the agent, and not to a log. The streams are sockets. */
+export interface AttachedProcess {
+  readonly stdin: Writable;
+  readonly stdout: Readable;
+  readonly stderr: Readable;
+  /** As a shell gives it: 128 plus the signal's number, if a signal ended the command. */
+  readonly exitCode: Promise<number>;
+  /** Signals the command's process group. It does nothing once the command has exited. */
+  signal(name: NodeJS.Signals): void;
+}
+
+/**
+ * Runs an invocation as the agent's own child, with no shim to outlive the agent. The process has `earlyVariables` from
+ * its first moment, and the invocation's only inside the wrapper.
+ */
+export async function launchAttached(
+  invocation: Invocation,
+  earlyVariables: Record<string, string>,
+): Promise<AttachedProcess> {
+  const message = encodeInvocation(invocation);
+  const child = spawn("bash", [...bashArguments, "launch"], {
+    detached: true,
+    cwd: "/",
+    env: { PATH: process.env.PATH, ...earlyVariables },
+    stdio: ["pipe", "pipe", "pipe", "pipe"],
+  });
+  await once(child, "spawn");
+  // A command need not read its input, and its exit code tells if it died before it read the invocation.
+  child.stdin.on("error", () => {});
+  (child.stdio[3] as Writable).on("error", () => {}).end(message);
+  return {
+    stdin: child.stdin,
+    stdout: child.stdout,
+    stderr: child.stderr,
+    exitCode: new Promise((resolve) => {
+      child.on("exit", (code, name) => resolve(name ? 128 + constants.signals[name] : Number(code)));
+    }),
+    signal(name) {
+      if (child.pid !== undefined && child.exitCode === null && child.signalCode === null) signal(-child.pid, name);
+    },
+  };
+}
+
+/**
+ * Why the shim could not start a container's command, or "" if its standard error does not say. Only a first line
+ * with the shim's prefix counts, so that the container's own output stays out of the log of events.
+ */
+export function readLaunchFailure({ log }: ShimFiles): string {
+  const file = `${log}.stderr`;
+  if (!existsSync(file)) return "";
+  const descriptor = openSync(file, "r");
+  const bytes = Buffer.alloc(1024);
+  const text = bytes.toString("utf8", 0, readSync(descriptor, bytes));
+  closeSync(descriptor);
+  return text.startsWith(failurePrefix) ? (text.slice(failurePrefix.length).split("\n")[0] ?? "") : "";
+}

@@ -29,7 +29,7 @@ describe("a container", () => {
     const odd = 'it\'s $(id) `id` \\ "é"\n*';
     expect((await node.run(["printf", "%s|", odd, ""])).stdout).toBe(`${odd}||`);
 
-    const env = ["MODE", "UID", "IFS", "log", "command", "variables", "a.b"].map((name) => ({ name, value: odd }));
+    const env = ["MODE", "UID", "IFS", "log", "message", "shim_command", "a.b"].map((name) => ({ name, value: odd }));
     const gang = { rank: 1, hosts: "a,b", port: 29500 };
     const order = { index: 2, count: 5, run: 3, gang, gpus: [1], size: sized(1, { gpuMilli: 500 }) };
     const { stdout, container } = await node.run(["env", "-0"], { env, ports: ["rpc", "web-ui"] }, order);
@@ -48,6 +48,16 @@ describe("a container", () => {
     expect(await verifyToken(key, found.HEDDLE_MASTER_TOKEN)).toMatchObject({ user: "alice", application: "app" });
     const next = variables((await node.run(["env", "-0"])).stdout);
     expect([next.MODE, next.CUDA_VISIBLE_DEVICES]).toEqual([undefined, ""]);
+  });
+
+  it("finds its gang's hosts in a file, even if they are too many for a variable", async () => {
+    const node = await runningNode({ runAs: undefined });
+    const hosts = Array.from({ length: 4096 }, (_, rank) => `ip-10-0-${rank}.eu-central-1.compute.internal`);
+    const script = 'stat -c %a "$HEDDLE_GANG_HOSTS_FILE"; cat "$HEDDLE_GANG_HOSTS_FILE"; printenv HEDDLE_GANG_HOSTS';
+    const member = (hosts: string) => node.run(script, {}, { gang: { rank: 0, hosts, port: 29500 } });
+    expect((await member("a,b")).stdout).toBe("400\na\nb\na,b\n");
+    expect((await member(hosts.join())).stdout).toBe(`400\n${hosts.join("\n")}\n`);
+    await until(() => readdirSync(join(node.dataFolder, "work")).length === 0);
   });
 
   it("is told plainly when its command or folder does not exist", async () => {

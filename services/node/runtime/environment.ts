@@ -1,3 +1,4 @@
+import { limits } from "../../core/limits.js";
 import type { Port } from "../../core/messages.generated.js";
 import type { AssignedContainer } from "../agent-steps.js";
 
@@ -9,6 +10,8 @@ export interface NodeFacts {
   /** What CUDA calls each of the node's devices. */
   readonly devices: readonly string[];
   readonly workFolder: string | null;
+  /** Null unless it is a gang's member. */
+  readonly gangHostsFile: string | null;
   readonly ports: readonly Port[];
   /** Its secrets, and the address and token of the master proxy. */
   readonly credentials: Iterable<Variable>;
@@ -16,7 +19,7 @@ export interface NodeFacts {
 
 /** The variables that a container gets under any driver. Of two with one name, the one set later wins. */
 export function containerVariables({ order, gpus }: AssignedContainer, facts: NodeFacts): Map<string, string> {
-  const { node, devices, workFolder, ports, credentials } = facts;
+  const { node, devices, workFolder, gangHostsFile, ports, credentials } = facts;
   // nvidia-smi numbers devices by bus, and CUDA does so only when told.
   const variables = new Map([["CUDA_DEVICE_ORDER", "PCI_BUS_ID"]]);
   for (const { name, value } of order.launch.env) variables.set(name, value);
@@ -32,11 +35,17 @@ export function containerVariables({ order, gpus }: AssignedContainer, facts: No
     HEDDLE_ATTEMPT: order.run,
     HEDDLE_WORK_FOLDER: workFolder,
     HEDDLE_GANG_RANK: order.gang?.rank,
-    HEDDLE_GANG_HOSTS: order.gang?.hosts,
+    // Linux would refuse to start a process with the host list of a very large gang, which then has only the file.
+    HEDDLE_GANG_HOSTS: order.gang && fitsInVariable("HEDDLE_GANG_HOSTS", order.gang.hosts) ? order.gang.hosts : null,
+    HEDDLE_GANG_HOSTS_FILE: gangHostsFile,
     HEDDLE_GANG_PORT: order.gang?.port,
     CUDA_VISIBLE_DEVICES: gpus.map((device) => devices[device] ?? device).join(","),
   };
   for (const [name, value] of Object.entries(own)) if (value != null) variables.set(name, `${value}`);
   for (const { name, port } of ports) variables.set(`HEDDLE_PORT_${name.toUpperCase().replace(/\W/g, "_")}`, `${port}`);
   return variables;
+}
+
+function fitsInVariable(name: string, value: string): boolean {
+  return Buffer.byteLength(`${name}=${value}`) <= limits.argumentBytes;
 }

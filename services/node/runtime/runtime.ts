@@ -128,7 +128,7 @@ export class Runtime {
     if (!run) return;
     this.#runs.delete(container);
     (run.sandbox ?? run.prepared)?.remove();
-    this.#options.provisioner.release(container);
+    this.#options.provisioner.release(run.assigned.order);
     rmSync(run.files.runFile, { force: true });
     this.#options.logs.trim(run.files.log);
   }

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { chownSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Launch, Port, StartOrder } from "../../../core/messages.generated.js";
 import type { AssignedContainer } from "../../agent-steps.js";
@@ -10,11 +10,13 @@ import { Ports } from "../ports.js";
 import { readSecret } from "../secrets.js";
 import { makeWorkFolder, removeWorkFolder } from "../work-folders.js";
 
+const gangHostsSuffix = ".hosts";
+
 export interface ProvisionerOptions {
   readonly node: string;
   /** What CUDA calls each of the node's GPUs. */
   readonly devices: readonly string[];
-  /** The parent of the containers' work folders. */
+  /** The parent of the containers' work folders, and of the files that list a gang's hosts. */
   readonly workFolders: string;
   readonly secretsFolder: string | undefined;
   readonly accountOf: AccountOf;
@@ -35,13 +37,14 @@ export class Provisioner {
 
   /** Whether this resolves or rejects, `release` undoes it. */
   async provision(assigned: AssignedContainer, abort: AbortSignal): Promise<ContainerSpec> {
-    const { container, launch, user } = assigned.order;
+    const { container, launch, user, gang } = assigned.order;
     const account = await this.#options.accountOf(user);
     // Before the artifacts, so that a missing secret does not wait for a long download.
     const credentials = await this.#credentials(assigned.order);
     abort.throwIfAborted();
     const workFolder = this.#workFolder(container);
     if (needsWorkFolder(launch, account)) makeWorkFolder(workFolder, account);
+    if (gang) writeGangHosts(this.#gangHostsFile(container), gang.hosts, account);
     for (const artifact of launch.artifacts)
       await this.#options.artifacts.install(artifact, workFolder, account, abort);
     this.#portsByContainer.set(container, await this.#ports.choose(launch.ports));
@@ -65,16 +68,21 @@ export class Provisioner {
     return this.#portsByContainer.get(container) ?? [];
   }
 
-  release(container: number): void {
+  release({ container, gang }: StartOrder): void {
     this.#ports.release(this.portsOf(container));
     this.#portsByContainer.delete(container);
     removeWorkFolder(this.#workFolder(container));
+    if (gang) rmSync(this.#gangHostsFile(container), { force: true });
   }
 
-  /** Removes the work folders of every container but those to keep. */
+  /** Removes the work folders and host files of every container but those to keep. */
   prune(keep: (container: number) => boolean): void {
     const { workFolders } = this.#options;
-    for (const name of readdirSync(workFolders)) if (!keep(Number(name))) removeWorkFolder(join(workFolders, name));
+    for (const name of readdirSync(workFolders)) {
+      if (keep(Number.parseInt(name, 10))) continue;
+      if (name.endsWith(gangHostsSuffix)) rmSync(join(workFolders, name));
+      else removeWorkFolder(join(workFolders, name));
+    }
   }
 
   close(): void {
@@ -97,6 +105,7 @@ export class Provisioner {
       node,
       devices,
       workFolder: needsWorkFolder(order.launch, account) ? workFolder : null,
+      gangHostsFile: order.gang && this.#gangHostsFile(order.container),
       ports: this.portsOf(order.container),
       credentials,
     });
@@ -106,6 +115,16 @@ export class Provisioner {
   #workFolder(container: number): string {
     return join(this.#options.workFolders, `${container}`);
   }
+
+  #gangHostsFile(container: number): string {
+    return this.#workFolder(container) + gangHostsSuffix;
+  }
+}
+
+/** One host on each line, in the order of rank. Only the container's account can read it. */
+function writeGangHosts(path: string, hosts: string, account: Account): void {
+  writeFileSync(path, `${hosts.replaceAll(",", "\n")}\n`, { mode: 0o400 });
+  if (account.switchCommand.length > 0) chownSync(path, account.uid, account.gid);
 }
 
 /**

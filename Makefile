@@ -24,6 +24,7 @@ test: build
 lint: $(INSTALLED)
 	@npm run --silent lint
 	@npm run --silent typecheck
+	@shellcheck .ci/run test/bench/yarn/run $$(find services infra examples test -name '*.sh' -not -path '*/node_modules/*')
 	@node infra/generate.mjs --check
 
 generate: $(INSTALLED)

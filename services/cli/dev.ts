@@ -8,7 +8,7 @@ import { startCommitter } from "../committer/committer.js";
 import { InputError } from "../core/errors.js";
 import { startGateway } from "../gateway/gateway.js";
 import { lockFolder } from "../node/data-folder.js";
-import { detectMachine, type Machine } from "../node/machine.js";
+import { detectMachine, type Machine } from "../node/machine/machine.js";
 import { startNode } from "../node/node.js";
 import type { NodeOptions } from "../node/node-options.js";
 import { createInProcessBus } from "../platform/bus/in-process.js";

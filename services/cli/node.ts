@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { InputError } from "../core/errors.js";
 import type { Attribute, Quantity } from "../core/messages.generated.js";
-import { detectMachine, type Machine } from "../node/machine.js";
+import { detectMachine, type Machine } from "../node/machine/machine.js";
 import { requireValidNode, startNode } from "../node/node.js";
 import type { NodeOptions } from "../node/node-options.js";
 import { parseCpu, parseDuration, parseGpu, parseMemory } from "../platform/files/units.js";

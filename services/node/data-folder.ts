@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { InputError } from "../core/errors.js";
-import { identify, isAlive, type ProcessIdentity } from "./runtime/processes.js";
+import { identify, isAlive, type ProcessIdentity } from "./machine/processes.js";
 
 /** Where an agent keeps things. Containers may pass through `root` and `work`; the rest is the agent's alone. */
 export interface DataFolder {

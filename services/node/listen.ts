@@ -4,8 +4,8 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import type { FastifyInstance } from "fastify";
 import { InputError } from "../core/errors.js";
+import { readIfThere } from "./machine/processes.js";
 import { type NodeOptions, nodeDefaults } from "./node-options.js";
-import { readIfThere } from "./runtime/processes.js";
 
 export interface Addresses {
   /** For other machines. */

@@ -3,7 +3,7 @@ import type { Bus } from "../platform/bus/bus.js";
 import type { Tls } from "../platform/relay/http-server.js";
 import type { Telemetry } from "../platform/service.js";
 import type { TokenKey } from "../platform/tokens.js";
-import type { HealthCheck } from "./health-check.js";
+import type { HealthCheck } from "./machine/health-check.js";
 
 export interface NodeOptions extends Telemetry {
   readonly bus: Bus;

@@ -10,23 +10,23 @@ import { systemClock } from "../platform/clock.js";
 import { bearerAuthentication } from "../platform/relay/authenticate.js";
 import { createHttpServer } from "../platform/relay/http-server.js";
 import type { Service } from "../platform/service.js";
-import { Agent } from "./agent.js";
-import { AgentLoop } from "./agent-loop.js";
-import type { ProcessUpdate } from "./agent-steps.js";
+import { Agent } from "./agent/agent.js";
+import { AgentLoop } from "./agent/agent-loop.js";
+import type { ProcessUpdate } from "./agent/inputs-and-effects.js";
+import { Journal, readJournal } from "./agent/journal.js";
 import { type DataFolder, openDataFolder } from "./data-folder.js";
-import { watchHealth } from "./health-check.js";
-import { Journal, readJournal } from "./journal.js";
 import { listen } from "./listen.js";
-import { addLogRoutes } from "./log-route.js";
+import { addLogRoutes } from "./logs/log-routes.js";
+import { LogStore } from "./logs/log-store.js";
+import { watchHealth } from "./machine/health-check.js";
+import { bootId, hasProcFolder } from "./machine/processes.js";
 import { type NodeOptions, nodeDefaults } from "./node-options.js";
 import { addMasterProxy } from "./proxy/proxy.js";
-import { openAccounts } from "./runtime/accounts.js";
-import { Artifacts } from "./runtime/artifacts.js";
-import { type CgroupPath, openCgroups } from "./runtime/cgroups.js";
-import { LogStore } from "./runtime/logs.js";
+import { type CgroupPath, openCgroups } from "./runtime/confinement/cgroups.js";
 import { ProcessDriver } from "./runtime/process/process-driver.js";
-import { bootId, hasProcFolder } from "./runtime/processes.js";
 import { Runtime } from "./runtime/runtime.js";
+import { type AccountOf, openAccounts } from "./runtime/setup/accounts.js";
+import { Artifacts } from "./runtime/setup/artifacts.js";
 import { Provisioner } from "./runtime/setup/provisioner.js";
 import { requireBash } from "./runtime/shim/shim.js";
 
@@ -108,27 +108,11 @@ async function assemble(
   agent = started;
 
   let shuttingDown = false;
-  const tokenFor = applicationTokens(key, masterTokenTtlMs);
   const cgroups = chooseCgroups(options, folder);
-  const provisioner = new Provisioner({
-    node: name,
-    devices: options.devices ?? [],
-    workFolders: folder.work,
-    secretsFolder: options.secretsFolder,
-    accountOf,
-    artifacts: new Artifacts(folder.artifacts, (options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB) * 2 ** 20),
-    masterVariables: async (order) => [
-      ["HEDDLE_MASTER_URL", localUrl],
-      ["HEDDLE_MASTER_TOKEN", await tokenFor(order)],
-      ...(options.gatewayUrl && !order.launch.env.some(({ name }) => name === "HEDDLE_URL")
-        ? [["HEDDLE_URL", options.gatewayUrl] as const]
-        : []),
-    ],
-  });
   const runtime = new Runtime(
     {
       folder,
-      provisioner,
+      provisioner: openProvisioner(options, folder, accountOf, localUrl),
       driver: new ProcessDriver(cgroups),
       logs,
       onUpdate: (update) => loop.push(shuttingDown ? asLost(update) : update),
@@ -137,9 +121,9 @@ async function assemble(
     (container) => started.containers.has(container),
   );
   const journal = new Journal(journalFile, { node: name, bootId }, () => started.snapshot());
-  let sound = true;
+  let journalIsComplete = true;
   const onError = (error: unknown): void => {
-    sound = false;
+    journalIsComplete = false;
     die(error);
   };
   const loop = new AgentLoop({
@@ -155,10 +139,10 @@ async function assemble(
   });
   closers.push(async () => {
     shuttingDown = options.endContainersOnStop ?? false;
-    if (shuttingDown && sound) await endContainers(runtime, loop);
+    if (shuttingDown && journalIsComplete) await endContainers(runtime, loop);
     loop.close();
     runtime.close();
-    journal.close(sound);
+    journal.close(journalIsComplete);
   });
 
   const partition = partitionOf(name, bus.partitionCount("assignments"));
@@ -181,6 +165,30 @@ async function assemble(
 
   log.info({ node: name, url, capacity, cgroups: cgroups?.version ?? null }, "the node has started");
   return { url, agent: started };
+}
+
+function openProvisioner(
+  options: NodeOptions,
+  folder: DataFolder,
+  accountOf: AccountOf,
+  localUrl: string,
+): Provisioner {
+  const tokenFor = applicationTokens(options.key, masterTokenTtlMs);
+  return new Provisioner({
+    node: options.name,
+    devices: options.devices ?? [],
+    workFolders: folder.work,
+    secretsFolder: options.secretsFolder,
+    accountOf,
+    artifacts: new Artifacts(folder.artifacts, (options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB) * 2 ** 20),
+    masterVariables: async (order) => [
+      ["HEDDLE_MASTER_URL", localUrl],
+      ["HEDDLE_MASTER_TOKEN", await tokenFor(order)],
+      ...(options.gatewayUrl && !order.launch.env.some(({ name }) => name === "HEDDLE_URL")
+        ? [["HEDDLE_URL", options.gatewayUrl] as const]
+        : []),
+    ],
+  });
 }
 
 function openLogs(options: NodeOptions, folder: DataFolder): LogStore {

@@ -1,7 +1,7 @@
 import type { Heartbeat, NodeSpec, StartOrder } from "../core/messages.generated.js";
-import { Agent } from "../node/agent.js";
-import type { AgentEffect, AgentInput, AgentSettings, Ending } from "../node/agent-steps.js";
-import type { Entry } from "../node/ledger.js";
+import { Agent } from "../node/agent/agent.js";
+import type { Entry } from "../node/agent/agent-state.js";
+import type { AgentEffect, AgentInput, AgentSettings, Ending } from "../node/agent/inputs-and-effects.js";
 import { type Agenda, Alarm } from "./agenda.js";
 import type { StandIn } from "./stand-in.js";
 

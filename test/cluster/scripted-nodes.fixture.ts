@@ -1,4 +1,4 @@
-import { Agent } from "../../services/node/agent.js";
+import { Agent } from "../../services/node/agent/agent.js";
 import { connectKafka } from "../../services/platform/bus/kafka/connect.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
 

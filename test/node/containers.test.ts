@@ -2,9 +2,9 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
+import { processStatus } from "../../services/node/machine/processes.js";
 import { startNode } from "../../services/node/node.js";
 import { sized } from "../../services/node/orders.fixture.js";
-import { processStatus } from "../../services/node/runtime/processes.js";
 import { verifyToken } from "../../services/platform/tokens.js";
 import { isRoot, key, mayUseCgroups, runningNode, until, variables } from "./node.fixture.js";
 

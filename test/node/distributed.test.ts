@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { expect, it, onTestFinished } from "vitest";
 import { isLocalContainer } from "../../services/core/ids.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
-import { processStatus, readIfThere } from "../../services/node/runtime/processes.js";
+import { processStatus, readIfThere } from "../../services/node/machine/processes.js";
 import { startCluster } from "../support/cluster.js";
 import { until } from "./node.fixture.js";
 

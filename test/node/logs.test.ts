@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, statSync, utimesSync, writeFileSync } from "node
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
-import { LogStore } from "../../services/node/runtime/logs.js";
+import { LogStore } from "../../services/node/logs/log-store.js";
 import { bearer, runningNode, until } from "./node.fixture.js";
 
 it("serves logs to the owner and operators, and to nobody else", async () => {

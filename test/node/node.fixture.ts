@@ -7,7 +7,7 @@ import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { startNode } from "../../services/node/node.js";
 import type { NodeOptions } from "../../services/node/node-options.js";
 import { launchOf, nodeOrders, sized, startOrder } from "../../services/node/orders.fixture.js";
-import { openCgroups, removeCgroup } from "../../services/node/runtime/cgroups.js";
+import { openCgroups, removeCgroup } from "../../services/node/runtime/confinement/cgroups.js";
 import type { Bus } from "../../services/platform/bus/bus.js";
 import { createInProcessBus } from "../../services/platform/bus/in-process.js";
 import { partitionOf } from "../../services/platform/bus/partition.js";

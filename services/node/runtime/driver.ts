@@ -6,10 +6,10 @@
 //   Driver.adopt (after the agent's restart) ──▶
 
 import type { Execution, StartOrder } from "../../core/messages.generated.js";
-import type { Account } from "./accounts.js";
-import type { ProcessIdentity } from "./processes.js";
-import type { RunHeader, SandboxRecord } from "./run-file.js";
+import type { ProcessIdentity } from "../machine/processes.js";
+import type { Account } from "./setup/accounts.js";
 import type { Invocation } from "./shim/invocation.js";
+import type { RunHeader, SandboxRecord } from "./shim/run-file.js";
 import type { AttachedProcess } from "./shim/shim.js";
 
 /** A container's order, with all that the node has decided about it. */

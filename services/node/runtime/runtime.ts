@@ -1,14 +1,14 @@
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Execution } from "../../core/messages.generated.js";
-import type { AssignedContainer, Ending, ProcessUpdate } from "../agent-steps.js";
+import type { AssignedContainer, Ending, ProcessUpdate } from "../agent/inputs-and-effects.js";
 import type { DataFolder } from "../data-folder.js";
+import type { LogStore } from "../logs/log-store.js";
+import { isAlive, type ProcessIdentity, signal } from "../machine/processes.js";
 import type { ContainerSpec, Driver, PreparedSandbox, Sandbox } from "./driver.js";
-import type { LogStore } from "./logs.js";
-import { isAlive, type ProcessIdentity, signal } from "./processes.js";
-import { discardRunFile, readRunFile, writeRunFile } from "./run-file.js";
 import type { Provisioner } from "./setup/provisioner.js";
 import type { ShimFiles } from "./shim/invocation.js";
+import { discardRunFile, readRunFile, writeRunFile } from "./shim/run-file.js";
 import type { AttachedProcess, Shim } from "./shim/shim.js";
 import { ShimPool } from "./shim/shim-pool.js";
 import { Supervision } from "./supervision.js";

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Ending } from "../agent-steps.js";
+import type { Ending } from "../agent/inputs-and-effects.js";
+import { isAlive, type ProcessIdentity } from "../machine/processes.js";
 import type { Sandbox } from "./driver.js";
-import { isAlive, type ProcessIdentity } from "./processes.js";
-import { readRunFile } from "./run-file.js";
 import type { ShimFiles } from "./shim/invocation.js";
+import { readRunFile } from "./shim/run-file.js";
 import { readLaunchFailure } from "./shim/shim.js";
 
 /** Only a process that escaped its container can keep the output open this long after the others are gone. */

@@ -1,9 +1,9 @@
 import { isLocalContainer } from "../../core/ids.js";
 import type { NodeSpec, StartOrder } from "../../core/messages.generated.js";
-import { Agent } from "../../node/agent.js";
-import { AgentLoop } from "../../node/agent-loop.js";
-import type { AgentInput, Ending, ProcessUpdate } from "../../node/agent-steps.js";
-import type { Entry } from "../../node/ledger.js";
+import { Agent } from "../../node/agent/agent.js";
+import { AgentLoop } from "../../node/agent/agent-loop.js";
+import type { Entry } from "../../node/agent/agent-state.js";
+import type { AgentInput, Ending, ProcessUpdate } from "../../node/agent/inputs-and-effects.js";
 import { LocalScheduler } from "../../node/proxy/local-scheduler.js";
 import { standInOf } from "../stand-in.js";
 import { sourceFor } from "./faulty-broker.js";

@@ -1,5 +1,5 @@
-import type { AgentLoopOptions } from "../../node/agent-loop.js";
-import type { ProcessUpdate } from "../../node/agent-steps.js";
+import type { AgentLoopOptions } from "../../node/agent/agent-loop.js";
+import type { ProcessUpdate } from "../../node/agent/inputs-and-effects.js";
 import { sleep } from "../../platform/clock.js";
 import type { Process } from "./process.js";
 import type { Ports } from "./surroundings.js";

@@ -1,6 +1,6 @@
 // A process of simulated nodes: the production agent's step function, with its real heartbeats and no processes.
 import { randomInt } from "node:crypto";
-import { Agent } from "../../../dist/node/agent.js";
+import { Agent } from "../../../dist/node/agent/agent.js";
 import { connectKafka } from "../../../dist/platform/bus/kafka/connect.js";
 import { codecs } from "../../../dist/platform/codec/codecs.js";
 

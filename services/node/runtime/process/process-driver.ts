@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { StartOrder } from "../../../core/messages.generated.js";
-import { Cgroup, type CgroupPath, childCgroup, pruneCgroups, removeCgroup } from "../cgroups.js";
+import { Cgroup, type CgroupPath, childCgroup, pruneCgroups, removeCgroup } from "../confinement/cgroups.js";
+import { ProcessWatch } from "../confinement/process-watch.js";
 import type { ContainerSpec, Driver, PreparedSandbox, Sandbox } from "../driver.js";
-import { ProcessWatch } from "../process-watch.js";
-import type { RunHeader } from "../run-file.js";
+import type { RunHeader } from "../shim/run-file.js";
 import { ProcessSandbox } from "./process-sandbox.js";
 
 /** Runs a container as plain processes, which see the node's own files, programs and network. */

@@ -1,9 +1,9 @@
 import type { Execution } from "../../../core/messages.generated.js";
-import type { Account } from "../accounts.js";
-import type { Confinement } from "../confinement.js";
+import { hasProcFolder, isAlive, type ProcessIdentity, processStatus, signal, uidOf } from "../../machine/processes.js";
+import type { Confinement } from "../confinement/confinement.js";
+import { markVariable } from "../confinement/process-watch.js";
 import type { ContainerSpec, MainProcess, Sandbox } from "../driver.js";
-import { markVariable } from "../process-watch.js";
-import { hasProcFolder, isAlive, type ProcessIdentity, processStatus, signal, uidOf } from "../processes.js";
+import type { Account } from "../setup/accounts.js";
 import type { Invocation } from "../shim/invocation.js";
 import { type AttachedProcess, launchAttached } from "../shim/shim.js";
 

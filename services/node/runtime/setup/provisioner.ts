@@ -1,14 +1,14 @@
 import { chownSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Launch, Port, StartOrder } from "../../../core/messages.generated.js";
-import type { AssignedContainer } from "../../agent-steps.js";
-import type { Account, AccountOf } from "../accounts.js";
-import type { Artifacts } from "../artifacts.js";
+import type { AssignedContainer } from "../../agent/inputs-and-effects.js";
 import type { ContainerSpec } from "../driver.js";
-import { containerVariables, type Variable } from "../environment.js";
-import { Ports } from "../ports.js";
-import { readSecret } from "../secrets.js";
-import { makeWorkFolder, removeWorkFolder } from "../work-folders.js";
+import type { Account, AccountOf } from "./accounts.js";
+import type { Artifacts } from "./artifacts.js";
+import { Ports } from "./ports.js";
+import { readSecret } from "./secrets.js";
+import { containerVariables, type Variable } from "./variables.js";
+import { makeWorkFolder, removeWorkFolder } from "./work-folders.js";
 
 const gangHostsSuffix = ".hosts";
 

@@ -1,6 +1,6 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Account } from "../accounts.js";
+import type { Account } from "../setup/accounts.js";
 import { Shim } from "./shim.js";
 
 const idleShimLimit = 64;

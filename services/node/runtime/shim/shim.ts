@@ -10,8 +10,8 @@ import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import { promisify } from "node:util";
 import { InputError } from "../../../core/errors.js";
-import type { Account } from "../accounts.js";
-import { identify, type ProcessIdentity, signal } from "../processes.js";
+import { identify, type ProcessIdentity, signal } from "../../machine/processes.js";
+import type { Account } from "../setup/accounts.js";
 import { encodeInvocation, type Invocation, type ShimFiles } from "./invocation.js";
 
 /** It stands in the arguments of every shim, so its comments are left out for the sake of `ps`. */

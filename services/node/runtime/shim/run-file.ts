@@ -8,9 +8,9 @@
 // This is a stored format, and the shims of earlier releases go on writing it after an upgrade.
 
 import { rmSync, writeFileSync } from "node:fs";
-import type { Port } from "../../core/messages.generated.js";
-import type { CgroupPath } from "./cgroups.js";
-import { isAlive, type ProcessIdentity, readIfThere, signal } from "./processes.js";
+import type { Port } from "../../../core/messages.generated.js";
+import { isAlive, type ProcessIdentity, readIfThere, signal } from "../../machine/processes.js";
+import type { CgroupPath } from "../confinement/cgroups.js";
 
 /** What a driver needs to find a container's processes again. */
 export interface SandboxRecord {

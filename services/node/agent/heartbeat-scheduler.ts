@@ -1,6 +1,6 @@
-import { limits } from "../core/limits.js";
-import type { Heartbeat, Report } from "../core/messages.generated.js";
-import type { AgentState } from "./ledger.js";
+import { limits } from "../../core/limits.js";
+import type { Heartbeat, Report } from "../../core/messages.generated.js";
+import type { AgentState } from "./agent-state.js";
 
 /** Leaves the other half of a message to the list of held containers. */
 const reportBytesLimit = limits.messageBytes / 2;

@@ -1,6 +1,6 @@
-import type { Resources } from "../core/messages.generated.js";
-import type { NodeContainer } from "./ledger.js";
-import { FreeResources } from "./room.js";
+import type { Resources } from "../../core/messages.generated.js";
+import type { NodeContainer } from "./agent-state.js";
+import { FreeResources } from "./free-resources.js";
 
 /**
  * The opportunistic containers that must be gone before every guaranteed one fits. Those that are already stopping

@@ -1,4 +1,4 @@
-import type { Resources } from "../core/messages.generated.js";
+import type { Resources } from "../../core/messages.generated.js";
 
 /** The resources and the GPUs that one container holds. */
 export interface Allocation {

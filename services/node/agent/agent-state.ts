@@ -1,7 +1,7 @@
-import { present } from "../core/errors.js";
-import { addToDigest, isLocalContainer } from "../core/ids.js";
-import type { Execution, Report, Resources, StartOrder } from "../core/messages.generated.js";
-import { FreeResources } from "./room.js";
+import { present } from "../../core/errors.js";
+import { addToDigest, isLocalContainer } from "../../core/ids.js";
+import type { Execution, Report, Resources, StartOrder } from "../../core/messages.generated.js";
+import { FreeResources } from "./free-resources.js";
 
 /** How many ended local containers an agent remembers, so that a late order for one starts nothing. */
 export const tombstoneLimit = 100_000;

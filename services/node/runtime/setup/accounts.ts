@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { homedir, userInfo } from "node:os";
 import { promisify } from "node:util";
-import { InputError } from "../../core/errors.js";
+import { InputError } from "../../../core/errors.js";
 
 /** Whom a container runs as. */
 export interface Account {

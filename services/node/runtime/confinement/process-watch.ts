@@ -1,5 +1,4 @@
 import { readdirSync } from "node:fs";
-import type { Confinement } from "./confinement.js";
 import {
   hasProcFolder,
   isAlive,
@@ -7,7 +6,8 @@ import {
   type ProcessStatus,
   processStatus,
   readIfThere,
-} from "./processes.js";
+} from "../../machine/processes.js";
+import type { Confinement } from "./confinement.js";
 
 /** Every container has this variable, with a value of its own. It identifies a child that has left the session. */
 export const markVariable = "HEDDLE_PROCESS_MARK";

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import type { Execution, Resources } from "../../core/messages.generated.js";
+import type { Execution, Resources } from "../../../core/messages.generated.js";
+import { type OwnCgroup, ownCgroup } from "../../machine/own-cgroup.js";
+import { readIfThere } from "../../machine/processes.js";
 import type { Confinement } from "./confinement.js";
-import { type OwnCgroup, ownCgroup } from "./own-cgroup.js";
-import { readIfThere } from "./processes.js";
 
 /** The folders of a cgroup. They are stored in run files. In version 2 the two folders are one. `cpu` is null without that controller. */
 export interface CgroupPath {

@@ -1,14 +1,14 @@
 import { Counter, Gauge } from "prom-client";
-import type { Heartbeat } from "../core/messages.generated.js";
-import type { Bus, Incoming } from "../platform/bus/bus.js";
-import type { Clock, Timer } from "../platform/clock.js";
-import { codecs, DecodeError } from "../platform/codec/codecs.js";
-import type { Telemetry } from "../platform/service.js";
-import { type UnreadableReporter, unreadableReporter } from "../platform/unreadable.js";
+import type { Heartbeat } from "../../core/messages.generated.js";
+import type { Bus, Incoming } from "../../platform/bus/bus.js";
+import type { Clock, Timer } from "../../platform/clock.js";
+import { codecs, DecodeError } from "../../platform/codec/codecs.js";
+import type { Telemetry } from "../../platform/service.js";
+import { type UnreadableReporter, unreadableReporter } from "../../platform/unreadable.js";
+import type { Runtime } from "../runtime/runtime.js";
 import type { Agent } from "./agent.js";
-import type { AgentEffect, AgentInput } from "./agent-steps.js";
+import type { AgentEffect, AgentInput } from "./inputs-and-effects.js";
 import type { Journal } from "./journal.js";
-import type { Runtime } from "./runtime/runtime.js";
 
 /** Each heartbeat repeats what is unacknowledged, so behind this many only the latest is worth sending. */
 const heartbeatsInFlightLimit = 4;

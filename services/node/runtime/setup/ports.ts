@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
-import type { Port } from "../../core/messages.generated.js";
+import type { Port } from "../../../core/messages.generated.js";
 
 const tryLimit = 200;
 

@@ -1,10 +1,10 @@
 import { appendFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { fromJson } from "../platform/codec/from-json.js";
-import { temporaryFolder } from "./folder.fixture.js";
+import { fromJson } from "../../platform/codec/from-json.js";
+import { temporaryFolder } from "../folder.fixture.js";
+import type { Entry } from "./agent-state.js";
 import { Journal, readJournal } from "./journal.js";
-import type { Entry } from "./ledger.js";
 
 const owner = { node: "n1", bootId: "first" };
 const applied = (through: number): Entry => ({ type: "Applied", through });

@@ -1,9 +1,9 @@
 import { appendFileSync, closeSync, fdatasyncSync, openSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { InputError } from "../core/errors.js";
-import { fromJson } from "../platform/codec/from-json.js";
-import type { Entry } from "./ledger.js";
-import { readIfThere } from "./runtime/processes.js";
+import { InputError } from "../../core/errors.js";
+import { fromJson } from "../../platform/codec/from-json.js";
+import { readIfThere } from "../machine/processes.js";
+import type { Entry } from "./agent-state.js";
 
 const version = 1;
 const closedLine = '"closed"';

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { temporaryFolder } from "./folder.fixture.js";
+import { temporaryFolder } from "../folder.fixture.js";
+import { sized } from "../orders.fixture.js";
+import { Cgroup, childCgroup, openCgroups } from "../runtime/confinement/cgroups.js";
 import { detectMachine } from "./machine.js";
-import { sized } from "./orders.fixture.js";
-import { Cgroup, childCgroup, openCgroups } from "./runtime/cgroups.js";
 
 function nvidiaSmiDouble(names: string[], status = 0) {
   const lines = names.map((name, index) => `echo "${index}, GPU-${index}abc, ${name}"`);

@@ -1,4 +1,4 @@
-import type { Execution } from "../../core/messages.generated.js";
+import type { Execution } from "../../../core/messages.generated.js";
 
 /** Finds one container's processes, and holds them to its size: by a cgroup, or else by watching /proc. */
 export interface Confinement {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import type { Execution, Order } from "../core/messages.generated.js";
+import type { Execution, Order } from "../../core/messages.generated.js";
+import { sized } from "../orders.fixture.js";
 import { AgentHarness, guaranteed, opportunistic, stop } from "./agent.fixture.js";
-import { sized } from "./orders.fixture.js";
 
 const become = (container: number, execution: Execution): Order => {
   return { type: "ExecutionOrder", number: 0, container, execution, gpus: [] };

@@ -2,9 +2,9 @@ import { execFile } from "node:child_process";
 import { availableParallelism, totalmem } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import type { Attribute } from "../core/messages.generated.js";
-import { ownCgroup, withAncestors } from "./runtime/own-cgroup.js";
-import { readIfThere } from "./runtime/processes.js";
+import type { Attribute } from "../../core/messages.generated.js";
+import { ownCgroup, withAncestors } from "./own-cgroup.js";
+import { readIfThere } from "./processes.js";
 
 export interface Machine {
   readonly cpuMilli: number;

@@ -5,7 +5,7 @@ import { constants, createWriteStream, existsSync, readdirSync, rmSync, statSync
 import { copyFile, lchown, open, rename, rm, utimes } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import type { Artifact } from "../../core/messages.generated.js";
+import type { Artifact } from "../../../core/messages.generated.js";
 import type { Account } from "./accounts.js";
 
 const fetchTimeoutMs = 3_600_000;

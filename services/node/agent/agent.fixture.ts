@@ -1,8 +1,8 @@
-import type { Heartbeat, NodeOrders, Order, Resources, StartOrder } from "../core/messages.generated.js";
+import type { Heartbeat, NodeOrders, Order, Resources, StartOrder } from "../../core/messages.generated.js";
+import { nodeOrders, sized, specOf, startOrder } from "../orders.fixture.js";
 import { Agent } from "./agent.js";
-import type { AgentEffect, AgentInput } from "./agent-steps.js";
-import type { Entry } from "./ledger.js";
-import { nodeOrders, sized, specOf, startOrder } from "./orders.fixture.js";
+import type { Entry } from "./agent-state.js";
+import type { AgentEffect, AgentInput } from "./inputs-and-effects.js";
 
 export const guaranteed = (id: number, cpu = 1, more: Partial<StartOrder> = {}) =>
   startOrder(id, { size: sized(cpu), ...more });

@@ -1,6 +1,6 @@
-import { limits } from "../../core/limits.js";
-import type { Port } from "../../core/messages.generated.js";
-import type { AssignedContainer } from "../agent-steps.js";
+import { limits } from "../../../core/limits.js";
+import type { Port } from "../../../core/messages.generated.js";
+import type { AssignedContainer } from "../../agent/inputs-and-effects.js";
 
 export type Variable = readonly [name: string, value: string];
 

@@ -7,8 +7,8 @@ import type {
   NodeSpec,
   Port,
   StartOrder,
-} from "../core/messages.generated.js";
-import type { Entry } from "./ledger.js";
+} from "../../core/messages.generated.js";
+import type { Entry } from "./agent-state.js";
 
 export interface AgentSettings {
   readonly name: string;

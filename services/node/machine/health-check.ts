@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { signal } from "./runtime/processes.js";
+import { signal } from "./processes.js";
 
 export interface HealthCheck {
   /** For `sh -c`. Any status but 0 is a failure. */

@@ -1,11 +1,17 @@
-import { limits } from "../core/limits.js";
-import type { LocalStart, NodeOrders, Order, Report } from "../core/messages.generated.js";
-import { heddleVersion } from "../platform/version.js";
-import { type AgentEffect, type AgentInput, type AgentSettings, agentDefaults, type Ending } from "./agent-steps.js";
+import { limits } from "../../core/limits.js";
+import type { LocalStart, NodeOrders, Order, Report } from "../../core/messages.generated.js";
+import { heddleVersion } from "../../platform/version.js";
+import { AgentState, type Entry, type NodeContainer, type StopReason, tombstoneLimit } from "./agent-state.js";
 import { chooseVictims } from "./displacement.js";
-import { AgentState, type Entry, type NodeContainer, type StopReason, tombstoneLimit } from "./ledger.js";
-import { HeartbeatScheduler } from "./pulse.js";
-import { FreeResources } from "./room.js";
+import { FreeResources } from "./free-resources.js";
+import { HeartbeatScheduler } from "./heartbeat-scheduler.js";
+import {
+  type AgentEffect,
+  type AgentInput,
+  type AgentSettings,
+  agentDefaults,
+  type Ending,
+} from "./inputs-and-effects.js";
 
 /**
  * A node's agent as a step function: no I/O, clock or randomness. Call `step` with whatever has arrived, and with

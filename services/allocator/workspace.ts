@@ -1,12 +1,12 @@
 import type { LiveRequest, Node, State } from "../core/state.js";
 import type { PlacementAlgorithm } from "./algorithm.js";
-import type { Demand } from "./demand.js";
-import type { Holds } from "./holds.js";
+import type { Demand } from "./demand/demand.js";
+import type { Unit } from "./demand/units.js";
+import type { Shapes } from "./node-index/node-index.js";
+import type { Territory } from "./node-index/shard.js";
+import type { Holds } from "./place/in-flight.js";
 import type { AllocatorSettings } from "./settings.js";
-import type { Shapes } from "./shapes.js";
-import type { Strategy } from "./strategies.js";
-import type { Territory } from "./territory.js";
-import type { Unit } from "./units.js";
+import type { Strategy } from "./strategies/strategies.js";
 
 /** What the parts of one allocator share. */
 export interface Workspace {

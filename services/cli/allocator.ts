@@ -1,4 +1,4 @@
-import { loadAlgorithms } from "../allocator/plug-ins.js";
+import { loadAlgorithms } from "../allocator/algorithms/plug-ins.js";
 import { type AllocatorServiceOptions, startAllocator } from "../allocator/service.js";
 import { defaultAllocatorSettings } from "../allocator/settings.js";
 import { parseDuration } from "../platform/files/units.js";

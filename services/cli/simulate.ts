@@ -1,5 +1,5 @@
 import { dirname, resolve } from "node:path";
-import { loadAlgorithms } from "../allocator/plug-ins.js";
+import { loadAlgorithms } from "../allocator/algorithms/plug-ins.js";
 import { InputError } from "../core/errors.js";
 import { mistakesError } from "../platform/files/source.js";
 import { readTextFile } from "../platform/files/text-file.js";

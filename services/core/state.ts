@@ -16,7 +16,7 @@ import type {
 } from "./messages.generated.js";
 import { createPopularity, type Popularity } from "./popularity.js";
 import { createRootQueue, type Membership, type Queue } from "./queues.js";
-import type { Rule, TagCounter } from "./tags.js";
+import type { Rule, TagCounter } from "./usage/tags.js";
 
 /**
  * The fold of the log: live things only, indexed, and changed in place by `evolve`.

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { patient } from "../allocator/algorithms.js";
+import { patient } from "../allocator/algorithms/built-in.js";
 import { jobOf, nodesOf } from "./cluster.fixture.js";
 import { VirtualCluster } from "./virtual-cluster.js";
 

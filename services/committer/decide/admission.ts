@@ -2,7 +2,7 @@ import { limits } from "../../core/limits.js";
 import type { Call, Request } from "../../core/messages.generated.js";
 import { maySubmit, type Queue, takesSubmissions } from "../../core/queues.js";
 import type { Application, State } from "../../core/state.js";
-import { addTo } from "../../core/tags.js";
+import { addTo } from "../../core/usage/tags.js";
 import { formatDuration } from "../../platform/files/units.js";
 import { listOf, type Refusal } from "./context.js";
 

@@ -1,13 +1,13 @@
-import { brokenBy, isSoft } from "../../core/constraints.js";
-import { checkPlacement } from "../../core/fit.js";
-import { takenFrom } from "../../core/held-room.js";
 import { hashText } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
 import type { Placement, ProposalPart, RefusalReason } from "../../core/messages.generated.js";
-import { occupy } from "../../core/occupancy.js";
+import { brokenBy, isSoft } from "../../core/placement/constraints.js";
+import { checkPlacement } from "../../core/placement/fit.js";
+import { takenFrom } from "../../core/placement/held-room.js";
 import { roomBytes } from "../../core/proposal-size.js";
 import { firstOfGang, type Gang, gangOf, type LiveRequest, none, type Spot, type State } from "../../core/state.js";
-import { addTo } from "../../core/tags.js";
+import { addTo } from "../../core/usage/tags.js";
+import { occupy } from "../../core/usage/usage.js";
 import { type Context, clip } from "./context.js";
 import { reject } from "./rejections.js";
 

@@ -1,6 +1,4 @@
 import { spotsOf } from "../../core/evolve/preemptions.js";
-import { checkPromotion, suitable } from "../../core/fit.js";
-import { takenFrom } from "../../core/held-room.js";
 import { limits } from "../../core/limits.js";
 import type {
   Placement,
@@ -11,11 +9,13 @@ import type {
   RefusalReason,
   Rejection,
 } from "../../core/messages.generated.js";
-import { afterPreemptions, applyPlan, checkPreemption, type Plan } from "../../core/preemption.js";
+import { checkPromotion, suitable } from "../../core/placement/fit.js";
+import { takenFrom } from "../../core/placement/held-room.js";
+import { afterPreemptions, applyPlan, checkPreemption, type Plan } from "../../core/placement/preemption.js";
 import { roomBytes, victimsBytes } from "../../core/proposal-size.js";
-import { refreshShares } from "../../core/shares.js";
+import { refreshShares } from "../../core/queues/shares.js";
 import { firstOfGang, type LiveRequest, type Spot, type State } from "../../core/state.js";
-import { addTo } from "../../core/tags.js";
+import { addTo } from "../../core/usage/tags.js";
 import { idProblem } from "../../core/validation/index.js";
 import { type Context, clip } from "./context.js";
 import { decidePlacements, findRequest, isOneUnit, type Refuse } from "./placements.js";

@@ -2,8 +2,8 @@ import { present } from "../../core/errors.js";
 import { whoFor } from "../../core/evolve/preemptions.js";
 import { Agenda } from "../../core/heap.js";
 import { limits } from "../../core/limits.js";
-import { needlessPreemptions } from "../../core/preemption.js";
-import { refreshShares } from "../../core/shares.js";
+import { needlessPreemptions } from "../../core/placement/preemption.js";
+import { refreshShares } from "../../core/queues/shares.js";
 import {
   type Application,
   type Container,

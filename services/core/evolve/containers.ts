@@ -9,9 +9,9 @@ import type {
   Grant,
   Launch,
 } from "../messages.generated.js";
-import { occupyContainer } from "../occupancy.js";
 import { executionOrder, startOrder, stopOrder } from "../orders.js";
 import { type Container, type LiveRequest, type Node, none, type State } from "../state.js";
+import { occupyContainer } from "../usage/usage.js";
 import { recount } from "./cluster-size.js";
 import { notify } from "./notices.js";
 import { forgetVictim, takeHeldRoom } from "./preemptions.js";

@@ -1,9 +1,9 @@
 import type { Effects } from "../effects.js";
 import { assert, present } from "../errors.js";
-import { reservationOf } from "../held-room.js";
 import type { Batch, Event, InputOffset } from "../messages.generated.js";
+import { reservationOf } from "../placement/held-room.js";
+import { refreshShares } from "../queues/shares.js";
 import { applyQueues } from "../queues.js";
-import { refreshShares } from "../shares.js";
 import type { State } from "../state.js";
 import {
   applicationOf,

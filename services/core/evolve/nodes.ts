@@ -1,11 +1,11 @@
 import { amountsOf, nothing } from "../amounts.js";
 import { NodeContainers } from "../container-index.js";
-import { deviceCount } from "../devices.js";
 import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
 import type { NodeChanged, NodeJoined } from "../messages.generated.js";
-import { occupyContainer } from "../occupancy.js";
 import { type Drain, type Node, none, type Rack, type State } from "../state.js";
+import { deviceCount } from "../usage/devices.js";
+import { occupyContainer } from "../usage/usage.js";
 import { recount, setCounted } from "./cluster-size.js";
 import { endContainer } from "./containers.js";
 import { dropPreemption } from "./preemptions.js";

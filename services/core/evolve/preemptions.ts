@@ -1,7 +1,7 @@
 import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
-import { nameOf } from "../fit.js";
 import type { Placement, PreemptionWarned, VictimsSettled } from "../messages.generated.js";
+import { nameOf } from "../placement/fit.js";
 import {
   type Application,
   type Container,

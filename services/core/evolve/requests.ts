@@ -7,7 +7,7 @@ import { parseWhere } from "../expressions/where.js";
 import type { Request, RequestAdjusted, RequestRejected, RequestsForgotten } from "../messages.generated.js";
 import { countDemand } from "../popularity.js";
 import { type Application, firstOfGang, type Gang, type LiveRequest, none, type State } from "../state.js";
-import { bindRules, indexTags, unbindRules, unindexTags } from "../tags.js";
+import { bindRules, indexTags, unbindRules, unindexTags } from "../usage/tags.js";
 import { notify } from "./notices.js";
 import { trimPreemptions } from "./preemptions.js";
 

@@ -5,7 +5,6 @@ import { containerOf, createContainer, indexContainer } from "../evolve/containe
 import { joinNode } from "../evolve/nodes.js";
 import { indexPreemption } from "../evolve/preemptions.js";
 import { createRequest, unindexRequest } from "../evolve/requests.js";
-import { reservationOf } from "../held-room.js";
 import type {
   SavedApplication,
   SavedCluster,
@@ -16,10 +15,11 @@ import type {
   SavedRequest,
   SavedSpot,
 } from "../messages.generated.js";
+import { reservationOf } from "../placement/held-room.js";
+import { refreshShares } from "../queues/shares.js";
 import { applyQueues } from "../queues.js";
-import { refreshShares } from "../shares.js";
 import { createState, type LiveRequest, type Node, none, type Preemption, type Spot, type State } from "../state.js";
-import { indexTags } from "../tags.js";
+import { indexTags } from "../usage/tags.js";
 import { mapOf, restoreFields, type Saved } from "./records.js";
 
 export function restoreState(records: Iterable<Saved>): State {

@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { FastifyRequest } from "fastify";
 import { InputError } from "../../core/errors.js";
-import { whyNeverFits } from "../../core/explain.js";
 import type { Request, Submit } from "../../core/messages.generated.js";
+import { whyNeverFits } from "../../core/placement/explain.js";
 import type { State } from "../../core/state.js";
 import type { Submitted } from "../../platform/api.js";
 import { newApplicationId } from "../../platform/application-id.js";

@@ -1,0 +1,144 @@
+import { formatsTooOldFor } from "../../core/agent-version.js";
+import { dominantShare } from "../../core/amounts.js";
+import { suitable } from "../../core/placement/fit.js";
+import { type Application, builtInAlgorithms, type Container, type LiveRequest, type State } from "../../core/state.js";
+import { rangesOf, type TagCounter } from "../../core/usage/tags.js";
+import type { Lane } from "./backlog.js";
+
+/** What stands in line: one request, a gang, the requests sent together to one plug-in, or a promotion. */
+export interface Unit {
+  readonly application: Application;
+  /** In the order in which they are placed. */
+  readonly members: Member[];
+  /** The first that was sent, which stands for the unit in reservations and preemptions. */
+  readonly request: LiveRequest;
+  readonly promotion: Container | null;
+  /** Of `requests`: its holder owns the unit. */
+  readonly partition: number;
+  priority: number;
+  /** How many steps of affinity to other requests of its call must be placed before it. */
+  depth: number;
+  /** What it sleeps on, or null while it is awake. */
+  asleepOn: readonly object[] | null;
+  /** Set while it is in the backlog. */
+  lane: Lane | null;
+  /** Room that was left to its owner and not taken, this many times in a row. */
+  unclaimed: number;
+  /** What its plug-in did wrong last time. */
+  fault: string | null;
+  /** The `nodesVersion` at which it was found not to fit even an empty cluster. */
+  hopelessAt: number;
+  explained: { readonly gist: string; readonly atMs: number; readonly loggedMs: number } | null;
+}
+
+export interface Member {
+  readonly unit: Unit;
+  readonly request: LiveRequest;
+  /** Its placements that the log has not answered: this allocator's, or those expected of its owner. */
+  pending: number;
+  conflicts: number;
+}
+
+export function createUnit(request: LiveRequest, partition: number, promotion: Container | null): Unit {
+  return {
+    application: request.application,
+    members: [],
+    request,
+    promotion,
+    partition,
+    priority: request.spec.priority,
+    depth: 0,
+    asleepOn: null,
+    lane: null,
+    unclaimed: 0,
+    fault: null,
+    hopelessAt: -1,
+    explained: null,
+  };
+}
+
+/** How many containers can be placed now. */
+export function wanted({ request, pending, unit }: Member): number {
+  if (unit.promotion !== null) return 1 - pending;
+  const { maxRunning } = request.spec;
+  return Math.max(0, Math.min(request.open - pending, maxRunning === null ? Infinity : maxRunning - request.occupied));
+}
+
+/** Whether nothing but room, limits and the reservation can stand in its way. */
+export function isPlain({ request, promotion, application }: Unit): boolean {
+  const { spec, gang, rules, counters, spread, opportunistic } = request;
+  if (promotion !== null || gang !== null || spread !== null || opportunistic || spec.prefer !== null) return false;
+  if (formatsTooOldFor(spec).length > 0) return false;
+  return spec.algorithm === "patient" && rules.length + counters.length + application.avoided.size === 0;
+}
+
+/** Its user, if a `userMax` can give that user another answer than the rest of the queue. */
+export function limitedUser({ memberships, user }: Application): string | null {
+  return memberships.some(({ queue }) => queue.spec.userMax !== null) ? user : null;
+}
+
+export function usesPlugIn(request: LiveRequest): boolean {
+  return !builtInAlgorithms.includes(request.spec.algorithm);
+}
+
+/**
+ * Orders members that have just arrived, so that the target of an affinity goes before what wants to join it, even
+ * if its own priority is lower. Inside a gang the harder to fit go first: those that fewer nodes suit, then the larger.
+ */
+export function orderArrivals(state: State, arrivals: readonly Member[]): void {
+  const depths = affinityDepths(arrivals);
+  for (const member of arrivals) {
+    const { unit } = member;
+    unit.depth = Math.max(unit.depth, depths?.get(member) ?? 0);
+    if (unit.members.length === 1 || member.request !== unit.request) continue;
+    const size = ({ request }: Member): number => (request.gang ? dominantShare(request.size, state.total) : 0);
+    const choices = choicesOf(state, unit);
+    unit.members.sort(
+      (a, b) =>
+        (depths?.get(a) ?? 0) - (depths?.get(b) ?? 0) ||
+        (choices?.get(a) ?? 0) - (choices?.get(b) ?? 0) ||
+        size(b) - size(a) ||
+        b.request.spec.priority - a.request.spec.priority,
+    );
+  }
+}
+
+/** How many nodes suit each member of a gang. Null if sizes alone tell them apart. */
+function choicesOf(state: State, { request: { gang }, members }: Unit): Map<Member, number> | null {
+  if (gang === null || members.every(({ request }) => request.where === null && request.spec.prefer === null))
+    return null;
+  const nodes = [...state.nodes.values()];
+  return new Map(
+    members.map((member) => [member, nodes.filter((node) => suitable(state, member.request, node) === null).length]),
+  );
+}
+
+function affinityDepths(arrivals: readonly Member[]): Map<Member, number> | null {
+  if (arrivals.length < 2 || arrivals.every(({ request }) => request.rules.length === 0)) return null;
+  const carriers = new Map<TagCounter, Set<Member>>();
+  for (const member of arrivals) {
+    for (const counter of member.request.counters)
+      carriers.set(counter, (carriers.get(counter) ?? new Set<Member>()).add(member));
+  }
+  const targetsOf = ({ request }: Member): Member[] =>
+    rangesOf(request.rules)
+      .flatMap(({ min, targets }) => (min > 0 ? targets : []))
+      .filter(({ counter }) => !request.counters.includes(counter))
+      .flatMap(({ counter }) => [...(carriers.get(counter) ?? [])])
+      .filter((target) => target.request.sentWith === request.sentWith);
+
+  // Breadth first from those that need nobody. A cycle can never start, so its order does not matter.
+  const targets = new Map(arrivals.map((member) => [member, new Set(targetsOf(member))]));
+  const depths = new Map<Member, number>();
+  for (let depth = 0, progress = true; progress; depth++) {
+    const ready = arrivals.filter(
+      (member) => !depths.has(member) && [...(targets.get(member) ?? [])].every((target) => depths.has(target)),
+    );
+    for (const member of ready) depths.set(member, depth);
+    progress = ready.length > 0;
+  }
+  for (const member of [...depths.keys()].reverse()) {
+    for (const { unit } of targets.get(member) ?? []) unit.priority = Math.max(unit.priority, member.unit.priority);
+  }
+  return depths;
+}

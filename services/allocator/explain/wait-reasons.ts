@@ -1,0 +1,207 @@
+import { amountOf, dominantShare } from "../../core/amounts.js";
+import { Agenda } from "../../core/heap.js";
+import { type Census, sizeOfGang, takeCensus } from "../../core/placement/explain.js";
+import { checkLimits, checkQueueLimits, limitPassed, type Misfit, nameOf } from "../../core/placement/fit.js";
+import { type Application, firstOfGang, gangOf, type LiveRequest } from "../../core/state.js";
+import type { Unit } from "../demand/units.js";
+import { reaches } from "../node-index/locality-levels.js";
+import { Finder } from "../node-index/node-search.js";
+import type { ProposalDraft } from "../proposal-draft.js";
+import type { Reserver } from "../reserve/reserver.js";
+import type { Workspace } from "../workspace.js";
+
+/** A shorter wait is not worth an event. */
+const firstAfterMs = 100;
+const againAfterMs = 5_000;
+/** When only the numbers in a reason have changed, or the work that it waits behind. */
+const refreshAfterMs = 60_000;
+const refreshMsPerUnit = 100;
+/** The backlog is not woken by what changes around it, so its reasons are looked over: less often, the longer it is. */
+const reviewMsPerUnit = 5;
+/** An explanation looks at every node, and this bounds what that may cost. */
+const nodesPerMs = 200;
+const nodesPerUnit = 20;
+const burstMs = 100;
+
+interface Reason {
+  readonly cause: string;
+  readonly text: string;
+  /** Whose work is in the way. It changes too often to count as a change of the reason. */
+  readonly behind?: string;
+}
+
+/** Says why requests wait, for the log, by the same checks that placement makes. */
+export class Reasons {
+  readonly #workspace: Workspace;
+  readonly #reserver: Reserver;
+  readonly #due = new Agenda<Unit>();
+  readonly #scheduled = new Set<Unit>();
+  /** Until then the budget is spent. */
+  #paidUntilMs = -Infinity;
+  /** `mark` rises with every grant and every end. */
+  #review = { mark: 0, notBeforeMs: -Infinity };
+  /** Both hold for one call of `report`. */
+  readonly #shared = new Map<string, Census & { causes: Set<string> }>();
+  #largest: Application[] | null = null;
+
+  constructor(workspace: Workspace, reserver: Reserver) {
+    this.#workspace = workspace;
+    this.#reserver = reserver;
+  }
+
+  get nextMs(): number {
+    return Math.max(Math.min(this.#due.nextMs, this.#reviewMs), this.#paidUntilMs);
+  }
+
+  get #reviewMs(): number {
+    const { state, demand } = this.#workspace;
+    const outdated = state.roomFreedRevision + state.nextContainer !== this.#review.mark && demand.backlog.size > 0;
+    return outdated ? this.#review.notBeforeMs : Infinity;
+  }
+
+  noteBlocked(unit: Unit): void {
+    if (this.#scheduled.has(unit) || !this.#workspace.owns(unit)) return;
+    this.#scheduled.add(unit);
+    this.#due.set(
+      unit,
+      Math.max(this.#workspace.nowMs + firstAfterMs, (unit.explained?.atMs ?? -Infinity) + againAfterMs),
+    );
+  }
+
+  report(draft: ProposalDraft): void {
+    const { state, nowMs, demand } = this.#workspace;
+    if (this.nextMs > nowMs) return;
+    if (nowMs >= this.#reviewMs) {
+      const notBeforeMs = nowMs + Math.max(againAfterMs, reviewMsPerUnit * demand.backlog.size);
+      this.#review = { mark: state.roomFreedRevision + state.nextContainer, notBeforeMs };
+      for (const { units } of demand.backlog.lanes) for (const unit of units) this.noteBlocked(unit);
+    }
+    this.#paidUntilMs = Math.max(this.#paidUntilMs, nowMs - burstMs);
+    while (this.#paidUntilMs <= nowMs && !draft.full) {
+      const unit = this.#due.take(nowMs);
+      if (unit === undefined) break;
+      this.#scheduled.delete(unit);
+      this.#paidUntilMs += nodesPerUnit / nodesPerMs;
+      if (demand.has(unit) && this.#workspace.owns(unit)) this.#explain(unit, draft);
+    }
+    this.#shared.clear();
+    this.#largest = null;
+  }
+
+  /** What each node says to one more container of the request. */
+  census(request: LiveRequest, finder = this.#finderFor(request)): Census & { causes: Set<string> } {
+    const causes = new Set<string>();
+    const tooSoon: Misfit = { reason: "WRONG_NODE", text: "have room but are not yet allowed by its preference" };
+    const census = takeCensus(this.#workspace.state, (node) => {
+      const misfit = finder.check(node) ?? (reaches(finder.reach, node) ? null : tooSoon);
+      causes.add(misfit === tooSoon ? "LOCALITY" : (misfit?.reason ?? ""));
+      return misfit;
+    });
+    return { ...census, causes };
+  }
+
+  #explain(unit: Unit, draft: ProposalDraft): void {
+    const { nowMs, demand } = this.#workspace;
+    const waiting = unit.members.filter(({ request, pending }) => request.open > pending);
+    const reasons = waiting.map(({ request }) => ({ request, ...this.#reasonFor(unit, request) }));
+    const gist = reasons.map(({ cause, text }) => `${cause} ${text.replace(/\d+/g, "")}`).join();
+    const changed = reasons.filter(({ request, text, behind }) => text + (behind ?? "") !== request.wait?.message);
+    const last = unit.explained;
+    const refreshMs = (last?.loggedMs ?? -Infinity) + Math.max(refreshAfterMs, refreshMsPerUnit * demand.backlog.size);
+    const news = gist !== last?.gist || nowMs >= refreshMs || changed.some(({ request }) => request.wait === null);
+    unit.explained = { gist, atMs: nowMs, loggedMs: news && changed.length > 0 ? nowMs : (last?.loggedMs ?? nowMs) };
+    if (!news && changed.length > 0) this.#due.set(unit, refreshMs);
+    for (const { request, cause, text, behind } of news ? changed : []) {
+      draft.explain({
+        application: unit.application.id,
+        request: request.spec.id,
+        cause,
+        message: text + (behind ?? ""),
+      });
+    }
+  }
+
+  #reasonFor(unit: Unit, request: LiveRequest): Reason {
+    const { state } = this.#workspace;
+    if (unit.fault !== null)
+      return { cause: "ALGORITHM", text: `algorithm ${request.spec.algorithm} failed: ${unit.fault}` };
+    const { preemptions } = firstOfGang(request);
+    if (preemptions.length > 0) {
+      const victims = preemptions.flatMap((preemption) => [...preemption.victims]);
+      const queues = [...new Set(victims.map((victim) => victim.request.application.queue.path))]
+        .slice(0, 5)
+        .join(", ");
+      return { cause: "PREEMPTING", text: `room is being taken back for it${queues && ` from ${queues}`}` };
+    }
+    const limit = this.#bindingLimit(request);
+    if (limit !== null) return { cause: "LIMIT", text: limit.text };
+
+    const finder = this.#finderFor(request);
+    const { fitting, text, causes } = this.#sharedCensus(request, finder);
+    if (!finder.everFits) return { cause: "NEVER_FITS", text };
+    const members = gangOf(request).reduce((sum, { spec }) => sum + spec.count, 0);
+    if (request.gang !== null && unit.hopelessAt === state.nodesVersion) {
+      return { cause: "NEVER_FITS", text: `its gang of ${members} would not fit even the empty cluster; ${text}` };
+    }
+    const behind = this.#behind(request);
+    if (request.gang !== null && fitting > 0) {
+      return { cause: "NO_ROOM", text: `its gang of ${members} does not fit at once; ${text}`, behind };
+    }
+    if (fitting > 0 && !request.opportunistic && request.spec.algorithm !== "patient") {
+      return { cause: "ALGORITHM", text: `algorithm ${request.spec.algorithm} has not placed it; ${text}` };
+    }
+    const cause = ["LOCALITY", "RESERVED", "NO_ROOM", "CONSTRAINT"].find((known) => causes.has(known)) ?? "NEVER_FITS";
+    return { cause, text, behind: cause === "RESERVED" || cause === "NO_ROOM" ? behind : "" };
+  }
+
+  /** A limit as large as the cluster says only that the cluster is full. */
+  #bindingLimit(request: LiveRequest): Misfit | null {
+    const size = request.gang ? sizeOfGang(gangOf(request)) : request.size;
+    const passed = request.opportunistic ? null : limitPassed(request, size);
+    if (passed === null) return checkLimits(request);
+    const { membership, limit, resource } = passed;
+    const binds = amountOf(membership.queue[limit], resource) < amountOf(this.#workspace.state.total, resource);
+    return binds ? checkQueueLimits(request, size) : null;
+  }
+
+  #behind(request: LiveRequest): string {
+    const { state } = this.#workspace;
+    const holder = this.#reserver.current?.request;
+    const share = (application: Application): number => dominantShare(application.used, state.total);
+    if (this.#largest === null) {
+      this.#largest = [...state.applications.values()]
+        .filter(({ live }) => live > 0)
+        .sort((a, b) => share(b) - share(a));
+      this.#paidUntilMs += state.applications.size / nodesPerMs;
+    }
+    const users = this.#largest
+      .slice(0, 2)
+      .map(
+        (application) => `${application.id} in ${application.queue.path} (${Math.round(100 * share(application))}%)`,
+      );
+    let place = "";
+    if (holder !== undefined)
+      place = holder === firstOfGang(request) ? "; it is first in line" : `; ${nameOf(holder)} is first in line`;
+    return `${place}${users.length > 0 ? `; most room is held by ${users.join(" and ")}` : ""}`;
+  }
+
+  #sharedCensus(request: LiveRequest, finder: Finder): Census & { causes: Set<string> } {
+    const { spec, rules, counters, spread, application, preemptions, shed } = request;
+    const own =
+      rules.length + counters.length + application.avoided.size + preemptions.length > 0 || spread || spec.prefer;
+    const holds = this.#reserver.current?.request === firstOfGang(request);
+    const key =
+      own || holds ? nameOf(request) : JSON.stringify([spec.size, spec.where, spec.execution, spec.timeLimitMs, shed]);
+    let census = this.#shared.get(key);
+    if (census === undefined) {
+      census = this.census(request, finder);
+      this.#shared.set(key, census);
+      this.#paidUntilMs += this.#workspace.state.nodes.size / nodesPerMs;
+    }
+    return census;
+  }
+
+  #finderFor(request: LiveRequest): Finder {
+    return new Finder(this.#workspace, request, { shared: true, reservationFor: this.#reserver.binding });
+  }
+}

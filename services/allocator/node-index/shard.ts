@@ -1,0 +1,33 @@
+import { scramble } from "../../core/ids.js";
+import type { Node, State } from "../../core/state.js";
+
+/** Among fewer nodes, the best of one's own could be much worse than the best of all. */
+const leastNodes = 128;
+
+/**
+ * The nodes that go with an allocator's partitions of `requests`. A strategy that fills nodes sends every allocator to
+ * the same few, and most of their placements would be refused. So while several are at work, each looks here first.
+ */
+export class Territory {
+  readonly key: string;
+  readonly #partitions: ReadonlySet<number>;
+  readonly #partitionCount: number;
+
+  constructor(partitions: readonly number[], partitionCount: number) {
+    this.key = partitions.join();
+    this.#partitions = new Set(partitions);
+    this.#partitionCount = partitionCount;
+  }
+
+  owns(partition: number): boolean {
+    return this.#partitions.has(partition);
+  }
+
+  has(node: Node): boolean {
+    return this.owns((scramble(node.ordinal) >>> 2) % this.#partitionCount);
+  }
+
+  isLargeIn({ nodes }: State): boolean {
+    return nodes.size * this.#partitions.size >= leastNodes * this.#partitionCount;
+  }
+}

@@ -1,0 +1,163 @@
+import { dominantShare } from "../../core/amounts.js";
+import { Heap } from "../../core/heap.js";
+import { useOfGuarantee } from "../../core/queues/shares.js";
+import type { Membership, Queue } from "../../core/queues.js";
+import type { Application, State } from "../../core/state.js";
+import type { Unit } from "../demand/units.js";
+
+/**
+ * Who is served next. It is a tree of heaps: queues, level by level, then users, applications and units. It depends
+ * on nothing but the state, so every allocator computes the same line.
+ */
+
+interface Branch {
+  /** The queue, membership, application or unit that it stands for. */
+  readonly key: object;
+  readonly parent: Branch | null;
+  /** Null for a unit. */
+  readonly children: Heap<Branch> | null;
+  /** Sets `priority` and `share`, given the child that is first. */
+  readonly rate: (branch: Branch, first: Branch) => void;
+  position: number;
+  priority: number;
+  share: number;
+  /** The first unit below. */
+  unit: Unit;
+}
+
+/** Queues without a guarantee come after all others. */
+const withoutGuarantee = 1e6;
+
+export class Line {
+  readonly #state: State;
+  readonly #branches = new Map<object, Branch>();
+  readonly #top: Heap<Branch> = new Heap(before);
+
+  constructor(state: State, units: Iterable<Unit>) {
+    this.#state = state;
+    for (const unit of units) this.add(unit);
+  }
+
+  get first(): Unit | undefined {
+    return this.#top.first?.unit;
+  }
+
+  /** The first unit of the application, the first of its user in its queue, and the first of that queue. */
+  firstsAround(application: Application): Unit[] {
+    const membership = application.memberships[0] as Membership;
+    const { queue } = membership;
+    const keys = [application, membership, queue.children.length === 0 ? queue : queue.members];
+    return keys.flatMap((key) => this.#branches.get(key)?.unit ?? []);
+  }
+
+  has(unit: Unit): boolean {
+    return this.#branches.has(unit);
+  }
+
+  add(unit: Unit): void {
+    const parent = this.#applicationBranch(unit);
+    parent.children?.set(this.#create(unit, parent, unit, null, unrated));
+    this.#settle(parent);
+  }
+
+  delete(unit: Unit): void {
+    const leaf = this.#branches.get(unit);
+    if (leaf?.parent == null) return;
+    this.#branches.delete(unit);
+    leaf.parent.children?.delete(leaf);
+    this.#settle(leaf.parent);
+  }
+
+  /** To be called after the application's use has changed, and with it that of its user and its queues. */
+  touch(application: Application): void {
+    const { memberships } = application;
+    let branch = this.#branches.get(application) ?? this.#branches.get(memberships[0] as Membership);
+    for (const { queue } of memberships) branch ??= this.#branches.get(queue.members) ?? this.#branches.get(queue);
+    if (branch !== undefined) this.#settle(branch);
+  }
+
+  #settle(from: Branch): void {
+    for (let branch: Branch | null = from; branch !== null; branch = branch.parent) {
+      const siblings = branch.parent?.children ?? this.#top;
+      const first = branch.children?.first;
+      if (first === undefined) {
+        siblings.delete(branch);
+        this.#branches.delete(branch.key);
+        continue;
+      }
+      branch.unit = first.unit;
+      branch.rate(branch, first);
+      siblings.set(branch);
+    }
+  }
+
+  #applicationBranch(unit: Unit): Branch {
+    const { application } = unit;
+    return (
+      this.#branches.get(application) ??
+      this.#create(application, this.#userBranch(unit), unit, new Heap(unitBefore), (branch) => {
+        const { queue, ordinal, used, settings } = application;
+        branch.priority = settings.priority;
+        branch.share = queue.order === "FIFO" ? ordinal : dominantShare(used, this.#state.total);
+      })
+    );
+  }
+
+  #userBranch(unit: Unit): Branch {
+    const membership = unit.application.memberships[0] as Membership;
+    const { queue, used } = membership;
+    return (
+      this.#branches.get(membership) ??
+      this.#create(membership, this.#usersBranch(queue, unit), unit, new Heap(before), (branch, first) => {
+        branch.priority = first.priority;
+        branch.share = queue.order === "FIFO" ? first.share : dominantShare(used, this.#state.total);
+      })
+    );
+  }
+
+  /** A queue has both children and applications of its own while one or the other drains. */
+  #usersBranch(queue: Queue, unit: Unit): Branch {
+    const branch = this.#queueBranch(queue, unit);
+    if (queue.children.length === 0) return branch;
+    return (
+      this.#branches.get(queue.members) ?? this.#create(queue.members, branch, unit, new Heap(before), branch.rate)
+    );
+  }
+
+  #queueBranch(queue: Queue, unit: Unit): Branch {
+    const known = this.#branches.get(queue);
+    if (known !== undefined) return known;
+    const parent = queue.parent?.parent ? this.#queueBranch(queue.parent, unit) : null;
+    return this.#create(queue, parent, unit, new Heap(before), (branch) => {
+      branch.share = useOfGuarantee(queue);
+      if (branch.share < withoutGuarantee) return;
+      branch.share = withoutGuarantee + dominantShare(queue.used, this.#state.total) / (queue.spec.weight || 1);
+    });
+  }
+
+  #create(key: object, parent: Branch | null, unit: Unit, children: Heap<Branch> | null, rate: Branch["rate"]): Branch {
+    const branch = { key, parent, children, rate, position: -1, priority: 0, share: 0, unit };
+    this.#branches.set(key, branch);
+    return branch;
+  }
+}
+
+function unrated(): void {}
+
+function before(a: Branch, b: Branch): boolean {
+  return (b.priority - a.priority || a.share - b.share || waitOrder(a.unit, b.unit)) < 0;
+}
+
+function waitOrder({ request: a }: Unit, { request: b }: Unit): number {
+  return a.waitingSinceMs - b.waitingSinceMs || a.ordinal - b.ordinal;
+}
+
+function unitBefore({ unit: a }: Branch, { unit: b }: Branch): boolean {
+  const order =
+    b.priority - a.priority ||
+    a.request.sentWith - b.request.sentWith ||
+    a.depth - b.depth ||
+    a.request.ordinal - b.request.ordinal ||
+    (a.promotion?.id ?? Infinity) - (b.promotion?.id ?? Infinity);
+  return order < 0;
+}

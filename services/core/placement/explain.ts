@@ -1,0 +1,71 @@
+import { type Amounts, add, lacking, nothing } from "../amounts.js";
+import { createRequest } from "../evolve/requests.js";
+import type { Request } from "../messages.generated.js";
+import type { Application, LiveRequest, Node, State } from "../state.js";
+import { addTo } from "../usage/tags.js";
+import { agentUnderstands, largeEnough, type Misfit, matchesWhere, preferred } from "./fit.js";
+
+export interface Census {
+  /** How many live nodes the check passed. */
+  readonly fitting: number;
+  /** Such as "of 40 nodes, 28 fail `ssd`, 9 hold `storm`, 3 lack memory". */
+  readonly text: string;
+}
+
+const mostReasons = 6;
+
+/** Asks every live node, and counts the answers. */
+export function takeCensus(state: State, check: (node: Node) => Misfit | null): Census {
+  const counts = new Map<string, number>();
+  let nodes = 0;
+  let fitting = 0;
+  for (const node of state.nodes.values()) {
+    if (node.lostSinceMs !== null) continue;
+    nodes++;
+    const misfit = check(node);
+    if (misfit === null) fitting++;
+    else addTo(counts, misfit.text, 1);
+  }
+  if (nodes === 0) return { fitting, text: "the cluster has no live node" };
+  const sorted = [...counts].sort((a, b) => b[1] - a[1]);
+  const parts = sorted.slice(0, mostReasons).map(([text, count]) => counted(count, shorten(text)));
+  const rest = sorted.slice(mostReasons).reduce((sum, [, count]) => sum + count, 0);
+  if (rest > 0) parts.push(counted(rest, "fail for other reasons"));
+  if (fitting > 0) parts.push(counted(fitting, "have room"));
+  return { fitting, text: `of ${nodes} ${nodes === 1 ? "node" : "nodes"}, ${parts.join(", ")}` };
+}
+
+/** Why no live node could hold a container of the request even if it were empty, or null if one could. */
+export function whyNeverFits(state: State, spec: Request): string | null {
+  // These filters read neither the application nor the constraint.
+  const request = createRequest(state, {} as Application, { ...spec, constraint: null }, 0, 0);
+  const { fitting, text } = takeCensus(
+    state,
+    (node) =>
+      matchesWhere(state, request, node) ??
+      preferred(state, request, node) ??
+      agentUnderstands(state, request, node) ??
+      largeEnough(state, request, node),
+  );
+  if (fitting === 0) return text;
+  const resource = spec.gang === null ? null : lacking(state.total, nothing(), sizeOfGang([request]));
+  return resource && `its gang needs more ${resource} than the cluster has`;
+}
+
+export function sizeOfGang(requests: readonly LiveRequest[]): Amounts {
+  const size = nothing();
+  for (const request of requests) add(size, request.size, request.spec.count);
+  return size;
+}
+
+/** The filters' texts start with a verb in the plural. */
+function counted(count: number, text: string): string {
+  if (count > 1) return `${count} ${text}`;
+  const [verb = "", ...rest] = text.split(" ");
+  const singular = { are: "is", have: "has", do: "does", would: "would" }[verb] ?? `${verb}s`;
+  return ["1", singular, ...rest].join(" ").replace(" their ", " its ");
+}
+
+function shorten(text: string): string {
+  return text.length > 200 ? `${text.slice(0, 200)}…` : text;
+}

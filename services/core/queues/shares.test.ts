@@ -1,0 +1,87 @@
+import { expect, test } from "vitest";
+import { evolve } from "../evolve/evolve.js";
+import { plainQueueSpec } from "../queues.js";
+import { applicationOpened, nodeJoined } from "../snapshot/random-events.fixture.js";
+import { createState } from "../state.js";
+import { refreshShares, useOfGuarantee } from "./shares.js";
+
+const percent = (value) => ({ percent: value, absolute: [] });
+const absolute = (amounts) => ({
+  percent: null,
+  absolute: Object.entries(amounts).map(([name, amount]) => ({ name, amount })),
+});
+
+function apply(state, ...events) {
+  for (const event of events) evolve(state, event, {});
+  refreshShares(state);
+  return state;
+}
+
+function queuesApplied(tree) {
+  const queues = Object.entries(tree).map(([path, settings]) => ({ ...plainQueueSpec(`root.${path}`), ...settings }));
+  return { type: "QueuesApplied", author: "operator", queues };
+}
+
+/** Two nodes, which together have 100 cores, 1,000 MiB and 10 licences. */
+function clusterWith(tree) {
+  const capacity = { cpuMilli: 50_000, memoryMiB: 500, gpuMilli: 0, named: [{ name: "licences", amount: 5 }] };
+  const joins = ["n1", "n2"]
+    .map((name) => nodeJoined(name))
+    .map((join) => ({ ...join, spec: { ...join.spec, capacity } }));
+  return apply(createState(), ...joins, queuesApplied(tree));
+}
+
+/** In cores, for each queue below root. */
+const coresOf = (state, share) => [...state.queues.values()].slice(1).map((queue) => queue[share].cpuMilli / 1_000);
+
+test.each([
+  ["weights split what guarantees leave", { a: { guarantee: percent(40) }, b: { weight: 2 }, c: {} }, [40, 40, 20]],
+  ["a percentage is of the parent's", { a: { guarantee: percent(50) }, "a.x": { guarantee: percent(20) } }, [50, 10]],
+  ["no guarantee passes its max", { a: { max: percent(10) }, b: {} }, [10, 50]],
+  [
+    "absolute ones that outgrow the cluster shrink together",
+    { a: { guarantee: absolute({ cpu: 150_000 }) }, b: { guarantee: absolute({ cpu: 50_000 }) }, c: {} },
+    [75, 25, 0],
+  ],
+])("guarantees: %s", (_, tree, cores) => {
+  expect(coresOf(clusterWith(tree), "guarantee")).toEqual(cores);
+});
+
+test("max is of the parent's max, and userMax of the queue's own", () => {
+  const state = clusterWith({
+    a: { guarantee: percent(10), max: percent(80) },
+    "a.x": { max: percent(50), userMax: percent(25) },
+    "a.y": { max: absolute({ cpu: 90_000 }) },
+  });
+  expect(coresOf(state, "max")).toEqual([80, 40, 80]);
+  expect(coresOf(state, "userMax")).toEqual([80, 10, 80]);
+});
+
+test("a resource that is left out is guaranteed like the largest that is named, and not limited", () => {
+  const share = absolute({ cpu: 10_000, memory: 200 });
+  const { guarantee, max } = clusterWith({ a: { guarantee: share, max: share } }).queues.get("root.a");
+  expect(guarantee).toEqual({ cpuMilli: 10_000, memoryMiB: 200, gpuMilli: 0, named: new Map([["licences", 2]]) });
+  expect(max.named).toEqual(new Map([["licences", 10]]));
+});
+
+test("percentages follow the cluster's size, and absolute sizes stay", () => {
+  const state = clusterWith({ a: { guarantee: percent(50) }, b: { guarantee: absolute({ cpu: 20_000 }) }, c: {} });
+  apply(state, { type: "NodeLost", node: "n2", message: "" });
+  expect(coresOf(state, "guarantee")).toEqual([25, 20, 5]);
+});
+
+test("a removed queue that still has work is guaranteed nothing", () => {
+  const state = clusterWith({ a: {}, b: {} });
+  apply(state, applicationOpened("job", { queue: "root.a" }), queuesApplied({ b: {} }));
+  expect(coresOf(state, "guarantee")).toEqual([0, 100]);
+  expect(useOfGuarantee(state.queues.get("root.a"))).toBe(Infinity);
+});
+
+test("the use of a guarantee goes by the dominant resource", () => {
+  const queue = clusterWith({ a: {}, b: {} }).queues.get("root.a");
+  expect(useOfGuarantee(queue)).toBe(0);
+  Object.assign(queue.used, { cpuMilli: 10_000, memoryMiB: 250 });
+  expect(useOfGuarantee(queue)).toBe(0.5);
+  queue.used.named = new Map([["licences", 10]]);
+  expect(useOfGuarantee(queue)).toBe(2);
+});

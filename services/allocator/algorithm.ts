@@ -1,4 +1,4 @@
-/** The interface of a placement algorithm: phase 1 of placement. The committer's check is phase 2. */
+/** The interface of a placement algorithm, which the package exports as `heddle/placement`. */
 
 export interface PlacementAlgorithm {
   /** What a request names in `algorithm`. */

@@ -1,20 +1,30 @@
+/**
+ * An allocator without I/O: batches and elapsed time in, proposals out. `apply` follows the log and wakes the requests
+ * that it may help, and `step` makes a proposal. The folders beside this file are its parts:
+ *
+ * - `demand/`: who waits, and what wakes them. `order/`: who goes next.
+ * - `place/`: one pass of turns. It runs `algorithms/`, which search `node-index/`, which ranks by `strategies/`.
+ * - `reserve/`, `preempt/` and `explain/`: what is done for those who could not be placed.
+ */
+
 import type { Effects } from "../core/effects.js";
 import { applicationOf } from "../core/evolve/applications.js";
 import { endBatch } from "../core/evolve/evolve.js";
 import type { Announcement, Batch, Event, Proposal, ProposalAnswered } from "../core/messages.generated.js";
-import { refreshShares } from "../core/queues/shares.js";
+import { allShares } from "../core/queues/shares.js";
 import { beginReplay } from "../core/replay.js";
 import type { Container, LiveRequest, Node, Spot, State } from "../core/state.js";
 import type { ClusterView, PlacementAlgorithm } from "./algorithm.js";
 import { patient, soft, strict } from "./algorithms/built-in.js";
 import { createClusterView } from "./algorithms/views.js";
-import { Demand, wakeOn } from "./demand/demand.js";
-import { Reasons } from "./explain/wait-reasons.js";
-import { Shapes } from "./node-index/node-index.js";
-import { Territory } from "./node-index/shard.js";
-import { Holds } from "./place/in-flight.js";
+import { Demand } from "./demand/demand.js";
+import { keysRaisedByEnd, keysRaisedByPlacement } from "./demand/wake-keys.js";
+import { WaitReasons } from "./explain/wait-reasons.js";
+import { NodeIndex } from "./node-index/node-index.js";
+import { Shard } from "./node-index/shard.js";
+import { InFlight } from "./place/in-flight.js";
 import { Pass } from "./place/pass.js";
-import { Preemptor } from "./preempt/planner.js";
+import { PreemptionPlanner } from "./preempt/planner.js";
 import { ProposalDraft } from "./proposal-draft.js";
 import { Reserver } from "./reserve/reserver.js";
 import type { AllocatorSettings } from "./settings.js";
@@ -36,7 +46,6 @@ export interface AllocatorOptions {
   readonly algorithms: readonly PlacementAlgorithm[];
 }
 
-/** An allocator without I/O: batches and elapsed time in, proposals out. */
 export class Allocator {
   readonly state: State;
   readonly #name: string;
@@ -44,12 +53,12 @@ export class Allocator {
   readonly #workspace: Workspace;
   readonly #cluster: ClusterView;
   readonly #reserver: Reserver;
-  readonly #reasons: Reasons;
+  readonly #reasons: WaitReasons;
   #proposals = 0;
   /** The cluster's clock less the elapsed time. */
   #clockOffsetMs = -Infinity;
   /** Whether anything has happened since the last step. */
-  #news = true;
+  #changed = true;
   #preemption = { wanted: false, notBeforeMs: -Infinity, proposal: 0 };
   #offer = 0;
 
@@ -58,18 +67,15 @@ export class Allocator {
     this.#name = name;
     this.#partitionCount = partitionCount;
     const demand = new Demand(state, partitionCount);
-    const shapes = new Shapes(state, () => [
-      ...demand.awaitedShapes,
-      ...[...demand.backlog.lanes].flatMap(({ shape }) => shape ?? []),
-    ]);
+    const nodeIndex = new NodeIndex(state, () => demand.candidatesInUse);
     this.#workspace = {
       state,
       settings,
       algorithms: new Map([patient, strict, soft, ...algorithms].map((algorithm) => [algorithm.name, algorithm])),
       strategies: createStrategies(state),
-      shapes,
+      nodeIndex,
       demand,
-      holds: new Holds({
+      inFlight: new InFlight(state, {
         touched: (spot) => this.#useChanged(spot),
         released: ({ member }) => {
           if (member.unit.promotion === null) demand.requestChanged(member.request);
@@ -78,24 +84,24 @@ export class Allocator {
       }),
       freedFor: new WeakMap(),
       seed: seed | 0 || 1,
-      territory: new Territory([], partitionCount),
+      shard: new Shard([], partitionCount),
       nowMs: 0,
       clockMs: state.clockMs,
-      owns: (unit) => this.#workspace.territory.owns(unit.partition),
+      owns: (unit) => this.#workspace.shard.owns(unit.partition),
     };
     for (const { spots } of state.preemptions.values()) for (const { node } of spots) this.#nodeChanged(node);
     this.#cluster = createClusterView(state);
     this.#reserver = new Reserver(this.#workspace);
-    this.#reasons = new Reasons(this.#workspace, this.#reserver);
+    this.#reasons = new WaitReasons(this.#workspace, this.#reserver);
   }
 
   /** When to call `step`, in elapsed time. A time in the past means at once. */
   get wakeAtMs(): number {
-    const { holds, demand } = this.#workspace;
-    if (holds.full) return holds.nextExpiryMs;
-    if (this.#news) return -Infinity;
+    const { inFlight, demand } = this.#workspace;
+    if (inFlight.full) return inFlight.nextExpiryMs;
+    if (this.#changed) return -Infinity;
     return Math.min(
-      holds.nextExpiryMs,
+      inFlight.nextExpiryMs,
       demand.nextAlarmMs,
       this.#reasons.nextMs,
       this.#reserver.logDueMs,
@@ -105,49 +111,45 @@ export class Allocator {
 
   /** From now on it proposes for the applications in these partitions of `requests`. */
   own(partitions: readonly number[]): void {
-    this.#workspace.territory = new Territory(partitions, this.#partitionCount);
+    this.#workspace.shard = new Shard(partitions, this.#partitionCount);
     this.#workspace.demand.wakeAll();
-    this.#news = true;
+    this.#changed = true;
   }
 
   apply(batch: Batch, hash: Uint8Array, nowMs: number): void {
     const { state } = this;
     if (batch.epoch !== state.epoch) this.#clockOffsetMs = -Infinity;
     this.#clockOffsetMs = Math.max(this.#clockOffsetMs, batch.clockMs - nowMs);
+    const sharesBefore = allShares(state);
     const applyEvent = beginReplay(state, batch, this.#effects);
     for (const event of batch.events) {
-      if (this.#voidsHolds(event)) this.#workspace.holds.releaseAll();
       applyEvent(event);
       this.#react(event);
     }
-    const resized = state.sharesStale;
     endBatch(state, batch.offsets, hash);
-    if (resized) {
-      this.#workspace.demand.wake(wakeOn.nodes);
+    if (allShares(state) !== sharesBefore) {
+      this.#workspace.demand.wake("nodes");
       this.#workspace.demand.backlog.touchAll();
       this.#preemption.wanted = true;
     }
-    this.#news = true;
+    this.#changed = true;
   }
 
   announce({ clockMs }: Announcement, nowMs: number): void {
     this.#clockOffsetMs = Math.max(this.#clockOffsetMs, clockMs - nowMs);
   }
 
+  /** One pass. Once nothing more can be placed, also preemptions, the reservation and the reasons for waiting. */
   step(nowMs: number): Proposal | null {
     const workspace = this.#workspace;
-    const { state, holds, demand, shapes } = workspace;
+    const { state, inFlight, demand, nodeIndex } = workspace;
     workspace.nowMs = nowMs;
     workspace.clockMs = Math.max(state.clockMs, nowMs + this.#clockOffsetMs);
-    holds.expire(nowMs);
-    if (holds.full) return null;
-    refreshShares(state);
+    inFlight.expire(nowMs);
+    if (inFlight.full) return null;
     demand.update(nowMs);
-    if (this.#reserver.logDueMs <= nowMs) demand.wake(wakeOn.line);
-    for (const shape of demand.awaitedShapes) {
-      if (shapes.refresh(shape).gained) demand.wake(shape);
-      shape.gained = false;
-    }
+    if (this.#reserver.logDueMs <= nowMs) demand.wake("order");
+    demand.wakeForNewRoom(nodeIndex);
 
     const draft = new ProposalDraft(state);
     const number = this.#proposals + 1;
@@ -157,49 +159,44 @@ export class Allocator {
       reasons: this.#reasons,
       draft,
     });
-    this.#news = pass.run();
+    this.#changed = pass.run();
     this.#preemption.wanted ||= pass.starved;
-    if (!this.#news) {
+    if (!this.#changed) {
       if (this.#preemptionDueMs <= nowMs && !draft.full) this.#planPreemptions(draft, number);
       if (!draft.full) this.#reserver.propose(draft);
       this.#reasons.report(draft);
     }
     const unknown = [...workspace.algorithms.keys()].filter((name) => !state.algorithms.has(name));
-    if (unknown.length > 0 && !holds.inFlight(this.#offer)) {
+    if (unknown.length > 0 && !inFlight.has(this.#offer)) {
       draft.offer(unknown);
       this.#offer = number;
     }
-    holds.keep(draft.empty ? null : number, pass.own, pass.shadows, nowMs);
+    inFlight.keep(draft.empty ? null : number, pass.own, pass.shadows, nowMs);
     // A lone allocator goes in rounds too, so that the number of allocators makes no difference to who gets what.
-    if (pass.contended) holds.beginRound([...pass.own, ...pass.shadows]);
+    if (pass.contended) inFlight.beginRound([...pass.own, ...pass.shadows]);
     return draft.empty ? null : draft.finish(this.#name, ++this.#proposals);
   }
 
   get #preemptionDueMs(): number {
     const { wanted, notBeforeMs, proposal } = this.#preemption;
-    return wanted && !this.#workspace.holds.inFlight(proposal) ? notBeforeMs : Infinity;
+    return wanted && !this.#workspace.inFlight.has(proposal) ? notBeforeMs : Infinity;
   }
 
   #planPreemptions(draft: ProposalDraft, proposal: number): void {
-    const preemptor = new Preemptor(this.#workspace, this.#reserver.current);
+    const planner = new PreemptionPlanner(this.#workspace, this.#reserver.current);
     const { nowMs } = this.#workspace;
-    const outcome = preemptor.run(draft);
+    const outcome = planner.run(draft);
     this.#preemption = {
       // After a plan, its own or another's, it looks again: the plan may be refused, or may not have been the last.
       wanted: outcome === "planned",
       notBeforeMs: outcome === "needless" || draft.full ? nowMs : nowMs + preemptionIntervalMs,
-      proposal: preemptor.proposed ? proposal : 0,
+      proposal: planner.proposed ? proposal : 0,
     };
   }
 
-  /** A new leader has not seen the proposals in flight, and a node that is described anew has its counts rebuilt. */
-  #voidsHolds(event: Event): boolean {
-    if (event.type === "NodeJoined") return this.state.nodes.has(event.node);
-    return event.type === "EpochStarted" || event.type === "NodeChanged";
-  }
-
+  /** What an event means for waiting units, beyond what `#effects` hears of. */
   #react(event: Event): void {
-    const { state, demand, shapes, holds } = this.#workspace;
+    const { state, demand, nodeIndex, inFlight } = this.#workspace;
     switch (event.type) {
       case "ProposalAnswered":
         this.#answered(event);
@@ -209,14 +206,14 @@ export class Allocator {
         if (member === undefined) break;
         member.conflicts = 0;
         if (member.pending > 0)
-          holds.settleShadows(member, () => event.containers.map(({ node }) => state.nodes.get(node) ?? null));
-        for (const counter of member.request.counters) demand.wake(counter);
-        demand.wake(wakeOn.line);
+          inFlight.settleShadows(member, () => event.containers.map(({ node }) => state.nodes.get(node) ?? null));
+        for (const key of keysRaisedByPlacement(member.request)) demand.wake(key);
+        demand.wake("order");
         this.#preemption.wanted = true;
         break;
       }
       case "AvoidanceChanged":
-        demand.wake(applicationOf(state, event.application));
+        for (const request of applicationOf(state, event.application).waiting) demand.requestChanged(request);
         break;
       case "NodeJoined":
       case "NodeChanged":
@@ -224,25 +221,27 @@ export class Allocator {
       case "NodeDrained":
       case "NodeUndrained": {
         const node = state.nodes.get(event.node);
-        if (node !== undefined) shapes.touch(node);
-        demand.wake(wakeOn.nodes);
+        if (node !== undefined) nodeIndex.touch(node);
+        demand.wake("nodes");
         break;
       }
       case "GenerationStarted":
       case "QueueLimitSet":
-        shapes.touchAll();
+        nodeIndex.touchAll();
         break;
       case "QueuesApplied":
         demand.wakeAll();
         break;
       case "EpochStarted":
+        // A new leader has not seen the proposals in flight.
+        inFlight.releaseAll();
         demand.wakeAll();
         break;
     }
   }
 
   #answered({ allocator, number, refusals }: ProposalAnswered): void {
-    const { demand, holds } = this.#workspace;
+    const { demand, inFlight } = this.#workspace;
     for (const refusal of refusals) {
       const request = this.#requestOf(refusal);
       const member = request && demand.memberOf(request);
@@ -251,9 +250,9 @@ export class Allocator {
       if (refusal.part !== "PLACEMENT") continue;
       member.conflicts++;
       if (allocator !== this.#name)
-        holds.settleShadows(member, () => new Array<null>(Math.min(refusal.count, member.pending)).fill(null));
+        inFlight.settleShadows(member, () => new Array<null>(Math.min(refusal.count, member.pending)).fill(null));
     }
-    if (allocator === this.#name) holds.answered(number);
+    if (allocator === this.#name) inFlight.answered(number);
   }
 
   #requestOf({ application, request }: { application: string; request: string }): LiveRequest | undefined {
@@ -265,17 +264,12 @@ export class Allocator {
     const { demand } = this.#workspace;
     // Its queue may now have room within its guarantee for a unit that sleeps in the backlog.
     this.#preemption.wanted ||= demand.backlog.size > 0;
-    demand.wake(request);
-    demand.wake(wakeOn.freedRoom);
-    demand.wake(wakeOn.line);
-    for (const counter of request.counters) demand.wake(counter);
-    if (request.rules.length > 0) demand.wake(wakeOn.guards);
-    for (const { queue } of request.application.memberships) demand.wake(queue);
+    if (demand.hasSleepers) for (const key of keysRaisedByEnd(request)) demand.wake(key);
   }
 
   #nodeChanged(node: Node): void {
-    const { shapes, freedFor } = this.#workspace;
-    shapes.touch(node);
+    const { nodeIndex, freedFor } = this.#workspace;
+    nodeIndex.touch(node);
     for (const { request } of node.preemptions)
       freedFor.set(request, (freedFor.get(request) ?? new Set<Node>()).add(node));
   }
@@ -304,7 +298,7 @@ export class Allocator {
     },
     demand: (request) => {
       this.#workspace.demand.requestChanged(request);
-      this.#workspace.demand.wake(wakeOn.line);
+      this.#workspace.demand.wake("order");
     },
   };
 }

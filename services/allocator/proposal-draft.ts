@@ -1,5 +1,6 @@
 import { limits } from "../core/limits.js";
 import type { Placement, Preemption, Promotion, Proposal, Rejection, Wait } from "../core/messages.generated.js";
+import { classOf } from "../core/placement/scheduling-class.js";
 import { roomBytes, spotBytes, victimsBytes } from "../core/proposal-size.js";
 import type { LiveRequest, Spot, State } from "../core/state.js";
 
@@ -44,10 +45,10 @@ export class ProposalDraft {
     return this.#bytes >= fullAtBytes;
   }
 
-  /** The line takes turns container by container, but the wire is smallest with one placement per request. */
+  /** A pass takes turns container by container, but the wire is smallest with one placement per request. */
   place(spot: Spot): void {
     const { request, node } = spot;
-    if (request.rules.length + request.counters.length > 0 && request !== this.#lastConstrained) {
+    if (classOf(request).interactsByTags && request !== this.#lastConstrained) {
       this.#joinable.delete(request);
       this.#lastConstrained = request;
     }
@@ -60,7 +61,7 @@ export class ProposalDraft {
     }
     extend(placement, spot);
     this.#bytes += spotBytes(node.name, spot.gpus);
-    // The line has already judged the reservation. The committer need only judge one that this allocator has not seen.
+    // The pass has already judged the reservation. The committer need only judge one that this allocator has not seen.
     if (this.#state.reservation?.spots.has(node)) placement.overtakes = true;
   }
 

@@ -1,4 +1,5 @@
-/** All allocators of a cluster should have the same. */
+/** An allocator's settings. All allocators of a cluster should have the same. */
+
 export interface AllocatorSettings {
   /** How long a request waits at each step of its preference. */
   readonly localityDelayMs: number;

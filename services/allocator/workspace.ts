@@ -1,31 +1,33 @@
+/** What the parts of one allocator share. */
+
 import type { LiveRequest, Node, State } from "../core/state.js";
 import type { PlacementAlgorithm } from "./algorithm.js";
 import type { Demand } from "./demand/demand.js";
 import type { Unit } from "./demand/units.js";
-import type { Shapes } from "./node-index/node-index.js";
-import type { Territory } from "./node-index/shard.js";
-import type { Holds } from "./place/in-flight.js";
+import type { NodeIndex } from "./node-index/node-index.js";
+import type { Shard } from "./node-index/shard.js";
+import type { InFlight } from "./place/in-flight.js";
 import type { AllocatorSettings } from "./settings.js";
 import type { Strategy } from "./strategies/strategies.js";
 
-/** What the parts of one allocator share. */
 export interface Workspace {
-  /** The log's state, with the holds laid over it. */
+  /** The log's state, with the tentative placements laid over it. */
   readonly state: State;
   readonly settings: AllocatorSettings;
   readonly algorithms: ReadonlyMap<string, PlacementAlgorithm>;
   readonly strategies: ReadonlyMap<string, Strategy>;
-  readonly shapes: Shapes;
+  readonly nodeIndex: NodeIndex;
   readonly demand: Demand;
-  readonly holds: Holds;
+  readonly inFlight: InFlight;
   /** By request, the nodes that hold room for it and have changed since it last looked there. */
   readonly freedFor: WeakMap<LiveRequest, Set<Node>>;
-  /** Not zero. */
+  /** Shuffles nodes of equal score, so that allocators choose different ones. Not zero. */
   readonly seed: number;
-  territory: Territory;
+  shard: Shard;
   /** Elapsed time, on which the allocator's own timers run. */
   nowMs: number;
   /** The cluster's clock, as near as the last news from the committer tells. */
   clockMs: number;
+  /** Whether this allocator is the one that proposes for the unit. */
   owns(unit: Unit): boolean;
 }

@@ -17,10 +17,6 @@ export interface Queue {
   maxTimeLimitMs: number | null;
   defaultTimeLimitMs: number | null;
   submit: readonly string[];
-  /** Set by `refreshShares`. */
-  guarantee: Amounts;
-  max: Amounts;
-  userMax: Amounts;
   /** By guaranteed containers, here and below. */
   readonly used: Amounts;
   /** By user: those with applications here or below. */
@@ -120,9 +116,6 @@ function createQueue(spec: QueueSpec, parent: Queue | null): Queue {
     spec,
     removed: false,
     ...inherit(spec, parent),
-    guarantee: nothing(),
-    max: nothing(),
-    userMax: nothing(),
     used: nothing(),
     members: new Map(),
   };

@@ -14,9 +14,12 @@ import type {
   Request,
   Wait,
 } from "./messages.generated.js";
+import type { HeldRoom } from "./placement/held-room.js";
 import { createPopularity, type Popularity } from "./popularity.js";
+import type { Shares } from "./queues/shares.js";
 import { createRootQueue, type Membership, type Queue } from "./queues.js";
-import type { Rule, TagCounter } from "./usage/tags.js";
+import type { Overlay } from "./usage/overlay.js";
+import type { BoundConstraint, TagCounter } from "./usage/tags.js";
 
 /**
  * The fold of the log: live things only, indexed, and changed in place by `evolve`.
@@ -51,8 +54,12 @@ export interface State {
   readonly root: Queue;
   /** By path, with root and with the removed queues that still have work. */
   readonly queues: Map<string, Queue>;
-  /** Whether `total` or the tree has changed since `refreshShares`. */
-  sharesStale: boolean;
+  /** A cache, read through `sharesOf`. A change of `total` or of the tree empties it. */
+  shares: ReadonlyMap<Queue, Shares> | null;
+
+  /** What counts in usage besides the log's containers: see `usage/usage.ts`. Only an allocator has an overlay. */
+  readonly openTrials: number;
+  readonly overlay: Overlay | null;
 
   readonly applications: Map<string, Application>;
   readonly containers: ClusterContainers;
@@ -105,16 +112,18 @@ export interface Node {
   /** By guaranteed containers. */
   readonly used: Amounts;
   /** The thousandths of each GPU that guaranteed containers use. */
-  devices: number[];
+  readonly devices: readonly number[];
   /** What opportunistic containers run or wait here. It can pass the capacity. */
   readonly opportunistic: Amounts;
   /** The opportunistic containers that have not started. */
-  queued: number;
+  readonly queued: number;
   readonly containers: NodeContainers;
   /** As in `Rack`, for placements on this node. */
-  guards: Map<LiveRequest, number> | null;
-  /** Those that hold room here. The list is replaced whenever one of them changes. */
+  readonly guards: Map<LiveRequest, number> | null;
+  /** Those that hold room here. */
   preemptions: readonly Preemption[];
+  /** A cache of how much they hold, read through `takenFrom`. A change of any of them empties it. */
+  heldRoom: readonly HeldRoom[] | null;
   lostSinceMs: number | null;
   drain: Drain | null;
   /** Whether its capacity is in `State.total`. */
@@ -166,7 +175,7 @@ export interface Application {
   /** By guaranteed containers. */
   readonly used: Amounts;
   live: number;
-  liveOpportunistic: number;
+  readonly liveOpportunistic: number;
   /** A job's first container that failed for good, or its first rejection. */
   failure: { readonly exitCode: number | null; readonly message: string } | null;
   stopping: { readonly outcome: Outcome; readonly message: string } | null;
@@ -185,7 +194,9 @@ export interface LiveRequest {
   readonly opportunistic: boolean;
   readonly where: NodeExpression | null;
   /** The constraint, as the parts that must all hold. */
-  readonly rules: readonly Rule[];
+  readonly constraints: readonly BoundConstraint[];
+  /** The placement rules that apply to it. `classOf` reads it. */
+  readonly ruleSet: number;
   gang: Gang | null;
   /** Whether it is a job's own, so that the committer asks again for what ends early. */
   readonly retried: boolean;
@@ -213,14 +224,12 @@ export interface LiveRequest {
   /** Oldest first. A gang's are on its first request. */
   preemptions: readonly Preemption[];
 
-  /** Containers and tentative placements: all that `occupy` has counted. */
-  occupied: number;
+  /** Its containers, with those of any trial or overlay. */
+  readonly occupied: number;
   /** The same by place, if `maxPerNode` or `maxPerRack` needs it. */
-  readonly spread: { readonly nodes: Map<Node, number>; readonly racks: Map<Rack, number> } | null;
+  readonly byPlace: { readonly nodes: Map<Node, number>; readonly racks: Map<Rack, number> } | null;
   /** The counters that count its containers. */
-  counters: readonly TagCounter[];
-  /** An allocator's placements that the log has not answered, which a new counter must count too. */
-  tentative: Set<{ readonly spots: readonly Spot[]; readonly opportunistic: boolean }> | null;
+  readonly counters: readonly TagCounter[];
 }
 
 /** What the decision on a retry needs to know of a job's container that has ended. */
@@ -350,7 +359,9 @@ export function createState(): State {
     queueLimit: defaultQueueLimit,
     root: createRootQueue(queues),
     queues,
-    sharesStale: true,
+    shares: null,
+    openTrials: 0,
+    overlay: null,
     applications: new Map(),
     containers: new ClusterContainers(),
     tombstones: new Map(),
@@ -377,6 +388,10 @@ export function gangOf(request: LiveRequest): readonly LiveRequest[] {
 /** The request that stands for a gang, or the request itself. */
 export function firstOfGang(request: LiveRequest): LiveRequest {
   return request.gang?.requests[0] ?? request;
+}
+
+export function nameOf(request: LiveRequest): string {
+  return `${request.application.id}/${request.spec.id}`;
 }
 
 export function takesWork(node: Node): boolean {

@@ -5,10 +5,10 @@ import { Allocator } from "../allocator/allocator.js";
 import { defaultAllocatorSettings } from "../allocator/settings.js";
 import { Bench, nodeSpec, ofType } from "../committer/leader.fixture.js";
 import { objections } from "../core/naive.fixture.js";
-import { checkLimits, nameOf } from "../core/placement/fit.js";
+import { checkLimits } from "../core/placement/fit.js";
 import { plainQueueSpec } from "../core/queues.js";
 import { mostly, nodeSpecs, pick, placements, requestsOf, step } from "../core/random-cluster.fixture.js";
-import { createState } from "../core/state.js";
+import { createState, nameOf } from "../core/state.js";
 
 const oneOf = fc.constantFrom;
 const percent = (...values) => oneOf(...values).map((value) => ({ percent: value, absolute: [] }));
@@ -198,7 +198,7 @@ function checkNothingFits(state) {
     (node) => node.preemptions.length === 0 && !state.reservation?.spots.has(node),
   );
   for (const request of requestsOf(state)) {
-    if (request.open === 0 || request.gang !== null || checkLimits(request) !== null) continue;
+    if (request.open === 0 || request.gang !== null || checkLimits(state, request) !== null) continue;
     const fitting = free.filter((node) => objections(state, request, node).length === 0).map(({ name }) => name);
     assert.deepEqual(fitting, [], `${nameOf(request)} waits`);
   }

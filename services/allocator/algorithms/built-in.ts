@@ -1,6 +1,6 @@
-import type { ClusterView, Placed, PlacementAlgorithm, Rejected, RequestView } from "../algorithm.js";
-
 /** The built-in algorithms. They use nothing that a plug-in cannot. */
+
+import type { ClusterView, Placed, PlacementAlgorithm, Rejected, RequestView } from "../algorithm.js";
 
 const mostConflicts = 10;
 

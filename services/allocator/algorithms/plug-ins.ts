@@ -1,3 +1,5 @@
+/** Loads the algorithms that `--algorithm` names. */
+
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { InputError } from "../../core/errors.js";

@@ -1,18 +1,17 @@
+/** What an algorithm sees. Each view keeps the real thing in a private field and hands out only copies. */
+
 import type { Amounts } from "../../core/amounts.js";
-import { brokenBy } from "../../core/placement/constraints.js";
-import { checkLimits } from "../../core/placement/fit.js";
+import { brokenBy, checkLimits } from "../../core/placement/fit.js";
 import { type Node, type State, takesWork } from "../../core/state.js";
 import type { ClusterView, NodeView, RequestView, Search, Size } from "../algorithm.js";
 import { type Member, wanted } from "../demand/units.js";
-import type { Finder } from "../node-index/node-search.js";
-
-/** What an algorithm sees. Each view keeps the real thing in a private field and hands out only copies. */
+import type { NodeSearch } from "../node-index/node-search.js";
 
 // Set by the classes, which alone can read their private fields. A static method would be within a plug-in's reach.
 let unwrapNode: (view: unknown) => Node | null;
-let unwrapFinder: (view: unknown) => Finder | null;
+let unwrapSearch: (view: unknown) => NodeSearch | null;
 
-class NodeWindow implements NodeView {
+class NodeHandle implements NodeView {
   readonly #node: Node;
 
   constructor(node: Node) {
@@ -44,13 +43,13 @@ class NodeWindow implements NodeView {
   }
 }
 
-export class RequestWindow implements RequestView {
+export class RequestHandle implements RequestView {
   readonly #member: Member;
-  readonly #finder: Finder;
+  readonly #search: NodeSearch;
 
-  constructor(member: Member, finder: Finder) {
+  constructor(member: Member, search: NodeSearch) {
     this.#member = member;
-    this.#finder = finder;
+    this.#search = search;
   }
 
   get application(): string {
@@ -86,7 +85,7 @@ export class RequestWindow implements RequestView {
   }
 
   static {
-    unwrapFinder = (view) => (typeof view === "object" && view !== null && #finder in view ? view.#finder : null);
+    unwrapSearch = (view) => (typeof view === "object" && view !== null && #search in view ? view.#search : null);
   }
 }
 
@@ -96,31 +95,31 @@ export function nodeBehind(view: unknown): Node {
   return node;
 }
 
-export function finderBehind(view: unknown): Finder {
-  const finder = unwrapFinder(view);
-  if (finder === null) throw new TypeError("it named a request that it was not given");
-  return finder;
+export function searchBehind(view: unknown): NodeSearch {
+  const search = unwrapSearch(view);
+  if (search === null) throw new TypeError("it named a request that it was not given");
+  return search;
 }
 
 export function createClusterView(state: State): ClusterView {
   return Object.freeze({
     *nodes(): Iterable<NodeView> {
-      for (const node of state.nodes.values()) if (takesWork(node)) yield new NodeWindow(node);
+      for (const node of state.nodes.values()) if (takesWork(node)) yield new NodeHandle(node);
     },
     best(request: RequestView, search?: Search): NodeView | null {
-      const node = finderBehind(request).best(
+      const node = searchBehind(request).best(
         search && {
-          filter: (candidate) => search.filter?.(new NodeWindow(candidate)) ?? true,
-          cost: (candidate) => search.cost?.(new NodeWindow(candidate)) ?? 0,
+          filter: (candidate) => search.filter?.(new NodeHandle(candidate)) ?? true,
+          cost: (candidate) => search.cost?.(new NodeHandle(candidate)) ?? 0,
           goodEnough: search.goodEnough,
         },
       );
-      return node && new NodeWindow(node);
+      return node && new NodeHandle(node);
     },
-    check: (request: RequestView, node: NodeView) => finderBehind(request).check(nodeBehind(node))?.text ?? null,
-    broken: (request: RequestView, node: NodeView) => brokenBy(finderBehind(request).request, nodeBehind(node)),
-    limit: (request: RequestView) => checkLimits(finderBehind(request).request)?.text ?? null,
-    willRelax: (request: RequestView) => finderBehind(request).reach.relaxesMs < Infinity,
+    check: (request: RequestView, node: NodeView) => searchBehind(request).check(nodeBehind(node))?.text ?? null,
+    broken: (request: RequestView, node: NodeView) => brokenBy(searchBehind(request).request, nodeBehind(node)),
+    limit: (request: RequestView) => checkLimits(state, searchBehind(request).request)?.text ?? null,
+    willRelax: (request: RequestView) => searchBehind(request).locality.relaxesMs < Infinity,
   });
 }
 

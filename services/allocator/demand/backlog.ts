@@ -1,89 +1,93 @@
-import type { Application, State } from "../../core/state.js";
-import type { Shape } from "../node-index/node-index.js";
-import { Line } from "../order/fair-order.js";
-import { isPlain, limitedUser, type Unit } from "./units.js";
+/**
+ * The backlog holds the units that wait for room, and so may reserve it or have it taken back for them. Units that
+ * would all get the same answer from the nodes and limits share a bucket. A pass tries only the first of each bucket,
+ * so a long backlog costs no more than a short one.
+ */
 
-/** Blocked units, in the order of the line. */
-export interface Lane {
+import { limitKeyOf } from "../../core/placement/scheduling-class.js";
+import type { Application, State } from "../../core/state.js";
+import type { CandidateSet } from "../node-index/node-index.js";
+import { FairOrder } from "../order/fair-order.js";
+import { sharesBucket, type Unit } from "./units.js";
+
+/** Blocked units, in the fair order. */
+export interface Bucket {
   readonly key: string;
-  /** Null in the one lane for units that are not plain. Those sleep, and are here only to be found by the reserver. */
-  readonly shape: Shape | null;
+  /**
+   * The nodes with room for any of its units. Null in the one bucket for all units that cannot share one. Those are
+   * woken by keys, and are here only so that room can be reserved or taken back for them.
+   */
+  readonly candidates: CandidateSet | null;
   readonly units: Set<Unit>;
-  line: Line;
+  order: FairOrder;
 }
 
-/**
- * The units that wait for room, and so may reserve it or have it taken back for them. Plain units that would all get
- * the same answer from the nodes and limits share a lane. A pass looks at the front of each lane alone, so a long
- * backlog costs no more than a short one.
- */
 export class Backlog {
   readonly #state: State;
-  readonly #lanes = new Map<string, Lane>();
+  readonly #buckets = new Map<string, Bucket>();
   readonly #touched = new Set<Application>();
-  #resized = false;
+  #sharesChanged = false;
   size = 0;
 
   constructor(state: State) {
     this.#state = state;
   }
 
-  get lanes(): Iterable<Lane> {
-    return this.#lanes.values();
+  get buckets(): Iterable<Bucket> {
+    return this.#buckets.values();
   }
 
-  /** `shape` is that of the unit's search. */
-  add(unit: Unit, shape: Shape): void {
-    const plain = isPlain(unit);
-    const key = plain ? `${shape.key} ${circumstancesOf(unit)}` : "";
-    const lane = this.#lanes.get(key) ?? {
+  /** `candidates` are those of the unit's search. */
+  add(unit: Unit, candidates: CandidateSet): void {
+    const shares = sharesBucket(unit);
+    const key = shares ? `${candidates.key} ${circumstancesOf(unit)}` : "";
+    const bucket = this.#buckets.get(key) ?? {
       key,
-      shape: plain ? shape : null,
+      candidates: shares ? candidates : null,
       units: new Set(),
-      line: new Line(this.#state, []),
+      order: new FairOrder(this.#state, []),
     };
-    this.#lanes.set(key, lane);
-    lane.units.add(unit);
-    lane.line.add(unit);
-    unit.lane = lane;
+    this.#buckets.set(key, bucket);
+    bucket.units.add(unit);
+    bucket.order.add(unit);
+    unit.bucket = bucket;
     this.size++;
   }
 
   delete(unit: Unit): void {
-    const { lane } = unit;
-    if (lane === null) return;
-    unit.lane = null;
+    const { bucket } = unit;
+    if (bucket === null) return;
+    unit.bucket = null;
     this.size--;
-    lane.units.delete(unit);
-    lane.line.delete(unit);
-    if (lane.units.size === 0) this.#lanes.delete(lane.key);
+    bucket.units.delete(unit);
+    bucket.order.delete(unit);
+    if (bucket.units.size === 0) this.#buckets.delete(bucket.key);
   }
 
-  /** The application's use has changed. */
+  /** To be called when the application's use has changed. */
   touch(application: Application): void {
-    if (this.#lanes.size > 0) this.#touched.add(application);
+    if (this.#buckets.size > 0) this.#touched.add(application);
   }
 
-  /** Every share has changed. */
+  /** To be called when every share has changed. */
   touchAll(): void {
-    this.#resized = true;
+    this.#sharesChanged = true;
   }
 
-  /** Brings the order in each lane up to date. */
+  /** Brings the order in each bucket up to date. */
   settle(): void {
-    for (const lane of this.#lanes.values()) {
-      if (this.#resized) lane.line = new Line(this.#state, lane.units);
-      else for (const application of this.#touched) lane.line.touch(application);
+    for (const bucket of this.#buckets.values()) {
+      if (this.#sharesChanged) bucket.order = new FairOrder(this.#state, bucket.units);
+      else for (const application of this.#touched) bucket.order.touch(application);
     }
     this.#touched.clear();
-    this.#resized = false;
+    this.#sharesChanged = false;
   }
 }
 
-/** What besides its shape decides whether a plain unit can be placed, and whether it can reserve. */
-function circumstancesOf({ request, application }: Unit): string {
-  const { memberships } = application;
-  const capped = memberships.find(({ queue }) => queue.spec.max !== null || queue.spec.userMax !== null);
-  const covered = request.preemptions.length >= request.open;
-  return JSON.stringify([capped?.queue.path, limitedUser(application), request.spec.timeLimitMs, covered]);
+/** All that decides, besides its candidate nodes, whether such a unit can be placed and whether it can reserve. */
+function circumstancesOf({ request }: Unit): string {
+  const coveredByPreemptions = request.preemptions.length >= request.open;
+  // The time limit decides whether it may backfill reserved room.
+  return JSON.stringify([limitKeyOf(request), request.spec.timeLimitMs, coveredByPreemptions]);
 }

@@ -1,34 +1,27 @@
+/**
+ * All open requests, of every allocator, as units. A unit is awake until a pass has tried it. A blocked one then
+ * sleeps, and costs nothing, until something happens that could help it.
+ */
+
 import { Agenda } from "../../core/heap.js";
 import { type Container, firstOfGang, type LiveRequest, type State } from "../../core/state.js";
 import { partitionOf } from "../../platform/bus/partition.js";
-import { Shape } from "../node-index/node-index.js";
+import { CandidateSet, type NodeIndex } from "../node-index/node-index.js";
 import { Backlog } from "./backlog.js";
 import { createUnit, type Member, orderArrivals, type Unit, usesPlugIn } from "./units.js";
+import type { WakeKey } from "./wake-keys.js";
 
-/** Things to sleep on, besides a shape, a tag counter, a queue, a node, an application or a request. */
-export const wakeOn = {
-  /** A node has joined, changed, or begun or ceased to take work. */
-  nodes: {},
-  /** Any container has ended. */
-  freedRoom: {},
-  /** A container with a hard constraint has ended. */
-  guards: {},
-  /** Anything has happened that could reorder the line or release held room. */
-  line: {},
-} as const;
-
-/** All open demand, of every allocator. A blocked unit sleeps, and costs nothing, until something could help it. */
 export class Demand {
   readonly awake = new Set<Unit>();
-  /** The shapes that units sleep on. */
-  readonly awaitedShapes = new Set<Shape>();
   /** A unit leaves it when it wakes. */
   readonly backlog: Backlog;
   readonly #state: State;
   readonly #partitionCount: number;
   readonly #members = new Map<LiveRequest, Member>();
   readonly #promotions = new Map<Container, Unit>();
-  readonly #sleepers = new Map<object, Set<Unit>>();
+  readonly #sleepers = new Map<WakeKey, Set<Unit>>();
+  /** The candidate sets that units sleep on, each with the `gains` that the latest search of it had seen. */
+  readonly #awaitedCandidates = new Map<CandidateSet, number>();
   readonly #alarms = new Agenda<Unit>();
   readonly #changed = new Set<LiveRequest>();
 
@@ -42,6 +35,18 @@ export class Demand {
 
   get nextAlarmMs(): number {
     return this.#alarms.nextMs;
+  }
+
+  get hasSleepers(): boolean {
+    return this.#sleepers.size > 0;
+  }
+
+  /** The index must keep these, however long nobody asks for them. */
+  get candidatesInUse(): CandidateSet[] {
+    return [
+      ...this.#awaitedCandidates.keys(),
+      ...[...this.backlog.buckets].flatMap(({ candidates }) => candidates ?? []),
+    ];
   }
 
   memberOf(request: LiveRequest): Member | undefined {
@@ -72,7 +77,7 @@ export class Demand {
     }
   }
 
-  /** Brings the units in line with the requests that have changed, and wakes those whose time has come. */
+  /** Makes, wakes or drops the units of the requests that have changed, and wakes those whose alarm is due. */
   update(nowMs: number): void {
     const arrivals: Member[] = [];
     let groups: Map<LiveRequest | string, Unit> | undefined;
@@ -101,8 +106,8 @@ export class Demand {
     for (let unit = this.#alarms.take(nowMs); unit !== undefined; unit = this.#alarms.take(nowMs)) this.wakeUnit(unit);
   }
 
-  /** A change to one of its own requests always wakes it. */
-  sleep(unit: Unit, keys: readonly object[], untilMs = Infinity): void {
+  /** Until one of the keys is raised, or the time comes. A change to one of its own requests always wakes it. */
+  sleep(unit: Unit, keys: readonly WakeKey[], untilMs = Infinity): void {
     this.#remove(unit);
     unit.asleepOn = keys;
     this.#alarms.set(unit, untilMs);
@@ -110,13 +115,20 @@ export class Demand {
       const sleepers = this.#sleepers.get(key);
       if (sleepers !== undefined) sleepers.add(unit);
       else this.#sleepers.set(key, new Set<Unit>().add(unit));
-      if (key instanceof Shape) this.awaitedShapes.add(key);
+      if (key instanceof CandidateSet) this.#awaitedCandidates.set(key, key.gains);
     }
   }
 
-  wake(key: object): void {
+  wake(key: WakeKey): void {
     if (this.#sleepers.size === 0) return;
     for (const unit of this.#sleepers.get(key) ?? []) this.wakeUnit(unit);
+  }
+
+  /** Wakes the units whose candidate set has gained a node since they fell asleep. */
+  wakeForNewRoom(nodeIndex: NodeIndex): void {
+    for (const [candidates, seenGains] of this.#awaitedCandidates) {
+      if (nodeIndex.refresh(candidates).gains > seenGains) this.wake(candidates);
+    }
   }
 
   wakeAll(): void {
@@ -139,7 +151,7 @@ export class Demand {
       const sleepers = this.#sleepers.get(key);
       if (!sleepers?.delete(unit) || sleepers.size > 0) continue;
       this.#sleepers.delete(key);
-      if (key instanceof Shape) this.awaitedShapes.delete(key);
+      if (key instanceof CandidateSet) this.#awaitedCandidates.delete(key);
     }
     unit.asleepOn = null;
     this.#alarms.set(unit, Infinity);

@@ -1,11 +1,16 @@
-import { formatsTooOldFor } from "../../core/agent-version.js";
+/**
+ * A unit is what takes a turn: one request, a gang, the requests sent together to one plug-in, or the promotion of an
+ * opportunistic container.
+ */
+
 import { dominantShare } from "../../core/amounts.js";
-import { suitable } from "../../core/placement/fit.js";
+import { checkSuitable } from "../../core/placement/fit.js";
+import { classOf } from "../../core/placement/scheduling-class.js";
 import { type Application, builtInAlgorithms, type Container, type LiveRequest, type State } from "../../core/state.js";
 import { rangesOf, type TagCounter } from "../../core/usage/tags.js";
-import type { Lane } from "./backlog.js";
+import type { Bucket } from "./backlog.js";
+import type { WakeKey } from "./wake-keys.js";
 
-/** What stands in line: one request, a gang, the requests sent together to one plug-in, or a promotion. */
 export interface Unit {
   readonly application: Application;
   /** In the order in which they are placed. */
@@ -13,29 +18,32 @@ export interface Unit {
   /** The first that was sent, which stands for the unit in reservations and preemptions. */
   readonly request: LiveRequest;
   readonly promotion: Container | null;
-  /** Of `requests`: its holder owns the unit. */
+  /** Of the `requests` topic. The allocator that is assigned this partition owns the unit. */
   readonly partition: number;
   priority: number;
   /** How many steps of affinity to other requests of its call must be placed before it. */
   depth: number;
   /** What it sleeps on, or null while it is awake. */
-  asleepOn: readonly object[] | null;
+  asleepOn: readonly WakeKey[] | null;
   /** Set while it is in the backlog. */
-  lane: Lane | null;
-  /** Room that was left to its owner and not taken, this many times in a row. */
+  bucket: Bucket | null;
+  /** How many times in a row its owner has not proposed what was predicted for it. */
   unclaimed: number;
   /** What its plug-in did wrong last time. */
   fault: string | null;
   /** The `nodesVersion` at which it was found not to fit even an empty cluster. */
-  hopelessAt: number;
+  unfitAtNodesVersion: number;
+  /** When its reason for waiting was last worked out and last logged, and that reason without its numbers. */
   explained: { readonly gist: string; readonly atMs: number; readonly loggedMs: number } | null;
 }
 
+/** One request of a unit. */
 export interface Member {
   readonly unit: Unit;
   readonly request: LiveRequest;
   /** Its placements that the log has not answered: this allocator's, or those expected of its owner. */
   pending: number;
+  /** How many proposals in a row the committer has refused placements of. */
   conflicts: number;
 }
 
@@ -49,10 +57,11 @@ export function createUnit(request: LiveRequest, partition: number, promotion: C
     priority: request.spec.priority,
     depth: 0,
     asleepOn: null,
-    lane: null,
+    bucket: null,
     unclaimed: 0,
     fault: null,
-    hopelessAt: -1,
+    unfitAtNodesVersion: -1,
+    /** When its reason for waiting was last worked out and last logged, and that reason without its numbers. */
     explained: null,
   };
 }
@@ -64,17 +73,13 @@ export function wanted({ request, pending, unit }: Member): number {
   return Math.max(0, Math.min(request.open - pending, maxRunning === null ? Infinity : maxRunning - request.occupied));
 }
 
-/** Whether nothing but room, limits and the reservation can stand in its way. */
-export function isPlain({ request, promotion, application }: Unit): boolean {
-  const { spec, gang, rules, counters, spread, opportunistic } = request;
-  if (promotion !== null || gang !== null || spread !== null || opportunistic || spec.prefer !== null) return false;
-  if (formatsTooOldFor(spec).length > 0) return false;
-  return spec.algorithm === "patient" && rules.length + counters.length + application.avoided.size === 0;
-}
-
-/** Its user, if a `userMax` can give that user another answer than the rest of the queue. */
-export function limitedUser({ memberships, user }: Application): string | null {
-  return memberships.some(({ queue }) => queue.spec.userMax !== null) ? user : null;
+/**
+ * Whether one try can stand for many such units, so that they share a bucket of the backlog. The request must be
+ * interchangeable, and be placed one guaranteed container at a time by the algorithm that simply waits.
+ */
+export function sharesBucket({ request, promotion }: Unit): boolean {
+  if (promotion !== null || request.gang !== null || request.opportunistic) return false;
+  return request.spec.algorithm === "patient" && classOf(request).interchangeable;
 }
 
 export function usesPlugIn(request: LiveRequest): boolean {
@@ -105,23 +110,25 @@ export function orderArrivals(state: State, arrivals: readonly Member[]): void {
 
 /** How many nodes suit each member of a gang. Null if sizes alone tell them apart. */
 function choicesOf(state: State, { request: { gang }, members }: Unit): Map<Member, number> | null {
-  if (gang === null || members.every(({ request }) => request.where === null && request.spec.prefer === null))
-    return null;
+  if (gang === null || members.every(({ request }) => !classOf(request).selective)) return null;
   const nodes = [...state.nodes.values()];
   return new Map(
-    members.map((member) => [member, nodes.filter((node) => suitable(state, member.request, node) === null).length]),
+    members.map((member) => [
+      member,
+      nodes.filter((node) => checkSuitable(state, member.request, node) === null).length,
+    ]),
   );
 }
 
 function affinityDepths(arrivals: readonly Member[]): Map<Member, number> | null {
-  if (arrivals.length < 2 || arrivals.every(({ request }) => request.rules.length === 0)) return null;
+  if (arrivals.length < 2 || arrivals.every(({ request }) => request.constraints.length === 0)) return null;
   const carriers = new Map<TagCounter, Set<Member>>();
   for (const member of arrivals) {
     for (const counter of member.request.counters)
       carriers.set(counter, (carriers.get(counter) ?? new Set<Member>()).add(member));
   }
   const targetsOf = ({ request }: Member): Member[] =>
-    rangesOf(request.rules)
+    rangesOf(request.constraints)
       .flatMap(({ min, targets }) => (min > 0 ? targets : []))
       .filter(({ counter }) => !request.counters.includes(counter))
       .flatMap(({ counter }) => [...(carriers.get(counter) ?? [])])

@@ -1,11 +1,20 @@
+/**
+ * Says why requests wait, for the log, by the same rules that placement asks. An explanation looks at every node, so
+ * explanations are paced by a budget, and one is logged only when it has changed.
+ */
+
 import { amountOf, dominantShare } from "../../core/amounts.js";
 import { Agenda } from "../../core/heap.js";
 import { type Census, sizeOfGang, takeCensus } from "../../core/placement/explain.js";
-import { checkLimits, checkQueueLimits, limitPassed, type Misfit, nameOf } from "../../core/placement/fit.js";
-import { type Application, firstOfGang, gangOf, type LiveRequest } from "../../core/state.js";
+import { checkLimits } from "../../core/placement/fit.js";
+import { checkQueueLimits, limitPassed } from "../../core/placement/rules/queue-limits.js";
+import type { Misfit } from "../../core/placement/rules/rule.js";
+import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
+import { sharesOf } from "../../core/queues/shares.js";
+import { type Application, firstOfGang, gangOf, type LiveRequest, nameOf } from "../../core/state.js";
 import type { Unit } from "../demand/units.js";
-import { reaches } from "../node-index/locality-levels.js";
-import { Finder } from "../node-index/node-search.js";
+import { allowsNode } from "../node-index/locality-levels.js";
+import { NodeSearch } from "../node-index/node-search.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Reserver } from "../reserve/reserver.js";
 import type { Workspace } from "../workspace.js";
@@ -30,8 +39,7 @@ interface Reason {
   readonly behind?: string;
 }
 
-/** Says why requests wait, for the log, by the same checks that placement makes. */
-export class Reasons {
+export class WaitReasons {
   readonly #workspace: Workspace;
   readonly #reserver: Reserver;
   readonly #due = new Agenda<Unit>();
@@ -40,7 +48,7 @@ export class Reasons {
   #paidUntilMs = -Infinity;
   /** `mark` rises with every grant and every end. */
   #review = { mark: 0, notBeforeMs: -Infinity };
-  /** Both hold for one call of `report`. */
+  /** These two are caches for one call of `report`. */
   readonly #shared = new Map<string, Census & { causes: Set<string> }>();
   #largest: Application[] | null = null;
 
@@ -74,7 +82,7 @@ export class Reasons {
     if (nowMs >= this.#reviewMs) {
       const notBeforeMs = nowMs + Math.max(againAfterMs, reviewMsPerUnit * demand.backlog.size);
       this.#review = { mark: state.roomFreedRevision + state.nextContainer, notBeforeMs };
-      for (const { units } of demand.backlog.lanes) for (const unit of units) this.noteBlocked(unit);
+      for (const { units } of demand.backlog.buckets) for (const unit of units) this.noteBlocked(unit);
     }
     this.#paidUntilMs = Math.max(this.#paidUntilMs, nowMs - burstMs);
     while (this.#paidUntilMs <= nowMs && !draft.full) {
@@ -89,11 +97,11 @@ export class Reasons {
   }
 
   /** What each node says to one more container of the request. */
-  census(request: LiveRequest, finder = this.#finderFor(request)): Census & { causes: Set<string> } {
+  census(request: LiveRequest, search = this.#searchFor(request)): Census & { causes: Set<string> } {
     const causes = new Set<string>();
     const tooSoon: Misfit = { reason: "WRONG_NODE", text: "have room but are not yet allowed by its preference" };
     const census = takeCensus(this.#workspace.state, (node) => {
-      const misfit = finder.check(node) ?? (reaches(finder.reach, node) ? null : tooSoon);
+      const misfit = search.check(node) ?? (allowsNode(search.locality, node) ? null : tooSoon);
       causes.add(misfit === tooSoon ? "LOCALITY" : (misfit?.reason ?? ""));
       return misfit;
     });
@@ -136,11 +144,11 @@ export class Reasons {
     const limit = this.#bindingLimit(request);
     if (limit !== null) return { cause: "LIMIT", text: limit.text };
 
-    const finder = this.#finderFor(request);
-    const { fitting, text, causes } = this.#sharedCensus(request, finder);
-    if (!finder.everFits) return { cause: "NEVER_FITS", text };
+    const search = this.#searchFor(request);
+    const { fitting, text, causes } = this.#sharedCensus(request, search);
+    if (!search.everFits) return { cause: "NEVER_FITS", text };
     const members = gangOf(request).reduce((sum, { spec }) => sum + spec.count, 0);
-    if (request.gang !== null && unit.hopelessAt === state.nodesVersion) {
+    if (request.gang !== null && unit.unfitAtNodesVersion === state.nodesVersion) {
       return { cause: "NEVER_FITS", text: `its gang of ${members} would not fit even the empty cluster; ${text}` };
     }
     const behind = this.#behind(request);
@@ -156,12 +164,13 @@ export class Reasons {
 
   /** A limit as large as the cluster says only that the cluster is full. */
   #bindingLimit(request: LiveRequest): Misfit | null {
+    const { state } = this.#workspace;
     const size = request.gang ? sizeOfGang(gangOf(request)) : request.size;
-    const passed = request.opportunistic ? null : limitPassed(request, size);
-    if (passed === null) return checkLimits(request);
+    const passed = request.opportunistic ? null : limitPassed(state, request, size);
+    if (passed === null) return checkLimits(state, request);
     const { membership, limit, resource } = passed;
-    const binds = amountOf(membership.queue[limit], resource) < amountOf(this.#workspace.state.total, resource);
-    return binds ? checkQueueLimits(request, size) : null;
+    const binds = amountOf(sharesOf(state, membership.queue)[limit], resource) < amountOf(state.total, resource);
+    return binds ? checkQueueLimits(state, request, size) : null;
   }
 
   #behind(request: LiveRequest): string {
@@ -185,23 +194,24 @@ export class Reasons {
     return `${place}${users.length > 0 ? `; most room is held by ${users.join(" and ")}` : ""}`;
   }
 
-  #sharedCensus(request: LiveRequest, finder: Finder): Census & { causes: Set<string> } {
-    const { spec, rules, counters, spread, application, preemptions, shed } = request;
-    const own =
-      rules.length + counters.length + application.avoided.size + preemptions.length > 0 || spread || spec.prefer;
-    const holds = this.#reserver.current?.request === firstOfGang(request);
+  /** One census stands for all requests that would get the same. */
+  #sharedCensus(request: LiveRequest, search: NodeSearch): Census & { causes: Set<string> } {
+    const { spec, preemptions, shed } = request;
+    const holdsRoom = preemptions.length > 0 || this.#reserver.current?.request === firstOfGang(request);
     const key =
-      own || holds ? nameOf(request) : JSON.stringify([spec.size, spec.where, spec.execution, spec.timeLimitMs, shed]);
+      classOf(request).interchangeable && !holdsRoom
+        ? JSON.stringify([spec.size, nodeFilterOf(request).key, spec.execution, spec.timeLimitMs, shed])
+        : nameOf(request);
     let census = this.#shared.get(key);
     if (census === undefined) {
-      census = this.census(request, finder);
+      census = this.census(request, search);
       this.#shared.set(key, census);
       this.#paidUntilMs += this.#workspace.state.nodes.size / nodesPerMs;
     }
     return census;
   }
 
-  #finderFor(request: LiveRequest): Finder {
-    return new Finder(this.#workspace, request, { shared: true, reservationFor: this.#reserver.binding });
+  #searchFor(request: LiveRequest): NodeSearch {
+    return new NodeSearch(this.#workspace, request, { shared: true, reservationFor: this.#reserver.binding });
   }
 }

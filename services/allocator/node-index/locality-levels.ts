@@ -1,38 +1,43 @@
+/**
+ * Delay scheduling: a request with a preference may use its named nodes at once, and after each locality delay one
+ * level more: their racks, then anywhere.
+ */
+
 import { type Places, placesOf } from "../../core/placement/locality.js";
 import { type LiveRequest, type Node, type State, takesWork } from "../../core/state.js";
 
-export type Step = "nodes" | "racks" | "anywhere";
+export type LocalityLevel = "nodes" | "racks" | "anywhere";
 
 /** How far a request's preference has relaxed by now. */
-export interface Reach {
+export interface AllowedLocality {
   readonly places: Places | null;
   /** Best first. */
-  readonly steps: readonly Step[];
-  /** When the next step is allowed, on the cluster's clock. */
+  readonly levels: readonly LocalityLevel[];
+  /** When the next level is allowed, on the cluster's clock. */
   readonly relaxesMs: number;
 }
 
-const everywhere: Reach = { places: null, steps: ["anywhere"], relaxesMs: Infinity };
+const everywhere: AllowedLocality = { places: null, levels: ["anywhere"], relaxesMs: Infinity };
 
-export function reachOf(state: State, request: LiveRequest, clockMs: number, delayMs: number): Reach {
+export function allowedLocality(state: State, request: LiveRequest, clockMs: number, delayMs: number): AllowedLocality {
   const { prefer } = request.spec;
   if (prefer === null) return everywhere;
   const places = placesOf(state, prefer);
-  const steps: Step[] = [];
+  const levels: LocalityLevel[] = [];
   const live = (node: Node | undefined): boolean => node !== undefined && takesWork(node);
-  if (prefer.nodes.some((name) => live(state.nodes.get(name)))) steps.push("nodes");
-  if ([...places.racks].some((name) => some(state.racks.get(name)?.nodes ?? [], live))) steps.push("racks");
-  if (prefer.relax === "ANY") steps.push("anywhere");
+  if (prefer.nodes.some((name) => live(state.nodes.get(name)))) levels.push("nodes");
+  if ([...places.racks].some((name) => some(state.racks.get(name)?.nodes ?? [], live))) levels.push("racks");
+  if (prefer.relax === "ANY") levels.push("anywhere");
   const waitedMs = Math.max(0, clockMs - request.acceptedMs);
-  const reached = delayMs === 0 ? steps.length : 1 + Math.floor(waitedMs / delayMs);
-  const relaxesMs = reached < steps.length ? request.acceptedMs + reached * delayMs : Infinity;
-  return { places, steps: steps.slice(0, reached), relaxesMs };
+  const reached = delayMs === 0 ? levels.length : 1 + Math.floor(waitedMs / delayMs);
+  const relaxesMs = reached < levels.length ? request.acceptedMs + reached * delayMs : Infinity;
+  return { places, levels: levels.slice(0, reached), relaxesMs };
 }
 
-export function reaches({ places, steps }: Reach, node: Node): boolean {
-  return steps.some(
-    (step) =>
-      step === "anywhere" || (step === "nodes" ? places?.nodes.has(node.name) : places?.racks.has(node.rack.name)),
+export function allowsNode({ places, levels }: AllowedLocality, node: Node): boolean {
+  return levels.some(
+    (level) =>
+      level === "anywhere" || (level === "nodes" ? places?.nodes.has(node.name) : places?.racks.has(node.rack.name)),
   );
 }
 

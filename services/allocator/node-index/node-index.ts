@@ -1,25 +1,26 @@
+/**
+ * The index of nodes. Looking at every node for every container is simple, and costs containers × nodes. Instead,
+ * requests of one shape share a candidate set: a heap of the nodes that have room for it, best first. A set pays for
+ * one look at all nodes when it is first met, and from then on only for the nodes that have changed, which it reads
+ * from a journal.
+ */
+
 import { type Amounts, empty, lacking } from "../../core/amounts.js";
-import type { NodeExpression } from "../../core/expressions/syntax.js";
-import { satisfies } from "../../core/expressions/where.js";
 import { scramble } from "../../core/ids.js";
-import { lackingOn } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
+import { lackingOn } from "../../core/placement/rules/room.js";
+import type { NodeFilter } from "../../core/placement/scheduling-class.js";
 import { type Node, type State, takesWork } from "../../core/state.js";
 import type { Strategy } from "../strategies/strategies.js";
 import { Ranking } from "./ranking.js";
-import type { Territory } from "./shard.js";
+import type { Shard } from "./shard.js";
 
-/**
- * The index of nodes. Looking at every node for every container is simple, and costs containers × nodes. Instead,
- * requests of one shape share a heap of the nodes that have room for it, best first. A shape pays for one look at all
- * nodes when it is first met, and from then on only for the nodes that have changed, which it reads from a journal.
- */
-
-export interface ShapeSpec {
+/** All that decides which nodes are candidates for a request, and in which order. */
+export interface Shape {
   readonly size: Amounts;
-  readonly where: NodeExpression | null;
+  readonly filter: NodeFilter;
   readonly racks: ReadonlySet<string> | null;
-  readonly territory?: Territory;
+  readonly shard?: Shard;
   /** What a node needs besides being large enough: free room, a queue that is not full, or nothing. */
   readonly needs: "room" | "queue" | "size";
   readonly strategy: Strategy;
@@ -27,27 +28,28 @@ export interface ShapeSpec {
   readonly seed: number;
 }
 
-/** Shapes that nobody waits for are kept in case they come again. */
-const idleShapesKept = 128;
+/** Candidate sets that nobody waits for are kept in case they come again. */
+const idleSetsKept = 128;
 /** A power of two. */
 const shuffleBlock = 64;
 
-export class Shape {
+/** The nodes that have room for one shape, best first, as of the last `NodeIndex.refresh`. */
+export class CandidateSet {
   readonly key: string;
-  readonly spec: ShapeSpec;
+  readonly shape: Shape;
   /** How much of the journal it has read. */
   cursor = -1;
   lastUse = 0;
-  /** Whether a node has entered since this was last cleared. */
-  gained = false;
+  /** How many times a node has entered. */
+  gains = 0;
   #strategyVersion = 0;
   readonly #ranking: Ranking;
   #everFits = { nodesVersion: -1, answer: false };
 
-  constructor(key: string, spec: ShapeSpec) {
+  constructor(key: string, shape: Shape) {
     this.key = key;
-    this.spec = spec;
-    this.#ranking = new Ranking((node) => rankOf(node, spec.seed));
+    this.shape = shape;
+    this.#ranking = new Ranking((node) => rankOf(node, shape.seed));
   }
 
   get size(): number {
@@ -55,7 +57,7 @@ export class Shape {
   }
 
   get outdated(): boolean {
-    return this.#strategyVersion !== this.spec.strategy.version;
+    return this.#strategyVersion !== this.shape.strategy.version;
   }
 
   /** Best first, until `visit` returns true. */
@@ -68,7 +70,7 @@ export class Shape {
     if (this.#everFits.nodesVersion !== state.nodesVersion) {
       this.#everFits = { nodesVersion: state.nodesVersion, answer: false };
       for (const node of state.nodes.values()) {
-        this.#everFits.answer = this.#suits(node);
+        this.#everFits.answer = this.#suits(state, node);
         if (this.#everFits.answer) break;
       }
     }
@@ -76,26 +78,26 @@ export class Shape {
   }
 
   reviewAll(state: State): void {
-    this.#strategyVersion = this.spec.strategy.version;
+    this.#strategyVersion = this.shape.strategy.version;
     for (const node of this.#ranking.nodes) if (!takesWork(node)) this.review(state, node);
     for (const node of state.nodes.values()) this.review(state, node);
   }
 
   review(state: State, node: Node): void {
-    const { size, territory, needs, strategy } = this.spec;
-    if (territory?.has(node) === false) return;
+    const { size, shard, needs, strategy } = this.shape;
+    if (shard?.has(node) === false) return;
     const ready = needs === "room" ? hasRoom(node, size) : needs === "size" || node.queued < state.queueLimit;
-    if (!ready || !this.#suits(node)) this.#ranking.delete(node);
-    else if (this.#ranking.set(node, strategy.score(node, size))) this.gained = true;
+    if (!ready || !this.#suits(state, node)) this.#ranking.delete(node);
+    else if (this.#ranking.set(node, strategy.score(node, size))) this.gains++;
   }
 
-  #suits(node: Node): boolean {
-    const { size, where, racks } = this.spec;
+  #suits(state: State, node: Node): boolean {
+    const { size, filter, racks } = this.shape;
     return (
       takesWork(node) &&
       (racks === null || racks.has(node.rack.name)) &&
       lacking(node.capacity, empty, size) === null &&
-      (where === null || satisfies(where, node.attributes))
+      filter.accepts(state, node)
     );
   }
 }
@@ -116,17 +118,17 @@ export function rankOf({ ordinal }: Node, seed: number): number {
   return ofBlock ^ (ordinal % shuffleBlock);
 }
 
-export class Shapes {
+export class NodeIndex {
   readonly #state: State;
-  readonly #awaited: () => Iterable<Shape>;
-  readonly #shapes = new Map<string, Shape>();
+  readonly #awaited: () => Iterable<CandidateSet>;
+  readonly #sets = new Map<string, CandidateSet>();
   #journal: Node[] = [];
   /** How many entries have been dropped from the journal's start. */
   #dropped = 0;
   #uses = 0;
-  #sweepAt = 2 * idleShapesKept;
+  #sweepAt = 2 * idleSetsKept;
 
-  constructor(state: State, awaited: () => Iterable<Shape>) {
+  constructor(state: State, awaited: () => Iterable<CandidateSet>) {
     this.#state = state;
     this.#awaited = awaited;
   }
@@ -141,40 +143,41 @@ export class Shapes {
   }
 
   touchAll(): void {
-    for (const shape of this.#shapes.values()) shape.cursor = -1;
+    for (const candidates of this.#sets.values()) candidates.cursor = -1;
   }
 
-  find(spec: ShapeSpec): Shape {
-    const { size, where, racks, territory, needs, strategy, seed } = spec;
+  /** The set is not up to date until it is refreshed. */
+  find(shape: Shape): CandidateSet {
+    const { size, filter, racks, shard, needs, strategy, seed } = shape;
     const rare =
-      size.named || racks || territory
-        ? JSON.stringify([[...(size.named ?? [])], [...(racks ?? [])], territory?.key])
-        : "";
-    const key = `${size.cpuMilli} ${size.memoryMiB} ${size.gpuMilli} ${needs} ${strategy.name} ${seed} ${rare} ${where?.text ?? ""}`;
-    let shape = this.#shapes.get(key);
-    if (shape === undefined) {
-      if (this.#shapes.size >= this.#sweepAt) this.#sweep();
-      shape = new Shape(key, spec);
-      this.#shapes.set(key, shape);
+      size.named || racks || shard ? JSON.stringify([[...(size.named ?? [])], [...(racks ?? [])], shard?.key]) : "";
+    const key = `${size.cpuMilli} ${size.memoryMiB} ${size.gpuMilli} ${needs} ${strategy.name} ${seed} ${rare} ${filter.key}`;
+    let candidates = this.#sets.get(key);
+    if (candidates === undefined) {
+      if (this.#sets.size >= this.#sweepAt) this.#sweep();
+      candidates = new CandidateSet(key, shape);
+      this.#sets.set(key, candidates);
     }
-    shape.lastUse = ++this.#uses;
-    return shape;
+    candidates.lastUse = ++this.#uses;
+    return candidates;
   }
 
-  refresh(shape: Shape): Shape {
+  refresh(candidates: CandidateSet): CandidateSet {
     const journal = this.#journal;
-    const from = shape.cursor - this.#dropped;
-    if (from < 0 || shape.outdated || journal.length - from > this.#state.nodes.size) shape.reviewAll(this.#state);
-    else for (let i = from; i < journal.length; i++) shape.review(this.#state, journal[i] as Node);
-    shape.cursor = this.#dropped + journal.length;
-    return shape;
+    const from = candidates.cursor - this.#dropped;
+    if (from < 0 || candidates.outdated || journal.length - from > this.#state.nodes.size)
+      candidates.reviewAll(this.#state);
+    else for (let i = from; i < journal.length; i++) candidates.review(this.#state, journal[i] as Node);
+    candidates.cursor = this.#dropped + journal.length;
+    return candidates;
   }
 
+  /** Drops the least recently used of the sets that nobody waits for. */
   #sweep(): void {
     const awaited = new Set(this.#awaited());
-    const idle = [...this.#shapes].filter(([, shape]) => !awaited.has(shape));
+    const idle = [...this.#sets].filter(([, candidates]) => !awaited.has(candidates));
     idle.sort(([, a], [, b]) => b.lastUse - a.lastUse);
-    for (const [key] of idle.slice(idleShapesKept)) this.#shapes.delete(key);
-    this.#sweepAt = 2 * Math.max(this.#shapes.size, idleShapesKept);
+    for (const [key] of idle.slice(idleSetsKept)) this.#sets.delete(key);
+    this.#sweepAt = 2 * Math.max(this.#sets.size, idleSetsKept);
   }
 }

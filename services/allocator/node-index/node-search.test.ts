@@ -6,8 +6,8 @@ import { guaranteedOn, histories, play, requestsOf } from "../../core/random-clu
 import { createState } from "../../core/state.js";
 import { defaultAllocatorSettings } from "../settings.js";
 import { createStrategies, leastLoaded } from "../strategies/strategies.js";
-import { Shapes } from "./node-index.js";
-import { Finder } from "./node-search.js";
+import { NodeIndex } from "./node-index.js";
+import { NodeSearch } from "./node-search.js";
 
 /** The nodes that fit, at the best locality that has any and that the request has waited long enough for. */
 function candidates(state, request, waitedMs) {
@@ -30,23 +30,23 @@ function impliedRacks(state, { nodes, relax }) {
   return relax === "NEVER" ? [] : nodes.map((name) => state.nodes.get(name)?.spec.rack);
 }
 
-test("the finder takes the strategy's best of the nodes that a look at all of them finds", () => {
+test("a search takes the strategy's best of the nodes that a look at all of them finds", () => {
   const outcomes = { found: 0, none: 0 };
   const waits = fc.constantFrom(0, 2_999, 3_000, 6_000);
   const property = fc.property(histories, waits, fc.constantFrom("spread", "pack"), (history, clockMs, name) => {
     const state = createState();
-    const shapes = new Shapes(state, () => []);
+    const nodeIndex = new NodeIndex(state, () => []);
     const strategies = createStrategies(state);
     const settings = defaultAllocatorSettings;
-    const workspace = { state, clockMs, settings, shapes, strategies, seed: 7, freedFor: new WeakMap() };
+    const workspace = { state, clockMs, settings, nodeIndex, strategies, seed: 7, freedFor: new WeakMap() };
     const options = { shared: false, strategy: strategies.get(name), reservationFor: () => null };
-    const touch = ({ node }) => shapes.touch(node);
+    const touch = ({ node }) => nodeIndex.touch(node);
 
     for (const events of play(state, history, { granted: touch, changed: touch, ended: touch })) {
-      for (const { node } of events) if (node) shapes.touch(state.nodes.get(node));
+      for (const { node } of events) if (node) nodeIndex.touch(state.nodes.get(node));
       for (const request of requestsOf(state)) {
-        const finder = new Finder(workspace, request, options);
-        const best = finder.best();
+        const search = new NodeSearch(workspace, request, options);
+        const best = search.best();
         const naive = candidates(state, request, clockMs);
         outcomes[best ? "found" : "none"]++;
         const about = `${request.spec.id} got ${best?.name} of ${naive.map((node) => node.name)}`;
@@ -56,7 +56,7 @@ test("the finder takes the strategy's best of the nodes that a look at all of th
         const score = (node) => (request.opportunistic ? leastLoaded : options.strategy).score(node, request.size);
         assert.equal(score(best), Math.min(...naive.map(score)), about);
         const choices = deviceChoices(best, request.opportunistic ? 0 : request.size.gpuMilli, guaranteedOn(best));
-        assert.ok(choices.map(String).includes(String(finder.spotOn(best).gpus)), about);
+        assert.ok(choices.map(String).includes(String(search.spotOn(best).gpus)), about);
       }
     }
   });

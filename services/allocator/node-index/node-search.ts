@@ -1,14 +1,21 @@
+/**
+ * Finds the best node for one request during one pass. It tries room that was freed for the request, and then each
+ * locality level that it is allowed, from the nearest. Within a level it walks the candidates in the strategy's order,
+ * and takes the first that passes every placement rule.
+ */
+
 import { isSoft, startsAffinity } from "../../core/placement/constraints.js";
-import { checkNode, checkRoom, type Misfit } from "../../core/placement/fit.js";
+import { checkNode } from "../../core/placement/fit.js";
 import { type Taken, takenFrom } from "../../core/placement/held-room.js";
+import { checkRoom } from "../../core/placement/rules/room.js";
+import type { Misfit } from "../../core/placement/rules/rule.js";
+import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { firstOfGang, type LiveRequest, type Node, none, type Reservation, type Spot } from "../../core/state.js";
-import { countersRead } from "../../core/usage/tags.js";
-import { wakeOn } from "../demand/demand.js";
 import { leastLoaded, type Strategy, spread } from "../strategies/strategies.js";
 import type { Workspace } from "../workspace.js";
-import { type Reach, reachOf, type Step } from "./locality-levels.js";
-import { rankOf, type Shape, type ShapeSpec } from "./node-index.js";
-import type { Territory } from "./shard.js";
+import { type AllowedLocality, allowedLocality, type LocalityLevel } from "./locality-levels.js";
+import { type CandidateSet, rankOf, type Shape } from "./node-index.js";
+import type { Shard } from "./shard.js";
 
 /** Up to this many nodes are looked at one by one, which is cheaper than an index of their own. */
 const fewNodes = 256;
@@ -19,38 +26,37 @@ export interface Choice {
   readonly goodEnough?: number | undefined;
 }
 
-export interface FinderOptions {
+export interface SearchOptions {
   /** Whether other allocators must arrive at the same nodes, or should arrive at different ones. */
   readonly shared: boolean;
   readonly strategy?: Strategy | undefined;
   /** Where a strategy that fills nodes looks first. */
-  readonly territory?: Territory | undefined;
+  readonly shard?: Shard | undefined;
   /** Nodes that the search passes over. */
-  shuns?(node: Node): boolean;
-  /** The reservation, if the request must keep off its room. */
+  skips?(node: Node): boolean;
+  /** The reservation, if the request may not use its room. */
   reservationFor(request: LiveRequest): Reservation | null;
 }
 
-/** Finds nodes for one request during one pass, and remembers what stood in the way. */
-export class Finder {
+export class NodeSearch {
   readonly request: LiveRequest;
-  readonly reach: Reach;
+  readonly locality: AllowedLocality;
   readonly #workspace: Workspace;
-  readonly #options: FinderOptions;
-  readonly shape: Shape;
-  readonly #ownShape: Shape | null = null;
+  readonly #options: SearchOptions;
+  readonly candidates: CandidateSet;
+  readonly #candidatesInShard: CandidateSet | null = null;
   #metHeldRoom = false;
 
-  constructor(workspace: Workspace, request: LiveRequest, options: FinderOptions) {
-    const { state, clockMs, settings, shapes, strategies } = workspace;
-    const { size, where, opportunistic, shed, application } = request;
+  constructor(workspace: Workspace, request: LiveRequest, options: SearchOptions) {
+    const { state, clockMs, settings, nodeIndex, strategies } = workspace;
+    const { size, opportunistic, shed, application } = request;
     this.request = request;
-    this.reach = reachOf(state, request, clockMs, settings.localityDelayMs);
+    this.locality = allowedLocality(state, request, clockMs, settings.localityDelayMs);
     this.#workspace = workspace;
     this.#options = options;
-    this.shape = shapes.find({
+    this.candidates = nodeIndex.find({
       size,
-      where,
+      filter: nodeFilterOf(request),
       racks: null,
       needs: opportunistic ? (shed ? "queue" : "size") : "room",
       strategy: opportunistic
@@ -58,25 +64,31 @@ export class Finder {
         : (options.strategy ?? strategies.get(application.queue.strategy) ?? spread),
       seed: options.shared ? 0 : workspace.seed,
     });
-    const { territory, shared } = options;
-    const { spec } = this.shape;
-    if (territory && !shared && spec.strategy !== spread) this.#ownShape = shapes.find({ ...spec, territory });
+    const { shard, shared } = options;
+    const { shape } = this.candidates;
+    if (shard && !shared && shape.strategy !== spread) this.#candidatesInShard = nodeIndex.find({ ...shape, shard });
   }
 
-  /** False means that no node has room, but for any that is held for this request. */
+  /** Whether any node has free room. It ignores room that preemption has freed for this request. */
   get seesRoom(): boolean {
-    return this.#workspace.shapes.refresh(this.shape).size > 0;
+    return this.#workspace.nodeIndex.refresh(this.candidates).size > 0;
   }
 
+  /** Whether it has passed over a node whose room is held for other work. */
+  get metHeldRoom(): boolean {
+    return this.#metHeldRoom;
+  }
+
+  /** Whether some node would do if it were empty. */
   get everFits(): boolean {
-    return this.shape.everFits(this.#workspace.state);
+    return this.candidates.everFits(this.#workspace.state);
   }
 
   best(choice?: Choice): Node | null {
     const freed = this.#freedNode(choice);
     if (freed !== null) return freed;
-    for (const step of this.reach.steps) {
-      const node = this.#bestAt(step, choice);
+    for (const level of this.locality.levels) {
+      const node = this.#bestAt(level, choice);
       if (node !== null) return node;
     }
     return null;
@@ -90,7 +102,7 @@ export class Finder {
     const taken = misfit === null && !request.opportunistic ? this.takenOn(node) : node;
     if (taken !== node) misfit = checkRoom(request.size, node, taken, null);
     if (misfit?.reason === "RESERVED") this.#metHeldRoom = true;
-    const queueFull = this.shape.spec.needs === "queue" && node.queued >= state.queueLimit;
+    const queueFull = this.candidates.shape.needs === "queue" && node.queued >= state.queueLimit;
     return misfit ?? (queueFull ? { reason: "NO_ROOM", text: "have a full queue" } : null);
   }
 
@@ -102,26 +114,11 @@ export class Finder {
   spotOn(node: Node): Spot {
     const { request } = this;
     if (request.size.gpuMilli === 0 || request.opportunistic) return { request, node, gpus: none };
-    const gpus = this.shape.spec.strategy.chooseDevices(node, this.takenOn(node).devices, request.size);
+    const gpus = this.candidates.shape.strategy.chooseDevices(node, this.takenOn(node).devices, request.size);
     return { request, node, gpus: gpus ?? none };
   }
 
-  /** What could help after a search has failed. */
-  sleepKeys(): object[] {
-    const { request } = this;
-    if (!this.everFits) return [wakeOn.nodes];
-    const keys: object[] = [this.shape, wakeOn.nodes];
-    const seesRoom = this.seesRoom;
-    // The search has seen all that the shape has gained, and a pass wakes its other sleepers before it begins.
-    this.shape.gained = false;
-    if (!seesRoom) return keys;
-    keys.push(request, request.application, ...countersRead(request.rules));
-    if (request.counters.length > 0) keys.push(wakeOn.guards);
-    if (this.#metHeldRoom) keys.push(wakeOn.line);
-    return keys;
-  }
-
-  /** Room that was taken back for the request. What it waited so long for goes before any other. */
+  /** A node on which preemption has freed room for the request. It is taken before any other. */
   #freedNode(choice: Choice | undefined): Node | null {
     const first = firstOfGang(this.request);
     const nodes = first.preemptions.length > 0 ? this.#workspace.freedFor.get(first) : undefined;
@@ -134,53 +131,56 @@ export class Finder {
     return null;
   }
 
-  #bestAt(step: Step, choice: Choice | undefined): Node | null {
-    const { state, shapes } = this.#workspace;
-    const { spec } = this.shape;
-    const { places } = this.reach;
-    if (step === "anywhere" || places === null) {
+  #bestAt(level: LocalityLevel, choice: Choice | undefined): Node | null {
+    const { state, nodeIndex } = this.#workspace;
+    const { shape } = this.candidates;
+    const { places } = this.locality;
+    if (level === "anywhere" || places === null) {
       const beside = this.#affinityNodes();
-      if (beside !== null) return this.#bestOf(beside, spec, choice);
-      // A node of its own is the best only if no cost could make another better.
-      const own = this.#ownShape && !choice?.cost ? this.#firstOf(shapes.refresh(this.#ownShape), choice) : null;
-      return own ?? this.#firstOf(shapes.refresh(this.shape), choice);
+      if (beside !== null) return this.#bestOf(beside, shape, choice);
+      // A node of its own shard is the best only if no cost could make another better.
+      const own =
+        this.#candidatesInShard && !choice?.cost
+          ? this.#firstOf(nodeIndex.refresh(this.#candidatesInShard), choice)
+          : null;
+      return own ?? this.#firstOf(nodeIndex.refresh(this.candidates), choice);
     }
-    if (step === "nodes")
+    if (level === "nodes")
       return this.#bestOf(
         [...places.nodes].flatMap((name) => state.nodes.get(name) ?? []),
-        spec,
+        shape,
         choice,
       );
     const racks = [...places.racks].flatMap((name) => state.racks.get(name)?.nodes ?? []);
     if (racks.reduce((sum, nodes) => sum + nodes.size, 0) <= fewNodes) {
       return this.#bestOf(
         racks.flatMap((nodes) => [...nodes]),
-        spec,
+        shape,
         choice,
       );
     }
-    return this.#firstOf(shapes.refresh(shapes.find({ ...spec, racks: places.racks })), choice);
+    return this.#firstOf(nodeIndex.refresh(nodeIndex.find({ ...shape, racks: places.racks })), choice);
   }
 
   /** The few nodes that hold a tag which the request must be beside, or null if it has no such need. */
   #affinityNodes(): Iterable<Node> | null {
     const { request } = this;
-    if (request.rules.length === 0 || isSoft(request)) return null;
-    for (const rule of request.rules) {
-      if (rule.type !== "range" || rule.min === 0) continue;
-      for (const target of rule.targets) {
+    if (request.constraints.length === 0 || isSoft(request)) return null;
+    for (const part of request.constraints) {
+      if (part.type !== "range" || part.min === 0) continue;
+      for (const target of part.targets) {
         const { nodes } = target.counter;
-        if (nodes.size <= (rule.scope === "NODE" ? fewNodes : 0) && !startsAffinity(target, request, false))
+        if (nodes.size <= (part.scope === "NODE" ? fewNodes : 0) && !startsAffinity(target, request, false))
           return nodes.keys();
       }
     }
     return null;
   }
 
-  #firstOf(shape: Shape, choice: Choice | undefined): Node | null {
+  #firstOf(candidates: CandidateSet, choice: Choice | undefined): Node | null {
     let best: Node | null = null;
     let lowest = Infinity;
-    shape.walk((node) => {
+    candidates.walk((node) => {
       const cost = this.#costOf(node, choice);
       if (cost < lowest) {
         best = node;
@@ -191,7 +191,7 @@ export class Finder {
     return best;
   }
 
-  #bestOf(nodes: Iterable<Node>, { strategy, size, seed }: ShapeSpec, choice: Choice | undefined): Node | null {
+  #bestOf(nodes: Iterable<Node>, { strategy, size, seed }: Shape, choice: Choice | undefined): Node | null {
     let best: { node: Node; cost: number; score: number } | null = null;
     for (const node of nodes) {
       const cost = this.#costOf(node, choice);
@@ -208,7 +208,7 @@ export class Finder {
   }
 
   #costOf(node: Node, choice: Choice | undefined): number {
-    if (this.#options.shuns?.(node) || this.check(node) !== null || choice?.filter?.(node) === false) return Infinity;
+    if (this.#options.skips?.(node) || this.check(node) !== null || choice?.filter?.(node) === false) return Infinity;
     return choice?.cost?.(node) ?? 0;
   }
 }

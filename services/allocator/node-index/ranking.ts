@@ -1,13 +1,14 @@
+/**
+ * Nodes by lowest score, then by lowest rank. It is a binary heap in one flat array of numbers: each placement sinks a
+ * node through every level, and among 50,000 nodes a heap of objects waits on memory four times a level.
+ */
+
 import { Heap, type HeapItem } from "../../core/heap.js";
 import type { Node } from "../../core/state.js";
 
 /** What a place in the heap holds, as offsets. */
 const [score, rank, slot, stride] = [0, 1, 2, 3];
 
-/**
- * Nodes by lowest score, then by lowest rank. It is a binary heap in one flat array of numbers: each placement sinks a
- * node through every level, and among 50,000 nodes a heap of objects waits on memory four times a level.
- */
 export class Ranking {
   readonly #heap: number[] = [];
   /** A node keeps its slot while it moves in the heap. */

@@ -1,14 +1,16 @@
+/**
+ * An allocator's shard: its partitions of `requests`, and the nodes that hash to them. A strategy that fills nodes
+ * sends every allocator to the same few, and most of their placements would be refused. So while several are at work,
+ * each looks at the nodes of its own shard first.
+ */
+
 import { scramble } from "../../core/ids.js";
 import type { Node, State } from "../../core/state.js";
 
 /** Among fewer nodes, the best of one's own could be much worse than the best of all. */
 const leastNodes = 128;
 
-/**
- * The nodes that go with an allocator's partitions of `requests`. A strategy that fills nodes sends every allocator to
- * the same few, and most of their placements would be refused. So while several are at work, each looks here first.
- */
-export class Territory {
+export class Shard {
   readonly key: string;
   readonly #partitions: ReadonlySet<number>;
   readonly #partitionCount: number;

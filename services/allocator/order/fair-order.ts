@@ -1,14 +1,22 @@
+/**
+ * Who goes next: a priority queue of units. It is a tree of heaps, and the first unit is found by taking the first
+ * child at each level:
+ *
+ * 1. Queues, level by level: the lowest use relative to its guarantee.
+ * 2. Users: the highest application priority, then the lowest dominant share.
+ * 3. That user's applications: likewise. In a FIFO queue, age takes the place of share at both levels.
+ * 4. That application's units: the highest priority, then the first sent.
+ *
+ * In 1 to 3 a tie goes to the request that has waited longest. The order depends on nothing but the state, so every
+ * allocator computes the same one.
+ */
+
 import { dominantShare } from "../../core/amounts.js";
 import { Heap } from "../../core/heap.js";
 import { useOfGuarantee } from "../../core/queues/shares.js";
 import type { Membership, Queue } from "../../core/queues.js";
 import type { Application, State } from "../../core/state.js";
 import type { Unit } from "../demand/units.js";
-
-/**
- * Who is served next. It is a tree of heaps: queues, level by level, then users, applications and units. It depends
- * on nothing but the state, so every allocator computes the same line.
- */
 
 interface Branch {
   /** The queue, membership, application or unit that it stands for. */
@@ -19,6 +27,7 @@ interface Branch {
   /** Sets `priority` and `share`, given the child that is first. */
   readonly rate: (branch: Branch, first: Branch) => void;
   position: number;
+  /** Among siblings the higher `priority` goes first, then the lower `share`, then the longer wait. */
   priority: number;
   share: number;
   /** The first unit below. */
@@ -28,7 +37,7 @@ interface Branch {
 /** Queues without a guarantee come after all others. */
 const withoutGuarantee = 1e6;
 
-export class Line {
+export class FairOrder {
   readonly #state: State;
   readonly #branches = new Map<object, Branch>();
   readonly #top: Heap<Branch> = new Heap(before);
@@ -76,6 +85,7 @@ export class Line {
     if (branch !== undefined) this.#settle(branch);
   }
 
+  /** Rates the branch and each one above it again, and drops those that are empty. */
   #settle(from: Branch): void {
     for (let branch: Branch | null = from; branch !== null; branch = branch.parent) {
       const siblings = branch.parent?.children ?? this.#top;
@@ -129,7 +139,7 @@ export class Line {
     if (known !== undefined) return known;
     const parent = queue.parent?.parent ? this.#queueBranch(queue.parent, unit) : null;
     return this.#create(queue, parent, unit, new Heap(before), (branch) => {
-      branch.share = useOfGuarantee(queue);
+      branch.share = useOfGuarantee(this.#state, queue);
       if (branch.share < withoutGuarantee) return;
       branch.share = withoutGuarantee + dominantShare(queue.used, this.#state.total) / (queue.spec.weight || 1);
     });
@@ -152,6 +162,7 @@ function waitOrder({ request: a }: Unit, { request: b }: Unit): number {
   return a.waitingSinceMs - b.waitingSinceMs || a.ordinal - b.ordinal;
 }
 
+/** Within one application. */
 function unitBefore({ unit: a }: Branch, { unit: b }: Branch): boolean {
   const order =
     b.priority - a.priority ||

@@ -1,11 +1,13 @@
+/** One run of an algorithm for one unit. Whatever the algorithm does, only checked moves come out. */
+
 import { limits } from "../../core/limits.js";
 import type { RejectionReason } from "../../core/messages.generated.js";
 import { checkPlacement } from "../../core/placement/fit.js";
 import type { Spot } from "../../core/state.js";
 import type { ClusterView, Placed, PlacementAlgorithm, Rejected } from "../algorithm.js";
-import { finderBehind, nodeBehind, RequestWindow } from "../algorithms/views.js";
+import { nodeBehind, RequestHandle, searchBehind } from "../algorithms/views.js";
 import { type Member, type Unit, usesPlugIn, wanted } from "../demand/units.js";
-import { Finder, type FinderOptions } from "../node-index/node-search.js";
+import { NodeSearch, type SearchOptions } from "../node-index/node-search.js";
 import type { Workspace } from "../workspace.js";
 
 export type Move =
@@ -23,9 +25,8 @@ export type Move =
 
 const over: Move = { type: "over" };
 
-/** One run of an algorithm for one unit. Whatever the algorithm does, only checked moves come out. */
 export class Attempt {
-  readonly finders: readonly Finder[];
+  readonly searches: readonly NodeSearch[];
   readonly #workspace: Workspace;
   readonly #unit: Unit;
   readonly #start: () => Iterator<Placed | Rejected>;
@@ -37,16 +38,16 @@ export class Attempt {
     unit: Unit,
     algorithm: PlacementAlgorithm,
     cluster: ClusterView,
-    options: FinderOptions,
+    options: SearchOptions,
   ) {
     this.#workspace = workspace;
     this.#unit = unit;
-    const finders = unit.members.map(({ request }) => new Finder(workspace, request, options));
-    this.finders = finders;
+    const searches = unit.members.map(({ request }) => new NodeSearch(workspace, request, options));
+    this.searches = searches;
     this.#start = () => {
-      const requests: RequestWindow[] = [];
+      const requests: RequestHandle[] = [];
       unit.members.forEach((member, i) => {
-        if (wanted(member) > 0) requests.push(new RequestWindow(member, finders[i] as Finder));
+        if (wanted(member) > 0) requests.push(new RequestHandle(member, searches[i] as NodeSearch));
       });
       const steps = algorithm.place(requests, cluster);
       // An async function's failure would be an unhandled rejection, which ends the process.
@@ -70,8 +71,8 @@ export class Attempt {
   }
 
   #check(step: Placed | Rejected): Move {
-    const finder = finderBehind(step.request);
-    const member = this.#unit.members[this.finders.indexOf(finder)];
+    const search = searchBehind(step.request);
+    const member = this.#unit.members[this.searches.indexOf(search)];
     if (member === undefined) throw new Error("it named a request from an earlier call");
     if (wanted(member) === 0 || this.#rejected?.has(member))
       throw new Error(`nothing of ${member.request.spec.id} is left to place`);
@@ -87,10 +88,10 @@ export class Attempt {
     }
     const { state } = this.#workspace;
     const node = nodeBehind(step.node);
-    const spot = finder.spotOn(node);
-    const misfit = checkPlacement(state, spot, finder.takenOn(node));
+    const spot = search.spotOn(node);
+    const misfit = checkPlacement(state, spot, search.takenOn(node));
     if (misfit === null) return { type: "placed", member, spot };
     if (misfit.reason === "LIMIT") return { type: "limited" };
-    throw new Error(`it chose ${node.name}, one of the nodes that ${(finder.check(node) ?? misfit).text}`);
+    throw new Error(`it chose ${node.name}, one of the nodes that ${(search.check(node) ?? misfit).text}`);
   }
 }

@@ -1,28 +1,32 @@
+/**
+ * Places a gang whole or not at all. Each try is greedy, so a failed one is followed by others that differ: packed
+ * instead of spread, or started on another node or rack.
+ */
+
 import { checkPlacement } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import type { Node, Rack, Spot } from "../../core/state.js";
 import { rangesOf } from "../../core/usage/tags.js";
 import { type Unit, wanted } from "../demand/units.js";
-import type { FinderOptions } from "../node-index/node-search.js";
+import type { SearchOptions } from "../node-index/node-search.js";
 import { pack } from "../strategies/strategies.js";
 import type { Workspace } from "../workspace.js";
 import type { Attempt, Move } from "./attempt.js";
-import type { Hold } from "./in-flight.js";
+import type { TentativePlacement } from "./in-flight.js";
 
 /** No further start is tried once the failed tries of one turn have placed this many members. */
 const mostMembersTried = 2_000;
 
-export type Variation = Pick<FinderOptions, "strategy" | "shuns">;
+export type Variation = Pick<SearchOptions, "strategy" | "skips">;
 
 export interface GangTry {
   /** Null if it failed, and all that it placed has been taken back. */
-  readonly holds: readonly Hold[] | null;
+  readonly placements: readonly TentativePlacement[] | null;
   readonly spots: readonly Spot[];
   /** What ended it. */
   readonly last: Move;
 }
 
-/** Places a gang whole or not at all. Each try is greedy, so a failed one is followed by others that differ. */
 export function placeGang(
   workspace: Workspace,
   unit: Unit,
@@ -31,7 +35,7 @@ export function placeGang(
 ): GangTry {
   const [held] = unit.request.preemptions;
   const freed = held && tryGang(workspace, unit, replay(workspace, unit, held.spots));
-  if (freed?.holds) return freed;
+  if (freed?.placements) return freed;
   const vary = (variation: Variation): GangTry => tryGang(workspace, unit, again(variation));
 
   const plain = tryGang(workspace, unit, first);
@@ -44,41 +48,41 @@ export function placeGang(
 
 /** With an affinity the first member settles where the rest must go, and that node or rack may be too small. */
 function startElsewhere(unit: Unit, plain: GangTry, vary: (variation: Variation) => GangTry): GangTry {
-  const affinities = unit.members.flatMap(({ request }) => rangesOf(request.rules)).filter(({ min }) => min > 0);
+  const affinities = unit.members.flatMap(({ request }) => rangesOf(request.constraints)).filter(({ min }) => min > 0);
   if (affinities.length === 0) return plain;
   const byNode = affinities.some(({ scope }) => scope === "NODE");
   const placeOf = (node: Node): Node | Rack => (byNode ? node : node.rack);
   const failed = new Set<Node | Rack>();
-  const shuns = (node: Node): boolean =>
+  const skips = (node: Node): boolean =>
     failed.has(placeOf(node)) && unit.members.every(({ pending }) => pending === 0);
   for (let tried = plain, members = 0; members < mostMembersTried; members += tried.spots.length) {
     const start = tried.spots[0]?.node;
     if (start === undefined || failed.has(placeOf(start))) break;
     failed.add(placeOf(start));
-    tried = vary({ shuns });
+    tried = vary({ skips });
     if (!isWorthVarying(unit, tried)) return tried;
   }
   return plain;
 }
 
 /** Other nodes do not lift a limit or mend a plug-in. */
-function isWorthVarying({ fault }: Unit, { holds, last }: GangTry): boolean {
+function isWorthVarying({ fault }: Unit, { placements, last }: GangTry): boolean {
   const limited = last.type === "limited" || (last.type === "rejected" && last.reason === "COULD_NOT_SCHEDULE_ON_NODE");
-  return holds === null && fault === null && !limited;
+  return placements === null && fault === null && !limited;
 }
 
-function tryGang({ holds }: Workspace, unit: Unit, moves: Pick<Attempt, "next"> | null): GangTry {
-  if (moves === null) return { holds: null, spots: [], last: { type: "over" } };
-  const taken = new Map(unit.members.map((member) => [member, holds.open(member)]));
+function tryGang({ inFlight }: Workspace, unit: Unit, moves: Pick<Attempt, "next"> | null): GangTry {
+  if (moves === null) return { placements: null, spots: [], last: { type: "over" } };
+  const taken = new Map(unit.members.map((member) => [member, inFlight.open(member)]));
   const spots: Spot[] = [];
   let last = moves.next();
   for (; last.type === "placed"; last = moves.next()) {
-    holds.add(taken.get(last.member) as Hold, last.spot);
+    inFlight.add(taken.get(last.member) as TentativePlacement, last.spot);
     spots.push(last.spot);
   }
   const whole = unit.members.every((member) => wanted(member) === 0) && unit.fault === null;
-  if (!whole) for (const hold of taken.values()) holds.undo(hold);
-  return { holds: whole ? [...taken.values()] : null, spots, last };
+  if (!whole) for (const placement of taken.values()) inFlight.undo(placement);
+  return { placements: whole ? [...taken.values()] : null, spots, last };
 }
 
 /** The spots that a preemption has freed for the gang, as far as they are free by now. */

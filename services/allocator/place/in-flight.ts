@@ -1,156 +1,168 @@
-import type { Node, Spot } from "../../core/state.js";
-import { occupy } from "../../core/usage/usage.js";
+/**
+ * The tentative placements that an allocator lays over the log's state, and when each is given up. There are two kinds:
+ *
+ * - Its own, in proposals that the committer has not answered.
+ * - Shadows, which predict the placements of other allocators. Under contention every allocator computes the same order
+ *   from the same log and places every unit, but proposes only its own. So they neither collide nor take each other's
+ *   turn.
+ */
+
+import type { Node, Spot, State } from "../../core/state.js";
+import { Overlay, type Tentative } from "../../core/usage/overlay.js";
 import type { Member } from "../demand/units.js";
 
-/** Placements of one request that count as taken although the log does not have them. */
-export interface Hold {
+/** Containers of one request that count as placed although the log does not have them. */
+export interface TentativePlacement extends Tentative {
   readonly member: Member;
-  readonly opportunistic: boolean;
-  readonly spots: Spot[];
 }
 
-export interface HoldWatcher {
+export interface InFlightWatcher {
   /** The spot has been taken or given back. */
   touched(spot: Spot): void;
-  /** Part of the hold has been given back, and what sleeps behind it may have a chance. */
-  released(hold: Hold): void;
+  /** Some of it has been given back, so the requests that it blocked may now fit. */
+  released(placement: TentativePlacement): void;
 }
 
-const mostFlights = 16;
+const mostProposals = 16;
 /** A lost proposal is given up after this long. */
-const flightMs = 5_000;
-/** Room that the line gives to another allocator's unit is left to it for this long. */
+const proposalTimeoutMs = 5_000;
+/** A shadow that its owner has not proposed within this time is given up. */
 const shadowMs = 500;
 
-/**
- * What an allocator lays over the log's state: its own proposals in flight, and shadows. A shadow is a placement that
- * the line gives to another allocator's application. That allocator computes the same line from the same log and
- * proposes it, so the two neither collide nor take each other's turn.
- */
-export class Holds {
-  readonly #watcher: HoldWatcher;
+export class InFlight {
+  readonly #overlay: Overlay;
+  readonly #watcher: InFlightWatcher;
   /** By proposal, oldest first. */
-  readonly #flights = new Map<number, { readonly holds: readonly Hold[]; readonly untilMs: number }>();
-  readonly #shadows = new Map<Member, Hold[]>();
+  readonly #proposals = new Map<
+    number,
+    { readonly placements: readonly TentativePlacement[]; readonly untilMs: number }
+  >();
+  readonly #shadows = new Map<Member, TentativePlacement[]>();
   /** Oldest first. */
-  #shadowPasses: { readonly holds: readonly Hold[]; readonly untilMs: number }[] = [];
-  /** The holds of the last pass that all allocators made alike, until the log answers any of them. */
-  readonly #round = new Set<Hold>();
+  #shadowPasses: { readonly placements: readonly TentativePlacement[]; readonly untilMs: number }[] = [];
+  /** The placements of the last contended pass, until the log answers any of them. */
+  readonly #round = new Set<TentativePlacement>();
 
-  constructor(watcher: HoldWatcher) {
+  constructor(state: State, watcher: InFlightWatcher) {
+    this.#overlay = new Overlay(state);
     this.#watcher = watcher;
   }
 
   /** Whether the next pass must wait for the log. */
   get full(): boolean {
-    return this.#flights.size >= mostFlights || this.#round.size > 0;
+    return this.#proposals.size >= mostProposals || this.#round.size > 0;
   }
 
   get nextExpiryMs(): number {
-    const [flight] = this.#flights.values();
-    return Math.min(flight?.untilMs ?? Infinity, this.#shadowPasses[0]?.untilMs ?? Infinity);
+    const [oldest] = this.#proposals.values();
+    return Math.min(oldest?.untilMs ?? Infinity, this.#shadowPasses[0]?.untilMs ?? Infinity);
   }
 
-  inFlight(proposal: number): boolean {
-    return this.#flights.has(proposal);
+  has(proposal: number): boolean {
+    return this.#proposals.has(proposal);
   }
 
-  open(member: Member): Hold {
+  /** An empty placement, to `add` to. It must then be undone, or be given to `keep`. */
+  open(member: Member): TentativePlacement {
     const { request, unit } = member;
-    const hold = { member, opportunistic: request.opportunistic && unit.promotion === null, spots: [] };
-    request.tentative = (request.tentative ?? new Set()).add(hold);
-    return hold;
+    return { member, request, opportunistic: request.opportunistic && unit.promotion === null, spots: [] };
   }
 
-  add(hold: Hold, spot: Spot): void {
-    hold.spots.push(spot);
-    this.#count(hold, spot, 1);
+  add(placement: TentativePlacement, spot: Spot): void {
+    this.#overlay.add(placement, spot);
+    placement.member.pending++;
+    this.#watcher.touched(spot);
   }
 
-  /** Takes back a hold that nobody has had the chance to sleep behind. */
-  undo(hold: Hold): void {
-    for (const spot of hold.spots) this.#count(hold, spot, -1);
-    hold.spots.length = 0;
-    hold.member.request.tentative?.delete(hold);
+  /** Rolls back a placement from this turn. No request was blocked by it, so none is woken. */
+  undo(placement: TentativePlacement): void {
+    this.#remove(placement);
   }
 
-  keep(proposal: number | null, own: readonly Hold[], shadows: readonly Hold[], nowMs: number): void {
-    if (proposal !== null) this.#flights.set(proposal, { holds: own, untilMs: nowMs + flightMs });
-    if (shadows.length > 0) this.#shadowPasses.push({ holds: shadows, untilMs: nowMs + shadowMs });
-    for (const hold of shadows) this.#shadows.set(hold.member, [...(this.#shadows.get(hold.member) ?? []), hold]);
+  /** Keeps what a pass placed until the log answers, or a timeout. `proposal` is null if nothing was sent. */
+  keep(
+    proposal: number | null,
+    own: readonly TentativePlacement[],
+    shadows: readonly TentativePlacement[],
+    nowMs: number,
+  ): void {
+    if (proposal !== null) this.#proposals.set(proposal, { placements: own, untilMs: nowMs + proposalTimeoutMs });
+    if (shadows.length > 0) this.#shadowPasses.push({ placements: shadows, untilMs: nowMs + shadowMs });
+    for (const placement of shadows)
+      this.#shadows.set(placement.member, [...(this.#shadows.get(placement.member) ?? []), placement]);
   }
 
   /**
-   * A pass that builds on wrong shadows makes more wrong ones, and a busy cluster would never get over one difference
-   * between its allocators. So they go in rounds, each of which starts from what the log made of the last.
+   * Predictions of other allocators' placements can be wrong, and errors compound. So after a contended pass there is
+   * no other until the committer has answered some of these. That is one round.
    */
-  beginRound(holds: readonly Hold[]): void {
-    for (const hold of holds) this.#round.add(hold);
+  beginRound(placements: readonly TentativePlacement[]): void {
+    for (const placement of placements) this.#round.add(placement);
   }
 
   answered(proposal: number): void {
-    for (const hold of this.#flights.get(proposal)?.holds ?? []) this.#release(hold);
-    this.#flights.delete(proposal);
+    for (const placement of this.#proposals.get(proposal)?.placements ?? []) this.#release(placement);
+    this.#proposals.delete(proposal);
   }
 
   /** The member's owner has had containers granted on these nodes, or with null refused. Each settles one shadow. */
   settleShadows(member: Member, nodes: () => readonly (Node | null)[]): void {
-    const holds = this.#shadows.get(member);
-    if (holds === undefined) return;
+    const placements = this.#shadows.get(member);
+    if (placements === undefined) return;
     member.unit.unclaimed = 0;
-    const elsewhere = nodes().filter((node) => !this.#settleOne(holds, (spot) => spot.node === node));
-    for (const _ of elsewhere) this.#settleOne(holds, () => true);
-    for (const hold of holds) {
-      if (hold.spots.length === 0) this.#release(hold);
+    const elsewhere = nodes().filter((node) => !this.#settleOne(placements, (spot) => spot.node === node));
+    for (const _ of elsewhere) this.#settleOne(placements, () => true);
+    for (const placement of placements) {
+      if (placement.spots.length === 0) this.#release(placement);
     }
   }
 
   expire(nowMs: number): void {
-    for (const [proposal, { untilMs }] of this.#flights) if (untilMs <= nowMs) this.answered(proposal);
+    for (const [proposal, { untilMs }] of this.#proposals) if (untilMs <= nowMs) this.answered(proposal);
     while (this.#shadowPasses[0] !== undefined && this.#shadowPasses[0].untilMs <= nowMs) {
-      for (const hold of this.#shadowPasses.shift()?.holds ?? []) {
-        if (hold.spots.length === 0) continue;
-        hold.member.unit.unclaimed++;
-        this.#release(hold);
+      for (const placement of this.#shadowPasses.shift()?.placements ?? []) {
+        if (placement.spots.length === 0) continue;
+        placement.member.unit.unclaimed++;
+        this.#release(placement);
       }
     }
   }
 
   releaseAll(): void {
-    for (const proposal of this.#flights.keys()) this.answered(proposal);
-    for (const hold of [...this.#shadows.values()].flat()) this.#release(hold);
+    for (const proposal of this.#proposals.keys()) this.answered(proposal);
+    for (const placement of [...this.#shadows.values()].flat()) this.#release(placement);
     this.#shadowPasses = [];
   }
 
-  #settleOne(holds: readonly Hold[], matches: (spot: Spot) => boolean): boolean {
-    for (const hold of holds) {
-      const index = hold.spots.findIndex(matches);
+  #settleOne(placements: readonly TentativePlacement[], matches: (spot: Spot) => boolean): boolean {
+    for (const placement of placements) {
+      const index = placement.spots.findIndex(matches);
       if (index < 0) continue;
-      for (const spot of hold.spots.splice(index, 1)) this.#count(hold, spot, -1);
-      this.#released(hold);
+      this.#remove(placement, index, 1);
+      this.#released(placement);
       return true;
     }
     return false;
   }
 
-  #release(hold: Hold): void {
-    const { member } = hold;
-    this.undo(hold);
-    const others = this.#shadows.get(member)?.filter((other) => other !== hold);
+  #release(placement: TentativePlacement): void {
+    const { member } = placement;
+    this.undo(placement);
+    const others = this.#shadows.get(member)?.filter((other) => other !== placement);
     if (others?.length) this.#shadows.set(member, others);
     else this.#shadows.delete(member);
-    this.#released(hold);
+    this.#released(placement);
   }
 
-  #released(hold: Hold): void {
-    if (this.#round.has(hold)) this.#round.clear();
-    this.#watcher.released(hold);
+  #released(placement: TentativePlacement): void {
+    if (this.#round.has(placement)) this.#round.clear();
+    this.#watcher.released(placement);
   }
 
-  #count({ member, opportunistic }: Hold, spot: Spot, times: 1 | -1): void {
-    occupy(spot, opportunistic, times);
-    if (opportunistic) spot.node.queued += times;
-    member.pending += times;
-    this.#watcher.touched(spot);
+  #remove(placement: TentativePlacement, index?: number, count?: number): void {
+    for (const spot of this.#overlay.remove(placement, index, count)) {
+      placement.member.pending--;
+      this.#watcher.touched(spot);
+    }
   }
 }

@@ -1,55 +1,62 @@
+/**
+ * One pass gives turns, in the fair order, to the units that are awake and to the backlog, until all are placed or
+ * blocked or the proposal is full.
+ *
+ * While there is room for all who ask, the order does not matter: an allocator places only its own units, each whole in
+ * one turn. Under contention a turn is one container, after which the order is taken again. The allocator then places
+ * every unit, and proposes only its own.
+ */
+
 import { lacking } from "../../core/amounts.js";
 import { sizeOfGang } from "../../core/placement/explain.js";
-import { checkLimits, checkPromotion, limitPassed } from "../../core/placement/fit.js";
+import { checkLimits, checkPromotion } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
-import { type Container, gangOf, type Spot } from "../../core/state.js";
+import { type Container, gangOf, type LiveRequest, type Reservation, type Spot } from "../../core/state.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import type { ClusterView } from "../algorithm.js";
 import { patient } from "../algorithms/built-in.js";
-import type { Lane } from "../demand/backlog.js";
-import { wakeOn } from "../demand/demand.js";
-import { isPlain, type Member, type Unit, usesPlugIn, wanted } from "../demand/units.js";
-import type { Reasons } from "../explain/wait-reasons.js";
-import type { Finder } from "../node-index/node-search.js";
-import { Line } from "../order/fair-order.js";
-import { Heads } from "../order/turns.js";
+import type { Bucket } from "../demand/backlog.js";
+import { type Member, sharesBucket, type Unit, usesPlugIn, wanted } from "../demand/units.js";
+import { keysAfterSearch, keysOfLimits, keysRaisedByPlacement, type WakeKey } from "../demand/wake-keys.js";
+import type { WaitReasons } from "../explain/wait-reasons.js";
+import type { NodeSearch } from "../node-index/node-search.js";
+import { FairOrder } from "../order/fair-order.js";
+import { Turns } from "../order/turns.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Reserver } from "../reserve/reserver.js";
 import type { Workspace } from "../workspace.js";
 import { Attempt, type Move } from "./attempt.js";
 import { Contention } from "./contention.js";
 import { placeGang, type Variation } from "./gangs.js";
-import type { Hold } from "./in-flight.js";
+import type { TentativePlacement } from "./in-flight.js";
 
 /** Shadows count too, so that all allocators end a pass at the same place. */
 const placementsPerPass = 4_000;
-/** How long a unit is left alone after its plug-in has failed, or its owner has not taken what the line gave it. */
+/** How long a unit is left alone after its plug-in has failed, or its owner has not proposed what was predicted for it. */
 const restMs = 5_000;
 const mostUnclaimed = 2;
 
 export interface PassTools {
   readonly cluster: ClusterView;
   readonly reserver: Reserver;
-  readonly reasons: Reasons;
+  readonly reasons: WaitReasons;
   readonly draft: ProposalDraft;
 }
 
-/**
- * One walk along the line. While there is room for all who ask, order does not matter, and an allocator places its
- * own units and no others. Where it does matter, it places every unit in turn and proposes only its own.
- */
 export class Pass {
-  readonly own: Hold[] = [];
-  readonly shadows: Hold[] = [];
+  readonly own: TentativePlacement[] = [];
+  readonly shadows: TentativePlacement[] = [];
   /** Whether a unit has begun to wait for room. */
   starved = false;
   readonly #workspace: Workspace;
   readonly #tools: PassTools;
   readonly #contention: Contention;
   readonly #attempts = new Map<Unit, Attempt>();
-  readonly #holds = new Map<Member, Hold>();
+  readonly #placements = new Map<Member, TentativePlacement>();
   #placed = 0;
   #woke = false;
+  /** Whether the order has reached the unit that room is reserved for. */
+  #pastReservation = false;
 
   constructor(workspace: Workspace, tools: PassTools) {
     this.#workspace = workspace;
@@ -66,45 +73,46 @@ export class Pass {
     const { state, demand } = this.#workspace;
     const { reserver, draft } = this.#tools;
     if (demand.awake.size === 0 && !this.#contention.backlogHasRoom) return false;
-    const line = new Line(
+    const order = new FairOrder(
       state,
       [...demand.awake].filter((unit) => this.#admit(unit)),
     );
-    const heads = new Heads(demand.backlog, line);
-    reserver.begin();
-    for (let unit = heads.next(); unit !== undefined; unit = heads.next()) {
+    const turns = new Turns(demand.backlog, order);
+    reserver.beginPass();
+    for (let unit = turns.next(); unit !== undefined; unit = turns.next()) {
       if (draft.full || this.#placed >= placementsPerPass) return true;
       const placed = this.#placed;
-      const lane = heads.laneOf(unit);
-      if (lane !== undefined) this.#serveLane(lane, unit, heads);
-      else if (!this.#serve(unit)) line.delete(unit);
-      if (this.#placed > placed) line.touch(unit.application);
-      heads.update(this.#placed > placed ? unit.application : null);
+      const bucket = turns.bucketOf(unit);
+      if (bucket !== undefined) this.#serveBucket(bucket, unit, turns);
+      else if (!this.#serve(unit)) order.delete(unit);
+      if (this.#placed > placed) order.touch(unit.application);
+      turns.update(this.#placed > placed ? unit.application : null);
     }
-    reserver.end();
+    if (!this.#pastReservation) reserver.drop();
     // A placement can wake a unit that waited to be beside it.
     return this.#woke;
   }
 
-  /** What holds for the first of a lane holds for the rest of it. */
-  #serveLane(lane: Lane, first: Unit, heads: Heads): void {
-    const { demand, shapes } = this.#workspace;
-    const { reserver } = this.#tools;
-    if (lane.shape === null) {
-      // Until it next wakes, one that cannot reserve need not be asked again.
-      if (reserver.consider(first)) heads.close(lane);
-      else lane.line.delete(first);
-    } else if (!isPlain(first)) {
+  /** If the first of a bucket is blocked, so is the rest of it. */
+  #serveBucket(bucket: Bucket, first: Unit, turns: Turns): void {
+    const { demand, nodeIndex } = this.#workspace;
+    if (bucket.candidates === null) {
+      // These units are here only to reserve. One that cannot is not asked again until it has been woken.
+      if (this.#reserveFor(first)) turns.close(bucket);
+      else bucket.order.delete(first);
+    } else if (!sharesBucket(first)) {
+      // A rule has come into force for it since it joined the bucket.
       demand.wakeUnit(first);
-      heads.release(first);
-    } else if (shapes.refresh(lane.shape).size === 0) {
-      reserver.consider(first);
-      heads.close(lane);
-    } else if (!this.#serve(first) && first.lane !== null) {
-      heads.close(lane);
+      turns.release(first);
+    } else if (nodeIndex.refresh(bucket.candidates).size === 0) {
+      this.#reserveFor(first);
+      turns.close(bucket);
+    } else if (!this.#serve(first) && first.bucket !== null) {
+      turns.close(bucket);
     }
   }
 
+  /** Whether a unit that is awake takes part in this pass. */
   #admit(unit: Unit): boolean {
     const { demand, nowMs } = this.#workspace;
     if (unit.members.every((member) => wanted(member) === 0)) {
@@ -118,7 +126,7 @@ export class Pass {
     return false;
   }
 
-  /** Gives the unit its turn. Returns whether it stays in line. */
+  /** Gives the unit its turn. Returns whether it stays in the order. */
   #serve(unit: Unit): boolean {
     if (unit.promotion !== null) return this.#promote(unit, unit.promotion);
     if (unit.request.gang !== null) return this.#serveGang(unit);
@@ -150,12 +158,12 @@ export class Pass {
     if (short && !request.opportunistic && request.spec.algorithm === "patient") return this.#block(unit, first);
 
     const again = (variation: Variation): Attempt | null => this.#attempt(unit, shared, variation);
-    const { holds, spots, last } = placeGang(this.#workspace, unit, first, again);
-    if (holds === null) {
+    const { placements, spots, last } = placeGang(this.#workspace, unit, first, again);
+    if (placements === null) {
       if (last.type === "rejected") this.#reject(last, first);
       return this.#block(unit, first);
     }
-    (this.#workspace.owns(unit) ? this.own : this.shadows).push(...holds);
+    (this.#workspace.owns(unit) ? this.own : this.shadows).push(...placements);
     this.#placed += spots.length;
     for (const spot of spots) this.#propose(unit, spot);
     return this.#rest(unit);
@@ -164,29 +172,29 @@ export class Pass {
   #promote(unit: Unit, container: Container): false {
     const { state, demand } = this.#workspace;
     const { request, node } = container;
-    const taken = takenFrom(node, request, this.#tools.reserver.binding(request));
+    const taken = takenFrom(node, request, this.#reservationFor(request));
     const gpus =
       container.gpus.length > 0 ? container.gpus : (chooseDevices(taken.devices, request.size.gpuMilli) ?? []);
     if (checkPromotion(state, container, gpus, taken) === null) {
       this.#take(unit.members[0] as Member, { request, node, gpus });
       this.#tools.draft.promote(container.id, gpus);
     }
-    demand.sleep(unit, [wakeOn.line, wakeOn.nodes]);
+    demand.sleep(unit, ["order", "nodes"]);
     return false;
   }
 
   /** Null if the unit's algorithm is not here. Another allocator's plug-in is expected to want what `patient` would. */
   #attempt(unit: Unit, shared: boolean, variation?: Variation): Attempt | null {
     const workspace = this.#workspace;
-    const { cluster, reserver, reasons } = this.#tools;
+    const { cluster, reasons } = this.#tools;
     const foreign = usesPlugIn(unit.request) && !workspace.owns(unit);
     const algorithm = foreign ? patient : workspace.algorithms.get(unit.request.spec.algorithm);
     unit.fault = algorithm === undefined ? "the allocator that owns the application has not loaded it" : null;
     if (algorithm !== undefined) {
       return new Attempt(workspace, unit, algorithm, cluster, {
         shared,
-        territory: this.#contention.territory,
-        reservationFor: reserver.binding,
+        shard: this.#contention.shard,
+        reservationFor: this.#reservationFor,
         ...variation,
       });
     }
@@ -196,14 +204,14 @@ export class Pass {
   }
 
   #take(member: Member, spot: Spot): void {
-    const { holds } = this.#workspace;
-    let hold = this.#holds.get(member);
-    if (hold === undefined) {
-      hold = holds.open(member);
-      this.#holds.set(member, hold);
-      (this.#workspace.owns(member.unit) ? this.own : this.shadows).push(hold);
+    const { inFlight } = this.#workspace;
+    let placement = this.#placements.get(member);
+    if (placement === undefined) {
+      placement = inFlight.open(member);
+      this.#placements.set(member, placement);
+      (this.#workspace.owns(member.unit) ? this.own : this.shadows).push(placement);
     }
-    holds.add(hold, spot);
+    inFlight.add(placement, spot);
     this.#placed++;
   }
 
@@ -211,16 +219,16 @@ export class Pass {
     if (this.#workspace.owns(unit)) this.#tools.draft.place(spot);
     const { demand } = this.#workspace;
     const awake = demand.awake.size;
-    for (const counter of spot.request.counters) demand.wake(counter);
+    for (const key of keysRaisedByPlacement(spot.request)) demand.wake(key);
     this.#woke ||= demand.awake.size > awake;
   }
 
-  /** It waits for the answer to what was placed, so that there is one rejection with the true count left over. */
+  /** A rejection waits until what was placed has been answered, so that there is only one, with the true count. */
   #reject({ member, reason, message }: Move & { type: "rejected" }, attempt: Attempt): void {
     const { request, unit } = member;
     if (!this.#workspace.owns(unit) || member.pending > 0) return;
     const { application, spec, open } = request;
-    const text = message ?? this.#tools.reasons.census(request, attempt.finders[unit.members.indexOf(member)]).text;
+    const text = message ?? this.#tools.reasons.census(request, attempt.searches[unit.members.indexOf(member)]).text;
     this.#tools.draft.reject({ application: application.id, request: spec.id, open, reason, message: text });
   }
 
@@ -236,39 +244,50 @@ export class Pass {
     return false;
   }
 
-  #block(unit: Unit, { finders }: Attempt): false {
-    const { demand, shapes, nowMs } = this.#workspace;
+  /** Puts a unit that could not be placed to sleep, and into the backlog if it waits for room. */
+  #block(unit: Unit, { searches }: Attempt): false {
+    const { state, demand, nodeIndex, nowMs } = this.#workspace;
     const { request } = unit;
     this.#tools.reasons.noteBlocked(unit);
     if (unit.fault !== null) {
       demand.sleep(unit, [], nowMs + restMs);
       return false;
     }
-    const everFits = finders.every((finder) => finder.everFits);
-    const { shape } = finders[0] as Finder;
-    // The first of its lane is looked at whenever the shape has room, so a plain unit needs nothing to wake it.
-    // Room that is held for it is not in the shape, and a limit may be all that keeps it from that.
-    if (everFits && isPlain(unit) && (request.preemptions.length === 0 || checkLimits(request) === null))
+    const everFits = searches.every((search) => search.everFits);
+    const { candidates } = searches[0] as NodeSearch;
+    // A shared bucket is tried whenever it has candidate nodes, so its units need no key. But room that preemption
+    // holds for a unit makes no node a candidate, so one that only a limit keeps from that room does need one.
+    if (everFits && sharesBucket(unit) && (request.preemptions.length === 0 || checkLimits(state, request) === null))
       demand.sleep(unit, []);
-    else demand.sleep(unit, this.#sleepKeys(unit, finders, everFits), this.#alarmMs(unit, finders));
+    else demand.sleep(unit, this.#wakeKeys(unit, searches, everFits), this.#alarmMs(unit, searches));
     if (everFits && !request.opportunistic && request.spec.algorithm !== "strict") {
-      demand.backlog.add(unit, shapes.find({ ...shape.spec, seed: 0 }));
+      demand.backlog.add(unit, nodeIndex.find({ ...candidates.shape, seed: 0 }));
       this.starved = true;
-      this.#tools.reserver.consider(unit);
+      this.#reserveFor(unit);
     }
     return false;
   }
 
-  #sleepKeys({ request }: Unit, finders: readonly Finder[], everFits: boolean): object[] {
-    const keys = finders.flatMap((finder) => finder.sleepKeys());
-    if (request.gang !== null || usesPlugIn(request)) return everFits ? [...keys, wakeOn.freedRoom, wakeOn.line] : keys;
-    const limit = request.opportunistic ? null : limitPassed(request, request.size);
-    return limit === null ? keys : [...keys, limit.membership.queue];
+  #wakeKeys({ request }: Unit, searches: readonly NodeSearch[], everFits: boolean): WakeKey[] {
+    const keys = searches.flatMap(keysAfterSearch);
+    // What stopped a whole gang, or a plug-in, cannot be told from the searches.
+    if (request.gang !== null || usesPlugIn(request)) return everFits ? [...keys, "anyRoom", "order"] : keys;
+    return [...keys, ...keysOfLimits(this.#workspace.state, request)];
   }
 
-  #alarmMs({ request }: Unit, finders: readonly Finder[]): number {
+  /** The unit cannot be placed. Returns whether room is now reserved, for it or for one that came before it. */
+  #reserveFor(unit: Unit): boolean {
+    this.#pastReservation ||= this.#tools.reserver.reserveFor(unit);
+    return this.#pastReservation;
+  }
+
+  /** The reservation binds only the units that come after its holder. */
+  readonly #reservationFor = (request: LiveRequest): Reservation | null =>
+    this.#pastReservation ? this.#tools.reserver.binding(request) : null;
+
+  #alarmMs({ request }: Unit, searches: readonly NodeSearch[]): number {
     const { nowMs, clockMs } = this.#workspace;
-    const relaxesMs = Math.min(...finders.map(({ reach }) => reach.relaxesMs));
+    const relaxesMs = Math.min(...searches.map(({ locality }) => locality.relaxesMs));
     // A rejection can be lost with its proposal, and then nothing else would wake the unit.
     const retryMs = request.spec.algorithm === "strict" || usesPlugIn(request) ? restMs : Infinity;
     return nowMs + Math.min(relaxesMs - clockMs, retryMs);

@@ -1,46 +1,56 @@
+/**
+ * Plans how queues below their guarantee take it back. A claimant is a blocked request of such a queue, and a lender is
+ * a queue above its own guarantee. For each claimant, in the fair order, it looks for the node where the least work of
+ * lenders must end. All of it happens in trials, on the cluster as it will be once earlier preemptions are done.
+ */
+
 import { type Amounts, add, amountOf, copyOf, dominantShare, empty, lacking, tolerance } from "../../core/amounts.js";
 import { sizeOfGang } from "../../core/placement/explain.js";
-import { checkLimits, checkNode, lackingOn, suitable } from "../../core/placement/fit.js";
+import { checkLimits, checkNode, checkSuitable } from "../../core/placement/fit.js";
 import {
-  afterPreemptions,
   apartFrom,
-  applyPlan,
   checkPreemption,
   keepsGuarantee,
   mayBeVictim,
   type Plan,
   takenTogether,
+  tryPlan,
+  withPreemptionsDone,
 } from "../../core/placement/preemption.js";
-import { useOfGuarantee } from "../../core/queues/shares.js";
+import { lackingOn } from "../../core/placement/rules/room.js";
+import { classOf, limitKeyOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
+import { sharesOf, useOfGuarantee } from "../../core/queues/shares.js";
 import type { Queue } from "../../core/queues.js";
-import type { Container, LiveRequest, Node, Reservation, Spot } from "../../core/state.js";
+import type { Container, LiveRequest, Node, Reservation, Spot, State } from "../../core/state.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import { addTo } from "../../core/usage/tags.js";
-import { occupy } from "../../core/usage/usage.js";
-import { limitedUser, type Member, type Unit, wanted } from "../demand/units.js";
-import { reaches, reachOf } from "../node-index/locality-levels.js";
-import { Line } from "../order/fair-order.js";
+import { withTrial } from "../../core/usage/trial.js";
+import { type Member, type Unit, wanted } from "../demand/units.js";
+import { allowedLocality, allowsNode } from "../node-index/locality-levels.js";
+import { FairOrder } from "../order/fair-order.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Workspace } from "../workspace.js";
 
-/** The cheapest of so many nodes that would do is taken. */
+/** A search ends when it has found this many nodes that would do, and takes the cheapest. */
 const nodesCompared = 32;
-/** A queue that takes back thousands of containers would otherwise hold up all other work for seconds. */
+/** After this many searches fewer nodes are compared, or taking back thousands of containers would take seconds. */
 const carefulSearches = 64;
 const nodesComparedInBulk = 3;
 
-/** One round of planning how queues below their guarantee take it back. */
-export class Preemptor {
+/** For one run. */
+export class PreemptionPlanner {
   /** Whether any plan is this allocator's own. */
   proposed = false;
   readonly #workspace: Workspace;
   readonly #reservation: Reservation | null;
+  /** The victims of the plans so far. */
   readonly #taken = new Set<Container>();
+  /** How many plans each request has got so far. */
   readonly #planned = new Map<LiveRequest, number>();
   /** Sizes for which no victims were found, by all else that the search depends on. Larger ones would find none either. */
   readonly #futile = new Map<string, Amounts[]>();
   #nodes: Node[] = [];
-  /** Where the last search ended. What its victims left over is there. */
+  /** The node that the last search chose. The next starts there, to use any room that its victims leave over. */
   #cursor = 0;
   #searches = 0;
 
@@ -49,23 +59,22 @@ export class Preemptor {
     this.#workspace = workspace;
   }
 
-  /** Like a pass, it plans for every allocator's units in the line's order, and proposes its own. */
+  /** Like a pass, it plans for every allocator's units in the fair order, and proposes its own. */
   run(draft: ProposalDraft): "needless" | "futile" | "planned" {
     const { state, demand } = this.#workspace;
     const lends = (queue: Queue): boolean =>
-      queue.children.length === 0 && queue.preemptible && useOfGuarantee(queue) > 1;
+      queue.children.length === 0 && queue.preemptible && useOfGuarantee(state, queue) > 1;
     if (![...state.queues.values()].some(lends)) return "needless";
-    const units = [...demand.backlog.lanes]
+    const units = [...demand.backlog.buckets]
       .flatMap(({ units }) => [...units])
-      .filter(({ application }) => useOfGuarantee(application.queue) < 1);
+      .filter(({ application }) => useOfGuarantee(state, application.queue) < 1);
     this.#nodes = [...state.nodes.values()];
-    afterPreemptions(state, (applied) => {
-      const line = new Line(state, units);
-      for (let unit = line.first; unit !== undefined && !draft.full; unit = line.first) {
+    withPreemptionsDone(state, (trial) => {
+      const order = new FairOrder(state, units);
+      for (let unit = order.first; unit !== undefined && !draft.full; unit = order.first) {
         const plan = this.#planUnit(unit);
         if (plan !== null) {
-          applyPlan(plan, 1);
-          applied.push(plan);
+          tryPlan(trial, plan);
           for (const victim of plan.victims) this.#taken.add(victim);
           if (this.#workspace.owns(unit)) {
             draft.preempt(
@@ -75,43 +84,40 @@ export class Preemptor {
             this.proposed = true;
           }
         }
-        if (plan === null) line.delete(unit);
-        else for (const { request } of [...plan.spots.slice(0, 1), ...plan.victims]) line.touch(request.application);
+        if (plan === null) order.delete(unit);
+        else for (const { request } of [...plan.spots.slice(0, 1), ...plan.victims]) order.touch(request.application);
       }
     });
     return this.#planned.size > 0 ? "planned" : "futile";
   }
 
+  /** For one more container of the unit, or for its whole gang. */
   #planUnit(unit: Unit): Plan | null {
+    const { state } = this.#workspace;
     const covered = (request: LiveRequest): number => request.preemptions.length + (this.#planned.get(request) ?? 0);
     const uncovered = (member: Member): boolean =>
       wanted(member) > 0 && member.request.open - member.pending > covered(member.request);
     const { gang } = unit.request;
     const request = gang ? unit.request : unit.members.find(uncovered)?.request;
     if (request === undefined || (gang !== null && covered(request) > 0)) return null;
-    const { queue, avoided } = request.application;
+    const { queue } = request.application;
     const size = gang ? sizeOfGang(gang.requests) : request.size;
-    const plain =
-      !gang &&
-      !request.spread &&
-      !request.spec.prefer &&
-      request.rules.length + request.counters.length + avoided.size === 0;
-    const kind = JSON.stringify([queue.path, limitedUser(request.application), request.spec.where]);
+    const interchangeable = gang === null && classOf(request).interchangeable;
+    const kind = JSON.stringify([queue.path, limitKeyOf(request), nodeFilterOf(request).key]);
     const futile = this.#futile.get(kind) ?? [];
-    if (plain && futile.some((smaller) => lacking(size, empty, smaller) === null)) return null;
-    if (!hasRoomWithin(queue, size)) return null;
+    if (interchangeable && futile.some((smaller) => lacking(size, empty, smaller) === null)) return null;
+    if (!hasRoomWithin(state, queue, size)) return null;
 
     const containers = gang
       ? unit.members.flatMap((member) => new Array<LiveRequest>(member.request.open).fill(member.request))
       : [request];
     const plan = this.#plan(containers, size);
-    if (plan === null && plain) this.#futile.set(kind, [...futile, size]);
+    if (plan === null && interchangeable) this.#futile.set(kind, [...futile, size]);
     // With nothing to wait for, what blocks the unit is not something that preemption can mend.
     const waitsForVictims =
       plan?.victims.length ||
       plan?.spots.some(({ node }) => this.#isBeingFreed(node) || this.#isReservedBesideLent(node, request));
-    if (plan === null || !waitsForVictims || checkPreemption(this.#workspace.state, request, plan) !== null)
-      return null;
+    if (plan === null || !waitsForVictims || checkPreemption(state, request, plan) !== null) return null;
     addTo(this.#planned, request, 1);
     return plan;
   }
@@ -121,44 +127,55 @@ export class Preemptor {
    * the request, it is given the reserved free room instead, and nobody loses work.
    */
   #isReservedBesideLent(node: Node, request: LiveRequest): boolean {
+    const { state } = this.#workspace;
     if (!this.#reservation?.spots.has(node) || this.#reservation.request === request) return false;
     return node.containers
       .toArray()
-      .some((container) => mayBeVictim(container, request) && useOfGuarantee(container.request.application.queue) > 1);
+      .some(
+        (container) =>
+          mayBeVictim(container, request) && useOfGuarantee(state, container.request.application.queue) > 1,
+      );
   }
 
   #isBeingFreed(node: Node): boolean {
     return node.containers.toArray().some((container) => container.warning !== null || this.#taken.has(container));
   }
 
-  /** A spot for each of the containers, or null. It leaves the state as it found it. */
+  /** A spot for each of the containers, or null. */
   #plan(containers: readonly LiveRequest[], size: Amounts): { spots: Spot[]; victims: Container[] } | null {
+    const { state } = this.#workspace;
     const claimant = (containers[0] as LiveRequest).application.queue;
     const lenders = new Set(
-      [...this.#workspace.state.queues.values()].filter(
+      [...state.queues.values()].filter(
         (lender) =>
-          useOfGuarantee(lender) > 1 && apartFrom(claimant, lender).every((queue) => hasRoomWithin(queue, size)),
+          useOfGuarantee(state, lender) > 1 &&
+          apartFrom(claimant, lender).every((queue) => hasRoomWithin(state, queue, size)),
       ),
     );
     const plan = { spots: [] as Spot[], victims: [] as Container[] };
-    for (const request of containers) {
-      const found = this.#cheapest(request, lenders);
-      if (found === null) break;
-      applyPlan({ spots: [], victims: found.victims }, 1);
-      const spot = { request, node: found.node, gpus: chooseDevices(found.node.devices, request.size.gpuMilli) ?? [] };
-      occupy(spot, false, 1);
-      plan.spots.push(spot);
-      plan.victims.push(...found.victims);
-      for (const victim of found.victims) this.#taken.add(victim);
-    }
-    applyPlan(plan, -1);
+    withTrial(state, (trial) => {
+      for (const request of containers) {
+        const found = this.#cheapest(request, lenders);
+        if (found === null) break;
+        for (const victim of found.victims) trial.evict(victim);
+        const spot = {
+          request,
+          node: found.node,
+          gpus: chooseDevices(found.node.devices, request.size.gpuMilli) ?? [],
+        };
+        trial.place(spot);
+        plan.spots.push(spot);
+        plan.victims.push(...found.victims);
+        for (const victim of found.victims) this.#taken.add(victim);
+      }
+    });
     for (const victim of plan.victims) this.#taken.delete(victim);
     return plan.spots.length === containers.length ? plan : null;
   }
 
   #cheapest(request: LiveRequest, lenders: ReadonlySet<Queue>): { node: Node; victims: Container[] } | null {
     const { state, clockMs, settings } = this.#workspace;
-    const reach = reachOf(state, request, clockMs, settings.localityDelayMs);
+    const locality = allowedLocality(state, request, clockMs, settings.localityDelayMs);
     const start = this.#cursor;
     const compared = this.#searches++ < carefulSearches ? nodesCompared : nodesComparedInBulk;
     const mayTake = this.#victimTest(request, lenders);
@@ -167,7 +184,7 @@ export class Preemptor {
       const index = (start + i) % this.#nodes.length;
       const node = this.#nodes[index] as Node;
       const victims =
-        reaches(reach, node) && suitable(state, request, node) === null
+        allowsNode(locality, node) && checkSuitable(state, request, node) === null
           ? this.#victimsOn(node, request, mayTake)
           : null;
       if (victims === null) continue;
@@ -183,15 +200,18 @@ export class Preemptor {
 
   /** Whether a container could be taken if it were the only victim. Near their guarantees, lenders can spare few. */
   #victimTest(claimant: LiveRequest, lenders: ReadonlySet<Queue>): (container: Container) => boolean {
+    const { state } = this.#workspace;
     const spare = new Map<LiveRequest, boolean>();
     return (container: Container): boolean => {
       const { request } = container;
       const { queue } = request.application;
       if (!lenders.has(queue) || !mayBeVictim(container, claimant) || this.#taken.has(container)) return false;
       if (!spare.has(request)) {
-        occupy(container, false, -1);
-        spare.set(request, keepsGuarantee(queue, claimant.application.queue));
-        occupy(container, false, 1);
+        const canSpare = withTrial(state, (trial) => {
+          trial.evict(container);
+          return keepsGuarantee(state, queue, claimant.application.queue);
+        });
+        spare.set(request, canSpare);
       }
       return spare.get(request) === true;
     };
@@ -222,40 +242,40 @@ export class Preemptor {
     return victims.reduce((sum, { request }) => sum + dominantShare(request.size, this.#workspace.state.total), 0);
   }
 
-  /** Takes until there is room, then spares those that were not needed. It leaves the state as it found it. */
+  /** Takes until there is room, then spares those that were not needed. */
   #takeInOrder(candidates: readonly Container[], node: Node, request: LiveRequest): Container[] | null {
     const { state } = this.#workspace;
-    const fits = (): boolean => checkNode(state, request, node, node, null) === null && checkLimits(request) === null;
-    const remove = (victims: readonly Container[], times: 1 | -1): void => applyPlan({ spots: [], victims }, times);
-    let groups: Container[][] = [];
-    for (const candidate of candidates) {
-      if (fits()) break;
-      const short = lackingOn(node, node, request.size, null);
-      if (short !== null && amountOf(candidate.request.size, short) === 0) continue;
-      if (groups.some((group) => group.includes(candidate))) continue;
-      const group = takenTogether(candidate);
-      remove(group, 1);
-      if (keepsGuarantee(candidate.request.application.queue, request.application.queue)) groups.push(group);
-      else remove(group, -1);
-    }
-    const enough = fits();
-    if (enough) {
-      groups = groups.reverse().filter((group) => {
-        remove(group, -1);
+    const fits = (): boolean => (checkNode(state, request, node, node, null) ?? checkLimits(state, request)) === null;
+    return withTrial(state, (trial) => {
+      const evict = (group: readonly Container[]): void => tryPlan(trial, { spots: [], victims: group });
+      const spare = (group: readonly Container[]): void => tryPlan(trial, { spots: group, victims: [] });
+      const groups: Container[][] = [];
+      for (const candidate of candidates) {
+        if (fits()) break;
+        const short = lackingOn(node, node, request.size, null);
+        if (short !== null && amountOf(candidate.request.size, short) === 0) continue;
+        if (groups.some((group) => group.includes(candidate))) continue;
+        const group = takenTogether(candidate);
+        evict(group);
+        if (keepsGuarantee(state, candidate.request.application.queue, request.application.queue)) groups.push(group);
+        else spare(group);
+      }
+      if (!fits()) return null;
+      const needed = groups.reverse().filter((group) => {
+        spare(group);
         if (fits()) return false;
-        remove(group, 1);
+        evict(group);
         return true;
       });
-    }
-    remove(groups.flat(), -1);
-    return enough ? groups.flat() : null;
+      return needed.flat();
+    });
   }
 }
 
-function hasRoomWithin(queue: Queue, size: Amounts): boolean {
+function hasRoomWithin(state: State, queue: Queue, size: Amounts): boolean {
   const used = copyOf(queue.used);
   add(used, size, 1);
-  return dominantShare(used, queue.guarantee) <= 1 + tolerance;
+  return dominantShare(used, sharesOf(state, queue).guarantee) <= 1 + tolerance;
 }
 
 /** The lowest priority first, then the newest, which has done the least work. */

@@ -1,14 +1,22 @@
+/**
+ * Keeps room for the first unit in the fair order that does not fit, so that smaller requests cannot pass it for ever.
+ * Others may backfill that room if their time limit ends them before it could start. There is one reservation in the
+ * cluster, and each allocator works it out for itself in every pass.
+ */
+
 import { add, lacking, milliPerDevice, nothing } from "../../core/amounts.js";
 import { Heap } from "../../core/heap.js";
 import { sizeOfGang } from "../../core/placement/explain.js";
-import { checkNode, checkQueueLimits, keepsConstraints, suitable } from "../../core/placement/fit.js";
+import { checkNeighbours, checkNode, checkSuitable } from "../../core/placement/fit.js";
 import { reservationOf, takenFrom } from "../../core/placement/held-room.js";
+import { checkQueueLimits } from "../../core/placement/rules/queue-limits.js";
+import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { gangOf, type LiveRequest, type Node, type Reservation, type Spot, timeLimitDueMs } from "../../core/state.js";
 import { chooseDevices, deviceCount, useDevices } from "../../core/usage/devices.js";
-import { occupy } from "../../core/usage/usage.js";
+import { type Trial, withTrial } from "../../core/usage/trial.js";
 import { type Unit, wanted } from "../demand/units.js";
-import { reaches, reachOf } from "../node-index/locality-levels.js";
-import { Finder } from "../node-index/node-search.js";
+import { allowedLocality, allowsNode } from "../node-index/locality-levels.js";
+import { NodeSearch } from "../node-index/node-search.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import { spread } from "../strategies/strategies.js";
 import type { Workspace } from "../workspace.js";
@@ -18,7 +26,7 @@ const nodesCompared = 64;
 /** In a busy cluster the first in line changes with every grant. Only a reservation that lasts is logged. */
 const logAfterMs = 1_000;
 
-interface Held {
+interface Kept {
   readonly unit: Unit;
   readonly reservation: Reservation;
   readonly nodesVersion: number;
@@ -30,12 +38,10 @@ interface Held {
   proposed: boolean;
 }
 
-/** Keeps room for the first in line that does not fit. Each allocator works it out for itself in every pass. */
 export class Reserver {
   readonly #workspace: Workspace;
-  #held: Held | null = null;
-  /** Whether this pass has come past the holder, so that the rest are behind it. */
-  #passed = false;
+  #held: Kept | null = null;
+  /** When the reserved room will be free. It is worked out at most once in a pass. */
   #startMs: number | null = null;
   /** The logged reservation that this allocator has last asked to give up. */
   #givenUp: Reservation | null = null;
@@ -53,26 +59,21 @@ export class Reserver {
     return held !== null && !held.proposed ? held.sinceMs + logAfterMs : Infinity;
   }
 
-  begin(): void {
-    this.#passed = false;
+  beginPass(): void {
     this.#startMs = null;
   }
 
-  end(): void {
-    if (!this.#passed) this.#held = null;
+  /** A whole pass has found nobody to keep room for. */
+  drop(): void {
+    this.#held = null;
   }
 
-  /** The line has come to a unit that cannot be placed. Returns whether the reservation is settled for this pass. */
-  consider(unit: Unit): boolean {
-    this.#passed ||= this.#reserveFor(unit);
-    return this.#passed;
-  }
-
-  #reserveFor(unit: Unit): boolean {
+  /** Keeps or plans a reservation for a unit that cannot be placed. Returns false if it can have none, or needs none. */
+  reserveFor(unit: Unit): boolean {
     const { state, nowMs } = this.#workspace;
     const { nodesVersion } = state;
     const request = (unit.request.gang ? unit : unit.members.find((member) => wanted(member) > 0))?.request;
-    if (request === undefined || unit.hopelessAt === nodesVersion) return false;
+    if (request === undefined || unit.unfitAtNodesVersion === nodesVersion) return false;
     if (request.preemptions.length >= (request.gang ? 1 : request.open) || this.#waitsOnlyForLimit(request))
       return false;
     const held = this.#held;
@@ -80,7 +81,7 @@ export class Reserver {
     const granted = request.nextIndex;
     const same = held?.unit === unit && held.nodesVersion === nodesVersion && held.granted === granted;
     const ended = held?.fromLog && state.reservation === null;
-    // Its owner would be logging it by now. It may have come to another answer, which a new plan finds too.
+    // The owning allocator should have logged this reservation by now. It has not, so compute it again.
     const overdue = nowMs >= this.logDueMs && !this.#workspace.owns(unit);
     const known = [logged, same && !ended && !overdue ? held.reservation : null];
     const reservation = known.find((kept) => kept !== null && this.#stillServes(kept)) ?? this.#plan(unit, request);
@@ -92,9 +93,9 @@ export class Reserver {
     return true;
   }
 
-  /** The reservation, if the request is behind it in line and would not end before it could start. */
+  /** The reservation, for a request that comes after its holder. Null if the request may backfill it. */
   readonly binding = (request: LiveRequest): Reservation | null => {
-    if (!this.#passed || this.#held === null) return null;
+    if (this.#held === null) return null;
     const { reservation } = this.#held;
     const { timeLimitMs } = request.spec;
     if (timeLimitMs === null) return reservation;
@@ -102,7 +103,7 @@ export class Reserver {
     return this.#workspace.clockMs + timeLimitMs <= this.#startMs ? null : reservation;
   };
 
-  /** Brings the log's reservation in line with this one, as far as it concerns this allocator's own units. */
+  /** Makes the log's reservation agree with this one, as far as it concerns this allocator's own units. */
   propose(draft: ProposalDraft): void {
     const { state, demand, nowMs } = this.#workspace;
     if (this.#held !== null && !demand.has(this.#held.unit)) this.#held = null;
@@ -121,13 +122,13 @@ export class Reserver {
 
   /** A request that fits the free room needs none kept for it. */
   #waitsOnlyForLimit(request: LiveRequest): boolean {
+    const { state } = this.#workspace;
     if (request.gang !== null) {
-      const { state } = this.#workspace;
       const size = sizeOfGang(gangOf(request));
-      return checkQueueLimits(request, size) !== null && lacking(state.total, state.root.used, size) === null;
+      return checkQueueLimits(state, request, size) !== null && lacking(state.total, state.root.used, size) === null;
     }
-    if (checkQueueLimits(request, request.size) === null) return false;
-    return new Finder(this.#workspace, request, { shared: true, reservationFor: () => null }).best() !== null;
+    if (checkQueueLimits(state, request, request.size) === null) return false;
+    return new NodeSearch(this.#workspace, request, { shared: true, reservationFor: () => null }).best() !== null;
   }
 
   /** A constraint, or its master, can have come to rule out a node since it was reserved. */
@@ -142,31 +143,31 @@ export class Reserver {
 
   #stillSuits({ spots }: Reservation): boolean {
     const { state } = this.#workspace;
-    return [...spots.values()].flat().every(({ request, node }) => suitable(state, request, node) === null);
+    return [...spots.values()].flat().every(({ request, node }) => checkSuitable(state, request, node) === null);
   }
 
   #plan(unit: Unit, request: LiveRequest): Reservation | null {
     const requests = request.gang ? unit.members.map((member) => member.request) : [request];
     const size = request.gang ? sizeOfGang(requests) : request.size;
+    const { state } = this.#workspace;
     const spots: Spot[] = [];
     const byNode = new Map<Node, Spot[]>();
     const fits =
-      checkQueueLimits(request, size, true) === null &&
-      requests.every((member) => this.#planRequest(member, member.gang ? member.spec.count : 1, spots, byNode));
-    for (const spot of spots) occupy(spot, false, -1);
+      checkQueueLimits(state, request, size, true) === null &&
+      withTrial(state, (trial) =>
+        requests.every((member) =>
+          this.#planRequest(trial, member, member.gang ? member.spec.count : 1, spots, byNode),
+        ),
+      );
     if (fits) return reservationOf(request, spots);
-    // Constraints and preferences change with time. Sizes change only with the nodes.
-    if (
-      requests.every(({ rules, counters, spec }) => rules.length + counters.length === 0 && !spec.prefer) &&
-      request.occupied === 0
-    ) {
-      unit.hopelessAt = this.#workspace.state.nodesVersion;
+    if (request.occupied === 0 && requests.every((member) => classOf(member).unfitUntilNodesChange)) {
+      unit.unfitAtNodesVersion = state.nodesVersion;
     }
     return null;
   }
 
-  /** Each spot stays occupied, past its node's capacity, so that constraints count it. The caller undoes that. */
-  #planRequest(request: LiveRequest, count: number, spots: Spot[], byNode: Map<Node, Spot[]>): boolean {
+  /** Each spot is placed in the trial, past its node's capacity, so that constraints count it. */
+  #planRequest(trial: Trial, request: LiveRequest, count: number, spots: Spot[], byNode: Map<Node, Spot[]>): boolean {
     const { state } = this.#workspace;
     type Option = { readonly spot: Spot; readonly dueMs: number; readonly score: number; position: number };
     const options = new Heap<Option>((a, b) => {
@@ -190,8 +191,8 @@ export class Reserver {
       if (best === undefined) return false;
       options.delete(best);
       const { spot } = best;
-      if (keepsConstraints(state, request, spot.node) !== null) continue;
-      occupy(spot, false, 1);
+      if (checkNeighbours(state, request, spot.node) !== null) continue;
+      trial.place(spot);
       spots.push(spot);
       byNode.set(spot.node, [...(byNode.get(spot.node) ?? []), spot]);
       offer(spot.node);
@@ -201,12 +202,15 @@ export class Reserver {
   }
 
   #candidates(request: LiveRequest, most: number): Node[] {
-    const { state, shapes, clockMs, settings } = this.#workspace;
-    const { size, where } = request;
-    const reach = reachOf(state, request, clockMs, settings.localityDelayMs);
+    const { state, nodeIndex, clockMs, settings } = this.#workspace;
+    const shape = { size: request.size, filter: nodeFilterOf(request), racks: null, strategy: spread, seed: 0 };
+    const locality = allowedLocality(state, request, clockMs, settings.localityDelayMs);
     const nodes: Node[] = [];
-    shapes.refresh(shapes.find({ size, where, racks: null, needs: "size", strategy: spread, seed: 0 })).walk((node) => {
-      if (reaches(reach, node) && (suitable(state, request, node) ?? keepsConstraints(state, request, node)) === null)
+    nodeIndex.refresh(nodeIndex.find({ ...shape, needs: "size" })).walk((node) => {
+      if (
+        allowsNode(locality, node) &&
+        (checkSuitable(state, request, node) ?? checkNeighbours(state, request, node)) === null
+      )
         nodes.push(node);
       return nodes.length >= most;
     });

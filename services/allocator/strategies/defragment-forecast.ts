@@ -1,3 +1,5 @@
+/** The demand that the `defragment` strategy expects, from the request sizes that have been most common. */
+
 import { milliPerDevice } from "../../core/amounts.js";
 import type { NodeExpression } from "../../core/expressions/syntax.js";
 import { parseWhere, satisfies } from "../../core/expressions/where.js";

@@ -1,9 +1,3 @@
-import { type Amounts, milliPerDevice } from "../../core/amounts.js";
-import type { Node, State } from "../../core/state.js";
-import { chooseDevices, useDevices } from "../../core/usage/devices.js";
-import { Forecast, type Mix } from "./defragment-forecast.js";
-import type { Strategy } from "./strategies.js";
-
 /**
  * Takes the node and device where the expected waste of GPUs rises least. Waste is the sum of three measures, each in
  * thousandths of a GPU:
@@ -12,6 +6,12 @@ import type { Strategy } from "./strategies.js";
  * - `starved`: what the node's free CPU and memory cannot feed. The first measure sees that only at the last request.
  * - leftovers: what will remain of each partly used device after all the requests that still fit into it.
  */
+
+import { type Amounts, milliPerDevice } from "../../core/amounts.js";
+import type { Node, State } from "../../core/state.js";
+import { chooseDevices, useDevices } from "../../core/usage/devices.js";
+import { Forecast, type Mix } from "./defragment-forecast.js";
+import type { Strategy } from "./strategies.js";
 
 const leftoverWeight = 1.5;
 /** How far a node's needs for CPU and memory stray from the average, in GPUs, when it has one GPU free. */

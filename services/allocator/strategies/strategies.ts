@@ -1,3 +1,5 @@
+/** Strategies score the nodes that fit a request. Each queue names one. */
+
 import { type Amounts, dominantShare } from "../../core/amounts.js";
 import { loadOf, type Node, type State } from "../../core/state.js";
 import { chooseDevices } from "../../core/usage/devices.js";

@@ -1,4 +1,5 @@
 import { type Amounts, add, dominantShare, nothing } from "../../core/amounts.js";
+import { sharesOf } from "../../core/queues/shares.js";
 import type { Queue } from "../../core/queues.js";
 import type { Node, State } from "../../core/state.js";
 import type { ClusterView, NodeQuery, NodeState, NodeView, Page, QueuesView, QueueView } from "../../core/views.js";
@@ -83,19 +84,20 @@ export function queuesView(state: State): QueuesView {
   };
   const from = (queue: Queue, depth: number): QueueView[] => {
     const { waiting, ...counts } = work.get(queue) ?? noWork();
+    const { guarantee, max, userMax } = sharesOf(state, queue);
     const view: QueueView = {
       path: queue.path,
       name: queue.name,
       depth,
       leaf: queue.children.length === 0,
       draining: queue.removed,
-      guarantee: amountsView(queue.guarantee),
-      max: amountsView(queue.max),
-      userMax: amountsView(queue.userMax),
+      guarantee: amountsView(guarantee),
+      max: amountsView(max),
+      userMax: amountsView(userMax),
       used: amountsView(queue.used),
       waiting: amountsView(waiting),
-      guaranteePercent: percent(queue.guarantee),
-      maxPercent: percent(queue.max),
+      guaranteePercent: percent(guarantee),
+      maxPercent: percent(max),
       usedPercent: percent(queue.used),
       ...counts,
       order: queue.order,

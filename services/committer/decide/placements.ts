@@ -1,13 +1,13 @@
 import { hashText } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
 import type { Placement, ProposalPart, RefusalReason } from "../../core/messages.generated.js";
-import { brokenBy, isSoft } from "../../core/placement/constraints.js";
-import { checkPlacement } from "../../core/placement/fit.js";
+import { isSoft } from "../../core/placement/constraints.js";
+import { brokenBy, checkPlacement } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { roomBytes } from "../../core/proposal-size.js";
 import { firstOfGang, type Gang, gangOf, type LiveRequest, none, type Spot, type State } from "../../core/state.js";
 import { addTo } from "../../core/usage/tags.js";
-import { occupy } from "../../core/usage/usage.js";
+import { type Trial, withTrial } from "../../core/usage/trial.js";
 import { type Context, clip } from "./context.js";
 import { reject } from "./rejections.js";
 
@@ -42,9 +42,9 @@ export function decidePlacements(context: Context, placements: readonly Placemen
     } else if (request === undefined || first.nodes.length > limits.gangMembers) {
       refuse(first, "PLACEMENT", request ? "MALFORMED" : "NO_DEMAND", first.nodes.length);
     } else {
-      const accepted: Accepted[] = [];
-      tryPlacement(context.state, request, first, accepted, (reason) => refuse(first, "PLACEMENT", reason, 1));
-      for (const spot of accepted) occupy(spot, request.opportunistic, -1);
+      const accepted = withTrial(context.state, (trial) =>
+        tryPlacement(context.state, trial, request, first, (reason) => refuse(first, "PLACEMENT", reason, 1)),
+      );
       for (const run of runsOf(accepted)) {
         grant(context, run, run[0].broke);
         context.draft.boundary();
@@ -75,15 +75,15 @@ export function isOneUnit(spots: readonly Spot[]): boolean {
 
 function decideGang(context: Context, gang: Gang, placements: readonly Placement[], refuse: Refuse): void {
   const { state } = context;
-  const accepted: Accepted[] = [];
   let refusal: RefusalReason | null = null;
-  for (const placement of placements) {
-    const request = findRequest(state, placement) as LiveRequest;
-    tryPlacement(state, request, placement, accepted, (reason) => {
-      refusal ??= reason;
-    });
-  }
-  for (const spot of accepted) occupy(spot, spot.request.opportunistic, -1);
+  const noteRefusal = (reason: RefusalReason): void => {
+    refusal ??= reason;
+  };
+  const accepted = withTrial(state, (trial) =>
+    placements.flatMap((placement) =>
+      tryPlacement(state, trial, findRequest(state, placement) as LiveRequest, placement, noteRefusal),
+    ),
+  );
   if (refusal !== null || !isOneUnit(accepted)) {
     for (const placement of placements) refuse(placement, "PLACEMENT", refusal ?? "MALFORMED", placement.nodes.length);
     return;
@@ -110,14 +110,15 @@ function decideGang(context: Context, gang: Gang, placements: readonly Placement
   context.draft.boundary();
 }
 
-/** Each accepted spot stays occupied, so that the next is checked with it in place. The caller undoes that. */
+/** The spots that stand. Each is placed in the trial, so that the next is checked with it there. */
 function tryPlacement(
   state: State,
+  trial: Trial,
   request: LiveRequest,
   placement: Placement,
-  accepted: Accepted[],
   refuse: (reason: RefusalReason) => void,
-): void {
+): Accepted[] {
+  const accepted: Accepted[] = [];
   const reservation = placement.overtakes ? null : state.reservation;
   const soft = isSoft(request);
   const judge = (name: string, i: number): RefusalReason | null => {
@@ -136,15 +137,15 @@ function tryPlacement(
     };
     const misfit = checkPlacement(state, spot, takenFrom(node, request, reservation));
     if (misfit !== null) return misfit.reason;
-    occupy(spot, request.opportunistic, 1);
+    trial.place(spot, request.opportunistic);
     accepted.push(spot);
     return null;
   };
-  const full = accepted.length + request.open;
   placement.nodes.forEach((name, i) => {
-    const reason = accepted.length === full ? "NO_DEMAND" : judge(name, i);
+    const reason = accepted.length === request.open ? "NO_DEMAND" : judge(name, i);
     if (reason !== null) refuse(reason);
   });
+  return accepted;
 }
 
 /** Neighbours that broke the same share one event. */

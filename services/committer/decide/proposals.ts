@@ -9,11 +9,10 @@ import type {
   RefusalReason,
   Rejection,
 } from "../../core/messages.generated.js";
-import { checkPromotion, suitable } from "../../core/placement/fit.js";
+import { checkPromotion, checkSuitable } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
-import { afterPreemptions, applyPlan, checkPreemption, type Plan } from "../../core/placement/preemption.js";
+import { checkPreemption, type Plan, tryPlan, withPreemptionsDone } from "../../core/placement/preemption.js";
 import { roomBytes, victimsBytes } from "../../core/proposal-size.js";
-import { refreshShares } from "../../core/queues/shares.js";
 import { firstOfGang, type LiveRequest, type Spot, type State } from "../../core/state.js";
 import { addTo } from "../../core/usage/tags.js";
 import { idProblem } from "../../core/validation/index.js";
@@ -45,7 +44,6 @@ export function decideProposal(context: Context, proposal: Proposal): void {
   };
   // Asked first, because the proposal's own grants count as freeing the room that was held for them.
   const roomFreed = state.roomFreedRevision > proposal.revision;
-  refreshShares(state);
   decidePlacements(context, proposal.placements, refuse);
   for (const promotion of proposal.promotions) decidePromotion(context, promotion, refuse);
   if (proposal.preemptions.length > 0) decidePreemptions(context, proposal.preemptions, refuse);
@@ -77,7 +75,7 @@ function decidePromotion(context: Context, { container: id, gpus }: Promotion, r
 
 function decidePreemptions(context: Context, preemptions: readonly Preemption[], refuse: Refuse): void {
   const { state, settings } = context;
-  const accepted = afterPreemptions(state, (applied) => {
+  const accepted = withPreemptionsDone(state, (trial) => {
     const taken = new Set<number>();
     const added = new Map<LiveRequest, number>();
     const judge = ({ room, victims: ids }: Preemption): RefusalReason | null => {
@@ -91,8 +89,7 @@ function decidePreemptions(context: Context, preemptions: readonly Preemption[],
       const plan: Plan = { spots, victims };
       const misfit = checkPreemption(state, request, plan);
       if (misfit !== null) return misfit.reason;
-      applyPlan(plan, 1);
-      applied.push(plan);
+      tryPlan(trial, plan);
       addTo(added, request, 1);
       for (const id of ids) taken.add(id);
       return null;
@@ -119,7 +116,7 @@ function decideReservation(context: Context, room: readonly Placement[], refuse:
   }
   context.draft.makeRoom(roomBytes(room));
   const spots = unitOf(state, room);
-  const misfit = spots?.map(({ request, node }) => suitable(state, request, node)).find((found) => found !== null);
+  const misfit = spots?.map(({ request, node }) => checkSuitable(state, request, node)).find((found) => found !== null);
   if (spots === null || misfit) refuse(room[0], "RESERVATION", misfit?.reason ?? "NO_DEMAND", 1);
   else context.emit({ type: "RoomReserved", room });
   context.draft.boundary();

@@ -3,7 +3,6 @@ import { whoFor } from "../../core/evolve/preemptions.js";
 import { Agenda } from "../../core/heap.js";
 import { limits } from "../../core/limits.js";
 import { needlessPreemptions } from "../../core/placement/preemption.js";
-import { refreshShares } from "../../core/queues/shares.js";
 import {
   type Application,
   type Container,
@@ -125,7 +124,6 @@ export class Timers {
 
   #withdrawNeedless(): void {
     const { state, draft, emit } = this.#context;
-    refreshShares(state);
     for (const { id } of needlessPreemptions(state)) {
       draft.boundary();
       emit({ type: "PreemptionLapsed", preemption: id });

@@ -10,5 +10,5 @@ export function setCounted(state: State, node: Node, counted: boolean): void {
   if (node.counted === counted) return;
   node.counted = counted;
   add(state.total, node.capacity, counted ? 1 : -1);
-  state.sharesStale = true;
+  state.shares = null;
 }

@@ -11,7 +11,7 @@ import type {
 } from "../messages.generated.js";
 import { executionOrder, startOrder, stopOrder } from "../orders.js";
 import { type Container, type LiveRequest, type Node, none, type State } from "../state.js";
-import { occupyContainer } from "../usage/usage.js";
+import { countContainer, countStart, uncountContainer } from "../usage/usage.js";
 import { recount } from "./cluster-size.js";
 import { notify } from "./notices.js";
 import { forgetVictim, takeHeldRoom } from "./preemptions.js";
@@ -57,7 +57,7 @@ export function indexContainer(state: State, container: Container): void {
   request.containers.add(container);
   node.containers.add(container);
   request.application.live++;
-  count(container, 1);
+  countContainer(container);
 }
 
 export function grantContainers(state: State, event: ContainersGranted, effects: Effects): void {
@@ -107,7 +107,7 @@ export function launchContainer(container: Container, launch: Launch, effects: E
 export function startContainer(state: State, event: ContainerStarted, effects: Effects): void {
   const container = containerOf(state, event.container);
   if (container.opportunistic) {
-    container.node.queued--;
+    countStart(container);
     container.gpus = event.gpus;
   }
   container.startedAtMs = state.timeMs;
@@ -135,10 +135,10 @@ export function setExecution(
       forgetVictim(state, container, effects);
       state.roomFreedRevision = state.revision;
     }
-    count(container, -1);
+    uncountContainer(container);
     container.opportunistic = opportunistic;
     container.gpus = gpus;
-    count(container, 1);
+    countContainer(container);
     if (container.launch !== null) {
       container.executionOrder = ++container.node.lastOrder;
       effects.order?.(container.node, executionOrder(container));
@@ -174,7 +174,7 @@ export function stopContainer(
 export function endContainer(state: State, container: Container, ending: Ending, effects: Effects): void {
   const { id, request, node, index } = container;
   const { reason, exitCode, message } = ending;
-  count(container, -1);
+  uncountContainer(container);
   state.containers.delete(container);
   request.containers.delete(container);
   node.containers.delete(container);
@@ -191,9 +191,4 @@ export function endContainer(state: State, container: Container, ending: Ending,
   effects.ended?.(container, ending);
   if (request.retried) endRun(state, container, ending, effects);
   else noteIfIdle(request, effects);
-}
-
-function count(container: Container, times: 1 | -1): void {
-  occupyContainer(container, times);
-  if (container.opportunistic) container.request.application.liveOpportunistic += times;
 }

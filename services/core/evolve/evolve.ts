@@ -2,7 +2,6 @@ import type { Effects } from "../effects.js";
 import { assert, present } from "../errors.js";
 import type { Batch, Event, InputOffset } from "../messages.generated.js";
 import { reservationOf } from "../placement/held-room.js";
-import { refreshShares } from "../queues/shares.js";
 import { applyQueues } from "../queues.js";
 import type { State } from "../state.js";
 import {
@@ -45,7 +44,6 @@ export function endBatch(state: State, offsets: readonly InputOffset[], hash: Ui
   assert(state.withdrawn.size === 0, "a batch settles the victims of the preemptions that it withdraws");
   for (const { topic, partition, next } of offsets) state.offsets.set(`${topic}/${partition}`, next);
   state.hash = hash;
-  refreshShares(state);
 }
 
 /**
@@ -53,6 +51,7 @@ export function endBatch(state: State, offsets: readonly InputOffset[], hash: Ui
  * policy and reads no limit: what could be decided otherwise is decided by the committer, and written in an event.
  */
 export function evolve(state: State, event: Event, effects: Effects): void {
+  assert(state.openTrials === 0, "no event is applied during a trial");
   switch (event.type) {
     case "EpochStarted":
       state.bus = event.bus ?? state.bus;
@@ -74,7 +73,7 @@ export function evolve(state: State, event: Event, effects: Effects): void {
     }
     case "QueuesApplied":
       applyQueues(state.queues, event.queues);
-      state.sharesStale = true;
+      state.shares = null;
       state.nodesVersion++;
       state.roomFreedRevision = state.revision;
       break;

@@ -4,8 +4,7 @@ import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
 import type { NodeChanged, NodeJoined } from "../messages.generated.js";
 import { type Drain, type Node, none, type Rack, type State } from "../state.js";
-import { deviceCount } from "../usage/devices.js";
-import { occupyContainer } from "../usage/usage.js";
+import { recountNode, resetDevices } from "../usage/usage.js";
 import { recount, setCounted } from "./cluster-size.js";
 import { endContainer } from "./containers.js";
 import { dropPreemption } from "./preemptions.js";
@@ -17,7 +16,8 @@ export function nodeOf(state: State, name: string): Node {
 /** A node that comes back keeps its drain. */
 export function joinNode(state: State, event: NodeJoined): Node {
   const { node: name, incarnation, spec, version, orderFormat } = event;
-  const node: Node = state.nodes.get(name) ?? {
+  const known = state.nodes.get(name);
+  const node: Node = known ?? {
     name,
     ordinal: state.nextOrdinal++,
     incarnation,
@@ -34,6 +34,7 @@ export function joinNode(state: State, event: NodeJoined): Node {
     containers: new NodeContainers(),
     guards: null,
     preemptions: none,
+    heldRoom: null,
     lostSinceMs: null,
     drain: null,
     counted: false,
@@ -45,14 +46,18 @@ export function joinNode(state: State, event: NodeJoined): Node {
   node.lostSinceMs = null;
   node.lastOrder = 0;
   node.settledReports = 0;
-  describeNode(state, node, event, {});
+  if (known === undefined) applyDescription(state, node, event);
+  else describeNode(state, node, event, {});
   return node;
 }
 
 export function describeNode(state: State, node: Node, event: NodeJoined | NodeChanged, effects: Effects): void {
-  const { spec } = event;
   dropHeldRoom(state, node, effects);
-  for (const container of node.containers) occupyContainer(container, -1);
+  recountNode(state, node, () => applyDescription(state, node, event));
+}
+
+function applyDescription(state: State, node: Node, event: NodeJoined | NodeChanged): void {
+  const { spec } = event;
   setCounted(state, node, false);
   if (node.rack.name !== spec.rack) leaveRack(state, node);
   node.spec = spec;
@@ -64,8 +69,7 @@ export function describeNode(state: State, node: Node, event: NodeJoined | NodeC
     .set("node", node.name)
     .set("rack", spec.rack);
   node.capacity = amountsOf(spec.capacity);
-  node.devices = new Array<number>(deviceCount(spec.capacity.gpuMilli)).fill(0);
-  for (const container of node.containers) occupyContainer(container, 1);
+  resetDevices(node);
   changed(state, node);
 }
 

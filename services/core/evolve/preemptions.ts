@@ -1,13 +1,13 @@
 import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
 import type { Placement, PreemptionWarned, VictimsSettled } from "../messages.generated.js";
-import { nameOf } from "../placement/fit.js";
 import {
   type Application,
   type Container,
   firstOfGang,
   type LiveRequest,
   type Node,
+  nameOf,
   none,
   type Preemption,
   type Spot,
@@ -114,7 +114,7 @@ export function settleVictims(state: State, { handovers }: VictimsSettled, effec
 
 function noteChange(preemption: Preemption, effects: Effects): void {
   for (const node of nodesOf(preemption)) {
-    node.preemptions = node.preemptions.length === 0 ? none : [...node.preemptions];
+    node.heldRoom = null;
     effects.held?.(node);
   }
   effects.demand?.(preemption.request);

@@ -5,9 +5,10 @@ import { assert, present } from "../errors.js";
 import { parseConstraint } from "../expressions/constraint.js";
 import { parseWhere } from "../expressions/where.js";
 import type { Request, RequestAdjusted, RequestRejected, RequestsForgotten } from "../messages.generated.js";
+import { ruleSetOf } from "../placement/scheduling-class.js";
 import { countDemand } from "../popularity.js";
 import { type Application, firstOfGang, type Gang, type LiveRequest, none, type State } from "../state.js";
-import { bindRules, indexTags, unbindRules, unindexTags } from "../usage/tags.js";
+import { bindConstraint, indexTags, unbindConstraint, unindexTags } from "../usage/tags.js";
 import { notify } from "./notices.js";
 import { trimPreemptions } from "./preemptions.js";
 
@@ -37,7 +38,8 @@ export function createRequest(
     size: amountsOf(spec.size),
     opportunistic: spec.execution === "OPPORTUNISTIC",
     where: spec.where === null ? null : parseWhere(spec.where),
-    rules: spec.constraint === null ? none : bindRules(state, application, parseConstraint(spec.constraint)),
+    ruleSet: ruleSetOf(spec),
+    constraints: spec.constraint === null ? none : bindConstraint(state, application, parseConstraint(spec.constraint)),
     gang: null,
     retried: application.timeoutMs === null && application.attempt === 1,
     acceptedMs: state.clockMs,
@@ -55,9 +57,8 @@ export function createRequest(
     staleRejections: 0,
     preemptions: none,
     occupied: 0,
-    spread: spec.maxPerNode === null && spec.maxPerRack === null ? null : { nodes: new Map(), racks: new Map() },
+    byPlace: spec.maxPerNode === null && spec.maxPerRack === null ? null : { nodes: new Map(), racks: new Map() },
     counters: none,
-    tentative: null,
   };
 }
 
@@ -150,5 +151,5 @@ export function forgetRequests(state: State, { application, requests }: Requests
 
 export function unindexRequest(state: State, request: LiveRequest): void {
   unindexTags(state, request);
-  if (request.rules.length > 0) unbindRules(state, request.application, request.rules);
+  if (request.constraints.length > 0) unbindConstraint(state, request.application, request.constraints);
 }

@@ -1,31 +1,17 @@
+/** Evaluates constraints against the tag counters: a request's own, and those of the containers that already run. */
+
 import { satisfies } from "../expressions/where.js";
 import type { LiveRequest, Node } from "../state.js";
-import { type BoundTarget, countersRead, type Range, type Rule, type TagCounter } from "../usage/tags.js";
+import { type BoundConstraint, type BoundTarget, countersRead, type Range, type TagCounter } from "../usage/tags.js";
 
 /** Whether the request's constraint, `maxPerNode` and `maxPerRack` may be broken. */
 export function isSoft(request: LiveRequest): boolean {
   return request.spec.algorithm === "soft";
 }
 
-/** Whether one more container of the request would keep this rule of its own on the node. */
-export function keepsRule(rule: Rule, request: LiveRequest, node: Node): boolean {
-  return holds(rule, { request, node, counted: false, newcomer: null });
-}
-
-/** What one more container on the node would break of the request's own settings, as the user wrote them. */
-export function brokenBy(request: LiveRequest, node: Node): string[] {
-  const broken = request.rules.filter((rule) => !keepsRule(rule, request, node)).map((rule) => rule.text);
-  if (atMaxPerNode(request, node)) broken.push(`maxPerNode: ${request.spec.maxPerNode}`);
-  if (atMaxPerRack(request, node)) broken.push(`maxPerRack: ${request.spec.maxPerRack}`);
-  return broken;
-}
-
-export function atMaxPerNode({ spec, spread }: LiveRequest, node: Node): boolean {
-  return spec.maxPerNode !== null && (spread?.nodes.get(node) ?? 0) >= spec.maxPerNode;
-}
-
-export function atMaxPerRack({ spec, spread }: LiveRequest, node: Node): boolean {
-  return spec.maxPerRack !== null && (spread?.racks.get(node.rack) ?? 0) >= spec.maxPerRack;
+/** Whether one more container of the request would keep this part of its constraint on the node. */
+export function keepsConstraint(part: BoundConstraint, request: LiveRequest, node: Node): boolean {
+  return holds(part, { request, node, counted: false, newcomer: null });
 }
 
 /** A request with a running container whose hard constraint this placement would turn from true to false. */
@@ -33,13 +19,13 @@ export function disturbedBy(request: LiveRequest, node: Node): LiveRequest | nul
   if (request.counters.length === 0) return null;
   const newcomer = { request, node };
   const flips = (guard: LiveRequest, at: Node): boolean =>
-    !guard.rules.every((rule) => holds(rule, { request: guard, node: at, counted: true, newcomer })) &&
-    guard.rules.every((rule) => holds(rule, { request: guard, node: at, counted: true, newcomer: null }));
+    !guard.constraints.every((part) => holds(part, { request: guard, node: at, counted: true, newcomer })) &&
+    guard.constraints.every((part) => holds(part, { request: guard, node: at, counted: true, newcomer: null }));
   for (const guard of node.guards?.keys() ?? []) {
     if (request.counters.some(({ readers }) => readers.has(guard.application)) && flips(guard, node)) return guard;
   }
   for (const guard of node.rack.guards.keys()) {
-    if (!countersRead(guard.rules).some((counter) => request.counters.includes(counter))) continue;
+    if (!countersRead(guard.constraints).some((counter) => request.counters.includes(counter))) continue;
     for (const at of node.rack.nodes) if (at.guards?.has(guard) && flips(guard, at)) return guard;
   }
   return null;
@@ -61,16 +47,16 @@ interface Subject {
   readonly newcomer: { readonly request: LiveRequest; readonly node: Node } | null;
 }
 
-function holds(rule: Rule, subject: Subject): boolean {
-  switch (rule.type) {
+function holds(part: BoundConstraint, subject: Subject): boolean {
+  switch (part.type) {
     case "and":
-      return rule.operands.every((operand) => holds(operand, subject));
+      return part.operands.every((operand) => holds(operand, subject));
     case "or":
-      return rule.operands.some((operand) => holds(operand, subject));
+      return part.operands.some((operand) => holds(operand, subject));
     case "attribute":
-      return satisfies(rule.expression, subject.node.attributes);
+      return satisfies(part.expression, subject.node.attributes);
     case "range":
-      return rule.targets.every((target) => inRange(rule, target, subject));
+      return part.targets.every((target) => inRange(part, target, subject));
   }
 }
 

@@ -1,9 +1,12 @@
-import { type Amounts, add, lacking, nothing } from "../amounts.js";
-import { createRequest } from "../evolve/requests.js";
+/** Turns the rules' answers for all nodes into one sentence, for `heddle why` and for the warning at submission. */
+
+import { type Amounts, add, amountsOf, lacking, nothing } from "../amounts.js";
+import { parseWhere } from "../expressions/where.js";
 import type { Request } from "../messages.generated.js";
-import type { Application, LiveRequest, Node, State } from "../state.js";
+import type { Node, State } from "../state.js";
 import { addTo } from "../usage/tags.js";
-import { agentUnderstands, largeEnough, type Misfit, matchesWhere, preferred } from "./fit.js";
+import type { Ask, Misfit } from "./rules/rule.js";
+import { matchKeyOf, matchRulesOf } from "./scheduling-class.js";
 
 export interface Census {
   /** How many live nodes the check passed. */
@@ -37,28 +40,28 @@ export function takeCensus(state: State, check: (node: Node) => Misfit | null): 
 
 /** Why no live node could hold a container of the request even if it were empty, or null if one could. */
 export function whyNeverFits(state: State, spec: Request): string | null {
-  // These filters read neither the application nor the constraint.
-  const request = createRequest(state, {} as Application, { ...spec, constraint: null }, 0, 0);
-  const { fitting, text } = takeCensus(
-    state,
-    (node) =>
-      matchesWhere(state, request, node) ??
-      preferred(state, request, node) ??
-      agentUnderstands(state, request, node) ??
-      largeEnough(state, request, node),
+  const ask = { spec, size: amountsOf(spec.size), where: spec.where === null ? null : parseWhere(spec.where) };
+  const rules = matchRulesOf(spec);
+  const { fitting, text } = takeCensus(state, (node) =>
+    rules.reduce<Misfit | null>((misfit, rule) => misfit ?? rule.check(state, ask, node), null),
   );
   if (fitting === 0) return text;
-  const resource = spec.gang === null ? null : lacking(state.total, nothing(), sizeOfGang([request]));
+  const resource = spec.gang === null ? null : lacking(state.total, nothing(), sizeOfGang([ask]));
   return resource && `its gang needs more ${resource} than the cluster has`;
 }
 
-export function sizeOfGang(requests: readonly LiveRequest[]): Amounts {
+/** Requests with one key get the same answer from `whyNeverFits`. */
+export function neverFitsKey(spec: Request): string {
+  return JSON.stringify([spec.size, matchKeyOf(matchRulesOf(spec), spec), spec.gang && spec.count]);
+}
+
+export function sizeOfGang(requests: readonly Ask[]): Amounts {
   const size = nothing();
   for (const request of requests) add(size, request.size, request.spec.count);
   return size;
 }
 
-/** The filters' texts start with a verb in the plural. */
+/** The rules' texts start with a verb in the plural. */
 function counted(count: number, text: string): string {
   if (count > 1) return `${count} ${text}`;
   const [verb = "", ...rest] = text.split(" ");

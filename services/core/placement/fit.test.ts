@@ -4,8 +4,7 @@ import { expect, test } from "vitest";
 import { breaksOwn, deviceChoices, objections, subsetsOf } from "../naive.fixture.js";
 import { guaranteedOn, histories, play, requestsOf } from "../random-cluster.fixture.js";
 import { createState } from "../state.js";
-import { brokenBy } from "./constraints.js";
-import { checkNode, checkPlacement } from "./fit.js";
+import { brokenBy, checkNode, checkPlacement } from "./fit.js";
 
 const reasons = {
   unavailable: "NODE_UNAVAILABLE",

@@ -1,3 +1,5 @@
+/** Room that is free but spoken for: being freed by a preemption, or kept by the reservation. */
+
 import { type Amounts, add, amountOf, copyOf, nothing, resourceNames, setAmount } from "../amounts.js";
 import { firstOfGang, type LiveRequest, type Node, type Preemption, type Reservation, type Spot } from "../state.js";
 import { useDevices } from "../usage/devices.js";
@@ -40,25 +42,18 @@ export function reservationOf(request: LiveRequest, spots: readonly Spot[]): Res
 }
 
 /** What one preemption holds on one node: its spots' devices, and the part of the rest that no victim still fills. */
-interface Held {
+export interface HeldRoom {
   readonly request: LiveRequest;
   readonly used: Amounts;
   readonly spots: readonly Spot[];
 }
 
-/** A node gets a new list of preemptions whenever one of them changes. */
-const heldByList = new WeakMap<readonly Preemption[], readonly Held[]>();
-
-function heldOn(node: Node): readonly Held[] {
-  let held = heldByList.get(node.preemptions);
-  if (held === undefined) {
-    held = node.preemptions.map((preemption) => heldBy(preemption, node));
-    heldByList.set(node.preemptions, held);
-  }
-  return held;
+function heldOn(node: Node): readonly HeldRoom[] {
+  node.heldRoom ??= node.preemptions.map((preemption) => heldBy(preemption, node));
+  return node.heldRoom;
 }
 
-function heldBy({ request, spots: all, victims }: Preemption, node: Node): Held {
+function heldBy({ request, spots: all, victims }: Preemption, node: Node): HeldRoom {
   const spots = all.filter((spot) => spot.node === node);
   const used = nothing();
   for (const spot of spots) add(used, spot.request.size, 1);

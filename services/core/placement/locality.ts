@@ -1,3 +1,5 @@
+/** The nodes and racks that a request's `prefer` stands for. */
+
 import type { Preference } from "../messages.generated.js";
 import type { Node, State } from "../state.js";
 

@@ -1,52 +1,47 @@
+/** Whether a preemption is allowed. It is judged on the cluster as it will be once the earlier ones are carried out. */
+
 import { tolerance } from "../amounts.js";
 import { useOfGuarantee } from "../queues/shares.js";
 import type { Queue } from "../queues.js";
 import { type Container, gangOf, type LiveRequest, type Preemption, type Spot, type State } from "../state.js";
-import { occupy } from "../usage/usage.js";
-import { checkPlacement, type Misfit } from "./fit.js";
-
-/** Whether a preemption is allowed. It is judged on the cluster as it will be once the earlier ones are carried out. */
+import { type Trial, withTrial } from "../usage/trial.js";
+import { checkPlacement } from "./fit.js";
+import type { Misfit } from "./rules/rule.js";
 
 export interface Plan {
   readonly spots: readonly Spot[];
   readonly victims: Iterable<Container>;
 }
 
-/** Runs `work` with the warned victims gone and their room taken. Plans that it pushes have been applied by it. */
-export function afterPreemptions<Result>(state: State, work: (applied: Plan[]) => Result): Result {
-  const applied: Plan[] = [...state.preemptions.values()];
-  for (const plan of applied) applyPlan(plan, 1);
-  try {
-    return work(applied);
-  } finally {
-    for (const plan of applied) applyPlan(plan, -1);
-  }
+/** Runs `work` in a trial in which the warned victims are gone, and their room is taken by those it is for. */
+export function withPreemptionsDone<Result>(state: State, work: (trial: Trial) => Result): Result {
+  return withTrial(state, (trial) => {
+    for (const preemption of state.preemptions.values()) tryPlan(trial, preemption);
+    return work(trial);
+  });
 }
 
-export function applyPlan({ spots, victims }: Plan, times: 1 | -1): void {
-  for (const victim of victims) occupy(victim, false, times === 1 ? -1 : 1);
-  for (const spot of spots) occupy(spot, false, times);
+export function tryPlan(trial: Trial, { spots, victims }: Plan): void {
+  for (const victim of victims) trial.evict(victim);
+  for (const spot of spots) trial.place(spot);
 }
 
-/** To be called inside `afterPreemptions`. It leaves the state as it found it. */
+/** To be called inside `withPreemptionsDone`. */
 export function checkPreemption(state: State, request: LiveRequest, plan: Plan): Misfit | null {
   const victims = new Set(plan.victims);
   for (const victim of victims) {
     if (!mayBeVictim(victim, request) || !takenTogether(victim).every((member) => victims.has(member)))
       return badVictim;
   }
-  const placed: Spot[] = [];
-  applyPlan({ spots: [], victims }, 1);
-  let misfit: Misfit | null = null;
-  for (const spot of plan.spots) {
-    misfit = checkPlacement(state, spot, spot.node);
-    if (misfit !== null) break;
-    occupy(spot, false, 1);
-    placed.push(spot);
-  }
-  misfit ??= checkGuarantees(request, victims);
-  applyPlan({ spots: placed, victims }, -1);
-  return misfit;
+  return withTrial(state, (trial) => {
+    for (const victim of victims) trial.evict(victim);
+    for (const spot of plan.spots) {
+      const misfit = checkPlacement(state, spot, spot.node);
+      if (misfit !== null) return misfit;
+      trial.place(spot);
+    }
+    return checkGuarantees(state, request, victims);
+  });
 }
 
 /**
@@ -54,15 +49,16 @@ export function checkPreemption(state: State, request: LiveRequest, plan: Plan):
  * the claimant's queue may have got its guarantee, or the queues may have changed.
  */
 export function needlessPreemptions(state: State): Preemption[] {
-  return afterPreemptions(state, (applied) => {
+  return withPreemptionsDone(state, (trial) => {
     const needless: Preemption[] = [];
     for (const preemption of [...state.preemptions.values()].reverse()) {
-      const { request, victims } = preemption;
+      const { request, spots, victims } = preemption;
       if ([...victims].some(({ stopping }) => stopping?.reason === "PREEMPTED")) continue;
       const allowed = [...victims].every((victim) => victim.request.application.queue.preemptible);
-      if (allowed && checkGuarantees(request, victims) === null) continue;
-      applyPlan(preemption, -1);
-      applied.splice(applied.lastIndexOf(preemption), 1);
+      if (allowed && checkGuarantees(state, request, victims) === null) continue;
+      // The older ones are judged without it.
+      for (const spot of spots) trial.evict(spot);
+      for (const victim of victims) trial.place(victim);
       needless.push(preemption);
     }
     return needless;
@@ -81,16 +77,16 @@ export function takenTogether(container: Container): Container[] {
 }
 
 /** Whether the lender, and each queue above it that is not also above the claimant, still has its guarantee. */
-export function keepsGuarantee(lender: Queue, claimant: Queue): boolean {
-  return apartFrom(lender, claimant).every((queue) => useOfGuarantee(queue) >= 1 - tolerance);
+export function keepsGuarantee(state: State, lender: Queue, claimant: Queue): boolean {
+  return apartFrom(lender, claimant).every((queue) => useOfGuarantee(state, queue) >= 1 - tolerance);
 }
 
-function checkGuarantees(request: LiveRequest, victims: ReadonlySet<Container>): Misfit | null {
+function checkGuarantees(state: State, request: LiveRequest, victims: ReadonlySet<Container>): Misfit | null {
   const claimant = request.application.queue;
-  const within = (queue: Queue): boolean => useOfGuarantee(queue) <= 1 + tolerance;
+  const within = (queue: Queue): boolean => useOfGuarantee(state, queue) <= 1 + tolerance;
   if (!within(claimant)) return pastGuarantee;
   for (const lender of new Set([...victims].map((victim) => victim.request.application.queue))) {
-    if (!keepsGuarantee(lender, claimant)) return badVictim;
+    if (!keepsGuarantee(state, lender, claimant)) return badVictim;
     if (!apartFrom(claimant, lender).every(within)) return pastGuarantee;
   }
   return null;

@@ -3,7 +3,7 @@ import { evolve } from "../evolve/evolve.js";
 import { plainQueueSpec } from "../queues.js";
 import { applicationOpened, nodeJoined } from "../snapshot/random-events.fixture.js";
 import { createState } from "../state.js";
-import { refreshShares, useOfGuarantee } from "./shares.js";
+import { sharesOf, useOfGuarantee } from "./shares.js";
 
 const percent = (value) => ({ percent: value, absolute: [] });
 const absolute = (amounts) => ({
@@ -13,7 +13,6 @@ const absolute = (amounts) => ({
 
 function apply(state, ...events) {
   for (const event of events) evolve(state, event, {});
-  refreshShares(state);
   return state;
 }
 
@@ -32,7 +31,8 @@ function clusterWith(tree) {
 }
 
 /** In cores, for each queue below root. */
-const coresOf = (state, share) => [...state.queues.values()].slice(1).map((queue) => queue[share].cpuMilli / 1_000);
+const coresOf = (state, share) =>
+  [...state.queues.values()].slice(1).map((queue) => sharesOf(state, queue)[share].cpuMilli / 1_000);
 
 test.each([
   ["weights split what guarantees leave", { a: { guarantee: percent(40) }, b: { weight: 2 }, c: {} }, [40, 40, 20]],
@@ -59,13 +59,15 @@ test("max is of the parent's max, and userMax of the queue's own", () => {
 
 test("a resource that is left out is guaranteed like the largest that is named, and not limited", () => {
   const share = absolute({ cpu: 10_000, memory: 200 });
-  const { guarantee, max } = clusterWith({ a: { guarantee: share, max: share } }).queues.get("root.a");
+  const state = clusterWith({ a: { guarantee: share, max: share } });
+  const { guarantee, max } = sharesOf(state, state.queues.get("root.a"));
   expect(guarantee).toEqual({ cpuMilli: 10_000, memoryMiB: 200, gpuMilli: 0, named: new Map([["licences", 2]]) });
   expect(max.named).toEqual(new Map([["licences", 10]]));
 });
 
 test("percentages follow the cluster's size, and absolute sizes stay", () => {
   const state = clusterWith({ a: { guarantee: percent(50) }, b: { guarantee: absolute({ cpu: 20_000 }) }, c: {} });
+  expect(coresOf(state, "guarantee")).toEqual([50, 20, 30]);
   apply(state, { type: "NodeLost", node: "n2", message: "" });
   expect(coresOf(state, "guarantee")).toEqual([25, 20, 5]);
 });
@@ -74,14 +76,15 @@ test("a removed queue that still has work is guaranteed nothing", () => {
   const state = clusterWith({ a: {}, b: {} });
   apply(state, applicationOpened("job", { queue: "root.a" }), queuesApplied({ b: {} }));
   expect(coresOf(state, "guarantee")).toEqual([0, 100]);
-  expect(useOfGuarantee(state.queues.get("root.a"))).toBe(Infinity);
+  expect(useOfGuarantee(state, state.queues.get("root.a"))).toBe(Infinity);
 });
 
 test("the use of a guarantee goes by the dominant resource", () => {
-  const queue = clusterWith({ a: {}, b: {} }).queues.get("root.a");
-  expect(useOfGuarantee(queue)).toBe(0);
+  const state = clusterWith({ a: {}, b: {} });
+  const queue = state.queues.get("root.a");
+  expect(useOfGuarantee(state, queue)).toBe(0);
   Object.assign(queue.used, { cpuMilli: 10_000, memoryMiB: 250 });
-  expect(useOfGuarantee(queue)).toBe(0.5);
+  expect(useOfGuarantee(state, queue)).toBe(0.5);
   queue.used.named = new Map([["licences", 10]]);
-  expect(useOfGuarantee(queue)).toBe(2);
+  expect(useOfGuarantee(state, queue)).toBe(2);
 });

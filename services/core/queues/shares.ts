@@ -1,31 +1,51 @@
-import { type Amounts, amountOf, copyOf, dominantShare, nothing, resourceNames, setAmount } from "../amounts.js";
+/** Turns the queues' percentages, weights and absolute sizes into amounts of the cluster as it is now. */
+
+import { type Amounts, amountOf, copyOf, dominantShare, empty, nothing, resourceNames, setAmount } from "../amounts.js";
+import { present } from "../errors.js";
 import type { Share } from "../messages.generated.js";
 import type { Queue } from "../queues.js";
 import type { State } from "../state.js";
 
-/** Turns the queues' percentages, weights and absolute sizes into amounts of the cluster as it is now. */
-export function refreshShares(state: State): void {
-  if (!state.sharesStale) return;
-  state.sharesStale = false;
-  const total = copyOf(state.total);
-  Object.assign(state.root, { guarantee: total, max: total, userMax: total });
-  divide(state.root, resourceNames(total));
+export interface Shares {
+  readonly guarantee: Amounts;
+  readonly max: Amounts;
+  readonly userMax: Amounts;
+}
+
+/** Of a queue that has left the tree. */
+const noShares: Shares = { guarantee: empty, max: empty, userMax: empty };
+
+export function sharesOf(state: State, queue: Queue): Shares {
+  return allShares(state).get(queue) ?? noShares;
+}
+
+/** The same map until the cluster's size or the tree changes. It is worked out at the first read after that. */
+export function allShares(state: State): ReadonlyMap<Queue, Shares> {
+  if (state.shares === null) {
+    const total = copyOf(state.total);
+    const whole = { guarantee: total, max: total, userMax: total };
+    const shares = new Map([[state.root, whole]]);
+    divide(state.root, whole, resourceNames(total), shares);
+    state.shares = shares;
+  }
+  return state.shares;
 }
 
 /** Use relative to the guarantee, in the dominant resource: 1 is exactly at it. Without a guarantee it is infinite. */
-export function useOfGuarantee(queue: Queue): number {
-  const { cpuMilli, memoryMiB, gpuMilli, named } = queue.guarantee;
+export function useOfGuarantee(state: State, queue: Queue): number {
+  const { guarantee } = sharesOf(state, queue);
+  const { cpuMilli, memoryMiB, gpuMilli, named } = guarantee;
   if (cpuMilli + memoryMiB + gpuMilli === 0 && !named?.size) return Infinity;
-  return dominantShare(queue.used, queue.guarantee);
+  return dominantShare(queue.used, guarantee);
 }
 
-function divide(parent: Queue, resources: readonly string[]): void {
-  for (const child of parent.children) {
-    child.max = limitOf(child.spec.max, parent.max, resources);
-    child.userMax = limitOf(child.spec.userMax, child.max, resources);
-    child.guarantee = nothing();
+function divide({ children }: Queue, parent: Shares, resources: readonly string[], into: Map<Queue, Shares>): void {
+  for (const child of children) {
+    const max = limitOf(child.spec.max, parent.max, resources);
+    into.set(child, { guarantee: nothing(), max, userMax: limitOf(child.spec.userMax, max, resources) });
   }
-  const active = parent.children.filter((child) => !child.removed);
+  const own = (child: Queue): Shares => present(into.get(child), "a child's shares");
+  const active = children.filter((child) => !child.removed);
   const weights = sum(active, (child) => (child.spec.guarantee === null ? child.spec.weight : 0));
   for (const resource of resources) {
     const whole = amountOf(parent.guarantee, resource);
@@ -36,10 +56,11 @@ function divide(parent: Queue, resources: readonly string[]): void {
     const perWeight = weights > 0 ? Math.max(0, whole - promised) / weights : 0;
     for (const child of active) {
       const amount = child.spec.guarantee === null ? perWeight * child.spec.weight : asked(child) * scale;
-      setAmount(child.guarantee, resource, Math.min(amount, amountOf(child.max, resource)));
+      const { guarantee, max } = own(child);
+      setAmount(guarantee, resource, Math.min(amount, amountOf(max, resource)));
     }
   }
-  for (const child of parent.children) divide(child, resources);
+  for (const child of children) divide(child, own(child), resources, into);
 }
 
 /** A resource that an absolute guarantee leaves out is guaranteed in the proportion of the largest that it names. */

@@ -16,7 +16,6 @@ import type {
   SavedSpot,
 } from "../messages.generated.js";
 import { reservationOf } from "../placement/held-room.js";
-import { refreshShares } from "../queues/shares.js";
 import { applyQueues } from "../queues.js";
 import { createState, type LiveRequest, type Node, none, type Preemption, type Spot, type State } from "../state.js";
 import { indexTags } from "../usage/tags.js";
@@ -99,7 +98,6 @@ export class Restorer {
 
   finish(): State {
     if (!this.#whole) throw new Error("the snapshot ends early");
-    refreshShares(this.#state);
     return this.#state;
   }
 

@@ -36,7 +36,7 @@ export function* saveState(state: State): Generator<Saved> {
 
 function saveQueues(state: State): Saved {
   const queues = Array.from(state.queues.values(), (queue) => {
-    const { parent, guarantee, max, userMax, used, members, ...own } = queue;
+    const { parent, used, members, ...own } = queue;
     return { ...own, children: own.children.map((child) => child.path) };
   });
   return complete({ type: "SavedQueues", queues });
@@ -44,7 +44,7 @@ function saveQueues(state: State): Saved {
 
 function saveNode(node: Node): Saved {
   const { rack, attributes, capacity, used, devices, opportunistic, queued, ...rest } = node;
-  const { containers, guards, preemptions, ...own } = rest;
+  const { containers, guards, heldRoom, preemptions, ...own } = rest;
   return complete({ type: "SavedNode", ...own, drain: own.drain && { ...own.drain } });
 }
 
@@ -89,8 +89,8 @@ function* saveRequests(state: State): Generator<Saved> {
 }
 
 function saveRequest(request: LiveRequest): Saved {
-  const { role, tags, size, opportunistic, where, rules, gang, containers, preemptions, ...rest } = request;
-  const { occupied, spread, counters, tentative, ...own } = rest;
+  const { role, tags, size, opportunistic, where, constraints, gang, containers, preemptions, ...rest } = request;
+  const { occupied, byPlace, counters, ruleSet, ...own } = rest;
   return complete({
     type: "SavedRequest",
     ...own,
@@ -166,7 +166,7 @@ function saveSpot(spot: Spot): Omit<Spot, "request" | "node"> & SavedSpot {
 
 function saveCluster(state: State): Saved {
   const { nodes, racks, queues, applications, containers, tombstones, preemptions, reservation, ...rest } = state;
-  const { total, root, sharesStale, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } = rest;
+  const { total, root, shares, openTrials, overlay, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } = rest;
   return complete({
     type: "SavedCluster",
     ...own,

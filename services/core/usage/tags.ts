@@ -1,5 +1,11 @@
+/**
+ * The counts that constraints read: how many containers carry a tag, on each node and in each rack. A counter is made
+ * when the first constraint that reads it arrives, so tags that nobody asks about cost nothing.
+ */
+
 import type { Constraint, NodeExpression, Target } from "../expressions/syntax.js";
 import type { Application, LiveRequest, Node, Rack, State } from "../state.js";
+import { writable } from "./writable.js";
 
 /** How many guaranteed containers of one namespace carry one tag, by place. */
 export interface TagCounter {
@@ -9,7 +15,7 @@ export interface TagCounter {
   total: number;
   readonly nodes: Map<Node, number>;
   readonly racks: Map<Rack, number>;
-  /** How many rules of each application read it. */
+  /** How many constraints of each application read it. */
   readonly readers: Map<Application, number>;
 }
 
@@ -20,8 +26,8 @@ export interface BoundTarget {
 }
 
 /** A constraint bound to the counters that it reads. */
-export type Rule = { readonly text: string } & (
-  | { readonly type: "and" | "or"; readonly operands: readonly Rule[] }
+export type BoundConstraint = { readonly text: string } & (
+  | { readonly type: "and" | "or"; readonly operands: readonly BoundConstraint[] }
   | { readonly type: "attribute"; readonly expression: NodeExpression }
   | Range
 );
@@ -35,34 +41,39 @@ export interface Range {
   readonly max: number;
 }
 
-/** The parts of a constraint that must all hold. Their counters exist until `unbindRules`. */
-export function bindRules(state: State, application: Application, constraint: Constraint): Rule[] {
-  if (constraint.type === "and") return constraint.operands.flatMap((part) => bindRules(state, application, part));
+/** The parts of a constraint that must all hold. Their counters exist until `unbindConstraint`. */
+export function bindConstraint(state: State, application: Application, constraint: Constraint): BoundConstraint[] {
+  if (constraint.type === "and") return constraint.operands.flatMap((part) => bindConstraint(state, application, part));
   return [bind(state, application, constraint)];
 }
 
-export function unbindRules(state: State, application: Application, rules: readonly Rule[]): void {
-  for (const counter of countersRead(rules)) {
+export function unbindConstraint(
+  state: State,
+  application: Application,
+  constraints: readonly BoundConstraint[],
+): void {
+  for (const counter of countersRead(constraints)) {
     addTo(counter.readers, application, -1);
     if (counter.readers.size > 0) continue;
     const counters = state.tagCounters.get(counter.tag);
     counters?.delete(counter.namespace);
     if (counters?.size === 0) state.tagCounters.delete(counter.tag);
     for (const request of state.requestsByTag.get(counter.tag) ?? []) {
-      if (request.counters.includes(counter)) request.counters = request.counters.filter((kept) => kept !== counter);
+      if (!request.counters.includes(counter)) continue;
+      writable(request).counters = request.counters.filter((kept) => kept !== counter);
     }
   }
 }
 
-export function rangesOf(rules: readonly Rule[]): Range[] {
-  return rules.flatMap((rule) => {
-    if (rule.type === "range") return [rule];
-    return rule.type === "attribute" ? [] : rangesOf(rule.operands);
+export function rangesOf(constraints: readonly BoundConstraint[]): Range[] {
+  return constraints.flatMap((part) => {
+    if (part.type === "range") return [part];
+    return part.type === "attribute" ? [] : rangesOf(part.operands);
   });
 }
 
-export function countersRead(rules: readonly Rule[]): TagCounter[] {
-  return rangesOf(rules).flatMap(({ targets }) =>
+export function countersRead(constraints: readonly BoundConstraint[]): TagCounter[] {
+  return rangesOf(constraints).flatMap(({ targets }) =>
     targets.flatMap(({ counter, except }) => (except === null ? [counter] : [counter, except])),
   );
 }
@@ -74,7 +85,7 @@ export function indexTags(state: State, request: LiveRequest): void {
     const counters = state.tagCounters.get(tag);
     if (counters === undefined) continue;
     const counting = namespacesOf(request.application).flatMap((namespace) => counters.get(namespace) ?? []);
-    request.counters = [...request.counters, ...counting];
+    writable(request).counters = [...request.counters, ...counting];
   }
 }
 
@@ -86,6 +97,7 @@ export function unindexTags(state: State, request: LiveRequest): void {
   }
 }
 
+/** @package */
 export function countTag(counter: TagCounter, node: Node, times: number): void {
   counter.total += times;
   addTo(counter.nodes, node, times);
@@ -100,7 +112,7 @@ export function addTo<Key>(counts: Map<Key, number>, key: Key, times: number): n
   return count;
 }
 
-function bind(state: State, application: Application, constraint: Constraint): Rule {
+function bind(state: State, application: Application, constraint: Constraint): BoundConstraint {
   if (constraint.type === "attribute") return constraint;
   if (constraint.type === "range") {
     return { ...constraint, targets: constraint.targets.map((target) => bindTarget(state, application, target)) };
@@ -136,11 +148,9 @@ function createCounter(state: State, tag: string, namespace: string): TagCounter
   const counter: TagCounter = { tag, namespace, total: 0, nodes: new Map(), racks: new Map(), readers: new Map() };
   for (const request of state.requestsByTag.get(tag) ?? []) {
     if (!namespacesOf(request.application).includes(namespace)) continue;
-    request.counters = [...request.counters, counter];
+    writable(request).counters = [...request.counters, counter];
     for (const container of request.containers) if (!container.opportunistic) countTag(counter, container.node, 1);
-    for (const { spots, opportunistic } of request.tentative ?? []) {
-      if (!opportunistic) for (const { node } of spots) countTag(counter, node, 1);
-    }
+    for (const { node } of state.overlay?.guaranteedSpotsOf(request) ?? []) countTag(counter, node, 1);
   }
   return counter;
 }

@@ -1,58 +1,53 @@
-import { add } from "../amounts.js";
-import { isSoft } from "../placement/constraints.js";
-import type { Container, LiveRequest, Node, Spot } from "../state.js";
-import { useDevices } from "./devices.js";
-import { addTo, countTag, type Rule, rangesOf } from "./tags.js";
-
 /**
- * Counts one container in every index, or with -1 takes it out. All of it is addition, so a caller can try a
- * placement and undo it, and an allocator can lay its unanswered proposals over the state while the log moves on.
+ * Usage is what containers add up to: `used` on nodes, applications, users and queues, each node's devices and queue,
+ * and the counts that constraints read. It is kept in the state and changed in place, and only this folder writes it.
+ * There are three ways in:
+ *
+ * - `evolve` counts the log's containers, with the functions here.
+ * - `withTrial` counts what is only tried, and always takes it out again.
+ * - An allocator's `Overlay` counts its placements until the log has answered them.
+ *
+ * All of it is addition, so the three never disturb one another, in whatever order they come and go.
  */
-export function occupy(spot: Spot, opportunistic: boolean, times: 1 | -1): void {
-  const { request, node } = spot;
-  const { size, application, spread } = request;
-  request.occupied += times;
-  if (spread !== null) {
-    addTo(spread.nodes, node, times);
-    addTo(spread.racks, node.rack, times);
-  }
-  if (opportunistic) {
-    add(node.opportunistic, size, times);
-    return;
-  }
-  add(node.used, size, times);
-  if (size.gpuMilli > 0) useDevices(node.devices, spot.gpus, size.gpuMilli, times);
-  add(application.used, size, times);
-  for (const membership of application.memberships) {
-    add(membership.used, size, times);
-    add(membership.queue.used, size, times);
-  }
-  for (const counter of request.counters) countTag(counter, node, times);
-  if (request.rules.length > 0 && !isSoft(request)) guard(request, node, times);
+
+import type { Container, Node, State } from "../state.js";
+import { changeCount } from "./counts.js";
+import { deviceCount } from "./devices.js";
+import { writable } from "./writable.js";
+
+export function countContainer(container: Container): void {
+  changeContainerCount(container, 1);
 }
 
-export function occupyContainer(container: Container, times: 1 | -1): void {
-  occupy(container, container.opportunistic, times);
-  if (container.opportunistic && container.startedAtMs === null) container.node.queued += times;
+export function uncountContainer(container: Container): void {
+  changeContainerCount(container, -1);
 }
 
-/** A placement can break only an upper bound, so only those need guarding. */
-function guard(request: LiveRequest, node: Node, times: number): void {
-  const { onNode, onRack } = upperBoundsOf(request.rules);
-  if (!onNode && !onRack) return;
-  node.guards ??= new Map();
-  addTo(node.guards, request, times);
-  if (onRack) addTo(node.rack.guards, request, times);
+/** An opportunistic container has started, and so has left its node's queue. */
+export function countStart({ node }: Container): void {
+  writable(node).queued--;
 }
 
-const upperBounds = new WeakMap<readonly Rule[], { onNode: boolean; onRack: boolean }>();
+/** Runs `change`, which may give the node another rack or other devices, and counts all that is on it again. */
+export function recountNode(state: State, node: Node, change: () => void): void {
+  const tentative = state.overlay?.spotsOn(node) ?? [];
+  const countAll = (times: 1 | -1): void => {
+    for (const container of node.containers) changeContainerCount(container, times);
+    for (const { spot, opportunistic } of tentative) changeCount(spot, opportunistic, times);
+  };
+  countAll(-1);
+  change();
+  countAll(1);
+}
 
-function upperBoundsOf(rules: readonly Rule[]): { onNode: boolean; onRack: boolean } {
-  let bounds = upperBounds.get(rules);
-  if (bounds === undefined) {
-    const scopes = rangesOf(rules).flatMap((range) => (range.max === Infinity ? [] : [range.scope]));
-    bounds = { onNode: scopes.includes("NODE"), onRack: scopes.includes("RACK") };
-    upperBounds.set(rules, bounds);
-  }
-  return bounds;
+/** Gives a node on which nothing is counted the devices that its capacity names. */
+export function resetDevices(node: Node): void {
+  writable(node).devices = new Array<number>(deviceCount(node.capacity.gpuMilli)).fill(0);
+}
+
+function changeContainerCount(container: Container, times: 1 | -1): void {
+  changeCount(container, container.opportunistic, times);
+  if (!container.opportunistic) return;
+  writable(container.request.application).liveOpportunistic += times;
+  if (container.startedAtMs !== null) writable(container.node).queued -= times;
 }

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import type { FastifyRequest } from "fastify";
 import { InputError } from "../../core/errors.js";
 import type { Request, Submit } from "../../core/messages.generated.js";
-import { whyNeverFits } from "../../core/placement/explain.js";
+import { neverFitsKey, whyNeverFits } from "../../core/placement/explain.js";
 import type { State } from "../../core/state.js";
 import type { Submitted } from "../../platform/api.js";
 import { newApplicationId } from "../../platform/application-id.js";
@@ -76,7 +76,7 @@ function neverFitting(state: State, requests: readonly Request[]): Submitted["ne
   const reasons = new Map<string, string | null>();
   let checksLeft = mostNodeChecks;
   return requests.flatMap((request) => {
-    const kind = JSON.stringify([request.size, request.where, request.prefer, request.gang && request.count]);
+    const kind = neverFitsKey(request);
     const checks = state.nodes.size * Math.ceil((request.where?.length || 1) / expressionLengthPerCheck);
     if (!reasons.has(kind) && checks <= checksLeft) {
       checksLeft -= checks;

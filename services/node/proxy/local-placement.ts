@@ -1,5 +1,6 @@
 import { parseWhere, satisfies } from "../../core/expressions/where.js";
 import type { Policy, PolicyNode, Request, Resources } from "../../core/messages.generated.js";
+import { proxyKeepsRulesOf } from "../../core/placement/scheduling-class.js";
 
 /** Nodes whose loads differ by less than this are chosen among at random, so that proxies do not pile on one. */
 const nearEqualLoad = 0.1;
@@ -13,16 +14,15 @@ export interface Estimate {
   added: number;
 }
 
-/** Whether a request needs nothing that only the centre can see or keep to. */
+/** Whether a request needs nothing that only the allocators and the committer can see or keep to. */
 export function isForProxy(request: Request, policy: Policy | null): boolean {
-  const { constraint, gang, maxPerNode, maxPerRack, maxRunning, timeLimitMs } = request;
   return (
     request.execution === "OPPORTUNISTIC" &&
     request.count > 0 &&
     request.algorithm === "patient" &&
-    request.size.named.length === 0 &&
-    [constraint, gang, maxPerNode, maxPerRack, maxRunning].every((rule) => rule === null) &&
-    (timeLimitMs ?? 0) <= (policy?.maxTimeLimitMs ?? Number.POSITIVE_INFINITY)
+    request.gang === null &&
+    proxyKeepsRulesOf(request) &&
+    (request.timeLimitMs ?? 0) <= (policy?.maxTimeLimitMs ?? Number.POSITIVE_INFINITY)
   );
 }
 

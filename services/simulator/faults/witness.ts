@@ -3,6 +3,7 @@ import type { Amounts } from "../../core/amounts.js";
 import type { Effects } from "../../core/effects.js";
 import { beginBatch, endBatch, evolve } from "../../core/evolve/evolve.js";
 import type { Answer, Batch, Event, Notice, Order, Reply } from "../../core/messages.generated.js";
+import { sharesOf } from "../../core/queues/shares.js";
 import { restoreState } from "../../core/snapshot/restore.js";
 import { saveState } from "../../core/snapshot/save.js";
 import { createState, type State } from "../../core/state.js";
@@ -36,7 +37,7 @@ export function portraitOf(state: State): Portrait {
     node.devices,
     node.queued,
   ]);
-  const queues = [...state.queues.values()].map((queue) => plain(queue.used, queue.guarantee, queue.max));
+  const queues = [...state.queues.values()].map((queue) => plain(queue.used, ...Object.values(sharesOf(state, queue))));
   const tags = [...state.tagCounters.values()]
     .flatMap((counters) => [...counters.values()].map(({ tag, namespace, total }) => `${tag} ${namespace} ${total}`))
     .sort();

@@ -1,5 +1,6 @@
 import type { Effects, Ending } from "../../core/effects.js";
 import type { Batch, Request, RequestRejected } from "../../core/messages.generated.js";
+import { classOf } from "../../core/placement/scheduling-class.js";
 import {
   type Application,
   builtInAlgorithms,
@@ -147,8 +148,8 @@ export class RecordedDemand implements Effects {
 
   /** Each goes back to its node, unless it must stay in one request with the others for a gang or a cap to hold. */
   #carryOver(request: LiveRequest): void {
-    const { spec, application } = request;
-    const together = (spec.gang ?? spec.maxRunning ?? spec.maxPerNode ?? spec.maxPerRack) !== null;
+    const { gang, application } = request;
+    const together = gang !== null || classOf(request).countsOwnContainers;
     const byNode = new Map<string, RecordedWork>();
     for (const container of request.containers) {
       const { name } = container.node;

@@ -1,0 +1,13 @@
+import type { LimitRule } from "./rule.js";
+
+/** At most `maxRunning` of the request's containers at once. */
+export const maxRunning = {
+  stage: "limit",
+  fields: ["maxRunning"],
+  changesWith: ["ownContainers"],
+  appliesTo: (spec) => spec.maxRunning !== null,
+  check: (_state, { spec, occupied }) =>
+    occupied >= (spec.maxRunning ?? Infinity)
+      ? { reason: "LIMIT", text: `it is at its maxRunning of ${spec.maxRunning}` }
+      : null,
+} satisfies LimitRule;

@@ -52,3 +52,28 @@ test("no reservation is proposed on a node that was drained since it was planned
   expect(cluster.state.containers.size).toBe(1);
   expect(refusals).toEqual([]);
 });
+
+test.each([
+  ["before it is asked for", 50],
+  ["while it waits", 500],
+])("a request whose only node was avoided %s reserves room once that is lifted", (_, avoidAtMs) => {
+  const cluster = new VirtualCluster({ nodes: nodesOf(1, 4) });
+  const ana = { user: "ana" };
+  const [large] = jobOf(1, null, { id: "large", cpu: 4 }).requests;
+  const calls = [
+    [avoidAtMs, { avoid: ["n1"] }],
+    [100, { requests: [large] }],
+    [5_000, { unavoid: ["n1"] }],
+  ].sort(([a], [b]) => a - b);
+  cluster.submit("own", ana, jobOf(1, null, { cpu: 2 }));
+  for (const [i, [atMs, changes]] of calls.entries()) {
+    cluster.at(atMs, () => cluster.allocate("own", ana, { sequence: i + 1, ...changes }));
+  }
+  cluster.runUntil(4_000);
+  expect(cluster.state.reservation).toBeNull();
+  cluster.runUntil(7_000);
+  expect(cluster.state.reservation?.request.role).toBe("large");
+  cluster.allocate("own", ana, { sequence: 4, requests: jobOf(1, null, { id: "small", cpu: 1 }).requests });
+  cluster.runUntil(9_000);
+  expect([...cluster.state.containers].map(({ request }) => request.role)).toEqual(["work"]);
+});

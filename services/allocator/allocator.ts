@@ -7,18 +7,16 @@
  * - `reserve/`, `preempt/` and `explain/`: what is done for those who could not be placed.
  */
 
-import type { Effects } from "../core/effects.js";
-import { applicationOf } from "../core/evolve/applications.js";
 import { endBatch } from "../core/evolve/evolve.js";
-import type { Announcement, Batch, Event, Proposal, ProposalAnswered } from "../core/messages.generated.js";
+import type { Announcement, Batch, Proposal } from "../core/messages.generated.js";
 import { allShares } from "../core/queues/shares.js";
 import { beginReplay } from "../core/replay.js";
-import type { Container, LiveRequest, Node, Spot, State } from "../core/state.js";
+import type { State } from "../core/state.js";
 import type { ClusterView, PlacementAlgorithm } from "./algorithm.js";
 import { patient, soft, strict } from "./algorithms/built-in.js";
 import { createClusterView } from "./algorithms/views.js";
 import { Demand } from "./demand/demand.js";
-import { keysRaisedByEnd, keysRaisedByPlacement } from "./demand/wake-keys.js";
+import { Reactions } from "./demand/reactions.js";
 import { WaitReasons } from "./explain/wait-reasons.js";
 import { NodeIndex } from "./node-index/node-index.js";
 import { Shard } from "./node-index/shard.js";
@@ -52,6 +50,7 @@ export class Allocator {
   readonly #partitionCount: number;
   readonly #workspace: Workspace;
   readonly #cluster: ClusterView;
+  readonly #reactions: Reactions;
   readonly #reserver: Reserver;
   readonly #reasons: WaitReasons;
   #proposals = 0;
@@ -59,7 +58,9 @@ export class Allocator {
   #clockOffsetMs = -Infinity;
   /** Whether anything has happened since the last step. */
   #changed = true;
+  /** Whether to plan preemptions, from when, and the last proposal that had any, whose answer it waits for. */
   #preemption = { wanted: false, notBeforeMs: -Infinity, proposal: 0 };
+  /** The last proposal that told the committer of the plug-ins. */
   #offer = 0;
 
   constructor({ state, name, seed, partitionCount, settings, algorithms }: AllocatorOptions) {
@@ -76,11 +77,8 @@ export class Allocator {
       nodeIndex,
       demand,
       inFlight: new InFlight(state, {
-        touched: (spot) => this.#useChanged(spot),
-        released: ({ member }) => {
-          if (member.unit.promotion === null) demand.requestChanged(member.request);
-          this.#roomFreed(member.request);
-        },
+        touched: (spot) => this.#reactions.useChanged(spot),
+        released: (placement) => this.#reactions.released(placement),
       }),
       freedFor: new WeakMap(),
       seed: seed | 0 || 1,
@@ -89,7 +87,9 @@ export class Allocator {
       clockMs: state.clockMs,
       owns: (unit) => this.#workspace.shard.owns(unit.partition),
     };
-    for (const { spots } of state.preemptions.values()) for (const { node } of spots) this.#nodeChanged(node);
+    this.#reactions = new Reactions(this.#workspace, name, () => {
+      this.#preemption.wanted = true;
+    });
     this.#cluster = createClusterView(state);
     this.#reserver = new Reserver(this.#workspace);
     this.#reasons = new WaitReasons(this.#workspace, this.#reserver);
@@ -121,17 +121,13 @@ export class Allocator {
     if (batch.epoch !== state.epoch) this.#clockOffsetMs = -Infinity;
     this.#clockOffsetMs = Math.max(this.#clockOffsetMs, batch.clockMs - nowMs);
     const sharesBefore = allShares(state);
-    const applyEvent = beginReplay(state, batch, this.#effects);
+    const applyEvent = beginReplay(state, batch, this.#reactions.effects);
     for (const event of batch.events) {
       applyEvent(event);
-      this.#react(event);
+      this.#reactions.afterEvent(event);
     }
     endBatch(state, batch.offsets, hash);
-    if (allShares(state) !== sharesBefore) {
-      this.#workspace.demand.wake("nodes");
-      this.#workspace.demand.backlog.touchAll();
-      this.#preemption.wanted = true;
-    }
+    if (allShares(state) !== sharesBefore) this.#reactions.sharesChanged();
     this.#changed = true;
   }
 
@@ -193,112 +189,4 @@ export class Allocator {
       proposal: planner.proposed ? proposal : 0,
     };
   }
-
-  /** What an event means for waiting units, beyond what `#effects` hears of. */
-  #react(event: Event): void {
-    const { state, demand, nodeIndex, inFlight } = this.#workspace;
-    switch (event.type) {
-      case "ProposalAnswered":
-        this.#answered(event);
-        break;
-      case "ContainersGranted": {
-        const member = demand.memberOf(this.#requestOf(event) as LiveRequest);
-        if (member === undefined) break;
-        member.conflicts = 0;
-        if (member.pending > 0)
-          inFlight.settleShadows(member, () => event.containers.map(({ node }) => state.nodes.get(node) ?? null));
-        for (const key of keysRaisedByPlacement(member.request)) demand.wake(key);
-        demand.wake("order");
-        this.#preemption.wanted = true;
-        break;
-      }
-      case "AvoidanceChanged":
-        for (const request of applicationOf(state, event.application).waiting) demand.requestChanged(request);
-        break;
-      case "NodeJoined":
-      case "NodeChanged":
-      case "NodeLost":
-      case "NodeDrained":
-      case "NodeUndrained": {
-        const node = state.nodes.get(event.node);
-        if (node !== undefined) nodeIndex.touch(node);
-        demand.wake("nodes");
-        break;
-      }
-      case "GenerationStarted":
-      case "QueueLimitSet":
-        nodeIndex.touchAll();
-        break;
-      case "QueuesApplied":
-        demand.wakeAll();
-        break;
-      case "EpochStarted":
-        // A new leader has not seen the proposals in flight.
-        inFlight.releaseAll();
-        demand.wakeAll();
-        break;
-    }
-  }
-
-  #answered({ allocator, number, refusals }: ProposalAnswered): void {
-    const { demand, inFlight } = this.#workspace;
-    for (const refusal of refusals) {
-      const request = this.#requestOf(refusal);
-      const member = request && demand.memberOf(request);
-      if (member === undefined) continue;
-      demand.requestChanged(member.request);
-      if (refusal.part !== "PLACEMENT") continue;
-      member.conflicts++;
-      if (allocator !== this.#name)
-        inFlight.settleShadows(member, () => new Array<null>(Math.min(refusal.count, member.pending)).fill(null));
-    }
-    if (allocator === this.#name) inFlight.answered(number);
-  }
-
-  #requestOf({ application, request }: { application: string; request: string }): LiveRequest | undefined {
-    return this.state.applications.get(application)?.requests.get(request);
-  }
-
-  /** Wakes what a container of this request may have stood in the way of, other than by its room on a node. */
-  #roomFreed(request: LiveRequest): void {
-    const { demand } = this.#workspace;
-    // Its queue may now have room within its guarantee for a unit that sleeps in the backlog.
-    this.#preemption.wanted ||= demand.backlog.size > 0;
-    if (demand.hasSleepers) for (const key of keysRaisedByEnd(request)) demand.wake(key);
-  }
-
-  #nodeChanged(node: Node): void {
-    const { nodeIndex, freedFor } = this.#workspace;
-    nodeIndex.touch(node);
-    for (const { request } of node.preemptions)
-      freedFor.set(request, (freedFor.get(request) ?? new Set<Node>()).add(node));
-  }
-
-  #useChanged({ node, request }: Spot): void {
-    this.#nodeChanged(node);
-    this.#workspace.demand.backlog.touch(request.application);
-  }
-
-  #containerChanged(container: Container): void {
-    this.#useChanged(container);
-    this.#workspace.demand.containerChanged(container);
-  }
-
-  readonly #effects: Effects = {
-    granted: (container) => this.#useChanged(container),
-    held: (node) => this.#nodeChanged(node),
-    changed: (container) => {
-      this.#containerChanged(container);
-      if (container.opportunistic) this.#roomFreed(container.request);
-    },
-    ended: (container) => {
-      this.#containerChanged(container);
-      this.#roomFreed(container.request);
-      for (const { request } of container.node.preemptions) this.#workspace.demand.requestChanged(request);
-    },
-    demand: (request) => {
-      this.#workspace.demand.requestChanged(request);
-      this.#workspace.demand.wake("order");
-    },
-  };
 }

@@ -36,7 +36,7 @@ test("a gang's reservation leaves a node that its master has come to avoid", () 
   cluster.runUntil(2_000);
   expect(reserved()).toEqual(["n1", "n2"]);
   cluster.allocate("pair", ana, { sequence: 1, avoid: ["n1"] });
-  // The line is walked only when somebody asks for room, or some is freed.
+  // A pass runs only when somebody asks for room, or some is freed.
   cluster.submit("later", ana, jobOf(1, null, { cpu: 4 }));
   cluster.runUntil(4_000);
   expect(reserved()).toEqual(["n2", "n3"]);

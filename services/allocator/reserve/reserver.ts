@@ -23,7 +23,7 @@ import type { Workspace } from "../workspace.js";
 
 /** Besides one node per member, so many of the emptiest are compared. */
 const nodesCompared = 64;
-/** In a busy cluster the first in line changes with every grant. Only a reservation that lasts is logged. */
+/** In a busy cluster the first in the fair order changes with every grant. Only a reservation that lasts is logged. */
 const logAfterMs = 1_000;
 
 interface Kept {

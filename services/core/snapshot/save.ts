@@ -166,7 +166,8 @@ function saveSpot(spot: Spot): Omit<Spot, "request" | "node"> & SavedSpot {
 
 function saveCluster(state: State): Saved {
   const { nodes, racks, queues, applications, containers, tombstones, preemptions, reservation, ...rest } = state;
-  const { total, root, shares, openTrials, overlay, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } = rest;
+  const { total, root, shares, openTrials, overlay, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } =
+    rest;
   return complete({
     type: "SavedCluster",
     ...own,

@@ -1,0 +1,195 @@
+/**
+ * Keeps an allocator's parts up to date as the log moves on. It tells the index which nodes have changed and the
+ * backlog whose share has, settles tentative placements, and wakes the units that a change may help.
+ */
+
+import type { Effects } from "../../core/effects.js";
+import { applicationOf } from "../../core/evolve/applications.js";
+import type { Event, ProposalAnswered } from "../../core/messages.generated.js";
+import type { Container, LiveRequest, Node, Spot } from "../../core/state.js";
+import type { TentativePlacement } from "../place/in-flight.js";
+import type { Workspace } from "../workspace.js";
+import { keysRaisedByEnd, keysRaisedByPlacement } from "./wake-keys.js";
+
+export class Reactions {
+  readonly #workspace: Workspace;
+  readonly #allocatorName: string;
+  readonly #preemptionMayHelp: () => void;
+
+  constructor(workspace: Workspace, allocatorName: string, preemptionMayHelp: () => void) {
+    this.#workspace = workspace;
+    this.#allocatorName = allocatorName;
+    this.#preemptionMayHelp = preemptionMayHelp;
+    for (const { spots } of workspace.state.preemptions.values()) for (const { node } of spots) this.#nodeChanged(node);
+  }
+
+  /** The cluster's size or the queues have changed, and with them every share. */
+  sharesChanged(): void {
+    const { demand } = this.#workspace;
+    demand.wake("nodes");
+    demand.backlog.touchAll();
+    this.#preemptionMayHelp();
+  }
+
+  /** To be called after `evolve`, for what `effects` does not hear of. */
+  afterEvent(event: Event): void {
+    const { state, demand, nodeIndex, inFlight } = this.#workspace;
+    switch (event.type) {
+      case "ProposalAnswered":
+        this.#answered(event);
+        break;
+      case "ContainersGranted": {
+        const member = demand.memberOf(this.#requestOf(event) as LiveRequest);
+        if (member === undefined) break;
+        member.conflicts = 0;
+        if (member.pending > 0)
+          inFlight.settleShadows(member, () => event.containers.map(({ node }) => state.nodes.get(node) ?? null));
+        for (const key of keysRaisedByPlacement(member.request)) demand.wake(key);
+        demand.wake("order");
+        this.#preemptionMayHelp();
+        break;
+      }
+      case "AvoidanceChanged":
+        for (const request of applicationOf(state, event.application).waiting) demand.requestChanged(request);
+        break;
+      case "NodeJoined":
+      case "NodeChanged":
+      case "NodeLost":
+      case "NodeDrained":
+      case "NodeUndrained": {
+        const node = state.nodes.get(event.node);
+        if (node !== undefined) nodeIndex.touch(node);
+        demand.wake("nodes");
+        break;
+      }
+      case "GenerationStarted":
+      case "QueueLimitSet":
+        nodeIndex.touchAll();
+        break;
+      case "QueuesApplied":
+        demand.wakeAll();
+        break;
+      case "EpochStarted":
+        // A new leader has not seen the proposals in flight.
+        inFlight.releaseAll();
+        demand.wakeAll();
+        break;
+      // These change nothing that a waiting unit depends on, or `effects` has heard of it.
+      case "InputsAdopted":
+      case "TokensRevoked":
+      case "AlgorithmsOffered":
+      case "ExpiryPaused":
+      case "ExpiryResumed":
+      case "NodeForgotten":
+      case "DrainExpired":
+      case "LocalReportsSettled":
+      case "SurplusStopped":
+      case "ApplicationOpened":
+      case "AttemptStarted":
+      case "CallAccepted":
+      case "CallRefused":
+      case "NoticesAcknowledged":
+      case "ApplicationStopped":
+      case "ApplicationFinished":
+      case "IdBlocked":
+      case "JobFailed":
+      case "AdminCallAnswered":
+      case "TombstonesForgotten":
+      case "RequestsAdded":
+      case "RequestAdjusted":
+      case "RequestsForgotten":
+      case "RetryScheduled":
+      case "RetryDeclined":
+      case "GangBroken":
+      case "RequestRetried":
+      case "GangRetried":
+      case "RequestRejected":
+      case "RequestWaits":
+      case "GangFormed":
+      case "ContainerLaunched":
+      case "ContainerStarted":
+      case "ContainersStopped":
+      case "ContainerEnded":
+      case "PromotionAsked":
+      case "ContainerPromoted":
+      case "ContainerDemoted":
+      case "RoomReserved":
+      case "PreemptionWarned":
+      case "PreemptionLapsed":
+      case "VictimsSettled":
+        break;
+      default:
+        event satisfies never;
+    }
+  }
+
+  /** Some of a tentative placement has been given back. */
+  released({ member }: TentativePlacement): void {
+    if (member.unit.promotion === null) this.#workspace.demand.requestChanged(member.request);
+    this.#roomFreed(member.request);
+  }
+
+  #answered({ allocator, number, refusals }: ProposalAnswered): void {
+    const { demand, inFlight } = this.#workspace;
+    for (const refusal of refusals) {
+      const request = this.#requestOf(refusal);
+      const member = request && demand.memberOf(request);
+      if (member === undefined) continue;
+      demand.requestChanged(member.request);
+      if (refusal.part !== "PLACEMENT") continue;
+      member.conflicts++;
+      if (allocator !== this.#allocatorName)
+        inFlight.settleShadows(member, () => new Array<null>(Math.min(refusal.count, member.pending)).fill(null));
+    }
+    if (allocator === this.#allocatorName) inFlight.answered(number);
+  }
+
+  #requestOf({ application, request }: { application: string; request: string }): LiveRequest | undefined {
+    return this.#workspace.state.applications.get(application)?.requests.get(request);
+  }
+
+  /** Wakes what a container of this request may have stood in the way of, other than by its room on a node. */
+  #roomFreed(request: LiveRequest): void {
+    const { demand } = this.#workspace;
+    // Its queue may now have room within its guarantee for a unit that sleeps in the backlog.
+    if (demand.backlog.size > 0) this.#preemptionMayHelp();
+    if (demand.hasSleepers) for (const key of keysRaisedByEnd(request)) demand.wake(key);
+  }
+
+  #nodeChanged(node: Node): void {
+    const { nodeIndex, freedFor } = this.#workspace;
+    nodeIndex.touch(node);
+    for (const { request } of node.preemptions)
+      freedFor.set(request, (freedFor.get(request) ?? new Set<Node>()).add(node));
+  }
+
+  /** A container or a tentative placement has come or gone there. */
+  useChanged({ node, request }: Spot): void {
+    this.#nodeChanged(node);
+    this.#workspace.demand.backlog.touch(request.application);
+  }
+
+  #containerChanged(container: Container): void {
+    this.useChanged(container);
+    this.#workspace.demand.containerChanged(container);
+  }
+
+  /** To be given to `evolve`. */
+  readonly effects: Effects = {
+    granted: (container) => this.useChanged(container),
+    held: (node) => this.#nodeChanged(node),
+    changed: (container) => {
+      this.#containerChanged(container);
+      if (container.opportunistic) this.#roomFreed(container.request);
+    },
+    ended: (container) => {
+      this.#containerChanged(container);
+      this.#roomFreed(container.request);
+      for (const { request } of container.node.preemptions) this.#workspace.demand.requestChanged(request);
+    },
+    demand: (request) => {
+      this.#workspace.demand.requestChanged(request);
+      this.#workspace.demand.wake("order");
+    },
+  };
+}

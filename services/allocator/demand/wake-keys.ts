@@ -17,8 +17,6 @@ export type WakeKey =
   | "nodes"
   /** Any container has ended. */
   | "anyRoom"
-  /** A container with a constraint has ended. */
-  | "guards"
   /** Anything has happened that could change the fair order, or release held room. */
   | "order"
   /** It has gained a node. */
@@ -52,16 +50,16 @@ export function keysRaisedByPlacement(request: LiveRequest): readonly WakeKey[] 
 /** All that a container of the request may have stood in the way of. The index reports the room on its node. */
 export function keysRaisedByEnd(request: LiveRequest): WakeKey[] {
   const keys: WakeKey[] = [request, "anyRoom", "order", ...request.counters];
-  if (request.constraints.length > 0) keys.push("guards");
   for (const { queue } of request.application.memberships) keys.push(queue);
   return keys;
 }
 
-function keysOf(change: Change, { request, metHeldRoom }: NodeSearch): readonly WakeKey[] {
+function keysOf(change: Change, { request, metHeldRoom, metGuards }: NodeSearch): readonly WakeKey[] {
   switch (change) {
     case "nodes":
-    case "guards":
       return [change];
+    case "guards":
+      return [...metGuards].flatMap((guard) => [guard, ...countersRead(guard.constraints)]);
     case "room":
       return metHeldRoom ? ["order"] : [];
     case "ownContainers":

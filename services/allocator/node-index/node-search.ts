@@ -46,6 +46,7 @@ export class NodeSearch {
   readonly candidates: CandidateSet;
   readonly #candidatesInShard: CandidateSet | null = null;
   #metHeldRoom = false;
+  #metGuards: Set<LiveRequest> | null = null;
 
   constructor(workspace: Workspace, request: LiveRequest, options: SearchOptions) {
     const { state, clockMs, settings, nodeIndex, strategies } = workspace;
@@ -79,6 +80,11 @@ export class NodeSearch {
     return this.#metHeldRoom;
   }
 
+  /** The requests whose running containers' constraints have barred it from a node. */
+  get metGuards(): Iterable<LiveRequest> {
+    return this.#metGuards ?? none;
+  }
+
   /** Whether some node would do if it were empty. */
   get everFits(): boolean {
     return this.candidates.everFits(this.#workspace.state);
@@ -102,6 +108,7 @@ export class NodeSearch {
     const taken = misfit === null && !request.opportunistic ? this.takenOn(node) : node;
     if (taken !== node) misfit = checkRoom(request.size, node, taken, null);
     if (misfit?.reason === "RESERVED") this.#metHeldRoom = true;
+    if (misfit?.guard) this.#metGuards = (this.#metGuards ?? new Set<LiveRequest>()).add(misfit.guard);
     const queueFull = this.candidates.shape.needs === "queue" && node.queued >= state.queueLimit;
     return misfit ?? (queueFull ? { reason: "NO_ROOM", text: "have a full queue" } : null);
   }

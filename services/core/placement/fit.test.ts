@@ -35,7 +35,7 @@ test("the indexed checks give the naive rules' verdict, and one of their reasons
     const naive = objections(state, request, node);
     const misfit = checkNode(state, request, node, node, null);
     const agrees = misfit === null ? naive.length === 0 : naive.some((name) => reasons[name] === misfit.reason);
-    if (!agrees) assert.fail(`${pair}: ${JSON.stringify({ misfit, naive })}`);
+    if (!agrees) assert.fail(`${pair}: ${JSON.stringify({ misfit: misfit?.text, naive })}`);
     if (naive.length <= 1) deciding.add(naive[0] ?? "fits");
   });
   expect(deciding).toEqual(new Set(["fits", ...Object.keys(reasons)]));

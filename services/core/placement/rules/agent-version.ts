@@ -10,7 +10,10 @@ export const agentVersion = {
   appliesTo: (spec) => formatsTooOldFor(spec).length > 0,
   // A proxy is offered only nodes that read today's orders.
   keptByProxy: () => true,
-  key: (spec) => formatsTooOldFor(spec).map((format) => `${format} ${unsupportedBy(format, spec)}`).join(),
+  key: (spec) =>
+    formatsTooOldFor(spec)
+      .map((format) => `${format} ${unsupportedBy(format, spec)}`)
+      .join(),
   check(_state, { spec }, { orderFormat, version }) {
     const lost = unsupportedBy(orderFormat, spec);
     return lost === null ? null : { reason: "WRONG_NODE", text: `run Heddle ${version}, which lacks \`${lost}\`` };

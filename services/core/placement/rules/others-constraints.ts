@@ -16,6 +16,6 @@ export const othersConstraints = {
       : Infinity,
   check(_state, request, node) {
     const guard = disturbedBy(request, node);
-    return guard && { reason: "CONSTRAINT", text: `would break the constraint of ${nameOf(guard)}` };
+    return guard && { reason: "CONSTRAINT", text: `would break the constraint of ${nameOf(guard)}`, guard };
   },
 } satisfies NodeRule;

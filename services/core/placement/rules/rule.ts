@@ -15,6 +15,8 @@ export interface Misfit {
   readonly reason: RefusalReason;
   /** Completes "3 nodes …", and so starts with a verb in the plural. A limit's text stands alone. */
   readonly text: string;
+  /** The request whose running container's constraint says no, if that is the reason. */
+  readonly guard?: LiveRequest;
 }
 
 /** What can turn a rule's no into a yes. */
@@ -31,7 +33,7 @@ export type Change =
   | "ownContainers"
   /** A container with a tag that the request's constraint reads is placed, or ends. */
   | "tags"
-  /** A container with a hard constraint ends. */
+  /** A container whose constraint barred a node ends, or a tag count that this constraint reads changes. */
   | "guards"
   /** A container in one of the request's queues ends, or their limits change. */
   | "queueUse";

@@ -1,10 +1,11 @@
-// Writes what follows from schemas/*.avsc: the TypeScript types, schemas/fingerprints.json, and what each released
-// agent cannot read. It fails if a change to the schemas would cut off a release in schemas/released/.
+// Writes what follows from schemas/*.avsc: the TypeScript types, the defaults, schemas/fingerprints.json, and what each
+// released agent cannot read. It fails if a change to the schemas would cut off a release in schemas/released/.
 // With --check it writes nothing, and fails if a file is out of date or if a type or field has no doc.
 // With --release VERSION it also adds today's schemas to schemas/released/.
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import avro from "avsc";
+import { defaultsModule } from "./generate-defaults.mjs";
 import { breakingChanges, orderGaps } from "./schema-changes.mjs";
 
 const root = new URL("../", import.meta.url);
@@ -177,6 +178,7 @@ function main() {
   const outputs = {
     "services/core/messages.generated.ts": today.types,
     "services/core/order-gaps.generated.ts": gapTable(releases, today),
+    "services/core/defaults.generated.ts": defaultsModule(today.named),
     "schemas/fingerprints.json": today.listing,
   };
   const stale = Object.keys(outputs).filter((path) => {

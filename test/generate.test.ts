@@ -22,7 +22,7 @@ function generate(...flags: string[]) {
 beforeEach(() => {
   root = mkdtempSync(join(tmpdir(), "heddle-generate-"));
   for (const folder of ["schemas", "services/core"]) mkdirSync(join(root, folder), { recursive: true });
-  for (const file of ["infra/generate.mjs", "infra/schema-changes.mjs"])
+  for (const file of ["infra/generate.mjs", "infra/generate-defaults.mjs", "infra/schema-changes.mjs"])
     cpSync(join(repository, file), join(root, file));
   symlinkSync(join(repository, "node_modules"), join(root, "node_modules"));
   writeSchema([round]);

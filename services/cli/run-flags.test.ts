@@ -27,6 +27,10 @@ test("it runs in the current folder where there is one, unless told otherwise", 
   expect(requestFromFlags(["ls"], { workFolder: true }).launch).toMatchObject({ cwd: null, cwdOptional: false });
 });
 
+test("the application's id and priority are not the request's", () => {
+  expect(requestFromFlags(["ls"], { id: "mine", priority: 5 })).toMatchObject({ id: "main", priority: 0 });
+});
+
 test.each([
   [{ memory: "2" }, "--memory: "],
   [{ gpu: "1.5" }, "--gpu: "],

@@ -1,11 +1,12 @@
+import { completeSettings } from "../core/defaults.generated.js";
 import { limits } from "../core/limits.js";
 import type { AdminCall, QueueSpec, Request } from "../core/messages.generated.js";
 import { idProblem, nodeProblem } from "../core/validation/index.js";
 import { quote, readSource } from "../platform/files/fields.js";
-import { type Job, jobMistakes, toSettings } from "../platform/files/job-file.js";
+import { type Job, jobMistakes } from "../platform/files/job-file.js";
 import { nearest } from "../platform/files/nearest.js";
 import { type QueueEntry, toQueueSpecs } from "../platform/files/queue-file.js";
-import { toRequest } from "../platform/files/request-fields.js";
+import { toRequest } from "../platform/files/request-entry.js";
 import { type Mistake, type Path, refuseMistakes, type Source, textSource, within } from "../platform/files/source.js";
 import { actionFields, type NodeEntry, type RequestsEntry, type StepEntry, scenarioFile } from "./scenario-fields.js";
 import { standInCommand } from "./stand-in.js";
@@ -96,7 +97,7 @@ function toStep(reading: Reading, entry: StepEntry, at: Path): Step | null {
 function toAction(reading: Reading, entry: StepEntry, path: Path): Action | null {
   const { submit, ask, adjust, cancel, drainNode } = entry;
   if (submit) {
-    const job = { settings: toSettings(submit), requests: toRequests(reading, submit.requests, path) };
+    const job = { settings: completeSettings(submit), requests: toRequests(reading, submit.requests, path) };
     const problem = idProblem(submit.name)?.message;
     if (problem) reading.mistakes.push({ path: [...path, "name"], message: problem });
     else if (reading.requestIds.has(submit.name)) {
@@ -107,7 +108,7 @@ function toAction(reading: Reading, entry: StepEntry, path: Path): Action | null
   }
   if (ask) {
     const requests = toRequests(reading, ask.requests, path);
-    reading.mistakes.push(...within(path, jobMistakes({ settings: toSettings({}), requests })));
+    reading.mistakes.push(...within(path, jobMistakes({ settings: completeSettings({}), requests })));
     requireKnown(reading, ask.application, reading.requestIds, "application", [...path, "application"]);
     for (const request of requests) reading.requestIds.get(ask.application)?.add(request.id);
     return { type: "Ask", application: ask.application, requests };

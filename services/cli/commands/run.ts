@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { limits } from "../../core/limits.js";
+import { shownDefaults } from "../../platform/files/request-entry.js";
 import { example, flagsOf, withClusterFlags } from "../cluster-flags.js";
 import { wholeNumber } from "../service-flags.js";
 
@@ -18,9 +19,13 @@ export function declare(program: Command): void {
     .argument("<command...>", "the program and its arguments")
     .passThroughOptions()
     .optionsGroup("Size:")
-    .option("-n, --count <n>", "how many containers; each finds its number in HEDDLE_INDEX (default: 1)", atLeastOne)
-    .option("--cpu <cores>", "for each container, such as 2, 0.5 or 500m (default: 1)")
-    .option("--memory <size>", "for each container, such as 2Gi (default: 256Mi)")
+    .option(
+      "-n, --count <n>",
+      `how many containers; each finds its number in HEDDLE_INDEX (default: ${shownDefaults.count})`,
+      atLeastOne,
+    )
+    .option("--cpu <cores>", `for each container, such as 2, 0.5 or 500m (default: ${shownDefaults.cpu})`)
+    .option("--memory <size>", `for each container, such as 2Gi (default: ${shownDefaults.memory})`)
     .option("--gpu <devices>", "whole devices, or a part of one such as 0.5")
     .option("--resource <name=amount>", "another countable resource, such as licences=1", repeated)
     .optionsGroup("Placement:")
@@ -51,7 +56,7 @@ export function declare(program: Command): void {
     .option("--retries <n>", "how often a failed container runs again, or always for a service", retries)
     .option("--max-running <n>", "the most containers at once", atLeastOne)
     .option("--time-limit <duration>", "end each container after this long, such as 10m")
-    .option("--kill-grace <duration>", "the time between SIGTERM and SIGKILL (default: 10s)")
+    .option("--kill-grace <duration>", `the time between SIGTERM and SIGKILL (default: ${shownDefaults.killGrace})`)
     .optionsGroup("Options:")
     .option("--name <name>", "the application's name (default: --id, or the program's)")
     .option("--id <id>", "the application's id (default: a new one)")

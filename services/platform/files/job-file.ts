@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
-import type * as z from "zod";
+import { completeSettings } from "../../core/defaults.generated.js";
 import type { ApplicationSettings, Request } from "../../core/messages.generated.js";
 import { callProblem } from "../../core/validation/index.js";
 import { list, mapping, optional, readSource, text, words } from "./fields.js";
-import { commandField, keysOf, priorityField, requestFields, requestMistakes, toRequest } from "./request-fields.js";
+import { keysOf, requestMistakes, toRequest } from "./request-entry.js";
+import { commandField, priorityField, requestFields } from "./request-fields.js";
 import { messageFileLimits } from "./size-limits.js";
 import { type Mistake, refuseMistakes, type Source, textSource, valueSource } from "./source.js";
 
@@ -42,15 +43,6 @@ export function readJobValue(value: unknown, name = "job"): Job {
   return readJob(valueSource(value, name), null);
 }
 
-export function toSettings(entry: z.output<z.ZodObject<typeof settingsFields>>): ApplicationSettings {
-  return {
-    name: entry.name ?? "",
-    queue: entry.queue ?? "default",
-    priority: entry.priority ?? 0,
-    tags: entry.tags ?? [],
-  };
-}
-
 /** What the committer would refuse without looking at the cluster, at the keys of the file. */
 export function jobMistakes(job: Job): Mistake[] {
   const mistakes = requestMistakes(job.requests);
@@ -70,7 +62,10 @@ function readJob(source: Source, folder: string | null): Job {
   for (const request of entry.requests) {
     if (folder !== null && request.cwd && /^\.\.?(\/|$)/.test(request.cwd)) request.cwd = resolve(folder, request.cwd);
   }
-  const job = { settings: toSettings(entry), requests: entry.requests.map((each) => toRequest(each, each.command)) };
+  const job = {
+    settings: completeSettings(entry),
+    requests: entry.requests.map((each) => toRequest(each, each.command)),
+  };
   refuseMistakes(source, jobMistakes(job));
   return job;
 }

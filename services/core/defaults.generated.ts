@@ -1,0 +1,164 @@
+// Generated from schemas/*.avsc by `make generate`. Do not edit.
+
+import type * as messages from "./messages.generated.js";
+
+const none: readonly never[] = [];
+
+/** As `Resources`, but a field that has a default may be left out. */
+export interface ResourcesInput {
+  /** Thousandths of a core. */
+  readonly cpuMilli?: messages.Resources["cpuMilli"];
+  /** Units of 1,048,576 bytes. */
+  readonly memoryMiB?: messages.Resources["memoryMiB"];
+  /** Thousandths of a GPU: below 1000 a part of one device, otherwise whole devices. */
+  readonly gpuMilli?: messages.Resources["gpuMilli"];
+  /** Other countable resources, such as licences. */
+  readonly named?: messages.Resources["named"];
+}
+
+export function completeResources(input: ResourcesInput): messages.Resources {
+  return {
+    cpuMilli: (input.cpuMilli ?? 1000),
+    memoryMiB: (input.memoryMiB ?? 256),
+    gpuMilli: (input.gpuMilli ?? 0),
+    named: (input.named ?? none),
+  };
+}
+
+/** As `Preference`, but a field that has a default may be left out. */
+export interface PreferenceInput {
+  /** Tried at once. */
+  readonly nodes?: messages.Preference["nodes"];
+  /** Tried after one delay, with the racks of the named nodes. */
+  readonly racks?: messages.Preference["racks"];
+  /** The last step. */
+  readonly relax?: messages.Preference["relax"];
+}
+
+export function completePreference(input: PreferenceInput): messages.Preference {
+  return {
+    nodes: (input.nodes ?? none),
+    racks: (input.racks ?? none),
+    relax: (input.relax ?? "ANY"),
+  };
+}
+
+/** As `Launch`, but a field that has a default may be left out. */
+export interface LaunchInput {
+  /** The program and its arguments. No shell reads them. */
+  readonly command: messages.Launch["command"];
+  /** An absolute path; null means a private, empty work folder. */
+  readonly cwd?: messages.Launch["cwd"];
+  /** Whether a node that lacks cwd uses the work folder instead of failing the container. */
+  readonly cwdOptional?: messages.Launch["cwdOptional"];
+  /** Environment variables. */
+  readonly env?: messages.Launch["env"];
+  /** Variables that the node fills from the user's secrets. */
+  readonly secrets?: messages.Launch["secrets"];
+  /** Fetched once per node, checked, and unpacked into the work folder. */
+  readonly artifacts?: messages.Launch["artifacts"];
+  /** Names for free ports. The port named rpc is given as HEDDLE_PORT_RPC. */
+  readonly ports?: messages.Launch["ports"];
+  /** The time between SIGTERM and SIGKILL. */
+  readonly killGraceMs?: messages.Launch["killGraceMs"];
+}
+
+export function completeLaunch(input: LaunchInput): messages.Launch {
+  return {
+    command: input.command,
+    cwd: (input.cwd ?? null),
+    cwdOptional: (input.cwdOptional ?? false),
+    env: (input.env ?? none),
+    secrets: (input.secrets ?? none),
+    artifacts: (input.artifacts ?? none),
+    ports: (input.ports ?? none),
+    killGraceMs: (input.killGraceMs ?? 10000),
+  };
+}
+
+/** As `Request`, but a field that has a default may be left out. */
+export interface RequestInput {
+  /** Unique in the application. */
+  readonly id: messages.Request["id"];
+  /** What the containers are for; null means the id. Always one of their tags. */
+  readonly role?: messages.Request["role"];
+  /** How many containers. */
+  readonly count?: messages.Request["count"];
+  /** Of one container. */
+  readonly size?: ResourcesInput;
+  /** Higher goes first inside the application. */
+  readonly priority?: messages.Request["priority"];
+  /** What constraints count these containers as, besides their role. */
+  readonly tags?: messages.Request["tags"];
+  /** A node expression, as users type it: ssd && zone=a. */
+  readonly where?: messages.Request["where"];
+  /** A placement expression, as users type it: NOTIN,NODE,all/storm. */
+  readonly constraint?: messages.Request["constraint"];
+  /** The most containers of this request on one node. */
+  readonly maxPerNode?: messages.Request["maxPerNode"];
+  /** The most containers of this request in one rack. */
+  readonly maxPerRack?: messages.Request["maxPerRack"];
+  /** Where the containers should run. */
+  readonly prefer?: PreferenceInput | null;
+  /** patient, strict, soft, or the name of an allocator's plug-in. */
+  readonly algorithm?: messages.Request["algorithm"];
+  /** Requests in one call with the same gang name are granted together or not at all. */
+  readonly gang?: messages.Request["gang"];
+  /** Whether the containers own their room. */
+  readonly execution?: messages.Request["execution"];
+  /** What starts on grant. With null the container is a lease until the master launches it. */
+  readonly launch?: LaunchInput | null;
+  /** In a job: how often a container that failed runs again. */
+  readonly retries?: messages.Request["retries"];
+  /** In a job: run again whenever the process ends, whatever its status. */
+  readonly service?: messages.Request["service"];
+  /** The most containers of this request at once. */
+  readonly maxRunning?: messages.Request["maxRunning"];
+  /** A container is ended this long after its start, a lease this long after its grant. */
+  readonly timeLimitMs?: messages.Request["timeLimitMs"];
+}
+
+export function completeRequest(input: RequestInput): messages.Request {
+  return {
+    id: input.id,
+    role: (input.role ?? null),
+    count: (input.count ?? 1),
+    size: completeResources((input.size ?? {})),
+    priority: (input.priority ?? 0),
+    tags: (input.tags ?? none),
+    where: (input.where ?? null),
+    constraint: (input.constraint ?? null),
+    maxPerNode: (input.maxPerNode ?? null),
+    maxPerRack: (input.maxPerRack ?? null),
+    prefer: input.prefer ? completePreference(input.prefer) : null,
+    algorithm: (input.algorithm ?? "patient"),
+    gang: (input.gang ?? null),
+    execution: (input.execution ?? "GUARANTEED"),
+    launch: input.launch ? completeLaunch(input.launch) : null,
+    retries: (input.retries ?? 0),
+    service: (input.service ?? false),
+    maxRunning: (input.maxRunning ?? null),
+    timeLimitMs: (input.timeLimitMs ?? null),
+  };
+}
+
+/** As `ApplicationSettings`, but a field that has a default may be left out. */
+export interface SettingsInput {
+  /** For people. Empty means the id. */
+  readonly name?: messages.ApplicationSettings["name"];
+  /** A leaf queue's full path, or its name if that is unique. */
+  readonly queue?: messages.ApplicationSettings["queue"];
+  /** Higher goes first inside the queue. */
+  readonly priority?: messages.ApplicationSettings["priority"];
+  /** For constraints in the app-tag namespace. */
+  readonly tags?: messages.ApplicationSettings["tags"];
+}
+
+export function completeSettings(input: SettingsInput): messages.ApplicationSettings {
+  return {
+    name: (input.name ?? ""),
+    queue: (input.queue ?? "default"),
+    priority: (input.priority ?? 0),
+    tags: (input.tags ?? none),
+  };
+}

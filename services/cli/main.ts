@@ -1,8 +1,9 @@
 #!/usr/bin/env node
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { InputError } from "../core/errors.js";
-import { groupCommands } from "./help-groups.js";
+import { commands } from "./commands.js";
+import { example } from "./flags/options.js";
 
 // A reader that has gone, as `head` does, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -14,16 +15,22 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 const { version, description } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
 const program = new Command("heddle").description(description).version(version, "--version").exitOverride();
 
-// Each file in commands/ declares commands and loads their code only when they run, so that start-up stays short.
-const folder = new URL("./commands/", import.meta.url);
-const files = readdirSync(folder).filter((file) => file.endsWith(".js"));
-const modules: { declare(program: Command): void }[] = await Promise.all(
-  files.map((file) => import(new URL(file, folder).href)),
-);
-for (const module of modules) module.declare(program);
-groupCommands(program);
+program.addHelpText("after", example("heddle dev", "heddle run --count 4 -- sh -c 'echo $HEDDLE_INDEX'"));
+
+// `heddle` has no flag that takes a value, so the first word names the command.
+const typedName = process.argv.slice(2).find((word) => word !== "help" && !word.startsWith("-"));
+let declareTyped = async (): Promise<void> => {};
+for (const [heading, group] of Object.entries(commands)) {
+  for (const [name, [summary, load]] of Object.entries(group)) {
+    const command = program.command(name).summary(summary).description(summary).helpGroup(heading);
+    if (name === typedName) declareTyped = async () => (await load()).declare(command);
+  }
+}
+// `run` needs this to pass flags on to its program. Commands that were made after it would inherit it.
+program.enablePositionalOptions();
 
 try {
+  await declareTyped();
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) {

@@ -5,20 +5,33 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 
-/** The CommonJS packages that a built module loads, which all the heavy ones are. */
+/** The packages that a built module loads. The inspector sees both kinds of module. */
 function packagesLoadedBy(file: string) {
-  const url = new URL(`../../dist/${file}`, import.meta.url).href;
-  const script = `import(${JSON.stringify(url)}).then(() => console.log(Object.keys(require.cache).join("\\n")))`;
+  const script = `
+    const session = new (require("node:inspector").Session)();
+    session.connect();
+    const urls = [];
+    session.on("Debugger.scriptParsed", ({ params }) => urls.push(params.url));
+    import(${JSON.stringify(new URL(`../../dist/${file}`, import.meta.url).href)})
+      .then(() => session.post("Debugger.enable"))
+      .then(() => console.log(urls.join(" ")));`;
   const paths = execFileSync(process.execPath, ["-e", script], { encoding: "utf8" });
   return [...new Set(paths.match(/(?<=node_modules\/)[^/]+/g))].filter((name) => name !== "commander");
 }
 
-test.each(["cli/run.js", "cli/status.js", "client/index.js"])("%s loads no server, Kafka, Avro or database", (file) => {
+test.each([
+  "cli/commands.js",
+  "cli/jobs/run.js",
+  "cli/jobs/status.js",
+  "cli/cluster/queues.js",
+  "cli/audit/history.js",
+  "client/index.js",
+])("%s loads no package but commander", (file) => {
   expect(packagesLoadedBy(file)).toEqual([]);
 });
 
 test("the same look finds them where they are", () => {
-  expect(packagesLoadedBy("gateway/gateway.js")).toEqual(expect.arrayContaining(["fastify", "avsc"]));
+  expect(packagesLoadedBy("gateway/gateway.js")).toEqual(expect.arrayContaining(["fastify", "avsc", "zod"]));
 });
 
 const help = [fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url)), "history", "--help"];

@@ -1,9 +1,11 @@
 import { lstatSync } from "node:fs";
 import { open, rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
+import { type Command, Option } from "commander";
 import { InputError } from "../../core/errors.js";
-import type { SourceFlags } from "../store-flag.js";
-import { printAll } from "./output.js";
+import { example } from "../flags/options.js";
+import { type SourceFlags, sourceFlagsOf, withPeriod, withSourceFlags } from "../flags/source.js";
+import { printAll } from "../terminal/print-all.js";
 import { periodFlags, withSource } from "./source.js";
 
 interface ExportFlags extends SourceFlags {
@@ -13,7 +15,20 @@ interface ExportFlags extends SourceFlags {
   readonly force?: boolean;
 }
 
-export async function exportTo(file: string | undefined, flags: ExportFlags): Promise<void> {
+export function declare(command: Command): void {
+  withSourceFlags(
+    withPeriod(command)
+      .argument("[file]", "where to write (default: standard output)")
+      .addOption(
+        new Option("--format <format>", "(default: avro for a .avro file, else jsonl)").choices(["avro", "jsonl"]),
+      )
+      .option("--force", "replace the file if it exists"),
+  )
+    .addHelpText("after", example("heddle export log.avro", "heddle export --from '1h ago' | jq -c '.events[]'"))
+    .action((file) => exportTo(file, sourceFlagsOf(command)));
+}
+
+async function exportTo(file: string | undefined, flags: ExportFlags): Promise<void> {
   const path = file === "-" ? undefined : file;
   const { format = path?.toLowerCase().endsWith(".avro") ? "avro" : "jsonl" } = flags;
   const query = { format, ...periodFlags(flags) };

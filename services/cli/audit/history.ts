@@ -1,10 +1,12 @@
 import { setTimeout } from "node:timers/promises";
+import { type Command, Option } from "commander";
 import { InputError } from "../../core/errors.js";
 import type { HistoryEntry, HistoryQuery } from "../../core/views.js";
-import type { SourceFlags } from "../store-flag.js";
-import { jsonText, oneLine, say } from "../terminal.js";
-import { printAll } from "./output.js";
-import { localTime, type Persist, periodFlags, type Source, withSource } from "./source.js";
+import { example, wholeNumber } from "../flags/options.js";
+import { type SourceFlags, sourceFlagsOf, withPeriod, withSourceFlags } from "../flags/source.js";
+import { jsonText, oneLine, say } from "../terminal/output.js";
+import { printAll } from "../terminal/print-all.js";
+import { localTime, periodFlags, type Retry, type Source, withSource } from "./source.js";
 
 const waitMs = 20_000;
 /** A busy cluster wakes a follower with every batch, whether or not it has a match. */
@@ -15,26 +17,50 @@ interface HistoryFlags extends SourceFlags, HistoryQuery {
   readonly json?: boolean;
 }
 
-export async function history(id: string | undefined, flags: HistoryFlags): Promise<void> {
+export function declare(command: Command): void {
+  withSourceFlags(
+    withPeriod(command)
+      .argument("[application]", "the same as --application")
+      .option("--application <id>", "only events that touched this application")
+      .option("--user <name>", "only what this user did, and what touched this user's applications")
+      .option("--node <name>", "only events that touched this node")
+      .option("--queue <name>", "only events that touched applications in or below this queue")
+      .option("--type <types>", "only these event types, joined by commas; all includes the bookkeeping")
+      .option("--last <count>", "only the latest events", wholeNumber(1, 10_000))
+      .addOption(new Option("-f, --follow", "go on as events come").conflicts("to"))
+      .option("--json", "print JSON; with --follow, one event a line"),
+  )
+    .addHelpText(
+      "after",
+      example(
+        "heddle history sweep-k3x9q0fz1m",
+        "heddle history --node n7 --from '1h ago'",
+        "heddle history --last 20 -f",
+      ),
+    )
+    .action((id) => history(id, sourceFlagsOf(command)));
+}
+
+async function history(id: string | undefined, flags: HistoryFlags): Promise<void> {
   const { application = id, user, node, queue, type, last, follow = false, json } = flags;
   if ((id ?? application) !== application) throw new InputError("name one application, not two");
   const query = { application, user, node, queue, type, last, ...periodFlags(flags) };
   const format = !json ? asText : follow ? asJsonLines : asJson;
-  await withSource(flags, (source, persist) => printAll(format(pagesOf(source, query, follow ? persist : null))));
+  await withSource(flags, (source, retry) => printAll(format(pagesOf(source, query, follow ? retry : null))));
 }
 
 type Pages = AsyncIterable<readonly HistoryEntry[]>;
 
-async function* pagesOf(source: Source, query: HistoryQuery, persist: Persist | null): Pages {
+async function* pagesOf(source: Source, query: HistoryQuery, retry: Retry | null): Pages {
   let page = await source.history(query);
   // Without this, the list of a busy cluster would never end.
-  const bounded = persist === null ? { ...query, to: query.to ?? String(page.revision) } : query;
+  const bounded = retry === null ? { ...query, to: query.to ?? String(page.revision) } : query;
   for (;;) {
     if (page.items.length > 0) yield page.items;
     const next = { ...bounded, cursor: page.cursor, waitMs: page.more ? 0 : waitMs };
-    if (!page.more && persist === null) return;
+    if (!page.more && retry === null) return;
     if (!page.more) await setTimeout(followPauseMs);
-    page = await (persist === null ? source.history(next) : persist((current) => current.history(next)));
+    page = await (retry === null ? source.history(next) : retry((current) => current.history(next)));
   }
 }
 

@@ -1,8 +1,8 @@
 import { formatWhen, parseWhen } from "../../audit/when.js";
 import type { Client } from "../../client/client.js";
 import type { PeriodQuery } from "../../core/views.js";
-import { parsed } from "../flag-values.js";
-import type { SourceFlags } from "../store-flag.js";
+import type { SourceFlags } from "../flags/source.js";
+import { parsed } from "../flags/values.js";
 
 /** What a gateway and a store can both answer. */
 export type Source = Pick<
@@ -10,22 +10,22 @@ export type Source = Pick<
   "cluster" | "queues" | "nodes" | "applications" | "containers" | "why" | "usage" | "history" | "verify" | "exportLog"
 >;
 
-/** Repeats a question for as long as the gateway is away. */
-export type Persist = <T>(ask: (source: Source) => Promise<T>) => Promise<T>;
+/** Retries a query for as long as the gateway is away. */
+export type Retry = <T>(ask: (source: Source) => Promise<T>) => Promise<T>;
 
 export async function withSource<T>(
   flags: SourceFlags,
-  work: (source: Source, persist: Persist) => Promise<T>,
+  work: (source: Source, retry: Retry) => Promise<T>,
 ): Promise<T> {
   if (flags.store) {
     const { withStoreSource } = await import("./store-source.js");
     return withStoreSource(flags.store, (source) => work(source, (ask) => ask(source)));
   }
-  const { withCluster } = await import("../cluster.js");
-  return withCluster(flags, (cluster) => work(cluster.client, (ask) => cluster.persist(ask)));
+  const { withCluster } = await import("../cluster/connection.js");
+  return withCluster(flags, (cluster) => work(cluster.client, (ask) => cluster.retry(ask)));
 }
 
-/** It is settled here, where the user's time zone is known, and once, so that each page means the same moment. */
+/** Resolves a time on the client, which knows the user's zone, and only once, so that all pages show one moment. */
 export function momentFlag(flag: string, text: string | undefined): string | undefined {
   return parsed(flag, text, (when) => formatWhen(parseWhen(when, Date.now())));
 }

@@ -1,6 +1,8 @@
+import type { Command } from "commander";
 import type { ApplicationSummary, ClusterView, ContainerView, NodeView } from "../../core/views.js";
-import type { SourceFlags } from "../store-flag.js";
-import { type Cell, counted, describeSize, jsonText, table } from "../terminal.js";
+import { example } from "../flags/options.js";
+import { momentHelp, type SourceFlags, sourceFlagsOf, withSourceFlags } from "../flags/source.js";
+import { type Cell, counted, describeSize, jsonText, table } from "../terminal/output.js";
 import { localTime, momentFlag, withSource } from "./source.js";
 
 const mostRowsPrinted = 200;
@@ -13,13 +15,26 @@ interface StateFlags extends SourceFlags {
   readonly json?: boolean;
 }
 
-export async function state(flags: StateFlags): Promise<void> {
+export function declare(command: Command): void {
+  withSourceFlags(
+    command
+      .option("--at <when>", "the moment (default: now)")
+      .option("--node <name>", "only this node and its containers")
+      .option("--application <id>", "only this application and its containers")
+      .option("--json", "print JSON, with every row"),
+  )
+    .addHelpText("after", momentHelp)
+    .addHelpText("after", example("heddle state --at '10m ago'", "heddle state --at 1200 --node n7"))
+    .action(() => state(sourceFlagsOf(command)));
+}
+
+async function state(flags: StateFlags): Promise<void> {
   const { node, application, json } = flags;
   const when = momentFlag("--at", flags.at);
   const most = json ? Infinity : mostRowsPrinted + 1;
   const view = await withSource(flags, async (source) => {
     const cluster = await source.cluster({ at: when });
-    // The cluster moves on between these questions, and the revision holds it still.
+    // These queries name one revision, because the cluster changes between them.
     const page = { at: String(cluster.revision), limit: Math.min(most, pageLength) };
     const { queues } = await source.queues({ at: page.at });
     const nodes = await take(source.nodes({ ...page, name: node }), most);

@@ -9,7 +9,7 @@ import { InputError } from "../../core/errors.js";
 import type { Page, PageQuery } from "../../core/views.js";
 import { parseStoreUrl } from "../../platform/store/address.js";
 import { openStore } from "../../platform/store/open.js";
-import { say } from "../terminal.js";
+import { say } from "../terminal/output.js";
 import type { Source } from "./source.js";
 
 const progressIntervalMs = 5_000;

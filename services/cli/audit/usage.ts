@@ -1,7 +1,10 @@
+import { type Command, Option } from "commander";
 import { InputError } from "../../core/errors.js";
+import { limits } from "../../core/limits.js";
 import type { UsageRow, UsageView } from "../../core/views.js";
-import type { SourceFlags } from "../store-flag.js";
-import { oneLine, printJson, table } from "../terminal.js";
+import { example, wholeNumber } from "../flags/options.js";
+import { type SourceFlags, sourceFlagsOf, withPeriod, withSourceFlags } from "../flags/source.js";
+import { oneLine, printJson, table } from "../terminal/output.js";
 import { localTime, periodFlags, withSource } from "./source.js";
 
 const hours = ["cpuHours", "memoryGiBHours", "gpuHours"] as const;
@@ -15,7 +18,26 @@ interface UsageFlags extends SourceFlags {
   readonly json?: boolean;
 }
 
-export async function usage(flags: UsageFlags): Promise<void> {
+export function declare(command: Command): void {
+  withSourceFlags(
+    withPeriod(command)
+      .option("--by <keys>", "any of user, queue and execution, joined by commas", "user,queue")
+      .option(
+        "--depth <levels>",
+        "add up queues this far below root: 1 is its children",
+        wholeNumber(1, limits.queueDepth),
+      )
+      .addOption(new Option("--csv", "print CSV for a spreadsheet").conflicts("json"))
+      .option("--json", "print JSON"),
+  )
+    .addHelpText(
+      "after",
+      example("heddle usage --from '7d ago' --by queue", "heddle usage --from 2030-01-01 --to 2030-02-01 --csv"),
+    )
+    .action(() => usage(sourceFlagsOf(command)));
+}
+
+async function usage(flags: UsageFlags): Promise<void> {
   const query = { by: flags.by, ...periodFlags(flags) };
   const leaves = await withSource(flags, (source) => source.usage(query));
   const view = flags.depth === undefined ? leaves : { ...leaves, rows: rollUp(leaves, flags.depth) };
@@ -53,7 +75,7 @@ function csvText(text: string): string {
 function usageTable({ fromAtMs, toAtMs, by, rows }: UsageView): string {
   const period = `from ${localTime(fromAtMs)} to ${localTime(toAtMs)}`;
   if (rows.length === 0) return `Nothing was used ${period}.`;
-  // A short run must not look like none.
+  // A short run must not be rounded to zero.
   const shown = (amount: number): string => (amount > 0 && amount < 0.1 ? amount.toFixed(6) : amount.toFixed(2));
   const lines = rows.map((row) => [...by.map((key) => row[key] ?? ""), ...hours.map((column) => shown(row[column]))]);
   const totals = hours.map((column) => shown(rows.reduce((sum, row) => sum + row[column], 0)));

@@ -1,8 +1,20 @@
-import type { SourceFlags } from "../store-flag.js";
-import { counted, printJson, say } from "../terminal.js";
+import type { Command } from "commander";
+import { example } from "../flags/options.js";
+import { type SourceFlags, sourceFlagsOf, withSourceFlags } from "../flags/source.js";
+import { counted, printJson, say } from "../terminal/output.js";
 import { withSource } from "./source.js";
 
-export async function verify(flags: SourceFlags & { expect?: string; json?: boolean }): Promise<void> {
+export function declare(command: Command): void {
+  withSourceFlags(
+    command
+      .option("--expect <revision:hash>", "also check a head that was recorded elsewhere")
+      .option("--json", "print JSON"),
+  )
+    .addHelpText("after", example("heddle verify --store sqlite:heddle.db", 'heddle verify --expect "$(cat head.txt)"'))
+    .action(() => verify(sourceFlagsOf(command)));
+}
+
+async function verify(flags: SourceFlags & { expect?: string; json?: boolean }): Promise<void> {
   const verdict = await withSource(flags, (source) => source.verify({ expect: flags.expect }));
   const { batches, events, grants, head, problem } = verdict;
   if (flags.json) printJson(verdict);

@@ -1,0 +1,71 @@
+import type { Command } from "commander";
+import type { AmountsView } from "../../core/views.js";
+import type { QueueChange } from "../../platform/api.js";
+import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
+import { example } from "../flags/options.js";
+import { counted, describeSize, oneLine, printJson, table } from "../terminal/output.js";
+import { withCluster } from "./connection.js";
+import { declareImport } from "./queues-import.js";
+
+export function declare(command: Command): void {
+  withClusterFlags(command.option("--json", "print JSON").option("--yaml", "print the queue file that is in force"))
+    .addHelpText("after", example("heddle queues", "heddle queues --yaml > queues.yaml"))
+    .action((_flags, invoked) => listQueues(flagsOf(invoked)));
+
+  withClusterFlags(
+    command
+      .command("apply")
+      .description("replace the queue tree, and show what changes; a removed queue that has work drains")
+      .argument("<file>", "a queue file, or - for standard input")
+      .option("--dry-run", "only show what would change")
+      .option("--json", "print JSON"),
+  )
+    .addHelpText("after", example("heddle queues apply queues.yaml --dry-run"))
+    .action((file, _flags, invoked) => applyQueues(file, flagsOf(invoked)));
+
+  declareImport(command);
+}
+
+async function listQueues(flags: ClusterFlags & { json?: boolean; yaml?: boolean }): Promise<void> {
+  const view = await withCluster(flags, ({ client }) => client.queues());
+  if (flags.json) return printJson(view);
+  if (flags.yaml) {
+    const { formatQueueFile } = await import("../../platform/files/queue-writer.js");
+    const inForce = view.queues.filter(({ depth, draining }) => depth > 0 && !draining);
+    return console.log(formatQueueFile(inForce.map(({ spec }) => spec)).trimEnd());
+  }
+  const percent = (value: number): string => `${Number(value.toFixed(1))}%`;
+  const share = (value: number, size: AmountsView): string =>
+    `${percent(value)}${value > 0 ? ` (${describeSize(size)})` : ""}`;
+  const rows = view.queues.map((queue) => [
+    `${"  ".repeat(queue.depth)}${queue.name}${queue.draining ? " (draining)" : ""}`,
+    share(queue.guaranteePercent, queue.guarantee),
+    percent(queue.maxPercent),
+    share(queue.usedPercent, queue.used),
+    queue.open > 0 ? `${queue.open} (${describeSize(queue.waiting)})` : 0,
+    queue.applications,
+  ]);
+  console.log(table(["QUEUE", "GUARANTEE", "MAX", "USED", "WAITING", "APPLICATIONS"], rows));
+}
+
+async function applyQueues(file: string, flags: ClusterFlags & { dryRun?: boolean; json?: boolean }): Promise<void> {
+  const text = await (await import("../../platform/files/text-file.js")).readTextFile(file);
+  // The gateway reads it too, but cannot name the file.
+  (await import("../../platform/files/queue-file.js")).readQueueFile(text, file);
+  const result = await withCluster(flags, ({ client }) => client.applyQueues(text, { dryRun: flags.dryRun }));
+  if (flags.json) return printJson(result);
+  for (const line of result.changes.flatMap(describeChange)) console.log(oneLine(line));
+  const changes = counted(result.changes.length, "queue");
+  if (result.changes.length === 0) console.log("no queue changes");
+  else console.log(result.applied ? `changed ${changes}` : `would change ${changes}; nothing was applied`);
+}
+
+function describeChange({ path, change, settings, applications }: QueueChange): string[] {
+  if (change === "REMOVED") {
+    return [`- ${path}${applications > 0 ? ` (drains first: it has ${counted(applications, "application")})` : ""}`];
+  }
+  const lines = settings.map(({ name, from, to }) =>
+    change === "ADDED" ? `    ${name}: ${to}` : `    ${name}: ${from ?? "(default)"} -> ${to ?? "(default)"}`,
+  );
+  return [`${change === "ADDED" ? "+" : "~"} ${path}`, ...lines];
+}

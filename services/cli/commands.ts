@@ -1,0 +1,76 @@
+import type { Command } from "commander";
+
+/** A command's file has all of it: its arguments, flags and examples, and what it does. */
+interface CommandFile {
+  /** `command` has only its name and summary so far. */
+  declare(command: Command): void;
+}
+
+type Listing = readonly [summary: string, load: () => Promise<CommandFile>];
+
+/** The commands by their heading in `heddle --help`. Only the file of the one that is typed is ever loaded. */
+export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>>> = {
+  "Run work:": {
+    dev: ["run a whole cluster in this process, on this machine", () => import("./serve/dev.js")],
+    run: [
+      "run a command on the cluster, show its output, and exit with its status; Ctrl-C kills it",
+      () => import("./jobs/run.js"),
+    ],
+    submit: ["submit a job file, and print the application's id", () => import("./jobs/submit.js")],
+    status: [
+      "list the applications, newest first, or show one with its requests, failures and containers",
+      () => import("./jobs/status.js"),
+    ],
+    logs: [
+      "print what an application's containers wrote, for the last run of each index",
+      () => import("./jobs/logs.js"),
+    ],
+    why: ["say why an application waits, or waited", () => import("./jobs/why.js")],
+    kill: ["end applications and stop their containers", () => import("./jobs/kill.js")],
+  },
+  "Nodes, queues and users:": {
+    nodes: ["list the nodes with their use", () => import("./cluster/nodes.js")],
+    drain: ["give a node nothing new", () => import("./cluster/drain.js")],
+    undrain: ["give a node work again", () => import("./cluster/undrain.js")],
+    queues: [
+      "show the queue tree with each queue's guarantee, use and waiting demand",
+      () => import("./cluster/queues.js"),
+    ],
+    token: ["issue and revoke tokens", () => import("./cluster/token.js")],
+  },
+  "Audit:": {
+    history: ["list what happened, who did it and why", () => import("./audit/history.js")],
+    state: ["show what runs where, now or at a past moment", () => import("./audit/state.js")],
+    usage: ["add up CPU, memory and GPU hours", () => import("./audit/usage.js")],
+    verify: ["check the log's hash chain, and every grant against the rules", () => import("./audit/verify.js")],
+    export: ["write the log's batches as an Avro container file or as JSON Lines", () => import("./audit/export.js")],
+  },
+  "In virtual time:": {
+    simulate: ["run a scenario file through the scheduler in virtual time", () => import("./simulate/simulate.js")],
+    replay: ["run another scheduler's trace through this one in virtual time", () => import("./simulate/replay.js")],
+    pack: [
+      "fill a cluster with a trace's pods, and measure how much of its GPUs they get",
+      () => import("./simulate/pack.js"),
+    ],
+    "what-if": [
+      "run a period of the log again with other queues, nodes or strategy, beside what happened",
+      () => import("./simulate/what-if.js"),
+    ],
+  },
+  "Run a cluster:": {
+    init: ["set up a cluster's key, topics and store", () => import("./store/init.js")],
+    committer: [
+      "decide and append to the log, or stand by for the committer that does",
+      () => import("./serve/committer.js"),
+    ],
+    allocator: ["propose placements; run as many as you need", () => import("./serve/allocator.js")],
+    gateway: ["serve the HTTP API and the console", () => import("./serve/gateway.js")],
+    node: ["run this machine's agent, which starts and watches containers", () => import("./serve/node.js")],
+    backup: ["copy the log to another store", () => import("./store/backup.js")],
+    restore: ["copy a backup into the store that the cluster is to use", () => import("./store/restore.js")],
+    "adopt-topics": [
+      "let the committer go on after its input topics were replaced, or lost messages it had not read",
+      () => import("./store/adopt-topics.js"),
+    ],
+  },
+};

@@ -1,0 +1,156 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Deferred, defer } from "../../client/deferred.js";
+import { HeddleError } from "../../client/errors.js";
+import type { ContainerView } from "../../core/views.js";
+import type { ShortLog } from "../../platform/api.js";
+import type { Cluster } from "../cluster/connection.js";
+import { LineWriter } from "../terminal/line-writer.js";
+import { say } from "../terminal/output.js";
+import { ShortLogs } from "./short-logs.js";
+
+export interface OutputOptions {
+  /** Whether several containers write, so that only whole lines may be passed on. */
+  readonly several: boolean;
+  readonly label: ((container: ContainerView) => string) | null;
+  /** Without it, each container's output so far is printed in turn. */
+  readonly follow: boolean;
+}
+
+type Stream = "stdout" | "stderr";
+
+interface Source {
+  container: ContainerView;
+  readonly lost: AbortController;
+  /** Resolves when it has ended, or has run too long to wait for that. */
+  readonly due: Deferred<void>;
+}
+
+/** A followed container takes two connections. Others wait, while their nodes keep their output. */
+const mostFollowed = 256;
+/** So many containers are streamed at once. A later one that ends within `shortLifeMs` is fetched in a batch. */
+const streamedAtOnce = 16;
+const shortLifeMs = 500;
+const retryMs = 500;
+/** How long an agent may be away, as for a restart, before an ended container's output is given up. */
+const agentTimeoutMs = 10_000;
+
+/** Copies containers' standard output and error to this process's own. */
+export class ContainerOutput {
+  /** Whether everything that was asked for could be had. */
+  complete = true;
+  readonly #cluster: Cluster;
+  readonly #options: OutputOptions;
+  readonly #sources = new Map<number, Source>();
+  readonly #copied = new Set<number>();
+  readonly #waiting: (() => void)[] = [];
+  readonly #copies = new Set<Promise<void>>();
+  readonly #shortLogs: ShortLogs;
+  #running = 0;
+
+  constructor(cluster: Cluster, options: OutputOptions) {
+    this.#cluster = cluster;
+    this.#options = options;
+    this.#shortLogs = new ShortLogs(cluster);
+  }
+
+  /** Takes every change of a container, and starts to copy once it has a process. */
+  update(container: ContainerView): void {
+    const known = this.#sources.get(container.id);
+    if (known) {
+      known.container = container;
+      if (container.endReason === "NODE_LOST") known.lost.abort();
+      if (container.phase === "ENDED") known.due.resolve();
+    } else if (container.startedAtMs !== null && !this.#copied.has(container.id)) {
+      const source = { container, lost: new AbortController(), due: defer<void>() };
+      this.#sources.set(container.id, source);
+      const copy = this.#copyWhenFree(source).finally(() => this.#copies.delete(copy));
+      this.#copies.add(copy);
+    }
+  }
+
+  async finished(): Promise<void> {
+    await Promise.all(this.#copies);
+  }
+
+  async #copyWhenFree(source: Source): Promise<void> {
+    const { follow } = this.#options;
+    const mayBeShort = follow && this.#sources.size + this.#copied.size > streamedAtOnce;
+    if (this.#running < (follow ? mostFollowed : 1)) this.#running++;
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    try {
+      const short = mayBeShort ? await this.#shortLog(source) : null;
+      if (short) await this.#print(source, "stdout", short).then(() => this.#print(source, "stderr", short));
+      else if (follow) await Promise.all([this.#copy(source, "stdout"), this.#copy(source, "stderr")]);
+      else await this.#copy(source, "stdout").then(() => this.#copy(source, "stderr"));
+    } catch (error) {
+      this.complete = false;
+      const cause = source.lost.signal.aborted ? "its node was lost" : (error as Error).message;
+      say(`the output of ${nameOf(source.container)} is incomplete: ${cause}`);
+    }
+    this.#sources.delete(source.container.id);
+    this.#copied.add(source.container.id);
+    const next = this.#waiting.shift();
+    if (next) next();
+    else this.#running--;
+  }
+
+  async #shortLog(source: Source): Promise<ShortLog | null> {
+    if (source.container.phase !== "ENDED") {
+      const timer = setTimeout(source.due.resolve, shortLifeMs);
+      await source.due.promise;
+      clearTimeout(timer);
+    }
+    const { container } = source;
+    return container.phase === "ENDED" && container.endReason !== "NODE_LOST" ? this.#shortLogs.get(container) : null;
+  }
+
+  async #print(source: Source, stream: Stream, log: ShortLog): Promise<void> {
+    if (log[stream] === "") return;
+    const writer = this.#writer(source, stream);
+    await writer.write(Buffer.from(log[stream], "base64"));
+    await writer.end();
+  }
+
+  #writer({ container }: Source, stream: Stream): LineWriter {
+    const { several, label } = this.#options;
+    return new LineWriter(process[stream], label?.(container) ?? (several ? "" : null));
+  }
+
+  async #copy(source: Source, stream: Stream): Promise<void> {
+    const { follow } = this.#options;
+    const { application, id } = source.container;
+    const { signal } = source.lost;
+    const writer = this.#writer(source, stream);
+    let offset = 0;
+    const copyRest = (): Promise<void> =>
+      this.#cluster.retry(async (client) => {
+        const log = await client.log(application, id, { stream, offset, follow, signal });
+        if (log.offset > offset) {
+          say(`${log.offset - offset} bytes of the ${stream} of ${nameOf(source.container)} are no longer kept`);
+        }
+        offset = log.offset;
+        for await (const chunk of log.chunks) {
+          offset += chunk.length;
+          await writer.write(chunk);
+        }
+      }, signal);
+
+    try {
+      for (let remainingMs = agentTimeoutMs; ; await sleep(retryMs, null, { signal })) {
+        try {
+          return await copyRest();
+        } catch (error) {
+          if (source.container.phase === "ENDED") remainingMs -= retryMs;
+          const isAway = error instanceof HeddleError && error.reason === "NODE_UNREACHABLE";
+          if (!isAway || !follow || remainingMs <= 0 || source.container.endReason === "NODE_LOST") throw error;
+        }
+      }
+    } finally {
+      await writer.end();
+    }
+  }
+}
+
+export function nameOf({ request, index }: ContainerView): string {
+  return `${request}[${index}]`;
+}

@@ -1,0 +1,137 @@
+import { constants } from "node:os";
+import { type Command, Option } from "commander";
+import { limits } from "../../core/limits.js";
+import { shownDefaults } from "../../platform/files/request-entry.js";
+import { type Cluster, withCluster } from "../cluster/connection.js";
+import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
+import { example, repeated, wholeNumber } from "../flags/options.js";
+import { commaList } from "../flags/values.js";
+import { say } from "../terminal/output.js";
+import { ContainerOutput } from "./container-output.js";
+import { followApplication, ProgressReporter } from "./follow.js";
+import { defaultName, type RunFlags, requestFromFlags } from "./run-flags.js";
+import { applicationIdFor, sendJob } from "./send-job.js";
+
+/** A terminal and a wrapper such as npm or make each deliver the same Ctrl-C, within this time of each other. */
+const duplicateSignalMs = 300;
+
+const atLeastOne = wholeNumber(1, limits.count);
+const retries = (text: string): number | "always" =>
+  text.trim().toLowerCase() === "always" ? "always" : wholeNumber(0, limits.retries)(text);
+
+export function declare(command: Command): void {
+  command
+    .usage("[options] -- <command...>")
+    .argument("<command...>", "the program and its arguments")
+    // Whatever follows the program's name is the program's own, even if `run` has a flag of that name.
+    .passThroughOptions()
+    .optionsGroup("Size:")
+    .option(
+      "-n, --count <n>",
+      `how many containers; each finds its number in HEDDLE_INDEX (default: ${shownDefaults.count})`,
+      atLeastOne,
+    )
+    .option("--cpu <cores>", `for each container, such as 2, 0.5 or 500m (default: ${shownDefaults.cpu})`)
+    .option("--memory <size>", `for each container, such as 2Gi (default: ${shownDefaults.memory})`)
+    .option("--gpu <devices>", "whole devices, or a part of one such as 0.5")
+    .option("--resource <name=amount>", "another countable resource, such as licences=1", repeated)
+    .optionsGroup("Placement:")
+    .option("--queue <queue>", "a full path, or a name that is unique (default: default)")
+    .option("--priority <n>", "higher goes first inside the queue", wholeNumber(-limits.priority, limits.priority))
+    .option("--where <expression>", "which nodes may take it, such as 'ssd && zone=a'")
+    .option("--constraint <expression>", "what it must be with or apart from, such as NOTIN,NODE,all/storm")
+    .option("--max-per-node <n>", "the most containers on one node", atLeastOne)
+    .option("--max-per-rack <n>", "the most containers in one rack", atLeastOne)
+    .option("--prefer-nodes <names>", "try these nodes first", repeated)
+    .option("--prefer-racks <names>", "try these racks next", repeated)
+    .addOption(
+      new Option("--relax <step>", "how far to move from those (default: any)").choices(["any", "rack", "never"]),
+    )
+    .option("--algorithm <name>", "patient (the default), strict, soft, or a plug-in's name")
+    .option("--gang", "grant all the containers together or none")
+    .option("--opportunistic", "use only spare room, and give way to guaranteed work")
+    .option("--role <role>", "the containers' role, which is also a tag (default: main)")
+    .option("--tags <tags>", "the containers' tags, for constraints", repeated)
+    .option("--app-tags <tags>", "the application's tags, for app-tag/ constraints", repeated)
+    .optionsGroup("Process:")
+    .option("--cwd <folder>", "run here, or fail (default: the current folder on nodes that have it)")
+    .addOption(new Option("--work-folder", "run in a private, empty folder").conflicts("cwd"))
+    .option("-e, --env <name=value>", "set a variable; it is kept in the log for ever", repeated)
+    .option("--secret <variable=secret>", "fill a variable on the node from one of your secrets", repeated)
+    .option("--artifact <sha256=url>", "fetch and unpack this into the work folder, and run there", repeated)
+    .option("--ports <names>", "free ports: rpc is given as HEDDLE_PORT_RPC", repeated)
+    .option("--retries <n>", "how often a failed container runs again, or always for a service", retries)
+    .option("--max-running <n>", "the most containers at once", atLeastOne)
+    .option("--time-limit <duration>", "end each container after this long, such as 10m")
+    .option("--kill-grace <duration>", `the time between SIGTERM and SIGKILL (default: ${shownDefaults.killGrace})`)
+    .optionsGroup("Options:")
+    .option("--name <name>", "the application's name (default: --id, or the program's)")
+    .option("--id <id>", "the application's id (default: a new one)")
+    .option("--label", "start each line of output with its container's index")
+    .option("-d, --detach", "print the application's id, and leave it running")
+    .option("-q, --quiet", "say nothing of waiting and retries");
+  withClusterFlags(command)
+    .addHelpText(
+      "after",
+      example(
+        "heddle run --count 4 -- sh -c 'echo $HEDDLE_INDEX'",
+        "heddle run --count 2 --gang --gpu 1 --memory 16Gi --where 'gpu.model=A10' -- python train.py",
+      ),
+    )
+    .action((words) => run(words, flagsOf(command)));
+}
+
+async function run(command: readonly string[], flags: RunFlags & ClusterFlags): Promise<void> {
+  const request = requestFromFlags(command, flags);
+  const { name = flags.id ?? defaultName(command), queue, priority } = flags;
+  const job = { name, queue, priority, tags: commaList(flags.appTags), requests: [request] };
+  const id = applicationIdFor(job, flags.id);
+
+  await withCluster(flags, async (cluster) => {
+    if (flags.detach) return console.log((await sendJob(cluster, job, id)).application);
+    const interruption = killOnSignal(cluster, id);
+    try {
+      const { neverFits } = await sendJob(cluster, job, id);
+      const reporter = new ProgressReporter(
+        cluster,
+        id,
+        flags.quiet ?? false,
+        neverFits.map((each) => each.request),
+      );
+      const label = flags.label ? ({ index }: { index: number }): string => `[${index}] ` : null;
+      const output = new ContainerOutput(cluster, { several: request.count > 1, label, follow: true });
+      const end = await followApplication(cluster, id, { reporter, onContainer: (each) => output.update(each) });
+      await output.finished();
+      process.exitCode = interruption.status() ?? (await reporter.reportOutcome(end));
+    } catch (error) {
+      // A kill that overtakes the submission has it refused.
+      if (interruption.status() === null) throw error;
+      process.exitCode = interruption.status() ?? 1;
+    }
+  });
+}
+
+/** Kills the job when this process gets a signal to end, or when nobody reads its output any more. */
+function killOnSignal(cluster: Cluster, id: string): { status(): number | null } {
+  let first: { readonly status: number; readonly atMs: number } | null = null;
+  const interrupt = (signal: NodeJS.Signals): void => {
+    if (first) {
+      if (signal !== "SIGINT" || performance.now() - first.atMs < duplicateSignalMs) return;
+      say(`not waiting for the end; see: heddle status ${id}`);
+      process.exit(first.status);
+    }
+    first = { status: 128 + constants.signals[signal], atMs: performance.now() };
+    if (signal === "SIGINT") say(`killing ${id}; press Ctrl-C again not to wait for it`);
+    cluster
+      .retry((client) => client.kill(id, { block: true }))
+      .catch((error: Error) => {
+        say(`could not kill ${id}: ${error.message}`);
+        process.exit(1);
+      });
+  };
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(signal, interrupt);
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.on("error", () => interrupt("SIGPIPE"));
+  }
+  return { status: () => first?.status ?? null };
+}

@@ -1,0 +1,23 @@
+import { type Job, randomHex } from "../../client/client.js";
+import { InputError } from "../../core/errors.js";
+import { idProblem } from "../../core/validation/values.js";
+import type { Submitted } from "../../platform/api.js";
+import { newApplicationId } from "../../platform/application-id.js";
+import type { Cluster } from "../cluster/connection.js";
+import { say } from "../terminal/output.js";
+
+export function applicationIdFor(job: Job, typed: string | undefined): string {
+  const problem = typed === undefined ? null : idProblem(typed);
+  if (problem) throw new InputError(`--id: ${problem.message}`);
+  return typed ?? newApplicationId(job.name ?? "", randomHex());
+}
+
+/** Sends a job until it is answered. However often that takes, it runs once. */
+export async function sendJob(cluster: Cluster, job: Job, application: string): Promise<Submitted> {
+  const options = { application, nonce: randomHex(), sentAtMs: Date.now() };
+  const submitted = await cluster.retry((client) => client.submit(job, options));
+  for (const { request, message } of submitted.neverFits.slice(0, 20)) {
+    say(`${request}: no node could ever fit it as the cluster is now: ${message}`);
+  }
+  return submitted;
+}

@@ -1,0 +1,178 @@
+import { type Command, Option } from "commander";
+import type { Client } from "../../client/client.js";
+import { InputError } from "../../core/errors.js";
+import { limits } from "../../core/limits.js";
+import type { ApplicationSummary, ApplicationView, ContainerView } from "../../core/views.js";
+import { withCluster } from "../cluster/connection.js";
+import { collect, failedForGood, inOrderOf } from "../cluster/listing.js";
+import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
+import { example, wholeNumber } from "../flags/options.js";
+import { describeSize, oneLine, printJson, ranges, roughDuration, say, table } from "../terminal/output.js";
+import { describeRejection } from "./follow.js";
+
+interface StatusFlags extends ClusterFlags {
+  readonly user?: string;
+  readonly queue?: string;
+  readonly search?: string;
+  readonly live?: boolean;
+  readonly limit?: number;
+  readonly failed?: boolean;
+  readonly all?: boolean;
+  readonly json?: boolean;
+}
+
+/** Of an application with more containers, only live ones are listed, and only so many. */
+const mostContainersShown = 20;
+
+export function declare(command: Command): void {
+  withClusterFlags(
+    command
+      .argument("[application]", "an application's id")
+      .option("--user <name>", "list only this user's applications")
+      .option("--queue <queue>", "list only those in this queue and below")
+      .option("--search <text>", "list only those with this in their id, name, user or queue")
+      .option("--live", "list only those that have not ended")
+      .option("--limit <n>", "the most applications to list (default: 50)", wholeNumber(1, limits.liveApplications))
+      .option("--failed", "of one application, show the containers that failed for good")
+      .addOption(new Option("--all", "of one application, show every container, with earlier runs").conflicts("failed"))
+      .option("--json", "print JSON"),
+  )
+    .addHelpText("after", example("heddle status", "heddle status sweep-k3x9q0fz1m --failed"))
+    .action((id) => status(id, flagsOf(command)));
+}
+
+async function status(id: string | undefined, flags: StatusFlags): Promise<void> {
+  if (id === undefined && flags.failed) throw new InputError("--failed needs an application's id");
+  await withCluster(flags, ({ client }) =>
+    id === undefined ? listApplications(client, flags) : show(client, id, flags),
+  );
+}
+
+async function listApplications(client: Client, flags: StatusFlags): Promise<void> {
+  const { user, queue, search, limit = flags.all ? Number.POSITIVE_INFINITY : 50 } = flags;
+  const query = { user, queue, search, state: flags.live ? "LIVE" : undefined, limit: Math.min(limit + 1, 1_000) };
+  const found = await collect(client.applications(query), limit + 1);
+  const applications = found.slice(0, limit);
+  if (flags.json) return printJson({ applications, more: found.length > limit });
+  const rows = applications.map((each) => [
+    each.id,
+    each.name === each.id ? null : each.name,
+    each.user,
+    each.queue,
+    stateOf(each),
+    each.live,
+    each.open,
+    describeSize(each.used),
+    roughDuration(Date.now() - each.openedAtMs),
+  ]);
+  console.log(table(["APPLICATION", "NAME", "USER", "QUEUE", "STATE", "LIVE", "OPEN", "USES", "AGE"], rows));
+  if (found.length > limit) say(`these are the newest ${limit}; --limit shows more`);
+}
+
+async function show(client: Client, id: string, flags: StatusFlags): Promise<void> {
+  const application = await client.application(id);
+  const containers = async (query: object, most?: number): Promise<ContainerView[]> => {
+    const found = await collect(
+      client.containers({ application: id, lastRun: !flags.all, limit: most, ...query }),
+      most,
+    );
+    return found.sort(inOrderOf(application));
+  };
+  const failures = (await containers({ failed: true })).filter(failedForGood);
+  if (flags.json) return printJson({ ...application, containers: flags.failed ? failures : await containers({}) });
+
+  let shown = flags.failed ? failures : await containers({}, flags.all ? undefined : mostContainersShown + 1);
+  const isCut = !flags.failed && !flags.all && shown.length > mostContainersShown;
+  if (isCut) shown = await containers({ live: true }, mostContainersShown);
+  const { reasons } = application.state === "FINISHED" ? { reasons: [] } : await client.why(id);
+  const sections = [
+    heading(application),
+    requestTable(application),
+    section(
+      "Waiting",
+      reasons.map(({ request, message }) => (request === null ? message : `${request}: ${message}`)),
+    ),
+    section("Rejected", application.rejections.map(describeRejection)),
+    section(
+      "Failed",
+      failures.length > 0 ? [...failureLines(failures), `their output: heddle logs ${id} --failed`] : [],
+    ),
+    shown.length > 0 && containerTable(shown),
+    isCut && `To list every container: heddle status ${id} --all`,
+  ];
+  console.log(sections.filter(Boolean).join("\n\n"));
+}
+
+function stateOf({ state, outcome }: ApplicationSummary): string {
+  return state === "FINISHED" ? (outcome ?? state) : state;
+}
+
+function heading(application: ApplicationView): string {
+  const { id, name, user, queue, kind, attempt, priority, message, openedAtMs, finishedAtMs } = application;
+  const facts = [
+    `${kind === "JOB" ? "job" : "application"} ${name} of ${user} in ${queue}`,
+    priority !== 0 && `priority ${priority}`,
+    attempt > 1 && `attempt ${attempt}`,
+    `opened ${roughDuration(Date.now() - openedAtMs)} ago`,
+    finishedAtMs !== null && `took ${roughDuration(finishedAtMs - openedAtMs)}`,
+  ];
+  return [`${id} ${stateOf(application)}${message && `: ${message}`}`, facts.filter(Boolean).join(", ")]
+    .map(oneLine)
+    .join("\n");
+}
+
+function requestTable({ requests, moreRequests }: ApplicationView): string | false {
+  const rows = requests.map(({ id, role, spec: { size }, ...counts }) => [
+    id,
+    role === id ? null : role,
+    describeSize({ ...size, named: Object.fromEntries(size.named.map(({ name, amount }) => [name, amount])) }),
+    counts.count,
+    counts.open,
+    counts.live,
+    counts.retrying || null,
+    counts.succeeded,
+    counts.failed,
+    counts.rejected || null,
+  ]);
+  const header = ["REQUEST", "ROLE", "SIZE", "COUNT", "OPEN", "LIVE", "RETRYING", "SUCCEEDED", "FAILED", "REJECTED"];
+  return rows.length > 0 && `${table(header, rows)}${moreRequests > 0 ? `\nand ${moreRequests} more requests` : ""}`;
+}
+
+/** One line for each way of failing, with the indexes that failed so. */
+function failureLines(failures: readonly ContainerView[]): string[] {
+  const groups = new Map<string, { first: ContainerView; indexes: number[] }>();
+  for (const container of failures) {
+    const key = `${container.request} ${container.endReason} ${container.exitCode}`;
+    const group = groups.get(key) ?? { first: container, indexes: [] };
+    groups.set(key, group);
+    group.indexes.push(container.index);
+  }
+  return [...groups.values()].map(({ first: { request, endReason, exitCode, message }, indexes }) => {
+    const which = `${indexes.length > 1 ? "indexes" : "index"} ${ranges(indexes)}`;
+    const detail = message && ` (${indexes.length > 1 ? "the first: " : ""}${message})`;
+    return `${request} ${which}: ${endReason}${exitCode === null ? "" : `, status ${exitCode}`}${detail}`;
+  });
+}
+
+function containerTable(containers: readonly ContainerView[]): string {
+  const rows = containers.map((each) => [
+    each.id,
+    each.request,
+    each.index,
+    each.run,
+    each.node,
+    each.endReason ?? (each.preemptedAtMs === null ? each.phase : "WARNED"),
+    each.execution === "OPPORTUNISTIC" ? "yes" : null,
+    each.exitCode,
+    each.startedAtMs === null ? null : roughDuration((each.endedAtMs ?? Date.now()) - each.startedAtMs),
+    each.gpus.join(","),
+    each.phase === "ENDED" ? null : each.ports.map(({ name, port }) => `${name}=${each.host}:${port}`).join(" "),
+    each.message,
+  ]);
+  const header = ["CONTAINER", "REQUEST", "INDEX", "RUN", "NODE", "STATE", "OPPORTUNISTIC", "STATUS", "TIME", "GPUS"];
+  return table([...header, "PORTS", "MESSAGE"], rows);
+}
+
+function section(title: string, lines: readonly string[]): string | false {
+  return lines.length > 0 && [`${title}:`, ...lines.map((line) => `  ${oneLine(line)}`)].join("\n");
+}

@@ -1,0 +1,75 @@
+import { hostname } from "node:os";
+import type { Command } from "commander";
+import { startCommitter } from "../../committer/committer.js";
+import { type CommitterSettings, defaultCommitterSettings, probeIntervalMs } from "../../committer/settings.js";
+import { InputError } from "../../core/errors.js";
+import { limits } from "../../core/limits.js";
+import { parseDuration } from "../../platform/files/units.js";
+import { startSnapshots } from "../../platform/log/snapshot-writer.js";
+import { openStore } from "../../platform/store/open.js";
+import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
+import { example, flag, wholeNumber } from "../flags/options.js";
+import { type ServiceFlags, withServiceFlags, withStoreFlag } from "../flags/service.js";
+import { parsed } from "../flags/values.js";
+import { runService } from "./service-process.js";
+
+export interface CommitterFlags {
+  readonly nodeTimeout?: string;
+  readonly preemptionWarning?: string;
+  readonly localGrantCap?: number;
+  readonly policyLifetime?: string;
+}
+
+export function declare(command: Command): void {
+  withStoreFlag(command).addOption(
+    flag("--name <name>", "what the log calls it (default: the host name and process id)"),
+  );
+  withServiceFlags(addKafkaFlags(withCommitterFlags(command)))
+    .addHelpText("after", example("heddle committer --brokers kafka:9092 --store postgres://db/heddle"))
+    .action(runCommitter);
+}
+
+export function withCommitterFlags(command: Command): Command {
+  return command
+    .addOption(flag("--node-timeout <time>", "a node is lost after this much silence (default: 30s)"))
+    .addOption(flag("--preemption-warning <time>", "how long a warned container may stay (default: 15s)"))
+    .addOption(
+      flag(
+        "--local-grant-cap <count>",
+        "the most opportunistic containers that proxies grant one application (default: 1000)",
+      ).argParser(wholeNumber(0, 1_000_000)),
+    )
+    .addOption(
+      flag("--policy-lifetime <time>", "how long proxies go on granting without the committer (default: 10m)"),
+    );
+}
+
+function runCommitter(
+  flags: CommitterFlags & ServiceFlags & KafkaFlags & { readonly store: string; readonly name?: string },
+): Promise<never> {
+  return runService("committer", flags, async ({ log, metrics, defer }) => {
+    const settings = committerSettings(flags);
+    const name = (flags.name || `${hostname()}:${process.pid}`).slice(0, limits.nameLength);
+    // A mistyped store must not become a second, empty history.
+    const store = await openStore(flags.store, { create: false });
+    defer(() => store.close());
+    const bus = await connectFromFlags(flags, log);
+    defer(() => bus.close());
+    const snapshots = startSnapshots({ store, storeUrl: flags.store, log });
+    defer(() => snapshots.stop());
+    return startCommitter({ bus, store, name, settings, log, metrics });
+  });
+}
+
+export function committerSettings(flags: CommitterFlags): CommitterSettings {
+  const defaults = defaultCommitterSettings;
+  const nodeTimeoutMs = parsed("--node-timeout", flags.nodeTimeout, parseDuration) ?? defaults.nodeTimeoutMs;
+  if (nodeTimeoutMs < 2 * probeIntervalMs) throw new InputError("--node-timeout: it must be at least 2s");
+  return {
+    nodeTimeoutMs,
+    preemptionWarningMs:
+      parsed("--preemption-warning", flags.preemptionWarning, parseDuration) ?? defaults.preemptionWarningMs,
+    localGrantCap: flags.localGrantCap ?? defaults.localGrantCap,
+    policyValidForMs: parsed("--policy-lifetime", flags.policyLifetime, parseDuration) ?? defaults.policyValidForMs,
+  };
+}

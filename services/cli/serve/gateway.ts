@@ -1,0 +1,60 @@
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Command } from "commander";
+import { startGateway } from "../../gateway/gateway.js";
+import { readTextFile } from "../../platform/files/text-file.js";
+import { openStore } from "../../platform/store/open.js";
+import { loadKey } from "../../platform/tokens.js";
+import { dataFolder, defaultPort } from "../flags/cluster.js";
+import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
+import { example, flag, parsePort } from "../flags/options.js";
+import { type ServiceFlags, withServiceFlags, withStoreFlag } from "../flags/service.js";
+import { runService } from "./service-process.js";
+import { readTls, type TlsFlags } from "./tls-files.js";
+
+interface GatewayFlags extends ServiceFlags, KafkaFlags, TlsFlags {
+  readonly store: string;
+  readonly key?: string;
+  readonly data?: string;
+  readonly host: string;
+  readonly port: number;
+  readonly nodeCa?: string;
+}
+
+export function declare(command: Command): void {
+  withStoreFlag(command)
+    .addOption(flag("--key <file>", "the cluster's key (default: the file `key` in the data folder)"))
+    .addOption(flag("--data <folder>", "keeps its index of the history; without one, each start reads the whole log"))
+    .addOption(flag("--host <address>", "the address to listen on").default("127.0.0.1"))
+    .addOption(flag("--port <port>", "the port; 0 takes any that is free").argParser(parsePort).default(defaultPort))
+    .addOption(flag("--tls-cert <file>", "serve https with this PEM certificate"))
+    .addOption(flag("--tls-key <file>", "its PEM key"))
+    .addOption(flag("--node-ca <file>", "the PEM certificates to trust when it fetches logs from nodes"));
+  withServiceFlags(addKafkaFlags(command))
+    .addHelpText(
+      "after",
+      example(
+        "heddle gateway --brokers kafka:9092 --store postgres://db/heddle --key cluster.key --data /var/lib/heddle",
+      ),
+    )
+    .action(runGateway);
+}
+
+function runGateway(flags: GatewayFlags): Promise<never> {
+  return runService("gateway", flags, async ({ log, metrics, defer }) => {
+    const { host, port, data } = flags;
+    const key = await loadKey(flags.key ?? join(dataFolder(flags), "key"));
+    const tls = (await readTls(flags)) ?? undefined;
+    const nodeCa = flags.nodeCa ? await readTextFile(flags.nodeCa) : undefined;
+    if (!tls && !/^(127\.|::1$|localhost$)/.test(host))
+      log.warn("without --tls-cert, tokens cross the network as they are");
+    if (data) await mkdir(data, { recursive: true, mode: 0o700 });
+    const historyPath = data ? join(data, "history.db") : undefined;
+
+    const store = await openStore(flags.store, { create: false });
+    defer(() => store.close());
+    const bus = await connectFromFlags(flags, log);
+    defer(() => bus.close());
+    return startGateway({ bus, store, key, log, metrics, host, port, tls, nodeCa, historyPath });
+  });
+}

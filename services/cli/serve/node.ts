@@ -1,0 +1,193 @@
+import { stat } from "node:fs/promises";
+import { hostname } from "node:os";
+import { join, resolve } from "node:path";
+import type { Command, Option } from "commander";
+import { InputError } from "../../core/errors.js";
+import type { Attribute, Quantity } from "../../core/messages.generated.js";
+import { detectMachine, type Machine } from "../../node/machine/machine.js";
+import { requireValidNode, startNode } from "../../node/node.js";
+import type { NodeOptions } from "../../node/node-options.js";
+import { parseCpu, parseDuration, parseGpu, parseMemory } from "../../platform/files/units.js";
+import { loadKey } from "../../platform/tokens.js";
+import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
+import { example, flag, parsePort, repeated } from "../flags/options.js";
+import { type ServiceFlags, withServiceFlags } from "../flags/service.js";
+import { commaList, parsed } from "../flags/values.js";
+import { runService } from "./service-process.js";
+import { readTls } from "./tls-files.js";
+
+interface NodeFlags extends ServiceFlags, KafkaFlags {
+  readonly data: string;
+  readonly key?: string;
+  readonly name?: string;
+  readonly rack: string;
+  readonly cpu?: string;
+  readonly memory?: string;
+  readonly gpu?: string;
+  readonly resource?: string[];
+  readonly attribute?: string[];
+  readonly heartbeat: string;
+  readonly healthCheck?: string;
+  readonly healthInterval: string;
+  readonly healthTimeout: string;
+  readonly runAs?: string;
+  readonly secrets?: string;
+  readonly cgroups: NodeOptions["cgroups"];
+  readonly onStop: "keep" | "end";
+  readonly displacementGrace: string;
+  readonly gatewayUrl?: string;
+  readonly logSize: string;
+  readonly logSpace: string;
+  readonly logRetention: string;
+  readonly artifactSpace: string;
+  readonly host: string;
+  readonly port?: number;
+  readonly advertise?: string;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+}
+
+export function declare(command: Command): void {
+  const group = (heading: string, ...options: Option[]): void => {
+    for (const option of options) command.addOption(option.helpGroup(heading));
+  };
+  const repeatable = (option: Option): Option => option.argParser(repeated);
+
+  group(
+    "The node:",
+    flag("--data <folder>", "its own folder, for its journal, logs and work folders").makeOptionMandatory(),
+    flag("--key <file>", "the cluster's key (default: the file `key` in the data folder)"),
+    flag("--name <name>", "unique in the cluster (default: the host name)"),
+    flag("--rack <name>", "its rack").default("default"),
+    flag("--cpu <cores>", "the cores that it offers (default: all that it may use)"),
+    flag("--memory <amount>", "the memory that it offers (default: all that it may use)"),
+    flag("--gpu <count>", "the GPUs that it offers (default: those that nvidia-smi lists)"),
+    repeatable(flag("--resource <name=amount>", "another countable resource; repeat it, or join with commas")),
+    repeatable(flag("--attribute <name[=value]>", "a fact for `where`; repeat it, or join with commas")),
+    flag("--heartbeat <duration>", "the time between heartbeats").default("1s"),
+    flag("--health-check <command>", "run by sh -c; while it fails, the node is drained"),
+    flag("--health-interval <duration>", "the time between health checks").default("30s"),
+    flag("--health-timeout <duration>", "a check that takes longer has failed").default("60s"),
+  );
+  group(
+    "Containers:",
+    flag("--run-as <account>", "an account, `submitter` or `self` (default: nobody for root, else self)"),
+    flag("--secrets <folder>", "holds each secret as the file USER/NAME"),
+    flag("--cgroups <use>", "without them, the agent watches memory itself")
+      .choices(["auto", "required", "off"])
+      .default("auto"),
+    flag("--on-stop <action>", "whether they outlive a clean stop of the agent")
+      .choices(["keep", "end"])
+      .default("keep"),
+    flag("--displacement-grace <duration>", "the most that a displaced container gets to stop").default("500ms"),
+    flag("--gateway-url <url>", "given to containers as HEDDLE_URL"),
+    flag("--log-size <amount>", "how much of the end of each output stream is kept").default("256Mi"),
+    flag("--log-space <amount>", "the room for all logs").default("10Gi"),
+    flag("--log-retention <duration>", "how long logs are kept").default("7d"),
+    flag("--artifact-space <amount>", "the room for fetched artifacts").default("20Gi"),
+  );
+  group(
+    "Logs and the master proxy are served at:",
+    flag("--host <address>", "the address to listen on; 0.0.0.0 in a cluster of machines").default("127.0.0.1"),
+    flag("--port <port>", "the port (default: last time's, or any that is free)").argParser(parsePort),
+    flag("--advertise <host>", "how other machines reach this one (default: --host, or the host name)"),
+    flag("--tls-cert <file>", "a PEM certificate for the advertised name"),
+    flag("--tls-key <file>", "its PEM key"),
+  );
+  withServiceFlags(addKafkaFlags(command))
+    .addHelpText(
+      "after",
+      example(
+        "heddle node --brokers kafka:9092 --data /var/lib/heddle --host 0.0.0.0 --rack r1 --attribute ssd,zone=a",
+      ),
+    )
+    .action(runNode);
+}
+
+function runNode(flags: NodeFlags): Promise<never> {
+  return runService("node", flags, async ({ log, metrics, defer }) => {
+    const machine = await detectMachine();
+    if (machine.gpuProblem && flags.gpu === undefined) log.warn(`no GPUs are offered: ${machine.gpuProblem}`);
+    const { rack, host, port, advertise, cgroups, gatewayUrl } = flags;
+    const name = flags.name ?? hostname();
+    const { capacity, attributes, devices } = offered(flags, machine);
+    // Before the wait for Kafka, so that a wrong flag is named at once.
+    requireValidNode(name, { rack, host: advertise ?? host, url: null, capacity, attributes: attributes ?? [] });
+    const settings = {
+      ...{ name, rack, host, port, advertise, cgroups, gatewayUrl, capacity, attributes, devices },
+      ...timesAndSizes(flags),
+      dataFolder: flags.data,
+      endContainersOnStop: flags.onStop === "end",
+      runAs: flags.runAs || undefined,
+      secretsFolder: await secretsFolder(flags.secrets),
+      tls: await readTls(flags),
+      key: await loadKey(flags.key ?? join(flags.data, "key")),
+    };
+    const bus = await connectFromFlags(flags, log);
+    defer(() => bus.close());
+    return startNode({ ...settings, bus, log, metrics });
+  });
+}
+
+function offered(flags: NodeFlags, machine: Machine): Pick<NodeOptions, "capacity" | "attributes" | "devices"> {
+  const gpuMilli = parsed("--gpu", flags.gpu, (text) => parseGpu(text, "down")) ?? machine.devices.length * 1000;
+  if (gpuMilli % 1000 !== 0) throw new InputError("--gpu: a node offers whole devices");
+  const named = pairs(flags.resource).map(({ name, value }): Quantity => {
+    if (/^\d+$/.test(value)) return { name, amount: Number(value) };
+    throw new InputError(`--resource: ${name} needs a whole amount, as in ${name}=2`);
+  });
+  const given = pairs(flags.attribute);
+  const found = machine.attributes.filter(({ name }) => !given.some((attribute) => attribute.name === name));
+  return {
+    capacity: {
+      cpuMilli: parsed("--cpu", flags.cpu, (text) => parseCpu(text, "down")) ?? machine.cpuMilli,
+      memoryMiB: parsed("--memory", flags.memory, (text) => parseMemory(text, "down")) ?? machine.memoryMiB,
+      gpuMilli,
+      named,
+    },
+    attributes: [...found.filter(({ name }) => gpuMilli > 0 || name !== "gpu.model"), ...given],
+    devices: gpuMilli <= machine.devices.length * 1000 ? machine.devices : [],
+  };
+}
+
+/** A name alone has the value `true`. */
+function pairs(texts: string[] | undefined): Attribute[] {
+  return commaList(texts).map((text) => {
+    const [name = "", ...rest] = text.split("=");
+    return { name: name.trim(), value: rest.length === 0 ? "true" : rest.join("=").trim() };
+  });
+}
+
+function timesAndSizes(flags: NodeFlags): Partial<NodeOptions> {
+  const interval = (text: string): number => {
+    const durationMs = parseDuration(text);
+    if (durationMs >= 10 && durationMs <= 86_400_000) return durationMs;
+    throw new InputError("it must be from 10ms to 1d");
+  };
+  const size = (text: string): number => {
+    const sizeMiB = parseMemory(text);
+    if (sizeMiB > 0) return sizeMiB;
+    throw new InputError("it must be at least 1Mi");
+  };
+  const intervalMs = parsed("--health-interval", flags.healthInterval, interval);
+  const timeoutMs = parsed("--health-timeout", flags.healthTimeout, interval);
+  return {
+    heartbeatMs: parsed("--heartbeat", flags.heartbeat, interval),
+    healthCheck: flags.healthCheck ? { command: flags.healthCheck, intervalMs, timeoutMs } : undefined,
+    displacementGraceMs: parsed("--displacement-grace", flags.displacementGrace, parseDuration),
+    logSizeMiB: parsed("--log-size", flags.logSize, size),
+    logSpaceMiB: parsed("--log-space", flags.logSpace, size),
+    logRetentionMs: parsed("--log-retention", flags.logRetention, parseDuration),
+    artifactSpaceMiB: parsed("--artifact-space", flags.artifactSpace, size),
+  };
+}
+
+async function secretsFolder(path: string | undefined): Promise<string | undefined> {
+  if (!path) return undefined;
+  const status = await stat(path).catch(() => null);
+  if (!status?.isDirectory()) throw new InputError(`--secrets: ${path} is not a folder`);
+  if ((status.mode & 0o007) !== 0) {
+    throw new InputError(`--secrets: every account on this machine can enter ${path}. Run: chmod 700 ${path}`);
+  }
+  return resolve(path);
+}

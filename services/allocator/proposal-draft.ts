@@ -1,3 +1,5 @@
+/** Collects what one step has decided into a proposal, and keeps that within the size that the committer reads. */
+
 import { limits } from "../core/limits.js";
 import type { Placement, Preemption, Promotion, Proposal, Rejection, Wait } from "../core/messages.generated.js";
 import { classOf } from "../core/placement/scheduling-class.js";

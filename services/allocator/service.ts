@@ -1,3 +1,5 @@
+/** Runs an allocator as a service: it follows the log, joins the allocators' group, and sends the proposals. */
+
 import { randomInt, randomUUID } from "node:crypto";
 import { Counter, Gauge } from "prom-client";
 import type { State } from "../core/state.js";

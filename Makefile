@@ -41,8 +41,11 @@ bench: build
 bench-yarn: build
 	@node test/bench/speed/beside-yarn.mjs
 
-soak: build
-	@node dist/simulator/faults/soak.js
+# The simulation is compiled apart from dist, with the services that it runs and the files that they read.
+soak: $(INSTALLED)
+	@npx tsc -p test/faults
+	@ln -sf ../../schemas ../../package.json .cache/soak/
+	@node .cache/soak/test/faults/soak.js
 
 chaos: build
 	@npx vitest run --config test/chaos/vitest.config.ts $(ONLY)

@@ -11,7 +11,7 @@ export default defineConfig({
         test: {
           name: "unit",
           isolate: false,
-          include: ["services/**/*.test.ts"],
+          include: ["services/**/*.test.ts", "test/faults/*.test.ts"],
           testTimeout: 60_000,
           hookTimeout: 60_000,
         },
@@ -20,6 +20,7 @@ export default defineConfig({
         test: {
           name: "integration",
           include: ["test/**/*.test.ts"],
+          exclude: ["test/faults/**"],
           globalSetup: ["test/support/kafka-setup.ts"],
           testTimeout: 180_000,
           hookTimeout: 180_000,

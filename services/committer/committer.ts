@@ -190,7 +190,7 @@ class RunningCommitter implements Committer {
     }
   }
 
-  /** Resolves once the election stands so, or the committer is stopping. */
+  /** Resolves once the election has that outcome for this committer, or it is stopping. */
   #until(elected: boolean): Promise<void> {
     return new Promise((resolve) => {
       this.#changed = (): void => {

@@ -10,7 +10,9 @@ import { probeIntervalMs } from "./settings.js";
 
 /** Input is left on the bus while more than this many batches wait for the store. */
 const mostBatchesWaiting = 8;
-/** A long fetch is decided in slices, so that allocators and masters can start on the first while the rest is decided. */
+/**
+ * A long fetch is decided in slices, so that allocators and masters can start on the first while the rest is decided.
+ */
 const messagesPerSlice = 1_000;
 const firstRetryMs = 20;
 const longestRetryMs = 1_000;
@@ -69,12 +71,12 @@ export class Term {
   }
 
   /** Takes no more input, and finishes what is decided if that can be done in time. Otherwise the next leader will. */
-  async end(patienceMs: number): Promise<void> {
+  async end(timeoutMs: number): Promise<void> {
     if (this.#phase === "over") return;
     await this.#leave("ending");
     const flushed = new AbortController();
     void this.#flushed().then(() => flushed.abort());
-    await sleep(this.#options.clock, patienceMs, flushed.signal);
+    await sleep(this.#options.clock, timeoutMs, flushed.signal);
     await this.#leave("over");
     this.#lifetime.finish();
   }

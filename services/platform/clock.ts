@@ -4,7 +4,9 @@ export interface Clock {
   wallMs(): number;
   /** From any origin. It never jumps. */
   elapsedMs(): number;
-  /** Runs the action once, in a later turn of the event loop. With no delay that is the next turn; with Infinity, never. */
+  /**
+   * Runs the action once, in a later turn of the event loop. With no delay that is the next turn; with Infinity, never.
+   */
   after(delayMs: number, action: () => void): Timer;
 }
 

@@ -48,10 +48,10 @@ export interface Scenario {
   readonly steps: Step[];
 }
 
-/** What the steps so far have brought into being. */
+/** What the steps so far have created. */
 interface Reading {
   readonly mistakes: Mistake[];
-  /** Whether each node still speaks. */
+  /** Whether each node is still reachable. */
   readonly nodes: Map<string, boolean>;
   readonly requestIds: Map<string, Set<string>>;
 }

@@ -7,7 +7,7 @@ import type { Announcement, Batch } from "../core/messages.generated.js";
 import { createState } from "../core/state.js";
 import { codecs } from "../platform/codec/codecs.js";
 import type { MemoryStore } from "../platform/store/memory.js";
-import { type Agenda, Alarm } from "./agenda.js";
+import { ResettableTimer, type VirtualTimerQueue } from "./virtual-timer-queue.js";
 
 /** Of `requests`, as the allocators see it. More allocators than this would have nothing to own. */
 const requestPartitions = 64;
@@ -18,8 +18,8 @@ export interface AllocatorChoices {
   readonly allocator?: Partial<AllocatorSettings>;
 }
 
-export interface AllocatorSurroundings {
-  readonly agenda: Agenda;
+export interface VirtualAllocatorOptions {
+  readonly timers: VirtualTimerQueue;
   readonly store: MemoryStore;
   readonly seed: number;
   readonly count: number;
@@ -31,19 +31,19 @@ export interface AllocatorSurroundings {
 export class VirtualAllocator {
   /** The same across restarts. */
   readonly name: string;
-  readonly #around: AllocatorSurroundings;
-  readonly #alarm: Alarm;
+  readonly #options: VirtualAllocatorOptions;
+  readonly #timer: ResettableTimer;
   #partitions: readonly number[];
   /** Null while it is down. */
   #allocator: Allocator | null = null;
   #starts = 0;
 
-  constructor(index: number, around: AllocatorSurroundings) {
+  constructor(index: number, options: VirtualAllocatorOptions) {
     this.name = `allocator${index + 1}`;
-    this.#around = around;
-    this.#alarm = new Alarm(around.agenda, () => this.#step());
+    this.#options = options;
+    this.#timer = new ResettableTimer(options.timers, () => this.#step());
     this.#partitions = [...new Array(requestPartitions).keys()].filter(
-      (partition) => partition % around.count === index,
+      (partition) => partition % options.count === index,
     );
     this.start();
   }
@@ -56,7 +56,7 @@ export class VirtualAllocator {
   own(partitions: readonly number[]): void {
     this.#partitions = partitions;
     this.#allocator?.own(partitions);
-    this.#alarm.set(this.#around.agenda.nowMs);
+    this.#timer.set(this.#options.timers.nowMs);
   }
 
   crash(): void {
@@ -66,7 +66,7 @@ export class VirtualAllocator {
   /** A new one, which reads the store from its start. */
   start(): void {
     if (this.#allocator) return;
-    const { seed, choices, store } = this.#around;
+    const { seed, choices, store } = this.#options;
     const name = `${this.name}-${++this.#starts}`;
     this.#allocator = new Allocator({
       state: createState(),
@@ -83,26 +83,26 @@ export class VirtualAllocator {
   receive(message: Batch | Announcement): void {
     const allocator = this.#allocator;
     if (!allocator) return;
-    const { nowMs } = this.#around.agenda;
+    const { nowMs } = this.#options.timers;
     const isBatch = "events" in message;
     this.#catchUp(allocator, message.revision, isBatch ? message : null);
     if (!isBatch && message.epoch === allocator.state.epoch) allocator.announce(message, nowMs);
-    this.#alarm.set(allocator.wakeAtMs);
+    this.#timer.set(allocator.wakeAtMs);
   }
 
   #catchUp(allocator: Allocator, throughRevision: number, decoded: Batch | null): void {
-    const { store, agenda } = this.#around;
+    const { store, timers } = this.#options;
     while (allocator.state.revision < throughRevision) {
       const { revision, bytes, hash } = present(store.batches[allocator.state.revision], "the next batch");
-      allocator.apply(decoded?.revision === revision ? decoded : codecs.Batch.decode(bytes), hash, agenda.nowMs);
+      allocator.apply(decoded?.revision === revision ? decoded : codecs.Batch.decode(bytes), hash, timers.nowMs);
     }
   }
 
   #step(): void {
     const allocator = this.#allocator;
     if (!allocator) return;
-    const proposal = allocator.step(this.#around.agenda.nowMs);
-    if (proposal) this.#around.propose(this.name, codecs.Proposal.encode(proposal));
-    this.#alarm.set(Math.ceil(allocator.wakeAtMs));
+    const proposal = allocator.step(this.#options.timers.nowMs);
+    if (proposal) this.#options.propose(this.name, codecs.Proposal.encode(proposal));
+    this.#timer.set(Math.ceil(allocator.wakeAtMs));
   }
 }

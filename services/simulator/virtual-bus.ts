@@ -1,5 +1,5 @@
 import type { Topic } from "../platform/bus/bus.js";
-import type { Agenda } from "./agenda.js";
+import type { VirtualTimerQueue } from "./virtual-timer-queue.js";
 
 /** One message on its way to one reader. */
 export interface Hop {
@@ -21,30 +21,30 @@ const undisturbed = [0];
 export class VirtualBus {
   /** It may be set or cleared at any time. */
   interference: Interference | null = null;
-  readonly #agenda: Agenda;
+  readonly #timers: VirtualTimerQueue;
   readonly #latencyMs: number;
   /** By topic and peer, when the last delayed message arrives. As on a partition, none overtakes it. */
   readonly #blockedUntilMs = new Map<string, number>();
 
-  constructor(agenda: Agenda, latencyMs: number) {
-    this.#agenda = agenda;
+  constructor(timers: VirtualTimerQueue, latencyMs: number) {
+    this.#timers = timers;
     this.#latencyMs = latencyMs;
   }
 
   send<Message>(topic: Topic, peer: string, message: Message, deliver: (message: Message) => void): void {
-    const { nowMs } = this.#agenda;
+    const { nowMs } = this.#timers;
     const delaysMs = this.interference?.({ topic, peer, message }, nowMs) ?? undisturbed;
     for (const [copy, delayMs] of delaysMs.entries()) {
       let atMs = nowMs + this.#latencyMs + delayMs;
       // A repeat is a second send, and holds up nothing that was sent between the two.
       if (copy === 0 && (delayMs > 0 || this.#blockedUntilMs.size > 0)) atMs = this.#inOrder(`${topic} ${peer}`, atMs);
-      this.#agenda.at(atMs, () => deliver(message));
+      this.#timers.at(atMs, () => deliver(message));
     }
   }
 
   #inOrder(channel: string, earliestMs: number): number {
     const atMs = Math.max(earliestMs, this.#blockedUntilMs.get(channel) ?? earliestMs);
-    if (atMs > this.#agenda.nowMs + this.#latencyMs) this.#blockedUntilMs.set(channel, atMs);
+    if (atMs > this.#timers.nowMs + this.#latencyMs) this.#blockedUntilMs.set(channel, atMs);
     else this.#blockedUntilMs.delete(channel);
     return atMs;
   }

@@ -17,13 +17,13 @@ import { batchSchema } from "../platform/codec/batch.js";
 import { codecs } from "../platform/codec/codecs.js";
 import type { Job } from "../platform/files/job-file.js";
 import { MemoryStore } from "../platform/store/memory.js";
-import { Agenda } from "./agenda.js";
 import { seededIds, seededRandom } from "./random.js";
 import { type StandIn, standInOf } from "./stand-in.js";
 import { type AllocatorChoices, VirtualAllocator } from "./virtual-allocator.js";
 import { type Interference, VirtualBus } from "./virtual-bus.js";
 import { VirtualCommitter } from "./virtual-committer.js";
-import { type NamedNode, type NodeSurroundings, VirtualNode } from "./virtual-node.js";
+import { type NamedNode, VirtualNode, type VirtualNodeOptions } from "./virtual-node.js";
+import { VirtualTimerQueue } from "./virtual-timer-queue.js";
 
 /** The wall time of virtual time 0, unless another is given. */
 export const defaultOriginMs = Date.UTC(2025, 0, 1);
@@ -78,7 +78,7 @@ const noChanges = {
  * The production committer, allocators and agents on one virtual clock, which counts milliseconds from 0. The same
  * options and the same calls give the same log, byte for byte.
  *
- * While every node speaks, no probes and no empty heartbeats are sent, so idle time costs nothing. Masters and
+ * While every node is reachable, no probes and no empty heartbeats are sent, so idle time costs nothing. Masters and
  * interference need them: from the first of either they go on for good, and the cluster is never idle again.
  */
 export class VirtualCluster {
@@ -86,12 +86,12 @@ export class VirtualCluster {
   readonly committer: VirtualCommitter;
   readonly allocators: readonly VirtualAllocator[];
   readonly #options: ClusterOptions;
-  readonly #agenda: Agenda;
+  readonly #timers: VirtualTimerQueue;
   readonly #bus: VirtualBus;
   readonly #newId: () => string;
   readonly #nodeSeeds: () => number;
   readonly #nodes = new Map<string, VirtualNode>();
-  /** Those that have fallen silent and may still be alive in the log. */
+  /** The nodes that have stopped sending heartbeats, and that the committer may not have declared lost yet. */
   readonly #silent = new Set<VirtualNode>();
   #probeUntilMs = Number.NEGATIVE_INFINITY;
 
@@ -99,21 +99,21 @@ export class VirtualCluster {
     const { latencyMs = 2, seed = 1, allocators: count = 1 } = options;
     this.#options = options;
     // Time enough for the longest exchange of the start: a node joins, and an allocator offers its plug-ins.
-    const agenda = new Agenda(-1_000 - 8 * latencyMs);
-    this.#agenda = agenda;
-    this.#bus = new VirtualBus(agenda, latencyMs);
+    const timers = new VirtualTimerQueue(-1_000 - 8 * latencyMs);
+    this.#timers = timers;
+    this.#bus = new VirtualBus(timers, latencyMs);
     this.#newId = seededIds(seed);
     this.#nodeSeeds = seededRandom(seed, "nodes");
     void this.store.keepSchema(codecs.Batch.fingerprint, batchSchema);
     const propose = (name: string, value: Buffer): void => this.send("proposals", name, value);
-    const around = { agenda, store: this.store, seed, count, choices: options, propose };
-    this.allocators = Array.from({ length: count }, (_, index) => new VirtualAllocator(index, around));
+    const shared = { timers, store: this.store, seed, count, choices: options, propose };
+    this.allocators = Array.from({ length: count }, (_, index) => new VirtualAllocator(index, shared));
     this.committer = new VirtualCommitter({
-      agenda,
+      timers,
       store: this.store,
       settings: { ...defaultCommitterSettings, ...options.committer },
       latencyMs,
-      now: (): Now => ({ wallMs: this.wallMs, elapsedMs: agenda.nowMs }),
+      now: (): Now => ({ wallMs: this.wallMs, elapsedMs: timers.nowMs }),
       newId: this.#newId,
       observer: options.observer,
       dropsReplies: options.onReply === undefined,
@@ -125,11 +125,11 @@ export class VirtualCluster {
     });
     if (options.queues?.length) this.admin({ type: "ApplyQueues", queues: options.queues });
     for (const node of options.nodes) this.addNode(node);
-    agenda.runUntil(0);
+    timers.runUntil(0);
   }
 
   get nowMs(): number {
-    return this.#agenda.nowMs;
+    return this.#timers.nowMs;
   }
 
   get wallMs(): number {
@@ -141,20 +141,20 @@ export class VirtualCluster {
     return this.committer.state;
   }
 
-  /** Plans an action. Those of one moment happen in the order in which they were planned. */
+  /** Schedules an action. Those with the same time run in the order in which they were scheduled. */
   at(atMs: number, action: () => void): void {
-    this.#agenda.at(atMs, action);
+    this.#timers.at(atMs, action);
   }
 
   runUntil(untilMs: number): void {
-    this.#agenda.runUntil(untilMs);
+    this.#timers.runUntil(untilMs);
   }
 
   /** Stops when nothing is left to happen, and says whether that was before the limit. */
   runUntilIdle(limitMs: number): boolean {
-    while (this.#agenda.runNext(limitMs));
-    if (this.#agenda.isEmpty) return true;
-    this.#agenda.runUntil(limitMs);
+    while (this.#timers.runNext(limitMs));
+    if (this.#timers.isEmpty) return true;
+    this.#timers.runUntil(limitMs);
     return false;
   }
 
@@ -169,7 +169,7 @@ export class VirtualCluster {
   }
 
   call(application: string, { user, groups = [] }: Caller, body: Call["body"], proxy: string | null = null): void {
-    if (body.type === "Register" || proxy !== null) this.#probeForGood();
+    if (body.type === "Register" || proxy !== null) this.#probeForever();
     this.send("requests", application, codecs.Call.encode({ application, user, groups, proxy, body }));
   }
 
@@ -202,17 +202,17 @@ export class VirtualCluster {
   /** Under the name of an earlier node it is a new, empty machine, and the earlier one is gone. */
   addNode(node: NamedNode): void {
     if (this.#nodes.has(node.name)) this.disconnectNode(node.name);
-    this.#nodes.set(node.name, new VirtualNode(node, 1 + this.#nodeSeeds() * 2 ** 32, this.#aroundNodes));
+    this.#nodes.set(node.name, new VirtualNode(node, 1 + this.#nodeSeeds() * 2 ** 32, this.#nodeOptions));
   }
 
-  node(name: string): Pick<VirtualNode, "running" | "speaks" | "receive"> {
+  node(name: string): Pick<VirtualNode, "running" | "reachable" | "receive"> {
     return this.#node(name);
   }
 
-  /** It falls silent and hears nothing. Its processes run on. */
+  /** It neither sends nor receives. Its processes run on. */
   disconnectNode(name: string): void {
     this.#node(name).setConnected(false);
-    this.#fellSilent(name);
+    this.#markSilent(name);
   }
 
   reconnectNode(name: string): void {
@@ -222,7 +222,7 @@ export class VirtualCluster {
 
   crashAgent(name: string): void {
     this.#node(name).crashAgent();
-    this.#fellSilent(name);
+    this.#markSilent(name);
   }
 
   startAgent(name: string): void {
@@ -233,27 +233,27 @@ export class VirtualCluster {
   /** Drops, delays or repeats messages from now on. Null ends that. */
   interfere(interference: Interference | null): void {
     this.#bus.interference = interference;
-    this.#probeForGood();
+    this.#probeForever();
   }
 
   #node(name: string): VirtualNode {
     return present(this.#nodes.get(name), `node ${name}`);
   }
 
-  #fellSilent(name: string): void {
+  #markSilent(name: string): void {
     this.#silent.add(this.#node(name));
-    this.committer.reviewProbes();
+    this.committer.startProbesIfNeeded();
   }
 
   /** Only heartbeats show what a node missed while it was away. */
   #probeForAWhile(): void {
     this.#probeUntilMs = Math.max(this.#probeUntilMs, this.nowMs + repairMs);
-    this.committer.reviewProbes();
+    this.committer.startProbesIfNeeded();
   }
 
-  #probeForGood(): void {
+  #probeForever(): void {
     this.#probeUntilMs = Number.POSITIVE_INFINITY;
-    this.committer.reviewProbes();
+    this.committer.startProbesIfNeeded();
   }
 
   #needsProbes(state: State): boolean {
@@ -261,15 +261,15 @@ export class VirtualCluster {
       const logged = state.nodes.get(node.name);
       // Otherwise its first heartbeat is still on the way, or another has taken its name.
       const known = logged?.incarnation === node.incarnation;
-      if (node.speaks || (known && logged.lostSinceMs !== null)) this.#silent.delete(node);
+      if (node.reachable || (known && logged.lostSinceMs !== null)) this.#silent.delete(node);
       else if (known) return true;
     }
     return this.nowMs < this.#probeUntilMs;
   }
 
-  get #aroundNodes(): NodeSurroundings {
+  get #nodeOptions(): VirtualNodeOptions {
     return {
-      agenda: this.#agenda,
+      timers: this.#timers,
       standIn: this.#options.standIn ?? ((order) => standInOf(order.launch.command)),
       everyHeartbeat: () => this.committer.probing,
       send: (heartbeat) => this.send("heartbeats", heartbeat.node, codecs.Heartbeat.encode(heartbeat)),

@@ -6,10 +6,10 @@ import { createState, type State } from "../core/state.js";
 import type { Incoming, Outgoing, Topic } from "../platform/bus/bus.js";
 import { codecs } from "../platform/codec/codecs.js";
 import type { MemoryStore } from "../platform/store/memory.js";
-import { type Agenda, Alarm } from "./agenda.js";
+import { ResettableTimer, type VirtualTimerQueue } from "./virtual-timer-queue.js";
 
-export interface CommitterSurroundings extends Pick<LeaderOptions, "observer" | "dropsReplies"> {
-  readonly agenda: Agenda;
+export interface VirtualCommitterOptions extends Pick<LeaderOptions, "observer" | "dropsReplies"> {
+  readonly timers: VirtualTimerQueue;
   readonly store: MemoryStore;
   readonly settings: CommitterSettings;
   readonly latencyMs: number;
@@ -23,11 +23,11 @@ export interface CommitterSurroundings extends Pick<LeaderOptions, "observer" | 
 
 /** The production leader, with the input topics that it reads, one partition each. */
 export class VirtualCommitter {
-  readonly #around: CommitterSurroundings;
-  readonly #alarm: Alarm;
-  readonly #probeAlarm: Alarm;
-  /** The topics that a new leader reads from where the log ends. */
-  readonly #kept = new Map<Topic, Incoming[]>([
+  readonly #options: VirtualCommitterOptions;
+  readonly #timer: ResettableTimer;
+  readonly #probeTimer: ResettableTimer;
+  /** The messages of the topics that a new leader reads on from the offsets in the log. */
+  readonly #retained = new Map<Topic, Incoming[]>([
     ["requests", []],
     ["admin", []],
   ]);
@@ -36,10 +36,10 @@ export class VirtualCommitter {
   #up = true;
   #probing = false;
 
-  constructor(around: CommitterSurroundings) {
-    this.#around = around;
-    this.#alarm = new Alarm(around.agenda, () => this.#step());
-    this.#probeAlarm = new Alarm(around.agenda, () => this.#probe());
+  constructor(options: VirtualCommitterOptions) {
+    this.#options = options;
+    this.#timer = new ResettableTimer(options.timers, () => this.#step());
+    this.#probeTimer = new ResettableTimer(options.timers, () => this.#probe());
     this.#leader = this.#lead();
   }
 
@@ -54,20 +54,20 @@ export class VirtualCommitter {
 
   /** A message has reached its topic. */
   receive(topic: Topic, value: Buffer | null): void {
-    const kept = this.#kept.get(topic);
-    const message = { topic, partition: 0, offset: kept?.length ?? 0, key: null, value };
-    kept?.push(message);
+    const retained = this.#retained.get(topic);
+    const message = { topic, partition: 0, offset: retained?.length ?? 0, key: null, value };
+    retained?.push(message);
     if (!this.#up) return;
     this.#inbox.push(message);
-    this.#alarm.set(this.#around.agenda.nowMs);
+    this.#timer.set(this.#options.timers.nowMs);
   }
 
   /** To be called when `needsProbes` may have become true. */
-  reviewProbes(): void {
-    if (this.#probing || !this.#around.needsProbes(this.state)) return;
+  startProbesIfNeeded(): void {
+    if (this.#probing || !this.#options.needsProbes(this.state)) return;
     this.#probing = true;
-    this.#around.probesStarted();
-    this.#probeAlarm.set(this.#around.agenda.nowMs);
+    this.#options.probesStarted();
+    this.#probeTimer.set(this.#options.timers.nowMs);
   }
 
   crash(): void {
@@ -83,17 +83,17 @@ export class VirtualCommitter {
   }
 
   #lead(): Leader {
-    const { store, settings, newId, observer, dropsReplies } = this.#around;
+    const { store, settings, newId, observer, dropsReplies } = this.#options;
     const head = store.batches.at(-1);
     const replica = new Replica(createState(), head ? codecs.Batch.decode(head.bytes).published : 0);
     for (const { bytes, hash } of store.batches) replica.apply(codecs.Batch.decode(bytes), hash);
-    const options = { replica, name: "simulator", settings, bus: "virtual", partitionCount: () => 1, newId };
-    const leader = new Leader({ ...options, observer, dropsReplies }, this.#around.now());
+    const common = { replica, name: "simulator", settings, bus: "virtual", partitionCount: () => 1, newId };
+    const leader = new Leader({ ...common, observer, dropsReplies }, this.#options.now());
     this.#inbox = leader.sources.flatMap(({ topic, from }) =>
-      from === "end" ? [] : (this.#kept.get(topic)?.slice(from === "start" ? 0 : from) ?? []),
+      from === "end" ? [] : (this.#retained.get(topic)?.slice(from === "start" ? 0 : from) ?? []),
     );
     this.#commit(leader);
-    this.#alarm.set(this.#around.agenda.nowMs);
+    this.#timer.set(this.#options.timers.nowMs);
     return leader;
   }
 
@@ -101,27 +101,27 @@ export class VirtualCommitter {
     if (!this.#up) return;
     const messages = this.#inbox;
     this.#inbox = [];
-    this.#leader.receive(messages, this.#around.now());
+    this.#leader.receive(messages, this.#options.now());
     this.#commit(this.#leader);
-    this.#alarm.set(this.#leader.wakeAtMs);
-    this.reviewProbes();
+    this.#timer.set(this.#leader.wakeAtMs);
+    this.startProbesIfNeeded();
   }
 
   #probe(): void {
-    const { agenda } = this.#around;
-    this.#probing = !this.#up || this.#around.needsProbes(this.state);
+    const { timers } = this.#options;
+    this.#probing = !this.#up || this.#options.needsProbes(this.state);
     if (!this.#probing) return;
     // Half-way between whole seconds, which is where a real cluster's probes fall on average.
-    const rounds = Math.floor(agenda.nowMs / probeIntervalMs + 0.5);
-    this.#probeAlarm.set((rounds + 0.5) * probeIntervalMs);
+    const rounds = Math.floor(timers.nowMs / probeIntervalMs + 0.5);
+    this.#probeTimer.set((rounds + 0.5) * probeIntervalMs);
     if (!this.#up) return;
-    this.#leader.probe(this.#around.now());
+    this.#leader.probe(this.#options.now());
     this.#commit(this.#leader);
   }
 
   /** An append takes no time. */
   #commit(leader: Leader): void {
-    const { store } = this.#around;
+    const { store } = this.#options;
     for (let batch = leader.nextAppend(); batch !== null; batch = leader.nextAppend()) {
       assert(store.appendNow(batch) === "appended", "one leader writes at a time");
       leader.appended();
@@ -130,11 +130,11 @@ export class VirtualCommitter {
   }
 
   #publish(leader: Leader): void {
-    const { agenda, latencyMs } = this.#around;
+    const { timers, latencyMs } = this.#options;
     const output = leader.takeOutput();
     if (!output) return;
-    for (const message of output.messages) this.#around.publish(message, leader.state);
-    agenda.at(agenda.nowMs + latencyMs, () => {
+    for (const message of output.messages) this.#options.publish(message, leader.state);
+    timers.at(timers.nowMs + latencyMs, () => {
       leader.published(output.revision);
       if (this.#up && leader === this.#leader) this.#publish(leader);
     });

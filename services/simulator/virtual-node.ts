@@ -2,8 +2,8 @@ import type { Heartbeat, NodeSpec, StartOrder } from "../core/messages.generated
 import { Agent } from "../node/agent/agent.js";
 import type { Entry } from "../node/agent/agent-state.js";
 import type { AgentEffect, AgentInput, AgentSettings, Ending } from "../node/agent/inputs-and-effects.js";
-import { type Agenda, Alarm } from "./agenda.js";
 import type { StandIn } from "./stand-in.js";
+import { ResettableTimer, type VirtualTimerQueue } from "./virtual-timer-queue.js";
 
 export interface NamedNode {
   readonly name: string;
@@ -11,8 +11,8 @@ export interface NamedNode {
 }
 
 /** What the nodes of one cluster have in common. */
-export interface NodeSurroundings {
-  readonly agenda: Agenda;
+export interface VirtualNodeOptions {
+  readonly timers: VirtualTimerQueue;
   standIn(order: StartOrder): StandIn;
   /** Whether heartbeats that say nothing new are sent too. */
   everyHeartbeat(): boolean;
@@ -26,8 +26,8 @@ const firstPort = 20_000;
 /** The production agent, with timers in place of processes. */
 export class VirtualNode {
   readonly #settings: AgentSettings;
-  readonly #around: NodeSurroundings;
-  readonly #alarm: Alarm;
+  readonly #options: VirtualNodeOptions;
+  readonly #timer: ResettableTimer;
   /** Null while it is down. */
   #agent: Agent | null;
   #recorded: Entry[] = [];
@@ -39,11 +39,11 @@ export class VirtualNode {
   /** As in its last heartbeat. */
   incarnation = 0;
 
-  constructor(node: NamedNode, seed: number, around: NodeSurroundings) {
+  constructor(node: NamedNode, seed: number, options: VirtualNodeOptions) {
     this.#settings = { ...node, seed, coalesceMs: 0 };
-    this.#around = around;
-    this.#alarm = new Alarm(around.agenda, () => this.#step());
-    this.#agent = new Agent(this.#settings, [], around.agenda.nowMs);
+    this.#options = options;
+    this.#timer = new ResettableTimer(options.timers, () => this.#step());
+    this.#agent = new Agent(this.#settings, [], options.timers.nowMs);
     this.wake();
   }
 
@@ -52,7 +52,7 @@ export class VirtualNode {
   }
 
   /** Whether its heartbeats reach the bus. */
-  get speaks(): boolean {
+  get reachable(): boolean {
     return this.#connected && this.#agent !== null;
   }
 
@@ -62,12 +62,12 @@ export class VirtualNode {
   }
 
   receive(input: AgentInput): void {
-    if (!this.speaks) return;
+    if (!this.reachable) return;
     this.#inbox.push(input);
     this.wake();
   }
 
-  /** A node that is cut off neither hears nor is heard. Its processes run on. */
+  /** A disconnected node neither sends nor receives. Its processes run on. */
   setConnected(connected: boolean): void {
     this.#connected = connected;
     this.wake();
@@ -81,12 +81,12 @@ export class VirtualNode {
   }
 
   startAgent(): void {
-    this.#agent ??= new Agent(this.#settings, this.#recorded, this.#around.agenda.nowMs);
+    this.#agent ??= new Agent(this.#settings, this.#recorded, this.#options.timers.nowMs);
     this.wake();
   }
 
   wake(): void {
-    this.#alarm.set(this.#around.agenda.nowMs);
+    this.#timer.set(this.#options.timers.nowMs);
   }
 
   #step(): void {
@@ -97,11 +97,11 @@ export class VirtualNode {
       const inputs = this.#inbox;
       this.#inbox = [];
       for (const input of inputs) if (input.type === "ended") this.#processes.delete(input.container);
-      for (const effect of agent.step(inputs, this.#around.agenda.nowMs)) {
+      for (const effect of agent.step(inputs, this.#options.timers.nowMs)) {
         if (effect.type !== "heartbeat") this.#carryOut(effect);
         else {
           // Of two heartbeats in one instant the later says all that the earlier does, except for a list of ids.
-          if (unsent?.held && this.#connected) this.#around.send(unsent);
+          if (unsent?.held && this.#connected) this.#options.send(unsent);
           unsent = effect.heartbeat;
         }
       }
@@ -109,9 +109,9 @@ export class VirtualNode {
     if (!this.#connected) return;
     if (unsent) {
       this.incarnation = unsent.incarnation;
-      this.#around.send(unsent);
+      this.#options.send(unsent);
     }
-    this.#alarm.set(agent.idle && !this.#around.everyHeartbeat() ? Number.POSITIVE_INFINITY : agent.wakeAtMs);
+    this.#timer.set(agent.idle && !this.#options.everyHeartbeat() ? Number.POSITIVE_INFINITY : agent.wakeAtMs);
   }
 
   #carryOut(effect: AgentEffect): void {
@@ -130,14 +130,14 @@ export class VirtualNode {
     const ports = order.launch.ports.map((name) => ({ name, port: firstPort + (this.#spawned++ % firstPort) }));
     this.#processes.set(container, null);
     this.#inbox.push({ type: "started", container, ports });
-    const { durationMs, exitCode } = this.#around.standIn(order);
+    const { durationMs, exitCode } = this.#options.standIn(order);
     if (durationMs === null) return;
     const exit = (): void => {
       this.#end(container, { reason: exitCode === 0 ? "COMPLETED" : "FAILED", exitCode, message: "" });
       this.wake();
     };
-    const { agenda } = this.#around;
-    agenda.at(agenda.nowMs + durationMs, exit, () => this.#processes.get(container) !== null);
+    const { timers } = this.#options;
+    timers.at(timers.nowMs + durationMs, exit, () => this.#processes.get(container) !== null);
   }
 
   #end(container: number, ending: Ending): void {

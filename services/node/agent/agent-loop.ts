@@ -10,7 +10,7 @@ import type { Agent } from "./agent.js";
 import type { AgentEffect, AgentInput } from "./inputs-and-effects.js";
 import type { Journal } from "./journal.js";
 
-/** Each heartbeat repeats what is unacknowledged, so behind this many only the latest is worth sending. */
+/** With this many sends pending, only the latest heartbeat is kept: each repeats all that is unacknowledged. */
 const heartbeatsInFlightLimit = 4;
 /** Well past the time in which a dead agent of the same name is declared lost. */
 const nameTakenLimitMs = 300_000;

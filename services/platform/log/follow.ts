@@ -11,7 +11,7 @@ import { LogError, LogReader } from "./read.js";
 
 const firstRetryMs = 50;
 const longestRetryMs = 1_000;
-/** Old batches come in floods after a change of leader, and need not each cost a look at the store. */
+/** Repeated batches come by the hundred after a failover, so the store is checked for a restore at most this often. */
 const historyCheckMs = 1_000;
 
 export interface FollowOptions extends Telemetry {
@@ -21,17 +21,17 @@ export interface FollowOptions extends Telemetry {
   readonly clock?: Clock;
   /** Gets every batch after `from`, once and in order. If it throws, the subscription dies. */
   onBatch(batch: Batch, hash: Buffer): void;
-  /** Only for announcements of the revision that the follower stands at. */
+  /** Only for announcements of the revision that the follower has reached. */
   onAnnouncement?(announcement: Announcement): void;
-  /** Nothing more is at hand: called after the first reading of the store, and after each later run of batches. */
+  /** Called after the first reading of the store, and after each later run of batches. */
   onCaughtUp?(): void;
   /** Gives up a start that is waiting for the store. After the start it silences the callbacks, as `close` does. */
   readonly signal?: AbortSignal;
 }
 
 /**
- * Resolves once the store is read to its end. From then on `events` is the quick way to each batch, and the store
- * settles whatever is in doubt. No callback comes after `close` is called.
+ * Resolves once the store is read to its end. From then on `events` is the quick way to each batch, and a gap or a
+ * fork on it is resolved by reading the store. No callback comes after `close` is called.
  */
 export async function followLog(options: FollowOptions): Promise<Subscription> {
   const follower = new Follower(options);
@@ -89,7 +89,7 @@ class Follower {
   async receive(messages: readonly Incoming[]): Promise<void> {
     const { chain } = this.#reader;
     const before = chain.revision;
-    // One reading of the store covers every batch that any of these messages can stand for.
+    // One reading of the store covers every batch that any of these messages can refer to.
     let askedStore = false;
     for (const message of messages) {
       if (this.#stopped) return;
@@ -118,7 +118,7 @@ class Follower {
         throw error;
       }
     };
-    // `onBatch` stands outside the retries, so that its failure is never taken for an outage.
+    // `onBatch` is called outside the retries, so that its failure is never taken for an outage.
     for (let step = await this.#retry(next); step?.done === false && !this.#stopped; step = await this.#retry(next)) {
       this.#options.onBatch(step.value.batch, step.value.hash);
     }

@@ -11,7 +11,7 @@ import {
   countIn,
   idOf,
   lineError,
-  RowFault,
+  RowError,
   required,
   Skips,
   type Trace,
@@ -88,7 +88,7 @@ function podOf(cell: Cells): Request {
   const count = (column: string): number => countIn(cell(column), column);
   const gpus = count("num_gpu");
   const gpuMilli = gpus && gpus * count("gpu_milli");
-  if (gpus > 1 && gpuMilli !== gpus * milliPerDevice) throw new RowFault("it asks for parts of several GPUs");
+  if (gpus > 1 && gpuMilli !== gpus * milliPerDevice) throw new RowError("it asks for parts of several GPUs");
   const models = new Set(
     (cell("gpu_spec") ?? "").split("|").flatMap((model) => (model.trim() ? idOf(model.trim()) : [])),
   );
@@ -125,7 +125,7 @@ function rowsOf(text: string, fileName: string, needed: readonly string[]): Row[
     cell: (column) => {
       if (cells.length >= narrowest && cells.slice(header.length).every((cell) => cell === ""))
         return cells[header.indexOf(column)];
-      throw new RowFault("the row does not have as many fields as the header", `${cells.length} for ${header.length}`);
+      throw new RowError("the row does not have as many fields as the header", `${cells.length} for ${header.length}`);
     },
   }));
 }

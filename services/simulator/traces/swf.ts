@@ -9,7 +9,7 @@ import {
   countIn,
   lineError,
   plainNode,
-  RowFault,
+  RowError,
   Skips,
   type Task,
   type Trace,
@@ -46,17 +46,17 @@ export function readSwf(text: string, fileName: string, givenNodes: readonly Nam
 function toJob(text: string, line: number, nodeCores: number): TraceJob {
   const fields = text.split(/\s+/);
   if (fields.length !== fieldCount)
-    throw new RowFault(`the line does not have ${fieldCount} fields`, `it has ${fields.length}`);
+    throw new RowError(`the line does not have ${fieldCount} fields`, `it has ${fields.length}`);
   const [, submit, , run, allocated, , , requested, timeAsked, , status, user, , , queue] = fields;
   const known = (field: string | undefined, name: string): number | null =>
     Number(field) === -1 ? null : amountIn(field, name);
-  if (pieceStatuses.includes(status ?? "")) throw new RowFault("it is a piece of a job that was swapped out");
+  if (pieceStatuses.includes(status ?? "")) throw new RowError("it is a piece of a job that was swapped out");
   const submitSeconds = known(submit, "the submit time");
   const runSeconds = known(run, "the run time");
   const processors = known(allocated, "the processor count") || known(requested, "the processor count");
-  if (submitSeconds === null) throw new RowFault("the submit time is unknown");
-  if (runSeconds === null) throw new RowFault("the run time is unknown");
-  if (!processors) throw new RowFault("the processor count is unknown");
+  if (submitSeconds === null) throw new RowError("the submit time is unknown");
+  if (runSeconds === null) throw new RowError("the run time is unknown");
+  if (!processors) throw new RowError("the processor count is unknown");
   const runMs = checkedRunMs(runSeconds * 1000);
   const askedMs = Math.round((known(timeAsked, "the requested time") ?? 0) * 1000);
   // Logs have jobs that outran their request, and they must run as long as they did.
@@ -81,7 +81,7 @@ function toJob(text: string, line: number, nodeCores: number): TraceJob {
 /** One core each if a gang can be that large. Otherwise the fewest cores that divide a node, and one with the rest. */
 function membersOf(processors: number, nodeCores: number): { count: number; cores: number }[] {
   let cores = Math.ceil(processors / limits.gangMembers);
-  if (cores > nodeCores) throw new RowFault(`it needs more than ${limits.gangMembers} nodes, the most that a gang has`);
+  if (cores > nodeCores) throw new RowError(`it needs more than ${limits.gangMembers} nodes, the most that a gang has`);
   while (nodeCores % cores !== 0) cores++;
   const whole = { count: Math.floor(processors / cores), cores };
   return processors % cores === 0 ? [whole] : [whole, { count: 1, cores: processors % cores }];

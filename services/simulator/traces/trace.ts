@@ -40,7 +40,7 @@ export interface Skip {
 }
 
 /** Thrown for one row. `reason` is the same for all rows with that fault, and `detail` is about this one. */
-export class RowFault extends Error {
+export class RowError extends Error {
   readonly reason: string;
   readonly detail: string;
 
@@ -69,12 +69,12 @@ export class Skips {
     this.#byReason.set(reason, skip);
   }
 
-  /** What `read` makes of a row, or nothing if it throws a `RowFault`. */
+  /** What `read` makes of a row, or nothing if it throws a `RowError`. */
   attempt<T>(line: number, read: () => T | T[], count = 1): T | T[] {
     try {
       return read();
     } catch (error) {
-      if (!(error instanceof RowFault)) throw error;
+      if (!(error instanceof RowError)) throw error;
       this.add(line, error, count);
       return [];
     }
@@ -85,7 +85,7 @@ export class Skips {
     if (used.length > 0) return;
     const [first] = this.list;
     if (first === undefined) throw new InputError(`${fileName}: the file has no ${rows}`);
-    const { message } = new RowFault(first.reason, first.detail);
+    const { message } = new RowError(first.reason, first.detail);
     throw lineError(fileName, first.line, `${message}; none of the file's ${rows} can be used`);
   }
 }
@@ -96,30 +96,30 @@ export function lineError(fileName: string, line: number, message: string): Inpu
 
 /** A number or its plain text, from zero up. A blank is missing, and never zero. */
 export function amountIn(value: unknown, name: string): number {
-  if (value === undefined || value === null || value === "") throw new RowFault(`${name} is missing`);
+  if (value === undefined || value === null || value === "") throw new RowError(`${name} is missing`);
   const text = typeof value === "object" ? "a list or an object" : String(value).trim();
   const amount = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : Number.NaN;
-  if (Number.isNaN(amount)) throw new RowFault(`${name} is not a number`, quote(text));
-  if (amount < 0) throw new RowFault(`${name} is negative`, quote(text));
-  if (amount > Number.MAX_SAFE_INTEGER) throw new RowFault(`${name} is too large`, quote(text));
+  if (Number.isNaN(amount)) throw new RowError(`${name} is not a number`, quote(text));
+  if (amount < 0) throw new RowError(`${name} is negative`, quote(text));
+  if (amount > Number.MAX_SAFE_INTEGER) throw new RowError(`${name} is too large`, quote(text));
   return amount;
 }
 
 export function countIn(value: unknown, name: string): number {
   const count = amountIn(value, name);
-  if (!Number.isInteger(count)) throw new RowFault(`${name} is not a whole number`, quote(String(value)));
+  if (!Number.isInteger(count)) throw new RowError(`${name} is not a whole number`, quote(String(value)));
   return count;
 }
 
 export function checkedRunMs(runMs: number): number {
-  if (runMs < 0) throw new RowFault("it ends before it starts");
-  if (runMs > limits.durationMs) throw new RowFault("it runs for more than ten years");
+  if (runMs < 0) throw new RowError("it ends before it starts");
+  if (runMs > limits.durationMs) throw new RowError("it runs for more than ten years");
   return Math.round(runMs);
 }
 
 export function checkedRequest(spec: Request): Request {
   const problem = requestProblem(spec);
-  if (problem !== null) throw new RowFault("it is not a valid request", describeProblem(problem));
+  if (problem !== null) throw new RowError("it is not a valid request", describeProblem(problem));
   return spec;
 }
 
@@ -139,6 +139,6 @@ export function required<T>(fileName: string, line: number, read: () => T): T {
   try {
     return read();
   } catch (error) {
-    throw error instanceof RowFault ? lineError(fileName, line, error.message) : error;
+    throw error instanceof RowError ? lineError(fileName, line, error.message) : error;
   }
 }

@@ -13,7 +13,7 @@ import {
   idOf,
   lineError,
   plainNode,
-  RowFault,
+  RowError,
   required,
   Skips,
   type Task,
@@ -89,7 +89,7 @@ function rumenJob(job: Fields, line: number): TraceJob {
   const tasks = (["map", "reduce"] as const).flatMap((id) =>
     objectsIn(job[`${id}Tasks`] ?? [], `${id}Tasks`).map((task): Task => {
       const attempt = objectsIn(task.attempts ?? [], "attempts").at(-1);
-      if (attempt === undefined) throw new RowFault("a task has no attempts");
+      if (attempt === undefined) throw new RowError("a task has no attempts");
       const size = { cpuMilli: defaultTask.vcores * 1000, memoryMiB: defaultTask.memoryMiB };
       const spec = completeRequest({ id, size, priority: -priorities[id], prefer: preferenceFor(attempt.hostName) });
       return {
@@ -103,7 +103,7 @@ function rumenJob(job: Fields, line: number): TraceJob {
 }
 
 function jobOf(line: number, user: unknown, queue: unknown, submitMs: number, tasks: Task[]): TraceJob {
-  if (tasks.length === 0) throw new RowFault("it has no tasks");
+  if (tasks.length === 0) throw new RowError("it has no tasks");
   return {
     line,
     user: idOf(String(user ?? "default")),
@@ -135,11 +135,11 @@ function statedMachine(fields: Fields): NamedNode[] {
 export function readYarnNodes(text: string, fileName: string): (NamedNode & { line: number })[] {
   return [...jsonObjects(text, fileName)].flatMap(({ line, fields }) =>
     required(fileName, line, () => {
-      if (typeof fields.rack !== "string") throw new RowFault('expected an object with "rack" and "nodes"');
+      if (typeof fields.rack !== "string") throw new RowError('expected an object with "rack" and "nodes"');
       const rack = idOf(fields.rack.replace(/^\//, ""));
       const entries = objectsIn(fields.nodes, "nodes").filter((entry) => Object.keys(entry).length > 0);
       return entries.map((entry) => {
-        if (typeof entry.node !== "string") throw new RowFault('an entry of nodes has no name in "node"');
+        if (typeof entry.node !== "string") throw new RowError('an entry of nodes has no name in "node"');
         const name = idOf(entry.node);
         const labels = String(entry.labels ?? "")
           .replace(/\(.*?\)/g, "")
@@ -175,13 +175,13 @@ function sizeOf(
 }
 
 function objectsIn(value: unknown, name: string): Fields[] {
-  if (value === undefined) throw new RowFault(`${name} is missing`);
-  if (!Array.isArray(value) || !value.every(isMapping)) throw new RowFault(`${name} is not a list of objects`);
+  if (value === undefined) throw new RowError(`${name} is missing`);
+  if (!Array.isArray(value) || !value.every(isMapping)) throw new RowError(`${name} is not a list of objects`);
   return value;
 }
 
 function countUpTo(value: unknown, name: string, most: number): number {
   const count = countIn(value, name);
-  if (count < 1 || count > most) throw new RowFault(`${name} is not from 1 to ${most}`, String(count));
+  if (count < 1 || count > most) throw new RowError(`${name} is not from 1 to ${most}`, String(count));
   return count;
 }

@@ -8,7 +8,7 @@ import { runScenario } from "../run-scenario.js";
 import { readScenario } from "../scenario-file.js";
 import { defaultOriginMs } from "../virtual-cluster.js";
 import { readRecording } from "./record.js";
-import { type Supposition, whatIf } from "./what-if.js";
+import { type Overrides, whatIf } from "./what-if.js";
 
 const job = (at: number, name: string, request: object, queue = "default") => ({
   at: `${at}s`,
@@ -18,9 +18,9 @@ const job = (at: number, name: string, request: object, queue = "default") => ({
 function record(steps: object[], more = {}) {
   const scenario = { nodes: [{ name: "n", count: 2, cpu: 2, memory: "8Gi" }], steps, ...more };
   const { store } = runScenario(readScenario(valueSource(scenario, "scenario"))).cluster;
-  return async (supposition: Supposition = {}, fromSeconds = 0, toSeconds = 1e6) => {
+  return async (overrides: Overrides = {}, fromSeconds = 0, toSeconds = 1e6) => {
     const at = (seconds: number) => ({ timeMs: defaultOriginMs + seconds * 1000 });
-    const { report, cluster } = whatIf(await readRecording(store, at(fromSeconds), at(toSeconds)), supposition);
+    const { report, cluster } = whatIf(await readRecording(store, at(fromSeconds), at(toSeconds)), overrides);
     await assertVerified(cluster.store);
     return report;
   };

@@ -10,7 +10,7 @@ import type { Recording } from "./record.js";
 import { warmUpMs } from "./recorded-demand.js";
 
 /** What is left out stays as recorded. */
-export interface Supposition {
+export interface Overrides {
   readonly nodes?: readonly NamedNode[] | undefined;
   readonly queues?: readonly QueueSpec[] | undefined;
   readonly strategy?: string | undefined;
@@ -26,13 +26,10 @@ export interface WhatIfReport {
   readonly assumptions: readonly string[];
 }
 
-export function whatIf(
-  recording: Recording,
-  supposition: Supposition,
-): { report: WhatIfReport; cluster: VirtualCluster } {
+export function whatIf(recording: Recording, overrides: Overrides): { report: WhatIfReport; cluster: VirtualCluster } {
   const { fromMs, toMs, preemptionWarningMs } = recording;
-  const { nodes, queues, strategy, onProgress } = supposition;
-  const assumptions = assumptionsOf(recording, supposition);
+  const { nodes, queues, strategy, onProgress } = overrides;
+  const assumptions = assumptionsOf(recording, overrides);
   const applications = queues ? inQueues(recording.applications, queues, assumptions) : recording.applications;
   const playback = new Playback({
     nodes: nodes ?? recording.nodes,
@@ -41,7 +38,7 @@ export function whatIf(
     originMs: fromMs - warmUpMs,
     committer: preemptionWarningMs === null ? {} : { preemptionWarningMs },
     onProgress,
-    prepare: (cluster) => planChanges(cluster, recording, supposition),
+    prepare: (cluster) => planChanges(cluster, recording, overrides),
   });
   const { cluster, failures } = playback;
   cluster.runUntil(warmUpMs - 1);
@@ -64,7 +61,7 @@ export function whatIf(
 }
 
 /** A node that was lost is drained, which needs no wait for its silence and leaves run times as recorded. */
-function planChanges(cluster: VirtualCluster, recording: Recording, { nodes, queues, strategy }: Supposition): void {
+function planChanges(cluster: VirtualCluster, recording: Recording, { nodes, queues, strategy }: Overrides): void {
   const known = new Set(recording.nodes.map(({ name }) => name));
   const drained = new Set(recording.nodes.flatMap(({ name, takesWork }) => (takesWork ? [] : name)));
   const drain = (node: string): void => void cluster.admin({ type: "Drain", node, deadlineMs: null });
@@ -110,7 +107,7 @@ function inQueues(
   return moved;
 }
 
-function assumptionsOf({ counts, changes, preemptionWarningMs }: Recording, { nodes }: Supposition): string[] {
+function assumptionsOf({ counts, changes, preemptionWarningMs }: Recording, { nodes }: Overrides): string[] {
   const { alreadyRunning, alreadyWaiting, unended, neverRan, plugIns } = counts;
   const happened = (type: string): number => (nodes ? 0 : changes.filter(({ event }) => event.type === type).length);
   const counted: [number, string][] = [

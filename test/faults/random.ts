@@ -1,8 +1,8 @@
-import { present } from "../../core/errors.js";
-import { seededRandom } from "../random.js";
+import { present } from "../../services/core/errors.js";
+import { seededRandom } from "../../services/simulator/random.js";
 
 /** Seeded choices. */
-export class Dice {
+export class Random {
   readonly #next: () => number;
 
   constructor(seed: number, purpose: string) {

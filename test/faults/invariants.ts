@@ -1,14 +1,14 @@
-import { probeIntervalMs } from "../../committer/settings.js";
-import { isLocalContainer } from "../../core/ids.js";
-import type { Event } from "../../core/messages.generated.js";
-import type { State } from "../../core/state.js";
+import { probeIntervalMs } from "../../services/committer/settings.js";
+import { isLocalContainer } from "../../services/core/ids.js";
+import type { Event } from "../../services/core/messages.generated.js";
+import type { State } from "../../services/core/state.js";
 import type { FaultyCluster } from "./faulty-cluster.js";
-import { portraitOf } from "./witness.js";
+import { dumpState } from "./oracle.js";
 import { check } from "./world.js";
 
-/** The checks that need more than the log: they hold it against what the machines really did. */
-export function watch(cluster: FaultyCluster): void {
-  const { world, broker, witness, machines, users, settings } = cluster;
+/** The checks that need more than the log: they compare it with what the machines really did. */
+export function watchInvariants(cluster: FaultyCluster): void {
+  const { world, broker, oracle, machines, users, settings } = cluster;
   const silences = new Map(machines.map(({ name }) => [name, { heardMs: 0, longestMs: 0 }]));
   const silenceOf = (name: string): { heardMs: number; longestMs: number } | undefined => {
     const silence = silences.get(name);
@@ -16,14 +16,14 @@ export function watch(cluster: FaultyCluster): void {
     return silence;
   };
 
-  broker.onLanded = (message, sender) => {
-    if (sender.name.startsWith("committer")) return witness.published(message);
+  broker.onStored = (message, sender) => {
+    if (sender.name.startsWith("committer")) return oracle.published(message);
     const silence = message.topic === "heartbeats" ? silenceOf(sender.name) : undefined;
     if (silence) silence.heardMs = broker.upMs;
   };
-  witness.onEvent = (event: Event) => {
+  oracle.onEvent = (event: Event) => {
     users.logged(event);
-    const { state } = witness;
+    const { state } = oracle;
     check(state.clockMs <= world.nowMs, "the cluster's clock never runs ahead", () => `it shows ${state.clockMs} ms`);
     if (event.type === "NodeLost" && event.message.includes("was silent")) {
       // Silence is measured in whole rounds of markers.
@@ -42,8 +42,8 @@ export function watch(cluster: FaultyCluster): void {
 }
 
 /** What has yet to happen before the cluster is at rest. */
-export function unfinished({ witness, users, masters, machines, committers, allocators }: FaultyCluster): string[] {
-  const { state } = witness;
+export function unfinished({ oracle, users, masters, machines, committers, allocators }: FaultyCluster): string[] {
+  const { state } = oracle;
   const waiting = [...state.applications.values()].map(({ id, live, waiting }) => {
     const open = [...waiting].map(({ spec, open, wait }) => `${open} of ${spec.id} (${wait?.message ?? "no reason"})`);
     return `${id} holds ${live} and waits for [${open.join(", ")}]`;
@@ -65,14 +65,14 @@ export function unfinished({ witness, users, masters, machines, committers, allo
   ];
 }
 
-/** Of a cluster at rest. */
-export function checkNothingLeft({ witness, committers, allocators }: FaultyCluster): void {
+/** Checks that a cluster at rest holds no resources, and that every state equals a replay. */
+export function checkNothingLeft({ oracle, committers, allocators }: FaultyCluster): void {
   const states = [...committers, ...allocators].map(({ process, state }) => [process.name, state] as const);
   for (const [name, state] of states) {
     if (state === null) continue;
     const left = Object.entries(leftoversOf(state)).flatMap(([what, count]) => (count === 0 ? [] : what));
     check(left.length === 0, "nothing leaks", () => `${name} keeps ${left.join(", ")}`);
-    witness.compare(name, state.revision, portraitOf(state));
+    oracle.compare(name, state.revision, dumpState(state));
   }
 }
 

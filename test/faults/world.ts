@@ -1,10 +1,10 @@
-import { Agenda } from "../agenda.js";
-import { seededIds } from "../random.js";
-import { defaultOriginMs } from "../virtual-cluster.js";
-import { Dice } from "./dice.js";
+import { seededIds } from "../../services/simulator/random.js";
+import { defaultOriginMs } from "../../services/simulator/virtual-cluster.js";
+import { VirtualTimerQueue } from "../../services/simulator/virtual-timer-queue.js";
 import type { PlantedBug } from "./planted-bugs.js";
+import { Random } from "./random.js";
 
-/** Of a message that is late, or is repeated late. */
+/** The longest that a message, or its duplicate, is delayed. */
 export const longestDelayMs = 3_000;
 
 const settled = Promise.resolve();
@@ -16,40 +16,40 @@ export interface RunOptions {
 }
 
 /** An invariant does not hold. */
-export class Broken extends Error {
-  override readonly name: string = "Broken";
+export class InvariantViolation extends Error {
+  override readonly name: string = "InvariantViolation";
 }
 
 export function check(holds: boolean, invariant: string, detail: () => string): asserts holds {
-  if (!holds) throw new Broken(`${invariant}: ${detail()}`);
+  if (!holds) throw new InvariantViolation(`${invariant}: ${detail()}`);
 }
 
-/** What all the parties of one run share: time, chance, and how unreliable the network is. */
+/** What one run shares: virtual time, the seeded random numbers, and how unreliable the network is. */
 export class World {
   readonly seed: number;
-  readonly agenda = new Agenda(0);
-  readonly dice: Dice;
+  readonly timers = new VirtualTimerQueue(0);
+  readonly random: Random;
   readonly newId: () => string;
   readonly bug: PlantedBug | undefined;
-  /** Of one message or append. All are 0 once the faults have healed. */
-  odds = { late: 0, lostAcknowledgement: 0 };
+  /** For each message or append. All are 0 once the faults have healed. */
+  probabilities = { late: 0, lostAcknowledgement: 0 };
   /** When the last fault so far is over. */
-  troubledUntilMs = 0;
+  faultsUntilMs = 0;
   /** How often each fault and each kind of event has happened. */
-  readonly tally = new Map<string, number>();
+  readonly counts = new Map<string, number>();
   readonly #trace: RunOptions["trace"];
   #failure: { readonly error: unknown } | null = null;
 
   constructor(seed: number, options: RunOptions) {
     this.seed = seed;
-    this.dice = new Dice(seed, "world");
+    this.random = new Random(seed, "world");
     this.newId = seededIds(seed);
     this.bug = options.bug;
     this.#trace = options.trace;
   }
 
   get nowMs(): number {
-    return this.agenda.nowMs;
+    return this.timers.nowMs;
   }
 
   get wallMs(): number {
@@ -57,20 +57,21 @@ export class World {
   }
 
   after(delayMs: number, action: () => void): void {
-    this.agenda.at(this.nowMs + delayMs, action);
+    this.timers.at(this.nowMs + delayMs, action);
   }
 
   /**
-   * Runs all that is due by then, and rejects at the first failure. After each action, the production code runs on until
-   * all its promises wait for a later one. It waits for nothing real, so the order of its steps depends on the seed alone.
+   * Runs all that is due by then, and rejects at the first failure. After each action, the production code runs on
+   * until all its promises wait for a later one. It waits for nothing real, so the order of its steps depends on the
+   * seed alone.
    */
   runUntil(untilMs: number): Promise<void> {
     return new Promise((resolve, reject) => {
       let reached = false;
-      this.agenda.at(untilMs, () => {
+      this.timers.at(untilMs, () => {
         reached = true;
       });
-      const runNext = (): void => void this.agenda.runNext(untilMs);
+      const runNext = (): void => void this.timers.runNext(untilMs);
       // A tick that is asked for from a microtask comes only when no microtask is left.
       const askForTick = (): void => process.nextTick(turn);
       const turn = (): void => {
@@ -99,25 +100,25 @@ export class World {
     }
   }
 
-  /** One way over the network. */
+  /** Draws a one-way network latency. */
   latencyMs(): number {
-    if (!this.dice.chance(this.odds.late)) return this.dice.between(1, 8);
+    if (!this.random.chance(this.probabilities.late)) return this.random.between(1, 8);
     this.fault("delay");
-    return this.dice.between(50, longestDelayMs);
+    return this.random.between(50, longestDelayMs);
   }
 
   fault(what: string, detail?: unknown): void {
-    this.troubleFor(longestDelayMs);
+    this.markFaultyFor(longestDelayMs);
     this.note(what, detail);
   }
 
-  troubleFor(durationMs: number): number {
-    this.troubledUntilMs = Math.max(this.troubledUntilMs, this.nowMs + durationMs);
+  markFaultyFor(durationMs: number): number {
+    this.faultsUntilMs = Math.max(this.faultsUntilMs, this.nowMs + durationMs);
     return durationMs;
   }
 
   note(what: string, detail?: unknown): void {
-    this.tally.set(what, (this.tally.get(what) ?? 0) + 1);
+    this.counts.set(what, (this.counts.get(what) ?? 0) + 1);
     this.#trace?.(`${String(this.nowMs).padStart(7)} ${what} ${JSON.stringify(detail) ?? ""}`);
   }
 }

@@ -1,14 +1,14 @@
-import type { Bus, Incoming, Outgoing, Subscription } from "../../platform/bus/bus.js";
-import { createLifetime } from "../../platform/bus/lifetime.js";
+import type { Bus, Incoming, Outgoing, Subscription } from "../../services/platform/bus/bus.js";
+import { createLifetime } from "../../services/platform/bus/lifetime.js";
 import { partitionCount } from "./faulty-broker.js";
+import type { Infrastructure } from "./infrastructure.js";
 import type { Process } from "./process.js";
-import type { Surroundings } from "./surroundings.js";
 
 const bufferFull = new Error("too much is waiting to be sent");
 const sendFailed = new Error("the broker has refused a send");
 
 /** A double of one process's Kafka client. It keeps the promises of `Bus`, and fails in every way that they allow. */
-export function connectBus({ world, broker, groups }: Surroundings, process: Process, onFollowed?: () => void): Bus {
+export function connectBus({ world, broker, groups }: Infrastructure, process: Process, onFollowed?: () => void): Bus {
   let bufferedBytes = 0;
 
   const send = (messages: readonly Outgoing[], resolve: () => void, reject: (error: Error) => void): void => {
@@ -17,10 +17,10 @@ export function connectBus({ world, broker, groups }: Surroundings, process: Pro
     if (world.nowMs < fullBuffer.untilMs && bufferedBytes + bytes > fullBuffer.roomBytes) {
       world.note("send to a full buffer", process.name);
       reject(bufferFull);
-    } else if (world.nowMs < process.sendsFailUntilMs && world.dice.chance(0.5)) {
+    } else if (world.nowMs < process.sendsFailUntilMs && world.random.chance(0.5)) {
       // Any of its messages may have arrived, and later sends go on.
       world.note("failed send", process.name);
-      broker.send(process, world.dice.some(0.3, messages));
+      broker.send(process, world.random.some(0.3, messages));
       process.after(world.latencyMs(), () => reject(sendFailed));
     } else if (messages.length === 0) {
       resolve();
@@ -33,7 +33,7 @@ export function connectBus({ world, broker, groups }: Surroundings, process: Pro
     }
   };
 
-  /** Opens a subscription after a round trip to the broker. `open` returns what closes it. */
+  /** Opens a subscription after a round trip to the broker. `open` returns a function that closes it. */
   const subscribe = (open: (fail: (error: unknown) => void) => () => void): Promise<Subscription> =>
     new Promise((resolve) =>
       broker.roundTrip(process, () => {
@@ -54,8 +54,8 @@ export function connectBus({ world, broker, groups }: Surroundings, process: Pro
     partitionCount,
     send: (messages) =>
       new Promise((resolve, reject) => {
-        // An agent's heartbeats would draw most ambushes away from the steps that matter.
-        const counts = messages.length > 1 || messages[0]?.topic !== "heartbeats" || world.dice.chance(0.1);
+        // An agent's heartbeats are so many that they would use up most failpoints, so only a tenth count.
+        const counts = messages.length > 1 || messages[0]?.topic !== "heartbeats" || world.random.chance(0.1);
         if (counts) process.step(() => send(messages, resolve, reject));
         else process.run(() => send(messages, resolve, reject));
       }),

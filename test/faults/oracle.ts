@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Amounts } from "../../core/amounts.js";
-import type { Effects } from "../../core/effects.js";
-import { beginBatch, endBatch, evolve } from "../../core/evolve/evolve.js";
-import type { Answer, Batch, Event, Notice, Order, Reply } from "../../core/messages.generated.js";
-import { sharesOf } from "../../core/queues/shares.js";
-import { restoreState } from "../../core/snapshot/restore.js";
-import { saveState } from "../../core/snapshot/save.js";
-import { createState, type State } from "../../core/state.js";
-import type { Incoming } from "../../platform/bus/bus.js";
-import { codecs } from "../../platform/codec/codecs.js";
-import type { StoredBatch } from "../../platform/store/store.js";
+import type { Amounts } from "../../services/core/amounts.js";
+import type { Effects } from "../../services/core/effects.js";
+import { beginBatch, endBatch, evolve } from "../../services/core/evolve/evolve.js";
+import type { Answer, Batch, Event, Notice, Order, Reply } from "../../services/core/messages.generated.js";
+import { sharesOf } from "../../services/core/queues/shares.js";
+import { restoreState } from "../../services/core/snapshot/restore.js";
+import { saveState } from "../../services/core/snapshot/save.js";
+import { createState, type State } from "../../services/core/state.js";
+import type { Incoming } from "../../services/platform/bus/bus.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
+import type { StoredBatch } from "../../services/platform/store/store.js";
 import { decodedOnce } from "./faulty-broker.js";
 import { check, type World } from "./world.js";
 
@@ -23,14 +23,14 @@ export interface Logged {
 }
 
 /** A state as text: what a snapshot keeps, and the counts that are derived from it. */
-export interface Portrait {
+export interface StateDump {
   readonly records: string;
   readonly counts: string;
 }
 
-const portraitInterval = 48;
+const dumpInterval = 48;
 
-export function portraitOf(state: State): Portrait {
+export function dumpState(state: State): StateDump {
   const plain = (...all: Amounts[]): unknown => all.map((own) => ({ ...own, named: [...(own.named ?? [])] }));
   const nodes = [...state.nodes.values()].map((node) => [
     plain(node.used, node.opportunistic),
@@ -44,15 +44,18 @@ export function portraitOf(state: State): Portrait {
   return { records: JSON.stringify([...saveState(state)]), counts: JSON.stringify([nodes, queues, tags]) };
 }
 
-/** Replays each batch at the moment when it is durable, and holds all that others say or believe against that. */
-export class Witness {
+/**
+ * The test oracle: it replays each batch as it becomes durable, and checks every message and every service's state
+ * against that.
+ */
+export class Oracle {
   readonly state = createState();
   /** Revision n is at index n - 1. */
   readonly log: Logged[] = [];
   /** Is called before the event is applied. */
   onEvent: (event: Event) => void = () => {};
   readonly #world: World;
-  readonly #portraits = new Map<number, Portrait>();
+  readonly #dumps = new Map<number, StateDump>();
   readonly #notices = new Map<string, Notice>();
   readonly #orders = new Map<string, Order>();
   /** The notices that have yet to reach the broker, oldest first, each with the revision that gave it. */
@@ -80,7 +83,7 @@ export class Witness {
       evolve(this.state, event, this.#effects);
     }
     endBatch(this.state, batch.offsets, hash);
-    if (this.compares(batch.revision)) this.#portraits.set(batch.revision, portraitOf(this.state));
+    if (this.compares(batch.revision)) this.#dumps.set(batch.revision, dumpState(this.state));
   }
 
   /** Whether the log has opened this application, or has refused to. */
@@ -90,12 +93,12 @@ export class Witness {
 
   /** Whether states are compared, and snapshots taken, at this revision. */
   compares(revision: number): boolean {
-    return (revision + this.#world.seed) % portraitInterval === 0;
+    return (revision + this.#world.seed) % dumpInterval === 0;
   }
 
-  /** Without `counts` for an allocator, which lays its own proposals over them. */
+  /** Without `counts` for an allocator, whose counts include its unanswered proposals. */
   compare(who: string, revision: number, { records, counts }: { records: string; counts?: string }): void {
-    const replayed = this.#portraits.get(revision) ?? portraitOf(this.state);
+    const replayed = this.#dumps.get(revision) ?? dumpState(this.state);
     for (const [text, expected] of [
       [records, replayed.records],
       [counts ?? replayed.counts, replayed.counts],
@@ -108,16 +111,16 @@ export class Witness {
     }
   }
 
-  /** From any snapshot up to that revision, or from none. */
+  /** The state of a random recent snapshot up to that revision, or at times the empty state. */
   loadState(atMost: number): State {
-    const usable = [...this.#portraits].filter(([revision]) => revision <= atMost).slice(-2);
-    if (usable.length === 0 || this.#world.dice.chance(0.1)) return createState();
-    const [revision, { records }] = this.#world.dice.pick(usable);
+    const usable = [...this.#dumps].filter(([revision]) => revision <= atMost).slice(-2);
+    if (usable.length === 0 || this.#world.random.chance(0.1)) return createState();
+    const [revision, { records }] = this.#world.random.pick(usable);
     this.#world.note("start from a snapshot", revision);
     return restoreState(JSON.parse(records));
   }
 
-  /** Takes each message of a committer at the moment when the broker has it. */
+  /** Checks a message of a committer, at the moment when the broker stores it. */
   published(message: Incoming): void {
     const inLog = (holds: boolean, what: unknown): void =>
       check(holds, "nothing leaves that is not in the log", () => JSON.stringify(what));

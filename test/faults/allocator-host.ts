@@ -1,8 +1,8 @@
-import { startAllocator } from "../../allocator/service.js";
-import type { State } from "../../core/state.js";
+import { startAllocator } from "../../services/allocator/service.js";
+import type { State } from "../../services/core/state.js";
+import { connect, type Infrastructure, supervise } from "./infrastructure.js";
+import { dumpState } from "./oracle.js";
 import { Process, type Restartable } from "./process.js";
-import { connect, type Surroundings, supervise } from "./surroundings.js";
-import { portraitOf } from "./witness.js";
 
 export const allocatorOptions = { settings: { localityDelayMs: 500 }, algorithms: [] } as const;
 
@@ -11,15 +11,15 @@ export class AllocatorHost implements Restartable {
   process: Process;
   /** Null until it has loaded one. */
   state: State | null = null;
-  readonly #around: Surroundings;
+  readonly #infrastructure: Infrastructure;
   #started = false;
 
-  constructor(around: Surroundings, name: string) {
-    this.#around = around;
+  constructor(infrastructure: Infrastructure, name: string) {
+    this.#infrastructure = infrastructure;
     this.process = this.#boot(name);
   }
 
-  /** Whether only news could give it something to do. */
+  /** Whether it has no timer set, so that only a new batch could give it work. */
   get idle(): boolean {
     return this.#started && this.process.pendingTimers === 0;
   }
@@ -29,17 +29,17 @@ export class AllocatorHost implements Restartable {
   }
 
   #boot(name: string): Process {
-    const { world } = this.#around;
+    const { world } = this.#infrastructure;
     const process = new Process(world, name);
     this.state = null;
     this.#started = false;
-    const { clock, loadState, ...ports } = connect(this.#around, process, { onFollowed: () => this.#check() });
+    const { clock, loadState, ...ports } = connect(this.#infrastructure, process, { onFollowed: () => this.#check() });
     const started = startAllocator(
       { ...ports, ...allocatorOptions },
       {
         clock,
         name: `${name}-${world.nowMs}`,
-        seed: world.dice.between(1, 2 ** 30),
+        seed: world.random.between(1, 2 ** 30),
         loadState: async () => {
           this.state = loadState();
           return this.state;
@@ -53,8 +53,8 @@ export class AllocatorHost implements Restartable {
   }
 
   #check(): void {
-    const { witness } = this.#around;
-    if (this.state === null || !witness.compares(this.state.revision)) return;
-    witness.compare(this.process.name, this.state.revision, { records: portraitOf(this.state).records });
+    const { oracle } = this.#infrastructure;
+    if (this.state === null || !oracle.compares(this.state.revision)) return;
+    oracle.compare(this.process.name, this.state.revision, { records: dumpState(this.state).records });
   }
 }

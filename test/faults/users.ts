@@ -1,46 +1,46 @@
-import { completeAllocate, completeRequest } from "../../client/requests.js";
-import type { AdminCall, Answer, CallBody, Event } from "../../core/messages.generated.js";
-import type { Source } from "../../platform/bus/bus.js";
-import { codecs } from "../../platform/codec/codecs.js";
+import { completeAllocate, completeRequest } from "../../services/client/requests.js";
+import type { AdminCall, Answer, CallBody, Event } from "../../services/core/messages.generated.js";
+import type { Source } from "../../services/platform/bus/bus.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
 import { partitionCount } from "./faulty-broker.js";
+import type { Infrastructure } from "./infrastructure.js";
+import { replyOf } from "./oracle.js";
 import { Process } from "./process.js";
-import type { Surroundings } from "./surroundings.js";
-import { replyOf } from "./witness.js";
-import { inventGreedyRequest, inventRequests, inventSettings, users } from "./workload.js";
+import { randomGreedyRequest, randomRequests, randomSettings, users } from "./workload.js";
 import { check } from "./world.js";
 
 const resendMs = 3_000;
 
-/** People who submit jobs, and an operator. */
+/** Simulated users who submit jobs, and an operator who makes admin calls. */
 export class Users {
-  /** Of every job submitted. */
+  /** The id of every job submitted. */
   readonly jobs: string[] = [];
   /** The jobs that run until they are killed. */
   readonly services = new Set<string>();
-  readonly #around: Surroundings;
+  readonly #infrastructure: Infrastructure;
   readonly #process: Process;
   /** By application or admin call. */
   readonly #awaited = new Map<string, (answer: Answer) => void>();
   /** The ids of admin calls. */
   readonly #undecidedCalls = new Set<string>();
 
-  constructor(around: Surroundings) {
-    this.#around = around;
-    this.#process = new Process(around.world, "users");
+  constructor(infrastructure: Infrastructure) {
+    this.#infrastructure = infrastructure;
+    this.#process = new Process(infrastructure.world, "users");
     const sources = Array.from(
       { length: partitionCount("replies") },
       (_, partition): Source => ({ topic: "replies", partition, from: "end" }),
     );
-    around.broker.read(this.#process, sources, (messages) => {
+    infrastructure.broker.read(this.#process, sources, (messages) => {
       for (const { application, answers } of messages.map(replyOf)) {
         for (const answer of answers) this.#awaited.get(application)?.(answer);
       }
     });
   }
 
-  /** What the bus has taken and the log does not show. */
+  /** The calls that were sent, and are not yet in the log or not yet answered. */
   get outstanding(): string[] {
-    const undecided = this.jobs.filter((id) => !this.#around.witness.hasDecided(id));
+    const undecided = this.jobs.filter((id) => !this.#infrastructure.oracle.hasDecided(id));
     return [...undecided, ...this.#undecidedCalls, ...this.#awaited.keys()];
   }
 
@@ -50,37 +50,37 @@ export class Users {
   }
 
   submit({ greedy = false } = {}): void {
-    const { world } = this.#around;
-    const { dice } = world;
+    const { world } = this.#infrastructure;
+    const { random } = world;
     const id = `job${this.jobs.length + 1}`;
-    const user = dice.pick(users);
-    const service = dice.chance(0.08);
-    const names = ["a", "b"].slice(0, dice.between(1, 2));
-    const asked = greedy ? [inventGreedyRequest(dice, "a")] : names.flatMap((name) => inventRequests(dice, name));
+    const user = random.pick(users);
+    const service = random.chance(0.08);
+    const names = ["a", "b"].slice(0, random.between(1, 2));
+    const asked = greedy ? [randomGreedyRequest(random, "a")] : names.flatMap((name) => randomRequests(random, name));
     const requests = asked.map((request) => completeRequest({ ...request, service }));
     this.jobs.push(id);
     if (service) this.services.add(id);
-    const settings = inventSettings(dice);
+    const settings = randomSettings(random);
     const submit = { type: "Submit", nonce: world.newId(), sentAtMs: world.wallMs, settings, requests } as const;
-    // Some trust the bus, and never look for an answer.
-    if (dice.chance(0.4)) {
+    // Some send once, and never look for an answer.
+    if (random.chance(0.4)) {
       this.#send(id, user, submit);
       return;
     }
     this.#ask(id, user, submit, (answer) => {
-      if (answer.type !== "Accepted" || !dice.chance(0.4)) return;
-      const change = dice.pick([
+      if (answer.type !== "Accepted" || !random.chance(0.4)) return;
+      const change = random.pick([
         { cancel: ["a"] },
-        { adjust: [{ request: "a", by: dice.pick([-2, 2]) }] },
-        { requests: inventRequests(dice, "late") },
+        { adjust: [{ request: "a", by: random.pick([-2, 2]) }] },
+        { requests: randomRequests(random, "late") },
       ]);
-      world.after(dice.between(0, 2_000), () => this.#ask(id, user, completeAllocate(change, 1, 1, 0), () => {}));
+      world.after(random.between(0, 2_000), () => this.#ask(id, user, completeAllocate(change, 1, 1, 0), () => {}));
     });
   }
 
   /** Is sent twice, as by a gateway that gets no answer. It has an author of its own, by which its event is known. */
   admin(body: AdminCall["body"]): void {
-    const { world, broker, witness } = this.#around;
+    const { world, broker, oracle } = this.#infrastructure;
     const id = world.newId();
     const author = `operator-${Number.parseInt(id.slice(-12), 16)}`;
     this.#undecidedCalls.add(id);
@@ -89,7 +89,7 @@ export class Users {
       world.after(resendMs, () => this.#awaited.delete(id));
       this.#awaited.set(id, (answer) => {
         const logged = (): boolean =>
-          witness.log.some(({ batch }) => batch.events.some((event) => "author" in event && event.author === author));
+          oracle.log.some(({ batch }) => batch.events.some((event) => "author" in event && event.author === author));
         check(answer.type !== "Accepted" || logged(), "no acknowledged call is lost", () => JSON.stringify(body));
       });
     }
@@ -116,6 +116,6 @@ export class Users {
 
   #send(application: string, user: string, body: CallBody): void {
     const value = codecs.Call.encode({ application, user, groups: [], proxy: null, body });
-    this.#around.broker.send(this.#process, [{ topic: "requests", key: application, value }]);
+    this.#infrastructure.broker.send(this.#process, [{ topic: "requests", key: application, value }]);
   }
 }

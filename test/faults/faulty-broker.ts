@@ -1,6 +1,6 @@
-import { present } from "../../core/errors.js";
-import type { Incoming, Outgoing, Source, Topic } from "../../platform/bus/bus.js";
-import { partitionOf } from "../../platform/bus/partition.js";
+import { present } from "../../services/core/errors.js";
+import type { Incoming, Outgoing, Source, Topic } from "../../services/platform/bus/bus.js";
+import { partitionOf } from "../../services/platform/bus/partition.js";
 import type { Process } from "./process.js";
 import { longestDelayMs, type World } from "./world.js";
 
@@ -9,12 +9,12 @@ interface Partition {
   readonly readers: Set<() => void>;
 }
 
-/** What one process has yet to get into one partition, in order. */
+/** One process's unacknowledged messages for one partition, in order. */
 interface Link {
   readonly sender: Process;
   readonly topic: Topic;
   readonly partition: number;
-  readonly queue: { readonly value: Buffer; readonly landed: () => void }[];
+  readonly queue: { readonly value: Buffer; readonly stored: () => void }[];
 }
 
 const retryMs = 100;
@@ -26,8 +26,8 @@ export function partitionCount(topic: Topic): number {
 
 /** A double of Kafka: durable partitions, each with its own delays, and sends that are retried. */
 export class FaultyBroker {
-  /** Sees each message at the moment when the broker has it. */
-  onLanded: (message: Incoming, sender: Process) => void = () => {};
+  /** Sees each message at the moment when the broker stores it. */
+  onStored: (message: Incoming, sender: Process) => void = () => {};
   readonly #world: World;
   readonly #partitions = new Map<string, Partition>();
   readonly #links = new WeakMap<Process, Map<Partition, Link>>();
@@ -55,22 +55,22 @@ export class FaultyBroker {
 
   send(sender: Process, messages: readonly Outgoing[], acknowledged?: () => void): void {
     let missing = messages.length;
-    const landed = (): void => {
+    const stored = (): void => {
       if (--missing === 0 && acknowledged) sender.after(this.#world.latencyMs(), acknowledged);
     };
     for (const { topic, key, partition, value } of messages) {
       const link = this.#link(sender, topic, partition ?? (key === null ? 0 : partitionOf(key, partitionCount(topic))));
-      if (link.queue.push({ value, landed }) === 1) this.#transmit(link);
+      if (link.queue.push({ value, stored }) === 1) this.#transmit(link);
     }
   }
 
   /** Runs the action once the broker has answered the process. */
   roundTrip(process: Process, action: () => void): void {
-    if (this.up && process.cutUntilMs <= this.#world.nowMs) process.after(this.#world.latencyMs(), action);
+    if (this.up && process.partitionedUntilMs <= this.#world.nowMs) process.after(this.#world.latencyMs(), action);
     else process.after(retryMs, () => this.roundTrip(process, action));
   }
 
-  /** Returns what ends the reading. */
+  /** Returns a function that ends the subscription. */
   read(reader: Process, sources: readonly Source[], handler: (messages: Incoming[]) => void): () => void {
     let open = true;
     for (const { topic, partition, from } of sources) {
@@ -109,28 +109,28 @@ export class FaultyBroker {
     const { sender, queue } = link;
     const again = (): void => sender.after(retryMs, () => this.#transmit(link));
     world.after(world.latencyMs(), () => {
-      if (!this.up || sender.cutUntilMs > world.nowMs) return again();
-      const request = queue.slice(0, sender.alive ? queue.length : world.dice.between(0, queue.length));
-      const land = (): void => {
-        for (const { value } of request) this.#land(link, value);
+      if (!this.up || sender.partitionedUntilMs > world.nowMs) return again();
+      const request = queue.slice(0, sender.alive ? queue.length : world.random.between(0, queue.length));
+      const append = (): void => {
+        for (const { value } of request) this.#append(link, value);
       };
-      if (world.dice.chance(world.odds.lostAcknowledgement)) {
+      if (world.random.chance(world.probabilities.lostAcknowledgement)) {
         world.fault("lost acknowledgement of the bus");
         // The request that was given up may also arrive long after its repeat, and after later ones.
-        if (world.dice.chance(0.3)) world.after(world.dice.between(100, longestDelayMs), () => this.up && land());
-        else land();
+        if (world.random.chance(0.3)) world.after(world.random.between(100, longestDelayMs), () => this.up && append());
+        else append();
         return again();
       }
-      land();
-      for (const { landed } of queue.splice(0, request.length)) landed();
+      append();
+      for (const { stored } of queue.splice(0, request.length)) stored();
     });
   }
 
-  #land({ sender, topic, partition }: Link, value: Buffer): void {
+  #append({ sender, topic, partition }: Link, value: Buffer): void {
     const { messages, readers } = this.#partition(topic, partition);
     const message = { topic, partition, offset: messages.length, key: null, value };
     messages.push(message);
-    this.onLanded(message, sender);
+    this.onStored(message, sender);
     for (const fetch of readers) fetch();
   }
 

@@ -1,17 +1,17 @@
 import { describe, expect, test } from "vitest";
 import { plantedBugs } from "./planted-bugs.js";
 import { runSeed } from "./run-seed.js";
-import { Broken } from "./world.js";
+import { InvariantViolation } from "./world.js";
 
 const seeds = 250;
 
 test(`${seeds} seeds keep every invariant, and between them meet every fault`, { timeout: 300_000 }, async () => {
   const seen = new Set<string>();
   for (let seed = 1; seed <= seeds; seed++) {
-    const { tally } = await runSeed(seed).catch((cause) => {
+    const { counts } = await runSeed(seed).catch((cause) => {
       throw new Error(`seed ${seed} fails; see it with: make soak FIRST=${seed} SEEDS=1 TRACE=1`, { cause });
     });
-    for (const what of tally.keys()) seen.add(what);
+    for (const what of counts.keys()) seen.add(what);
   }
   const faults = ["crash of the leader", "pause of the leader", "crash of an agent", "crash of a master", "power cut"];
   const consequences = ["fenced append", "start from a snapshot", "NodeLost", "SurplusStopped", "AttemptStarted"];
@@ -30,7 +30,7 @@ describe("a planted bug is caught", () => {
   test.each(Object.entries(plantedBugs))("%s", { timeout: 300_000 }, async (_, bug) => {
     for (let seed = 1; seed <= 2_000; seed++) {
       const error = await runSeed(seed, { bug }).catch((error) => error);
-      if (!(error instanceof Broken && error.message.startsWith(bug.breaks))) continue;
+      if (!(error instanceof InvariantViolation && error.message.startsWith(bug.breaks))) continue;
       // The bug is to blame, and not the seed.
       await runSeed(seed);
       return;

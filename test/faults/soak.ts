@@ -20,11 +20,11 @@ for (let seed = first; ran < count && failures < mostFailures; seed++) {
   try {
     const result = await runSeed(seed, options);
     virtualMs += result.virtualMs;
-    for (const [what, times] of result.tally) totals.set(what, (totals.get(what) ?? 0) + times);
+    for (const [what, times] of result.counts) totals.set(what, (totals.get(what) ?? 0) + times);
   } catch (error) {
     failures++;
     const { name, message, stack } = error as Error;
-    console.error(`seed ${seed} fails: ${name === "Broken" ? message : stack}`);
+    console.error(`seed ${seed} fails: ${name === "InvariantViolation" ? message : stack}`);
     console.error(`  to see it again: make soak FIRST=${seed} SEEDS=1 TRACE=1`);
   }
   if (++ran % progressSeeds === 0) console.log(`${ran} seeds, ${failures} failed`);

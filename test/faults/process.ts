@@ -1,12 +1,12 @@
-import type { Timer } from "../../platform/clock.js";
+import type { Timer } from "../../services/platform/clock.js";
 import type { World } from "./world.js";
 
-/** One life of a service. A dead one does nothing more, and a paused one does it all later. */
+/** One run of a service, from its start to its crash. A crashed one drops its actions, and a paused one defers them. */
 export class Process {
   readonly name: string;
   alive = true;
   /** Until then it reaches neither the bus nor the store. */
-  cutUntilMs = 0;
+  partitionedUntilMs = 0;
   /** Until then half of its sends fail. */
   sendsFailUntilMs = 0;
   /** Until then its client takes no send that would make it buffer more than this. */
@@ -16,7 +16,7 @@ export class Process {
   readonly #world: World;
   /** Null unless it is paused. */
   #deferred: (() => void)[] | null = null;
-  #ambush: { steps: number; readonly strike: () => void } | null = null;
+  #failpoint: { steps: number; readonly inject: () => void } | null = null;
 
   constructor(world: World, name: string) {
     this.#world = world;
@@ -28,7 +28,7 @@ export class Process {
   }
 
   get reachable(): boolean {
-    return this.running && this.cutUntilMs <= this.#world.nowMs;
+    return this.running && this.partitionedUntilMs <= this.#world.nowMs;
   }
 
   run(action: () => void): void {
@@ -54,9 +54,9 @@ export class Process {
       action();
     };
     if (pending) {
-      const { agenda, nowMs } = this.#world;
+      const { timers, nowMs } = this.#world;
       this.pendingTimers++;
-      agenda.at(
+      timers.at(
         nowMs + Math.ceil(delayMs),
         () => this.run(fire),
         () => !pending,
@@ -83,19 +83,19 @@ export class Process {
   }
 
   /**
-   * Strikes before one of its next few steps. A fault at a random time would nearly always find it idle, and never
-   * between, say, an append and its publishing.
+   * Injects the fault just before its nth step from now. One at a random time would nearly always find the process idle,
+   * and never between, say, an append and its publishing.
    */
-  ambush(steps: number, strike: () => void): void {
-    this.#ambush = { steps, strike };
+  setFailpoint(steps: number, inject: () => void): void {
+    this.#failpoint = { steps, inject };
   }
 
-  /** Does something that others can see, unless a fault comes first. */
+  /** A failpoint: runs an action that others can see, unless a fault is injected first. */
   step(action: () => void): void {
-    const ambush = this.#ambush;
-    if (ambush !== null && this.running && --ambush.steps <= 0) {
-      this.#ambush = null;
-      ambush.strike();
+    const failpoint = this.#failpoint;
+    if (failpoint !== null && this.running && --failpoint.steps <= 0) {
+      this.#failpoint = null;
+      failpoint.inject();
     }
     this.run(action);
   }

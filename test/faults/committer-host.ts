@@ -1,24 +1,24 @@
-import { type Committer, startCommitter } from "../../committer/committer.js";
-import type { CommitterSettings } from "../../committer/settings.js";
-import type { State } from "../../core/state.js";
-import type { Store } from "../../platform/store/store.js";
+import { type Committer, startCommitter } from "../../services/committer/committer.js";
+import type { CommitterSettings } from "../../services/committer/settings.js";
+import type { State } from "../../services/core/state.js";
+import type { Store } from "../../services/platform/store/store.js";
+import { connect, type Infrastructure, supervise } from "./infrastructure.js";
+import { dumpState } from "./oracle.js";
 import { Process, type Restartable } from "./process.js";
-import { connect, type Surroundings, supervise } from "./surroundings.js";
-import { portraitOf } from "./witness.js";
 
 /** Runs the production committer, and compares its state with a replay of the log. */
 export class CommitterHost implements Restartable {
   process: Process;
   /** How far its wall clock is off. */
   skewMs = 0;
-  readonly #around: Surroundings;
+  readonly #infrastructure: Infrastructure;
   readonly #settings: CommitterSettings;
   #committer: Committer | null = null;
   /** The last that the committer has loaded, and has been changing since. */
   #state: State | null = null;
 
-  constructor(around: Surroundings, name: string, settings: CommitterSettings) {
-    this.#around = around;
+  constructor(infrastructure: Infrastructure, name: string, settings: CommitterSettings) {
+    this.#infrastructure = infrastructure;
     this.#settings = settings;
     this.process = this.#boot(name);
   }
@@ -33,10 +33,13 @@ export class CommitterHost implements Restartable {
   }
 
   #boot(name: string): Process {
-    const { world } = this.#around;
+    const { world } = this.#infrastructure;
     const process = new Process(world, name);
     this.#committer = null;
-    const ports = connect(this.#around, process, { skewMs: () => this.skewMs, onFollowed: () => this.#checkStandby() });
+    const ports = connect(this.#infrastructure, process, {
+      skewMs: () => this.skewMs,
+      onFollowed: () => this.#checkStandby(),
+    });
     const { bus, clock, loadState, log, metrics } = ports;
     const options = { bus, store: this.#checkingLeader(ports.store), name, settings: this.#settings, log, metrics };
     const started = startCommitter(options, {
@@ -47,7 +50,7 @@ export class CommitterHost implements Restartable {
         return this.#state;
       },
       // A small window makes the little output of these runs leave in slices, under back-pressure.
-      windowBytes: world.dice.pick([4_000, 16_000_000]),
+      windowBytes: world.random.pick([4_000, 16_000_000]),
     });
     supervise(world, this, process, started, (committer) => {
       this.#committer = committer;
@@ -56,24 +59,24 @@ export class CommitterHost implements Restartable {
   }
 
   #checkStandby(): void {
-    const { witness } = this.#around;
+    const { oracle } = this.#infrastructure;
     const { state } = this;
-    if (state === null || this.#committer?.leading() || !witness.compares(state.revision)) return;
-    witness.compare(this.process.name, state.revision, portraitOf(state));
+    if (state === null || this.#committer?.leading() || !oracle.compares(state.revision)) return;
+    oracle.compare(this.process.name, state.revision, dumpState(state));
   }
 
   /** A leader's state is that of a batch only until it decides the next, which may be before the batch is durable. */
   #checkingLeader(store: Store): Store {
-    const { world, witness } = this.#around;
+    const { world, oracle } = this.#infrastructure;
     return {
       ...store,
       append: (batch) => {
         const { revision } = batch;
         const outcome = store.append(batch);
-        if (revision !== this.#state?.revision || !witness.compares(revision)) return outcome;
-        const portrait = portraitOf(this.#state);
+        if (revision !== this.#state?.revision || !oracle.compares(revision)) return outcome;
+        const dump = dumpState(this.#state);
         const compare = (): void => {
-          if (witness.log[revision - 1]?.bytes === batch.bytes) witness.compare("the leader", revision, portrait);
+          if (oracle.log[revision - 1]?.bytes === batch.bytes) oracle.compare("the leader", revision, dump);
         };
         outcome.then(
           () => world.guard(compare),

@@ -1,18 +1,18 @@
-import type { MasterProtocol } from "../../client/protocol.js";
-import type { CallBody } from "../../core/messages.generated.js";
-import type { Decision } from "../../node/proxy/local-scheduler.js";
-import type { Outgoing } from "../../platform/bus/bus.js";
-import { codecs } from "../../platform/codec/codecs.js";
-import type { Caller } from "../../platform/relay/master-service.js";
+import type { MasterProtocol } from "../../services/client/protocol.js";
+import type { CallBody } from "../../services/core/messages.generated.js";
+import type { Decision } from "../../services/node/proxy/local-scheduler.js";
+import type { Outgoing } from "../../services/platform/bus/bus.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
+import type { Caller } from "../../services/platform/relay/master-service.js";
 import { sourceFor } from "./faulty-broker.js";
+import type { Infrastructure } from "./infrastructure.js";
 import type { Machine } from "./machine.js";
+import { replyOf } from "./oracle.js";
 import type { Process } from "./process.js";
-import type { Surroundings } from "./surroundings.js";
-import { replyOf } from "./witness.js";
 
-/** How one master reaches the committer: over the bus, or through a node's proxy as `withLocalScheduling` has it. */
-export class MasterLine {
-  readonly #around: Surroundings;
+/** How one master reaches the committer: over the bus, or through a node's proxy as `withLocalScheduling` does. */
+export class MasterConnection {
+  readonly #infrastructure: Infrastructure;
   readonly #process: Process;
   readonly #caller: Caller;
   readonly #proxy: Machine | null;
@@ -22,34 +22,34 @@ export class MasterLine {
   #listening: Process | null = null;
 
   constructor(
-    around: Surroundings,
+    infrastructure: Infrastructure,
     process: Process,
     caller: Caller,
     proxy: Machine | null,
     protocol: () => MasterProtocol,
   ) {
-    this.#around = around;
+    this.#infrastructure = infrastructure;
     this.#process = process;
     this.#caller = caller;
     this.#proxy = proxy;
     this.#protocol = protocol;
     if (proxy !== null) return;
-    around.broker.read(process, sourceFor("replies", caller.application), (messages) => {
+    infrastructure.broker.read(process, sourceFor("replies", caller.application), (messages) => {
       for (const reply of messages.map(replyOf)) {
-        if (reply.application === caller.application) protocol().receive(reply, around.world.nowMs);
+        if (reply.application === caller.application) protocol().receive(reply, infrastructure.world.nowMs);
       }
     });
   }
 
   send(body: CallBody): void {
-    const { broker } = this.#around;
+    const { broker } = this.#infrastructure;
     const proxy = this.#proxy;
     if (proxy === null) broker.send(this.#process, [this.#message(body)]);
     else proxy.process.after(1, () => this.#forward(proxy, body));
   }
 
   #forward(proxy: Machine, body: CallBody): void {
-    const { broker, world } = this.#around;
+    const { broker, world } = this.#infrastructure;
     const { process, scheduler } = proxy;
     this.#listen(proxy);
     if (body.type !== "Allocate") {
@@ -75,7 +75,7 @@ export class MasterLine {
   #listen({ process, scheduler }: Machine): void {
     if (this.#listening === process) return;
     this.#listening = process;
-    const { broker, world } = this.#around;
+    const { broker, world } = this.#infrastructure;
     const { application } = this.#caller;
     const close = broker.read(process, sourceFor("replies", application), (messages) => {
       if (!this.#process.alive) return close();

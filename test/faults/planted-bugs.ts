@@ -1,12 +1,14 @@
-import type { AgentLoopOptions } from "../../node/agent/agent-loop.js";
-import type { ProcessUpdate } from "../../node/agent/inputs-and-effects.js";
-import { sleep } from "../../platform/clock.js";
+import type { AgentLoopOptions } from "../../services/node/agent/agent-loop.js";
+import type { ProcessUpdate } from "../../services/node/agent/inputs-and-effects.js";
+import { sleep } from "../../services/platform/clock.js";
+import type { Ports } from "./infrastructure.js";
 import type { Process } from "./process.js";
-import type { Ports } from "./surroundings.js";
 
 export type MachinePorts = Pick<AgentLoopOptions, "journal" | "runtime">;
 
-/** A mistake that a loop could make, planted by wrapping what the production code is given so that it has that effect. */
+/**
+ * A mistake that a loop could make, planted by wrapping what the production code is given so that it has that effect.
+ */
 export interface PlantedBug {
   /** The invariant that must catch it. */
   readonly breaks: string;
@@ -82,7 +84,7 @@ export const plantedBugs: Record<string, PlantedBug> = {
     breaks: "the cluster's clock never runs ahead",
     ports: ({ clock }) => ({ clock: { ...clock, elapsedMs: clock.wallMs } }),
   },
-  "allocator oversleeps": {
+  "allocator misses a wake-up": {
     breaks: "nothing waits that could be placed",
     ports({ bus, clock }, { name }) {
       const read: typeof bus.read = (sources, handler) =>

@@ -1,15 +1,15 @@
-import { isLocalContainer } from "../../core/ids.js";
-import type { NodeSpec, StartOrder } from "../../core/messages.generated.js";
-import { Agent } from "../../node/agent/agent.js";
-import { AgentLoop } from "../../node/agent/agent-loop.js";
-import type { Entry } from "../../node/agent/agent-state.js";
-import type { AgentInput, Ending, ProcessUpdate } from "../../node/agent/inputs-and-effects.js";
-import { LocalScheduler } from "../../node/proxy/local-scheduler.js";
-import { standInOf } from "../stand-in.js";
+import { isLocalContainer } from "../../services/core/ids.js";
+import type { NodeSpec, StartOrder } from "../../services/core/messages.generated.js";
+import { Agent } from "../../services/node/agent/agent.js";
+import { AgentLoop } from "../../services/node/agent/agent-loop.js";
+import type { Entry } from "../../services/node/agent/agent-state.js";
+import type { AgentInput, Ending, ProcessUpdate } from "../../services/node/agent/inputs-and-effects.js";
+import { LocalScheduler } from "../../services/node/proxy/local-scheduler.js";
+import { standInOf } from "../../services/simulator/stand-in.js";
 import { sourceFor } from "./faulty-broker.js";
+import { connect, type Infrastructure } from "./infrastructure.js";
 import type { MachinePorts } from "./planted-bugs.js";
 import { Process, type Restartable } from "./process.js";
-import { connect, type Surroundings } from "./surroundings.js";
 import { check } from "./world.js";
 
 const terminated: Ending = { reason: "KILLED", exitCode: 143, message: "" };
@@ -18,23 +18,23 @@ const vanished: Ending = { reason: "NODE_LOST", exitCode: null, message: "" };
 /** The production agent, its loop and the local scheduler, on a machine whose disk and processes outlive them. */
 export class Machine implements Restartable {
   readonly name: string;
-  /** What its next agent describes. */
+  /** What its next agent registers with. */
   spec: NodeSpec;
   process: Process;
   agent: Agent;
   scheduler: LocalScheduler;
   readonly running = new Map<number, StartOrder>();
-  readonly #around: Surroundings;
+  readonly #infrastructure: Infrastructure;
   #journal: Entry[] = [];
-  /** Of every process that this disk has seen: null while it runs. */
+  /** By container, how each process that this disk has seen ended. Null while it runs. */
   #endings = new Map<number, Ending | null>();
   /** A machine that has shrunk still starts what it was granted before. */
   #mostCpuMilli = 0;
   #problem: string | null = null;
   #report: (input: AgentInput) => void = () => {};
 
-  constructor(around: Surroundings, name: string, spec: NodeSpec) {
-    this.#around = around;
+  constructor(infrastructure: Infrastructure, name: string, spec: NodeSpec) {
+    this.#infrastructure = infrastructure;
     this.name = name;
     this.spec = spec;
     [this.process, this.agent, this.scheduler] = this.#boot();
@@ -60,13 +60,13 @@ export class Machine implements Restartable {
   }
 
   #boot(): [Process, Agent, LocalScheduler] {
-    const { world } = this.#around;
+    const { world } = this.#infrastructure;
     const { name, spec } = this;
     const process = new Process(world, name);
-    const { bus, clock, log, metrics } = connect(this.#around, process);
+    const { bus, clock, log, metrics } = connect(this.#infrastructure, process);
     this.#mostCpuMilli = Math.max(this.#mostCpuMilli, spec.capacity.cpuMilli);
-    const seed = world.dice.between(1, 2 ** 30);
-    // As a file would give them back.
+    const seed = world.random.between(1, 2 ** 30);
+    // Through JSON, as the real journal is read.
     const agent = new Agent({ name, spec, seed }, JSON.parse(JSON.stringify(this.#journal)), clock.elapsedMs());
     let started = false;
     const report = (input: AgentInput): void => process.run(() => loop.push(input));
@@ -89,7 +89,7 @@ export class Machine implements Restartable {
 
   /** Doubles of the journal and the runtime. A crash can come before any of their calls. */
   #ports(process: Process, agent: Agent, report: (news: ProcessUpdate) => void): MachinePorts {
-    const { dice } = this.#around.world;
+    const { random } = this.#infrastructure.world;
     const record = (entries: readonly Entry[]): void => {
       const compacted = this.#journal.length > 40 ? [agent.snapshot()] : null;
       process.step(() => {
@@ -106,7 +106,7 @@ export class Machine implements Restartable {
       if (ending !== null) report({ type: "ended", container, ...(ending ?? vanished) });
     };
     const stop = (container: number, graceMs: number): void =>
-      this.#endAfter(dice.chance(0.2) ? graceMs : Math.min(5, graceMs), container, terminated);
+      this.#endAfter(random.chance(0.2) ? graceMs : Math.min(5, graceMs), container, terminated);
     return {
       journal: { record },
       runtime: {
@@ -120,7 +120,7 @@ export class Machine implements Restartable {
   }
 
   #spawn(order: StartOrder): void {
-    const { world } = this.#around;
+    const { world } = this.#infrastructure;
     const { container } = order;
     check(!this.#endings.has(container), "no process starts twice", () => `container ${container} on ${this.name}`);
     world.note(isLocalContainer(container) ? "local spawn" : "spawn", { node: this.name, container });
@@ -134,13 +134,13 @@ export class Machine implements Restartable {
     );
     const { durationMs, exitCode } = standInOf(order.launch.command);
     // A command that fails does so only at times, so that retries can succeed.
-    const failed = exitCode !== 0 && world.dice.chance(0.6);
+    const failed = exitCode !== 0 && world.random.chance(0.6);
     const ending: Ending = { reason: failed ? "FAILED" : "COMPLETED", exitCode: failed ? exitCode : 0, message: "" };
     if (durationMs !== null) this.#endAfter(durationMs, container, ending);
   }
 
   #endAfter(delayMs: number, container: number, ending: Ending): void {
-    const { world } = this.#around;
+    const { world } = this.#infrastructure;
     const order = this.running.get(container);
     world.after(delayMs, () => {
       if (order === undefined || this.running.get(container) !== order) return;

@@ -1,5 +1,5 @@
-import { MemoryStore } from "../../platform/store/memory.js";
-import type { Store, StoredBatch } from "../../platform/store/store.js";
+import { MemoryStore } from "../../services/platform/store/memory.js";
+import type { Store, StoredBatch } from "../../services/platform/store/store.js";
 import type { Process } from "./process.js";
 import { longestDelayMs, type World } from "./world.js";
 
@@ -59,7 +59,7 @@ export class FaultyStore {
     return new Promise((resolve, reject) => {
       const arrive = (): void => {
         const reached = this.#reaches(writer);
-        if (reached && !world.dice.chance(world.odds.lostAcknowledgement)) {
+        if (reached && !world.random.chance(world.probabilities.lostAcknowledgement)) {
           const outcome = this.#write(batch);
           writer.after(world.latencyMs(), () => writer.step(() => resolve(outcome)));
           return;
@@ -67,7 +67,7 @@ export class FaultyStore {
         writer.after(timeoutMs, () => reject(storeOutage));
         if (!reached) return;
         world.fault("lost acknowledgement of the store");
-        if (world.dice.chance(0.3)) world.after(world.dice.between(100, longestDelayMs), () => this.#write(batch));
+        if (world.random.chance(0.3)) world.after(world.random.between(100, longestDelayMs), () => this.#write(batch));
         else this.#write(batch);
       };
       writer.step(() => world.after(world.latencyMs(), arrive));
@@ -75,7 +75,7 @@ export class FaultyStore {
   }
 
   #reaches(process: Process): boolean {
-    return Math.max(this.downUntilMs, process.cutUntilMs) <= this.#world.nowMs;
+    return Math.max(this.downUntilMs, process.partitionedUntilMs) <= this.#world.nowMs;
   }
 
   #write(batch: StoredBatch): "appended" | "conflict" {

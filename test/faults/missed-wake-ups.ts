@@ -1,12 +1,12 @@
-import { Allocator } from "../../allocator/allocator.js";
-import { restoreState } from "../../core/snapshot/restore.js";
-import { saveState } from "../../core/snapshot/save.js";
+import { Allocator } from "../../services/allocator/allocator.js";
+import { restoreState } from "../../services/core/snapshot/restore.js";
+import { saveState } from "../../services/core/snapshot/save.js";
 import { allocatorOptions } from "./allocator-host.js";
 import { partitionCount } from "./faulty-broker.js";
-import type { Surroundings } from "./surroundings.js";
+import type { Infrastructure } from "./infrastructure.js";
 import { check } from "./world.js";
 
-/** After a fault: an election, and then a lost proposal's timeout. */
+/** How long recovery from a fault may take: an election, and then the timeout of a lost proposal. */
 const recoveryMs = 9_000;
 const quietMs = 1_300;
 
@@ -14,15 +14,15 @@ const quietMs = 1_300;
  * A blocked request sleeps until something could help it, and the next event of any kind usually hides a wake-up that
  * was missed. So whenever the log stands still, a new allocator, which has nothing asleep, must find nothing to place.
  */
-export function watchForOversleeping({ world, witness }: Surroundings): void {
-  const { state } = witness;
+export function watchForMissedWakeUps({ world, oracle }: Infrastructure): void {
+  const { state } = oracle;
   let before = -1;
   let examined = -1;
   const review = (): void => {
     world.after(quietMs, review);
     const quiet = state.revision === before && state.revision !== examined;
     before = state.revision;
-    if (!quiet || world.nowMs < world.troubledUntilMs + recoveryMs) return;
+    if (!quiet || world.nowMs < world.faultsUntilMs + recoveryMs) return;
     if (![...state.applications.values()].some(({ waiting }) => waiting.size > 0)) return;
     examined = state.revision;
     const allocator = new Allocator({

@@ -1,25 +1,25 @@
 import { pino } from "pino";
 import { Registry } from "prom-client";
-import type { State } from "../../core/state.js";
-import type { Bus } from "../../platform/bus/bus.js";
-import type { Clock } from "../../platform/clock.js";
-import type { Service, Telemetry } from "../../platform/service.js";
-import type { Store } from "../../platform/store/store.js";
+import type { State } from "../../services/core/state.js";
+import type { Bus } from "../../services/platform/bus/bus.js";
+import type { Clock } from "../../services/platform/clock.js";
+import type { Service, Telemetry } from "../../services/platform/service.js";
+import type { Store } from "../../services/platform/store/store.js";
 import type { FaultyBroker } from "./faulty-broker.js";
 import { connectBus } from "./faulty-bus.js";
 import { type FaultyStore, storeOutage } from "./faulty-store.js";
-import type { Groups } from "./groups.js";
+import type { GroupCoordinator } from "./group-coordinator.js";
+import type { Oracle } from "./oracle.js";
 import type { Process, Restartable } from "./process.js";
-import type { Witness } from "./witness.js";
 import type { World } from "./world.js";
 
 /** What all the simulated processes share. */
-export interface Surroundings {
+export interface Infrastructure {
   readonly world: World;
   readonly broker: FaultyBroker;
-  readonly groups: Groups;
+  readonly groups: GroupCoordinator;
   readonly store: FaultyStore;
-  readonly witness: Witness;
+  readonly oracle: Oracle;
 }
 
 /** What production code is given in one simulated process. It reaches the rest of the world through nothing else. */
@@ -41,24 +41,26 @@ export interface PortOptions {
 const log = pino({ level: "silent" });
 const restartDelayMs = 500;
 
-export function connect(around: Surroundings, process: Process, options: PortOptions = {}): Ports {
-  const { world, store, witness } = around;
+export function connect(infrastructure: Infrastructure, process: Process, options: PortOptions = {}): Ports {
+  const { world, store, oracle } = infrastructure;
   const ports: Ports = {
-    bus: connectBus(around, process, options.onFollowed),
+    bus: connectBus(infrastructure, process, options.onFollowed),
     store: store.connect(process),
     clock: {
       wallMs: () => world.wallMs + (options.skewMs?.() ?? 0),
       elapsedMs: () => world.nowMs,
       after: (delayMs, action) => process.setTimer(delayMs, action),
     },
-    loadState: (atMost = Infinity) => witness.loadState(atMost),
+    loadState: (atMost = Infinity) => oracle.loadState(atMost),
     log,
     metrics: new Registry(),
   };
   return { ...ports, ...world.bug?.ports?.(ports, process) };
 }
 
-/** A service that cannot reach the store as it starts is started again, as systemd would. Any other end fails the run. */
+/**
+ * A service that cannot reach the store as it starts is started again, as systemd would. Any other end fails the run.
+ */
 export function supervise<Running extends Service>(
   world: World,
   host: Restartable,

@@ -10,21 +10,26 @@ import type {
   ContainerView,
   HistoryPage,
   HistoryQuery,
+  Killed,
   MomentQuery,
   NodeQuery,
   NodeView,
   Page,
   PageQuery,
   PeriodQuery,
+  QueuesChanged,
   QueuesView,
+  Revocation,
   SeriesQuery,
   SeriesView,
+  ShortLog,
+  ShortLogPage,
+  Submitted,
   UsageQuery,
   UsageView,
   Verdict,
   WhyView,
 } from "../core/views.js";
-import type { Killed, QueuesChanged, Revocation, ShortLog, ShortLogPage, Submitted } from "../platform/api.js";
 import { newApplicationId } from "../platform/application-id.js";
 import { applicationPath, type Endpoint, HttpPeer } from "./http.js";
 import { completeRequest, completeSettings, type RequestInput } from "./requests.js";

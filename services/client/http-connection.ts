@@ -1,7 +1,8 @@
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { InputError } from "../core/errors.js";
 import type { Answer, CallBody, KeepAlive, Submit } from "../core/messages.generated.js";
-import type { AllocateResult, PollResult } from "../platform/relay/master-service.js";
+import type { PollResult } from "../core/views.js";
+import type { AllocateResult } from "../platform/relay/master-service.js";
 import type { Connection, Inbox, Link } from "./connection.js";
 import { HeddleError, isPassing } from "./errors.js";
 import { applicationPath, type Endpoint, type HttpCall, HttpPeer } from "./http.js";

@@ -29,20 +29,24 @@ export type {
   HistoryEntry,
   HistoryPage,
   HistoryQuery,
+  Killed,
   NodeQuery,
   NodeView,
+  NotGranted,
+  QueueChange,
+  QueuesChanged,
   QueuesView,
   QueueView,
   RequestView,
   SeriesQuery,
   SeriesView,
+  ShortLog,
+  Submitted,
   UsageQuery,
   UsageView,
   Verdict,
   WhyView,
 } from "../core/views.js";
-export type { Killed, QueueChange, QueuesChanged, ShortLog, Submitted } from "../platform/api.js";
-export type { NotGranted } from "../platform/relay/master-service.js";
 export { type ChangesOptions, Client, type Job, type Log, type LogOptions, type SubmitOptions } from "./client.js";
 export type { Connection } from "./connection.js";
 export { ClosedError, FencedError, HeddleError } from "./errors.js";

@@ -10,7 +10,7 @@ import type {
   Register,
   Registered,
 } from "../core/messages.generated.js";
-import type { LocalOutcome, NotGranted, PollResult } from "../platform/relay/master-service.js";
+import type { LocalOutcome, NotGranted, PollResult } from "../core/views.js";
 import { RegisteredPages } from "../platform/relay/registered-pages.js";
 import { ClosedError, FencedError, HeddleError } from "./errors.js";
 import { Holdings } from "./holdings.js";

@@ -1,7 +1,7 @@
 import type { State } from "../core/state.js";
-import { type Authenticate, bearerAuthentication, requireScope } from "../platform/relay/authenticate.js";
+import { type Authenticate, bearerAuthentication } from "../platform/relay/authenticate.js";
 import { HttpError } from "../platform/relay/http-error.js";
-import { type Identity, type Role, roles, type TokenKey } from "../platform/tokens.js";
+import type { Identity, TokenKey } from "../platform/tokens.js";
 
 /** A good signature, and no revocation in the log. */
 export function gatewayAuthentication(key: TokenKey, state: State): Authenticate {
@@ -15,13 +15,6 @@ export function gatewayAuthentication(key: TokenKey, state: State): Authenticate
 
 export function isRevoked(state: State, { tokenId, user, issuedAtMs }: Identity): boolean {
   return state.revokedTokens.has(tokenId) || issuedAtMs <= (state.revokedUsers.get(user) ?? Number.NEGATIVE_INFINITY);
-}
-
-/** `application` is the one that the route is about, if any. */
-export function requireRole(identity: Identity, least: Role, application: string | null): void {
-  requireScope(identity, application);
-  if (roles.indexOf(identity.role) >= roles.indexOf(least)) return;
-  throw new HttpError("FORBIDDEN", `this needs the role ${least}, and the token's is ${identity.role}`);
 }
 
 export function requireOwnerOrOperator(identity: Identity, application: string, owner: string): void {

@@ -2,7 +2,7 @@ import { Agent, get, type IncomingMessage } from "node:http";
 import { Agent as SecureAgent } from "node:https";
 import { json, text } from "node:stream/consumers";
 import type { Node } from "../core/state.js";
-import type { ShortLogPage } from "../platform/api.js";
+import type { ShortLogPage } from "../core/views.js";
 import { type ApplicationTokens, applicationTokens } from "../platform/application-tokens.js";
 import { HttpError } from "../platform/relay/http-error.js";
 import type { TokenKey } from "../platform/tokens.js";

@@ -11,7 +11,7 @@ const primitives = new Map<string, object>([
   ["string", { type: "string" }],
 ]);
 
-export function reference(name: string): object {
+function reference(name: string): object {
   return { $ref: `#/components/schemas/${name}` };
 }
 

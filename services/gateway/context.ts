@@ -6,7 +6,7 @@ import type { Relay } from "../platform/relay/relay.js";
 import type { Telemetry } from "../platform/service.js";
 import type { Identity } from "../platform/tokens.js";
 import type { AgentLogs } from "./agent-logs.js";
-import type { Freshness } from "./freshness.js";
+import type { ReadBarrier } from "./read-barrier.js";
 
 /** What routes work with. */
 export interface GatewayContext extends Telemetry {
@@ -14,7 +14,7 @@ export interface GatewayContext extends Telemetry {
   /** The audit's own. */
   readonly state: State;
   readonly relay: Relay;
-  readonly freshness: Freshness;
+  readonly barrier: ReadBarrier;
   readonly agentLogs: AgentLogs;
   ready(): boolean;
 }
@@ -23,17 +23,17 @@ export interface GatewayContext extends Telemetry {
 export async function administer(context: GatewayContext, identity: Identity, call: AdminCall["body"]): Promise<void> {
   const answer = await context.relay.admin(identity.user, call);
   if (answer.type === "Refused") throw new HttpError(answer.reason, answer.message);
-  await context.freshness.ensureLatest();
+  await context.barrier.awaitLatest();
 }
 
 /** Looks something up about an application, which may have been submitted through another gateway a moment ago. */
 export async function aboutApplication<T>(
-  { freshness }: GatewayContext,
+  { barrier }: GatewayContext,
   id: string,
   find: () => Promise<T | null>,
 ): Promise<T> {
-  await freshness.ensure();
-  const found = (await find()) ?? (await freshness.ensureLatest().then(find));
+  await barrier.awaitOwnWrites();
+  const found = (await find()) ?? (await barrier.awaitLatest().then(find));
   if (found === null) throw new HttpError("UNKNOWN_APPLICATION", `there is no application ${id}`);
   return found;
 }

@@ -7,21 +7,21 @@ import { followLog } from "../platform/log/follow.js";
 import { createHttpServer, type Tls } from "../platform/relay/http-server.js";
 import { addMasterRoutes } from "../platform/relay/master-routes.js";
 import { Relay } from "../platform/relay/relay.js";
+import { addRoutes } from "../platform/relay/routes.js";
 import type { Service, Telemetry } from "../platform/service.js";
 import type { Store } from "../platform/store/store.js";
 import type { TokenKey } from "../platform/tokens.js";
 import { gatewayAuthentication } from "./access.js";
 import { AgentLogs } from "./agent-logs.js";
 import type { GatewayContext } from "./context.js";
-import { Freshness } from "./freshness.js";
-import { ownedMasters } from "./owned-masters.js";
-import { Routes } from "./route.js";
+import { describeRoutes } from "./openapi.js";
+import { withOwnerCheck } from "./owner-check.js";
+import { ReadBarrier } from "./read-barrier.js";
 import { addApplicationRoutes } from "./routes/applications.js";
 import { addAuditRoutes } from "./routes/audit.js";
 import { addConsoleRoutes } from "./routes/console.js";
 import { addContainerRoutes } from "./routes/containers.js";
 import { addJobRoutes } from "./routes/jobs.js";
-import { masterOperations } from "./routes/masters.js";
 import { addMetaRoutes } from "./routes/meta.js";
 import { addNodeRoutes } from "./routes/nodes.js";
 import { addQueueRoutes } from "./routes/queues.js";
@@ -79,12 +79,12 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     );
     await relay.prepare("");
 
-    const freshness = new Freshness(store, (revision) => audit.reached(revision, catchUpMs));
+    const barrier = new ReadBarrier(store, (revision) => audit.reached(revision, catchUpMs));
     const server = createServer(options, {
       audit,
       state,
       relay,
-      freshness,
+      barrier,
       agentLogs,
       log,
       metrics,
@@ -105,24 +105,24 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
 function createServer(options: GatewayOptions, context: GatewayContext): FastifyInstance {
   const server = createHttpServer(options.log, options.tls);
   const authenticate = gatewayAuthentication(options.key, context.state);
-  const routes = new Routes(server, authenticate);
-  measure(server, context);
-
-  addJobRoutes(routes, context);
-  addApplicationRoutes(routes, context);
-  addContainerRoutes(routes, context);
-  addMasterRoutes(server, ownedMasters(context.relay, context.state, context.freshness), authenticate);
-  routes.operations.push(...masterOperations);
-  addNodeRoutes(routes, context);
-  addQueueRoutes(routes, context);
-  addTokenRoutes(routes, context);
-  addAuditRoutes(routes, context);
-  addMetaRoutes(routes, context);
-  addConsoleRoutes(server);
+  addMetrics(server, context);
+  describeRoutes(server);
+  addRoutes(server, authenticate, (routes) => {
+    addJobRoutes(routes, context);
+    addApplicationRoutes(routes, context);
+    addContainerRoutes(routes, context);
+    addNodeRoutes(routes, context);
+    addQueueRoutes(routes, context);
+    addTokenRoutes(routes, context);
+    addAuditRoutes(routes, context);
+    addMetaRoutes(routes, context);
+    addConsoleRoutes(routes);
+  });
+  addMasterRoutes(server, withOwnerCheck(context.relay, context.state, context.barrier), authenticate);
   return server;
 }
 
-function measure(server: FastifyInstance, { metrics, state }: GatewayContext): void {
+function addMetrics(server: FastifyInstance, { metrics, state }: GatewayContext): void {
   const seconds = new Histogram({
     name: "heddle_gateway_request_seconds",
     help: "The time to answer HTTP requests. Long polls count with their wait.",

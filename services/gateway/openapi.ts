@@ -1,116 +1,93 @@
+/** The OpenAPI description, made from the routes' own schemas. */
 import { readFileSync } from "node:fs";
-import * as z from "zod";
+import swagger from "@fastify/swagger";
+import type { FastifyInstance } from "fastify";
+import { createJsonSchemaTransform, createJsonSchemaTransformObject } from "fastify-type-provider-zod";
+import type * as z from "zod";
+import { text, view } from "../api/fields.js";
 import { httpReasons } from "../platform/relay/http-error.js";
-import { avroComponents, reference } from "./avro-shapes.js";
-import type { Operation, Parameter, Shape } from "./route.js";
+import { avroComponents } from "./avro-shapes.js";
 
-/** A zod schema that is registered here under an id becomes a named component. */
-export const namedShapes = z.registry<{ id: string }>();
+type Components = Record<string, object>;
 
-const failure = {
-  type: "object",
-  description: "A refusal by the committer also has the fields of Refused.",
-  properties: {
-    reason: { type: "string", description: `One of ${httpReasons.join(", ")}. More may be added.` },
-    message: { type: "string", description: "The cause, for people." },
+const failure = view(
+  "Failure",
+  {
+    reason: text.describe(`One of ${httpReasons.join(", ")}. More may be added.`),
+    message: text.describe("The cause, for people."),
   },
-  required: ["reason", "message"],
+  "A refusal by the committer also has the fields of Refused.",
+);
+const anyFailure = { default: { description: "A failure.", content: { "application/json": { schema: failure } } } };
+
+const fileComponents = new Map([
+  ["JobFile", "job.json"],
+  ["QueuesFile", "queues.json"],
+]);
+
+const zodToJsonConfig = {
+  /** Takes out what zod says of its own types, and is not true of the API. Above all, answers may gain fields. */
+  override({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: z.core.JSONSchema.BaseSchema }): void {
+    const { def } = zodSchema._zod;
+    if (def.type === "object" && !def.catchall) delete jsonSchema.additionalProperties;
+    if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+    if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+    delete jsonSchema.readOnly;
+  },
 };
 
-/** The types that other shapes refer to, themselves or through their parts. */
-const mentionedAvroTypes = ["Accepted", "Refused", "Closed", "Reply", "Request", "QueueSpec"];
-
-export function describeApi(operations: readonly Operation[]): object {
-  const avroTypes = [...mentionedAvroTypes];
-  const files: Record<string, object> = {};
-  const schemaOf = (shape: Exclude<Shape, "bytes">): object => {
-    if (shape instanceof z.ZodType) {
-      const id = namedShapes.get(shape)?.id;
-      return id ? reference(id) : bare(z.toJSONSchema(shape, { io: "input" }));
-    }
-    if ("json" in shape) return shape.json;
-    if ("file" in shape) {
-      const id = `${shape.file.replace(/^./, (first) => first.toUpperCase())}File`;
-      files[id] = fileSchema(shape.file, id);
-      return reference(id);
-    }
-    avroTypes.push(shape.avro);
-    return reference(shape.avro);
-  };
-  const contentOf = (shape: Shape): object => {
-    if (shape === "bytes") return { "application/octet-stream": {} };
-    const media = { schema: schemaOf(shape) };
-    return { "application/json": media, ...("file" in shape && { "application/yaml": media }) };
-  };
-
-  const paths: Record<string, Record<string, object>> = {};
-  for (const operation of operations) {
-    const { name, summary, role, body } = operation;
-    const responses = Object.entries(operation.responses).map(([status, shape]) => [
-      status,
-      { description: `Status ${status}.`, ...(shape && { content: contentOf(shape) }) },
-    ]);
-    const path = operation.path.replace(/:(\w+)/g, "{$1}");
-    paths[path] = {
-      ...paths[path],
-      [operation.method.toLowerCase()]: {
-        operationId: name,
-        summary,
-        ...(role ? { description: `Needs the role ${role}, or a higher one.` } : { security: [] }),
-        parameters: parametersOf(operation),
-        ...(body && { requestBody: { content: contentOf(body) } }),
-        responses: {
-          ...Object.fromEntries(responses),
-          default: { description: "A failure.", content: contentOf({ json: reference("Failure") }) },
-        },
-      },
-    };
-  }
-
-  const { schemas } = z.toJSONSchema(namedShapes, { io: "input", uri: (id) => `#/components/schemas/${id}` });
-  const named = Object.fromEntries(Object.entries(schemas).map(([id, schema]) => [id, bare(schema)]));
-  return {
-    openapi: "3.1.0",
-    info: { title: "Heddle", version: "1", description: "The gateway of an event-sourced cluster scheduler." },
-    security: [{ token: [] }],
-    paths,
-    components: {
-      securitySchemes: { token: { type: "http", scheme: "bearer" } },
-      schemas: { ...named, ...files, ...avroComponents(avroTypes), Failure: failure },
+/** Has `server.swagger()` describe the routes that are added after this. */
+export function describeRoutes(server: FastifyInstance): void {
+  const convertRoute = createJsonSchemaTransform({ zodToJsonConfig });
+  const addViews = createJsonSchemaTransformObject({ zodToJsonConfig });
+  server.register(swagger, {
+    convertConstToEnum: false,
+    openapi: {
+      openapi: "3.1.0",
+      info: { title: "Heddle", version: "1", description: "The gateway of an event-sourced cluster scheduler." },
+      security: [{ token: [] }],
+      components: { securitySchemes: { token: { type: "http", scheme: "bearer" } } },
     },
-  };
+    transform(input) {
+      const role = input.route.config?.role;
+      const access = role ? { description: `Needs the role ${role}, or a higher one.` } : { security: [] };
+      const response = { ...(input.schema.response as object), ...anyFailure };
+      return convertRoute({ ...input, schema: { ...input.schema, ...access, response } });
+    },
+    transformObject(input) {
+      const document = addViews(input) as { paths: object; components: { schemas: Components } };
+      const schemas = componentsUsedBy(document.paths, document.components.schemas);
+      return { ...document, components: { ...document.components, schemas } } as ReturnType<typeof addViews>;
+    },
+  });
 }
 
-function parametersOf({ path, query = {}, headers = {} }: Operation): object[] {
-  const describe =
-    (place: string) =>
-    ([name, { type, about, required = false }]: [string, Parameter]): object => ({
-      name,
-      in: place,
-      required,
-      description: about,
-      schema: typeof type === "string" ? { type } : { type: "string", enum: type },
-    });
-  return [
-    ...[...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
-      name,
-      in: "path",
-      required: true,
-      schema: { type: "string" },
-    })),
-    ...Object.entries(query).map(describe("query")),
-    ...Object.entries(headers).map(describe("header")),
-  ];
+/** All that `paths` refers to, directly or not. A name that is no view is a kind of file, or else an Avro type. */
+function componentsUsedBy(paths: object, views: Components): Components {
+  const components: Components = {};
+  const avroTypes: string[] = [];
+  const names = new Set(referencesIn(paths));
+  for (const name of names) {
+    const file = fileComponents.get(name);
+    const schema = file ? fileSchema(file, name) : views[name];
+    if (!schema) {
+      avroTypes.push(name);
+      continue;
+    }
+    components[name] = schema;
+    for (const other of referencesIn(schema)) names.add(other);
+  }
+  return { ...components, ...avroComponents(avroTypes) };
 }
 
-function fileSchema(kind: string, id: string): object {
-  const text = readFileSync(new URL(`../../schemas/files/${kind}.json`, import.meta.url), "utf8");
-  return bare(
-    JSON.parse(text, (key, value) => (key === "$ref" ? `#/components/schemas/${id}${value.slice(1)}` : value)),
-  );
+function referencesIn(schema: object): string[] {
+  return JSON.stringify(schema).match(/(?<="#\/components\/schemas\/)\w+/g) ?? [];
 }
 
-/** Without what only a whole JSON Schema document has. */
-function bare({ $schema: _dialect, $id: _address, id: _name, ...schema }: Record<string, unknown>): object {
+function fileSchema(file: string, name: string): object {
+  const json = readFileSync(new URL(`../../schemas/files/${file}`, import.meta.url), "utf8");
+  const rebase = (key: string, value: string): string =>
+    key === "$ref" ? `#/components/schemas/${name}${value.slice(1)}` : value;
+  const { $schema: _dialect, $id: _address, ...schema } = JSON.parse(json, rebase);
   return schema;
 }

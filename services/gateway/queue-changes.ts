@@ -1,6 +1,6 @@
 import type { QueueSpec, Share } from "../core/messages.generated.js";
 import { plainQueueSpec, type Queue } from "../core/queues.js";
-import type { QueueChange } from "../platform/api.js";
+import type { QueueChange } from "../core/views.js";
 import { formatDuration, formatMemory } from "../platform/files/units.js";
 
 /** What applying these queues would change, in the words of the queue file. */

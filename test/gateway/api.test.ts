@@ -128,7 +128,15 @@ describe("jobs", () => {
     ],
     ["POST /v1/applications/a/submit", "{", 400, /not JSON/],
     ["POST /v1/applications/a/submit", { nonce: "n", requests: [{ id: 7 }] }, 400, /requests/],
-    ["GET /v1/applications?limit=many", undefined, 400, /limit/],
+    ["GET /v1/applications?limit=many", undefined, 400, /^limit must be a whole number from 0 to/],
+    ["GET /v1/applications?limit=1e3", undefined, 400, /^limit must be a whole number/],
+    ["GET /v1/applications?user=a&user=b", undefined, 400, /^user is given more than once$/],
+    ["GET /v1/applications/a/containers?live=1", undefined, 400, /^live must be one of true, false$/],
+    ["GET /v1/applications/a/containers/1/log?stream=x", undefined, 400, /^stream must be one of stdout, stderr$/],
+    ["GET /v1/applications/a/notices", undefined, 400, /^attempt is needed$/],
+    ["GET /v1/applications/a/notices?attempt=1&received=2", undefined, 400, /^received must not be above after$/],
+    ["POST /v1/tokens/revoke", "[", 400, /^the body is not JSON/],
+    ["POST /v1/tokens/revoke", { token: "t" }, 400, /^the body must be {"tokenId"/],
     ["GET /v1/applications/nothing/changes?waitMs=60000", undefined, 404, /no application nothing/],
   ])("bad input to %s gets its cause (%#)", async (line, body, status, cause) => {
     expect(await call(alice, line, body)).toMatchObject({ status, answer: { message: expect.stringMatching(cause) } });
@@ -233,6 +241,13 @@ describe("tokens", () => {
     await call(operator, "POST /v1/tokens/revoke", { user: "rita" });
     expect(await statuses(second, await cluster.token("rita"))).toEqual([401, 200]);
   });
+});
+
+test("the description lets answers gain fields, and has every component that it refers to", () => {
+  const { schemas } = description.components;
+  expect(schemas.Node).not.toHaveProperty("additionalProperties");
+  const names = JSON.stringify(description).match(/(?<="#\/components\/schemas\/)\w+/g);
+  expect(names.filter((name) => !schemas[name])).toEqual([]);
 });
 
 test("every route in the description has been seen to work as described", async () => {

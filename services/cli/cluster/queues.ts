@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import type { AmountsView } from "../../core/views.js";
-import type { QueueChange } from "../../platform/api.js";
+import type { AmountsView, QueueChange } from "../../core/views.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example } from "../flags/options.js";
 import { counted, describeSize, oneLine, printJson, table } from "../terminal/output.js";

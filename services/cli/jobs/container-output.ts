@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Deferred, defer } from "../../client/deferred.js";
 import { HeddleError } from "../../client/errors.js";
-import type { ContainerView } from "../../core/views.js";
-import type { ShortLog } from "../../platform/api.js";
+import type { ContainerView, ShortLog } from "../../core/views.js";
 import type { Cluster } from "../cluster/connection.js";
 import { LineWriter } from "../terminal/line-writer.js";
 import { say } from "../terminal/output.js";

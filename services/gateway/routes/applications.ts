@@ -1,114 +1,119 @@
-import { InputError } from "../../core/errors.js";
-import type { Killed } from "../../platform/api.js";
-import { hangUp, pathPart } from "../../platform/relay/http-server.js";
-import { longestWaitMs } from "../../platform/relay/master-routes.js";
+import * as z from "zod";
+import {
+  applicationPage,
+  applicationQuery,
+  applicationView,
+  type Killed,
+  killed,
+  whyView,
+} from "../../api/applications.js";
+import { containerChanges } from "../../api/containers.js";
+import { applicationPath, flag, momentQuery, optional, pageQuery, waitMs, wholeNumber } from "../../api/parameters.js";
+import { hangUp, type Routes } from "../../platform/relay/routes.js";
 import type { Identity } from "../../platform/tokens.js";
 import { requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, administer, type GatewayContext } from "../context.js";
-import { momentParameters, pageParameters, readQuery } from "../query.js";
-import type { Routes } from "../route.js";
-import { applicationPageShape, applicationShape, changesShape, killedShape, whyShape } from "../shapes.js";
 
-const listParameters = {
-  user: { type: "string", about: "Only this user's." },
-  queue: { type: "string", about: "Only those in this queue and below: a path or a name." },
-  state: { type: "string", about: "LIVE, WAITING, RUNNING, STOPPING, FINISHED, SUCCEEDED, FAILED or KILLED." },
-  search: { type: "string", about: "A part of the id, name, user, queue or a tag." },
-  ...pageParameters,
-} as const;
+const changesQuery = z.object({
+  cursor: optional(wholeNumber(), "From the last answer; 0 at first."),
+  limit: pageQuery.shape.limit,
+  waitMs: optional(waitMs, "How long to wait if nothing has changed."),
+});
 
-const changesParameters = {
-  cursor: { type: "integer", about: "From the last answer; 0 at first." },
-  limit: pageParameters.limit,
-  waitMs: { type: "integer", about: `How long to wait if nothing has changed: at most ${longestWaitMs}.` },
-} as const;
-
-const killParameters = {
-  block: { type: "boolean", about: "Bar the id if it is not yet known, so that a submission on its way does not run." },
-} as const;
+const killQuery = z.object({
+  block: optional(flag, "Bar the id if it is not yet known, so that a submission on its way does not run."),
+});
 
 export function addApplicationRoutes(routes: Routes, context: GatewayContext): void {
-  const { audit, freshness } = context;
+  const { audit, barrier } = context;
 
-  routes.add(
+  routes.get(
+    "/v1/applications",
     {
-      method: "GET",
-      path: "/v1/applications",
-      name: "listApplications",
-      summary: "The applications, live and finished, newest first",
-      role: "viewer",
-      query: listParameters,
-      responses: { 200: applicationPageShape },
+      config: { role: "viewer" },
+      schema: {
+        operationId: "listApplications",
+        summary: "The applications, live and finished, newest first",
+        querystring: applicationQuery,
+        response: { 200: applicationPage },
+      },
     },
-    (request) => freshness.ensure().then(() => audit.applications(readQuery(request, listParameters))),
+    (request) => barrier.awaitOwnWrites().then(() => audit.applications(request.query)),
   );
 
-  routes.add(
+  routes.get(
+    "/v1/applications/:application",
     {
-      method: "GET",
-      path: "/v1/applications/:application",
-      name: "getApplication",
-      summary: "One application, with its requests and rejections",
-      role: "viewer",
-      query: momentParameters,
-      responses: { 200: applicationShape },
-    },
-    (request, identity) => {
-      const id = pathPart(request, "application");
-      return aboutApplication(context, id, () => audit.application(id, identity, readQuery(request, momentParameters)));
-    },
-  );
-
-  routes.add(
-    {
-      method: "GET",
-      path: "/v1/applications/:application/why",
-      name: "why",
-      summary: "Why an application waits, or waited",
-      role: "viewer",
-      query: momentParameters,
-      responses: { 200: whyShape },
+      config: { role: "viewer" },
+      schema: {
+        operationId: "getApplication",
+        summary: "One application, with its requests and rejections",
+        params: applicationPath,
+        querystring: momentQuery,
+        response: { 200: applicationView },
+      },
     },
     (request) => {
-      const id = pathPart(request, "application");
-      return aboutApplication(context, id, () => audit.why(id, readQuery(request, momentParameters)));
+      const id = request.params.application;
+      return aboutApplication(context, id, () => audit.application(id, request.identity, request.query));
     },
   );
 
-  routes.add(
+  routes.get(
+    "/v1/applications/:application/why",
     {
-      method: "GET",
-      path: "/v1/applications/:application/changes",
-      name: "changes",
-      summary: "Follow an application: the containers that changed after a cursor",
-      role: "viewer",
-      query: changesParameters,
-      responses: { 200: changesShape },
+      config: { role: "viewer" },
+      schema: {
+        operationId: "why",
+        summary: "Why an application waits, or waited",
+        params: applicationPath,
+        querystring: momentQuery,
+        response: { 200: whyView },
+      },
     },
-    async (request, _identity, reply) => {
-      const id = pathPart(request, "application");
-      const { cursor = 0, limit, waitMs = 0 } = readQuery(request, changesParameters);
-      if (waitMs > longestWaitMs) throw new InputError(`waitMs is at most ${longestWaitMs}`);
+    (request) => {
+      const id = request.params.application;
+      return aboutApplication(context, id, () => audit.why(id, request.query));
+    },
+  );
+
+  routes.get(
+    "/v1/applications/:application/changes",
+    {
+      config: { role: "viewer" },
+      schema: {
+        operationId: "changes",
+        summary: "Follow an application: the containers that changed after a cursor",
+        params: applicationPath,
+        querystring: changesQuery,
+        response: { 200: containerChanges },
+      },
+    },
+    async (request, reply) => {
+      const id = request.params.application;
+      const { cursor = 0, limit, waitMs = 0 } = request.query;
       const signal = hangUp(reply);
       await ownerOf(context, id);
       return aboutApplication(context, id, () => audit.changes(id, { cursor, limit, waitMs, signal }));
     },
   );
 
-  routes.add(
+  routes.post(
+    "/v1/applications/:application/kill",
     {
-      method: "POST",
-      path: "/v1/applications/:application/kill",
-      name: "kill",
-      summary: "End an application, as its owner or an operator",
-      role: "user",
-      query: killParameters,
-      responses: { 200: killedShape },
+      config: { role: "user" },
+      schema: {
+        operationId: "kill",
+        summary: "End an application, as its owner or an operator",
+        params: applicationPath,
+        querystring: killQuery,
+        response: { 200: killed },
+      },
     },
-    async (request, identity): Promise<Killed> => {
-      const application = pathPart(request, "application");
-      const { block = false } = readQuery(request, killParameters);
-      return { application, result: await kill(context, identity, application, block) };
+    async (request) => {
+      const { application } = request.params;
+      const { block = false } = request.query;
+      return { application, result: await kill(context, request.identity, application, block) };
     },
   );
 }
@@ -129,8 +134,8 @@ async function kill(
   id: string,
   block: boolean,
 ): Promise<Killed["result"]> {
-  const { state, freshness } = context;
-  await freshness.ensureLatest();
+  const { state, barrier } = context;
+  await barrier.awaitLatest();
   if (!block || state.applications.has(id)) requireOwnerOrOperator(identity, id, await ownerOf(context, id));
   if (!block && !state.applications.has(id)) return "ALREADY_ENDED";
   const hadEnded = !state.applications.has(id) && state.tombstones.has(id);

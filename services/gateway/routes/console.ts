@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { extname } from "node:path";
-import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyReply, FastifyRequest } from "fastify";
 import { HttpError } from "../../platform/relay/http-error.js";
-import { pathPart } from "../../platform/relay/http-server.js";
+import type { Routes } from "../../platform/relay/routes.js";
 
 /** By way of the package's root, so that it is the same folder from the source and from the build. */
 const folder = new URL("../../../dist/console/", import.meta.url);
@@ -30,9 +30,12 @@ const policy = [
 ].join("; ");
 
 /** The files are the same on every cluster, and need no token. */
-export function addConsoleRoutes(server: FastifyInstance): void {
-  server.get("/", (request, reply) => sendFile("index.html", request, reply));
-  server.get("/console/*", (request, reply) => sendFile(pathPart(request, "*"), request, reply));
+export function addConsoleRoutes(routes: Routes): void {
+  const page = { config: { role: null }, schema: { hide: true } };
+  routes.get("/", page, (request, reply) => sendFile("index.html", request, reply));
+  routes.get<{ Params: { "*": string } }>("/console/*", page, (request, reply) =>
+    sendFile(request.params["*"], request, reply),
+  );
 }
 
 async function sendFile(name: string, request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {

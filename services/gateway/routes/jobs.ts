@@ -1,18 +1,18 @@
 import { createHash, randomUUID } from "node:crypto";
-import type { FastifyRequest } from "fastify";
-import { InputError } from "../../core/errors.js";
+import * as z from "zod";
+import { type Submitted, submitted } from "../../api/applications.js";
+import { component } from "../../api/fields.js";
+import { applicationPath, optional, text } from "../../api/parameters.js";
 import type { Request, Submit } from "../../core/messages.generated.js";
 import { neverFitsKey, whyNeverFits } from "../../core/placement/explain.js";
 import type { State } from "../../core/state.js";
-import type { Submitted } from "../../platform/api.js";
 import { newApplicationId } from "../../platform/application-id.js";
+import { readCall } from "../../platform/relay/bodies/bodies.js";
 import { HttpError } from "../../platform/relay/http-error.js";
-import { pathPart, queryText } from "../../platform/relay/http-server.js";
-import { callerFor, readCall } from "../../platform/relay/master-routes.js";
+import { callerFor } from "../../platform/relay/master-routes.js";
 import type { Caller } from "../../platform/relay/master-service.js";
+import type { Routes } from "../../platform/relay/routes.js";
 import type { GatewayContext } from "../context.js";
-import type { Routes } from "../route.js";
-import { submittedShape } from "../shapes.js";
 
 /** Each different kind of request costs a look at every node, so one submission gets only so many looks. */
 const mostNodeChecks = 500_000;
@@ -20,22 +20,29 @@ const mostNodeChecks = 500_000;
 const expressionLengthPerCheck = 64;
 
 export function addJobRoutes(routes: Routes, context: GatewayContext): void {
-  routes.add(
+  routes.post(
+    "/v1/jobs",
     {
-      method: "POST",
-      path: "/v1/jobs",
-      name: "submitJobFile",
-      summary: "Submit a job file",
-      role: "user",
-      query: { id: { type: "string", about: "The application's id. The same file under the same id runs once." } },
-      headers: { "Idempotency-Key": { type: "string", about: "Any text. The same key from one user runs once." } },
-      body: { file: "job" },
-      responses: { 200: submittedShape },
+      config: { role: "user" },
+      schema: {
+        operationId: "submitJobFile",
+        summary: "Submit a job file",
+        querystring: z.object({
+          id: optional(text, "The application's id. The same file under the same id runs once."),
+        }),
+        headers: z.looseObject({
+          "idempotency-key": optional(text.min(1, "is empty"), "Any text. The same key from one user runs once."),
+        }),
+        consumes: ["application/json", "application/yaml"],
+        body: component("JobFile"),
+        response: { 200: submitted },
+      },
     },
-    async (request, identity) => {
+    async (request) => {
       const job = await request.server.bodies.read(request, { kind: "jobFile" });
-      const id = queryText(request, "id");
-      const key = idempotencyKey(request) ?? (id === undefined ? randomUUID() : "");
+      const { identity } = request;
+      const { id } = request.query;
+      const key = request.headers["idempotency-key"] ?? (id === undefined ? randomUUID() : "");
       const seed = digest([identity.user, key]);
       const nonce = digest([seed, job]);
       const caller = callerFor(identity, id ?? newApplicationId(job.settings.name, seed));
@@ -43,31 +50,33 @@ export function addJobRoutes(routes: Routes, context: GatewayContext): void {
     },
   );
 
-  routes.add(
+  routes.post(
+    "/v1/applications/:application/submit",
     {
-      method: "POST",
-      path: "/v1/applications/:application/submit",
-      name: "submit",
-      summary: "Submit a job as the message that it is on the bus. A repeat with the same nonce runs once",
-      role: "user",
-      body: { avro: "Submit" },
-      responses: { 200: submittedShape },
+      config: { role: "user" },
+      schema: {
+        operationId: "submit",
+        summary: "Submit a job as the message that it is on the bus. A repeat with the same nonce runs once",
+        params: applicationPath,
+        body: component("Submit"),
+        response: { 200: submitted },
+      },
     },
-    async (request, identity) => {
-      const caller = callerFor(identity, pathPart(request, "application"));
+    async (request) => {
+      const caller = callerFor(request.identity, request.params.application);
       return submit(context, caller, await readCall(request, caller, "Submit"));
     },
   );
 }
 
-async function submit({ relay, state, freshness }: GatewayContext, caller: Caller, call: Submit): Promise<Submitted> {
+async function submit({ relay, state, barrier }: GatewayContext, caller: Caller, call: Submit): Promise<Submitted> {
   const { application } = caller;
   const answer = await relay.submit(caller, call);
   if (answer.type === "Refused") throw new HttpError(answer.reason, answer.message);
-  freshness.changed();
+  barrier.noteWrite();
   if (answer.type === "Accepted") return { application, neverFits: neverFitting(state, call.requests) };
   // Closed answers a repeat of a job that has ended, and also a job that was killed before it arrived.
-  await freshness.ensure();
+  await barrier.awaitOwnWrites();
   if (state.tombstones.get(application)?.nonce !== null) return { application, neverFits: [] };
   throw new HttpError("ID_TAKEN", `${application} was killed before it was submitted`);
 }
@@ -85,12 +94,6 @@ function neverFitting(state: State, requests: readonly Request[]): Submitted["ne
     const message = reasons.get(kind);
     return message ? [{ request: request.id, message }] : [];
   });
-}
-
-function idempotencyKey(request: FastifyRequest): string | undefined {
-  const key = request.headers["idempotency-key"];
-  if (key === "") throw new InputError("Idempotency-Key is empty");
-  return key?.toString();
 }
 
 function digest(value: unknown): string {

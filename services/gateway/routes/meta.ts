@@ -1,15 +1,14 @@
 import { readdir, readFile } from "node:fs/promises";
 import type { FastifyReply } from "fastify";
 import * as z from "zod";
+import { text } from "../../api/fields.js";
 import { answerProbe, probePaths } from "../../platform/probes.js";
 import { HttpError } from "../../platform/relay/http-error.js";
-import { pathPart } from "../../platform/relay/http-server.js";
+import type { Routes } from "../../platform/relay/routes.js";
 import type { GatewayContext } from "../context.js";
-import { describeApi } from "../openapi.js";
-import type { Routes } from "../route.js";
 
 const schemaFolder = new URL("../../../schemas/", import.meta.url);
-const anyObject = { json: { type: "object" } };
+const anyObject: z.ZodType = z.looseObject({});
 
 const probeSummaries = {
   "/healthz": "Whether the process runs",
@@ -20,48 +19,56 @@ const probeSummaries = {
 /** What is the same on every cluster, and what supervisors ask. */
 export function addMetaRoutes(routes: Routes, { metrics, ready }: GatewayContext): void {
   for (const path of probePaths) {
-    const operation = { method: "GET", path, name: path.slice(1), summary: probeSummaries[path] } as const;
-    routes.addPublic({ ...operation, responses: { 200: null } }, async (_request, reply) => {
+    const schema = {
+      operationId: path.slice(1),
+      summary: probeSummaries[path],
+      produces: ["text/plain"],
+      response: { 200: text },
+    };
+    routes.get(path, { config: { role: null }, schema }, async (_request, reply: FastifyReply) => {
       const { status, contentType, body } = await answerProbe(path, ready(), metrics);
       return reply.code(status).type(contentType).send(body);
     });
   }
 
-  let description: object | undefined;
-  routes.addPublic(
+  routes.get(
+    "/v1/openapi.json",
     {
-      method: "GET",
-      path: "/v1/openapi.json",
-      name: "describe",
-      summary: "This description",
-      responses: { 200: anyObject },
+      config: { role: null },
+      schema: {
+        operationId: "describe",
+        summary: "This description",
+        response: { 200: anyObject },
+      },
     },
-    () => {
-      description ??= describeApi(routes.operations);
-      return description;
-    },
+    async () => routes.swagger(),
   );
 
-  routes.addPublic(
+  routes.get(
+    "/v1/schemas",
     {
-      method: "GET",
-      path: "/v1/schemas",
-      name: "listSchemas",
-      summary: "The names of the schema files",
-      responses: { 200: z.object({ files: z.array(z.string()) }) },
+      config: { role: null },
+      schema: {
+        operationId: "listSchemas",
+        summary: "The names of the schema files",
+        response: { 200: z.object({ files: z.array(text) }) },
+      },
     },
     async () => ({ files: await schemaFiles() }),
   );
 
-  routes.addPublic(
+  routes.get(
+    "/v1/schemas/:file",
     {
-      method: "GET",
-      path: "/v1/schemas/:file",
-      name: "getSchema",
-      summary: "One schema file",
-      responses: { 200: anyObject },
+      config: { role: null },
+      schema: {
+        operationId: "getSchema",
+        summary: "One schema file",
+        params: z.object({ file: text }),
+        response: { 200: anyObject },
+      },
     },
-    (request, reply) => sendSchema(pathPart(request, "file"), reply),
+    (request, reply) => sendSchema(request.params.file, reply),
   );
 }
 

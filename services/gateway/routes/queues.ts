@@ -1,47 +1,52 @@
-import type { QueuesChanged } from "../../platform/api.js";
-import { requireRole } from "../access.js";
+import * as z from "zod";
+import { component } from "../../api/fields.js";
+import { flag, momentQuery, optional } from "../../api/parameters.js";
+import { queuesChanged, queuesView } from "../../api/queues.js";
+import { requireRole } from "../../platform/relay/authenticate.js";
+import type { Routes } from "../../platform/relay/routes.js";
 import { administer, type GatewayContext } from "../context.js";
-import { momentParameters, readQuery } from "../query.js";
 import { queueChanges } from "../queue-changes.js";
-import type { Routes } from "../route.js";
-import { queuesChangedShape, queuesShape } from "../shapes.js";
 
-const applyParameters = {
-  dryRun: { type: "boolean", about: "Only say what would change. Without it, the caller must be an operator." },
-} as const;
+const applyQuery = z.object({
+  dryRun: optional(flag, "Only say what would change. Without it, the caller must be an operator."),
+});
 
 export function addQueueRoutes(routes: Routes, context: GatewayContext): void {
-  const { audit, freshness, state } = context;
+  const { audit, barrier, state } = context;
 
-  routes.add(
+  routes.get(
+    "/v1/queues",
     {
-      method: "GET",
-      path: "/v1/queues",
-      name: "getQueues",
-      summary: "The queue tree, with each queue's guarantee, use and waiting demand",
-      role: "viewer",
-      query: momentParameters,
-      responses: { 200: queuesShape },
+      config: { role: "viewer" },
+      schema: {
+        operationId: "getQueues",
+        summary: "The queue tree, with each queue's guarantee, use and waiting demand",
+        querystring: momentQuery,
+        response: { 200: queuesView },
+      },
     },
-    (request) => freshness.ensure().then(() => audit.queues(readQuery(request, momentParameters))),
+    (request) => barrier.awaitOwnWrites().then(() => audit.queues(request.query)),
   );
 
-  routes.add(
+  routes.put(
+    "/v1/queues",
     {
-      method: "PUT",
-      path: "/v1/queues",
-      name: "applyQueues",
-      summary: "Replace the queue tree with a queue file's, and say what changes",
-      role: "viewer",
-      query: applyParameters,
-      body: { file: "queues" },
-      responses: { 200: queuesChangedShape },
+      config: { role: "viewer" },
+      schema: {
+        operationId: "applyQueues",
+        summary: "Replace the queue tree with a queue file's, and say what changes",
+        querystring: applyQuery,
+        consumes: ["application/json", "application/yaml"],
+        body: component("QueuesFile"),
+        response: { 200: queuesChanged },
+      },
     },
-    async (request, identity): Promise<QueuesChanged> => {
-      const { dryRun = false } = readQuery(request, applyParameters);
+    async (request) => {
+      const { identity } = request;
+      const { dryRun = false } = request.query;
       if (!dryRun) requireRole(identity, "operator", null);
       const queues = await request.server.bodies.read(request, { kind: "queueFile" });
-      await freshness.ensureLatest();
+      await barrier.awaitLatest();
       const changes = queueChanges(state.queues, queues);
       if (!dryRun) await administer(context, identity, { type: "ApplyQueues", queues });
       return { applied: !dryRun, changes };

@@ -4,15 +4,17 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { FastifyInstance, FastifyRequest } from "fastify";
+import { containerPath, logQuery, type ShortLog, type ShortLogPage, shortLogQuery } from "../../api/containers.js";
+import { shortLogLimits } from "../../api/limits.js";
+import { applicationPath } from "../../api/parameters.js";
 import { InputError } from "../../core/errors.js";
 import type { StartOrder } from "../../core/messages.generated.js";
 import { idProblem } from "../../core/validation/index.js";
-import { type ShortLog, type ShortLogPage, shortLogLimits } from "../../platform/api.js";
-import { type Authenticate, requireScope } from "../../platform/relay/authenticate.js";
+import type { Authenticate } from "../../platform/relay/authenticate.js";
 import { HttpError } from "../../platform/relay/http-error.js";
-import { hangUp, pathPart, queryChoice, queryFlag, queryIds, queryNumber } from "../../platform/relay/http-server.js";
+import { addRoutes, hangUp, type Routes } from "../../platform/relay/routes.js";
 import type { Identity } from "../../platform/tokens.js";
-import { type LogStore, streams } from "./log-store.js";
+import type { LogStore } from "./log-store.js";
 
 const chunkBytes = 64 * 1024;
 const longestPauseMs = 200;
@@ -25,19 +27,16 @@ export interface LogRouteOptions {
 }
 
 export function addLogRoutes(server: FastifyInstance, options: LogRouteOptions): void {
-  const { logs, authenticate, orderOf } = options;
-  const authorize = async (request: FastifyRequest): Promise<{ identity: Identity; application: string }> => {
-    const identity = await authenticate(request.headers.authorization);
-    const application = pathPart(request, "application");
-    requireScope(identity, application);
-    const problem = idProblem(application);
-    if (problem) throw new InputError(`the application's id: ${problem.message}`);
-    return { identity, application };
-  };
+  addRoutes(server, options.authenticate, (routes) => declareRoutes(routes, options));
+}
 
-  server.get("/v1/logs/:application", async (request): Promise<ShortLogPage> => {
-    const { identity, application } = await authorize(request);
-    const ended = queryIds(request, "containers", shortLogLimits.containers).filter((id) => !orderOf(id));
+function declareRoutes(routes: Routes, { logs, orderOf }: LogRouteOptions): void {
+  const config = { role: "viewer" } as const;
+
+  const shortLogSchema = { params: applicationPath, querystring: shortLogQuery };
+  routes.get("/v1/logs/:application", { config, schema: shortLogSchema }, async (request): Promise<ShortLogPage> => {
+    const { identity, application } = callOf(request);
+    const ended = request.query.containers.filter((id) => !orderOf(id));
     const folders = readableFolders(
       await logs.ownerFolders(application),
       identity,
@@ -55,14 +54,14 @@ export function addLogRoutes(server: FastifyInstance, options: LogRouteOptions):
   });
 
   // Raw bytes. The header `heddle-offset` says at which byte of the stream they begin.
-  server.get("/v1/logs/:application/:container", async (request, reply) => {
-    const { identity, application } = await authorize(request);
-    if (!/^\d{1,16}$/.test(pathPart(request, "container"))) throw new InputError("a container's id is a number");
-    const container = Number(pathPart(request, "container"));
-    const name = `${container}.${queryChoice(request, "stream", streams) ?? "stdout"}`;
-    const follow = queryFlag(request, "follow");
-    const asked = queryNumber(request, "offset") ?? 0;
-    const tailBytes = Math.min(queryNumber(request, "tailBytes") ?? Number.POSITIVE_INFINITY, logs.limits.streamBytes);
+  const logSchema = { params: containerPath, querystring: logQuery };
+  routes.get("/v1/logs/:application/:container", { config, schema: logSchema }, async (request, reply) => {
+    const { identity, application } = callOf(request);
+    if (!/^\d{1,16}$/.test(request.params.container)) throw new InputError("a container's id is a number");
+    const container = Number(request.params.container);
+    const { stream = "stdout", follow = false, offset: asked = 0 } = request.query;
+    const name = `${container}.${stream}`;
+    const tailBytes = Math.min(request.query.tailBytes ?? Number.POSITIVE_INFINITY, logs.limits.streamBytes);
 
     const order = orderOf(container)?.application === application ? orderOf(container) : undefined;
     const folders = order ? [logs.ownerFolder(application, order.user)] : await logs.ownerFolders(application);
@@ -87,6 +86,16 @@ export function addLogRoutes(server: FastifyInstance, options: LogRouteOptions):
     // A failure cuts the connection, since the status has already been sent.
     await pipeline(chunks, reply.raw).catch(() => {});
   });
+}
+
+/** The id becomes part of a path, so it must be one that an application can have. */
+function callOf({ identity, params }: FastifyRequest<{ Params: { application: string } }>): {
+  identity: Identity;
+  application: string;
+} {
+  const problem = idProblem(params.application);
+  if (problem) throw new InputError(`the application's id: ${problem.message}`);
+  return { identity, application: params.application };
 }
 
 function readableFolders(folders: string[], identity: Identity, own: string): string[] {

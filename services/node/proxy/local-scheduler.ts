@@ -10,7 +10,8 @@ import type {
   Request,
 } from "../../core/messages.generated.js";
 import { callProblem } from "../../core/validation/index.js";
-import type { Caller, NotGranted } from "../../platform/relay/master-service.js";
+import type { NotGranted } from "../../core/views.js";
+import type { Caller } from "../../platform/relay/master-service.js";
 import { candidates, choose, type Estimate, isForProxy, shareOf } from "./local-placement.js";
 import { decayFactor, RecentGrants } from "./recent-grants.js";
 

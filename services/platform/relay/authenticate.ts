@@ -1,4 +1,4 @@
-import { type Identity, TokenError, type TokenKey, verifyToken } from "../tokens.js";
+import { type Identity, type Role, roles, TokenError, type TokenKey, verifyToken } from "../tokens.js";
 import { HttpError } from "./http-error.js";
 
 /** Turns an Authorization header into who is calling, or throws an `HttpError`. */
@@ -24,7 +24,14 @@ export function bearerAuthentication(key: TokenKey): Authenticate {
 }
 
 /** Throws if the token is confined to another application. With null, if it is confined at all. */
-export function requireScope(identity: Identity, application: string | null): void {
+function requireScope(identity: Identity, application: string | null): void {
   if (identity.application === null || identity.application === application) return;
   throw new HttpError("FORBIDDEN", `this token is only for the application ${identity.application}`);
+}
+
+/** `application` is the one that the route is about, if any. */
+export function requireRole(identity: Identity, least: Role, application: string | null): void {
+  requireScope(identity, application);
+  if (roles.indexOf(identity.role) >= roles.indexOf(least)) return;
+  throw new HttpError("FORBIDDEN", `this needs the role ${least}, and the token's is ${identity.role}`);
 }

@@ -7,25 +7,25 @@ import { ReplyFeed } from "./reply-feed.js";
 
 const idleMs = 60_000;
 const mostChannels = 200_000;
-const mostUsersPerChannel = 1_000;
+const mostCallsPerChannel = 1_000;
 
 /** The calls and polls that wait for replies under one key. */
 export class Channel {
   readonly mailbox = new Mailbox();
-  /** Each says whether it takes the answer. */
-  readonly claims = new Set<(answer: Answer) => boolean>();
+  /** One for each call that waits. It is shown every answer, and returns whether that was its own. */
+  readonly answerWaiters = new Set<(answer: Answer) => boolean>();
   reading: Promise<unknown> = Promise.resolve();
   sending = false;
-  users = 0;
+  activeCalls = 0;
   usedAtMs = 0;
-  readonly #sleepers = new Set<() => void>();
+  readonly #wakeUps = new Set<() => void>();
   #closed = false;
 
   receive(reply: Reply): void {
     for (const answer of reply.answers) {
-      let claimed = false;
-      for (const claim of this.claims) claimed = claim(answer) || claimed;
-      if (!claimed) this.mailbox.addAnswer(answer);
+      let taken = false;
+      for (const takeAnswer of this.answerWaiters) taken = takeAnswer(answer) || taken;
+      if (!taken) this.mailbox.addAnswer(answer);
     }
     this.mailbox.addNotices(reply);
     this.#wake();
@@ -37,11 +37,11 @@ export class Channel {
     await new Promise<void>((resolve) => {
       const wake = (): void => {
         clearTimeout(timer);
-        this.#sleepers.delete(wake);
+        this.#wakeUps.delete(wake);
         resolve();
       };
       const timer = setTimeout(wake, Math.ceil(timeoutMs));
-      this.#sleepers.add(wake);
+      this.#wakeUps.add(wake);
     });
   }
 
@@ -51,7 +51,7 @@ export class Channel {
   }
 
   #wake(): void {
-    for (const wake of this.#sleepers) wake();
+    for (const wake of this.#wakeUps) wake();
   }
 }
 
@@ -83,15 +83,15 @@ export class Channels {
   async use<T>(key: string, work: (channel: Channel) => Promise<T>): Promise<T> {
     if (this.#closed) throw stopping();
     const channel = this.#open.get(key)?.channel ?? this.#add(key);
-    if (channel.users >= mostUsersPerChannel) {
-      throw new HttpError("UNAVAILABLE", `${mostUsersPerChannel} calls for ${key} are already waiting here`);
+    if (channel.activeCalls >= mostCallsPerChannel) {
+      throw new HttpError("UNAVAILABLE", `${mostCallsPerChannel} calls for ${key} are already waiting here`);
     }
     channel.reading = this.#feed.reading(key);
-    channel.users++;
+    channel.activeCalls++;
     try {
       return await work(channel);
     } finally {
-      channel.users--;
+      channel.activeCalls--;
       channel.usedAtMs = performance.now();
     }
   }
@@ -119,7 +119,7 @@ export class Channels {
 
   #sweep(): void {
     for (const [key, { channel, stopListening }] of this.#open) {
-      if (channel.users > 0 || performance.now() - channel.usedAtMs < idleMs) continue;
+      if (channel.activeCalls > 0 || performance.now() - channel.usedAtMs < idleMs) continue;
       stopListening();
       this.#open.delete(key);
       this.#options.onForget?.(key);

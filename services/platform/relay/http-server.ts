@@ -1,21 +1,23 @@
-import { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
+import {
+  type FastifyError,
+  type FastifyInstance,
+  type FastifyReply,
+  type FastifyRequest,
+  type FastifySchemaCompiler,
+  type FastifySchemaValidationError,
+  fastify,
+} from "fastify";
+import { validatorCompiler } from "fastify-type-provider-zod";
 import type { Logger } from "pino";
+import * as z from "zod";
 import { InputError } from "../../core/errors.js";
-import type { Identity } from "../tokens.js";
-import { Bodies } from "./bodies/bodies.js";
+import { Bodies, readSmallObject } from "./bodies/bodies.js";
 import { HttpError, statusOf } from "./http-error.js";
 
 /** PEM text. */
 export interface Tls {
   readonly cert: Buffer | string;
   readonly key: Buffer | string;
-}
-
-declare module "fastify" {
-  interface FastifyRequest {
-    /** Set by the route's guard, before the body is read. */
-    identity: Identity;
-  }
 }
 
 /** A server whose failures all look alike: `{ reason, message }`. Requests are not logged, so no token is. */
@@ -33,9 +35,13 @@ export function createHttpServer(log: Logger, tls: Tls | null = null): FastifyIn
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 1_024, ignoreTrailingSlash: true },
     frameworkErrors: fail,
+    schemaErrorFormatter: inputErrorOf,
   }) as unknown as FastifyInstance;
   server.decorateRequest("identity");
   new Bodies().attachTo(server);
+  server.setValidatorCompiler(compileValidator);
+  // The compiler holds answers to their schemas. To check each again would take longer than to make it.
+  server.setSerializerCompiler(() => (answer) => JSON.stringify(answer));
   server.setErrorHandler(fail);
   server.setNotFoundHandler((request) => {
     throw new HttpError("NOT_FOUND", `there is no route ${request.method} ${request.url.split("?")[0]}`);
@@ -43,54 +49,26 @@ export function createHttpServer(log: Logger, tls: Tls | null = null): FastifyIn
   return server;
 }
 
+/** A body arrives as bytes. One that is a `component` stays so, for its route to read. Any other is a small JSON object. */
+const compileValidator: FastifySchemaCompiler<z.ZodType> = (route) => {
+  const validate = validatorCompiler(route);
+  if (route.httpPart !== "body" || route.schema instanceof z.ZodUnknown) return validate;
+  return (body) => {
+    try {
+      return validate(readSmallObject(body));
+    } catch (error) {
+      return { error: error as Error };
+    }
+  };
+};
+
+/** A message about a body is a whole sentence. One about a parameter goes on from its name. */
+function inputErrorOf([first]: FastifySchemaValidationError[], part: string): InputError {
+  return new InputError(part === "body" ? `${first?.message}` : `${first?.instancePath.slice(1)} ${first?.message}`);
+}
+
 function asHttpError(error: Error & Partial<Pick<FastifyError, "statusCode">>): HttpError {
   if (error instanceof HttpError) return error;
   if (error instanceof InputError || (error.statusCode ?? 500) < 500) return new HttpError("INVALID", error.message);
   return new HttpError("INTERNAL", "the server failed; its log says why");
-}
-
-export function pathPart(request: FastifyRequest, name: string): string {
-  return (request.params as Record<string, string>)[name] ?? "";
-}
-
-export function queryText(request: FastifyRequest, name: string): string | undefined {
-  const value = (request.query as Record<string, string | string[] | undefined>)[name];
-  if (Array.isArray(value)) throw new InputError(`${name} is given more than once`);
-  return value;
-}
-
-export function queryNumber(request: FastifyRequest, name: string, most = Number.MAX_SAFE_INTEGER): number | undefined {
-  const text = queryText(request, name);
-  if (text === undefined) return undefined;
-  if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
-  throw new InputError(`${name} must be a whole number from 0 to ${most}`);
-}
-
-/** Whole numbers, joined by commas. */
-export function queryIds(request: FastifyRequest, name: string, most: number): number[] {
-  const ids = (queryText(request, name) ?? "").split(",");
-  if (ids.length <= most && ids.every((id) => /^\d{1,16}$/.test(id))) return ids.map(Number);
-  throw new InputError(`${name} must be 1 to ${most} ids, joined by commas`);
-}
-
-export function queryChoice<T extends string>(
-  request: FastifyRequest,
-  name: string,
-  choices: readonly T[],
-): T | undefined {
-  const text = queryText(request, name);
-  const choice = choices.find((each) => each === text);
-  if (text === undefined || choice !== undefined) return choice;
-  throw new InputError(`${name} must be one of ${choices.join(", ")}`);
-}
-
-export function queryFlag(request: FastifyRequest, name: string): boolean {
-  return queryChoice(request, name, ["true", "false"]) === "true";
-}
-
-/** Aborts when the caller hangs up before the response is complete. */
-export function hangUp(reply: FastifyReply): AbortSignal {
-  const controller = new AbortController();
-  reply.raw.once("close", () => reply.raw.writableFinished || controller.abort());
-  return controller.signal;
 }

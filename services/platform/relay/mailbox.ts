@@ -1,5 +1,6 @@
 import type { Answer, KeepAlive, Notice, Reply } from "../../core/messages.generated.js";
-import type { Poll, PollResult } from "./master-service.js";
+import type { PollResult } from "../../core/views.js";
+import type { Poll } from "./master-service.js";
 
 export const mailboxLimits = {
   /** What does not fit is asked for again when the master gets that far. */

@@ -1,74 +1,124 @@
-import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyReply } from "fastify";
+import * as z from "zod";
+import { component } from "../../api/fields.js";
+import { defaultWaitMs, longestWaitMs } from "../../api/limits.js";
+import { allocateAccepted, allocateForwarded, type Forwarded, pollResult } from "../../api/masters.js";
+import { applicationPath, optional, waitMs, wholeNumber } from "../../api/parameters.js";
 import { InputError } from "../../core/errors.js";
-import type { Answer, CallBody } from "../../core/messages.generated.js";
+import type { Answer, Closed, Refused, Registered } from "../../core/messages.generated.js";
 import { idProblem } from "../../core/validation/index.js";
 import type { Identity } from "../tokens.js";
-import { type Authenticate, requireScope } from "./authenticate.js";
-import type { Parsed } from "./bodies/parse.js";
-import { HttpError, statusOf } from "./http-error.js";
-import { hangUp, pathPart, queryNumber } from "./http-server.js";
-import type { Caller, Forwarded, MasterService } from "./master-service.js";
+import type { Authenticate } from "./authenticate.js";
+import { readCall } from "./bodies/bodies.js";
+import { statusOf } from "./http-error.js";
+import type { Caller, MasterService } from "./master-service.js";
+import { addRoutes, hangUp, type Routes } from "./routes.js";
 
-export const longestWaitMs = 60_000;
-export const defaultWaitMs = 10_000;
+const waitQuery = z.object({
+  waitMs: optional(waitMs, `${defaultWaitMs} by default, and at most ${longestWaitMs}.`),
+});
+
+const pollQuery = waitQuery
+  .extend({
+    attempt: wholeNumber(2 ** 31 - 1).describe("The one that register answered with."),
+    after: optional(wholeNumber(2 ** 52), "The number of the last notice that the master has."),
+    received: optional(wholeNumber(), "Acknowledges the notices up to this number. By default, after."),
+  })
+  .refine(({ after = 0, received = 0 }) => received <= after, { path: ["received"], error: "must not be above after" });
+
+const closed = component<Closed>("Closed");
+const refused = component<Refused>("Refused");
 
 /** The master protocol over HTTP, the same on a gateway and on a node's proxy. */
 export function addMasterRoutes(server: FastifyInstance, service: MasterService, authenticate: Authenticate): void {
-  const callerOf = (request: FastifyRequest): Caller => callerFor(request.identity, pathPart(request, "application"));
-  const guard = {
-    // Before the body is read, so that a stranger cannot make the server hold one.
-    async onRequest(request: FastifyRequest): Promise<void> {
-      request.identity = await authenticate(request.headers.authorization);
-      callerOf(request);
-    },
-  };
-  const waitMsOf = (request: FastifyRequest): number => queryNumber(request, "waitMs", longestWaitMs) ?? defaultWaitMs;
-
-  server.post("/v1/applications/:application/register", guard, async (request, reply) => {
-    const caller = callerOf(request);
-    const call = await readCall(request, caller, "Register");
-    return withStatus(reply, await service.register(caller, call));
-  });
-
-  server.post("/v1/applications/:application/allocate", guard, async (request, reply) => {
-    const caller = callerOf(request);
-    const call = await readCall(request, caller, "Allocate");
-    if (call.localGrants.length > 0) throw new InputError("localGrants is for proxies; a master leaves it empty");
-    if (call.sequence < 1) throw new InputError("sequence starts at 1");
-    return withStatus(reply, await service.allocate(caller, call, waitMsOf(request)));
-  });
-
-  server.post("/v1/applications/:application/finish", guard, async (request, reply) => {
-    const caller = callerOf(request);
-    const answer = await service.finish(caller, await readCall(request, caller, "Finish"));
-    return answer.type === "Closed" ? answer : withStatus(reply, answer);
-  });
-
-  server.get("/v1/applications/:application/notices", guard, async (request, reply) => {
-    const caller = callerOf(request);
-    const attempt = queryNumber(request, "attempt", 2 ** 31 - 1);
-    if (attempt === undefined) throw new InputError("attempt is needed: the one that register answered with");
-    const after = queryNumber(request, "after", 2 ** 52) ?? 0;
-    const received = queryNumber(request, "received", after) ?? after;
-    return service.notices(caller, { attempt, after, received, waitMs: waitMsOf(request) }, hangUp(reply));
-  });
+  addRoutes(server, authenticate, (routes) => declareRoutes(routes, service));
 }
 
-/** Throws unless this token may run work under that id. */
-export function callerFor(identity: Identity, application: string): Caller {
-  if (identity.role === "viewer") throw new HttpError("FORBIDDEN", "a viewer's token cannot run work");
-  requireScope(identity, application);
+function declareRoutes(routes: Routes, service: MasterService): void {
+  routes.post(
+    "/v1/applications/:application/register",
+    {
+      config: { role: "user" },
+      schema: {
+        operationId: "register",
+        summary: "Open an application, or start a new attempt that fences the one before",
+        params: applicationPath,
+        body: component("Register"),
+        response: { 200: component<Registered>("Registered"), 409: refused, 410: closed },
+      },
+    },
+    async (request, reply) => {
+      const caller = callerFor(request.identity, request.params.application);
+      return withStatus(reply, await service.register(caller, await readCall(request, caller, "Register")));
+    },
+  );
+
+  routes.post(
+    "/v1/applications/:application/allocate",
+    {
+      config: { role: "user" },
+      schema: {
+        operationId: "allocate",
+        summary: "Change an application's requests and containers",
+        params: applicationPath,
+        querystring: waitQuery,
+        body: component("Allocate"),
+        response: { 200: allocateAccepted, 202: allocateForwarded, 409: refused, 410: closed },
+      },
+    },
+    async (request, reply) => {
+      const caller = callerFor(request.identity, request.params.application);
+      const call = await readCall(request, caller, "Allocate");
+      if (call.localGrants.length > 0) throw new InputError("localGrants is for proxies; a master leaves it empty");
+      if (call.sequence < 1) throw new InputError("sequence starts at 1");
+      return withStatus(reply, await service.allocate(caller, call, request.query.waitMs ?? defaultWaitMs));
+    },
+  );
+
+  routes.post(
+    "/v1/applications/:application/finish",
+    {
+      config: { role: "user" },
+      schema: {
+        operationId: "finish",
+        summary: "End an application and stop its containers",
+        params: applicationPath,
+        body: component("Finish"),
+        response: { 200: closed, 409: refused },
+      },
+    },
+    async (request, reply) => {
+      const caller = callerFor(request.identity, request.params.application);
+      const answer = await service.finish(caller, await readCall(request, caller, "Finish"));
+      return answer.type === "Closed" ? answer : withStatus(reply, answer);
+    },
+  );
+
+  routes.get(
+    "/v1/applications/:application/notices",
+    {
+      config: { role: "user" },
+      schema: {
+        operationId: "notices",
+        summary: "Wait for a master's next notices, and keep its application alive meanwhile",
+        params: applicationPath,
+        querystring: pollQuery,
+        response: { 200: pollResult },
+      },
+    },
+    async ({ identity, params, query }, reply) => {
+      const { attempt, after = 0, received = after, waitMs = defaultWaitMs } = query;
+      const caller = callerFor(identity, params.application);
+      return service.notices(caller, { attempt, after, received, waitMs }, hangUp(reply));
+    },
+  );
+}
+
+/** Throws if the id is not one that an application can have. */
+export function callerFor({ user, groups }: Identity, application: string): Caller {
   const problem = idProblem(application);
   if (problem) throw new InputError(`the application's id: ${problem.message}`);
-  return { application, user: identity.user, groups: identity.groups };
-}
-
-export function readCall<const Type extends CallBody["type"]>(
-  request: FastifyRequest,
-  caller: Caller,
-  type: Type,
-): Promise<Parsed<{ kind: "call"; type: Type; caller: Caller }>> {
-  return request.server.bodies.read(request, { kind: "call", type, caller });
+  return { application, user, groups };
 }
 
 function withStatus<T extends Answer | Forwarded>(reply: FastifyReply, answer: T): T {

@@ -1,45 +1,18 @@
 import type {
   Accepted,
   Allocate,
-  Answer,
   Closed,
   Finish,
-  Granted,
-  Notice,
   Refused,
   Register,
   Registered,
 } from "../../core/messages.generated.js";
+import type { Forwarded, LocalOutcome, PollResult } from "../../core/views.js";
+import type { Caller } from "./bodies/parse.js";
 
-/** Who calls, as their token says, and for which application. */
-export interface Caller {
-  readonly application: string;
-  readonly user: string;
-  readonly groups: readonly string[];
-}
+export type { Caller };
 
-/** The bus has the call, and the committer has not answered yet. Its answer comes with the notices, or to a repeat. */
-export interface Forwarded {
-  readonly type: "Forwarded";
-  readonly attempt: number;
-  readonly sequence: number;
-}
-
-/** Opportunistic containers that a local scheduler left to the centre. They are still asked for. */
-export interface NotGranted {
-  readonly request: string;
-  readonly count: number;
-  readonly reason: "QUEUE_FULL" | "CAP_EXCEEDED" | "POLICY_STALE" | "NO_NODE";
-  readonly message: string;
-}
-
-export interface LocalOutcome {
-  /** Each arrives again as a numbered notice once the committer has logged it. */
-  readonly localGrants: readonly Granted[];
-  readonly notGranted: readonly NotGranted[];
-}
-
-export type AllocateResult = ((Accepted | Forwarded) & LocalOutcome) | Refused | Closed;
+export type AllocateResult = (Accepted & LocalOutcome) | Forwarded | Refused | Closed;
 
 export interface Poll {
   readonly attempt: number;
@@ -48,14 +21,6 @@ export interface Poll {
   /** Acknowledges the notices up to this number, which is at most `after`. */
   readonly received: number;
   readonly waitMs: number;
-}
-
-export interface PollResult {
-  /** To calls that were answered with Forwarded, and to the keep-alive. Each is handed out at most once. */
-  readonly answers: readonly Answer[];
-  /** The notices are numbered from after + 1. Without notices, the latest number known. */
-  readonly after: number;
-  readonly notices: readonly Notice[];
 }
 
 /** The master protocol behind its HTTP routes. An interceptor is a `MasterService` that wraps another. */

@@ -13,13 +13,14 @@ import type {
   Reply,
   Submit,
 } from "../../core/messages.generated.js";
+import type { PollResult } from "../../core/views.js";
 import type { Bus, Outgoing } from "../bus/bus.js";
 import { codecs } from "../codec/codecs.js";
 import type { Telemetry } from "../service.js";
 import { type Channel, Channels } from "./channels.js";
 import { HttpError, withinMessageLimit } from "./http-error.js";
 import { gapResendMs, keepAliveMs } from "./mailbox.js";
-import type { AllocateResult, Caller, MasterService, Poll, PollResult } from "./master-service.js";
+import type { AllocateResult, Caller, MasterService, Poll } from "./master-service.js";
 import { RegisteredPages } from "./registered-pages.js";
 
 export interface RelayOptions extends Telemetry {
@@ -65,7 +66,7 @@ export class Relay implements MasterService {
 
   async register(caller: Caller, call: Register): Promise<Registered | Refused | Closed> {
     const pages = new RegisteredPages();
-    return this.#answered(caller.application, this.#message(caller, call), (answer, channel) => {
+    return this.#requireAnswer(caller.application, this.#message(caller, call), (answer, channel) => {
       if (answer.type === "Closed") return answer;
       if (answer.type === "Accepted" || answer.nonce !== call.nonce) return null;
       if (answer.type === "Refused") return answer;
@@ -75,7 +76,7 @@ export class Relay implements MasterService {
   }
 
   async submit(caller: Caller, call: Submit): Promise<Accepted | Refused | Closed> {
-    return this.#answered(caller.application, this.#message(caller, call), (answer) =>
+    return this.#requireAnswer(caller.application, this.#message(caller, call), (answer) =>
       answer.type === "Closed" || (answer.type !== "Registered" && answer.nonce === call.nonce) ? answer : null,
     );
   }
@@ -91,7 +92,7 @@ export class Relay implements MasterService {
   }
 
   async finish(caller: Caller, call: Finish): Promise<Refused | Closed> {
-    return this.#answered(caller.application, this.#message(caller, call), (answer) => {
+    return this.#requireAnswer(caller.application, this.#message(caller, call), (answer) => {
       if (answer.type !== "Refused") return answer.type === "Closed" ? answer : null;
       return answer.nonce === "" && answer.attempt === call.attempt && answer.sequence === 0 ? answer : null;
     });
@@ -100,7 +101,7 @@ export class Relay implements MasterService {
   async admin(author: string, body: AdminCall["body"]): Promise<Accepted | Refused | Closed> {
     const id = randomUUID();
     const value = withinMessageLimit(codecs.AdminCall.encode({ id, author, body, sentAtMs: Date.now() }));
-    return this.#answered(id, { topic: "admin", key: null, value }, (answer) =>
+    return this.#requireAnswer(id, { topic: "admin", key: null, value }, (answer) =>
       answer.type === "Registered" ? null : answer,
     );
   }
@@ -108,12 +109,12 @@ export class Relay implements MasterService {
   notices(caller: Caller, poll: Poll, signal: AbortSignal): Promise<PollResult> {
     const deadlineMs = performance.now() + poll.waitMs;
     return this.#channels.use(caller.application, async (channel) => {
-      await this.#inTime(channel.reading);
+      await this.#withTimeout(channel.reading);
       const { mailbox } = channel;
       mailbox.moveTo(poll.after);
       while (!signal.aborted) {
         const keepAlive = mailbox.keepAlive(poll, performance.now());
-        if (keepAlive) this.#sendAside(channel, this.#message(caller, keepAlive));
+        if (keepAlive) this.#sendBestEffort(channel, this.#message(caller, keepAlive));
         const result = mailbox.take(poll);
         const leftMs = deadlineMs - performance.now();
         if (result.answers.length > 0 || result.notices.length > 0 || leftMs <= 0) return result;
@@ -133,7 +134,7 @@ export class Relay implements MasterService {
     return { topic: "requests", key: application, value: withinMessageLimit(value) };
   }
 
-  async #answered<T>(
+  async #requireAnswer<T>(
     key: string,
     message: Outgoing,
     match: (answer: Answer, channel: Channel) => T | null,
@@ -151,34 +152,34 @@ export class Relay implements MasterService {
     match: (answer: Answer, channel: Channel) => T | null,
   ): Promise<T | null> {
     return this.#channels.use(key, async (channel) => {
-      await this.#inTime(channel.reading);
+      await this.#withTimeout(channel.reading);
       let found: T | null = null;
-      const claim = (answer: Answer): boolean => {
+      const takeAnswer = (answer: Answer): boolean => {
         if (found) return false;
         found = match(answer, channel);
         return found !== null;
       };
-      channel.claims.add(claim);
+      channel.answerWaiters.add(takeAnswer);
       try {
-        await this.#inTime(this.#options.bus.send([message]));
+        await this.#withTimeout(this.#options.bus.send([message]));
         const deadlineMs = performance.now() + waitMs;
         let resendAtMs = performance.now() + resendMs;
         while (!found && performance.now() < deadlineMs) {
           if (performance.now() >= resendAtMs) {
-            this.#sendAside(channel, message);
+            this.#sendBestEffort(channel, message);
             resendAtMs += resendMs;
           }
           await channel.changed(Math.min(deadlineMs, resendAtMs) - performance.now());
         }
         return found;
       } finally {
-        channel.claims.delete(claim);
+        channel.answerWaiters.delete(takeAnswer);
       }
     });
   }
 
-  /** Sends what can be done without. One at a time, so that an outage of the bus stacks nothing up. */
-  #sendAside(channel: Channel, message: Outgoing): void {
+  /** Sends a repeat or a keep-alive, whose loss does no harm. One at a time, so that none pile up while the bus is down. */
+  #sendBestEffort(channel: Channel, message: Outgoing): void {
     if (channel.sending) return;
     channel.sending = true;
     this.#options.bus
@@ -189,7 +190,7 @@ export class Relay implements MasterService {
       });
   }
 
-  #inTime(work: Promise<unknown>): Promise<unknown> {
+  #withTimeout(work: Promise<unknown>): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const fail = (cause: string): void => reject(new HttpError("UNAVAILABLE", `the bus ${cause}. Repeat the call.`));
       const timer = setTimeout(() => fail("did not respond in time"), this.#timeoutMs);

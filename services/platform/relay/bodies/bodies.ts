@@ -5,8 +5,17 @@
 import type { Readable } from "node:stream";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { limits } from "../../../core/limits.js";
+import type { CallBody } from "../../../core/messages.generated.js";
 import { HttpError } from "../http-error.js";
-import { type BodyFormat, isQuickToParse, type Parsed, parseBody, parseJsonObject, smallJsonBytes } from "./parse.js";
+import {
+  type BodyFormat,
+  type Caller,
+  isQuickToParse,
+  type Parsed,
+  parseBody,
+  parseJsonObject,
+  smallJsonBytes,
+} from "./parse.js";
 import { ParserPool } from "./parser-pool.js";
 import { ParserThread } from "./parser-thread.js";
 
@@ -39,7 +48,7 @@ export class Bodies {
   }
 
   async read<const Format extends BodyFormat>(request: FastifyRequest, format: Format): Promise<Parsed<Format>> {
-    const bytes = bytesOf(request);
+    const bytes = bytesOf(request.body);
     try {
       if (isQuickToParse(bytes, format)) return (await parseBody(bytes, format)) as Parsed<Format>;
       return (await this.#pool.parse(request.identity.user, { bytes, format })) as Parsed<Format>;
@@ -47,13 +56,6 @@ export class Bodies {
       request.body = undefined;
       this.#release(request);
     }
-  }
-
-  /** For a route whose body is a few settings. */
-  readSmallObject(request: FastifyRequest): Record<string, unknown> {
-    const bytes = bytesOf(request);
-    if (bytes.length > smallJsonBytes) throw tooLarge(smallJsonBytes);
-    return parseJsonObject(bytes);
   }
 
   /** A body that is not kept is still read to its end, or the caller would see a broken connection and no reason. */
@@ -108,7 +110,22 @@ export class Bodies {
   }
 }
 
-function bytesOf({ body }: FastifyRequest): Buffer {
+export function readCall<const Type extends CallBody["type"]>(
+  request: FastifyRequest,
+  caller: Caller,
+  type: Type,
+): Promise<Parsed<{ kind: "call"; type: Type; caller: Caller }>> {
+  return request.server.bodies.read(request, { kind: "call", type, caller });
+}
+
+/** For a route whose body is a few settings. */
+export function readSmallObject(body: unknown): Record<string, unknown> {
+  const bytes = bytesOf(body);
+  if (bytes.length > smallJsonBytes) throw tooLarge(smallJsonBytes);
+  return parseJsonObject(bytes);
+}
+
+function bytesOf(body: unknown): Buffer {
   return body instanceof Buffer ? body : Buffer.alloc(0);
 }
 

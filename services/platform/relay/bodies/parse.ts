@@ -1,11 +1,13 @@
 /** From a body's bytes to what a route works with. It runs on the server's thread or on a worker, to the same result. */
 import { InputError } from "../../../core/errors.js";
 import { limits } from "../../../core/limits.js";
-import type { CallBody, QueueSpec } from "../../../core/messages.generated.js";
+import type { Call, CallBody, QueueSpec } from "../../../core/messages.generated.js";
 import { codecs } from "../../codec/codecs.js";
 import type { Job } from "../../files/job-file.js";
 import { HttpError, withinMessageLimit } from "../http-error.js";
-import type { Caller } from "../master-service.js";
+
+/** Who calls, as their token says, and for which application. */
+export type Caller = Pick<Call, "application" | "user" | "groups">;
 
 export type BodyFormat =
   | { readonly kind: "jobFile" }

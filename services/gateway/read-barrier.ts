@@ -9,11 +9,11 @@ const storeTimeoutMs = 2_000;
  * after its batch is appended, so the store's head is far enough. The store is asked only by the first read after a
  * change, and once for all the reads that wait together.
  */
-export class Freshness {
+export class ReadBarrier {
   readonly #store: Pick<Store, "head">;
   readonly #reach: (revision: number) => Promise<boolean>;
-  #changes = 0;
-  #covered = 0;
+  #writes = 0;
+  #writesRead = 0;
   #catchingUp: Promise<void> | null = null;
 
   /** `reach` waits a while for the projections to have a revision, and says whether they do. */
@@ -22,13 +22,13 @@ export class Freshness {
     this.#reach = reach;
   }
 
-  changed(): void {
-    this.#changes++;
+  noteWrite(): void {
+    this.#writes++;
   }
 
-  async ensure(): Promise<void> {
-    const needed = this.#changes;
-    while (this.#covered < needed) {
+  async awaitOwnWrites(): Promise<void> {
+    const needed = this.#writes;
+    while (this.#writesRead < needed) {
       this.#catchingUp ??= this.#catchUp().finally(() => {
         this.#catchingUp = null;
       });
@@ -37,13 +37,13 @@ export class Freshness {
   }
 
   /** Also takes in what other gateways have answered. For use before saying that something does not exist. */
-  ensureLatest(): Promise<void> {
-    this.changed();
-    return this.ensure();
+  awaitLatest(): Promise<void> {
+    this.noteWrite();
+    return this.awaitOwnWrites();
   }
 
   async #catchUp(): Promise<void> {
-    const changes = this.#changes;
+    const writes = this.#writes;
     // While the store is away the log does not grow, and what was published is the best that can be had.
     const head = await Promise.race([
       this.#store.head().catch(() => null),
@@ -52,6 +52,6 @@ export class Freshness {
     if (head && !(await this.#reach(head.revision))) {
       throw new HttpError("UNAVAILABLE", `this gateway has not yet read the log up to revision ${head.revision}`);
     }
-    this.#covered = changes;
+    this.#writesRead = writes;
   }
 }

@@ -12,9 +12,9 @@ import {
 } from "./history/applications.js";
 import { listContainers } from "./history/containers.js";
 import { findEntries } from "./history/entries.js";
-import { usageKeys, usageRows } from "./history/ledger.js";
 import type { Projection } from "./history/projection.js";
 import { batchRow, checkRevision, type Instant, instantOf, revisionAt, seriesView } from "./history/timeline.js";
+import { usageKeys, usageRows } from "./history/usage.js";
 import { PastStates } from "./past-states.js";
 import { momentOf } from "./views/amounts.js";
 import { liveContainersView } from "./views/applications.js";

@@ -5,13 +5,13 @@ import type { State } from "../core/state.js";
 import type { Incoming, Outgoing, Source, Topic } from "../platform/bus/bus.js";
 import { codecs, type DecodeError } from "../platform/codec/codecs.js";
 import type { StoredBatch } from "../platform/store/store.js";
-import { Coordinator } from "./coordinator.js";
 import type { Context } from "./decide/context.js";
 import { Timers } from "./decide/timers.js";
 import { decideVictims } from "./decide/victims.js";
 import { Draft } from "./draft.js";
 import { decideInput } from "./inputs.js";
 import { Liveness } from "./liveness.js";
+import { LocalGrantPolicy } from "./local-grant-policy.js";
 import { OrderBacklog } from "./order-backlog.js";
 import type { Replica } from "./replica.js";
 import { ReplyQueue } from "./reply-queue.js";
@@ -104,7 +104,7 @@ export class Leader {
       replies: new ReplyQueue(),
       nodeLiveness: new Liveness(),
       masterLiveness: new Liveness(),
-      coordinator: new Coordinator(state, settings),
+      localGrantPolicy: new LocalGrantPolicy(state, settings),
       watches: new WeakMap(),
       awaitingCall: new Map(),
       lastProposals: new Map(),
@@ -114,7 +114,7 @@ export class Leader {
     this.#timers = new Timers(this.#context);
     for (const name of state.nodes.keys()) this.#nodeChanged(name);
     for (const application of state.applications.values()) {
-      if (application.timeoutMs !== null) this.#context.masterLiveness.heard(application);
+      if (application.kind.type === "master") this.#context.masterLiveness.heard(application);
     }
     this.sources = sourcesOf(state, options);
 
@@ -249,7 +249,7 @@ export class Leader {
   }
 
   #nodeChanged(name: string): void {
-    const { nodeLiveness, coordinator, awaitingCall, orders } = this.#context;
+    const { nodeLiveness, localGrantPolicy, awaitingCall, orders } = this.#context;
     const node = this.state.nodes.get(name);
     if (node === undefined) return;
     this.#timers.nodeChanged(node);
@@ -260,7 +260,7 @@ export class Leader {
     nodeLiveness.forget(node);
     orders.forget(node);
     awaitingCall.delete(node);
-    coordinator.noteQueue(node, 0, this.#draft.clockMs);
+    localGrantPolicy.noteQueue(node, 0, this.#draft.clockMs);
   }
 
   readonly #effects: Effects = {

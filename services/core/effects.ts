@@ -1,5 +1,6 @@
 import type { ApplicationFinished, EndReason, Notice, Order } from "./messages.generated.js";
-import type { Application, Container, EndedRun, LiveRequest, Node, Preemption } from "./state.js";
+import type { EndedRun } from "./runs.js";
+import type { Application, Container, LiveRequest, Node, Preemption } from "./state.js";
 
 export interface Ending {
   readonly reason: EndReason;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Agenda, Heap } from "./heap.js";
+import { Heap, TimerQueue } from "./heap.js";
 
 /** Each gives one of a few things a new key, or with null takes it out. */
 const changes = fc.array(fc.tuple(fc.nat(24), fc.option(fc.nat(15), { freq: 3 })), { maxLength: 80, size: "max" });
@@ -24,20 +24,20 @@ test("after any changes a heap gives its items in order", () => {
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
-test("an agenda gives what is due, earliest first and then in the order of adding", () => {
+test("a timer queue gives what is due, earliest first and then in the order of adding", () => {
   const property = fc.property(changes, fc.nat(15), (list, nowMs) => {
-    const agenda = new Agenda();
+    const timers = new TimerQueue();
     const model = new Map();
     for (const [key, dueMs] of list) {
-      agenda.set(key, dueMs ?? Infinity);
+      timers.set(key, dueMs ?? Infinity);
       if (dueMs === null) model.delete(key);
       else model.set(key, dueMs);
     }
     const taken = [];
-    for (let key = agenda.take(nowMs); key !== undefined; key = agenda.take(nowMs)) taken.push(key);
+    for (let key = timers.take(nowMs); key !== undefined; key = timers.take(nowMs)) taken.push(key);
     const due = [...model].filter(([, dueMs]) => dueMs <= nowMs).sort(([, a], [, b]) => a - b);
     expect(taken).toEqual(due.map(([key]) => key));
-    expect(agenda.nextMs).toBe(Math.min(...[...model.values()].filter((dueMs) => dueMs > nowMs)));
+    expect(timers.nextMs).toBe(Math.min(...[...model.values()].filter((dueMs) => dueMs > nowMs)));
   });
   fc.assert(property, { seed: 2, numRuns: 300 });
 });

@@ -65,7 +65,7 @@ export class Heap<Item extends HeapItem> {
 }
 
 /** When each of some things is due. */
-export class Agenda<Key> {
+export class TimerQueue<Key> {
   readonly #entries = new Map<Key, HeapItem & { readonly key: Key; readonly order: number; dueMs: number }>();
   readonly #heap = new Heap<HeapItem & { readonly key: Key; readonly order: number; dueMs: number }>(
     (a, b) => (a.dueMs - b.dueMs || a.order - b.order) < 0,

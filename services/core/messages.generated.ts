@@ -300,7 +300,7 @@ export interface AlgorithmsOffered {
   readonly names: readonly (string)[];
 }
 
-/** The coordinator set the length of every node's queue. */
+/** The committer set the length of every node's queue. */
 export interface QueueLimitSet {
   readonly type: "QueueLimitSet";
   /** The most opportunistic containers that may wait on a node. */
@@ -1315,7 +1315,7 @@ export interface PolicyNode {
   readonly waiting: number;
 }
 
-/** What the coordinator lets a local scheduler grant. */
+/** What the committer lets a local scheduler grant. */
 export interface Policy {
   /** The least loaded nodes, least loaded first. A node's size bounds the containers granted on it. */
   readonly nodes: readonly (PolicyNode)[];
@@ -1701,6 +1701,12 @@ export interface SavedFailure {
   readonly message: string;
 }
 
+/** What the committer's job controller drives. */
+export interface SavedJob {
+  /** Its first container that failed for good, or its first rejection. */
+  readonly failure: (null | SavedFailure);
+}
+
 /** How an application will end. */
 export interface SavedApplicationStop {
   /** The outcome. */
@@ -1735,11 +1741,11 @@ export interface SavedApplication {
   /** The number of its latest notice. */
   readonly lastNotice: number;
   /** False for a job that no master has registered for. */
-  readonly keepsNotices: boolean;
+  readonly hasMaster: boolean;
   /** The nodes that get none of its containers. */
   readonly avoided: readonly (string)[];
-  /** Its first container that failed for good, or its first rejection. */
-  readonly failure: (null | SavedFailure);
+  /** Null if a master opened it. */
+  readonly job: (null | SavedJob);
   /** Null unless it is ending. */
   readonly stopping: (null | SavedApplicationStop);
   /** The fingerprint of the Reply schema that its notices are written in. */
@@ -1773,6 +1779,14 @@ export interface SavedEndedRun {
   readonly ranMs: number;
 }
 
+/** An undecided end. */
+export interface SavedEndedRunEntry {
+  /** The container's id. */
+  readonly key: number;
+  /** How it ended. */
+  readonly value: SavedEndedRun;
+}
+
 /** A retry that is ahead. */
 export interface SavedRetryEntry {
   /** The index. */
@@ -1799,6 +1813,16 @@ export interface SavedTriesEntry {
   readonly value: SavedTries;
 }
 
+/** The past and planned runs of a request's indexes. */
+export interface SavedIndexRuns {
+  /** The ends that await the decision whether to run again, oldest first. */
+  readonly undecided: readonly (SavedEndedRunEntry)[];
+  /** Of the indexes that have ended. */
+  readonly retries: readonly (SavedRetryEntry)[];
+  /** Of the indexes that have ended and run again. */
+  readonly tries: readonly (SavedTriesEntry)[];
+}
+
 /** A live request. */
 export interface SavedRequest {
   readonly type: "SavedRequest";
@@ -1812,8 +1836,8 @@ export interface SavedRequest {
   readonly ordinal: number;
   /** The ordinal of the first request that was sent with it. */
   readonly sentWith: number;
-  /** Whether the committer asks again for what ends early. */
-  readonly retried: boolean;
+  /** Whether it is a job's own, and not a master's. */
+  readonly ofJob: boolean;
   /** When it was added. */
   readonly acceptedMs: number;
   /** When the open count last rose from zero. */
@@ -1824,12 +1848,8 @@ export interface SavedRequest {
   readonly nextIndex: number;
   /** The indexes that are open again. */
   readonly reopened: (null | readonly (number)[]);
-  /** The ends that await the decision whether to run again, oldest first. */
-  readonly undecided: (null | readonly (SavedEndedRun)[]);
-  /** Of the indexes that have ended. */
-  readonly retries: (null | readonly (SavedRetryEntry)[]);
-  /** Of the indexes that have ended and run again. */
-  readonly tries: (null | readonly (SavedTriesEntry)[]);
+  /** Null in a gang, and until one of a job's containers ends early. */
+  readonly runs: (null | SavedIndexRuns);
   /** Whether it was cancelled. */
   readonly cancelled: boolean;
   /** Whether a node has shed one of its containers. */
@@ -1857,6 +1877,12 @@ export interface SavedGang {
   readonly rendezvous: (null | SavedRendezvous);
   /** Whether a member's end has ended this run of it. */
   readonly broken: boolean;
+  /** Its members' ends that await the decision whether to run again. */
+  readonly undecided: readonly (SavedEndedRunEntry)[];
+  /** When it is to be asked for again. */
+  readonly retryDueMs: (null | number);
+  /** Its past runs. */
+  readonly tries: SavedTries;
 }
 
 /** The ordered lists that an application keeps of its requests, by ordinal. */

@@ -1,14 +1,14 @@
 import { present } from "./errors.js";
 import { isLocalContainer } from "./ids.js";
 import type { ExecutionOrder, Order, Rendezvous, StartOrder, StopOrder } from "./messages.generated.js";
-import { type Container, firstOfGang, type Node, none, type State } from "./state.js";
+import { triesOf } from "./runs.js";
+import { type Container, type Node, none, type State } from "./state.js";
 
 /** Orders are derived from the state, so that a lost one can be made again without having been kept. */
 
 export function startOrder(container: Container): StartOrder {
   const { request, index } = container;
-  const { application, spec, gang } = request;
-  const tries = firstOfGang(request).tries?.get(gang === null ? index : 0);
+  const { application, spec } = request;
   return {
     type: "StartOrder",
     number: container.startOrder,
@@ -19,7 +19,7 @@ export function startOrder(container: Container): StartOrder {
     role: request.role,
     index,
     count: request.nextIndex + request.open - (request.reopened?.size ?? 0),
-    run: (tries?.runs ?? 0) + 1,
+    run: triesOf(request, index).runs + 1,
     size: spec.size,
     gpus: container.opportunistic ? none : container.gpus,
     execution: container.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",

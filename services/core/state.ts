@@ -1,4 +1,5 @@
 import { type Amounts, add, copyOf, dominantShare, nothing } from "./amounts.js";
+import type { ApplicationKind, Job } from "./application-kinds.js";
 import { ClusterContainers, type Links, type NodeContainers, type RequestContainers } from "./container-index.js";
 import type { NodeExpression } from "./expressions/syntax.js";
 import type {
@@ -7,7 +8,6 @@ import type {
   EndReason,
   Launch,
   NodeSpec,
-  Notice,
   Outcome,
   Phase,
   Port,
@@ -18,6 +18,7 @@ import type { HeldRoom } from "./placement/held-room.js";
 import { createPopularity, type Popularity } from "./popularity.js";
 import type { Shares } from "./queues/shares.js";
 import { createRootQueue, type Membership, type Queue } from "./queues.js";
+import type { EndedRun, IndexRuns, Tries } from "./runs.js";
 import type { Overlay } from "./usage/overlay.js";
 import type { BoundConstraint, TagCounter } from "./usage/tags.js";
 
@@ -150,8 +151,7 @@ export interface Application {
   /** Its queue and each ancestor, leaf first. */
   readonly memberships: readonly Membership[];
   readonly openedAtMs: number;
-  /** Null for a job. */
-  readonly timeoutMs: number | null;
+  kind: ApplicationKind;
   attempt: number;
   /** Of the opening call, then of the latest attempts; the last is the current one. */
   readonly nonces: string[];
@@ -162,22 +162,14 @@ export interface Application {
   /** The codec's name for the format of `Reply` that the opener of the current attempt reads. */
   replyFormat: string;
   lastNotice: number;
-  /** The last notices, which no master has acknowledged. Null for a job that no master has registered for. */
-  outbox: Notice[] | null;
   readonly requests: Map<string, LiveRequest>;
   /** Those with an open count. */
   readonly waiting: Set<LiveRequest>;
-  /** Those with a retry ahead, or with an end that is undecided. */
-  readonly retrying: Set<LiveRequest>;
-  /** A master's requests with nothing open or live, oldest first. */
-  readonly idle: Set<LiveRequest>;
   readonly avoided: Set<string>;
   /** By guaranteed containers. */
   readonly used: Amounts;
   live: number;
   readonly liveOpportunistic: number;
-  /** A job's first container that failed for good, or its first rejection. */
-  failure: { readonly exitCode: number | null; readonly message: string } | null;
   stopping: { readonly outcome: Outcome; readonly message: string } | null;
 }
 
@@ -198,8 +190,8 @@ export interface LiveRequest {
   /** The placement rules that apply to it. `classOf` reads it. */
   readonly ruleSet: number;
   gang: Gang | null;
-  /** Whether it is a job's own, so that the committer asks again for what ends early. */
-  readonly retried: boolean;
+  /** The job whose own request it is, which runs again what ends early. Null if a master asked for it. */
+  readonly job: Job | null;
   readonly acceptedMs: number;
   /** When the open count last rose from zero. */
   waitingSinceMs: number;
@@ -208,12 +200,8 @@ export interface LiveRequest {
   nextIndex: number;
   /** Indexes that are open again, and go before new ones. Never more than `open`. */
   reopened: Set<number> | null;
-  /** By container, the ends that await the committer's decision whether to run again. A gang's are on its first request. */
-  undecided: Map<number, EndedRun> | null;
-  /** When each index that has ended is to be asked for again. A gang's is index 0 of its first request. */
-  retries: Map<number, number> | null;
-  /** Of the indexes that have ended and run again. A gang's is kept as above. */
-  tries: Map<number, Tries> | null;
+  /** Null in a gang, and until one of a job's containers ends early. */
+  runs: IndexRuns | null;
   cancelled: boolean;
   /** Whether a node has shed one of its containers. From then on it waits for a queue with room. */
   shed: boolean;
@@ -221,8 +209,8 @@ export interface LiveRequest {
   wait: Wait | null;
   /** Its rejections that were refused as stale since its last grant. */
   staleRejections: number;
-  /** Oldest first. A gang's are on its first request. */
-  preemptions: readonly Preemption[];
+  /** Empty in a gang, which has its own. `preemptionsFor` reads either. */
+  ownPreemptions: readonly Preemption[];
 
   /** Its containers, with those of any trial or overlay. */
   readonly occupied: number;
@@ -232,33 +220,20 @@ export interface LiveRequest {
   readonly counters: readonly TagCounter[];
 }
 
-/** What the decision on a retry needs to know of a job's container that has ended. */
-export interface EndedRun {
-  readonly container: number;
-  /** The request's id. */
-  readonly request: string;
-  readonly index: number;
-  readonly reason: EndReason;
-  readonly exitCode: number | null;
-  readonly message: string;
-  /** From its start, or from its grant if it never started. */
-  readonly ranMs: number;
-}
-
-export interface Tries {
-  /** How many runs have ended. */
-  runs: number;
-  failures: number;
-  /** Quick ends in a row, for the back-off. */
-  streak: number;
-}
-
+/** Requests that are granted together, and in a job are stopped and run again together. */
 export interface Gang {
   readonly requests: readonly LiveRequest[];
   /** Set once it is granted. */
   rendezvous: { readonly hosts: string; readonly port: number } | null;
-  /** Whether a member's end has doomed this run of it. */
+  /** Those that free room for it, oldest first. */
+  ownPreemptions: readonly Preemption[];
+  /** By container, its members' ends that await the committer's decision. */
+  readonly undecided: Map<number, EndedRun>;
+  /** Whether a member's end has ended this run of it, so that the others are being stopped. */
   broken: boolean;
+  /** When it is to be asked for again, if its last member has ended by then. */
+  retryDueMs: number | null;
+  tries: Tries;
 }
 
 export interface Container extends Links {
@@ -385,7 +360,12 @@ export function gangOf(request: LiveRequest): readonly LiveRequest[] {
   return request.gang?.requests ?? [request];
 }
 
-/** The request that stands for a gang, or the request itself. */
+/** The preemptions that free room for the request, or for its gang, oldest first. */
+export function preemptionsFor(request: LiveRequest): readonly Preemption[] {
+  return (request.gang ?? request).ownPreemptions;
+}
+
+/** The request by which events name a gang, or the request itself. */
 export function firstOfGang(request: LiveRequest): LiveRequest {
   return request.gang?.requests[0] ?? request;
 }

@@ -50,7 +50,7 @@ beforeAll(async () => {
     "allocator/allocator",
     "allocator/settings",
     "core/state",
-    "audit/verify/examiner",
+    "audit/verify/checker",
   ];
   for (const module of modules) Object.assign(later, await import(join(root, "services", `${module}.ts`)));
 });
@@ -87,7 +87,7 @@ describe("a caller of release 0.1.0", () => {
     const repeated = bench.failOver();
     oldReplies(repeated);
     expect(repeated.notices.at(-1)).toMatchObject({ type: "Ended", container: 1, reason: "FAILED" });
-    expect(bench.state.applications.get("shop").outbox.at(-1).reason).toBe("MELTED");
+    expect(bench.state.applications.get("shop").kind.master.outbox.at(-1).reason).toBe("MELTED");
   });
 
   test("sees no other schema under its key, until a newer master registers", () => {
@@ -196,9 +196,9 @@ describe("a node of release 0.1.0", () => {
       { type: "ContainerLaunched", ...launch[0] },
     ];
     for (const event of forbidden) {
-      const examiner = new later.Examiner();
-      for (const { batch } of bench.log) examiner.examine(batch);
-      expect(() => examiner.examine({ ...bench.log.at(-1).batch, events: [event] })).toThrow(
+      const checker = new later.Checker();
+      for (const { batch } of bench.log) checker.checkBatch(batch);
+      expect(() => checker.checkBatch({ ...bench.log.at(-1).batch, events: [event] })).toThrow(
         "its node's agent cannot read",
       );
     }

@@ -133,7 +133,7 @@ test("a restore says what is lost, waits for --yes, and then starts one new gene
   const state = await replayState(target);
   expect([state.revision, state.epoch, state.containers.size]).toEqual([4, 2, 0]);
   expect(state.applications.get("spark").stopping.outcome).toBe("FAILED");
-  expect(state.applications.get("job").retrying.size).toBe(1);
+  expect(state.applications.get("job").kind.job.retrying.size).toBe(1);
   expect(state.nextContainer).toBeGreaterThan(2 ** 40);
   expect(isLocalContainer(state.nextContainer + 2 ** 49)).toBe(false);
 

@@ -5,7 +5,7 @@
  */
 
 import { limitKeyOf } from "../../core/placement/scheduling-class.js";
-import type { Application, State } from "../../core/state.js";
+import { type Application, preemptionsFor, type State } from "../../core/state.js";
 import type { CandidateSet } from "../node-index/node-index.js";
 import { FairOrder } from "../order/fair-order.js";
 import { sharesBucket, type Unit } from "./units.js";
@@ -87,7 +87,7 @@ export class Backlog {
 
 /** All that decides, besides its candidate nodes, whether such a unit can be placed and whether it can reserve. */
 function circumstancesOf({ request }: Unit): string {
-  const coveredByPreemptions = request.preemptions.length >= request.open;
+  const coveredByPreemptions = preemptionsFor(request).length >= request.open;
   // The time limit decides whether it may backfill reserved room.
   return JSON.stringify([limitKeyOf(request), request.spec.timeLimitMs, coveredByPreemptions]);
 }

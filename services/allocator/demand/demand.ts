@@ -3,7 +3,7 @@
  * sleeps, and costs nothing, until something happens that could help it.
  */
 
-import { Agenda } from "../../core/heap.js";
+import { TimerQueue } from "../../core/heap.js";
 import { type Container, firstOfGang, type LiveRequest, type State } from "../../core/state.js";
 import { partitionOf } from "../../platform/bus/partition.js";
 import { CandidateSet, type NodeIndex } from "../node-index/node-index.js";
@@ -22,7 +22,7 @@ export class Demand {
   readonly #sleepers = new Map<WakeKey, Set<Unit>>();
   /** The candidate sets that units sleep on, each with the `gains` that the latest search of it had seen. */
   readonly #awaitedCandidates = new Map<CandidateSet, number>();
-  readonly #alarms = new Agenda<Unit>();
+  readonly #alarms = new TimerQueue<Unit>();
   readonly #changed = new Set<LiveRequest>();
 
   constructor(state: State, partitionCount: number) {

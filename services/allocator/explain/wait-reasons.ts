@@ -4,14 +4,14 @@
  */
 
 import { amountOf, dominantShare } from "../../core/amounts.js";
-import { Agenda } from "../../core/heap.js";
+import { TimerQueue } from "../../core/heap.js";
 import { type Census, sizeOfGang, takeCensus } from "../../core/placement/explain.js";
 import { checkLimits } from "../../core/placement/fit.js";
 import { checkQueueLimits, limitPassed } from "../../core/placement/rules/queue-limits.js";
 import type { Misfit } from "../../core/placement/rules/rule.js";
 import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { sharesOf } from "../../core/queues/shares.js";
-import { type Application, firstOfGang, gangOf, type LiveRequest, nameOf } from "../../core/state.js";
+import { type Application, firstOfGang, gangOf, type LiveRequest, nameOf, preemptionsFor } from "../../core/state.js";
 import type { Unit } from "../demand/units.js";
 import { allowsNode } from "../node-index/locality-levels.js";
 import { NodeSearch } from "../node-index/node-search.js";
@@ -42,7 +42,7 @@ interface Reason {
 export class WaitReasons {
   readonly #workspace: Workspace;
   readonly #reserver: Reserver;
-  readonly #due = new Agenda<Unit>();
+  readonly #due = new TimerQueue<Unit>();
   readonly #scheduled = new Set<Unit>();
   /** Until then the budget is spent. */
   #paidUntilMs = -Infinity;
@@ -133,7 +133,7 @@ export class WaitReasons {
     const { state } = this.#workspace;
     if (unit.fault !== null)
       return { cause: "ALGORITHM", text: `algorithm ${request.spec.algorithm} failed: ${unit.fault}` };
-    const { preemptions } = firstOfGang(request);
+    const preemptions = preemptionsFor(request);
     if (preemptions.length > 0) {
       const victims = preemptions.flatMap((preemption) => [...preemption.victims]);
       const queues = [...new Set(victims.map((victim) => victim.request.application.queue.path))]
@@ -196,8 +196,8 @@ export class WaitReasons {
 
   /** One census stands for all requests that would get the same. */
   #sharedCensus(request: LiveRequest, search: NodeSearch): Census & { causes: Set<string> } {
-    const { spec, preemptions, shed } = request;
-    const holdsRoom = preemptions.length > 0 || this.#reserver.current?.request === firstOfGang(request);
+    const { spec, shed } = request;
+    const holdsRoom = preemptionsFor(request).length > 0 || this.#reserver.current?.request === firstOfGang(request);
     const key =
       classOf(request).interchangeable && !holdsRoom
         ? JSON.stringify([spec.size, nodeFilterOf(request).key, spec.execution, spec.timeLimitMs, shed])

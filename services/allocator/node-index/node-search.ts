@@ -10,7 +10,15 @@ import { type Taken, takenFrom } from "../../core/placement/held-room.js";
 import { checkRoom } from "../../core/placement/rules/room.js";
 import type { Misfit } from "../../core/placement/rules/rule.js";
 import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
-import { firstOfGang, type LiveRequest, type Node, none, type Reservation, type Spot } from "../../core/state.js";
+import {
+  firstOfGang,
+  type LiveRequest,
+  type Node,
+  none,
+  preemptionsFor,
+  type Reservation,
+  type Spot,
+} from "../../core/state.js";
 import { leastLoaded, type Strategy, spread } from "../strategies/strategies.js";
 import type { Workspace } from "../workspace.js";
 import { type AllowedLocality, allowedLocality, type LocalityLevel } from "./locality-levels.js";
@@ -128,7 +136,7 @@ export class NodeSearch {
   /** A node on which preemption has freed room for the request. It is taken before any other. */
   #freedNode(choice: Choice | undefined): Node | null {
     const first = firstOfGang(this.request);
-    const nodes = first.preemptions.length > 0 ? this.#workspace.freedFor.get(first) : undefined;
+    const nodes = preemptionsFor(first).length > 0 ? this.#workspace.freedFor.get(first) : undefined;
     for (const node of nodes ?? []) {
       const held = node.preemptions.some(({ request }) => request === first);
       if (held && this.#costOf(node, choice) < Infinity) return node;

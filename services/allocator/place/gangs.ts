@@ -5,7 +5,7 @@
 
 import { checkPlacement } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
-import type { Node, Rack, Spot } from "../../core/state.js";
+import { type Node, preemptionsFor, type Rack, type Spot } from "../../core/state.js";
 import { rangesOf } from "../../core/usage/tags.js";
 import { type Unit, wanted } from "../demand/units.js";
 import type { SearchOptions } from "../node-index/node-search.js";
@@ -33,7 +33,7 @@ export function placeGang(
   first: Attempt,
   again: (variation: Variation) => Attempt | null,
 ): GangTry {
-  const [held] = unit.request.preemptions;
+  const [held] = preemptionsFor(unit.request);
   const freed = held && tryGang(workspace, unit, replay(workspace, unit, held.spots));
   if (freed?.placements) return freed;
   const vary = (variation: Variation): GangTry => tryGang(workspace, unit, again(variation));

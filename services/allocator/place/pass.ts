@@ -11,7 +11,14 @@ import { lacking } from "../../core/amounts.js";
 import { sizeOfGang } from "../../core/placement/explain.js";
 import { checkLimits, checkPromotion } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
-import { type Container, gangOf, type LiveRequest, type Reservation, type Spot } from "../../core/state.js";
+import {
+  type Container,
+  gangOf,
+  type LiveRequest,
+  preemptionsFor,
+  type Reservation,
+  type Spot,
+} from "../../core/state.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import type { ClusterView } from "../algorithm.js";
 import { patient } from "../algorithms/built-in.js";
@@ -257,7 +264,11 @@ export class Pass {
     const { candidates } = searches[0] as NodeSearch;
     // A shared bucket is tried whenever it has candidate nodes, so its units need no key. But room that preemption
     // holds for a unit makes no node a candidate, so one that only a limit keeps from that room does need one.
-    if (everFits && sharesBucket(unit) && (request.preemptions.length === 0 || checkLimits(state, request) === null))
+    if (
+      everFits &&
+      sharesBucket(unit) &&
+      (preemptionsFor(request).length === 0 || checkLimits(state, request) === null)
+    )
       demand.sleep(unit, []);
     else demand.sleep(unit, this.#wakeKeys(unit, searches, everFits), this.#alarmMs(unit, searches));
     if (everFits && !request.opportunistic && request.spec.algorithm !== "strict") {

@@ -21,7 +21,15 @@ import { lackingOn } from "../../core/placement/rules/room.js";
 import { classOf, limitKeyOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { sharesOf, useOfGuarantee } from "../../core/queues/shares.js";
 import type { Queue } from "../../core/queues.js";
-import type { Container, LiveRequest, Node, Reservation, Spot, State } from "../../core/state.js";
+import {
+  type Container,
+  type LiveRequest,
+  type Node,
+  preemptionsFor,
+  type Reservation,
+  type Spot,
+  type State,
+} from "../../core/state.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import { addTo } from "../../core/usage/tags.js";
 import { withTrial } from "../../core/usage/trial.js";
@@ -94,7 +102,8 @@ export class PreemptionPlanner {
   /** For one more container of the unit, or for its whole gang. */
   #planUnit(unit: Unit): Plan | null {
     const { state } = this.#workspace;
-    const covered = (request: LiveRequest): number => request.preemptions.length + (this.#planned.get(request) ?? 0);
+    const covered = (request: LiveRequest): number =>
+      preemptionsFor(request).length + (this.#planned.get(request) ?? 0);
     const uncovered = (member: Member): boolean =>
       wanted(member) > 0 && member.request.open - member.pending > covered(member.request);
     const { gang } = unit.request;

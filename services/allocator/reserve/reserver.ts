@@ -11,7 +11,15 @@ import { checkNeighbours, checkNode, checkSuitable } from "../../core/placement/
 import { reservationOf, takenFrom } from "../../core/placement/held-room.js";
 import { checkQueueLimits } from "../../core/placement/rules/queue-limits.js";
 import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
-import { gangOf, type LiveRequest, type Node, type Reservation, type Spot, timeLimitDueMs } from "../../core/state.js";
+import {
+  gangOf,
+  type LiveRequest,
+  type Node,
+  preemptionsFor,
+  type Reservation,
+  type Spot,
+  timeLimitDueMs,
+} from "../../core/state.js";
 import { chooseDevices, deviceCount, useDevices } from "../../core/usage/devices.js";
 import { type Trial, withTrial } from "../../core/usage/trial.js";
 import { type Unit, wanted } from "../demand/units.js";
@@ -74,7 +82,7 @@ export class Reserver {
     const { nodesVersion } = state;
     const request = (unit.request.gang ? unit : unit.members.find((member) => wanted(member) > 0))?.request;
     if (request === undefined || unit.unfitAtNodesVersion === nodesVersion) return false;
-    if (request.preemptions.length >= (request.gang ? 1 : request.open) || this.#waitsOnlyForLimit(request))
+    if (preemptionsFor(request).length >= (request.gang ? 1 : request.open) || this.#waitsOnlyForLimit(request))
       return false;
     const held = this.#held;
     const logged = state.reservation?.request === request ? state.reservation : null;

@@ -1,5 +1,6 @@
 import type { Ending } from "../../core/effects.js";
-import { type Application, type Container, firstOfGang, type State } from "../../core/state.js";
+import { hasRetryAhead, undecidedEndsOf } from "../../core/runs.js";
+import type { Application, Container, State } from "../../core/state.js";
 import type { ContainerView } from "../../core/views.js";
 import { containerView, runOf } from "../views/applications.js";
 import type { Projection } from "./projection.js";
@@ -56,7 +57,7 @@ export class ContainerRows {
   ended(container: Container, ending: Ending, { revision, timeMs }: State): void {
     const entry = this.changed(container);
     entry.end = { ending, revision, timeMs, retried: false };
-    if (container.request.retried) this.#justEnded.push(entry);
+    if (container.request.job !== null) this.#justEnded.push(entry);
   }
 
   /** The committer has decided to run an ended container again. */
@@ -76,9 +77,8 @@ export class ContainerRows {
     if (this.#justEnded.length === 0) return;
     for (const entry of this.#justEnded) {
       const { id, request, index } = entry.container;
-      const { retries, undecided } = firstOfGang(request);
-      if (undecided?.has(id)) this.#undecided.set(id, entry);
-      else if (entry.end !== null) entry.end.retried = retries?.has(request.gang === null ? index : 0) ?? false;
+      if (undecidedEndsOf(request).has(id)) this.#undecided.set(id, entry);
+      else if (entry.end !== null) entry.end.retried = hasRetryAhead(request, index);
     }
     this.#justEnded = [];
   }
@@ -112,7 +112,7 @@ export class ContainerRows {
         end?.ending.message || null,
         Number(end?.retried ?? false),
         // A member that completed runs again too, if another then fails.
-        Number(end !== null && (end.retried || (request.retried && request.gang !== null))),
+        Number(end !== null && (end.retried || (request.job !== null && request.gang !== null))),
         change,
       );
       if (run > 1) this.#projection.statement(supersede).run(grantedRevision, application, request.ordinal, index, run);

@@ -54,6 +54,7 @@ const tables = `
   CREATE INDEX containers_by_change ON containers (application, change);
   CREATE INDEX containers_repeatable ON containers (application, request, "index") WHERE repeatable = 1;
   CREATE TABLE accounts (account TEXT PRIMARY KEY) WITHOUT ROWID;
+  -- Running totals of usage.
   CREATE TABLE ledger (account TEXT, first INT, consumed TEXT, steps TEXT, PRIMARY KEY (account, first)) WITHOUT ROWID;
   PRAGMA application_id = ${applicationId};
   PRAGMA user_version = ${version};`;

@@ -1,16 +1,27 @@
 import type { Effects } from "../../core/effects.js";
-import { present } from "../../core/errors.js";
+import { applicationOf } from "../../core/evolve/applications.js";
+import { containerOf } from "../../core/evolve/containers.js";
 import { endBatch } from "../../core/evolve/evolve.js";
+import { nodeOf } from "../../core/evolve/nodes.js";
 import { requestOf } from "../../core/evolve/requests.js";
-import type { Batch, Event, Placement, RequestsAdded } from "../../core/messages.generated.js";
+import type {
+  Batch,
+  Event,
+  GangBroken,
+  RequestRejected,
+  RequestsAdded,
+  RetryScheduled,
+} from "../../core/messages.generated.js";
 import { beginReplay } from "../../core/replay.js";
-import type { Application, LiveRequest, State } from "../../core/state.js";
+import { undecidedEndsOf } from "../../core/runs.js";
+import type { Application, Container, LiveRequest, Node, State } from "../../core/state.js";
 import { searchText } from "./applications.js";
 import { ContainerRows } from "./container-rows.js";
-import { Ledger } from "./ledger.js";
 import type { Projection } from "./projection.js";
+import { touchSubjects } from "./subjects.js";
 import { TermWriter } from "./terms.js";
 import { batchRow } from "./timeline.js";
+import { UsageTotals } from "./usage.js";
 
 /** Bounds the memory of what is not yet written, and the time that one write takes. */
 const mostUnwrittenEvents = 50_000;
@@ -21,7 +32,7 @@ export class Recorder {
   readonly #projection: Projection;
   readonly #terms: TermWriter;
   readonly containers: ContainerRows;
-  readonly #ledger: Ledger;
+  readonly #usage: UsageTotals;
   /** Statements that wait for the next write, in order. */
   #rows: [sql: string, ...values: unknown[]][] = [];
   readonly #specs = new Map<string, number>();
@@ -38,7 +49,7 @@ export class Recorder {
     this.#projection = projection;
     this.#terms = new TermWriter(projection);
     this.containers = new ContainerRows(projection, changes);
-    this.#ledger = new Ledger(projection, state.revision);
+    this.#usage = new UsageTotals(projection, state.revision);
     this.#grants = grants;
     this.#elapsedMs = elapsedMs;
     for (const { waiting } of state.applications.values()) for (const request of waiting) this.#countOpen(request);
@@ -60,13 +71,13 @@ export class Recorder {
     this.#terms.beginBatch(batch.revision);
     let position = 0;
     for (const event of batch.events) {
-      const plain = this.#record(event, position++, applyEvent);
+      this.#record(event, position++, applyEvent);
       this.containers.endEvent();
-      this.#terms.endEvent(event, plain);
+      this.#terms.endEvent(event);
     }
     endBatch(state, batch.offsets, hash);
     this.#terms.endBatch();
-    this.#ledger.endBatch(batch.revision, this.#elapsedMs);
+    this.#usage.endBatch(batch.revision, this.#elapsedMs);
     this.#rows.push([
       "INSERT OR IGNORE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       ...[
@@ -89,13 +100,13 @@ export class Recorder {
       for (const [sql, ...values] of this.#rows) this.#projection.statement(sql).run(values);
       this.containers.write();
       this.#terms.write(written);
-      this.#ledger.write(written);
+      this.#usage.write(written);
     });
     this.#rows = [];
     this.#specs.clear();
     this.containers.forget();
     this.#terms.forget();
-    this.#ledger.forget();
+    this.#usage.forget();
     this.#unwrittenEvents = 0;
   }
 
@@ -103,7 +114,7 @@ export class Recorder {
     granted: (container) => {
       this.#grants++;
       this.containers.granted(container, this.state.revision);
-      this.#ledger.count(container, 1);
+      this.#usage.count(container, 1);
       this.#terms.touchNode(container.node);
     },
     changed: (container) => {
@@ -113,7 +124,7 @@ export class Recorder {
     },
     ended: (container, ending) => {
       this.containers.ended(container, ending, this.state);
-      this.#ledger.count(container, -1);
+      this.#usage.count(container, -1);
       this.#terms.touchApplication(container.request.application);
       this.#terms.touchNode(container.node);
     },
@@ -127,95 +138,59 @@ export class Recorder {
     },
   };
 
-  /** Applies the event, with the application that it is about as its first subject. Returns whether it is plain. */
-  #record(event: Event, position: number, applyEvent: (event: Event) => void): boolean {
+  /** Applies the event, and writes the rows that it adds. Its own subjects come before those that the effects name. */
+  #record(event: Event, position: number, applyEvent: (event: Event) => void): void {
     const { state } = this;
-    switch (event.type) {
-      case "ContainerEnded":
-      case "ContainersStopped":
-      case "ContainerLaunched":
-        applyEvent(event);
-        return true;
-      case "ContainerStarted":
-      case "ContainerPromoted":
-      case "ContainerDemoted": {
-        const container = present(state.containers.get(event.container), "an event's container");
-        const moves = container.opportunistic || event.type === "ContainerDemoted";
-        if (moves) this.#ledger.count(container, -1);
-        applyEvent(event);
-        if (moves) this.#ledger.count(container, 1);
-        return true;
-      }
-      case "RoomReserved":
-      case "PreemptionWarned":
-        for (const placement of event.room) this.#touchPlacement(placement);
-        break;
-      case "PreemptionLapsed":
-        this.#touch(state.preemptions.get(event.preemption)?.request.application.id, undefined);
-        break;
-      case "RequestWaits":
-        this.#touch(event.wait.application, undefined);
-        break;
-      case "ProposalAnswered":
-        for (const { application } of event.refusals) this.#touch(application, undefined);
-        break;
-      case "RetryScheduled":
-        this.containers.retried(requestOf(state, event).application, event.container);
-        break;
-      case "GangBroken": {
-        const { application, undecided } = requestOf(state, event);
-        if (event.retry !== null) for (const id of undecided?.keys() ?? []) this.containers.retried(application, id);
-        break;
-      }
-      case "RequestRejected": {
-        const { application, ordinal } = requestOf(state, event);
-        this.#rows.push([
-          "INSERT OR IGNORE INTO rejections VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-          ...[application.ordinal, state.revision, position, ordinal, event.count, event.reason, event.message],
-          state.timeMs,
-        ]);
-        break;
-      }
-    }
-    const { application: id, node: name } = event as { application?: string; node?: string };
-    this.#touch(id, name);
+    touchSubjects(state, event, this.#terms);
     if (event.type === "RequestsAdded") this.#addRequests(event);
+    else if (event.type === "RequestRejected") this.#addRejection(event, position);
+    else if (event.type === "RetryScheduled" || event.type === "GangBroken") this.#markRetried(event);
+    const moved = changingAccount(state, event);
+    if (moved !== null) this.#usage.count(moved, -1);
+
     applyEvent(event);
-    if (event.type === "ApplicationOpened")
-      this.#addApplication(present(state.applications.get(event.application), "it"));
-    if (event.type === "NodeJoined") {
-      const node = present(state.nodes.get(event.node), "the node");
-      this.#terms.touchNode(node);
-      this.#rows.push(["INSERT OR IGNORE INTO nodes VALUES (?, ?)", node.ordinal, node.name]);
-    }
-    return event.type === "ContainersGranted" || event.type === "RequestsAdded" || event.type === "ProposalAnswered";
+
+    if (moved !== null) this.#usage.count(moved, 1);
+    if (event.type === "ApplicationOpened") this.#addApplication(applicationOf(state, event.application));
+    else if (event.type === "NodeJoined") this.#addNode(nodeOf(state, event.node));
   }
 
-  #touch(id: string | undefined, name: string | undefined): void {
-    const application = id === undefined ? undefined : this.state.applications.get(id);
-    const node = name === undefined ? undefined : this.state.nodes.get(name);
-    if (application !== undefined) this.#terms.touchApplication(application);
-    if (node !== undefined) this.#terms.touchNode(node);
+  #addNode(node: Node): void {
+    this.#terms.touchNode(node);
+    this.#rows.push(["INSERT OR IGNORE INTO nodes VALUES (?, ?)", node.ordinal, node.name]);
   }
 
-  #touchPlacement({ application, nodes }: Placement): void {
-    for (const node of nodes) this.#touch(application, node);
+  #addRejection(event: RequestRejected, position: number): void {
+    const { revision, timeMs } = this.state;
+    const { application, ordinal } = requestOf(this.state, event);
+    this.#rows.push([
+      "INSERT OR IGNORE INTO rejections VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+      ...[application.ordinal, revision, position, ordinal, event.count, event.reason, event.message, timeMs],
+    ]);
+  }
+
+  #markRetried(event: RetryScheduled | GangBroken): void {
+    if (event.retry === null) return;
+    const request = requestOf(this.state, event);
+    const ended = event.type === "RetryScheduled" ? [event.container] : undecidedEndsOf(request).keys();
+    for (const id of ended) this.containers.retried(request.application, id);
   }
 
   #addApplication(application: Application): void {
-    const { ordinal, id, user, settings, timeoutMs } = application;
+    const { ordinal, id, user, settings } = application;
     const { name, queue, priority, tags } = settings;
+    const kind = application.kind.type === "master" ? "MASTER" : "JOB";
     this.#terms.touchApplication(application);
     this.#rows.push([
       "INSERT OR IGNORE INTO applications VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, NULL, NULL, NULL, NULL, '')",
-      ...[ordinal, id, name || id, user, queue, priority, JSON.stringify(tags), timeoutMs === null ? "JOB" : "MASTER"],
+      ...[ordinal, id, name || id, user, queue, priority, JSON.stringify(tags), kind],
       ...[searchText(application), this.state.revision, this.state.timeMs],
     ]);
   }
 
-  /** Before the fold, which numbers them in order and may at once forget one that wants nothing. */
+  /** Before the fold, which numbers them in order, and in format 1 may at once forget one that wants nothing. */
   #addRequests({ application: id, requests }: RequestsAdded): void {
-    const { ordinal } = present(this.state.applications.get(id), "an event's application");
+    const { ordinal } = applicationOf(this.state, id);
     let key = this.state.nextOrdinal;
     for (const request of requests) {
       const spec = JSON.stringify({ ...request, id: "" });
@@ -235,4 +210,12 @@ export class Recorder {
     if (request.open === 0) this.#openCounts.delete(request);
     else this.#openCounts.set(request, request.open);
   }
+}
+
+/** The container whose usage the event moves to another account, or begins to count. */
+function changingAccount(state: State, event: Event): Container | null {
+  if (event.type === "ContainerDemoted") return containerOf(state, event.container);
+  if (event.type !== "ContainerStarted" && event.type !== "ContainerPromoted") return null;
+  const container = containerOf(state, event.container);
+  return container.opportunistic ? container : null;
 }

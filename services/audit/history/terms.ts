@@ -2,7 +2,7 @@ import type { Event } from "../../core/messages.generated.js";
 import type { Application, Node } from "../../core/state.js";
 import type { Projection } from "./projection.js";
 
-/** Events that keep the protocol's books and tell people nothing. The history shows them only when asked. */
+/** Events that the protocol needs and that tell people nothing. The history shows them only when asked. */
 const bookkeeping: ReadonlySet<Event["type"]> = new Set([
   "CallAccepted",
   "NoticesAcknowledged",
@@ -13,6 +13,19 @@ const bookkeeping: ReadonlySet<Event["type"]> = new Set([
   "VictimsSettled",
   "RequestsForgotten",
   "TombstonesForgotten",
+]);
+
+/** Frequent events whose own terms, but for their type, are among those of their subjects, and need not be listed. */
+const coveredBySubjects: ReadonlySet<Event["type"]> = new Set([
+  "ContainerDemoted",
+  "ContainerEnded",
+  "ContainerLaunched",
+  "ContainerPromoted",
+  "ContainerStarted",
+  "ContainersGranted",
+  "ContainersStopped",
+  "ProposalAnswered",
+  "RequestsAdded",
 ]);
 
 const notable = "notable";
@@ -77,11 +90,10 @@ export class TermWriter {
     this.#touch(-ordinal, this.#subjects.get(ordinal) ?? this.#add(ordinal, [`node:${name}`]));
   }
 
-  /** `plain` promises that the event's own terms, but for its type, are among those of what it touched. */
-  endEvent(event: Event, plain: boolean): void {
+  endEvent(event: Event): void {
     this.#keys.push(0);
     this.#event++;
-    if (plain && this.#typesSeen.has(event.type)) return;
+    if (coveredBySubjects.has(event.type) && this.#typesSeen.has(event.type)) return;
     this.#typesSeen.add(event.type);
     for (const term of ownTerms(event)) this.#note(this.#listOf(term));
   }

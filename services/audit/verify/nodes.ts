@@ -1,13 +1,13 @@
 import type { NodeChanged, NodeJoined } from "../../core/messages.generated.js";
-import { type Books, emptyPlace, enter, type Node, recount, sizeOf, Violation } from "./books.js";
 import { endContainer } from "./containers.js";
+import { countContainer, emptyPlace, type Model, type Node, recount, sizeOf, Violation } from "./model.js";
 
-export function joinNode(books: Books, event: NodeJoined): void {
+export function joinNode(model: Model, event: NodeJoined): void {
   const { node: name } = event;
-  const before = books.nodes.get(name);
+  const before = model.nodes.get(name);
   if (before?.lost === false) throw new Violation("consistency", `node ${name} joins while it is alive`);
   const node: Node = {
-    watchers: new Map(),
+    constrained: new Map(),
     spread: new Map(),
     name,
     rack: emptyPlace(),
@@ -22,29 +22,29 @@ export function joinNode(books: Books, event: NodeJoined): void {
     drained: before?.drained ?? false,
     counted: false,
   };
-  books.nodes.set(name, node);
-  describeNode(books, node, event);
+  model.nodes.set(name, node);
+  describeNode(model, node, event);
 }
 
-export function describeNode(books: Books, node: Node, { spec, orderFormat }: NodeJoined | NodeChanged): void {
+export function describeNode(model: Model, node: Node, { spec, orderFormat }: NodeJoined | NodeChanged): void {
   const { lost } = node;
-  for (const container of node.containers) enter(books, container, -1);
+  for (const container of node.containers) countContainer(model, container, -1);
   node.lost = true;
-  recount(books, node);
+  recount(model, node);
   node.orderFormat = orderFormat;
   node.rackName = spec.rack;
-  node.rack = books.racks.get(spec.rack) ?? emptyPlace();
-  books.racks.set(spec.rack, node.rack);
+  node.rack = model.racks.get(spec.rack) ?? emptyPlace();
+  model.racks.set(spec.rack, node.rack);
   node.attributes = new Map(spec.attributes.map(({ name, value }) => [name, value]));
   node.attributes.set("node", node.name).set("rack", spec.rack);
   node.capacity = new Map(sizeOf(spec.capacity));
   node.lost = lost;
-  recount(books, node);
-  for (const container of node.containers) enter(books, container, 1);
+  recount(model, node);
+  for (const container of node.containers) countContainer(model, container, 1);
 }
 
-export function loseNode(books: Books, node: Node): void {
+export function loseNode(model: Model, node: Node): void {
   node.lost = true;
-  for (const container of [...node.containers]) endContainer(books, container);
-  recount(books, node);
+  for (const container of [...node.containers]) endContainer(model, container);
+  recount(model, node);
 }

@@ -5,8 +5,8 @@ import type { Verdict } from "../../core/views.js";
 import { type BatchReader, hashBatch } from "../../platform/codec/batch.js";
 import { codecs, DecodeError } from "../../platform/codec/codecs.js";
 import type { Store, StoredBatch } from "../../platform/store/store.js";
-import { Violation } from "./books.js";
-import { Examiner } from "./examiner.js";
+import { Checker } from "./checker.js";
+import { Violation } from "./model.js";
 
 /** A gateway that verifies must go on answering. */
 const eventsBetweenPauses = 5_000;
@@ -23,7 +23,7 @@ export async function verify(store: Store, options: VerifyOptions = {}): Promise
   const end = (await store.head())?.revision ?? 0;
   // After the head: a writer keeps its schema before its first append.
   const reader = codecs.Batch.reader(await store.schemas());
-  const examiner = new Examiner();
+  const checker = new Checker();
   let passed = { revision: 0, hash: Buffer.alloc(32) as Buffer, epoch: 0, clockMs: 0, events: 0, grants: 0 };
   const verdict = (problem: Verdict["problem"]): Verdict => {
     const { revision, hash, events, grants } = passed;
@@ -39,10 +39,10 @@ export async function verify(store: Store, options: VerifyOptions = {}): Promise
       if (stored.revision === expected?.revision && stored.hash.toString("hex") !== expected.hash) {
         throw new Violation("expect", "its hash is not the one expected: it or an earlier batch was replaced");
       }
-      examiner.examine(batch);
+      checker.checkBatch(batch);
       const { revision, epoch, clockMs } = batch;
       const events = passed.events + batch.events.length;
-      passed = { revision, hash: stored.hash, epoch, clockMs, events, grants: examiner.grants };
+      passed = { revision, hash: stored.hash, epoch, clockMs, events, grants: checker.grants };
       if (revision === end) break;
       if (events >= pauseAt) pauseAt = await setImmediate(events + eventsBetweenPauses);
     }

@@ -1,11 +1,14 @@
-import { type Application, type Container, firstOfGang, type LiveRequest, type State } from "../../core/state.js";
+import { jobOf } from "../../core/application-kinds.js";
+import { triesOf } from "../../core/runs.js";
+import type { Application, Container, LiveRequest, State } from "../../core/state.js";
 import type { ApplicationState, ApplicationSummary, ContainerQuery, ContainerView, Page } from "../../core/views.js";
 import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
 import { numberCursor, pageOf } from "./paging.js";
 
-export function applicationState({ stopping, live, waiting, retrying }: Application): ApplicationState {
+export function applicationState(application: Application): ApplicationState {
+  const { stopping, live, waiting } = application;
   if (stopping !== null) return "STOPPING";
-  return live === 0 && waiting.size + retrying.size > 0 ? "WAITING" : "RUNNING";
+  return live === 0 && waiting.size + (jobOf(application)?.retrying.size ?? 0) > 0 ? "WAITING" : "RUNNING";
 }
 
 export function applicationSummary(application: Application): ApplicationSummary {
@@ -19,7 +22,7 @@ export function applicationSummary(application: Application): ApplicationSummary
     queue: settings.queue,
     priority: settings.priority,
     tags: settings.tags,
-    kind: application.timeoutMs === null ? "JOB" : "MASTER",
+    kind: application.kind.type === "master" ? "MASTER" : "JOB",
     state: applicationState(application),
     outcome: stopping?.outcome ?? null,
     exitCode: null,
@@ -33,15 +36,14 @@ export function applicationSummary(application: Application): ApplicationSummary
 }
 
 /** How many of the request's indexes have ended and will be asked for again. */
-export function retryingOf(request: LiveRequest): number {
-  const planned = firstOfGang(request).retries?.size ?? 0;
-  return request.gang === null || planned === 0 ? planned : request.spec.count - request.containers.size;
+export function retryingOf({ gang, runs, spec, containers }: LiveRequest): number {
+  if (gang === null) return runs?.retries.size ?? 0;
+  return gang.retryDueMs === null ? 0 : spec.count - containers.size;
 }
 
 /** Of a live container. A broken gang has already counted the run that its last members are still in. */
 export function runOf({ request, index }: Container): number {
-  const holder = firstOfGang(request);
-  const runs = holder.tries?.get(request.gang === null ? index : 0)?.runs ?? 0;
+  const { runs } = triesOf(request, index);
   return request.gang?.broken && runs > 0 ? runs : runs + 1;
 }
 

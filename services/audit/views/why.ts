@@ -1,4 +1,6 @@
-import { type Application, firstOfGang, type LiveRequest, type State } from "../../core/state.js";
+import { jobOf } from "../../core/application-kinds.js";
+import { nextRetryMs } from "../../core/runs.js";
+import { type Application, firstOfGang, type LiveRequest, preemptionsFor, type State } from "../../core/state.js";
 import type { Reason, WhyView } from "../../core/views.js";
 import { formatDuration } from "../../platform/files/units.js";
 import { counted, listed } from "../wording.js";
@@ -13,7 +15,7 @@ export function whyView(state: State, application: Application, nowMs: number): 
     formatDuration(Math.max(1, Math.ceil((wallTimeOf(state, dueMs) - Math.max(nowMs, state.timeMs)) / 1000)) * 1000);
   const reasons = [
     ...[...application.waiting].map((request) => waitOf(state, request, left)),
-    ...[...application.retrying].flatMap((request) => backOffOf(request, left)),
+    ...[...(jobOf(application)?.retrying ?? [])].flatMap((request) => backOffOf(request, left)),
     ...(application.liveOpportunistic > 0 ? [...application.requests.values()].flatMap(onNodesOf) : []),
     ...stoppingOf(application),
   ];
@@ -42,7 +44,7 @@ function waitOf(state: State, request: LiveRequest, left: (dueMs: number) => str
     wait = { cause: "LIMIT", message: `it is at its maxRunning of ${spec.maxRunning}` };
   }
   const notes: string[] = [];
-  const victims = first.preemptions.flatMap((preemption) => [...preemption.victims]);
+  const victims = preemptionsFor(request).flatMap((preemption) => [...preemption.victims]);
   if (victims.length > 0) {
     const dueMs = victims.reduce((latest, { warning }) => Math.max(latest, warning?.dueMs ?? 0), 0);
     const owners = listed([...new Set(victims.map((victim) => victim.request.application.id))]);
@@ -65,8 +67,7 @@ function waitOf(state: State, request: LiveRequest, left: (dueMs: number) => str
 }
 
 function backOffOf(request: LiveRequest, left: (dueMs: number) => string): Reason[] {
-  let dueMs = Infinity;
-  for (const each of request.retries?.values() ?? []) dueMs = Math.min(dueMs, each);
+  const dueMs = nextRetryMs(request);
   if (dueMs === Infinity) return [];
   const count = retryingOf(request);
   const message =

@@ -102,7 +102,7 @@ async function askCluster(flags: KafkaFlags, store: Store): Promise<Progress | n
 
 function describeLosses(state: State, cluster: Progress | null, asked: boolean): string {
   const masters = [...state.applications.values()].filter(
-    ({ outbox, stopping }) => outbox !== null && stopping === null,
+    ({ kind, stopping }) => kind.type !== "job" && stopping === null,
   );
   const names = masters.slice(0, applicationsNamed).map(({ id, user }) => `    ${id} (${user})`);
   if (masters.length > names.length) names.push(`    and ${masters.length - names.length} more`);

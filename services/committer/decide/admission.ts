@@ -55,7 +55,7 @@ export function withTimeLimits({ defaultTimeLimitMs }: Queue, requests: readonly
 
 function problemOf(state: State, queue: Queue, application: Application | null, request: Request): string | null {
   if (application?.requests.has(request.id)) return "the application already has a request with this id";
-  if (application?.outbox === null && request.launch === null) return "a job's request needs a command";
+  if (application?.kind.type === "job" && request.launch === null) return "a job's request needs a command";
   if (!state.algorithms.has(request.algorithm)) {
     return `unknown algorithm "${request.algorithm}"; the allocators offer ${listOf(state.algorithms)}`;
   }

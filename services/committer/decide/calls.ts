@@ -16,7 +16,7 @@ const refusalsKept = 1_000;
 /** The master protocol: who may call, in which attempt and in which order. */
 export function decideCall(context: Context, call: Call, delivery: Delivery): void {
   const { bytes } = delivery;
-  const { state, draft, masterLiveness, coordinator } = context;
+  const { state, draft, masterLiveness, localGrantPolicy } = context;
   const { body } = call;
   const application = state.applications.get(call.application);
   if (application === undefined) {
@@ -32,14 +32,14 @@ export function decideCall(context: Context, call: Call, delivery: Delivery): vo
   } else if (body.attempt !== application.attempt) {
     refuse(context, call, fenced(application));
   } else {
-    if (application.timeoutMs !== null) masterLiveness.heard(application);
+    if (application.kind.type === "master") masterLiveness.heard(application);
     if (body.type === "Allocate") allocate(context, application, call, body, bytes);
     else if (body.type === "KeepAlive") keepAlive(context, application, body);
     else finish(context, application, call, body, bytes);
   }
   const live = call.proxy === null ? undefined : state.applications.get(call.application);
   if (live?.user === call.user) {
-    replyToCaller(context, live.id).policy = coordinator.policyFor(live, draft.clockMs);
+    replyToCaller(context, live.id).policy = localGrantPolicy.policyFor(live, draft.clockMs);
   }
 }
 
@@ -106,8 +106,9 @@ function registerAgain(
   delivery: Delivery,
 ): void {
   const { nonce } = body;
-  if (nonce !== application.nonces.at(-1) || application.outbox === null) {
-    const overtaken = application.outbox !== null && application.nonces.includes(nonce);
+  const hasMaster = application.kind.type !== "job";
+  if (!hasMaster || nonce !== application.nonces.at(-1)) {
+    const overtaken = hasMaster && application.nonces.includes(nonce);
     const refusal = overtaken ? fenced(application) : checkOpening(context, call, body, delivery);
     if (refusal !== null) {
       refuseInLog(context, call, refusal, null);
@@ -129,7 +130,7 @@ function registerAgain(
 }
 
 function welcome(context: Context, application: Application, { nonce }: Register): void {
-  if (application.timeoutMs !== null) context.masterLiveness.heard(application);
+  if (application.kind.type === "master") context.masterLiveness.heard(application);
   sendRegistered(context, application, nonce);
 }
 

@@ -2,9 +2,9 @@ import type { Answer, CallRefusal, Event } from "../../core/messages.generated.j
 import type { Application, Node, State } from "../../core/state.js";
 import type { Format } from "../../platform/codec/codecs.js";
 import { olderFormat } from "../../platform/codec/releases.js";
-import type { Coordinator } from "../coordinator.js";
 import type { Draft } from "../draft.js";
 import type { Liveness } from "../liveness.js";
+import type { LocalGrantPolicy } from "../local-grant-policy.js";
 import type { OrderBacklog } from "../order-backlog.js";
 import type { ReplyDraft } from "../outputs.js";
 import type { ReplyQueue } from "../reply-queue.js";
@@ -19,7 +19,7 @@ export interface Context {
   readonly replies: ReplyQueue;
   readonly nodeLiveness: Liveness<Node>;
   readonly masterLiveness: Liveness<Application>;
-  readonly coordinator: Coordinator;
+  readonly localGrantPolicy: LocalGrantPolicy;
   readonly watches: WeakMap<Node, NodeWatch>;
   /** The nodes with a report that waits for its call, and since when on the clock of `masterLiveness`. */
   readonly awaitingCall: Map<Node, number>;

@@ -1,3 +1,4 @@
+import type { Application } from "../../core/state.js";
 import { formatDuration } from "../../platform/files/units.js";
 import type { Context } from "./context.js";
 
@@ -26,10 +27,12 @@ export function expireNodes(context: Context): void {
 }
 
 export function expireMasters({ masterLiveness, draft, emit }: Context): void {
-  for (const { id, timeoutMs, stopping } of masterLiveness.silentLongerThan(({ timeoutMs }) => timeoutMs ?? Infinity)) {
+  const timeoutOf = ({ kind }: Application): number => (kind.type === "master" ? kind.timeoutMs : Infinity);
+  for (const application of masterLiveness.silentLongerThan(timeoutOf)) {
+    const { id, stopping } = application;
     if (stopping !== null) continue;
     draft.boundary();
-    const message = `its master was silent for ${formatDuration(timeoutMs ?? 0)}`;
+    const message = `its master was silent for ${formatDuration(timeoutOf(application))}`;
     emit({ type: "ApplicationStopped", application: id, author: null, outcome: "FAILED", message });
   }
 }

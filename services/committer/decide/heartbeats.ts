@@ -31,7 +31,7 @@ export function decideHeartbeat(context: Context, heartbeat: Heartbeat): void {
   const { reports, acknowledged } = heartbeat;
   context.nodeLiveness.heard(node);
   context.orders.heard(node, heartbeat.applied);
-  context.coordinator.noteQueue(node, heartbeat.waiting, draft.clockMs);
+  context.localGrantPolicy.noteQueue(node, heartbeat.waiting, draft.clockMs);
   const watch = watchOf(context, node);
 
   let taken = 0;

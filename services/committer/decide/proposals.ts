@@ -13,7 +13,7 @@ import { checkPromotion, checkSuitable } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { checkPreemption, type Plan, tryPlan, withPreemptionsDone } from "../../core/placement/preemption.js";
 import { roomBytes, victimsBytes } from "../../core/proposal-size.js";
-import { firstOfGang, type LiveRequest, type Spot, type State } from "../../core/state.js";
+import { firstOfGang, type LiveRequest, preemptionsFor, type Spot, type State } from "../../core/state.js";
 import { addTo } from "../../core/usage/tags.js";
 import { idProblem } from "../../core/validation/index.js";
 import { type Context, clip } from "./context.js";
@@ -83,7 +83,7 @@ function decidePreemptions(context: Context, preemptions: readonly Preemption[],
       if (spots === null) return "NO_DEMAND";
       const request = firstOfGang(spots[0].request);
       const wanted = request.gang === null ? request.open : 1;
-      if (request.preemptions.length + (added.get(request) ?? 0) >= wanted) return "NO_DEMAND";
+      if (preemptionsFor(request).length + (added.get(request) ?? 0) >= wanted) return "NO_DEMAND";
       const victims = [...new Set(ids)].flatMap((id) => (taken.has(id) ? [] : (state.containers.get(id) ?? [])));
       if (victims.length < ids.length) return "BAD_VICTIM";
       const plan: Plan = { spots, victims };

@@ -1,3 +1,4 @@
+import { masterOf } from "../../core/application-kinds.js";
 import { acknowledgedNotices } from "../../core/evolve/notices.js";
 import type { HeldContainer, OpenRequest, Registered } from "../../core/messages.generated.js";
 import { type Application, type Container, phaseOf } from "../../core/state.js";
@@ -24,7 +25,7 @@ export function sendRegistered(context: Context, application: Application, nonce
 export function resendNotices(context: Context, application: Application): void {
   const { draft, replies } = context;
   if (replies.hasRecap(application.id)) return;
-  const notices = application.outbox?.slice(0, mostNoticesResent) ?? [];
+  const notices = masterOf(application)?.outbox.slice(0, mostNoticesResent) ?? [];
   if (notices.length === 0) return;
   const format = callerFormat(context, application);
   const reply = draft.outputs.startReply(application.id, acknowledgedNotices(application), format, notices);

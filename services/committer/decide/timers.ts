@@ -1,6 +1,7 @@
+import { jobOf, masterOf } from "../../core/application-kinds.js";
 import { present } from "../../core/errors.js";
 import { whoFor } from "../../core/evolve/preemptions.js";
-import { Agenda } from "../../core/heap.js";
+import { TimerQueue } from "../../core/heap.js";
 import { limits } from "../../core/limits.js";
 import { needlessPreemptions } from "../../core/placement/preemption.js";
 import {
@@ -9,6 +10,7 @@ import {
   type LiveRequest,
   type Node,
   type Preemption,
+  preemptionsFor,
   timeLimitDueMs,
 } from "../../core/state.js";
 import { formatDuration } from "../../platform/files/units.js";
@@ -26,10 +28,10 @@ const requestsPerEvent = 2_000;
 export class Timers {
   readonly jobs: JobController;
   readonly #context: Context;
-  readonly #warnings = new Agenda<Container>();
-  readonly #timeLimits = new Agenda<Container>();
-  readonly #preemptions = new Agenda<Preemption>();
-  readonly #nodes = new Agenda<Node>();
+  readonly #warnings = new TimerQueue<Container>();
+  readonly #timeLimits = new TimerQueue<Container>();
+  readonly #preemptions = new TimerQueue<Preemption>();
+  readonly #nodes = new TimerQueue<Node>();
   readonly #touchedRequests = new Set<LiveRequest>();
   readonly #touchedApplications = new Set<Application>();
   #sweepDueMs = 0;
@@ -45,7 +47,7 @@ export class Timers {
   }
 
   get nextMs(): number {
-    const { limitDueMs } = this.#context.coordinator;
+    const { limitDueMs } = this.#context.localGrantPolicy;
     return Math.min(
       this.#warnings.nextMs,
       this.#timeLimits.nextMs,
@@ -68,7 +70,7 @@ export class Timers {
   }
 
   requestChanged(request: LiveRequest): void {
-    if (request.preemptions.length > 0) this.#touchedRequests.add(request);
+    if (preemptionsFor(request).length > 0) this.#touchedRequests.add(request);
     this.#touchedApplications.add(request.application);
     this.jobs.requestChanged(request);
   }
@@ -85,9 +87,9 @@ export class Timers {
 
   /** Acts on all that is due, and on what that makes due. */
   run(): void {
-    const { draft, coordinator } = this.#context;
-    const drain = <Key>(agenda: Agenda<Key>, act: (key: Key) => void): void => {
-      for (const key of agenda.takeDue(draft.clockMs)) {
+    const { draft, localGrantPolicy } = this.#context;
+    const drain = <Key>(timers: TimerQueue<Key>, act: (key: Key) => void): void => {
+      for (const key of timers.takeDue(draft.clockMs)) {
         draft.boundary();
         act(key);
       }
@@ -107,7 +109,7 @@ export class Timers {
         this.#finishIfStopped(application);
         this.#touchedApplications.delete(application);
       }
-      if (coordinator.limitDueMs <= draft.clockMs) this.#setQueueLimit();
+      if (localGrantPolicy.limitDueMs <= draft.clockMs) this.#setQueueLimit();
     } while (this.#touchedRequests.size > 0 || this.jobs.nextMs <= draft.clockMs);
     // No timer is set for this: an idle cluster would log its clock for as long as it had a tombstone.
     if (draft.clockMs >= this.#sweepDueMs) {
@@ -116,8 +118,8 @@ export class Timers {
     }
   }
 
-  #schedule({ preemptions }: LiveRequest): void {
-    for (const preemption of preemptions) {
+  #schedule(request: LiveRequest): void {
+    for (const preemption of preemptionsFor(request)) {
       this.#preemptions.set(preemption, preemption.victims.size === 0 ? preemption.sinceMs + heldRoomMs : Infinity);
     }
   }
@@ -156,8 +158,10 @@ export class Timers {
   /** Bounds what the state keeps on a master's behalf. */
   #limitMaster(application: Application): void {
     const { state, draft, emit } = this.#context;
-    const { id, stopping, outbox, idle } = application;
-    if (stopping !== null || outbox === null || state.applications.get(id) !== application) return;
+    const { id, stopping } = application;
+    const master = masterOf(application);
+    if (stopping !== null || master === null || state.applications.get(id) !== application) return;
+    const { outbox, idle } = master;
     if (outbox.length > limits.unacknowledgedNotices) {
       const message = `its master left more than ${limits.unacknowledgedNotices} notices unacknowledged`;
       draft.boundary();
@@ -174,15 +178,16 @@ export class Timers {
 
   #finishIfStopped(application: Application): void {
     const { state, draft, emit } = this.#context;
-    const { id, stopping, failure, live } = application;
+    const { id, stopping, live } = application;
     if (stopping === null || live > 0 || state.applications.get(id) !== application) return;
+    const exitCode = jobOf(application)?.failure?.exitCode ?? null;
     draft.boundary();
-    emit({ type: "ApplicationFinished", application: id, ...stopping, exitCode: failure?.exitCode ?? null });
+    emit({ type: "ApplicationFinished", application: id, ...stopping, exitCode });
   }
 
   #setQueueLimit(): void {
-    const { state, coordinator, nodeLiveness, orders, emit } = this.#context;
-    const limit = coordinator.takeLimit(nodeLiveness.size);
+    const { state, localGrantPolicy, nodeLiveness, orders, emit } = this.#context;
+    const limit = localGrantPolicy.takeLimit(nodeLiveness.size);
     if (limit === state.queueLimit) return;
     emit({ type: "QueueLimitSet", limit });
     // The others learn it with their next order.

@@ -78,3 +78,18 @@ test("a rejection fails the job in the same batch", () => {
     { type: "ApplicationFinished", outcome: "FAILED" },
   ]);
 });
+
+test("a job for which a master registers runs its own requests again, not the master's, and ends with its own", () => {
+  const bench = running({ retries: 1 });
+  bench.register("job");
+  bench.allocate("job", 1, { requests: [{ id: "task", count: 2, launch: { command: ["true"] } }] }, { attempt: 2 });
+  bench.place(placement("job", "task", ["n1", "n1"]));
+  bench.failOver();
+  expect(bench.state.applications.get("job").kind.type).toBe("job-with-master");
+  expect(types(bench.end(2, "FAILED"))).toEqual(["ContainerEnded"]);
+  expect(types(bench.end(1, "FAILED"))).toEqual(["ContainerEnded", "RetryScheduled"]);
+  bench.pass(1_000);
+  bench.place(placement("job", "r", ["n1"]));
+  expect(types(bench.end(4))).toEqual(["ContainerEnded", "ApplicationStopped"]);
+  expect(bench.end(3, "KILLED").events.at(-1)).toMatchObject({ type: "ApplicationFinished", outcome: "SUCCEEDED" });
+});

@@ -1,5 +1,8 @@
+import { jobOf } from "../../core/application-kinds.js";
 import { requestOf } from "../../core/evolve/requests.js";
-import { Agenda } from "../../core/heap.js";
+import { TimerQueue } from "../../core/heap.js";
+import type { Event } from "../../core/messages.generated.js";
+import { undecidedEndsOf } from "../../core/runs.js";
 import { type Application, firstOfGang, type LiveRequest } from "../../core/state.js";
 import type { Context } from "../decide/context.js";
 import { concludeJob } from "./outcome.js";
@@ -10,30 +13,34 @@ import { decideEnd, retryDueMs, retryNow } from "./retries.js";
  * with what the job wants, and logs the difference. It remembers only where to look and when, and finds that again in
  * the state, so a new leader carries on where the last one stopped.
  *
- * The rules are in the other files of this folder, as functions from the state to events.
+ * Each rule is a file in this folder: functions from the state to the events of one decision, and to the time at which
+ * the next is due. A rule about an ended container is called from `decideEnds`, one about a request from
+ * `#reconcileRequests`, and one about a whole job from `#reconcileJobs`. What a rule must remember goes into the state,
+ * by an event.
  */
 export class JobController {
   readonly #context: Context;
-  /** Requests with an undecided end, in the order of those ends. A gang stands here as its first request. */
+  /** Requests with an undecided end, in the order of those ends. Here and below, a gang stands as its first request. */
   readonly #undecided = new Set<LiveRequest>();
   readonly #changedRequests = new Set<LiveRequest>();
   readonly #changedJobs = new Set<Application>();
-  readonly #retries = new Agenda<LiveRequest>();
+  readonly #retries = new TimerQueue<LiveRequest>();
 
   constructor(context: Context) {
     this.#context = context;
     for (const application of context.state.applications.values()) {
       this.applicationChanged(application);
-      for (const request of application.retrying) {
+      for (const request of jobOf(application)?.retrying ?? []) {
         this.requestChanged(request);
-        if (request.undecided !== null) this.runEnded(request);
+        this.runEnded(request);
       }
     }
   }
 
   /** When it next has work, on the cluster's clock. */
   get nextMs(): number {
-    return this.#hasChanges ? this.#context.state.clockMs : this.#retries.nextMs;
+    const changes = this.#undecided.size + this.#changedRequests.size + this.#changedJobs.size;
+    return changes > 0 ? this.#context.state.clockMs : this.#retries.nextMs;
   }
 
   runEnded(request: LiveRequest): void {
@@ -41,62 +48,56 @@ export class JobController {
   }
 
   requestChanged(request: LiveRequest): void {
-    if (request.retried) this.#changedRequests.add(request);
+    if (request.job !== null) this.#changedRequests.add(firstOfGang(request));
     this.applicationChanged(request.application);
   }
 
   applicationChanged(application: Application): void {
-    if (application.timeoutMs === null) this.#changedJobs.add(application);
+    if (application.kind.type !== "master") this.#changedJobs.add(application);
   }
 
   /** To be called before each input, which must not find an end undecided: a cancel or a kill would discard it. */
   decideEnds(): void {
     if (this.#undecided.size === 0) return;
-    const { state, draft, emit } = this.#context;
-    for (const holder of this.#undecided) {
-      this.#undecided.delete(holder);
-      for (const run of holder.undecided?.values() ?? []) {
-        // GangBroken decides for all the members at once.
-        if (holder.undecided === null) break;
-        draft.boundary();
-        const request = requestOf(state, { application: holder.application.id, request: run.request });
-        for (const event of decideEnd(request, run)) emit(event);
+    for (const first of this.#undecided) {
+      this.#undecided.delete(first);
+      // The map is live: a decision takes its end out, and one on a gang takes out those of all its members.
+      for (const run of undecidedEndsOf(first).values()) {
+        const request = requestOf(this.#context.state, { application: first.application.id, request: run.request });
+        this.#log(decideEnd(request, run));
       }
     }
   }
 
-  /** Acts on all that has changed or is due. */
+  /** Acts on all that has changed or is due, and on what that changes. */
   run(): void {
-    const { draft } = this.#context;
-    do {
+    while (this.nextMs <= this.#context.draft.clockMs) {
       this.decideEnds();
-      this.#retry();
-      this.#conclude();
-    } while (this.#hasChanges || this.#retries.nextMs <= draft.clockMs);
+      this.#reconcileRequests();
+      this.#reconcileJobs();
+    }
   }
 
-  get #hasChanges(): boolean {
-    return this.#undecided.size + this.#changedRequests.size + this.#changedJobs.size > 0;
-  }
-
-  #retry(): void {
-    const { draft, emit } = this.#context;
+  #reconcileRequests(): void {
+    const { clockMs } = this.#context.draft;
     for (const request of this.#changedRequests) this.#retries.set(request, retryDueMs(request));
     this.#changedRequests.clear();
-    for (const request of this.#retries.takeDue(draft.clockMs)) {
-      draft.boundary();
-      emit(retryNow(request, draft.clockMs));
+    for (const request of this.#retries.takeDue(clockMs)) this.#log(retryNow(request, clockMs));
+  }
+
+  #reconcileJobs(): void {
+    for (const application of this.#changedJobs) {
+      this.#changedJobs.delete(application);
+      const job = jobOf(application);
+      const isOpen =
+        application.stopping === null && this.#context.state.applications.get(application.id) === application;
+      if (job !== null && isOpen) this.#log(concludeJob(application, job));
     }
   }
 
-  #conclude(): void {
-    const { state, draft, emit } = this.#context;
-    for (const job of this.#changedJobs) {
-      this.#changedJobs.delete(job);
-      const event = job.stopping === null && state.applications.get(job.id) === job ? concludeJob(job) : null;
-      if (event === null) continue;
-      draft.boundary();
-      emit(event);
-    }
+  /** The events of one decision, which share a batch. */
+  #log(events: readonly Event[]): void {
+    if (events.length > 0) this.#context.draft.boundary();
+    for (const event of events) this.#context.emit(event);
   }
 }

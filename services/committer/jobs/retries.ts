@@ -1,6 +1,7 @@
 import { present } from "../../core/errors.js";
 import type { EndReason, Event, Retry } from "../../core/messages.generated.js";
-import { type EndedRun, firstOfGang, type LiveRequest, type Tries } from "../../core/state.js";
+import { type EndedRun, nextRetryMs, triesOf } from "../../core/runs.js";
+import { firstOfGang, type LiveRequest } from "../../core/state.js";
 import { failJob } from "./outcome.js";
 
 /** The retry policy: whether, and when, a job runs an ended container again. Changing it does not affect stored logs. */
@@ -19,12 +20,14 @@ export function decideEnd(request: LiveRequest, run: EndedRun): Event[] {
   const about = { application: application.id, request: spec.id, container: run.container };
   if (cancelled && run.reason === "COMPLETED") return [{ type: "RetryDeclined", ...about }];
 
-  const holder = firstOfGang(request);
-  const retry = cancelled ? null : nextRun(request, run, holder.tries?.get(gang === null ? run.index : 0));
+  const retry = cancelled ? null : nextRun(request, run);
   const failure = retry === null && failures.has(run.reason) ? failJob(request, run.exitCode, describe(run)) : [];
   if (gang !== null) {
     const message = `member ${run.index} of ${spec.id} in its gang ended as ${run.reason}`;
-    return [{ type: "GangBroken", application: application.id, request: holder.spec.id, message, retry }, ...failure];
+    return [
+      { type: "GangBroken", application: application.id, request: firstOfGang(request).spec.id, message, retry },
+      ...failure,
+    ];
   }
   return [
     retry === null ? { type: "RetryDeclined", ...about } : { type: "RetryScheduled", ...about, retry },
@@ -33,25 +36,23 @@ export function decideEnd(request: LiveRequest, run: EndedRun): Event[] {
 }
 
 /** When the request's next scheduled retry can be asked for. A gang's waits until its last member has ended. */
-export function retryDueMs({ gang, retries }: LiveRequest): number {
-  if (retries === null || gang?.requests.some(({ containers }) => containers.size > 0)) return Infinity;
-  let dueMs = Infinity;
-  for (const retryMs of retries.values()) dueMs = Math.min(dueMs, retryMs);
-  return dueMs;
+export function retryDueMs(request: LiveRequest): number {
+  return request.gang?.requests.some(({ containers }) => containers.size > 0) ? Infinity : nextRetryMs(request);
 }
 
 /** Asks again for what is due, or for as much of it as one event holds. */
-export function retryNow(request: LiveRequest, clockMs: number): Event {
+export function retryNow(request: LiveRequest, clockMs: number): Event[] {
   const about = { application: request.application.id, request: request.spec.id };
-  if (request.gang !== null) return { type: "GangRetried", ...about };
-  const due = [...present(request.retries, "the retries")].filter(([, dueMs]) => dueMs <= clockMs);
-  return { type: "RequestRetried", ...about, indexes: due.slice(0, indexesPerEvent).map(([index]) => index) };
+  if (request.gang !== null) return [{ type: "GangRetried", ...about }];
+  const due = [...present(request.runs, "the runs").retries].filter(([, dueMs]) => dueMs <= clockMs);
+  return [{ type: "RequestRetried", ...about, indexes: due.slice(0, indexesPerEvent).map(([index]) => index) }];
 }
 
-function nextRun({ spec }: LiveRequest, { reason, ranMs }: EndedRun, tries: Tries | undefined): Retry | null {
-  const before = tries ?? { failures: 0, streak: 0 };
+function nextRun(request: LiveRequest, { index, reason, ranMs }: EndedRun): Retry | null {
+  const { service, retries } = request.spec;
+  const before = triesOf(request, index);
   const failed = failures.has(reason);
-  if (failed && !spec.service && before.failures >= spec.retries) return null;
+  if (failed && !service && before.failures >= retries) return null;
   if (!failed && reason !== "COMPLETED") return { delayMs: 0, failures: before.failures, streak: before.streak };
   const streak = ranMs >= healthyRunMs ? 1 : before.streak + 1;
   const delayMs = Math.min(longestBackOffMs, firstBackOffMs * 2 ** (streak - 1));

@@ -1,4 +1,5 @@
 import { nothing } from "../amounts.js";
+import { jobOf, type Master } from "../application-kinds.js";
 import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
 import type {
@@ -12,7 +13,8 @@ import { joinQueue, leaveQueue } from "../queues.js";
 import type { Application, State } from "../state.js";
 import { stopContainer } from "./containers.js";
 import { notify } from "./notices.js";
-import { dropRetries, setOpen, unindexRequest } from "./requests.js";
+import { setOpen, unindexRequest } from "./requests.js";
+import { dropRetries } from "./retries.js";
 import { bury } from "./tombstones.js";
 
 export function applicationOf(state: State, id: string): Application {
@@ -30,23 +32,22 @@ export function openApplication(state: State, event: ApplicationOpened): Applica
     queue,
     memberships: joinQueue(queue, user),
     openedAtMs: state.timeMs,
-    timeoutMs,
+    kind:
+      timeoutMs === null
+        ? { type: "job", job: { requests: [], retrying: new Set(), failure: null } }
+        : { type: "master", master: createMaster(), timeoutMs },
     attempt: 1,
     nonces: [event.nonce],
     sequence: 0,
     refusals: new Map(),
     replyFormat: event.replyFormat,
     lastNotice: 0,
-    outbox: timeoutMs === null ? null : [],
     requests: new Map(),
     waiting: new Set(),
-    retrying: new Set(),
-    idle: new Set(),
     avoided: new Set(),
     used: nothing(),
     live: 0,
     liveOpportunistic: 0,
-    failure: null,
     stopping: null,
   };
   state.applications.set(id, application);
@@ -59,9 +60,18 @@ export function startAttempt(state: State, event: AttemptStarted): void {
   application.replyFormat = event.replyFormat;
   application.sequence = 0;
   application.refusals.clear();
-  application.outbox ??= [];
+  attachMaster(application);
   application.nonces.push(event.nonce);
   application.nonces.splice(1, application.nonces.length - event.noncesKept);
+}
+
+export function attachMaster(application: Application): void {
+  const { kind } = application;
+  if (kind.type === "job") application.kind = { type: "job-with-master", job: kind.job, master: createMaster() };
+}
+
+function createMaster(): Master {
+  return { outbox: [], idle: new Set() };
 }
 
 export function refuseCall(state: State, event: CallRefused): void {
@@ -82,7 +92,7 @@ export function stopApplication(
 ): void {
   application.stopping = stopping;
   for (const request of application.waiting) setOpen(state, request, 0, effects);
-  for (const request of application.retrying) dropRetries(request, effects);
+  for (const request of jobOf(application)?.retrying ?? []) dropRetries(request, effects);
   const reason = stopping.outcome === "SUCCEEDED" ? "RELEASED" : "KILLED";
   for (const { containers } of application.requests.values()) {
     for (const container of containers) stopContainer(state, container, reason, stopping.message, effects);

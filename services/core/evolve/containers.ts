@@ -69,7 +69,7 @@ export function grantContainers(state: State, event: ContainersGranted, effects:
     if (!isLocalContainer(grant.id)) state.nextContainer = grant.id + 1;
     if (grant.index >= request.nextIndex) request.nextIndex = grant.index + 1;
     else request.reopened?.delete(grant.index);
-    if (request.preemptions.length > 0) takeHeldRoom(state, container, effects);
+    if (request.ownPreemptions.length > 0) takeHeldRoom(state, container, effects);
     effects.granted?.(container);
     return container;
   });
@@ -189,6 +189,6 @@ export function endContainer(state: State, container: Container, ending: Ending,
     effects,
   );
   effects.ended?.(container, ending);
-  if (request.retried) endRun(state, container, ending, effects);
-  else noteIfIdle(request, effects);
+  if (request.job === null) noteIfIdle(request, effects);
+  else endRun(state, request.job, container, ending, effects);
 }

@@ -1,3 +1,4 @@
+import { jobOf, masterOf } from "../application-kinds.js";
 import type { Effects } from "../effects.js";
 import { assert, present } from "../errors.js";
 import type { Batch, Event, InputOffset } from "../messages.generated.js";
@@ -66,7 +67,7 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       state.nextContainer = event.nextContainer;
       for (const node of state.nodes.values()) if (node.lostSinceMs === null) loseNode(state, node, message, effects);
       for (const application of state.applications.values()) {
-        if (application.outbox === null || application.stopping !== null) continue;
+        if (application.kind.type === "job" || application.stopping !== null) continue;
         stopApplication(state, application, { outcome: "FAILED", message }, effects);
       }
       break;
@@ -140,7 +141,7 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       break;
     case "NoticesAcknowledged": {
       const application = applicationOf(state, event.application);
-      application.outbox?.splice(0, event.through - acknowledgedNotices(application));
+      masterOf(application)?.outbox.splice(0, event.through - acknowledgedNotices(application));
       break;
     }
     case "AvoidanceChanged": {
@@ -163,9 +164,11 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       bury(state, event.application, { user, nonce: null, outcome: "KILLED", message: `killed by ${event.author}` });
       break;
     }
-    case "JobFailed":
-      applicationOf(state, event.application).failure = { exitCode: event.exitCode, message: event.message };
+    case "JobFailed": {
+      const job = present(jobOf(applicationOf(state, event.application)), "the job");
+      job.failure = { exitCode: event.exitCode, message: event.message };
       break;
+    }
     case "AdminCallAnswered":
       buryAdminCall(state, event);
       break;

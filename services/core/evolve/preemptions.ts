@@ -10,6 +10,7 @@ import {
   nameOf,
   none,
   type Preemption,
+  preemptionsFor,
   type Spot,
   type State,
 } from "../state.js";
@@ -28,7 +29,8 @@ export function spotsOf(state: State, placements: readonly Placement[]): Spot[] 
 
 export function indexPreemption(state: State, preemption: Preemption): void {
   state.preemptions.set(preemption.id, preemption);
-  preemption.request.preemptions = [...preemption.request.preemptions, preemption];
+  const owner = preemption.request.gang ?? preemption.request;
+  owner.ownPreemptions = [...owner.ownPreemptions, preemption];
   for (const node of nodesOf(preemption)) node.preemptions = [...node.preemptions, preemption];
 }
 
@@ -64,16 +66,18 @@ export function forgetVictim(state: State, container: Container, effects: Effect
   noteChange(preemption, effects);
 }
 
-/** A grant uses up the room that was held for it on that node, or else makes the newest preemption needless. */
+/** A grant uses up the room that was held for it on that node, or else makes the newest preemption needless. Not for gangs. */
 export function takeHeldRoom(state: State, { request, node }: Container, effects: Effects): void {
   const here = node.preemptions.filter((preemption) => preemption.request === request);
-  const taken = here.find((preemption) => preemption.victims.size === 0) ?? here[0] ?? request.preemptions.at(-1);
-  if (taken !== undefined && request.gang === null) dropPreemption(state, taken, effects);
+  const taken = here.find((preemption) => preemption.victims.size === 0) ?? here[0] ?? request.ownPreemptions.at(-1);
+  if (taken !== undefined) dropPreemption(state, taken, effects);
 }
 
 /** Holds no more room than the request still wants. The newest goes first, as its victims have lost least. */
 export function trimPreemptions(state: State, request: LiveRequest, effects: Effects): void {
-  for (const surplus of request.preemptions.slice(request.open).reverse()) dropPreemption(state, surplus, effects);
+  // A gang's requests open and close together, so the first speaks for all.
+  if (request !== firstOfGang(request)) return;
+  for (const surplus of preemptionsFor(request).slice(request.open).reverse()) dropPreemption(state, surplus, effects);
 }
 
 export function dropPreemption(state: State, preemption: Preemption, effects: Effects): void {
@@ -81,7 +85,8 @@ export function dropPreemption(state: State, preemption: Preemption, effects: Ef
   const nodes = nodesOf(preemption);
   state.preemptions.delete(preemption.id);
   state.roomFreedRevision = state.revision;
-  preemption.request.preemptions = others(preemption.request.preemptions);
+  const owner = preemption.request.gang ?? preemption.request;
+  owner.ownPreemptions = others(owner.ownPreemptions);
   for (const node of nodes) node.preemptions = others(node.preemptions);
   noteChange(preemption, effects);
   if (preemption.victims.size === 0) return;

@@ -1,4 +1,5 @@
 import { amountsOf } from "../amounts.js";
+import { type Job, masterOf } from "../application-kinds.js";
 import { RequestContainers } from "../container-index.js";
 import type { Effects } from "../effects.js";
 import { assert, present } from "../errors.js";
@@ -7,10 +8,12 @@ import { parseWhere } from "../expressions/where.js";
 import type { Request, RequestAdjusted, RequestRejected, RequestsForgotten } from "../messages.generated.js";
 import { ruleSetOf } from "../placement/scheduling-class.js";
 import { countDemand } from "../popularity.js";
-import { type Application, firstOfGang, type Gang, type LiveRequest, none, type State } from "../state.js";
+import { noTries } from "../runs.js";
+import { type Application, type Gang, type LiveRequest, none, preemptionsFor, type State } from "../state.js";
 import { bindConstraint, indexTags, unbindConstraint, unindexTags } from "../usage/tags.js";
 import { notify } from "./notices.js";
 import { trimPreemptions } from "./preemptions.js";
+import { dropRetries } from "./retries.js";
 
 export function requestOf(
   state: State,
@@ -26,6 +29,7 @@ export function createRequest(
   spec: Request,
   ordinal: number,
   sentWith: number,
+  job: Job | null,
 ): LiveRequest {
   const role = spec.role ?? spec.id;
   return {
@@ -41,38 +45,50 @@ export function createRequest(
     ruleSet: ruleSetOf(spec),
     constraints: spec.constraint === null ? none : bindConstraint(state, application, parseConstraint(spec.constraint)),
     gang: null,
-    retried: application.timeoutMs === null && application.attempt === 1,
+    job,
     acceptedMs: state.clockMs,
     waitingSinceMs: state.clockMs,
     open: 0,
     nextIndex: 0,
     reopened: null,
-    undecided: null,
-    retries: null,
-    tries: null,
+    runs: null,
     cancelled: false,
     shed: false,
     containers: new RequestContainers(),
     wait: null,
     staleRejections: 0,
-    preemptions: none,
+    ownPreemptions: none,
     occupied: 0,
     byPlace: spec.maxPerNode === null && spec.maxPerRack === null ? null : { nodes: new Map(), racks: new Map() },
     counters: none,
   };
 }
 
+export function createGang(): Gang & { requests: LiveRequest[] } {
+  return {
+    requests: [],
+    rendezvous: null,
+    ownPreemptions: none,
+    undecided: new Map(),
+    broken: false,
+    retryDueMs: null,
+    tries: noTries,
+  };
+}
+
 export function addRequests(state: State, application: Application, specs: readonly Request[], effects: Effects): void {
   const sentWith = state.nextOrdinal;
+  const job = application.kind.type === "job" ? application.kind.job : null;
   let gangs: Map<string, Gang & { requests: LiveRequest[] }> | undefined;
   const requests = specs.map((spec) => {
-    const request = createRequest(state, application, spec, state.nextOrdinal++, sentWith);
+    const request = createRequest(state, application, spec, state.nextOrdinal++, sentWith, job);
+    job?.requests.push(request);
     application.requests.set(spec.id, request);
     indexTags(state, request);
     countDemand(state.popularity, spec, spec.count);
     if (spec.gang !== null) {
       gangs ??= new Map();
-      const gang = gangs.get(spec.gang) ?? { requests: [], rendezvous: null, broken: false };
+      const gang = gangs.get(spec.gang) ?? createGang();
       gangs.set(spec.gang, gang);
       gang.requests.push(request);
       request.gang = gang;
@@ -89,7 +105,7 @@ export function setOpen(state: State, request: LiveRequest, open: number, effect
   if (request.open === 0 && open > 0) {
     request.waitingSinceMs = state.clockMs;
     application.waiting.add(request);
-    application.idle.delete(request);
+    masterOf(application)?.idle.delete(request);
   }
   request.open = open;
   if (reopened !== null && reopened.size > open) request.reopened = new Set([...reopened].slice(0, open));
@@ -98,14 +114,14 @@ export function setOpen(state: State, request: LiveRequest, open: number, effect
     request.wait = null;
     if (state.reservation?.request === request) state.reservation = null;
   }
-  if (request.preemptions.length > 0) trimPreemptions(state, request, effects);
+  if (preemptionsFor(request).length > 0) trimPreemptions(state, request, effects);
   effects.demand?.(request);
   noteIfIdle(request, effects);
 }
 
 export function adjustRequest(state: State, event: RequestAdjusted, effects: Effects): void {
   const request = requestOf(state, event);
-  if (event.cancelled) dropRetries(firstOfGang(request), effects);
+  if (event.cancelled) dropRetries(request, effects);
   if (event.cancelled || event.by > 0) request.cancelled = event.cancelled;
   countDemand(state.popularity, request.spec, event.by);
   setOpen(state, request, request.open + event.by, effects);
@@ -127,23 +143,16 @@ export function rejectRequest(state: State, event: RequestRejected, effects: Eff
   notify(request.application, { type: "Rejected", request: event.request, count, reason, message }, effects);
 }
 
-export function dropRetries(request: LiveRequest, effects: Effects): void {
-  request.undecided = null;
-  request.retries = null;
-  request.application.retrying.delete(request);
-  effects.demand?.(request);
-}
-
 export function noteIfIdle(request: LiveRequest, effects: Effects): void {
-  if (request.retried || request.open > 0 || request.containers.size > 0) return;
-  request.application.idle.add(request);
+  if (request.job !== null || request.open > 0 || request.containers.size > 0) return;
+  masterOf(request.application)?.idle.add(request);
   effects.idle?.(request);
 }
 
 export function forgetRequests(state: State, { application, requests }: RequestsForgotten): void {
   for (const id of requests) {
     const request = requestOf(state, { application, request: id });
-    request.application.idle.delete(request);
+    masterOf(request.application)?.idle.delete(request);
     request.application.requests.delete(id);
     unindexRequest(state, request);
   }

@@ -1,3 +1,4 @@
+import type { Job } from "../application-kinds.js";
 import type { Effects, Ending } from "../effects.js";
 import { present } from "../errors.js";
 import type {
@@ -8,9 +9,10 @@ import type {
   RetryDeclined,
   RetryScheduled,
 } from "../messages.generated.js";
+import { type IndexRuns, noTries, type Tries, triesOf, undecidedEndsOf } from "../runs.js";
 import { type Container, firstOfGang, type LiveRequest, type State } from "../state.js";
 import { stopContainer } from "./containers.js";
-import { dropRetries, requestOf, setOpen } from "./requests.js";
+import { requestOf, setOpen } from "./requests.js";
 
 /**
  * The runs of a job's containers. An end that the job asked for is final, and costs no further event. Any other is
@@ -18,60 +20,63 @@ import { dropRetries, requestOf, setOpen } from "./requests.js";
  * leader, because one event can end more containers than one batch has room to decide on.
  */
 
-export function endRun(state: State, container: Container, ending: Ending, effects: Effects): void {
+export function endRun(state: State, job: Job, container: Container, ending: Ending, effects: Effects): void {
   const { request, index } = container;
   const { application, spec, gang } = request;
-  const holder = firstOfGang(request);
   const { reason, exitCode, message } = ending;
   // A gang's retry waits for its last member.
-  if (gang !== null) effects.demand?.(holder);
+  if (gang !== null) effects.demand?.(firstOfGang(request));
   if (application.stopping !== null || gang?.broken) return;
   if (reason === "RELEASED" || container.stopping?.reason === "RELEASED" || (reason === "COMPLETED" && !spec.service)) {
-    if (gang === null) request.tries?.delete(index);
+    request.runs?.tries.delete(index);
     return;
   }
   const ranMs = state.clockMs - container.sinceMs;
   const run = { container: container.id, request: spec.id, index, reason, exitCode, message, ranMs };
-  holder.undecided = (holder.undecided ?? new Map()).set(container.id, run);
-  application.retrying.add(holder);
+  (gang ?? runsOf(request)).undecided.set(container.id, run);
+  job.retrying.add(firstOfGang(request));
   effects.undecided?.(request, run);
 }
 
 export function scheduleRetry(state: State, event: RetryScheduled, effects: Effects): void {
   const request = requestOf(state, event);
-  planRun(state, request, takeUndecided(request, event.container), event.retry);
+  const { tries, retries } = runsOf(request);
+  const index = takeUndecided(request, event.container);
+  tries.set(index, afterRun(triesOf(request, index), event.retry));
+  retries.set(index, state.clockMs + event.retry.delayMs);
   noteRetries(request, effects);
 }
 
 export function declineRetry(state: State, event: RetryDeclined, effects: Effects): void {
-  const holder = firstOfGang(requestOf(state, event));
-  const index = takeUndecided(holder, event.container);
-  if (holder.gang === null) holder.tries?.delete(index);
-  noteRetries(holder, effects);
-}
-
-export function breakGang(state: State, event: GangBroken, effects: Effects): void {
-  const first = requestOf(state, event);
-  const gang = present(first.gang, "the gang");
-  gang.broken = true;
-  first.undecided = null;
-  if (event.retry === null) first.tries?.delete(0);
-  else planRun(state, first, 0, event.retry);
-  for (const { containers } of gang.requests) {
-    for (const member of containers) stopContainer(state, member, "KILLED", event.message, effects);
-  }
-  noteRetries(first, effects);
+  const request = requestOf(state, event);
+  const index = takeUndecided(request, event.container);
+  request.runs?.tries.delete(index);
+  noteRetries(request, effects);
 }
 
 export function retryRequest(state: State, event: RequestRetried, effects: Effects): void {
   const request = requestOf(state, event);
   request.reopened ??= new Set();
   for (const index of event.indexes) {
-    request.retries?.delete(index);
+    request.runs?.retries.delete(index);
     request.reopened.add(index);
   }
   setOpen(state, request, request.open + event.indexes.length, effects);
   noteRetries(request, effects);
+}
+
+export function breakGang(state: State, event: GangBroken, effects: Effects): void {
+  const { retry, message } = event;
+  const first = requestOf(state, event);
+  const gang = present(first.gang, "the gang");
+  gang.broken = true;
+  gang.undecided.clear();
+  gang.tries = retry === null ? noTries : afterRun(gang.tries, retry);
+  gang.retryDueMs = retry === null ? null : state.clockMs + retry.delayMs;
+  for (const { containers } of gang.requests) {
+    for (const member of containers) stopContainer(state, member, "KILLED", message, effects);
+  }
+  noteRetries(first, effects);
 }
 
 export function retryGang(state: State, event: GangRetried, effects: Effects): void {
@@ -86,21 +91,35 @@ export function retryGang(state: State, event: GangRetried, effects: Effects): v
   dropRetries(first, effects);
 }
 
+/** Nothing that has ended in the request, or in its gang, will run again. */
+export function dropRetries(request: LiveRequest, effects: Effects): void {
+  const { gang, runs } = request;
+  (gang ?? runs)?.undecided.clear();
+  runs?.retries.clear();
+  if (gang !== null) gang.retryDueMs = null;
+  noteRetries(request, effects);
+}
+
+function runsOf(request: LiveRequest): IndexRuns {
+  request.runs ??= { undecided: new Map(), retries: new Map(), tries: new Map() };
+  return request.runs;
+}
+
 /** Returns the container's index. */
-function takeUndecided(holder: LiveRequest, container: number): number {
-  const { index } = present(holder.undecided?.get(container), "an undecided end");
-  holder.undecided?.delete(container);
-  if (holder.undecided?.size === 0) holder.undecided = null;
+function takeUndecided(request: LiveRequest, container: number): number {
+  const { undecided } = request.gang ?? runsOf(request);
+  const { index } = present(undecided.get(container), "an undecided end");
+  undecided.delete(container);
   return index;
 }
 
-function planRun(state: State, holder: LiveRequest, index: number, { delayMs, failures, streak }: Retry): void {
-  const runs = (holder.tries?.get(index)?.runs ?? 0) + 1;
-  holder.tries = (holder.tries ?? new Map()).set(index, { runs, failures, streak });
-  holder.retries = (holder.retries ?? new Map()).set(index, state.clockMs + delayMs);
+function afterRun({ runs }: Tries, { failures, streak }: Retry): Tries {
+  return { runs: runs + 1, failures, streak };
 }
 
-function noteRetries(holder: LiveRequest, effects: Effects): void {
-  if (holder.retries?.size || holder.undecided !== null) effects.demand?.(holder);
-  else dropRetries(holder, effects);
+function noteRetries(request: LiveRequest, effects: Effects): void {
+  const { gang, runs, job } = request;
+  const scheduled = gang === null ? (runs?.retries.size ?? 0) > 0 : gang.retryDueMs !== null;
+  if (!scheduled && undecidedEndsOf(request).size === 0) job?.retrying.delete(firstOfGang(request));
+  effects.demand?.(firstOfGang(request));
 }

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { applyBatch } from "../replay.js";
+import { nextRetryMs } from "../runs.js";
 import { applicationOpened, launch, nodeJoined, requestSpec } from "../snapshot/random-events.fixture.js";
 import { createState } from "../state.js";
 
@@ -32,19 +33,19 @@ const ended = (container, reason) => ({ type: "ContainerEnded", container, reaso
 const retried = { type: "RequestRetried", ...about, indexes: [0] };
 
 test("a failure backs off from a second to a minute, afresh after ten minutes, and a lost run not at all", () => {
-  const { state, append, request, application } = oldLog(requestSpec("r", { launch, retries: 9 }));
+  const { state, append, request } = oldLog(requestSpec("r", { launch, retries: 9 }));
   const runs = [...Array(8).fill([0, "FAILED"]), [0, "NODE_LOST"], [600_000, "TIME_LIMIT"]];
   const delays = runs.map(([ranMs, reason], i) => {
     append(0, granted([i + 1, 0, "n1"]));
     append(ranMs, ended(i + 1, reason));
-    const delayMs = request.retries.get(0) - state.clockMs;
+    const delayMs = nextRetryMs(request) - state.clockMs;
     append(delayMs, retried);
     return delayMs / 1_000;
   });
   expect(delays).toEqual([1, 2, 4, 8, 16, 32, 60, 60, 0, 1]);
   append(0, granted([11, 0, "n1"]), ended(11, "OUT_OF_MEMORY"));
-  expect(application.retrying.size).toBe(0);
-  expect(application.failure).toEqual({
+  expect(request.job.retrying.size).toBe(0);
+  expect(request.job.failure).toEqual({
     exitCode: 3,
     message: "index 0 of r ended as OUT_OF_MEMORY with status 3: why",
   });
@@ -55,13 +56,13 @@ test("the first member to be lost stops all the others, even those on its own no
   append(0, granted([1, 0, "n1"], [2, 1, "n1"], [3, 2, "n2"]), { type: "GangFormed", ...about, port: 1 });
   append(5, { type: "NodeLost", node: "n1", message: "" });
   expect(told.slice(3)).toEqual(["n1 3 StopOrder", "n2 2 StopOrder"]);
-  expect([...request.retries]).toEqual([[0, 5]]);
+  expect(nextRetryMs(request)).toBe(5);
 });
 
 test("a rejection fails a job", () => {
-  const { append, application } = oldLog(requestSpec("r", { launch }));
+  const { append, request } = oldLog(requestSpec("r", { launch }));
   append(0, { type: "RequestRejected", ...about, count: 1, reason: "COULD_NOT_PLACE_ON_NODE", message: "no" });
-  expect(application.failure).toEqual({ exitCode: null, message: "1 of r rejected: no" });
+  expect(request.job.failure).toEqual({ exitCode: null, message: "1 of r rejected: no" });
 });
 
 test("the 2,001st idle request leaves the newest 1,000", () => {

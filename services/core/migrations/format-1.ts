@@ -1,10 +1,12 @@
 import { add, dominantShare, nothing } from "../amounts.js";
+import { masterOf } from "../application-kinds.js";
 import type { Effects } from "../effects.js";
 import { beginBatch, evolve } from "../evolve/evolve.js";
 import { nodesOf } from "../evolve/preemptions.js";
 import { requestOf } from "../evolve/requests.js";
 import type { Batch, Event, Retry } from "../messages.generated.js";
-import { type EndedRun, firstOfGang, type LiveRequest, type Node, type Preemption, type State } from "../state.js";
+import { type EndedRun, triesOf } from "../runs.js";
+import { firstOfGang, type LiveRequest, type Node, type Preemption, type State } from "../state.js";
 
 /**
  * Batches of format 1 do not log retries, broken gangs, a job's failure, forgetting, or what becomes of the victims of
@@ -54,9 +56,8 @@ function afterEnd(request: LiveRequest, run: EndedRun): Event[] {
   const about = { application: request.application.id, request: spec.id, container };
   if (reason === "COMPLETED" && cancelled) return [{ type: "RetryDeclined", ...about }];
 
-  const holder = firstOfGang(request);
   const failed = reason === "FAILED" || reason === "OUT_OF_MEMORY" || reason === "TIME_LIMIT";
-  const { failures = 0, streak = 0 } = holder.tries?.get(gang === null ? index : 0) ?? {};
+  const { failures, streak } = triesOf(request, index);
   const events: Event[] = [];
   let retry: Retry | null = null;
   if (cancelled || (failed && !spec.service && failures >= spec.retries)) {
@@ -72,22 +73,29 @@ function afterEnd(request: LiveRequest, run: EndedRun): Event[] {
 
   if (gang !== null) {
     const why = `member ${index} of ${spec.id} in its gang ended as ${reason}`;
-    events.push({ type: "GangBroken", application: about.application, request: holder.spec.id, message: why, retry });
+    events.push({
+      type: "GangBroken",
+      application: about.application,
+      request: firstOfGang(request).spec.id,
+      message: why,
+      retry,
+    });
   } else {
     events.push(retry === null ? { type: "RetryDeclined", ...about } : { type: "RetryScheduled", ...about, retry });
   }
   return events;
 }
 
-function failure({ retried, application }: LiveRequest, exitCode: number | null, message: string): Event[] {
-  if (!retried || application.failure !== null) return [];
+function failure({ job, application }: LiveRequest, exitCode: number | null, message: string): Event[] {
+  if (job === null || job.failure !== null) return [];
   return [{ type: "JobFailed", application: application.id, exitCode, message }];
 }
 
-function afterIdle({ application: { id, idle } }: LiveRequest): Event[] {
-  if (idle.size <= 2 * format1IdleRequests) return [];
+function afterIdle({ application }: LiveRequest): Event[] {
+  const idle = masterOf(application)?.idle;
+  if (idle === undefined || idle.size <= 2 * format1IdleRequests) return [];
   const requests = [...idle].slice(0, -format1IdleRequests).map(({ spec }) => spec.id);
-  return [{ type: "RequestsForgotten", application: id, requests }];
+  return [{ type: "RequestsForgotten", application: application.id, requests }];
 }
 
 function afterWithdrawal(withdrawn: Preemption): Event {

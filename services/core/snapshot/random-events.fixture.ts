@@ -124,7 +124,7 @@ export function randomEvents(seed) {
     const added = () => ({
       type: "RequestsAdded",
       application,
-      requests: [1, 2].map(() => anyRequest(chosen.outbox === null)),
+      requests: [1, 2].map(() => anyRequest(chosen.kind.type === "job")),
     });
     return [
       added(),
@@ -159,10 +159,10 @@ export function randomEvents(seed) {
     const node = any([...state.nodes.values()].filter(takesWork))?.name;
     if (chosen === undefined || node === undefined) return [];
     const about = { application: chosen.application.id, request: chosen.spec.id };
-    if (chosen.retries?.size && chosen.gang === null) {
-      return [{ type: "RequestRetried", ...about, indexes: [any(chosen.retries.keys())] }];
+    if (chosen.runs?.retries.size) {
+      return [{ type: "RequestRetried", ...about, indexes: [any(chosen.runs.retries.keys())] }];
     }
-    if (chosen.retries && chosen.gang) return [{ type: "GangRetried", ...about }];
+    if (chosen.gang?.retryDueMs) return [{ type: "GangRetried", ...about }];
     if (chosen.open === 0) return [{ type: "RequestAdjusted", ...about, by: 2, cancelled: false }];
     const gpus = chosen.size.gpuMilli > 0 ? [below(2)] : [];
     const room = [{ ...about, nodes: [node], gpus: [gpus], overtakes: false }];

@@ -1,10 +1,11 @@
+import { jobOf, masterOf } from "../application-kinds.js";
 import { present } from "../errors.js";
-import { applicationOf, openApplication } from "../evolve/applications.js";
+import { applicationOf, attachMaster, openApplication } from "../evolve/applications.js";
 import { setCounted } from "../evolve/cluster-size.js";
 import { containerOf, createContainer, indexContainer } from "../evolve/containers.js";
 import { joinNode } from "../evolve/nodes.js";
 import { indexPreemption } from "../evolve/preemptions.js";
-import { createRequest, unindexRequest } from "../evolve/requests.js";
+import { createGang, createRequest, unindexRequest } from "../evolve/requests.js";
 import type {
   SavedApplication,
   SavedCluster,
@@ -50,23 +51,28 @@ export class Restorer {
         this.#application(record);
         break;
       case "SavedNotice":
-        present(applicationOf(state, record.application).outbox, "an outbox").push(record.notice);
+        present(masterOf(applicationOf(state, record.application)), "a master").outbox.push(record.notice);
         break;
       case "SavedRequest":
         this.#request(record);
         break;
       case "SavedGang": {
         const { type, requests, ...own } = record;
-        const gang = { requests: requests.map((ordinal) => this.#requestOf(ordinal)), ...own };
+        const gang = restoreFields(createGang(), {
+          ...own,
+          requests: requests.map((ordinal) => this.#requestOf(ordinal)),
+          undecided: mapOf(own.undecided),
+        });
         for (const request of gang.requests) request.gang = gang;
         break;
       }
-      case "SavedRequestLists":
-        for (const list of ["waiting", "retrying", "idle"] as const) {
-          for (const ordinal of record[list])
-            applicationOf(state, record.application)[list].add(this.#requestOf(ordinal));
-        }
+      case "SavedRequestLists": {
+        const application = applicationOf(state, record.application);
+        for (const ordinal of record.waiting) application.waiting.add(this.#requestOf(ordinal));
+        for (const ordinal of record.retrying) jobOf(application)?.retrying.add(this.#requestOf(ordinal));
+        for (const ordinal of record.idle) masterOf(application)?.idle.add(this.#requestOf(ordinal));
         break;
+      }
       case "SavedContainers":
         this.#containers(record.containers);
         break;
@@ -136,8 +142,8 @@ export class Restorer {
     }
   }
 
-  #application({ type, keepsNotices, ...own }: SavedApplication): void {
-    const { id, user, settings, timeoutMs, replyFormat } = own;
+  #application({ type, timeoutMs, job, hasMaster, ...own }: SavedApplication): void {
+    const { id, user, settings, replyFormat } = own;
     const opened = {
       type: "ApplicationOpened",
       application: id,
@@ -147,26 +153,32 @@ export class Restorer {
       replyFormat,
       nonce: "",
     } as const;
-    restoreFields(openApplication(this.#state, opened), {
+    const application = restoreFields(openApplication(this.#state, opened), {
       ...own,
       nonces: [...own.nonces],
       refusals: mapOf(own.refusals),
       avoided: new Set(own.avoided),
-      outbox: keepsNotices ? [] : null,
     });
+    if (job !== null) restoreFields(present(jobOf(application), "a job"), job);
+    if (hasMaster) attachMaster(application);
   }
 
-  #request({ type, dropped, ...own }: SavedRequest): void {
+  #request({ type, dropped, ofJob, ...own }: SavedRequest): void {
     const application = applicationOf(this.#state, own.application);
-    const request = restoreFields(createRequest(this.#state, application, own.spec, own.ordinal, own.sentWith), {
+    const job = ofJob ? jobOf(application) : null;
+    const request = restoreFields(createRequest(this.#state, application, own.spec, own.ordinal, own.sentWith, job), {
       ...own,
       application,
       reopened: own.reopened && new Set(own.reopened),
-      undecided: own.undecided && new Map(own.undecided.map((run) => [run.container, { ...run }])),
-      retries: own.retries && mapOf(own.retries),
-      tries: own.tries && mapOf(own.tries),
+      runs: own.runs && {
+        ...own.runs,
+        undecided: mapOf(own.runs.undecided),
+        retries: mapOf(own.runs.retries),
+        tries: mapOf(own.runs.tries),
+      },
     });
     this.#requests.set(request.ordinal, request);
+    job?.requests.push(request);
     if (dropped) {
       unindexRequest(this.#state, request);
     } else {

@@ -1,3 +1,4 @@
+import { type Job, jobOf, masterOf } from "../application-kinds.js";
 import type { Links } from "../container-index.js";
 import { present } from "../errors.js";
 import type { SavedSpot } from "../messages.generated.js";
@@ -50,16 +51,23 @@ function saveNode(node: Node): Saved {
 
 function* saveApplication(application: Application): Generator<Saved> {
   const { queue, memberships, requests, used, live, liveOpportunistic, ...rest } = application;
-  const { outbox, waiting, retrying, idle, ...own } = rest;
+  const { kind, waiting, ...own } = rest;
+  const [job, master] = [jobOf(application), masterOf(application)];
   yield complete({
     type: "SavedApplication",
     ...own,
     nonces: [...own.nonces],
     refusals: entriesOf(own.refusals),
     avoided: [...own.avoided],
-    keepsNotices: outbox !== null,
+    timeoutMs: kind.type === "master" ? kind.timeoutMs : null,
+    job: job && saveJob(job),
+    hasMaster: master !== null,
   });
-  for (const notice of outbox ?? []) yield { type: "SavedNotice", application: own.id, notice };
+  for (const notice of master?.outbox ?? []) yield { type: "SavedNotice", application: own.id, notice };
+}
+
+function saveJob({ requests, retrying, ...own }: Job): Omit<Job, "requests" | "retrying"> {
+  return own;
 }
 
 function* saveRequests(state: State): Generator<Saved> {
@@ -74,22 +82,29 @@ function* saveRequests(state: State): Generator<Saved> {
   for (const request of inOrder) yield saveRequest(request);
   for (const request of inOrder) {
     const { gang } = request;
-    if (gang?.requests[0] === request)
-      yield complete({ type: "SavedGang", ...gang, requests: ordinals(gang.requests) });
+    if (gang?.requests[0] !== request) continue;
+    const { ownPreemptions, ...own } = gang;
+    yield complete({
+      type: "SavedGang",
+      ...own,
+      requests: ordinals(own.requests),
+      undecided: entriesOf(own.undecided),
+    });
   }
-  for (const { id, waiting, retrying, idle } of state.applications.values()) {
+  for (const application of state.applications.values()) {
     yield {
       type: "SavedRequestLists",
-      application: id,
-      waiting: ordinals(waiting),
-      retrying: ordinals(retrying),
-      idle: ordinals(idle),
+      application: application.id,
+      waiting: ordinals(application.waiting),
+      retrying: ordinals(jobOf(application)?.retrying ?? []),
+      idle: ordinals(masterOf(application)?.idle ?? []),
     };
   }
 }
 
 function saveRequest(request: LiveRequest): Saved {
-  const { role, tags, size, opportunistic, where, constraints, gang, containers, preemptions, ...rest } = request;
+  const { role, tags, size, opportunistic, where, constraints, gang, job, containers, ownPreemptions, ...rest } =
+    request;
   const { occupied, byPlace, counters, ruleSet, ...own } = rest;
   return complete({
     type: "SavedRequest",
@@ -97,9 +112,13 @@ function saveRequest(request: LiveRequest): Saved {
     application: own.application.id,
     dropped: own.application.requests.get(own.spec.id) !== request,
     reopened: own.reopened && [...own.reopened],
-    undecided: own.undecided && [...own.undecided.values()],
-    retries: own.retries && entriesOf(own.retries),
-    tries: own.tries && entriesOf(own.tries),
+    ofJob: job !== null,
+    runs: own.runs && {
+      ...own.runs,
+      undecided: entriesOf(own.runs.undecided),
+      retries: entriesOf(own.runs.retries),
+      tries: entriesOf(own.runs.tries),
+    },
   });
 }
 

@@ -107,7 +107,7 @@ test("an end that awaits the committer's decision is kept", () => {
     { type: "NodeLost", node: "n1", message: "gone" },
   ];
   applyBatch(state, { format: 2, revision: 1, epoch: 1, timeMs: 1, clockMs: 1, offsets: [], events }, state.hash);
-  expect(state.applications.get("app").requests.get("r").undecided.size).toBe(1);
+  expect(state.applications.get("app").requests.get("r").runs.undecided.size).toBe(1);
   expect(describeState(restored(state))).toEqual(describeState(state));
 });
 

@@ -1,4 +1,5 @@
 import { completeAllocate, completeLaunch } from "../../client/requests.js";
+import { masterOf } from "../../core/application-kinds.js";
 import type { Call, EndReason, Request } from "../../core/messages.generated.js";
 import type { Application, Container } from "../../core/state.js";
 import { codecs } from "../../platform/codec/codecs.js";
@@ -155,7 +156,7 @@ export class StandInMaster {
     if (request === null) return null;
     if (application === null || application.sequence < request.sequence) return request.id;
     const live = application.requests.get(request.id);
-    return live === undefined || application.idle.has(live) ? null : request.id;
+    return live === undefined || masterOf(application)?.idle.has(live) ? null : request.id;
   }
 
   #newRequest(progress: Progress, count: number): Request {

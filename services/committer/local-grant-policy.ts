@@ -11,7 +11,7 @@ const shortestQueue = 5;
 const longestQueue = 15;
 
 /** Guides the local schedulers: which nodes they may use, and how long a node's queue may grow. */
-export class Coordinator {
+export class LocalGrantPolicy {
   readonly #state: State;
   readonly #settings: CommitterSettings;
   /** Of the nodes where anything waits. */

@@ -2,10 +2,10 @@ import type { Constraint, NodeExpression } from "../../core/expressions/syntax.j
 import type { QueueSpec, Request, Resources } from "../../core/messages.generated.js";
 
 /**
- * The verifier's own record of the cluster. It shares nothing with the scheduler's state, fold or fit logic, so that a
+ * The verifier's own model of the cluster. It shares nothing with the scheduler's state, fold or fit logic, so that a
  * fault there cannot hide itself here. It holds live things only.
  */
-export interface Books {
+export interface Model {
   /** Of the batch that is being checked. */
   format: number;
   readonly nodes: Map<string, Node>;
@@ -19,11 +19,11 @@ export interface Books {
   readonly accounts: Map<string, Account>;
   readonly applications: Map<string, Application>;
   readonly containers: Map<number, Container>;
-  /** Those that a guaranteed container carries. */
+  /** The tags that some guaranteed container carries. */
   readonly tags: Map<string, Tag>;
 }
 
-/** It keeps no zeros. */
+/** A count for each key. A key whose count is zero is left out. */
 export type Tally<Key> = Map<Key, number>;
 
 export type Size = readonly (readonly [resource: string, amount: number])[];
@@ -31,13 +31,13 @@ export type Size = readonly (readonly [resource: string, amount: number])[];
 /** A node, a rack or the whole cluster. */
 export interface Place {
   /** By tag, the guaranteed containers whose hard constraint counts that tag here. */
-  readonly watchers: Map<string, Set<Container>>;
+  readonly constrained: Map<string, Set<Container>>;
   /** Of requests with a `maxPerNode` or `maxPerRack`. */
-  readonly spread: Tally<Demand>;
+  readonly spread: Tally<LiveRequest>;
 }
 
 export interface Tag {
-  readonly carriers: Tally<Demand>;
+  readonly carriers: Tally<LiveRequest>;
   /** The same containers by place. Null until a constraint asks, as for most tags none ever does. */
   places: Map<Place, Tally<Application>> | null;
 }
@@ -71,15 +71,15 @@ export interface Application {
   readonly user: string;
   readonly tags: readonly string[];
   readonly accounts: readonly Account[];
-  readonly requests: Map<string, Demand>;
+  readonly requests: Map<string, LiveRequest>;
   /** A master's requests with nothing open or live, oldest first. */
-  readonly idle: Set<Demand>;
+  readonly idle: Set<LiveRequest>;
   readonly avoided: Set<string>;
   hasMaster: boolean;
   stopped: boolean;
 }
 
-export interface Demand {
+export interface LiveRequest {
   readonly application: Application;
   readonly spec: Request;
   readonly size: Size;
@@ -87,7 +87,7 @@ export interface Demand {
   readonly where: NodeExpression | null;
   /** Null if there is none, or it is soft. */
   readonly constraint: Constraint | null;
-  readonly gang: readonly Demand[] | null;
+  readonly gang: readonly LiveRequest[] | null;
   readonly ofMaster: boolean;
   open: number;
   /** The live ones, by index. */
@@ -96,7 +96,7 @@ export interface Demand {
 
 export interface Container {
   readonly id: number;
-  readonly demand: Demand;
+  readonly request: LiveRequest;
   readonly index: number;
   readonly node: Node;
   /** Among its node's containers. */
@@ -117,7 +117,7 @@ export class Violation extends Error {
   }
 }
 
-export function openBooks(): Books {
+export function createModel(): Model {
   return {
     format: 1,
     nodes: new Map(),
@@ -133,7 +133,7 @@ export function openBooks(): Books {
 }
 
 export function emptyPlace(): Place {
-  return { watchers: new Map(), spread: new Map() };
+  return { constrained: new Map(), spread: new Map() };
 }
 
 export function sizeOf({ cpuMilli, memoryMiB, gpuMilli, named }: Resources): Size {
@@ -153,73 +153,73 @@ export function tally<Key>(counts: Tally<Key>, key: Key, by: number): void {
   else counts.set(key, count);
 }
 
-export function known<Key, Value>(map: ReadonlyMap<Key, Value>, key: Key, what: string): Value {
+export function lookUp<Key, Value>(map: ReadonlyMap<Key, Value>, key: Key, what: string): Value {
   const value = map.get(key);
   if (value === undefined) throw new Violation("consistency", `it names the ${what} ${key}, which is not there`);
   return value;
 }
 
-/** Enters a container in every count, or with -1 takes it out. */
-export function enter(books: Books, container: Container, times: 1 | -1): void {
-  const { demand, node } = container;
-  const { application, spec, constraint } = demand;
-  if (spec.maxPerNode !== null) tally(node.spread, demand, times);
-  if (spec.maxPerRack !== null) tally(node.rack.spread, demand, times);
+/** Adds a container to every count, or with -1 takes it out. */
+export function countContainer(model: Model, container: Container, times: 1 | -1): void {
+  const { request, node } = container;
+  const { application, spec, constraint } = request;
+  if (spec.maxPerNode !== null) tally(node.spread, request, times);
+  if (spec.maxPerRack !== null) tally(node.rack.spread, request, times);
   if (!container.guaranteed) return;
-  for (const [resource, amount] of demand.size) {
+  for (const [resource, amount] of request.size) {
     tally(node.used, resource, times * amount);
     for (const { used } of application.accounts) tally(used, resource, times * amount);
   }
   for (const gpu of container.gpus) tally(node.devices, gpu, times * Math.min(spec.size.gpuMilli, 1000));
-  for (const name of demand.tags) {
-    const tag = books.tags.get(name) ?? { carriers: new Map(), places: null };
-    if (tag.carriers.size === 0) books.tags.set(name, tag);
-    tally(tag.carriers, demand, times);
-    if (tag.carriers.size === 0) books.tags.delete(name);
-    else if (tag.places !== null) locate(books, tag.places, container, times);
+  for (const name of request.tags) {
+    const tag = model.tags.get(name) ?? { carriers: new Map(), places: null };
+    if (tag.carriers.size === 0) model.tags.set(name, tag);
+    tally(tag.carriers, request, times);
+    if (tag.carriers.size === 0) model.tags.delete(name);
+    else if (tag.places !== null) locate(model, tag.places, container, times);
   }
-  if (constraint !== null) watch(container, constraint, times);
+  if (constraint !== null) indexConstraint(container, constraint, times);
 }
 
 /** How many guaranteed containers of each application carry the tag in this place. */
-export function carriersIn(books: Books, name: string, place: Place): Tally<Application> | undefined {
-  const tag = books.tags.get(name);
+export function carriersIn(model: Model, name: string, place: Place): Tally<Application> | undefined {
+  const tag = model.tags.get(name);
   if (tag?.places === null) {
     tag.places = new Map();
     for (const { containers } of tag.carriers.keys()) {
-      for (const container of containers.values()) if (container.guaranteed) locate(books, tag.places, container, 1);
+      for (const container of containers.values()) if (container.guaranteed) locate(model, tag.places, container, 1);
     }
   }
   return tag?.places?.get(place);
 }
 
-function locate(books: Books, places: Map<Place, Tally<Application>>, container: Container, times: 1 | -1): void {
-  const { node, demand } = container;
-  for (const place of [node, node.rack, books.cluster]) {
+function locate(model: Model, places: Map<Place, Tally<Application>>, container: Container, times: 1 | -1): void {
+  const { node, request } = container;
+  for (const place of [node, node.rack, model.cluster]) {
     const carriers = places.get(place) ?? new Map();
-    tally(carriers, demand.application, times);
+    tally(carriers, request.application, times);
     if (carriers.size === 0) places.delete(place);
     else places.set(place, carriers);
   }
 }
 
 /** A drained node is part of the cluster until it is empty. */
-export function recount(books: Books, node: Node): void {
+export function recount(model: Model, node: Node): void {
   const counted = !node.lost && (!node.drained || node.containers.length > 0);
   if (counted === node.counted) return;
   node.counted = counted;
-  for (const [resource, amount] of node.capacity) tally(books.size, resource, counted ? amount : -amount);
+  for (const [resource, amount] of node.capacity) tally(model.size, resource, counted ? amount : -amount);
 }
 
-function watch(container: Container, constraint: Constraint, times: 1 | -1): void {
+function indexConstraint(container: Container, constraint: Constraint, times: 1 | -1): void {
   if (constraint.type === "attribute") return;
   if (constraint.type !== "range") {
-    for (const operand of constraint.operands) watch(container, operand, times);
+    for (const operand of constraint.operands) indexConstraint(container, operand, times);
     return;
   }
-  const { watchers } = constraint.scope === "NODE" ? container.node : container.node.rack;
+  const { constrained } = constraint.scope === "NODE" ? container.node : container.node.rack;
   for (const { tag } of constraint.max === Infinity ? [] : constraint.targets) {
-    if (times === 1) watchers.set(tag, (watchers.get(tag) ?? new Set<Container>()).add(container));
-    else if (watchers.get(tag)?.delete(container) && watchers.get(tag)?.size === 0) watchers.delete(tag);
+    if (times === 1) constrained.set(tag, (constrained.get(tag) ?? new Set<Container>()).add(container));
+    else if (constrained.get(tag)?.delete(container) && constrained.get(tag)?.size === 0) constrained.delete(tag);
   }
 }

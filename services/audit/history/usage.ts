@@ -29,7 +29,7 @@ interface Account {
 export const usageKeys: readonly UsageKey[] = ["user", "queue", "execution"];
 const hourMs = 3_600_000;
 
-export class Ledger {
+export class UsageTotals {
   readonly #projection: Projection;
   readonly #openedAt: number;
   readonly #accounts = new Map<string, Account>();

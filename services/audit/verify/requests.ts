@@ -2,23 +2,23 @@ import { parseConstraint } from "../../core/expressions/constraint.js";
 import { parseWhere } from "../../core/expressions/where.js";
 import type { ApplicationOpened, RequestsAdded, RequestsForgotten } from "../../core/messages.generated.js";
 import { format1IdleRequests } from "../../core/migrations/format-1.js";
-import { type Account, type Books, type Demand, known, sizeOf, Violation } from "./books.js";
+import { type Account, type LiveRequest, lookUp, type Model, sizeOf, Violation } from "./model.js";
 
-export function openApplication(books: Books, event: ApplicationOpened): void {
+export function openApplication(model: Model, event: ApplicationOpened): void {
   const { application: id, user, settings } = event;
-  if (books.applications.has(id)) throw new Violation("consistency", `${id} is opened while it is open`);
+  if (model.applications.has(id)) throw new Violation("consistency", `${id} is opened while it is open`);
   const accounts: Account[] = [];
   const paths = settings.queue.split(".").map((_, depth, names) => names.slice(0, depth + 1).join("."));
   for (let depth = paths.length - 1; depth > 0; depth--) {
     const path = paths[depth] as string;
     for (const limit of ["max", "userMax"] as const) {
       const key = limit === "max" ? path : `${path} ${user}`;
-      const account = books.accounts.get(key) ?? { path, lineage: paths.slice(1, depth + 1), limit, used: new Map() };
-      books.accounts.set(key, account);
+      const account = model.accounts.get(key) ?? { path, lineage: paths.slice(1, depth + 1), limit, used: new Map() };
+      model.accounts.set(key, account);
       accounts.push(account);
     }
   }
-  books.applications.set(id, {
+  model.applications.set(id, {
     id,
     user,
     tags: settings.tags,
@@ -31,9 +31,9 @@ export function openApplication(books: Books, event: ApplicationOpened): void {
   });
 }
 
-export function addRequests(books: Books, event: RequestsAdded): void {
-  const application = known(books.applications, event.application, "application");
-  const gangs = new Map<string, Demand[]>();
+export function addRequests(model: Model, event: RequestsAdded): void {
+  const application = lookUp(model.applications, event.application, "application");
+  const gangs = new Map<string, LiveRequest[]>();
   for (const spec of event.requests) {
     const before = application.requests.get(spec.id);
     if (before !== undefined && !application.idle.delete(before)) {
@@ -41,7 +41,7 @@ export function addRequests(books: Books, event: RequestsAdded): void {
     }
     if (spec.gang !== null && !gangs.has(spec.gang)) gangs.set(spec.gang, []);
     const gang = (spec.gang !== null && gangs.get(spec.gang)) || null;
-    const demand: Demand = {
+    const request: LiveRequest = {
       application,
       spec,
       size: sizeOf(spec.size),
@@ -53,47 +53,47 @@ export function addRequests(books: Books, event: RequestsAdded): void {
       open: 0,
       containers: new Map(),
     };
-    gang?.push(demand);
-    application.requests.set(spec.id, demand);
-    changeOpen(demand, spec.count);
+    gang?.push(request);
+    application.requests.set(spec.id, request);
+    changeOpen(request, spec.count);
   }
 }
 
-export function demandOf(books: Books, { application, request }: { application: string; request: string }): Demand {
-  return known(known(books.applications, application, "application").requests, request, "request");
+export function requestOf(model: Model, named: { application: string; request: string }): LiveRequest {
+  return lookUp(lookUp(model.applications, named.application, "application").requests, named.request, "request");
 }
 
-export function changeOpen(demand: Demand, by: number): void {
-  const { application, spec, open } = demand;
+export function changeOpen(request: LiveRequest, by: number): void {
+  const { application, spec, open } = request;
   if (open + by < 0) {
     throw new Violation("demand", `${application.id}/${spec.id} has ${open} open, and ${-by} are taken from it`);
   }
   if (by > 0 && application.stopped) throw new Violation("demand", `${application.id} asks for more after its end`);
-  demand.open += by;
-  if (by > 0) application.idle.delete(demand);
+  request.open += by;
+  if (by > 0) application.idle.delete(request);
 }
 
-export function noteIfIdle(books: Books, demand: Demand): void {
-  if (!demand.ofMaster || demand.open > 0 || demand.containers.size > 0) return;
-  const { idle, requests } = demand.application;
-  idle.add(demand);
+export function noteIfIdle(model: Model, request: LiveRequest): void {
+  if (!request.ofMaster || request.open > 0 || request.containers.size > 0) return;
+  const { idle, requests } = request.application;
+  idle.add(request);
   // Format 1 did not log what it forgot. This keeps as many as its committer ever held, so none in use is missed.
   const kept = 2 * format1IdleRequests;
-  if (books.format !== 1 || idle.size <= 2 * kept) return;
+  if (model.format !== 1 || idle.size <= 2 * kept) return;
   for (const oldest of [...idle].slice(0, -kept)) {
     idle.delete(oldest);
     requests.delete(oldest.spec.id);
   }
 }
 
-export function forgetRequests(books: Books, event: RequestsForgotten): void {
-  const { id, idle, requests } = known(books.applications, event.application, "application");
-  for (const request of event.requests) {
-    const demand = requests.get(request);
-    if (demand !== undefined && (demand.open > 0 || demand.containers.size > 0)) {
-      throw new Violation("consistency", `${id}/${request} is forgotten while it is in use`);
+export function forgetRequests(model: Model, event: RequestsForgotten): void {
+  const { id, idle, requests } = lookUp(model.applications, event.application, "application");
+  for (const forgotten of event.requests) {
+    const request = requests.get(forgotten);
+    if (request !== undefined && (request.open > 0 || request.containers.size > 0)) {
+      throw new Violation("consistency", `${id}/${forgotten} is forgotten while it is in use`);
     }
-    if (demand !== undefined) idle.delete(demand);
-    requests.delete(request);
+    if (request !== undefined) idle.delete(request);
+    requests.delete(forgotten);
   }
 }

@@ -1,32 +1,41 @@
 import type { Batch, Event } from "../../core/messages.generated.js";
-import { type Books, type Container, type Demand, known, type Node, openBooks, recount, Violation } from "./books.js";
 import { endContainer, grant, promote, setExecution, stopApplication, stopContainer } from "./containers.js";
-import { addRequests, changeOpen, demandOf, forgetRequests, noteIfIdle, openApplication } from "./demands.js";
+import {
+  type Container,
+  createModel,
+  type LiveRequest,
+  lookUp,
+  type Model,
+  type Node,
+  recount,
+  Violation,
+} from "./model.js";
 import { describeNode, joinNode, loseNode } from "./nodes.js";
+import { addRequests, changeOpen, forgetRequests, noteIfIdle, openApplication, requestOf } from "./requests.js";
 import { checkAgent } from "./rules.js";
 
 /** Takes the events in order, and throws a Violation at the first that breaks a rule. */
-export class Examiner {
+export class Checker {
   grants = 0;
-  readonly #books: Books = openBooks();
+  readonly #model: Model = createModel();
   /** The gangs with a grant in this batch. */
-  readonly #gangs = new Map<readonly Demand[], number>();
+  readonly #gangs = new Map<readonly LiveRequest[], number>();
 
-  examine({ format, events }: Batch): void {
-    this.#books.format = format;
-    for (const event of events) this.#examineEvent(event);
+  checkBatch({ format, events }: Batch): void {
+    this.#model.format = format;
+    for (const event of events) this.#checkEvent(event);
     this.#checkGangs();
   }
 
-  #examineEvent(event: Event): void {
-    const books = this.#books;
+  #checkEvent(event: Event): void {
+    const model = this.#model;
     switch (event.type) {
       case "ContainersGranted": {
-        const demand = demandOf(books, event);
+        const request = requestOf(model, event);
         const { length } = event.containers;
-        grant(books, demand, event);
+        grant(model, request, event);
         this.grants += length;
-        if (demand.gang !== null) this.#gangs.set(demand.gang, (this.#gangs.get(demand.gang) ?? 0) + length);
+        if (request.gang !== null) this.#gangs.set(request.gang, (this.#gangs.get(request.gang) ?? 0) + length);
         break;
       }
       case "GangFormed":
@@ -36,103 +45,104 @@ export class Examiner {
         this.#container(event.container);
         break;
       case "ContainerEnded":
-        endContainer(books, this.#container(event.container));
+        endContainer(model, this.#container(event.container));
         break;
       case "ContainerLaunched":
         checkAgent(this.#container(event.container), event.launch);
         this.#container(event.container).launched = true;
         break;
       case "ContainersStopped":
-        for (const id of event.containers) stopContainer(books, this.#container(id));
+        for (const id of event.containers) stopContainer(model, this.#container(id));
         break;
       case "PromotionAsked":
         this.#container(event.container).promoting = true;
         break;
       case "ContainerPromoted":
-        promote(books, this.#container(event.container), event.gpus);
+        promote(model, this.#container(event.container), event.gpus);
         break;
       case "ContainerDemoted":
-        setExecution(books, this.#container(event.container), false, []);
+        setExecution(model, this.#container(event.container), false, []);
         break;
 
       case "RequestsAdded":
-        addRequests(books, event);
+        addRequests(model, event);
         for (const { id, count } of event.requests) {
-          if (count === 0) noteIfIdle(books, demandOf(books, { application: event.application, request: id }));
+          if (count === 0) noteIfIdle(model, requestOf(model, { application: event.application, request: id }));
         }
         break;
       case "RequestAdjusted":
       case "RequestRejected": {
-        const demand = demandOf(books, event);
-        changeOpen(demand, event.type === "RequestAdjusted" ? event.by : -event.count);
-        noteIfIdle(books, demand);
+        const request = requestOf(model, event);
+        changeOpen(request, event.type === "RequestAdjusted" ? event.by : -event.count);
+        noteIfIdle(model, request);
         break;
       }
       case "RequestsForgotten":
-        forgetRequests(books, event);
+        forgetRequests(model, event);
         break;
       case "GangBroken":
-        for (const { containers } of demandOf(books, event).gang ?? []) {
-          for (const member of containers.values()) stopContainer(books, member);
+        for (const { containers } of requestOf(model, event).gang ?? []) {
+          for (const member of containers.values()) stopContainer(model, member);
         }
         break;
       case "RequestRetried":
-        changeOpen(demandOf(books, event), event.indexes.length);
+        changeOpen(requestOf(model, event), event.indexes.length);
         break;
       case "GangRetried":
-        for (const demand of demandOf(books, event).gang ?? []) changeOpen(demand, demand.spec.count - demand.open);
+        for (const request of requestOf(model, event).gang ?? [])
+          changeOpen(request, request.spec.count - request.open);
         break;
 
       case "ApplicationOpened":
-        openApplication(books, event);
+        openApplication(model, event);
         break;
       case "AttemptStarted":
-        known(books.applications, event.application, "application").hasMaster = true;
+        lookUp(model.applications, event.application, "application").hasMaster = true;
         break;
       case "AvoidanceChanged": {
-        const { avoided } = known(books.applications, event.application, "application");
+        const { avoided } = lookUp(model.applications, event.application, "application");
         for (const node of event.avoid) avoided.add(node);
         for (const node of event.unavoid) avoided.delete(node);
         break;
       }
       case "ApplicationStopped":
-        stopApplication(books, known(books.applications, event.application, "application"));
+        stopApplication(model, lookUp(model.applications, event.application, "application"));
         break;
       case "ApplicationFinished":
-        for (const { containers } of known(books.applications, event.application, "application").requests.values()) {
+        for (const { containers } of lookUp(model.applications, event.application, "application").requests.values()) {
           if (containers.size > 0) throw new Violation("consistency", `${event.application} finishes with containers`);
         }
-        books.applications.delete(event.application);
+        model.applications.delete(event.application);
         break;
 
       case "NodeJoined":
-        joinNode(books, event);
+        joinNode(model, event);
         break;
       case "NodeChanged":
-        describeNode(books, this.#node(event.node), event);
+        describeNode(model, this.#node(event.node), event);
         break;
       case "NodeLost":
-        loseNode(books, this.#node(event.node));
+        loseNode(model, this.#node(event.node));
         break;
       case "NodeForgotten":
         if (!this.#node(event.node).lost) throw new Violation("consistency", `${event.node} is forgotten while alive`);
-        books.nodes.delete(event.node);
+        model.nodes.delete(event.node);
         break;
       case "NodeDrained":
       case "NodeUndrained":
         this.#node(event.node).drained = event.type === "NodeDrained";
-        recount(books, this.#node(event.node));
+        recount(model, this.#node(event.node));
         break;
       case "DrainExpired":
-        for (const container of [...this.#node(event.node).containers]) stopContainer(books, container);
+        for (const container of [...this.#node(event.node).containers]) stopContainer(model, container);
         break;
 
       case "QueuesApplied":
-        for (const spec of event.queues) books.queues.set(spec.path, spec);
+        for (const spec of event.queues) model.queues.set(spec.path, spec);
         break;
       case "GenerationStarted":
-        for (const node of books.nodes.values()) loseNode(books, node);
-        for (const each of books.applications.values()) if (each.hasMaster) stopApplication(books, each);
+        for (const node of model.nodes.values()) loseNode(model, node);
+        for (const each of model.applications.values()) if (each.hasMaster) stopApplication(model, each);
         break;
 
       // These give and take neither room nor demand.
@@ -177,10 +187,10 @@ export class Examiner {
   }
 
   #container(id: number): Container {
-    return known(this.#books.containers, id, "container");
+    return lookUp(this.#model.containers, id, "container");
   }
 
   #node(name: string): Node {
-    return known(this.#books.nodes, name, "node");
+    return lookUp(this.#model.nodes, name, "node");
   }
 }

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { startKafka } from "../../infra/kafka/cluster.mjs";
 import { collect, eventually, message, standFor, takeShare, textsOf } from "../../services/platform/bus/bus.fixture.js";
 import { topics } from "../../services/platform/bus/bus.js";
-import { Links } from "../../services/platform/bus/kafka/links.js";
+import { ConnectionPool } from "../../services/platform/bus/kafka/connection-pool.js";
 import { produce } from "../../services/platform/bus/kafka/protocol.js";
 import { openBus, runInit } from "./support.js";
 
@@ -95,10 +95,10 @@ test.each(Object.entries(work))(
     for (const topic of others)
       await expect(bus.send([message(topic, role)])).rejects.toThrow("does not allow this user");
     // The bus refuses some of those itself, so ask the broker directly too.
-    const links = new Links(optionsOf(role));
+    const pool = new ConnectionPool(optionsOf(role));
     const records = [{ key: null, keyBytes: -1, value: Buffer.of(1) }];
     const parts = others.map((topic) => ({ name: `heddle.${topic}`, partition: 0, records, bytes: 32 }));
-    const { refused } = await links.ask(kafka.brokers[0], produce(parts, 5_000)).finally(() => links.close());
+    const { refused } = await pool.send(kafka.brokers[0], produce(parts, 5_000)).finally(() => pool.close());
     expect(refused.map(({ errorCode }) => errorCode)).toEqual(others.map(() => 29));
   },
 );

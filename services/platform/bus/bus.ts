@@ -68,12 +68,12 @@ export interface Bus {
   read(sources: readonly Source[], handler: (messages: Incoming[]) => void | Promise<void>): Promise<Subscription>;
 
   /**
-   * Stands for leader. A leader stays one when others join, and hands over at once on `close`. Two members can
-   * both believe that they lead: only the store's fence makes leading safe.
+   * Joins the election of the committers. A leader stays one when others join, and hands over at once on `close`. Two
+   * members can both believe that they lead: only the store's fence makes leading safe.
    */
   elect(onChange: (leading: boolean) => void): Promise<Subscription>;
 
-  /** Joins the allocators, among whom the partitions of `requests` are dealt out. A share holds until the next. */
+  /** Joins the allocators, among whom the partitions of `requests` are assigned. An assignment holds until the next. */
   share(onChange: (partitions: readonly number[]) => void): Promise<Subscription>;
 
   close(): Promise<void>;

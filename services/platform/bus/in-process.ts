@@ -23,11 +23,11 @@ export function createInProcessBus(): Bus {
 }
 
 class InProcessBus implements Bus {
-  private readonly nextOffsets = new Map<Topic, number>();
-  private readonly mailboxes = new Set<Mailbox>();
-  private readonly electors = new Line();
-  private readonly sharers = new Line();
-  private closed = false;
+  readonly #nextOffsets = new Map<Topic, number>();
+  readonly #readers = new Set<Reader>();
+  readonly #electors = new Group();
+  readonly #sharers = new Group();
+  #closed = false;
 
   async identity(): Promise<null> {
     return null;
@@ -38,54 +38,54 @@ class InProcessBus implements Bus {
   }
 
   async send(messages: readonly Outgoing[]): Promise<void> {
-    this.checkOpen();
+    this.#checkOpen();
     for (const { topic, partition } of messages) checkPartition(topic, partition ?? 0);
-    for (const mailbox of this.mailboxes) {
-      if (mailbox.waitingBytes > maxWaitingBytes && messages.some(({ topic }) => mailbox.topics.has(topic))) {
+    for (const reader of this.#readers) {
+      if (reader.waitingBytes > maxWaitingBytes && messages.some(({ topic }) => reader.topics.has(topic))) {
         throw new Error("too much is waiting to be sent: a reader is not keeping up");
       }
     }
     for (const { topic, key, value } of messages) {
-      const offset = this.nextOffsets.get(topic) ?? 0;
-      this.nextOffsets.set(topic, offset + 1);
+      const offset = this.#nextOffsets.get(topic) ?? 0;
+      this.#nextOffsets.set(topic, offset + 1);
       const message = { topic, partition: 0, offset, key: key === null ? null : Buffer.from(key), value };
-      for (const mailbox of this.mailboxes) if (mailbox.topics.has(topic)) mailbox.add(message);
+      for (const reader of this.#readers) if (reader.topics.has(topic)) reader.add(message);
     }
   }
 
   async read(sources: readonly Source[], handler: Handler): Promise<Subscription> {
-    this.checkOpen();
+    this.#checkOpen();
     for (const { topic, partition, from } of sources) {
       checkPartition(topic, partition);
-      const next = this.nextOffsets.get(topic) ?? 0;
+      const next = this.#nextOffsets.get(topic) ?? 0;
       if (typeof from === "number" && from !== next) {
         throw new OffsetOutOfRangeError(`offset ${from} of ${topic} is out of range: only ${next} can be read`);
       }
     }
-    const mailbox = new Mailbox(new Set(sources.map(({ topic }) => topic)), handler, this.mailboxes);
-    this.mailboxes.add(mailbox);
-    return mailbox;
+    const reader = new Reader(new Set(sources.map(({ topic }) => topic)), handler, this.#readers);
+    this.#readers.add(reader);
+    return reader;
   }
 
   async elect(onChange: (leading: boolean) => void): Promise<Subscription> {
-    this.checkOpen();
-    return this.electors.join(() => onChange(true));
+    this.#checkOpen();
+    return this.#electors.join(() => onChange(true));
   }
 
   async share(onChange: (partitions: readonly number[]) => void): Promise<Subscription> {
-    this.checkOpen();
-    return this.sharers.join(() => onChange([0]));
+    this.#checkOpen();
+    return this.#sharers.join(() => onChange([0]));
   }
 
   async close(): Promise<void> {
-    this.closed = true;
-    this.electors.close();
-    this.sharers.close();
-    for (const mailbox of this.mailboxes) await mailbox.close();
+    this.#closed = true;
+    this.#electors.close();
+    this.#sharers.close();
+    for (const reader of this.#readers) await reader.close();
   }
 
-  private checkOpen(): void {
-    if (this.closed) throw new Error("the bus is closed");
+  #checkOpen(): void {
+    if (this.#closed) throw new Error("the bus is closed");
   }
 }
 
@@ -94,73 +94,73 @@ function checkPartition(topic: Topic, partition: number): void {
 }
 
 /** One reader's undelivered messages. */
-class Mailbox implements Subscription {
+class Reader implements Subscription {
   readonly topics: ReadonlySet<Topic>;
   waitingBytes = 0;
-  private readonly lifetime = createLifetime();
-  readonly done = this.lifetime.done;
-  private readonly handler: Handler;
-  private readonly open: Set<Mailbox>;
-  private waiting: Incoming[] = [];
-  private delivering = false;
+  readonly #lifetime = createLifetime();
+  readonly done = this.#lifetime.done;
+  readonly #handler: Handler;
+  readonly #open: Set<Reader>;
+  #waiting: Incoming[] = [];
+  #delivering = false;
 
-  constructor(topics: ReadonlySet<Topic>, handler: Handler, open: Set<Mailbox>) {
+  constructor(topics: ReadonlySet<Topic>, handler: Handler, open: Set<Reader>) {
     this.topics = topics;
-    this.handler = handler;
-    this.open = open;
+    this.#handler = handler;
+    this.#open = open;
   }
 
   add(message: Incoming): void {
-    this.waiting.push(message);
+    this.#waiting.push(message);
     this.waitingBytes += message.value?.length ?? 0;
-    this.schedule();
+    this.#schedule();
   }
 
   async close(): Promise<void> {
-    this.open.delete(this);
-    this.lifetime.finish();
+    this.#open.delete(this);
+    this.#lifetime.finish();
   }
 
   /** On the event loop's next turn, not as a microtask: services that answer each other must not starve I/O. */
-  private schedule(): void {
-    if (this.delivering || this.waiting.length === 0) return;
-    this.delivering = true;
-    setImmediate(() => this.deliver());
+  #schedule(): void {
+    if (this.#delivering || this.#waiting.length === 0) return;
+    this.#delivering = true;
+    setImmediate(() => this.#deliver());
   }
 
-  private async deliver(): Promise<void> {
-    if (!this.open.has(this)) return;
-    const messages = this.waiting;
-    this.waiting = [];
+  async #deliver(): Promise<void> {
+    if (!this.#open.has(this)) return;
+    const messages = this.#waiting;
+    this.#waiting = [];
     this.waitingBytes = 0;
     try {
-      await this.handler(messages);
+      await this.#handler(messages);
     } catch (error) {
-      this.open.delete(this);
-      this.lifetime.fail(error);
+      this.#open.delete(this);
+      this.#lifetime.fail(error);
       return;
     }
-    this.delivering = false;
-    this.schedule();
+    this.#delivering = false;
+    this.#schedule();
   }
 }
 
 /** Members in the order they joined. The first holds the role until it leaves. */
-class Line {
-  private readonly members = new Map<Subscription, () => void>();
-  private holder: Subscription | null = null;
+class Group {
+  readonly #members = new Map<Subscription, () => void>();
+  #holder: Subscription | null = null;
 
   join(onHolding: () => void): Subscription {
     const { done, finish, fail } = createLifetime();
     const member = {
       done,
       close: async (): Promise<void> => {
-        this.members.delete(member);
+        this.#members.delete(member);
         finish();
-        setImmediate(() => this.appoint());
+        setImmediate(() => this.#appoint());
       },
     };
-    this.members.set(member, () => {
+    this.#members.set(member, () => {
       try {
         onHolding();
       } catch (error) {
@@ -168,18 +168,18 @@ class Line {
         void member.close();
       }
     });
-    setImmediate(() => this.appoint());
+    setImmediate(() => this.#appoint());
     return member;
   }
 
   close(): void {
-    for (const member of this.members.keys()) void member.close();
+    for (const member of this.#members.keys()) void member.close();
   }
 
-  private appoint(): void {
-    const [first] = this.members;
-    if (first === undefined || first[0] === this.holder) return;
-    this.holder = first[0];
+  #appoint(): void {
+    const [first] = this.#members;
+    if (first === undefined || first[0] === this.#holder) return;
+    this.#holder = first[0];
     first[1]();
   }
 }

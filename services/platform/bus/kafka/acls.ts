@@ -1,5 +1,5 @@
 import { type Topic, topics } from "../bus.js";
-import { groups } from "./purposes.js";
+import { groups } from "./assignors.js";
 
 interface Rights {
   readonly write: readonly Topic[];

@@ -1,20 +1,22 @@
 import { setMaxListeners } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import { present } from "../../../core/errors.js";
+import { sleep, systemClock } from "../../clock.js";
+import { type BackOff, backOffMs, retry } from "../../retry.js";
 import { type Topic, topics } from "../bus.js";
-import { mayPass, messageOf } from "./errors.js";
+import { ConnectionPool, requestTimeoutMs } from "./connection-pool.js";
+import { isRetriable, messageOf } from "./errors.js";
 import type { Exchange } from "./kafkajs.js";
-import { answerTimeoutMs, Links } from "./links.js";
 import { checkOptions, defaultConnectTimeoutMs, type KafkaOptions } from "./options.js";
 import { type Metadata, metadata, type TopicMetadata } from "./protocol.js";
 
-const firstBackOffMs = 20;
-/** Bounds how long work lags behind a broker's return. */
-const maxBackOffMs = 500;
-const askAnotherAfterMs = 3_000;
+/** The longest delay bounds how long work lags behind a broker's return. */
+const backOff: BackOff = { firstDelayMs: 20, longestDelayMs: 500, jitter: true };
+/** A few quick failures are how a change of leader shows, and are not worth a warning. */
+const failuresBeforeWarning = 5;
+const tryAnotherAfterMs = 3_000;
 const warningIntervalMs = 10_000;
 
-export interface Place {
+export interface TopicPartition {
   readonly topic: Topic;
   readonly partition: number;
 }
@@ -26,14 +28,14 @@ export async function openCluster(options: KafkaOptions): Promise<Cluster> {
   const timeoutMs = options.connectTimeoutMs ?? defaultConnectTimeoutMs;
   const deadline = setTimeout(() => cluster.close(), timeoutMs);
   try {
-    await cluster.persist(() => cluster.refresh());
+    await cluster.retryForever(() => cluster.refresh());
     return cluster;
   } catch (error) {
     const timedOut = cluster.closed;
     cluster.close();
     if (!timedOut) throw error;
     throw new Error(
-      `cannot reach Kafka at ${options.brokers.join(",")} within ${timeoutMs / 1000} s (${cluster.lastTrouble}). ` +
+      `cannot reach Kafka at ${options.brokers.join(",")} within ${timeoutMs / 1000} s (${cluster.lastFailure}). ` +
         "Check the address, and whether the brokers expect TLS or SASL.",
     );
   } finally {
@@ -41,31 +43,31 @@ export async function openCluster(options: KafkaOptions): Promise<Cluster> {
   }
 }
 
-/** What is known of the brokers and of who leads each partition, and the patience to wait for them. */
+/** The cluster's metadata: its brokers, and the leader of each partition. It also has the retry policy for outages. */
 export class Cluster {
   readonly options: KafkaOptions;
   /** For requests that are answered at once. */
-  readonly links: Links;
-  lastTrouble = "no answer";
-  private readonly closing = new AbortController();
-  private known: Metadata | null = null;
-  private refreshing: Promise<Metadata> | null = null;
-  /** Picks the broker to ask, and moves on when that one fails. */
-  private turn = 0;
-  private warnedAtMs = Number.NEGATIVE_INFINITY;
+  readonly pool: ConnectionPool;
+  lastFailure = "no answer";
+  readonly #closing = new AbortController();
+  #known: Metadata | null = null;
+  #refreshing: Promise<Metadata> | null = null;
+  /** Selects the broker for requests that any can answer. It moves on to the next when that one fails. */
+  #preferredIndex = 0;
+  #warnedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(options: KafkaOptions) {
     this.options = options;
-    this.links = new Links(options);
-    setMaxListeners(0, this.closing.signal);
+    this.pool = new ConnectionPool(options);
+    setMaxListeners(0, this.#closing.signal);
   }
 
   get closed(): boolean {
-    return this.closing.signal.aborted;
+    return this.#closing.signal.aborted;
   }
 
   get metadata(): Metadata {
-    return present(this.known, "Kafka's metadata");
+    return present(this.#known, "Kafka's metadata");
   }
 
   nameOf(topic: Topic): string {
@@ -76,75 +78,71 @@ export class Cluster {
     return present(this.metadata.topics.get(this.nameOf(topic)), `the metadata of ${topic}`);
   }
 
-  leaderOf({ topic, partition }: Place): string | null {
+  leaderOf({ topic, partition }: TopicPartition): string | null {
     return this.metadata.brokers.get(this.describe(topic).partitions[partition]?.leader ?? -1) ?? null;
   }
 
-  /** Tries once. Callers that overlap share one request. */
+  /** Fetches the metadata, without retrying. Callers that overlap share one request. */
   refresh(): Promise<Metadata> {
-    this.refreshing ??= this.askAny(metadata(topics.map((topic) => this.nameOf(topic))))
+    this.#refreshing ??= this.sendToAny(metadata(topics.map((topic) => this.nameOf(topic))))
       .then((answer) => {
-        this.known = answer;
+        this.#known = answer;
         return answer;
       })
       .finally(() => {
-        this.refreshing = null;
+        this.#refreshing = null;
       });
-    return this.refreshing;
+    return this.#refreshing;
   }
 
-  /** Tries once, on a broker that answered last time if there is one. */
-  async askAny<Response>(exchange: Exchange<Response>): Promise<Response> {
-    const address = this.favourite();
+  /** Sends a request that any broker can answer to the preferred one, without retrying. */
+  async sendToAny<Response>(exchange: Exchange<Response>): Promise<Response> {
+    const address = this.#preferredBroker();
     try {
-      const hasOthers = (this.known?.brokers.size ?? 0) > 1;
-      return await this.links.ask(address, exchange, hasOthers ? askAnotherAfterMs : answerTimeoutMs);
+      const hasOthers = (this.#known?.brokers.size ?? 0) > 1;
+      return await this.pool.send(address, exchange, hasOthers ? tryAnotherAfterMs : requestTimeoutMs);
     } catch (error) {
-      this.suspect(address);
+      this.avoidBroker(address);
       throw error;
     }
   }
 
-  /** Another broker is asked from now on, so that one that hangs is not waited for twice. */
-  suspect(address: string | null): void {
-    if (address === this.favourite()) this.turn++;
+  /** If this is the preferred broker, prefers the next from now on, so that one that hangs is not waited for twice. */
+  avoidBroker(address: string | null): void {
+    if (address === this.#preferredBroker()) this.#preferredIndex++;
   }
 
-  /** Repeats the attempt until it succeeds, fails for good, or the cluster is closed. */
-  async persist<Result>(attempt: () => Promise<Result>): Promise<Result> {
-    for (let failures = 0; ; failures++) {
-      try {
-        return await attempt();
-      } catch (error) {
-        if (!mayPass(error)) throw error;
-        await this.backOff(failures, error);
-      }
-    }
+  /** Repeats the attempt until it succeeds, fails with an error that is not retriable, or the cluster is closed. */
+  retryForever<Result>(attempt: () => Promise<Result>): Promise<Result> {
+    const onRetry = (error: unknown, earlierFailures: number): void => this.#noteFailure(error, earlierFailures);
+    return retry(attempt, { backOff, isRetriable, onRetry, signal: this.#closing.signal });
   }
 
-  /** Waits before another try. Rejects once the cluster is closed. */
+  /**
+   * The delay of `retryForever` alone, for a caller that counts failures by partition. Rejects once the cluster is
+   * closed.
+   */
   async backOff(earlierFailures: number, cause: unknown): Promise<void> {
-    if (this.closed) throw new Error("the bus is closed");
-    this.lastTrouble = messageOf(cause);
-    const delayMs = Math.min(firstBackOffMs * 2 ** earlierFailures, maxBackOffMs);
-    // A few quick failures are how a change of leader shows, and are not worth a line.
-    if (delayMs === maxBackOffMs && performance.now() - this.warnedAtMs > warningIntervalMs) {
-      this.warnedAtMs = performance.now();
-      this.options.log?.warn({ cause: this.lastTrouble }, "waiting for Kafka");
-    }
-    // At random, so that a cluster's nodes do not all come back in the same instant.
-    await sleep(delayMs * (0.5 + Math.random() / 2), undefined, { signal: this.closing.signal }).catch(() => {
-      throw new Error("the bus is closed");
-    });
+    this.#noteFailure(cause, earlierFailures);
+    await sleep(systemClock, backOffMs(backOff, earlierFailures), this.#closing.signal);
+    this.#closing.signal.throwIfAborted();
   }
 
   close(): void {
-    this.closing.abort();
-    this.links.close();
+    this.#closing.abort(new Error("the bus is closed"));
+    this.pool.close();
   }
 
-  private favourite(): string {
-    const addresses = [...new Set([...this.options.brokers, ...(this.known?.brokers.values() ?? [])])];
-    return present(addresses[this.turn % addresses.length], "a broker");
+  #noteFailure(error: unknown, earlierFailures: number): void {
+    if (this.closed) return;
+    this.lastFailure = messageOf(error);
+    if (earlierFailures < failuresBeforeWarning || performance.now() - this.#warnedAtMs <= warningIntervalMs) return;
+    this.#warnedAtMs = performance.now();
+    this.options.log?.warn({ cause: this.lastFailure }, "waiting for Kafka");
+  }
+
+  #preferredBroker(): string {
+    const addresses = [...new Set([...this.options.brokers, ...(this.#known?.brokers.values() ?? [])])];
+    return present(addresses[this.#preferredIndex % addresses.length], "a broker");
   }
 }

@@ -1,11 +1,11 @@
 import { present } from "../../../core/errors.js";
 import type { Bus, Incoming, Outgoing, Source, Subscription, Topic } from "../bus.js";
-import { type Cluster, openCluster, type Place } from "./cluster.js";
-import { Membership, type Purpose } from "./group.js";
+import { electionAssignor, groups, roundRobinAssignor } from "./assignors.js";
+import { type Cluster, openCluster, type TopicPartition } from "./cluster.js";
+import { type Assignor, GroupMember } from "./group-member.js";
 import { Layout } from "./layout.js";
 import { type OffsetRange, withOffsetRanges } from "./offsets.js";
 import type { KafkaOptions } from "./options.js";
-import { election, groups, sharing } from "./purposes.js";
 import { startReader } from "./reader.js";
 import { Sender } from "./sender.js";
 import { checkTopic } from "./topic-settings.js";
@@ -29,85 +29,85 @@ export async function connectKafka(options: KafkaOptions): Promise<KafkaBus> {
 }
 
 export class KafkaBus implements Bus {
-  private readonly cluster: Cluster;
-  private readonly layout: Layout;
-  private readonly sender: Sender;
-  private readonly subscriptions = new Set<Subscription>();
-  private closing: Promise<void> | null = null;
+  readonly #cluster: Cluster;
+  readonly #layout: Layout;
+  readonly #sender: Sender;
+  readonly #subscriptions = new Set<Subscription>();
+  #closing: Promise<void> | null = null;
 
   constructor(cluster: Cluster, layout: Layout) {
-    this.cluster = cluster;
-    this.layout = layout;
-    this.sender = new Sender(cluster, layout);
+    this.#cluster = cluster;
+    this.#layout = layout;
+    this.#sender = new Sender(cluster, layout);
   }
 
   /** It describes the topics that this bus uses: if they are replaced later, its readers fail. */
   async identity(): Promise<string> {
-    return [this.cluster.metadata.clusterId, ...inputTopics.map((topic) => this.layout.topic(topic).id)].join("/");
+    return [this.#cluster.metadata.clusterId, ...inputTopics.map((topic) => this.#layout.topic(topic).id)].join("/");
   }
 
   partitionCount(topic: Topic): number {
-    return this.layout.topic(topic).partitions.length;
+    return this.#layout.topic(topic).partitions.length;
   }
 
   /** The offsets that one partition holds now. */
-  async offsetRange(place: Place): Promise<OffsetRange> {
-    const [range] = await withOffsetRanges(this.cluster, this.layout, [place]);
+  async offsetRange(topicPartition: TopicPartition): Promise<OffsetRange> {
+    const [range] = await withOffsetRanges(this.#cluster, this.#layout, [topicPartition]);
     const { start, end } = present(range, "a partition's offsets");
     return { start, end };
   }
 
   /** The offsets that each partition of `requests` and `admin` holds now. */
-  async inputOffsets(): Promise<(Place & OffsetRange)[]> {
-    const places = inputTopics.flatMap((topic) =>
+  async inputOffsets(): Promise<(TopicPartition & OffsetRange)[]> {
+    const topicPartitions = inputTopics.flatMap((topic) =>
       Array.from({ length: this.partitionCount(topic) }, (_, partition) => ({ topic, partition })),
     );
-    return withOffsetRanges(this.cluster, this.layout, places);
+    return withOffsetRanges(this.#cluster, this.#layout, topicPartitions);
   }
 
   async send(messages: readonly Outgoing[]): Promise<void> {
-    this.checkOpen();
-    await this.sender.send(messages);
+    this.#checkOpen();
+    await this.#sender.send(messages);
   }
 
   async read(
     sources: readonly Source[],
     handler: (messages: Incoming[]) => void | Promise<void>,
   ): Promise<Subscription> {
-    this.checkOpen();
-    const reader = await startReader(this.cluster, this.layout, sources, handler);
-    if (this.closing) await reader.close();
-    return this.track(reader);
+    this.#checkOpen();
+    const reader = await startReader(this.#cluster, this.#layout, sources, handler);
+    if (this.#closing) await reader.close();
+    return this.#track(reader);
   }
 
   async elect(onChange: (leading: boolean) => void): Promise<Subscription> {
-    return this.join(groups.election, election(onChange));
+    return this.#join(groups.election, electionAssignor(onChange));
   }
 
   async share(onChange: (partitions: readonly number[]) => void): Promise<Subscription> {
-    return this.join(groups.sharing, sharing(this.partitionCount("requests"), onChange));
+    return this.#join(groups.sharing, roundRobinAssignor(this.partitionCount("requests"), onChange));
   }
 
   close(): Promise<void> {
-    this.closing ??= Promise.all([this.sender, ...this.subscriptions].map((part) => part.close())).then(() =>
-      this.cluster.close(),
+    this.#closing ??= Promise.all([this.#sender, ...this.#subscriptions].map((part) => part.close())).then(() =>
+      this.#cluster.close(),
     );
-    return this.closing;
+    return this.#closing;
   }
 
-  private join(group: string, purpose: Purpose): Subscription {
-    this.checkOpen();
-    return this.track(new Membership(this.cluster, this.cluster.options.prefix + group, purpose));
+  #join(group: string, assignor: Assignor): Subscription {
+    this.#checkOpen();
+    return this.#track(new GroupMember(this.#cluster, this.#cluster.options.prefix + group, assignor));
   }
 
-  private track(subscription: Subscription): Subscription {
-    const forget = (): boolean => this.subscriptions.delete(subscription);
-    this.subscriptions.add(subscription);
+  #track(subscription: Subscription): Subscription {
+    const forget = (): boolean => this.#subscriptions.delete(subscription);
+    this.#subscriptions.add(subscription);
     subscription.done.then(forget, forget);
     return subscription;
   }
 
-  private checkOpen(): void {
-    if (this.closing) throw new Error("the bus is closed");
+  #checkOpen(): void {
+    if (this.#closing) throw new Error("the bus is closed");
   }
 }

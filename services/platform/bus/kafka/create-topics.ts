@@ -1,10 +1,10 @@
 import { InputError, present } from "../../../core/errors.js";
 import { type Topic, topics } from "../bus.js";
 import { type Cluster, openCluster } from "./cluster.js";
-import { codeOf, deniedError, errorCodes, mayPass, PassingError, partitionError } from "./errors.js";
+import { requestTimeoutMs } from "./connection-pool.js";
+import { codeOf, deniedError, errorCodes, isRetriable, partitionError, RetriableError } from "./errors.js";
 import { requests } from "./kafkajs.js";
 import { Layout } from "./layout.js";
-import { answerTimeoutMs } from "./links.js";
 import { withOffsetRanges } from "./offsets.js";
 import { defaultConnectTimeoutMs, type KafkaOptions } from "./options.js";
 import { metadata } from "./protocol.js";
@@ -45,13 +45,13 @@ export async function createTopics(options: KafkaOptions, choices: TopicChoices 
   try {
     checkChoices(cluster, choices);
     const missing = topics.filter((topic) => cluster.describe(topic).errorCode !== 0);
-    if (missing.length > 0) await cluster.persist(() => create(cluster, missing, choices));
+    if (missing.length > 0) await cluster.retryForever(() => create(cluster, missing, choices));
     await awaitLeaders(cluster);
     const reports: TopicReport[] = [];
-    for (const topic of topics) reports.push(await settle(cluster, topic, missing.includes(topic)));
+    for (const topic of topics) reports.push(await correctSettings(cluster, topic, missing.includes(topic)));
     return reports;
   } catch (error) {
-    throw cluster.closed ? new Error(`Kafka did not get the topics ready in time (${cluster.lastTrouble})`) : error;
+    throw cluster.closed ? new Error(`Kafka did not get the topics ready in time (${cluster.lastFailure})`) : error;
   } finally {
     clearTimeout(deadline);
     cluster.close();
@@ -82,7 +82,7 @@ function checkChoices(cluster: Cluster, { partitions = {}, replicas = 1 }: Topic
 async function create(cluster: Cluster, missing: readonly Topic[], choices: TopicChoices): Promise<void> {
   const { brokers, controller } = await cluster.refresh();
   const address = brokers.get(controller);
-  if (address === undefined) throw new PassingError("Kafka has no controller");
+  if (address === undefined) throw new RetriableError("Kafka has no controller");
   const replicas = choices.replicas ?? Math.min(brokers.size, 3);
   const { request, response } = requests.createTopics({
     timeout: creationTimeoutMs,
@@ -109,33 +109,33 @@ async function create(cluster: Cluster, missing: readonly Topic[], choices: Topi
     request,
     response: { ...response, parse: (all) => all },
   };
-  const { topicErrors } = await cluster.links.ask(address, exchange, creationTimeoutMs + answerTimeoutMs);
+  const { topicErrors } = await cluster.pool.send(address, exchange, creationTimeoutMs + requestTimeoutMs);
   for (const { errorCode, errorMessage } of topicErrors) {
     if (errorCode === 0 || errorCode === errorCodes.topicExists) continue;
     const error = partitionError(errorCode, "create the topics");
-    throw mayPass(error) || !errorMessage ? error : new Error(`${error.message} (${errorMessage})`);
+    throw isRetriable(error) || !errorMessage ? error : new Error(`${error.message} (${errorMessage})`);
   }
 }
 
 /** Until every broker knows the topics and every partition answers, so that a service started next finds them. */
 async function awaitLeaders(cluster: Cluster): Promise<void> {
   const names = topics.map((topic) => cluster.nameOf(topic));
-  await cluster.persist(async () => {
+  await cluster.retryForever(async () => {
     const first = await cluster.refresh();
-    const others = [...first.brokers.values()].map((address) => cluster.links.ask(address, metadata(names)));
+    const others = [...first.brokers.values()].map((address) => cluster.pool.send(address, metadata(names)));
     for (const view of [first, ...(await Promise.all(others))]) {
       for (const [name, { errorCode }] of view.topics) {
-        if (errorCode !== 0) throw new PassingError(`a broker has not heard of ${name}`);
+        if (errorCode !== 0) throw new RetriableError(`a broker has not heard of ${name}`);
       }
     }
   });
-  const places = topics.flatMap((topic) =>
+  const topicPartitions = topics.flatMap((topic) =>
     cluster.describe(topic).partitions.map((_, partition) => ({ topic, partition })),
   );
-  await withOffsetRanges(cluster, new Layout(cluster), places);
+  await withOffsetRanges(cluster, new Layout(cluster), topicPartitions);
 }
 
-async function settle(cluster: Cluster, topic: Topic, created: boolean): Promise<TopicReport> {
+async function correctSettings(cluster: Cluster, topic: Topic, created: boolean): Promise<TopicReport> {
   const name = cluster.nameOf(topic);
   const settings = await readSettings(cluster, topic).catch(explainDenial(`read the settings of ${name}`));
   const lacking = lackingSettings(settings);
@@ -143,10 +143,12 @@ async function settle(cluster: Cluster, topic: Topic, created: boolean): Promise
     // This request replaces all of a topic's own settings, so the others are given again.
     const others = settings.own.filter((entry) => !lacking.some((wanted) => wanted.name === entry.name));
     const request = requests.alterConfigs({ resources: [{ type: 2, name, configEntries: [...others, ...lacking] }] });
-    await cluster.persist(() => cluster.askAny(request)).catch(explainDenial(`correct the settings of ${name}`));
-    await cluster.persist(async () => {
+    await cluster
+      .retryForever(() => cluster.sendToAny(request))
+      .catch(explainDenial(`correct the settings of ${name}`));
+    await cluster.retryForever(async () => {
       const still = lackingSettings(await readSettings(cluster, topic));
-      if (still.length > 0) throw new PassingError(`${name} has not taken its new settings`);
+      if (still.length > 0) throw new RetriableError(`${name} has not taken its new settings`);
     });
   }
   const { partitions } = cluster.describe(topic);

@@ -17,13 +17,13 @@ export const errorCodes = {
   inconsistentTopicId: 103,
 } as const;
 
-/** A failure that may pass, such as a broker that is away. */
-export class PassingError extends Error {
-  override readonly name: string = "PassingError";
+/** A failure that another attempt may not meet, such as a broker that is down. */
+export class RetriableError extends Error {
+  override readonly name: string = "RetriableError";
 }
 
-/** kafkajs takes these for final. The last two are newer than it is, and mean only that metadata is stale. */
-const passingCodes: readonly unknown[] = [
+/** kafkajs does not mark these as retriable. It does not know the last two, which mean only that metadata is stale. */
+const retriableCodes: readonly unknown[] = [
   errorCodes.unknownServerError,
   errorCodes.unknownTopicId,
   errorCodes.inconsistentTopicId,
@@ -37,9 +37,9 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Whether to try again. An error that nobody marked, such as a TypeError, is final. */
-export function mayPass(error: unknown): boolean {
-  if (error instanceof PassingError || passingCodes.includes(codeOf(error))) return true;
+/** An error that neither Heddle nor kafkajs marked as retriable, such as a TypeError, is fatal. */
+export function isRetriable(error: unknown): boolean {
+  if (error instanceof RetriableError || retriableCodes.includes(codeOf(error))) return true;
   return error instanceof Error && "retriable" in error && error.retriable === true;
 }
 
@@ -52,5 +52,5 @@ export function partitionError(code: number, action: string): Error {
   if (code === errorCodes.topicDenied) return deniedError(action);
   const error = errorFromCode(code);
   const message = `cannot ${action}: ${error.message}`;
-  return passingCodes.includes(code) || mayPass(error) ? new PassingError(message) : new Error(message);
+  return retriableCodes.includes(code) || isRetriable(error) ? new RetriableError(message) : new Error(message);
 }

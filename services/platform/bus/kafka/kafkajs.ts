@@ -81,7 +81,7 @@ export function ownExchange<Response>(
 
 export const errorFromCode: (code: number) => Error = require("kafkajs/src/protocol/error.js").createErrorFromCode;
 
-function theirs<Request, Response>(name: string, version: number): (request: Request) => Exchange<Response> {
+function kafkajsRequest<Request, Response>(name: string, version: number): (request: Request) => Exchange<Response> {
   return require(`kafkajs/src/protocol/requests/${name}/index.js`).protocol({ version });
 }
 
@@ -101,13 +101,16 @@ interface Member {
 }
 
 export const requests = {
-  apiVersions: theirs<null, { apiVersions: ApiRange[] }>("apiVersions", 2),
-  listOffsets: theirs<
+  apiVersions: kafkajsRequest<null, { apiVersions: ApiRange[] }>("apiVersions", 2),
+  listOffsets: kafkajsRequest<
     { isolationLevel: 0; topics: { topic: string; partitions: { partition: number; timestamp: number }[] }[] },
     { responses: { topic: string; partitions: { partition: number; offset: string }[] }[] }
   >("listOffsets", 3),
-  findCoordinator: theirs<{ groupId: string }, { coordinator: { host: string; port: number } }>("findCoordinator", 2),
-  joinGroup: theirs<
+  findCoordinator: kafkajsRequest<{ groupId: string }, { coordinator: { host: string; port: number } }>(
+    "findCoordinator",
+    2,
+  ),
+  joinGroup: kafkajsRequest<
     Member & {
       sessionTimeout: number;
       rebalanceTimeout: number;
@@ -116,21 +119,21 @@ export const requests = {
     },
     { generationId: number; members: { memberId: string; memberMetadata: Buffer }[] }
   >("joinGroup", 5),
-  syncGroup: theirs<
+  syncGroup: kafkajsRequest<
     Member & { generationId: number; groupAssignment: { memberId: string; memberAssignment: Buffer }[] },
     { memberAssignment: Buffer }
   >("syncGroup", 3),
-  heartbeat: theirs<Member & { groupGenerationId: number; groupInstanceId: null }, unknown>("heartbeat", 3),
-  leaveGroup: theirs<Member & { groupInstanceId: null }, unknown>("leaveGroup", 3),
-  describeConfigs: theirs<
+  heartbeat: kafkajsRequest<Member & { groupGenerationId: number; groupInstanceId: null }, unknown>("heartbeat", 3),
+  leaveGroup: kafkajsRequest<Member & { groupInstanceId: null }, unknown>("leaveGroup", 3),
+  describeConfigs: kafkajsRequest<
     { resources: TopicResource[] },
     { resources: { configEntries: { configName: string; configValue: string; configSource: number }[] }[] }
   >("describeConfigs", 2),
-  alterConfigs: theirs<{ resources: (TopicResource & { configEntries: SettingEntry[] })[] }, unknown>(
+  alterConfigs: kafkajsRequest<{ resources: (TopicResource & { configEntries: SettingEntry[] })[] }, unknown>(
     "alterConfigs",
     1,
   ),
-  createTopics: theirs<
+  createTopics: kafkajsRequest<
     {
       timeout: number;
       topics: { topic: string; numPartitions: number; replicationFactor: number; configEntries: SettingEntry[] }[];

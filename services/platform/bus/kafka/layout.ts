@@ -1,21 +1,24 @@
 import { InputError } from "../../../core/errors.js";
 import { OffsetOutOfRangeError, type Topic, topics } from "../bus.js";
-import type { Cluster, Place } from "./cluster.js";
-import { deniedError, errorCodes, PassingError } from "./errors.js";
+import type { Cluster, TopicPartition } from "./cluster.js";
+import { deniedError, errorCodes, RetriableError } from "./errors.js";
 import type { TopicMetadata } from "./protocol.js";
 
 /** A broker can lag behind the others in hearing of a topic, so one that is missing is not deleted at once. */
 const missingGraceMs = 10_000;
 
-/** The topics as they were at the start. Offsets and partition numbers mean something only while that holds. */
+/**
+ * The ids and partition counts of the topics at the start. Offsets and partition numbers are valid only while they
+ * stay.
+ */
 export class Layout {
-  private readonly cluster: Cluster;
+  readonly #cluster: Cluster;
   /** Without those that the ACLs hide from this user. */
-  private readonly pinned = new Map<Topic, TopicMetadata>();
-  private readonly missingSinceMs = new Map<Topic, number>();
+  readonly #pinned = new Map<Topic, TopicMetadata>();
+  readonly #missingSinceMs = new Map<Topic, number>();
 
   constructor(cluster: Cluster) {
-    this.cluster = cluster;
+    this.#cluster = cluster;
     for (const topic of topics) {
       const described = cluster.describe(topic);
       const name = cluster.nameOf(topic);
@@ -23,38 +26,38 @@ export class Layout {
       if (described.errorCode !== 0) {
         throw new InputError(`Kafka has no topic ${name}. Run "heddle init" with the same brokers and topic prefix.`);
       }
-      this.pinned.set(topic, described);
+      this.#pinned.set(topic, described);
     }
-    if (this.pinned.size === 0) throw deniedError(`use any topic that starts with "${cluster.options.prefix}"`);
+    if (this.#pinned.size === 0) throw deniedError(`use any topic that starts with "${cluster.options.prefix}"`);
   }
 
   visibleTopics(): Topic[] {
-    return [...this.pinned.keys()];
+    return [...this.#pinned.keys()];
   }
 
   topic(topic: Topic): TopicMetadata {
-    const pinned = this.pinned.get(topic);
-    if (pinned === undefined) throw deniedError(`use ${this.cluster.nameOf(topic)}`);
+    const pinned = this.#pinned.get(topic);
+    if (pinned === undefined) throw deniedError(`use ${this.#cluster.nameOf(topic)}`);
     return pinned;
   }
 
-  checkPlace({ topic, partition }: Place): void {
+  checkPartition({ topic, partition }: TopicPartition): void {
     if (this.topic(topic).partitions[partition] === undefined) {
-      throw new Error(`${this.cluster.nameOf(topic)} has no partition ${partition}`);
+      throw new Error(`${this.#cluster.nameOf(topic)} has no partition ${partition}`);
     }
   }
 
   /** Throws unless the latest metadata shows the topic as it was. */
   checkUnchanged(topic: Topic): void {
-    const [then, now, name] = [this.topic(topic), this.cluster.describe(topic), this.cluster.nameOf(topic)];
+    const [then, now, name] = [this.topic(topic), this.#cluster.describe(topic), this.#cluster.nameOf(topic)];
     if (now.errorCode === errorCodes.topicDenied) throw deniedError(`use ${name}`);
     if (now.errorCode !== 0) {
-      const sinceMs = this.missingSinceMs.get(topic) ?? performance.now();
-      this.missingSinceMs.set(topic, sinceMs);
-      if (performance.now() - sinceMs < missingGraceMs) throw new PassingError(`Kafka has no topic ${name}`);
+      const sinceMs = this.#missingSinceMs.get(topic) ?? performance.now();
+      this.#missingSinceMs.set(topic, sinceMs);
+      if (performance.now() - sinceMs < missingGraceMs) throw new RetriableError(`Kafka has no topic ${name}`);
       throw new OffsetOutOfRangeError(`${name} has been deleted. Run "heddle init", and restart the services.`);
     }
-    this.missingSinceMs.delete(topic);
+    this.#missingSinceMs.delete(topic);
     if (now.id !== then.id) throw new OffsetOutOfRangeError(`${name} has been replaced since this service started`);
     if (now.partitions.length !== then.partitions.length) {
       throw new Error(`${name} has gained partitions since this service started. Restart every service.`);

@@ -1,11 +1,11 @@
 import { present } from "../../../core/errors.js";
-import type { Cluster, Place } from "./cluster.js";
-import { PassingError } from "./errors.js";
+import type { Cluster, TopicPartition } from "./cluster.js";
+import { RetriableError } from "./errors.js";
 import { requests } from "./kafkajs.js";
 import type { Layout } from "./layout.js";
 import { groupBy } from "./protocol.js";
 
-/** Kafka's stand-ins for a time. */
+/** The special timestamps by which ListOffsets is asked for the two ends of a partition. */
 const [earliest, latest] = [-2, -1];
 
 export interface OffsetRange {
@@ -15,40 +15,44 @@ export interface OffsetRange {
   readonly end: number;
 }
 
-/** The places with their ranges, in the order given. It waits through an outage. */
-export function withOffsetRanges<Item extends Place>(
+/** The partitions with their ranges, in the order given. It waits through an outage. */
+export function withOffsetRanges<Item extends TopicPartition>(
   cluster: Cluster,
   layout: Layout,
-  places: readonly Item[],
+  topicPartitions: readonly Item[],
 ): Promise<(Item & OffsetRange)[]> {
-  for (const place of places) layout.checkPlace(place);
-  return cluster.persist(async () => {
+  for (const topicPartition of topicPartitions) layout.checkPartition(topicPartition);
+  return cluster.retryForever(async () => {
     await cluster.refresh();
-    for (const { topic } of places) layout.checkUnchanged(topic);
-    const starts = await listOffsets(cluster, places, earliest);
-    const ends = await listOffsets(cluster, places, latest);
-    return places.map((place) => ({
-      ...place,
-      start: present(starts.get(place), "a start offset"),
-      end: present(ends.get(place), "an end offset"),
+    for (const { topic } of topicPartitions) layout.checkUnchanged(topic);
+    const starts = await listOffsets(cluster, topicPartitions, earliest);
+    const ends = await listOffsets(cluster, topicPartitions, latest);
+    return topicPartitions.map((topicPartition) => ({
+      ...topicPartition,
+      start: present(starts.get(topicPartition), "a start offset"),
+      end: present(ends.get(topicPartition), "an end offset"),
     }));
   });
 }
 
-async function listOffsets(cluster: Cluster, places: readonly Place[], timestamp: number): Promise<Map<Place, number>> {
-  const offsets = new Map<Place, number>();
-  for (const [address, led] of groupBy(places, (place) => cluster.leaderOf(place))) {
-    if (address === null) throw new PassingError("a partition has no leader");
-    const byName = groupBy(led, (place) => cluster.nameOf(place.topic));
+async function listOffsets(
+  cluster: Cluster,
+  topicPartitions: readonly TopicPartition[],
+  timestamp: number,
+): Promise<Map<TopicPartition, number>> {
+  const offsets = new Map<TopicPartition, number>();
+  for (const [address, led] of groupBy(topicPartitions, (topicPartition) => cluster.leaderOf(topicPartition))) {
+    if (address === null) throw new RetriableError("a partition has no leader");
+    const byName = groupBy(led, (topicPartition) => cluster.nameOf(topicPartition.topic));
     const topics = [...byName].map(([topic, own]) => ({
       topic,
       partitions: own.map(({ partition }) => ({ partition, timestamp })),
     }));
-    const { responses } = await cluster.links.ask(address, requests.listOffsets({ isolationLevel: 0, topics }));
+    const { responses } = await cluster.pool.send(address, requests.listOffsets({ isolationLevel: 0, topics }));
     for (const { topic, partitions } of responses) {
       for (const { partition, offset } of partitions) {
-        const place = byName.get(topic)?.find((candidate) => candidate.partition === partition);
-        offsets.set(present(place, "a partition that was asked for"), Number(offset));
+        const topicPartition = byName.get(topic)?.find((candidate) => candidate.partition === partition);
+        offsets.set(present(topicPartition, "a partition that was asked for"), Number(offset));
       }
     }
   }

@@ -3,15 +3,17 @@ import { present } from "../../../core/errors.js";
 import type { Outgoing, Topic } from "../bus.js";
 import { createLifetime, type Lifetime } from "../lifetime.js";
 import { partitionOf } from "../partition.js";
-import type { Cluster, Place } from "./cluster.js";
+import type { Cluster, TopicPartition } from "./cluster.js";
+import { ConnectionPool, requestTimeoutMs } from "./connection-pool.js";
 import { Dispatcher } from "./dispatcher.js";
 import { partitionError } from "./errors.js";
 import type { Layout } from "./layout.js";
-import { answerTimeoutMs, Links } from "./links.js";
 import { type ProducePart, produce } from "./protocol.js";
 import { type OutgoingRecord, recordOverheadBytes } from "./record-batch.js";
 
-/** Of one message's key and value, and about that of one partition's batch. It is below a topic's max.message.bytes. */
+/**
+ * The most bytes in one message's key and value, and roughly in one partition's batch. It is below max.message.bytes.
+ */
 export const maxMessageBytes = 1_000_000;
 const maxRequestBytes = 4 * 1024 * 1024;
 export const maxWaitingBytes = 128 * 1024 * 1024;
@@ -31,7 +33,8 @@ interface Waiting extends OutgoingRecord {
   readonly call: Call;
 }
 
-interface Lane extends Place {
+/** The messages that wait for one partition. */
+interface PartitionQueue extends TopicPartition {
   readonly name: string;
   /** A message stays here until the broker has acknowledged it. */
   readonly waiting: Waiting[];
@@ -42,27 +45,27 @@ interface Lane extends Place {
  * and the protocol's own numbers make the repeat harmless.
  */
 export class Sender {
-  private readonly layout: Layout;
-  private readonly links: Links;
-  private readonly dispatcher: Dispatcher<Lane>;
-  private readonly lanes = new Map<Topic, Lane[]>();
-  private waitingBytes = 0;
-  private waitingMessages = 0;
-  private onEmpty: (() => void) | null = null;
+  readonly #layout: Layout;
+  readonly #pool: ConnectionPool;
+  readonly #dispatcher: Dispatcher<PartitionQueue>;
+  readonly #queues = new Map<Topic, PartitionQueue[]>();
+  #waitingBytes = 0;
+  #waitingMessages = 0;
+  #onEmpty: (() => void) | null = null;
 
   constructor(cluster: Cluster, layout: Layout) {
-    this.layout = layout;
-    this.links = new Links(cluster.options);
-    this.dispatcher = new Dispatcher<Lane>(cluster, layout, {
-      links: this.links,
-      wanted: (lane) => lane.waiting.length > 0,
-      serve: (address, lanes) => this.serve(address, lanes),
-      giveUp: (lane, error) => this.giveUp(lane, error),
+    this.#layout = layout;
+    this.#pool = new ConnectionPool(cluster.options);
+    this.#dispatcher = new Dispatcher<PartitionQueue>(cluster, layout, {
+      pool: this.#pool,
+      needsRequest: (queue) => queue.waiting.length > 0,
+      serve: (address, queues) => this.#serve(address, queues),
+      giveUp: (queue, error) => this.#giveUp(queue, error),
     });
     for (const topic of layout.visibleTopics()) {
       const name = cluster.nameOf(topic);
-      const lanes = layout.topic(topic).partitions.map((_, partition) => ({ topic, partition, name, waiting: [] }));
-      this.lanes.set(topic, lanes);
+      const queues = layout.topic(topic).partitions.map((_, partition) => ({ topic, partition, name, waiting: [] }));
+      this.#queues.set(topic, queues);
     }
   }
 
@@ -73,78 +76,81 @@ export class Sender {
     let callBytes = 0;
     const routed = messages.map((message) => {
       const { key, value } = message;
-      const lane = this.laneOf(message);
+      const queue = this.#queueOf(message);
       const keyBytes = key === null ? -1 : Buffer.byteLength(key);
       const size = Math.max(keyBytes, 0) + value.length;
       if (size > maxMessageBytes) {
-        throw new Error(`a message of ${size} bytes for ${lane.name} passes the limit of ${maxMessageBytes}`);
+        throw new Error(`a message of ${size} bytes for ${queue.name} passes the limit of ${maxMessageBytes}`);
       }
       callBytes += size + recordOverheadBytes;
-      return { key, keyBytes, value, bytes: size + recordOverheadBytes, call, lane };
+      return { key, keyBytes, value, bytes: size + recordOverheadBytes, call, queue };
     });
-    if (this.waitingBytes + callBytes > maxWaitingBytes || this.waitingMessages + routed.length > maxWaitingMessages) {
+    if (
+      this.#waitingBytes + callBytes > maxWaitingBytes ||
+      this.#waitingMessages + routed.length > maxWaitingMessages
+    ) {
       throw new Error("too much is waiting to be sent: Kafka is away or is not keeping up");
     }
-    this.waitingBytes += callBytes;
-    this.waitingMessages += routed.length;
-    for (const message of routed) if (message.lane.waiting.push(message) === 1) this.dispatcher.wake(message.lane);
+    this.#waitingBytes += callBytes;
+    this.#waitingMessages += routed.length;
+    for (const message of routed) if (message.queue.waiting.push(message) === 1) this.#dispatcher.wake(message.queue);
     return call.outcome.done;
   }
 
   /** Gives what is waiting a moment to leave, and then fails it. */
   async close(): Promise<void> {
-    if (this.waitingMessages > 0) {
+    if (this.#waitingMessages > 0) {
       const emptied = new AbortController();
-      this.onEmpty = () => emptied.abort();
+      this.#onEmpty = () => emptied.abort();
       await sleep(closeGraceMs, undefined, { signal: emptied.signal }).catch(() => {});
     }
-    for (const lane of [...this.lanes.values()].flat()) this.giveUp(lane, new Error("the bus is closed"));
-    this.links.close();
+    for (const queue of [...this.#queues.values()].flat()) this.#giveUp(queue, new Error("the bus is closed"));
+    this.#pool.close();
   }
 
-  private laneOf({ topic, key, partition: chosen }: Outgoing): Lane {
-    const lanes = this.lanes.get(topic) ?? [];
-    const partition = chosen ?? (key === null ? 0 : partitionOf(key, lanes.length));
-    const lane = lanes[partition];
-    if (lane === undefined) this.layout.checkPlace({ topic, partition });
-    return present(lane, "a lane");
+  #queueOf({ topic, key, partition: chosen }: Outgoing): PartitionQueue {
+    const queues = this.#queues.get(topic) ?? [];
+    const partition = chosen ?? (key === null ? 0 : partitionOf(key, queues.length));
+    const queue = queues[partition];
+    if (queue === undefined) this.#layout.checkPartition({ topic, partition });
+    return present(queue, "a partition");
   }
 
-  private async serve(address: string, lanes: readonly Lane[]): Promise<Map<Lane, unknown>> {
-    const parts = new Map<Lane, ProducePart>();
-    // Each lane gets its part of a full request, so that none can starve another.
-    const roomBytes = Math.min(maxMessageBytes, maxRequestBytes / lanes.length);
-    for (const lane of lanes) parts.set(lane, nextPart(lane, roomBytes));
+  async #serve(address: string, queues: readonly PartitionQueue[]): Promise<Map<PartitionQueue, unknown>> {
+    const parts = new Map<PartitionQueue, ProducePart>();
+    // Each partition gets an equal part of a full request, so that none can starve another.
+    const roomBytes = Math.min(maxMessageBytes, maxRequestBytes / queues.length);
+    for (const queue of queues) parts.set(queue, nextPart(queue, roomBytes));
     const request = produce([...parts.values()], replicationTimeoutMs);
-    const { refused } = await this.links.ask(address, request, replicationTimeoutMs + answerTimeoutMs);
-    const failures = new Map<Lane, unknown>();
-    for (const [lane, { records }] of parts) {
-      const refusal = refused.find(({ name, partition }) => name === lane.name && partition === lane.partition);
+    const { refused } = await this.#pool.send(address, request, replicationTimeoutMs + requestTimeoutMs);
+    const failures = new Map<PartitionQueue, unknown>();
+    for (const [queue, { records }] of parts) {
+      const refusal = refused.find(({ name, partition }) => name === queue.name && partition === queue.partition);
       if (refusal) {
-        failures.set(lane, partitionError(refusal.errorCode, `write ${lane.name}`));
+        failures.set(queue, partitionError(refusal.errorCode, `write ${queue.name}`));
         continue;
       }
-      for (const { call } of this.take(lane, records.length)) if (--call.unacknowledged === 0) call.outcome.finish();
+      for (const { call } of this.#take(queue, records.length)) if (--call.unacknowledged === 0) call.outcome.finish();
     }
     return failures;
   }
 
-  /** Fails all of the lane, so that nothing sent after a lost message arrives as if it had not been. */
-  private giveUp(lane: Lane, error: unknown): void {
-    for (const { call } of this.take(lane, lane.waiting.length)) call.outcome.fail(error);
+  /** Fails all that waits for the partition, so that no later message arrives with a gap before it. */
+  #giveUp(queue: PartitionQueue, error: unknown): void {
+    for (const { call } of this.#take(queue, queue.waiting.length)) call.outcome.fail(error);
   }
 
-  private take(lane: Lane, count: number): Waiting[] {
-    const taken = lane.waiting.splice(0, count);
-    for (const { bytes } of taken) this.waitingBytes -= bytes;
-    this.waitingMessages -= taken.length;
-    if (this.waitingMessages === 0) this.onEmpty?.();
+  #take(queue: PartitionQueue, count: number): Waiting[] {
+    const taken = queue.waiting.splice(0, count);
+    for (const { bytes } of taken) this.#waitingBytes -= bytes;
+    this.#waitingMessages -= taken.length;
+    if (this.#waitingMessages === 0) this.#onEmpty?.();
     return taken;
   }
 }
 
-/** The lane's first message, and as many more as fit. */
-function nextPart({ name, partition, waiting }: Lane, roomBytes: number): ProducePart {
+/** The partition's first message, and as many more as fit. */
+function nextPart({ name, partition, waiting }: PartitionQueue, roomBytes: number): ProducePart {
   let [count, bytes] = [0, 0];
   for (const message of waiting) {
     if (count > 0 && bytes + message.bytes > roomBytes) break;

@@ -45,7 +45,7 @@ export interface TopicSettings {
 
 export async function readSettings(cluster: Cluster, topic: Topic): Promise<TopicSettings> {
   const request = requests.describeConfigs({ resources: [{ type: 2, name: cluster.nameOf(topic) }] });
-  const { resources } = await cluster.persist(() => cluster.askAny(request));
+  const { resources } = await cluster.retryForever(() => cluster.sendToAny(request));
   const entries = present(resources[0], "a topic's settings").configEntries;
   return {
     effective: new Map(entries.map((entry) => [entry.configName, entry.configValue])),

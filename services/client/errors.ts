@@ -3,7 +3,9 @@ import type { Outcome } from "../core/messages.generated.js";
 /** The cluster said no, or could not be reached. */
 export class HeddleError extends Error {
   override readonly name: string = "HeddleError";
-  /** A refusal's reason such as BAD_QUEUE, an HTTP error's such as UNAUTHENTICATED, or UNREACHABLE. More may be added. */
+  /**
+   * A refusal's reason such as BAD_QUEUE, an HTTP error's such as UNAUTHENTICATED, or UNREACHABLE. More may be added.
+   */
   readonly reason: string;
 
   constructor(reason: string, message: string, options?: ErrorOptions) {
@@ -33,6 +35,6 @@ export class ClosedError extends HeddleError {
 }
 
 /** Whether the same call may succeed later, or at another address. */
-export function isPassing(error: unknown): error is HeddleError {
+export function isRetriable(error: unknown): error is HeddleError {
   return error instanceof HeddleError && (error.reason === "UNREACHABLE" || error.reason === "UNAVAILABLE");
 }

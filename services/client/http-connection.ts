@@ -1,10 +1,11 @@
-import { setImmediate, setTimeout } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import { InputError } from "../core/errors.js";
 import type { Answer, CallBody, KeepAlive, Submit } from "../core/messages.generated.js";
 import type { PollResult } from "../core/views.js";
 import type { AllocateResult } from "../platform/relay/master-service.js";
+import { retry } from "../platform/retry.js";
 import type { Connection, Inbox, Link } from "./connection.js";
-import { HeddleError, isPassing } from "./errors.js";
+import { HeddleError, isRetriable } from "./errors.js";
 import { applicationPath, type Endpoint, type HttpCall, HttpPeer } from "./http.js";
 
 export interface HttpConnectionOptions extends Omit<Endpoint, "url"> {
@@ -123,22 +124,23 @@ class HttpLink implements Link {
     }
   }
 
-  /** Tries the servers in turn until one answers. */
-  async #call<T>(call: HttpCall): Promise<T> {
+  /** Tries the servers in turn until one answers, and backs off after each round in which none did. */
+  #call<T>(call: HttpCall): Promise<T> {
     const { signal } = this.#closing;
-    for (let failures = 1; ; failures++) {
+    const round = async (serversLeft: number): Promise<T> => {
       const index = this.#current;
       try {
         return await (this.#peers[index] as HttpPeer).json<T>({ ...call, signal, timeoutMs: silenceMs });
       } catch (error) {
-        if (!isPassing(error)) throw error;
+        if (!isRetriable(error)) throw error;
         this.#inbox.trouble(error);
+        if (this.#current === index) this.#current = (index + 1) % this.#peers.length;
+        if (serversLeft === 1) throw error;
+        return round(serversLeft - 1);
       }
-      if (this.#current === index) this.#current = (index + 1) % this.#peers.length;
-      if (failures % this.#peers.length === 0) {
-        await setTimeout(Math.min(longestPauseMs, 50 * 2 ** failures) * (0.5 + Math.random() / 2), null, { signal });
-      }
-    }
+    };
+    const backOff = { firstDelayMs: 100, longestDelayMs: longestPauseMs, jitter: true };
+    return retry(() => round(this.#peers.length), { backOff, isRetriable, signal });
   }
 
   #fail(error: unknown): void {

@@ -8,8 +8,8 @@ import { codecs, DecodeError } from "../platform/codec/codecs.js";
 import { followLog } from "../platform/log/follow.js";
 import { LogError, readLog } from "../platform/log/read.js";
 import { type LoadOptions, loadState } from "../platform/log/snapshots.js";
+import { outageBackOff, retry, warnOfOutage } from "../platform/retry.js";
 import type { Service, Telemetry } from "../platform/service.js";
-import { errorText } from "../platform/store/error-text.js";
 import type { Store } from "../platform/store/store.js";
 import { type UnreadableReporter, unreadableReporter } from "../platform/unreadable.js";
 import { Leader } from "./leader.js";
@@ -22,7 +22,6 @@ import { nowOn, Term } from "./term.js";
 const flushMs = 2_000;
 /** Two committers that both believe they are elected must not take the log from each other without pause. */
 const afterConflictMs = 500;
-const storeRetryMs = 500;
 
 const remedy =
   "If that was intended, run `heddle adopt-topics` with this store and these brokers, and start the committer again";
@@ -201,18 +200,15 @@ class RunningCommitter implements Committer {
   }
 
   /** Repeats a read for as long as the store is down. */
-  async #retryRead<Result>(action: () => Promise<Result>): Promise<Result> {
-    for (let failures = 0; ; failures++) {
-      try {
-        return await action();
-      } catch (error) {
-        if (error instanceof LogError || error instanceof DecodeError) throw error;
-        if (failures % 60 === 0)
-          this.#options.log.warn({ cause: errorText(error) }, "cannot read the store; trying again");
-        await sleep(this.#options.clock, storeRetryMs, this.#stopping.signal);
-        this.#stopping.signal.throwIfAborted();
-      }
-    }
+  #retryRead<Result>(read: () => Promise<Result>): Promise<Result> {
+    const { clock, log } = this.#options;
+    return retry(read, {
+      backOff: outageBackOff,
+      isRetriable: (error) => !(error instanceof LogError || error instanceof DecodeError),
+      onRetry: warnOfOutage(log, "cannot read the store"),
+      signal: this.#stopping.signal,
+      clock,
+    });
   }
 }
 

@@ -1,6 +1,8 @@
 import type { Logger } from "pino";
+import { present } from "../core/errors.js";
 import type { Bus, Outgoing } from "../platform/bus/bus.js";
-import { type Clock, sleep } from "../platform/clock.js";
+import type { Clock } from "../platform/clock.js";
+import { outageBackOff, retry, warnOfOutage } from "../platform/retry.js";
 import { errorText } from "../platform/store/error-text.js";
 import type { Leader, Output } from "./leader.js";
 
@@ -9,8 +11,6 @@ const defaultWindowBytes = 16 * 1024 * 1024;
 const slicesPerWindow = 4;
 /** Counted for each message on top of its value, so that the window bounds their number too. */
 const messageOverheadBytes = 100;
-const firstRetryMs = 20;
-const longestRetryMs = 1_000;
 
 export interface PublisherOptions {
   readonly leader: Pick<Leader, "takeOutput" | "published">;
@@ -53,7 +53,6 @@ export class Publisher {
   #unsent: Slice[] = [];
   #inFlightBytes = 0;
   #backingOff = false;
-  #stopped = false;
   /** Null while nothing is in flight. */
   #acknowledging: Promise<void> | null = null;
 
@@ -69,12 +68,12 @@ export class Publisher {
 
   /** Sends as much of the leader's output as the window allows. The rest follows as acknowledgements come. */
   publish(): void {
-    const { leader, bus } = this.#options;
-    while (!this.full && !this.#stopped) {
+    const { leader } = this.#options;
+    while (!this.full && !this.#stopping.signal.aborted) {
       if (this.#unsent.length === 0) this.#unsent = slicesOf(leader.takeOutput(), this.#windowBytes / slicesPerWindow);
       const slice = this.#unsent.shift();
       if (slice === undefined) return;
-      this.#inFlight.push({ slice, failure: bus.send(slice.messages).then(() => null, errorText) });
+      this.#inFlight.push(this.#send(slice));
       this.#inFlightBytes += slice.bytes;
       this.#acknowledging ??= this.#awaitAcknowledgements().catch(this.#options.onError);
     }
@@ -87,41 +86,45 @@ export class Publisher {
 
   /** Sends nothing more, and tells the leader nothing more. */
   stop(): void {
-    this.#stopped = true;
     this.#stopping.abort();
   }
 
   async #awaitAcknowledgements(): Promise<void> {
-    const { leader, log, onProgress } = this.#options;
-    let failures = 0;
-    for (let oldest = this.#inFlight[0]; oldest !== undefined; oldest = this.#inFlight[0]) {
-      const cause = await oldest.failure;
-      if (this.#stopped) return;
-      if (cause !== null) {
-        if (failures % 30 === 0) log.warn({ cause }, "cannot publish; trying again");
-        await this.#goBack(Math.min(firstRetryMs * 2 ** failures++, longestRetryMs));
-        continue;
-      }
-      failures = 0;
-      this.#inFlight.shift();
-      this.#inFlightBytes -= oldest.slice.bytes;
-      if (oldest.slice.completes !== null) leader.published(oldest.slice.completes);
+    const { leader, clock, log, onProgress } = this.#options;
+    const { signal } = this.#stopping;
+    const options = { backOff: outageBackOff, onRetry: warnOfOutage(log, "cannot publish"), signal, clock };
+    while (this.#inFlight.length > 0) {
+      // Every failure is retried, so it rejects only once the publisher is stopped.
+      await retry(() => this.#oldestAcknowledged(), options).catch(() => {});
+      if (signal.aborted) return;
+      const { slice } = present(this.#inFlight.shift(), "the oldest slice");
+      this.#inFlightBytes -= slice.bytes;
+      if (slice.completes !== null) leader.published(slice.completes);
       this.publish();
       onProgress();
     }
     this.#acknowledging = null;
   }
 
-  /** It first lets the later sends settle, so that the bus never buffers a slice twice. */
-  async #goBack(delayMs: number): Promise<void> {
+  /** One attempt at the oldest slice. If the last attempt failed, all from that slice on is first sent again. */
+  async #oldestAcknowledged(): Promise<void> {
+    if (this.#backingOff) this.#goBack();
+    const cause = await present(this.#inFlight[0], "the oldest slice").failure;
+    if (cause === null || this.#stopping.signal.aborted) return;
     this.#backingOff = true;
+    // The later sends settle first, so that the bus never buffers a slice twice.
     await Promise.all(this.#inFlight.map(({ failure }) => failure));
-    await sleep(this.#options.clock, delayMs, this.#stopping.signal);
-    this.#unsent = this.#inFlight.map(({ slice }) => slice).concat(this.#unsent);
-    this.#inFlight = [];
-    this.#inFlightBytes = 0;
+    throw new Error(cause);
+  }
+
+  #goBack(): void {
+    const slices = this.#inFlight.map(({ slice }) => slice);
+    this.#inFlight = slices.map((slice) => this.#send(slice));
     this.#backingOff = false;
-    this.publish();
+  }
+
+  #send(slice: Slice): SentSlice {
+    return { slice, failure: this.#options.bus.send(slice.messages).then(() => null, errorText) };
   }
 }
 

@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import type { Bus, Incoming, Subscription } from "../platform/bus/bus.js";
 import { createLifetime } from "../platform/bus/lifetime.js";
 import { type Clock, sleep, type Timer } from "../platform/clock.js";
-import { errorText } from "../platform/store/error-text.js";
+import { outageBackOff, retry, warnOfOutage } from "../platform/retry.js";
 import type { Store, StoredBatch } from "../platform/store/store.js";
 import type { Leader, Now } from "./leader.js";
 import { Publisher } from "./publisher.js";
@@ -14,8 +14,6 @@ const mostBatchesWaiting = 8;
  * A long fetch is decided in slices, so that allocators and masters can start on the first while the rest is decided.
  */
 const messagesPerSlice = 1_000;
-const firstRetryMs = 20;
-const longestRetryMs = 1_000;
 
 export function nowOn(clock: Clock): Now {
   return { wallMs: clock.wallMs(), elapsedMs: clock.elapsedMs() };
@@ -189,22 +187,16 @@ export class Term {
   /** Whether the batch is durable. An unknown outcome is settled by repeating the very same append. */
   async #append(batch: StoredBatch): Promise<boolean> {
     const { store, leader, clock, log } = this.#options;
-    for (let failures = 0; this.#phase !== "over"; failures++) {
-      const outcome = await store.append(batch).catch(async (error) => {
-        if (failures % 30 === 0) log.warn({ cause: errorText(error) }, "cannot append to the store; trying again");
-        await sleep(clock, Math.min(firstRetryMs * 2 ** failures, longestRetryMs));
-      });
-      if (outcome === "appended") {
-        leader.appended();
-        return true;
-      }
-      if (outcome === "conflict") {
-        log.warn({ revision: batch.revision }, "another committer has appended to the log");
-        await this.#leave("over");
-        this.#lifetime.finish();
-      }
+    const onRetry = warnOfOutage(log, "cannot append to the store");
+    const append = (): ReturnType<Store["append"]> | null => (this.#phase === "over" ? null : store.append(batch));
+    const outcome = await retry(append, { backOff: outageBackOff, onRetry, clock });
+    if (outcome === "appended") leader.appended();
+    if (outcome === "conflict") {
+      log.warn({ revision: batch.revision }, "another committer has appended to the log");
+      await this.#leave("over");
+      this.#lifetime.finish();
     }
-    return false;
+    return outcome === "appended";
   }
 
   async #leave(phase: "ending" | "over"): Promise<void> {

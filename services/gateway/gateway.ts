@@ -3,6 +3,7 @@ import type { FastifyInstance } from "fastify";
 import { Gauge, Histogram } from "prom-client";
 import { Audit } from "../audit/audit.js";
 import type { Bus } from "../platform/bus/bus.js";
+import { DisposerStack } from "../platform/disposer-stack.js";
 import { followLog } from "../platform/log/follow.js";
 import { createHttpServer, type Tls } from "../platform/relay/http-server.js";
 import { addMasterRoutes } from "../platform/relay/master-routes.js";
@@ -51,16 +52,16 @@ const catchUpMs = 10_000;
 /** Resolves once it has read the log and listens. The bus and the store stay the caller's to close. */
 export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   const { bus, store, log, metrics, host = "127.0.0.1", port = 0 } = options;
-  const closers: (() => unknown)[] = [];
+  const opened = new DisposerStack();
   let ready = false;
   const stop = async (): Promise<void> => {
     ready = false;
-    for (const close of closers.splice(0).reverse()) await close();
+    await opened.disposeAsync();
   };
 
   try {
     const audit = await Audit.open({ store, path: options.historyPath ?? null, log });
-    closers.push(() => audit.close());
+    opened.defer(() => audit.close());
     const { state } = audit;
     const follower = await followLog({
       store,
@@ -70,13 +71,11 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
       from: state,
       onBatch: (batch, hash) => audit.apply(batch, hash),
     });
-    closers.push(() => follower.close());
+    opened.defer(() => follower.close());
     const relay = new Relay({ bus, log, metrics, proxy: null });
     const agentLogs = new AgentLogs(options.key, options.nodeCa);
-    closers.push(
-      () => relay.close(),
-      () => agentLogs.close(),
-    );
+    opened.defer(() => relay.close());
+    opened.defer(() => agentLogs.close());
     await relay.prepare("");
 
     const barrier = new ReadBarrier(store, (revision) => audit.reached(revision, catchUpMs));
@@ -90,7 +89,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
       metrics,
       ready: () => ready,
     });
-    closers.push(() => server.close());
+    opened.defer(() => server.close());
     await server.listen({ host, port });
     const url = urlOf(server.server.address() as AddressInfo, options.tls !== undefined);
     ready = true;

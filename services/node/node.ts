@@ -5,8 +5,10 @@ import { InputError } from "../core/errors.js";
 import type { NodeSpec } from "../core/messages.generated.js";
 import { describeProblem, nodeProblem } from "../core/validation/index.js";
 import { applicationTokens } from "../platform/application-tokens.js";
+import { createLifetime } from "../platform/bus/lifetime.js";
 import { partitionOf } from "../platform/bus/partition.js";
 import { systemClock } from "../platform/clock.js";
+import { DisposerStack } from "../platform/disposer-stack.js";
 import { bearerAuthentication } from "../platform/relay/authenticate.js";
 import { createHttpServer } from "../platform/relay/http-server.js";
 import type { Service } from "../platform/service.js";
@@ -40,30 +42,20 @@ export interface NodeService extends Service {
   readonly url: string;
 }
 
-/** What undoes each part of a start, the last first. */
-type Closers = (() => unknown)[];
-
 /** Runs a node's agent. Several can share a process and a bus, each with its own data folder and metrics. */
 export async function startNode(options: NodeOptions): Promise<NodeService> {
-  const closers: Closers = [];
-  let closing: Promise<void> | null = null;
-  const close = (): Promise<void> => {
-    closing ??= closeAll(closers);
-    return closing;
+  const opened = new DisposerStack();
+  const { done, finish, fail } = createLifetime();
+  let stopping = false;
+  const stop = (): Promise<void> => {
+    stopping = true;
+    return opened.disposeAsync().finally(finish);
   };
-  let settle: { resolve(): void; reject(error: unknown): void };
-  const done = new Promise<void>((resolve, reject) => {
-    settle = { resolve, reject };
-  });
-  // It can die before its caller has looked.
-  done.catch(() => {});
-  const die = (error: unknown): void => settle.reject(error);
-
   try {
-    const { url, agent } = await assemble(options, closers, die);
-    return { url, done, ready: () => agent.joined && !closing, stop: () => close().finally(settle.resolve) };
+    const { url, agent } = await assemble(options, opened, fail);
+    return { url, done, ready: () => agent.joined && !stopping, stop };
   } catch (error) {
-    await close();
+    await opened.disposeAsync();
     throw error;
   }
 }
@@ -75,13 +67,13 @@ export function requireValidNode(name: string, spec: NodeSpec): void {
 
 async function assemble(
   options: NodeOptions,
-  closers: Closers,
+  opened: DisposerStack,
   die: (error: unknown) => void,
 ): Promise<{ url: string; agent: Agent }> {
   const { name, bus, key, log, metrics, capacity, heartbeatMs, displacementGraceMs } = options;
   await requireBash();
   const folder = openDataFolder(options.dataFolder);
-  closers.push(folder.release);
+  opened.defer(folder.release);
   const journalFile = join(folder.state, "journal");
   const { entries, problem } = readJournal(journalFile, { node: name, bootId });
   if (problem) log.warn(`the node's journal is not used, because ${problem}; the node joins anew`);
@@ -94,10 +86,8 @@ async function assemble(
   addLogRoutes(server, { logs, authenticate, orderOf: (container) => agent?.containers.get(container)?.order });
   const proxy = addMasterProxy(server, { node: name, bus, authenticate, log, metrics });
   proxy.done.catch(die);
-  closers.push(
-    () => server.close(),
-    () => proxy.close(),
-  );
+  opened.defer(() => server.close());
+  opened.defer(() => proxy.close());
   const { host, url, localUrl } = await listen(server, options, folder.state);
 
   const rack = options.rack ?? nodeDefaults.rack;
@@ -137,7 +127,7 @@ async function assemble(
     metrics,
     onError,
   });
-  closers.push(async () => {
+  opened.defer(async () => {
     shuttingDown = options.endContainersOnStop ?? false;
     if (shuttingDown && journalIsComplete) await endContainers(runtime, loop);
     loop.close();
@@ -148,10 +138,10 @@ async function assemble(
   const partition = partitionOf(name, bus.partitionCount("assignments"));
   const orders = await bus.read([{ topic: "assignments", partition, from: "end" }], (list) => loop.receive(list));
   orders.done.catch(die);
-  closers.push(() => orders.close());
+  opened.defer(() => orders.close());
 
   const onHealth = (problem: string | null): void => loop.push({ type: "health", problem });
-  if (options.healthCheck) closers.push(watchHealth(options.healthCheck, onHealth));
+  if (options.healthCheck) opened.defer(watchHealth(options.healthCheck, onHealth));
   else onHealth(null);
   loop.step();
 
@@ -160,7 +150,7 @@ async function assemble(
       .expire(() => runtime.logsInUse(), Date.now())
       .catch((error: unknown) => log.warn({ err: error }, "could not remove old logs"));
   const expiry = setInterval(expireLogs, logExpiryMs);
-  closers.push(() => clearInterval(expiry));
+  opened.defer(() => clearInterval(expiry));
   void expireLogs();
 
   log.info({ node: name, url, capacity, cgroups: cgroups?.version ?? null }, "the node has started");
@@ -222,16 +212,4 @@ async function endContainers(runtime: Runtime, loop: AgentLoop): Promise<void> {
 function asLost(update: ProcessUpdate): ProcessUpdate {
   if (update.type !== "ended" || update.beforeStop) return update;
   return { ...update, reason: "NODE_LOST", message: "its node was shut down" };
-}
-
-async function closeAll(closers: Closers): Promise<void> {
-  const errors: unknown[] = [];
-  for (const close of closers.reverse()) {
-    try {
-      await close();
-    } catch (error) {
-      errors.push(error);
-    }
-  }
-  if (errors.length > 0) throw errors[0];
 }

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout } from "node:timers/promises";
 import { Client } from "../../client/client.js";
-import { HeddleError, isPassing } from "../../client/errors.js";
+import { HeddleError, isRetriable } from "../../client/errors.js";
 import { InputError } from "../../core/errors.js";
+import { retry } from "../../platform/retry.js";
 import { type ClusterFlags, dataFolder } from "../flags/cluster.js";
 import { oneLine, say } from "../terminal/output.js";
 
@@ -34,27 +34,27 @@ export class Cluster {
   }
 
   /** Retries a call for as long as the cluster is away, as during a restart. Fails at once if it was never reached. */
-  async retry<T>(call: (client: Client) => Promise<T>, signal?: AbortSignal): Promise<T> {
+  retry<T>(call: (client: Client) => Promise<T>, signal?: AbortSignal): Promise<T> {
     const sinceMs = performance.now();
-    for (let backOffMs = 100; ; backOffMs = Math.min(2 * backOffMs, longestBackOffMs)) {
-      try {
-        const result = await call(this.client);
+    const attempt = async (earlierFailures: number): Promise<T> => {
+      if (earlierFailures > 0) this.#relocate();
+      const result = await call(this.client);
+      this.#reached = true;
+      if (this.#outageReported) say("the cluster answers again");
+      this.#outageReported = false;
+      return result;
+    };
+    return retry(attempt, {
+      backOff: { firstDelayMs: 100, longestDelayMs: longestBackOffMs },
+      isRetriable: (error) => isRetriable(error) && (this.#reached || !neverConnected(error)),
+      onRetry: (error) => {
         this.#reached = true;
-        if (this.#outageReported) say("the cluster answers again");
-        this.#outageReported = false;
-        return result;
-      } catch (error) {
-        if (!isPassing(error)) throw error;
-        this.#reached ||= !neverConnected(error);
-        if (!this.#reached) throw error;
-        if (!this.#outageReported && performance.now() - sinceMs >= reportOutageAfterMs) {
-          say(`${error.message}; still trying`);
-          this.#outageReported = true;
-        }
-      }
-      await setTimeout(backOffMs, null, { signal });
-      this.#relocate();
-    }
+        if (this.#outageReported || performance.now() - sinceMs < reportOutageAfterMs) return;
+        say(`${(error as HeddleError).message}; still trying`);
+        this.#outageReported = true;
+      },
+      signal,
+    });
   }
 
   /** A `heddle dev` can come back on another port. */

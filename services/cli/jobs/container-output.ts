@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Deferred, defer } from "../../client/deferred.js";
 import { HeddleError } from "../../client/errors.js";
 import type { ContainerView, ShortLog } from "../../core/views.js";
+import { retry } from "../../platform/retry.js";
 import type { Cluster } from "../cluster/connection.js";
 import { LineWriter } from "../terminal/line-writer.js";
 import { say } from "../terminal/output.js";
@@ -134,16 +134,14 @@ export class ContainerOutput {
         }
       }, signal);
 
+    let remainingMs = agentTimeoutMs;
+    const isRetriable = (error: unknown): boolean => {
+      if (source.container.phase === "ENDED") remainingMs -= retryMs;
+      const isAway = error instanceof HeddleError && error.reason === "NODE_UNREACHABLE";
+      return isAway && follow && remainingMs > 0 && source.container.endReason !== "NODE_LOST";
+    };
     try {
-      for (let remainingMs = agentTimeoutMs; ; await sleep(retryMs, null, { signal })) {
-        try {
-          return await copyRest();
-        } catch (error) {
-          if (source.container.phase === "ENDED") remainingMs -= retryMs;
-          const isAway = error instanceof HeddleError && error.reason === "NODE_UNREACHABLE";
-          if (!isAway || !follow || remainingMs <= 0 || source.container.endReason === "NODE_LOST") throw error;
-        }
-      }
+      await retry(copyRest, { backOff: { firstDelayMs: retryMs, longestDelayMs: retryMs }, isRetriable, signal });
     } finally {
       await writer.end();
     }

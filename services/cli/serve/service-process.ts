@@ -3,6 +3,7 @@ import { createServer, type Server } from "node:http";
 import { destination, pino } from "pino";
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { InputError } from "../../core/errors.js";
+import { DisposerStack } from "../../platform/disposer-stack.js";
 import { answerProbe, probePaths } from "../../platform/probes.js";
 import type { Service, Telemetry } from "../../platform/service.js";
 import type { ServiceFlags } from "../flags/service.js";
@@ -30,7 +31,7 @@ export async function runService(
   );
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics, eventLoopMonitoringPrecision: 100 });
-  const closers: (() => unknown)[] = [];
+  const opened = new DisposerStack();
   const signal = nextSignal();
   let service: Service | null = null;
   let status = 0;
@@ -41,7 +42,7 @@ export async function runService(
       log.info({ address: server.address() }, "serving metrics");
     }
     // A start can wait for a broker without end, so a signal must be able to overtake it.
-    service = await Promise.race([start({ log, metrics, defer: (close) => closers.push(close) }), signal]);
+    service = await Promise.race([start({ log, metrics, defer: (close) => opened.defer(close) }), signal]);
     if (service) await Promise.race([service.done, signal]);
   } catch (error) {
     status = !service && error instanceof InputError ? 2 : 1;
@@ -53,14 +54,11 @@ export async function runService(
     log.error("could not stop in time");
     process.exit(status || 1);
   }, stopTimeoutMs);
-  for (const close of [(): unknown => service?.stop(), ...closers.reverse()]) {
-    try {
-      await close();
-    } catch (error) {
-      log.error({ err: error }, "could not stop cleanly");
-      status ||= 1;
-    }
-  }
+  opened.defer(() => service?.stop());
+  await opened.disposeAsync().catch((error) => {
+    log.error({ err: error }, "could not stop cleanly");
+    status ||= 1;
+  });
   if (service) log.info("stopped");
   process.exit(status);
 }

@@ -1,16 +1,14 @@
 import type { Announcement, Batch } from "../../core/messages.generated.js";
 import type { Bus, Incoming, Subscription } from "../bus/bus.js";
-import { type Clock, sleep, systemClock } from "../clock.js";
+import { type Clock, systemClock } from "../clock.js";
 import { codecs, DecodeError } from "../codec/codecs.js";
+import { outageBackOff, retry, warnOfOutage } from "../retry.js";
 import type { Telemetry } from "../service.js";
-import { errorText } from "../store/error-text.js";
 import type { Store } from "../store/store.js";
 import { type UnreadableReporter, unreadableReporter } from "../unreadable.js";
 import type { LogPosition, Offer } from "./chain.js";
 import { LogError, LogReader } from "./read.js";
 
-const firstRetryMs = 50;
-const longestRetryMs = 1_000;
 /** Repeated batches come by the hundred after a failover, so the store is checked for a restore at most this often. */
 const historyCheckMs = 1_000;
 
@@ -147,20 +145,20 @@ class Follower {
   }
 
   /** Repeats a read for as long as the store is down. Null once the follower is stopped. */
-  async #retry<T>(action: () => Promise<T>): Promise<T | null> {
+  #retry<T>(read: () => Promise<T>): Promise<T | null> {
     const { log } = this.#options;
-    for (let failures = 0; !this.#stopped; failures++) {
-      try {
-        const result = await action();
-        if (failures > 0) log.info("the store answers again");
-        return result;
-      } catch (error) {
-        if (error instanceof LogError) throw error;
-        if (failures % 30 === 0) log.warn({ cause: errorText(error) }, "cannot read the store; trying again");
-        await sleep(this.#clock, Math.min(firstRetryMs * 2 ** failures, longestRetryMs));
-      }
-    }
-    return null;
+    const attempt = async (earlierFailures: number): Promise<T | null> => {
+      if (this.#stopped) return null;
+      const result = await read();
+      if (earlierFailures > 0) log.info("the store answers again");
+      return result;
+    };
+    return retry(attempt, {
+      backOff: outageBackOff,
+      isRetriable: (error) => !(error instanceof LogError),
+      onRetry: warnOfOutage(log, "cannot read the store"),
+      clock: this.#clock,
+    });
   }
 }
 

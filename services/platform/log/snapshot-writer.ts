@@ -1,8 +1,9 @@
 import { fork } from "node:child_process";
 import { on } from "node:events";
 import { constants, getPriority, setPriority } from "node:os";
-import { setTimeout } from "node:timers/promises";
 import type { Logger } from "pino";
+import { sleep, systemClock } from "../clock.js";
+import { retry } from "../retry.js";
 import type { Service } from "../service.js";
 import { errorText } from "../store/error-text.js";
 import type { Store } from "../store/store.js";
@@ -45,17 +46,18 @@ async function watch(options: SnapshotOptions, signal: AbortSignal): Promise<voi
   const { store, storeUrl, log, intervalBytes = defaultIntervalBytes, pollMs = defaultPollMs } = options;
   // Counting from the start makes any long log due at once, and so has its newest snapshot checked.
   let next: NextSnapshot = { revision: 0, dueInBytes: intervalBytes };
-  let backOff = 1;
+  const look = async (): Promise<void> => {
+    next = await countOn(store, next);
+    if (next.dueInBytes <= 0) next = await takeSnapshots({ storeUrl, intervalBytes }, store, log, signal);
+  };
+  const onRetry = (error: unknown): void => {
+    if (!signal.aborted) log.warn({ cause: errorText(error) }, "could not take a snapshot; trying again later");
+  };
+  const backOff = { firstDelayMs: 2 * pollMs, longestDelayMs: longestBackOff * pollMs };
   while (!signal.aborted) {
-    try {
-      await setTimeout(pollMs * backOff, null, { signal });
-      next = await countOn(store, next);
-      if (next.dueInBytes <= 0) next = await takeSnapshots({ storeUrl, intervalBytes }, store, log, signal);
-      backOff = 1;
-    } catch (error) {
-      if (!signal.aborted) log.warn({ cause: errorText(error) }, "could not take a snapshot; trying again later");
-      backOff = Math.min(2 * backOff, longestBackOff);
-    }
+    await sleep(systemClock, pollMs, signal);
+    // Every failure is retried, so it rejects only once the signal has aborted.
+    await retry(look, { backOff, onRetry, signal }).catch(() => {});
   }
 }
 

@@ -1,8 +1,9 @@
 import { existsSync, mkdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { setImmediate, setTimeout } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { InputError } from "../../core/errors.js";
+import { retry } from "../retry.js";
 import {
   abandonedAfterMs,
   checkFormat,
@@ -42,20 +43,24 @@ export async function openSqlite(path: string, name: string, create: boolean): P
     throw new InputError(`${name} is a folder: name a file in it`);
   }
   const deadlineMs = performance.now() + lockTimeoutMs;
-  for (;;) {
+  const open = (): Store => {
     const database = new Database(path, { fileMustExist: !create, timeout: lockTimeoutMs });
     try {
       setUp(database, name, create);
       return new SqliteStore(database);
     } catch (error) {
       database.close();
-      const code = error instanceof Database.SqliteError ? error.code : "";
-      if (code === "SQLITE_NOTADB") throw new InputError(`${name} is not a SQLite database`);
-      // SQLite does not wait for the lock when two processes turn a new file to WAL at the same moment.
-      if (!code.startsWith("SQLITE_BUSY") || performance.now() > deadlineMs) throw error;
-      await setTimeout(20);
+      throw codeOf(error) === "SQLITE_NOTADB" ? new InputError(`${name} is not a SQLite database`) : error;
     }
-  }
+  };
+  // SQLite does not wait for the lock when two processes turn a new file to WAL at the same moment.
+  const isRetriable = (error: unknown): boolean =>
+    codeOf(error).startsWith("SQLITE_BUSY") && performance.now() <= deadlineMs;
+  return retry(open, { backOff: { firstDelayMs: 20, longestDelayMs: 20 }, isRetriable });
+}
+
+function codeOf(error: unknown): string {
+  return error instanceof Database.SqliteError ? error.code : "";
 }
 
 function setUp(database: Database.Database, name: string, create: boolean): void {

@@ -81,7 +81,7 @@ export class MasterConnection {
       if (!this.#process.alive) return close();
       for (const reply of messages.map(replyOf)) {
         if (reply.application !== application) continue;
-        scheduler.hear(reply, world.nowMs);
+        scheduler.onReply(reply, world.nowMs);
         this.#process.after(1, () => this.#protocol().receive(reply, world.nowMs));
       }
     });

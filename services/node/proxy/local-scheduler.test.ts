@@ -13,7 +13,7 @@ const reasonsOf = (decision: Decision) => decision.notGranted.map(({ count, reas
 function proxy(first: Policy, seed = 1) {
   const scheduler = new LocalScheduler("n1", seed);
   const hear = (policy: Policy, nowMs = 0, answers: Answer[] = [], application = "app") =>
-    scheduler.hear({ application, answers, after: 0, notices: [], policy }, nowMs);
+    scheduler.onReply({ application, answers, after: 0, notices: [], policy }, nowMs);
   hear(first);
   return { scheduler, hear, decide: (call: Allocate, nowMs = 0) => scheduler.decide(caller, call, nowMs) };
 }

@@ -76,7 +76,7 @@ export class LocalScheduler {
   }
 
   /** Takes every reply to an application whose calls pass through here. */
-  hear({ application, answers, policy }: Reply, nowMs: number): void {
+  onReply({ application, answers, policy }: Reply, nowMs: number): void {
     let session = this.#sessions.get(application) ?? newSession(0);
     for (const answer of answers) {
       const applied = answer.type === "Registered" || answer.type === "Accepted";

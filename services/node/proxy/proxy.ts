@@ -32,7 +32,7 @@ export function addMasterProxy(server: FastifyInstance, options: ProxyOptions): 
     log,
     metrics,
     proxy: node,
-    onReply: (reply) => scheduler.hear(reply, performance.now()),
+    onReply: (reply) => scheduler.onReply(reply, performance.now()),
     onForget: (application) => scheduler.forget(application),
   });
   const service = withLocalScheduling(forwarder, {

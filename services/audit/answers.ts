@@ -1,6 +1,6 @@
+import type * as Views from "../api/types.js";
 import { InputError } from "../core/errors.js";
 import type { State } from "../core/state.js";
-import type * as Views from "../core/views.js";
 import type { LoadOptions } from "../platform/log/snapshots.js";
 import type { Store } from "../platform/store/store.js";
 import {

@@ -1,6 +1,6 @@
+import type { ContainerChanges } from "../api/types.js";
 import type { Batch } from "../core/messages.generated.js";
 import type { State } from "../core/state.js";
-import type { ContainerChanges } from "../core/views.js";
 import { replayState } from "../platform/log/snapshots.js";
 import { Answers, type AuditOptions } from "./answers.js";
 import { findApplication, summaryOf } from "./history/applications.js";

@@ -1,5 +1,5 @@
 import { InputError } from "../core/errors.js";
-import { parseDuration } from "../platform/files/units.js";
+import { parseDuration } from "../formats/units.js";
 
 export type When = { readonly revision: number } | { readonly timeMs: number };
 

@@ -1,8 +1,8 @@
 import { limits } from "../core/limits.js";
 import type { Call } from "../core/messages.generated.js";
+import { ReplyFeed } from "../master-protocol/reply-feed.js";
 import type { Bus, Outgoing } from "../platform/bus/bus.js";
 import { codecs } from "../platform/codec/codecs.js";
-import { ReplyFeed } from "../platform/relay/reply-feed.js";
 import type { Connection, Inbox } from "./connection.js";
 import { HeddleError } from "./errors.js";
 

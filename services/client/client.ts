@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { ApplicationSettings } from "../core/messages.generated.js";
+import { newApplicationId } from "../api/application-id.js";
 import type {
   ApplicationQuery,
   ApplicationSummary,
@@ -29,8 +29,8 @@ import type {
   UsageView,
   Verdict,
   WhyView,
-} from "../core/views.js";
-import { newApplicationId } from "../platform/application-id.js";
+} from "../api/types.js";
+import type { ApplicationSettings } from "../core/messages.generated.js";
 import { applicationPath, type Endpoint, HttpPeer } from "./http.js";
 import { completeRequest, completeSettings, type RequestInput } from "./requests.js";
 

@@ -1,6 +1,6 @@
+import type { LocalOutcome, PollResult } from "../api/types.js";
 import type { CallBody } from "../core/messages.generated.js";
-import type { LocalOutcome, PollResult } from "../core/views.js";
-import type { Poll } from "../platform/relay/master-service.js";
+import type { Poll } from "../master-protocol/master-service.js";
 import type { HeddleError } from "./errors.js";
 
 /** A master, as its connection sees it. */

@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers/promises";
+import type { PollResult } from "../api/types.js";
 import { InputError } from "../core/errors.js";
 import type { Answer, CallBody, KeepAlive, Submit } from "../core/messages.generated.js";
-import type { PollResult } from "../core/views.js";
-import type { AllocateResult } from "../platform/relay/master-service.js";
+import type { AllocateResult } from "../master-protocol/master-service.js";
 import { retry } from "../platform/retry.js";
 import type { Connection, Inbox, Link } from "./connection.js";
 import { HeddleError, isRetriable } from "./errors.js";

@@ -1,22 +1,5 @@
 /** The package's public interface. What is exported here is kept working. */
-export type {
-  ApplicationSettings,
-  Ended,
-  EndReason,
-  Execution,
-  ExecutionChanged,
-  Finished,
-  Grant,
-  Granted,
-  Notice,
-  OpenRequest,
-  Outcome,
-  Reduced,
-  Rejected,
-  Spared,
-  Started,
-  Warned,
-} from "../core/messages.generated.js";
+
 export type {
   AmountsView,
   ApplicationQuery,
@@ -46,7 +29,25 @@ export type {
   UsageView,
   Verdict,
   WhyView,
-} from "../core/views.js";
+} from "../api/types.js";
+export type {
+  ApplicationSettings,
+  Ended,
+  EndReason,
+  Execution,
+  ExecutionChanged,
+  Finished,
+  Grant,
+  Granted,
+  Notice,
+  OpenRequest,
+  Outcome,
+  Reduced,
+  Rejected,
+  Spared,
+  Started,
+  Warned,
+} from "../core/messages.generated.js";
 export { type ChangesOptions, Client, type Job, type Log, type LogOptions, type SubmitOptions } from "./client.js";
 export type { Connection } from "./connection.js";
 export { ClosedError, FencedError, HeddleError } from "./errors.js";

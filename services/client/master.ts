@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
+import type { NotGranted } from "../api/types.js";
 import type { ApplicationSettings, Notice, OpenRequest, Outcome, Register } from "../core/messages.generated.js";
-import type { NotGranted } from "../core/views.js";
 import type { Connection, Link } from "./connection.js";
 import { type Deferred, defer } from "./deferred.js";
 import { ClosedError, HeddleError } from "./errors.js";

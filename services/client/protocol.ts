@@ -1,3 +1,4 @@
+import type { LocalOutcome, NotGranted, PollResult } from "../api/types.js";
 import { isLocalContainer } from "../core/ids.js";
 import type {
   Answer,
@@ -10,8 +11,7 @@ import type {
   Register,
   Registered,
 } from "../core/messages.generated.js";
-import type { LocalOutcome, NotGranted, PollResult } from "../core/views.js";
-import { RegisteredPages } from "../platform/relay/registered-pages.js";
+import { RegisteredPages } from "../master-protocol/registered-pages.js";
 import { ClosedError, FencedError, HeddleError } from "./errors.js";
 import { Holdings } from "./holdings.js";
 import { firstResendMs, PendingCalls } from "./pending-calls.js";

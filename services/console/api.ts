@@ -1,4 +1,4 @@
-import type { NodeView, Page } from "../core/views.js";
+import type { NodeView, Page } from "../api/types.js";
 import { type QueryChange, queryOf } from "./address.js";
 
 /** Longer than the gateway itself waits for the committer, and than a replay to a past moment takes. */

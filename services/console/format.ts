@@ -1,4 +1,4 @@
-import type { AmountsView } from "../core/views.js";
+import type { AmountsView } from "../api/types.js";
 
 export type Amounts = Omit<AmountsView, "named">;
 

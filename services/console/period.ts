@@ -1,4 +1,4 @@
-import type { SeriesPoint, SeriesView } from "../core/views.js";
+import type { SeriesPoint, SeriesView } from "../api/types.js";
 import type { Address } from "./address.js";
 import type { Api } from "./api.js";
 

@@ -1,7 +1,7 @@
+import type { Identity, TokenKey } from "../auth/tokens.js";
 import type { State } from "../core/state.js";
-import { type Authenticate, bearerAuthentication } from "../platform/relay/authenticate.js";
-import { HttpError } from "../platform/relay/http-error.js";
-import type { Identity, TokenKey } from "../platform/tokens.js";
+import { type Authenticate, bearerAuthentication } from "../http/authenticate.js";
+import { HttpError } from "../http/http-error.js";
 
 /** A good signature, and no revocation in the log. */
 export function gatewayAuthentication(key: TokenKey, state: State): Authenticate {

@@ -1,11 +1,11 @@
 import { Agent, get, type IncomingMessage } from "node:http";
 import { Agent as SecureAgent } from "node:https";
 import { json, text } from "node:stream/consumers";
+import type { ShortLogPage } from "../api/types.js";
+import { type ApplicationTokens, applicationTokens } from "../auth/application-tokens.js";
+import type { TokenKey } from "../auth/tokens.js";
 import type { Node } from "../core/state.js";
-import type { ShortLogPage } from "../core/views.js";
-import { type ApplicationTokens, applicationTokens } from "../platform/application-tokens.js";
-import { HttpError } from "../platform/relay/http-error.js";
-import type { TokenKey } from "../platform/tokens.js";
+import { HttpError } from "../http/http-error.js";
 
 interface Owned {
   readonly application: string;

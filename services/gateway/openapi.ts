@@ -5,7 +5,7 @@ import type { FastifyInstance } from "fastify";
 import { createJsonSchemaTransform, createJsonSchemaTransformObject } from "fastify-type-provider-zod";
 import type * as z from "zod";
 import { text, view } from "../api/fields.js";
-import { httpReasons } from "../platform/relay/http-error.js";
+import { httpReasons } from "../http/http-error.js";
 import { avroComponents } from "./avro-shapes.js";
 
 type Components = Record<string, object>;

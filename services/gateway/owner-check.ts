@@ -1,6 +1,6 @@
 import type { State } from "../core/state.js";
-import { HttpError } from "../platform/relay/http-error.js";
-import type { Caller, MasterService } from "../platform/relay/master-service.js";
+import { HttpError } from "../http/http-error.js";
+import type { Caller, MasterService } from "../master-protocol/master-service.js";
 import type { ReadBarrier } from "./read-barrier.js";
 
 /**

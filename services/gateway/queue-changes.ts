@@ -1,7 +1,7 @@
+import type { QueueChange } from "../api/types.js";
 import type { QueueSpec, Share } from "../core/messages.generated.js";
 import { plainQueueSpec, type Queue } from "../core/queues.js";
-import type { QueueChange } from "../core/views.js";
-import { formatDuration, formatMemory } from "../platform/files/units.js";
+import { formatDuration, formatMemory } from "../formats/units.js";
 
 /** What applying these queues would change, in the words of the queue file. */
 export function queueChanges(queues: ReadonlyMap<string, Queue>, specs: readonly QueueSpec[]): QueueChange[] {

@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { HttpError } from "../platform/relay/http-error.js";
+import { HttpError } from "../http/http-error.js";
 import type { Store } from "../platform/store/store.js";
 
 const storeTimeoutMs = 2_000;

@@ -1,4 +1,4 @@
-import { readJobValue } from "../platform/files/job-file.js";
+import { readJobValue } from "../formats/job-file.js";
 import { standInCommand } from "./stand-in.js";
 
 /** n1, n2 and so on. */

@@ -1,6 +1,6 @@
-import { jsonSchemaOf } from "../platform/files/fields.js";
-import { jobFile } from "../platform/files/job-file.js";
-import { queueFile } from "../platform/files/queue-file.js";
+import { jsonSchemaOf } from "../formats/fields.js";
+import { jobFile } from "../formats/job-file.js";
+import { queueFile } from "../formats/queue-file.js";
 import { scenarioFile } from "./scenario-fields.js";
 
 /** What schemas/files/ holds, by file name. It comes from the definitions that read the files. */

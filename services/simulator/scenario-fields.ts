@@ -1,12 +1,12 @@
 /** The keys of a scenario file. */
 import type * as z from "zod";
 import { limits } from "../core/limits.js";
-import * as field from "../platform/files/fields.js";
-import { mapping, optional, referenceList, text } from "../platform/files/fields.js";
-import { settingsFields } from "../platform/files/job-file.js";
-import { queuesField } from "../platform/files/queue-file.js";
-import { namedResourcesField, requestFields } from "../platform/files/request-fields.js";
-import { isMapping } from "../platform/files/source.js";
+import * as field from "../formats/fields.js";
+import { mapping, optional, referenceList, text } from "../formats/fields.js";
+import { settingsFields } from "../formats/job-file.js";
+import { queuesField } from "../formats/queue-file.js";
+import { namedResourcesField, requestFields } from "../formats/request-fields.js";
+import { isMapping } from "../formats/source.js";
 
 const mostAllocators = 64;
 

@@ -12,10 +12,10 @@ import type {
   StartOrder,
 } from "../core/messages.generated.js";
 import type { State } from "../core/state.js";
+import type { Job } from "../formats/job-file.js";
 import type { Outgoing, Topic } from "../platform/bus/bus.js";
 import { batchSchema } from "../platform/codec/batch.js";
 import { codecs } from "../platform/codec/codecs.js";
-import type { Job } from "../platform/files/job-file.js";
 import { MemoryStore } from "../platform/store/memory.js";
 import { seededIds, seededRandom } from "./random.js";
 import { type StandIn, standInOf } from "./stand-in.js";

@@ -20,11 +20,11 @@ import {
   size,
   submits,
 } from "../../services/audit/story.fixture.js";
+import { createKey, issueToken, loadKey } from "../../services/auth/tokens.js";
 import { startGateway } from "../../services/gateway/gateway.js";
 import { createInProcessBus } from "../../services/platform/bus/in-process.js";
 import { silent } from "../../services/platform/log/log.fixture.js";
 import { openStore } from "../../services/platform/store/open.js";
-import { createKey, issueToken, loadKey } from "../../services/platform/tokens.js";
 
 const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const folder = mkdtempSync(join(tmpdir(), "heddle-audit-"));

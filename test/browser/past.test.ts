@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { readJobValue } from "../../services/platform/files/job-file.js";
+import { readJobValue } from "../../services/formats/job-file.js";
 import { nodesOf } from "../../services/simulator/cluster.fixture.js";
 import { standInCommand } from "../../services/simulator/stand-in.js";
 import { VirtualCluster } from "../../services/simulator/virtual-cluster.js";

@@ -1,9 +1,9 @@
 import type { MasterProtocol } from "../../services/client/protocol.js";
 import type { CallBody } from "../../services/core/messages.generated.js";
+import type { Caller } from "../../services/master-protocol/master-service.js";
 import type { Decision } from "../../services/node/proxy/local-scheduler.js";
 import type { Outgoing } from "../../services/platform/bus/bus.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
-import type { Caller } from "../../services/platform/relay/master-service.js";
 import { sourceFor } from "./faulty-broker.js";
 import type { Infrastructure } from "./infrastructure.js";
 import type { Machine } from "./machine.js";

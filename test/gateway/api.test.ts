@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { afterAll, describe, expect, test } from "vitest";
+import { verifyToken } from "../../services/auth/tokens.js";
 import { Client } from "../../services/client/index.js";
-import { verifyToken } from "../../services/platform/tokens.js";
 import { startCluster } from "./cluster.fixture.js";
 
 const cluster = await startCluster();

@@ -8,6 +8,7 @@ import { vi } from "vitest";
 import { startAllocator } from "../../services/allocator/service.js";
 import { defaultAllocatorSettings } from "../../services/allocator/settings.js";
 import { assertVerified } from "../../services/audit/verify/verify.js";
+import { issueToken } from "../../services/auth/tokens.js";
 import { Client } from "../../services/client/index.js";
 import { startCommitter } from "../../services/committer/committer.js";
 import { defaultCommitterSettings } from "../../services/committer/settings.js";
@@ -15,7 +16,6 @@ import { startGateway } from "../../services/gateway/gateway.js";
 import { startNode } from "../../services/node/node.js";
 import { createInProcessBus } from "../../services/platform/bus/in-process.js";
 import { openStore } from "../../services/platform/store/open.js";
-import { issueToken } from "../../services/platform/tokens.js";
 
 /** The real services in this process, with one node, n1. */
 export async function startCluster() {

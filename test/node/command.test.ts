@@ -6,9 +6,9 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { expect, it, onTestFinished } from "vitest";
+import { createKey } from "../../services/auth/tokens.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { connectKafka } from "../../services/platform/bus/kafka/connect.js";
-import { createKey } from "../../services/platform/tokens.js";
 import { freshKafka } from "../support/kafka.js";
 import { bearer, CommitterDouble, until } from "./node.fixture.js";
 

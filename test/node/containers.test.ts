@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { verifyToken } from "../../services/auth/tokens.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { processStatus } from "../../services/node/machine/processes.js";
 import { startNode } from "../../services/node/node.js";
 import { sized } from "../../services/node/orders.fixture.js";
-import { verifyToken } from "../../services/platform/tokens.js";
 import { isRoot, key, mayUseCgroups, runningNode, until, variables } from "./node.fixture.js";
 
 describe("a container", () => {

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { onTestFinished, vi } from "vitest";
+import { issueToken, type TokenClaims } from "../../services/auth/tokens.js";
 import type { Heartbeat, NodeOrders, Order, Report, StartOrder } from "../../services/core/messages.generated.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { startNode } from "../../services/node/node.js";
@@ -12,7 +13,6 @@ import type { Bus } from "../../services/platform/bus/bus.js";
 import { createInProcessBus } from "../../services/platform/bus/in-process.js";
 import { partitionOf } from "../../services/platform/bus/partition.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
-import { issueToken, type TokenClaims } from "../../services/platform/tokens.js";
 
 export const key = new Uint8Array(32).fill(7);
 

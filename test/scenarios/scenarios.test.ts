@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { assertVerified } from "../../services/audit/verify/verify.js";
-import { parseDuration } from "../../services/platform/files/units.js";
+import { parseDuration } from "../../services/formats/units.js";
 import { runScenario } from "../../services/simulator/run-scenario.js";
 import { readScenarioFile } from "../../services/simulator/scenario-file.js";
 

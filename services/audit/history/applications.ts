@@ -1,6 +1,3 @@
-import { nothing } from "../../core/amounts.js";
-import type { Request } from "../../core/messages.generated.js";
-import type { Application, State } from "../../core/state.js";
 import type {
   ApplicationQuery,
   ApplicationSummary,
@@ -8,7 +5,10 @@ import type {
   Page,
   RejectionView,
   RequestView,
-} from "../../core/views.js";
+} from "../../api/types.js";
+import { nothing } from "../../core/amounts.js";
+import type { Request } from "../../core/messages.generated.js";
+import type { Application, State } from "../../core/state.js";
 import { amountsView, momentOf } from "../views/amounts.js";
 import { applicationSummary, retryingOf } from "../views/applications.js";
 import { numberCursor, oneOf, pageLength, pageOf } from "../views/paging.js";

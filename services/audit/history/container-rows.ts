@@ -1,7 +1,7 @@
+import type { ContainerView } from "../../api/types.js";
 import type { Ending } from "../../core/effects.js";
 import { hasRetryAhead, undecidedEndsOf } from "../../core/runs.js";
 import type { Application, Container, State } from "../../core/state.js";
-import type { ContainerView } from "../../core/views.js";
 import { containerView, runOf } from "../views/applications.js";
 import type { Projection } from "./projection.js";
 

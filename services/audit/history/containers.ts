@@ -1,8 +1,8 @@
+import type { AmountsView, ContainerChanges, ContainerQuery, ContainerView, Page } from "../../api/types.js";
 import { amountsOf } from "../../core/amounts.js";
 import { present } from "../../core/errors.js";
 import type { Request } from "../../core/messages.generated.js";
 import type { Application, State } from "../../core/state.js";
-import type { AmountsView, ContainerChanges, ContainerQuery, ContainerView, Page } from "../../core/views.js";
 import { amountsView, momentOf } from "../views/amounts.js";
 import { containerView } from "../views/applications.js";
 import { numberCursor, pageLength, pageOf } from "../views/paging.js";

@@ -1,6 +1,6 @@
+import type { HistoryEntry, HistoryQuery } from "../../api/types.js";
 import { InputError, present } from "../../core/errors.js";
 import type { Batch, Event } from "../../core/messages.generated.js";
-import type { HistoryEntry, HistoryQuery } from "../../core/views.js";
 import { hashBatch } from "../../platform/codec/batch.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import { batchAt, LogError } from "../../platform/log/read.js";

@@ -1,5 +1,5 @@
 import type { Event, Launch, NodeSpec, Placement, Request, Resources, Retry } from "../../core/messages.generated.js";
-import { formatCpu, formatDuration, formatGpu, formatMemory } from "../../platform/files/units.js";
+import { formatCpu, formatDuration, formatGpu, formatMemory } from "../../formats/units.js";
 import { counted, listed } from "../wording.js";
 
 /** What an event touched. */

@@ -1,5 +1,5 @@
+import type { Moment, SeriesPoint, SeriesView } from "../../api/types.js";
 import { InputError } from "../../core/errors.js";
-import type { Moment, SeriesPoint, SeriesView } from "../../core/views.js";
 import type { When } from "../when.js";
 import type { Projection } from "./projection.js";
 

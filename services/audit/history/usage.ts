@@ -1,6 +1,6 @@
+import type { UsageKey, UsageRow } from "../../api/types.js";
 import { milliPerDevice } from "../../core/amounts.js";
 import type { Application, Container } from "../../core/state.js";
-import type { UsageKey, UsageRow } from "../../core/views.js";
 import type { Projection } from "./projection.js";
 import type { Instant } from "./timeline.js";
 

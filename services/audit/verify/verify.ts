@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
+import type { Verdict } from "../../api/types.js";
 import { InputError } from "../../core/errors.js";
 import type { Batch } from "../../core/messages.generated.js";
-import type { Verdict } from "../../core/views.js";
 import { type BatchReader, hashBatch } from "../../platform/codec/batch.js";
 import { codecs, DecodeError } from "../../platform/codec/codecs.js";
 import type { Store, StoredBatch } from "../../platform/store/store.js";

@@ -1,6 +1,6 @@
+import type { AmountsView, Moment } from "../../api/types.js";
 import type { Amounts } from "../../core/amounts.js";
 import type { State } from "../../core/state.js";
-import type { AmountsView, Moment } from "../../core/views.js";
 
 /** In whole units: a queue's guarantee and limits are fractions of the cluster. */
 export function amountsView({ cpuMilli, memoryMiB, gpuMilli, named }: Amounts): AmountsView {

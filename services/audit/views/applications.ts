@@ -1,7 +1,7 @@
+import type { ApplicationState, ApplicationSummary, ContainerQuery, ContainerView, Page } from "../../api/types.js";
 import { jobOf } from "../../core/application-kinds.js";
 import { triesOf } from "../../core/runs.js";
 import type { Application, Container, LiveRequest, State } from "../../core/state.js";
-import type { ApplicationState, ApplicationSummary, ContainerQuery, ContainerView, Page } from "../../core/views.js";
 import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
 import { numberCursor, pageOf } from "./paging.js";
 

@@ -1,8 +1,8 @@
+import type { ClusterView, NodeQuery, NodeState, NodeView, Page, QueuesView, QueueView } from "../../api/types.js";
 import { type Amounts, add, dominantShare, nothing } from "../../core/amounts.js";
 import { sharesOf } from "../../core/queues/shares.js";
 import type { Queue } from "../../core/queues.js";
 import type { Node, State } from "../../core/state.js";
-import type { ClusterView, NodeQuery, NodeState, NodeView, Page, QueuesView, QueueView } from "../../core/views.js";
 import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
 import { oneOf, pageOf } from "./paging.js";
 

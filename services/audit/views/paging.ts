@@ -1,5 +1,5 @@
+import type { Moment, Page, PageQuery } from "../../api/types.js";
 import { InputError } from "../../core/errors.js";
-import type { Moment, Page, PageQuery } from "../../core/views.js";
 
 export const defaultPageLength = 1_000;
 export const longestPage = 10_000;

@@ -1,8 +1,8 @@
+import type { Reason, WhyView } from "../../api/types.js";
 import { jobOf } from "../../core/application-kinds.js";
 import { nextRetryMs } from "../../core/runs.js";
 import { type Application, firstOfGang, type LiveRequest, preemptionsFor, type State } from "../../core/state.js";
-import type { Reason, WhyView } from "../../core/views.js";
-import { formatDuration } from "../../platform/files/units.js";
+import { formatDuration } from "../../formats/units.js";
 import { counted, listed } from "../wording.js";
 import { momentOf, wallTimeOf } from "./amounts.js";
 import { applicationState, applicationSummary, retryingOf } from "./applications.js";

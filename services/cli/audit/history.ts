@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { type Command, Option } from "commander";
+import type { HistoryEntry, HistoryQuery } from "../../api/types.js";
 import { InputError } from "../../core/errors.js";
-import type { HistoryEntry, HistoryQuery } from "../../core/views.js";
 import { example, wholeNumber } from "../flags/options.js";
 import { type SourceFlags, sourceFlagsOf, withPeriod, withSourceFlags } from "../flags/source.js";
 import { jsonText, oneLine, say } from "../terminal/output.js";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ApplicationSummary, ClusterView, ContainerView, NodeView } from "../../core/views.js";
+import type { ApplicationSummary, ClusterView, ContainerView, NodeView } from "../../api/types.js";
 import { example } from "../flags/options.js";
 import { momentHelp, type SourceFlags, sourceFlagsOf, withSourceFlags } from "../flags/source.js";
 import { type Cell, counted, describeSize, jsonText, table } from "../terminal/output.js";

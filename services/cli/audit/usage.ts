@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
+import type { UsageRow, UsageView } from "../../api/types.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
-import type { UsageRow, UsageView } from "../../core/views.js";
 import { example, wholeNumber } from "../flags/options.js";
 import { type SourceFlags, sourceFlagsOf, withPeriod, withSourceFlags } from "../flags/source.js";
 import { oneLine, printJson, table } from "../terminal/output.js";

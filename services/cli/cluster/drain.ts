@@ -1,6 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import type { Command } from "commander";
-import { parseDuration } from "../../platform/files/units.js";
+import { parseDuration } from "../../formats/units.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example } from "../flags/options.js";
 import { parsed } from "../flags/values.js";

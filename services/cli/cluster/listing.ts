@@ -1,4 +1,4 @@
-import type { ApplicationView, ContainerView } from "../../core/views.js";
+import type { ApplicationView, ContainerView } from "../../api/types.js";
 
 export async function collect<Item>(items: AsyncIterable<Item>, most = Number.POSITIVE_INFINITY): Promise<Item[]> {
   const list: Item[] = [];

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { NodeView } from "../../core/views.js";
-import { formatCpu, formatGpu } from "../../platform/files/units.js";
+import type { NodeView } from "../../api/types.js";
+import { formatCpu, formatGpu } from "../../formats/units.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example } from "../flags/options.js";
 import { describeSize, printJson, roughDuration, roughMemory, say, table } from "../terminal/output.js";

@@ -19,9 +19,9 @@ export function declareImport(queues: Command): void {
 
 async function printImport(path: string, json: boolean): Promise<void> {
   // Loaded here, so that a plain `heddle queues` starts without the XML and YAML libraries.
-  const { formatQueueFile } = await import("../../platform/files/queue-writer.js");
-  const { readTextFile } = await import("../../platform/files/text-file.js");
-  const { importCapacityScheduler } = await import("../../platform/files/yarn/capacity-scheduler.js");
+  const { formatQueueFile } = await import("../../formats/queue-writer.js");
+  const { readTextFile } = await import("../../formats/text-file.js");
+  const { importCapacityScheduler } = await import("../../formats/yarn/capacity-scheduler.js");
   const { queues, shares, notCarried, notes } = importCapacityScheduler(await readTextFile(path), path);
   if (json) {
     console.log(JSON.stringify({ queues: shares, notCarried: notCarried.map(({ key }) => key), notes }, null, 2));

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { AmountsView, QueueChange } from "../../core/views.js";
+import type { AmountsView, QueueChange } from "../../api/types.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example } from "../flags/options.js";
 import { counted, describeSize, oneLine, printJson, table } from "../terminal/output.js";
@@ -29,7 +29,7 @@ async function listQueues(flags: ClusterFlags & { json?: boolean; yaml?: boolean
   const view = await withCluster(flags, ({ client }) => client.queues());
   if (flags.json) return printJson(view);
   if (flags.yaml) {
-    const { formatQueueFile } = await import("../../platform/files/queue-writer.js");
+    const { formatQueueFile } = await import("../../formats/queue-writer.js");
     const inForce = view.queues.filter(({ depth, draining }) => depth > 0 && !draining);
     return console.log(formatQueueFile(inForce.map(({ spec }) => spec)).trimEnd());
   }
@@ -48,9 +48,9 @@ async function listQueues(flags: ClusterFlags & { json?: boolean; yaml?: boolean
 }
 
 async function applyQueues(file: string, flags: ClusterFlags & { dryRun?: boolean; json?: boolean }): Promise<void> {
-  const text = await (await import("../../platform/files/text-file.js")).readTextFile(file);
+  const text = await (await import("../../formats/text-file.js")).readTextFile(file);
   // The gateway reads it too, but cannot name the file.
-  (await import("../../platform/files/queue-file.js")).readQueueFile(text, file);
+  (await import("../../formats/queue-file.js")).readQueueFile(text, file);
   const result = await withCluster(flags, ({ client }) => client.applyQueues(text, { dryRun: flags.dryRun }));
   if (flags.json) return printJson(result);
   for (const line of result.changes.flatMap(describeChange)) console.log(oneLine(line));

@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { decodeJwt } from "jose";
+import { issueToken, loadKey, type Role, verifyToken } from "../../auth/tokens.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import { idProblem, nameProblem, type Problem } from "../../core/validation/index.js";
-import { parseDuration } from "../../platform/files/units.js";
-import { issueToken, loadKey, type Role, verifyToken } from "../../platform/tokens.js";
+import { parseDuration } from "../../formats/units.js";
 import { type ClusterFlags, dataFlag, dataFolder, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example, flag } from "../flags/options.js";
 import { commaList, parsed } from "../flags/values.js";

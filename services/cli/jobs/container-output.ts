@@ -1,6 +1,6 @@
+import type { ContainerView, ShortLog } from "../../api/types.js";
 import { type Deferred, defer } from "../../client/deferred.js";
 import { HeddleError } from "../../client/errors.js";
-import type { ContainerView, ShortLog } from "../../core/views.js";
 import { retry } from "../../platform/retry.js";
 import type { Cluster } from "../cluster/connection.js";
 import { LineWriter } from "../terminal/line-writer.js";

@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import type { ApplicationSummary, ContainerView, RejectionView } from "../../core/views.js";
+import type { ApplicationSummary, ContainerView, RejectionView } from "../../api/types.js";
 import type { Cluster } from "../cluster/connection.js";
 import { counted, say } from "../terminal/output.js";
 import { nameOf } from "./container-output.js";

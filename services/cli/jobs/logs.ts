@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import type { ContainerView } from "../../api/types.js";
 import { InputError } from "../../core/errors.js";
-import type { ContainerView } from "../../core/views.js";
 import { withCluster } from "../cluster/connection.js";
 import { collect, failedForGood, inOrderOf } from "../cluster/listing.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readJobFile } from "../../platform/files/job-file.js";
+import { readJobFile } from "../../formats/job-file.js";
 import { requestFromFlags } from "./run-flags.js";
 
 test("the flags say what the job file's keys say", () => {

@@ -1,10 +1,10 @@
 import { basename, resolve } from "node:path";
 import { InputError } from "../../core/errors.js";
 import type { Relax, Request } from "../../core/messages.generated.js";
-import { requestMistakes, toRequest } from "../../platform/files/request-entry.js";
-import type { RequestEntry } from "../../platform/files/request-fields.js";
-import type { Path } from "../../platform/files/source.js";
-import { parseCpu, parseDuration, parseGpu, parseMemory } from "../../platform/files/units.js";
+import { requestMistakes, toRequest } from "../../formats/request-entry.js";
+import type { RequestEntry } from "../../formats/request-fields.js";
+import type { Path } from "../../formats/source.js";
+import { parseCpu, parseDuration, parseGpu, parseMemory } from "../../formats/units.js";
 import { commaList, parsed } from "../flags/values.js";
 
 /** The flags that are not simply a key of a job file's request. */

@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import { type Command, Option } from "commander";
 import { limits } from "../../core/limits.js";
-import { shownDefaults } from "../../platform/files/request-entry.js";
+import { shownDefaults } from "../../formats/request-entry.js";
 import { type Cluster, withCluster } from "../cluster/connection.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example, repeated, wholeNumber } from "../flags/options.js";

@@ -1,8 +1,8 @@
+import { newApplicationId } from "../../api/application-id.js";
+import type { Submitted } from "../../api/types.js";
 import { type Job, randomHex } from "../../client/client.js";
 import { InputError } from "../../core/errors.js";
 import { idProblem } from "../../core/validation/values.js";
-import type { Submitted } from "../../core/views.js";
-import { newApplicationId } from "../../platform/application-id.js";
 import type { Cluster } from "../cluster/connection.js";
 import { say } from "../terminal/output.js";
 

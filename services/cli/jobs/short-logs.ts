@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { shortLogLimits } from "../../api/limits.js";
+import type { ContainerView, ShortLog } from "../../api/types.js";
 import { type Deferred, defer } from "../../client/deferred.js";
-import type { ContainerView, ShortLog } from "../../core/views.js";
 import type { Cluster } from "../cluster/connection.js";
 
 const batchDelayMs = 50;

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
+import type { ApplicationSummary, ApplicationView, ContainerView } from "../../api/types.js";
 import type { Client } from "../../client/client.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
-import type { ApplicationSummary, ApplicationView, ContainerView } from "../../core/views.js";
 import { withCluster } from "../cluster/connection.js";
 import { collect, failedForGood, inOrderOf } from "../cluster/listing.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import type { Command } from "commander";
-import { readJobFile } from "../../platform/files/job-file.js";
-import { readTextFile } from "../../platform/files/text-file.js";
+import { readJobFile } from "../../formats/job-file.js";
+import { readTextFile } from "../../formats/text-file.js";
 import { withCluster } from "../cluster/connection.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example } from "../flags/options.js";

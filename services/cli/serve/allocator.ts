@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { loadAlgorithms } from "../../allocator/algorithms/plug-ins.js";
 import { type AllocatorServiceOptions, startAllocator } from "../../allocator/service.js";
 import { defaultAllocatorSettings } from "../../allocator/settings.js";
-import { parseDuration } from "../../platform/files/units.js";
+import { parseDuration } from "../../formats/units.js";
 import { openStore } from "../../platform/store/open.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
 import { example, flag, repeated } from "../flags/options.js";

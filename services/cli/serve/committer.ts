@@ -4,7 +4,7 @@ import { startCommitter } from "../../committer/committer.js";
 import { type CommitterSettings, defaultCommitterSettings, probeIntervalMs } from "../../committer/settings.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
-import { parseDuration } from "../../platform/files/units.js";
+import { parseDuration } from "../../formats/units.js";
 import { startSnapshots } from "../../platform/log/snapshot-writer.js";
 import { openStore } from "../../platform/store/open.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";

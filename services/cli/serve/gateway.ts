@@ -1,10 +1,10 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Command } from "commander";
+import { loadKey } from "../../auth/tokens.js";
+import { readTextFile } from "../../formats/text-file.js";
 import { startGateway } from "../../gateway/gateway.js";
-import { readTextFile } from "../../platform/files/text-file.js";
 import { openStore } from "../../platform/store/open.js";
-import { loadKey } from "../../platform/tokens.js";
 import { dataFolder, defaultPort } from "../flags/cluster.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
 import { example, flag, parsePort } from "../flags/options.js";

@@ -3,8 +3,8 @@ import { createServer, type Server } from "node:http";
 import { destination, pino } from "pino";
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { InputError } from "../../core/errors.js";
+import { answerProbe, probePaths } from "../../http/probes.js";
 import { DisposerStack } from "../../platform/disposer-stack.js";
-import { answerProbe, probePaths } from "../../platform/probes.js";
 import type { Service, Telemetry } from "../../platform/service.js";
 import type { ServiceFlags } from "../flags/service.js";
 

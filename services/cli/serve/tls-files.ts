@@ -1,7 +1,7 @@
 import { createSecureContext } from "node:tls";
 import { InputError } from "../../core/errors.js";
-import { readTextFile } from "../../platform/files/text-file.js";
-import type { Tls } from "../../platform/relay/http-server.js";
+import { readTextFile } from "../../formats/text-file.js";
+import type { Tls } from "../../http/http-server.js";
 
 export interface TlsFlags {
   readonly tlsCert?: string;

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { InputError } from "../../core/errors.js";
-import { parsePercent } from "../../platform/files/units.js";
+import { parsePercent } from "../../formats/units.js";
 import { packPods } from "../../simulator/packing/experiment.js";
 import { readPodSizes } from "../../simulator/traces/alibaba.js";
 import { readTraceText } from "../../simulator/traces/read.js";

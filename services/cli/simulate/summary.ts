@@ -1,4 +1,4 @@
-import { formatDuration } from "../../platform/files/units.js";
+import { formatDuration } from "../../formats/units.js";
 import type { ContainerRow, Results } from "../../simulator/recorder.js";
 import type { Scenario } from "../../simulator/scenario-file.js";
 import { type Cell, counted, oneLine, table } from "../terminal/output.js";

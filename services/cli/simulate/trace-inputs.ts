@@ -1,8 +1,8 @@
 /** What replay, pack and what-if have in common. */
 import { Option } from "commander";
 import type { QueueSpec } from "../../core/messages.generated.js";
-import { readQueueFile } from "../../platform/files/queue-file.js";
-import { readTextFile } from "../../platform/files/text-file.js";
+import { readQueueFile } from "../../formats/queue-file.js";
+import { readTextFile } from "../../formats/text-file.js";
 import type { Progress } from "../../simulator/traces/playback.js";
 import { readNodes, readTraceText } from "../../simulator/traces/read.js";
 import type { Skip } from "../../simulator/traces/trace.js";

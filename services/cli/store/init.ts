@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
+import { createKey } from "../../auth/tokens.js";
 import { InputError } from "../../core/errors.js";
 import { type Topic, topics } from "../../platform/bus/bus.js";
 import { aclArguments } from "../../platform/bus/kafka/acls.js";
 import { createTopics, type TopicReport } from "../../platform/bus/kafka/create-topics.js";
 import { parseStoreUrl } from "../../platform/store/address.js";
 import { openStore } from "../../platform/store/open.js";
-import { createKey } from "../../platform/tokens.js";
 import { addKafkaFlags, type KafkaFlags, kafkaOptionsFromFlags } from "../flags/kafka.js";
 import { flag, wholeNumber } from "../flags/options.js";
 

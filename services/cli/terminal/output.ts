@@ -1,5 +1,5 @@
-import type { AmountsView } from "../../core/views.js";
-import { formatCpu, formatDuration, formatGpu, formatMemory } from "../../platform/files/units.js";
+import type { AmountsView } from "../../api/types.js";
+import { formatCpu, formatDuration, formatGpu, formatMemory } from "../../formats/units.js";
 
 /** Users' text must not send control codes to the terminal, or break a listing's line. */
 export function oneLine(text: string): string {

@@ -3,7 +3,7 @@ import type { Call, Request } from "../../core/messages.generated.js";
 import { maySubmit, type Queue, takesSubmissions } from "../../core/queues.js";
 import type { Application, State } from "../../core/state.js";
 import { addTo } from "../../core/usage/tags.js";
-import { formatDuration } from "../../platform/files/units.js";
+import { formatDuration } from "../../formats/units.js";
 import { listOf, type Refusal } from "./context.js";
 
 /** The checks of new work that need the state. Those that need none are in core/validation. */

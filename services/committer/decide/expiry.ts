@@ -1,5 +1,5 @@
 import type { Application } from "../../core/state.js";
-import { formatDuration } from "../../platform/files/units.js";
+import { formatDuration } from "../../formats/units.js";
 import type { Context } from "./context.js";
 
 /** So many silent nodes, if they are also most of the cluster, point to the network and not to the nodes. */

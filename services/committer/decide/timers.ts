@@ -13,7 +13,7 @@ import {
   preemptionsFor,
   timeLimitDueMs,
 } from "../../core/state.js";
-import { formatDuration } from "../../platform/files/units.js";
+import { formatDuration } from "../../formats/units.js";
 import { JobController } from "../jobs/controller.js";
 import type { Context } from "./context.js";
 import { forgetOldTombstones } from "./repeats.js";

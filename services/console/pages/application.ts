@@ -1,4 +1,4 @@
-import type { ApplicationView, ContainerView, Page, RequestView, WhyView } from "../../core/views.js";
+import type { ApplicationView, ContainerView, Page, RequestView, WhyView } from "../../api/types.js";
 import type { QueryChange } from "../address.js";
 import { commandLine, counted, duration, number, size } from "../format.js";
 import type { Context, View } from "../page.js";

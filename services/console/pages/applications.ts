@@ -1,4 +1,4 @@
-import type { ApplicationSummary, Page } from "../../core/views.js";
+import type { ApplicationSummary, Page } from "../../api/types.js";
 import { hrefWith } from "../address.js";
 import { clock, duration, number, size, words } from "../format.js";
 import type { Context, View } from "../page.js";

@@ -1,4 +1,4 @@
-import type { ContainerView, NodeView, Page } from "../../core/views.js";
+import type { ContainerView, NodeView, Page } from "../../api/types.js";
 import { clock, counted, duration, number, percent, size } from "../format.js";
 import type { Context, View } from "../page.js";
 import { badge, card, empty, facts, heading, link, pager, table } from "../parts/basics.js";

@@ -1,4 +1,4 @@
-import type { ClusterView, NodeView } from "../../core/views.js";
+import type { ClusterView, NodeView } from "../../api/types.js";
 import { counted, number, resources, shareOf, words } from "../format.js";
 import type { Context, View } from "../page.js";
 import { badge, type Column, empty, filter, heading, link, meter, pager, searchBox, table } from "../parts/basics.js";

@@ -1,4 +1,4 @@
-import type { ApplicationSummary, ClusterView, Page, QueuesView, WhyView } from "../../core/views.js";
+import type { ApplicationSummary, ClusterView, Page, QueuesView, WhyView } from "../../api/types.js";
 import { counted, duration, number, percent, resources, shareOf } from "../format.js";
 import type { Context, View } from "../page.js";
 import { card, empty, filter, link, table } from "../parts/basics.js";

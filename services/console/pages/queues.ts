@@ -1,4 +1,4 @@
-import type { AmountsView, ClusterView, QueuesView } from "../../core/views.js";
+import type { AmountsView, ClusterView, QueuesView } from "../../api/types.js";
 import { number, percent, size } from "../format.js";
 import type { Context, View } from "../page.js";
 import { heading, table } from "../parts/basics.js";

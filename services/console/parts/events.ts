@@ -1,4 +1,4 @@
-import type { HistoryPage } from "../../core/views.js";
+import type { HistoryPage } from "../../api/types.js";
 import type { QueryChange } from "../address.js";
 import type { Context } from "../page.js";
 import { h, type Tree } from "../tree.js";

@@ -1,4 +1,4 @@
-import type { ContainerView } from "../../core/views.js";
+import type { ContainerView } from "../../api/types.js";
 import { address, adjust } from "../address.js";
 import { duration, size } from "../format.js";
 import { LogText, tailBytes } from "../log-text.js";

@@ -1,4 +1,4 @@
-import type { AmountsView, QueueView } from "../../core/views.js";
+import type { AmountsView, QueueView } from "../../api/types.js";
 import { number, percent, shareOf } from "../format.js";
 import { h, type Tree } from "../tree.js";
 import { badge, type Column, link } from "./basics.js";

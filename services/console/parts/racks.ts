@@ -1,4 +1,4 @@
-import type { NodeView } from "../../core/views.js";
+import type { NodeView } from "../../api/types.js";
 import { hrefTo } from "../address.js";
 import { counted, dominantShare, percent, resources, shareOf, words } from "../format.js";
 import { h, type Tree } from "../tree.js";

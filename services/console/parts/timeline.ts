@@ -1,4 +1,4 @@
-import type { ApplicationSummary, ContainerView } from "../../core/views.js";
+import type { ApplicationSummary, ContainerView } from "../../api/types.js";
 import { hrefWith } from "../address.js";
 import { clock, duration, words } from "../format.js";
 import { atOf } from "../period.js";

@@ -1,4 +1,4 @@
-import type { AmountsView } from "../../core/views.js";
+import type { AmountsView } from "../../api/types.js";
 import { counted, number, percent, resources, shareOf } from "../format.js";
 import { type Child, h, type Tree } from "../tree.js";
 import { meter } from "./basics.js";

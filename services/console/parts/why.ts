@@ -1,4 +1,4 @@
-import type { Reason, WhyView } from "../../core/views.js";
+import type { Reason, WhyView } from "../../api/types.js";
 import { counted, duration } from "../format.js";
 import { h, type Tree } from "../tree.js";
 import { badge, card } from "./basics.js";

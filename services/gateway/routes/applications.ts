@@ -9,8 +9,8 @@ import {
 } from "../../api/applications.js";
 import { containerChanges } from "../../api/containers.js";
 import { applicationPath, flag, momentQuery, optional, pageQuery, waitMs, wholeNumber } from "../../api/parameters.js";
-import { hangUp, type Routes } from "../../platform/relay/routes.js";
-import type { Identity } from "../../platform/tokens.js";
+import type { Identity } from "../../auth/tokens.js";
+import { hangUp, type Routes } from "../../http/routes.js";
 import { requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, administer, type GatewayContext } from "../context.js";
 

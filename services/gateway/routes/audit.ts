@@ -7,7 +7,7 @@ import { choice, optional, periodQuery, text, wholeNumber } from "../../api/para
 import { exportFormats, exportLog } from "../../audit/export.js";
 import { verify } from "../../audit/verify/verify.js";
 import { InputError } from "../../core/errors.js";
-import { hangUp, type Routes } from "../../platform/relay/routes.js";
+import { hangUp, type Routes } from "../../http/routes.js";
 import type { GatewayContext } from "../context.js";
 
 const historyPollQuery = historyQuery.extend({

@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { extname } from "node:path";
 import type { FastifyReply, FastifyRequest } from "fastify";
-import { HttpError } from "../../platform/relay/http-error.js";
-import type { Routes } from "../../platform/relay/routes.js";
+import { HttpError } from "../../http/http-error.js";
+import type { Routes } from "../../http/routes.js";
 
 /** By way of the package's root, so that it is the same folder from the source and from the build. */
 const folder = new URL("../../../dist/console/", import.meta.url);

@@ -14,8 +14,8 @@ import {
 import { bytes } from "../../api/fields.js";
 import { applicationPath, text } from "../../api/parameters.js";
 import { present } from "../../core/errors.js";
-import { HttpError } from "../../platform/relay/http-error.js";
-import { hangUp, type Routes } from "../../platform/relay/routes.js";
+import { HttpError } from "../../http/http-error.js";
+import { hangUp, type Routes } from "../../http/routes.js";
 import { isRevoked, requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, type GatewayContext } from "../context.js";
 import { ownerOf } from "./applications.js";

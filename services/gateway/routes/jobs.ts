@@ -1,17 +1,17 @@
 import { createHash, randomUUID } from "node:crypto";
 import * as z from "zod";
+import { newApplicationId } from "../../api/application-id.js";
 import { type Submitted, submitted } from "../../api/applications.js";
 import { component } from "../../api/fields.js";
 import { applicationPath, optional, text } from "../../api/parameters.js";
 import type { Request, Submit } from "../../core/messages.generated.js";
 import { neverFitsKey, whyNeverFits } from "../../core/placement/explain.js";
 import type { State } from "../../core/state.js";
-import { newApplicationId } from "../../platform/application-id.js";
-import { readCall } from "../../platform/relay/bodies/bodies.js";
-import { HttpError } from "../../platform/relay/http-error.js";
-import { callerFor } from "../../platform/relay/master-routes.js";
-import type { Caller } from "../../platform/relay/master-service.js";
-import type { Routes } from "../../platform/relay/routes.js";
+import { readCall } from "../../http/bodies/bodies.js";
+import { HttpError } from "../../http/http-error.js";
+import type { Routes } from "../../http/routes.js";
+import { callerFor } from "../../master-protocol/master-routes.js";
+import type { Caller } from "../../master-protocol/master-service.js";
 import type { GatewayContext } from "../context.js";
 
 /** Each different kind of request costs a look at every node, so one submission gets only so many looks. */

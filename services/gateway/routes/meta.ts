@@ -2,9 +2,9 @@ import { readdir, readFile } from "node:fs/promises";
 import type { FastifyReply } from "fastify";
 import * as z from "zod";
 import { text } from "../../api/fields.js";
-import { answerProbe, probePaths } from "../../platform/probes.js";
-import { HttpError } from "../../platform/relay/http-error.js";
-import type { Routes } from "../../platform/relay/routes.js";
+import { HttpError } from "../../http/http-error.js";
+import { answerProbe, probePaths } from "../../http/probes.js";
+import type { Routes } from "../../http/routes.js";
 import type { GatewayContext } from "../context.js";
 
 const schemaFolder = new URL("../../../schemas/", import.meta.url);

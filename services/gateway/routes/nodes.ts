@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { clusterView, drainBody, type NodeView, nodePage, nodeQuery, nodeView } from "../../api/cluster.js";
 import { type MomentQuery, momentQuery } from "../../api/parameters.js";
-import { HttpError } from "../../platform/relay/http-error.js";
-import type { Routes } from "../../platform/relay/routes.js";
+import { HttpError } from "../../http/http-error.js";
+import type { Routes } from "../../http/routes.js";
 import { administer, type GatewayContext } from "../context.js";
 
 const nodePath = z.object({ node: z.string() });

@@ -2,8 +2,8 @@ import * as z from "zod";
 import { component } from "../../api/fields.js";
 import { flag, momentQuery, optional } from "../../api/parameters.js";
 import { queuesChanged, queuesView } from "../../api/queues.js";
-import { requireRole } from "../../platform/relay/authenticate.js";
-import type { Routes } from "../../platform/relay/routes.js";
+import { requireRole } from "../../http/authenticate.js";
+import type { Routes } from "../../http/routes.js";
 import { administer, type GatewayContext } from "../context.js";
 import { queueChanges } from "../queue-changes.js";
 

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { revocation } from "../../api/tokens.js";
+import { type Identity, roles } from "../../auth/tokens.js";
 import { InputError } from "../../core/errors.js";
-import { requireRole } from "../../platform/relay/authenticate.js";
-import type { Routes } from "../../platform/relay/routes.js";
-import { type Identity, roles } from "../../platform/tokens.js";
+import { requireRole } from "../../http/authenticate.js";
+import type { Routes } from "../../http/routes.js";
 import { administer, type GatewayContext } from "../context.js";
 
 const identityView = z.object({

@@ -7,13 +7,13 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { containerPath, logQuery, type ShortLog, type ShortLogPage, shortLogQuery } from "../../api/containers.js";
 import { shortLogLimits } from "../../api/limits.js";
 import { applicationPath } from "../../api/parameters.js";
+import type { Identity } from "../../auth/tokens.js";
 import { InputError } from "../../core/errors.js";
 import type { StartOrder } from "../../core/messages.generated.js";
 import { idProblem } from "../../core/validation/index.js";
-import type { Authenticate } from "../../platform/relay/authenticate.js";
-import { HttpError } from "../../platform/relay/http-error.js";
-import { addRoutes, hangUp, type Routes } from "../../platform/relay/routes.js";
-import type { Identity } from "../../platform/tokens.js";
+import type { Authenticate } from "../../http/authenticate.js";
+import { HttpError } from "../../http/http-error.js";
+import { addRoutes, hangUp, type Routes } from "../../http/routes.js";
 import type { LogStore } from "./log-store.js";
 
 const chunkBytes = 64 * 1024;

@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { LocalStart } from "../../core/messages.generated.js";
+import { HttpError } from "../../http/http-error.js";
+import type { MasterService } from "../../master-protocol/master-service.js";
 import type { Bus, Outgoing } from "../../platform/bus/bus.js";
 import { partitionOf } from "../../platform/bus/partition.js";
 import { codecs } from "../../platform/codec/codecs.js";
-import { HttpError } from "../../platform/relay/http-error.js";
-import type { MasterService } from "../../platform/relay/master-service.js";
 import type { Decision, LocalScheduler } from "./local-scheduler.js";
 
 const startsMessageBytes = 512 * 1024;

@@ -1,3 +1,4 @@
+import type { NotGranted } from "../../api/types.js";
 import { localContainerId, scramble } from "../../core/ids.js";
 import type {
   Allocate,
@@ -10,8 +11,7 @@ import type {
   Request,
 } from "../../core/messages.generated.js";
 import { callProblem } from "../../core/validation/index.js";
-import type { NotGranted } from "../../core/views.js";
-import type { Caller } from "../../platform/relay/master-service.js";
+import type { Caller } from "../../master-protocol/master-service.js";
 import { candidates, choose, type Estimate, isForProxy, shareOf } from "./local-placement.js";
 import { decayFactor, RecentGrants } from "./recent-grants.js";
 

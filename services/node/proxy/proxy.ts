@@ -1,11 +1,11 @@
 import { randomInt } from "node:crypto";
 import type { FastifyInstance } from "fastify";
 import { Counter } from "prom-client";
+import type { Authenticate } from "../../http/authenticate.js";
+import { HttpError } from "../../http/http-error.js";
+import { addMasterRoutes } from "../../master-protocol/master-routes.js";
+import { Relay } from "../../master-protocol/relay.js";
 import type { Bus } from "../../platform/bus/bus.js";
-import type { Authenticate } from "../../platform/relay/authenticate.js";
-import { HttpError } from "../../platform/relay/http-error.js";
-import { addMasterRoutes } from "../../platform/relay/master-routes.js";
-import { Relay } from "../../platform/relay/relay.js";
 import type { Telemetry } from "../../platform/service.js";
 import { withLocalScheduling } from "./local-interceptor.js";
 import { LocalScheduler } from "./local-scheduler.js";

@@ -1,4 +1,4 @@
-import { quote } from "../../platform/files/fields.js";
+import { quote } from "../../formats/fields.js";
 import { lineError } from "./trace.js";
 
 export type Fields = Readonly<Record<string, unknown>>;

@@ -2,8 +2,8 @@
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import { describeProblem, nodeProblem } from "../../core/validation/index.js";
-import { isMapping, textSource } from "../../platform/files/source.js";
-import { readTextFile } from "../../platform/files/text-file.js";
+import { isMapping, textSource } from "../../formats/source.js";
+import { readTextFile } from "../../formats/text-file.js";
 import { readScenario } from "../scenario-file.js";
 import type { NamedNode } from "../virtual-node.js";
 import { csvHeaderIn, readCsvNodes, readPodTrace } from "./alibaba.js";

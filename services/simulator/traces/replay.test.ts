@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { assertVerified } from "../../audit/verify/verify.js";
-import { readQueueFile } from "../../platform/files/queue-file.js";
+import { readQueueFile } from "../../formats/queue-file.js";
 import { readNodes, readTrace } from "./read.js";
 import { replay } from "./replay.js";
 

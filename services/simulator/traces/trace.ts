@@ -2,8 +2,8 @@ import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import type { Request } from "../../core/messages.generated.js";
 import { describeProblem, requestProblem } from "../../core/validation/index.js";
-import { refusal } from "../../platform/files/faults.js";
-import { quote } from "../../platform/files/fields.js";
+import { refusal } from "../../formats/faults.js";
+import { quote } from "../../formats/fields.js";
 import type { NamedNode } from "../virtual-node.js";
 
 export interface Task {

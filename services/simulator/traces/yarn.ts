@@ -2,7 +2,7 @@
 import { completeRequest } from "../../client/requests.js";
 import { limits } from "../../core/limits.js";
 import type { Preference, Quantity, Resources } from "../../core/messages.generated.js";
-import { isMapping } from "../../platform/files/source.js";
+import { isMapping } from "../../formats/source.js";
 import type { NamedNode } from "../virtual-node.js";
 import { type Fields, jsonObjects } from "./json-objects.js";
 import {

@@ -1,0 +1,71 @@
+import { resolve } from "node:path";
+import { completeSettings } from "../core/defaults.generated.js";
+import type { ApplicationSettings, Request } from "../core/messages.generated.js";
+import { callProblem } from "../core/validation/index.js";
+import { list, mapping, optional, readSource, text, words } from "./fields.js";
+import { keysOf, requestMistakes, toRequest } from "./request-entry.js";
+import { commandField, priorityField, requestFields } from "./request-fields.js";
+import { messageFileLimits } from "./size-limits.js";
+import { type Mistake, refuseMistakes, type Source, textSource, valueSource } from "./source.js";
+
+export interface Job {
+  readonly settings: ApplicationSettings;
+  readonly requests: Request[];
+}
+
+export const settingsFields = {
+  name: optional(text, "For people."),
+  queue: optional(text, "A leaf queue's full path, or its name if that is unique. Default: default."),
+  priority: optional(priorityField, "Higher goes first inside the queue. Default: 0."),
+  tags: optional(words, "Application tags, for app-tag/ constraints."),
+};
+
+export const jobFile = mapping({
+  ...settingsFields,
+  requests: list(
+    mapping({
+      ...requestFields,
+      command: commandField.describe("The program and its arguments, or one string for sh -c."),
+    }),
+  ).describe("The work: each request is a number of identical containers."),
+});
+
+/**
+ * Reads YAML or JSON. An `InputError` has one line for each mistake, with the file, the line and the cause.
+ * A `cwd` that starts with `.` or `..` is taken from `folder`, and refused without one.
+ */
+export function readJobFile(fileText: string, fileName: string, folder: string | null = null): Job {
+  return readJob(textSource(fileText, fileName, messageFileLimits), folder);
+}
+
+/** The same for a job that is already parsed. `name` starts each line of an error. */
+export function readJobValue(value: unknown, name = "job"): Job {
+  return readJob(valueSource(value, name), null);
+}
+
+/** What the committer would refuse without looking at the cluster, at the keys of the file. */
+export function jobMistakes(job: Job): Mistake[] {
+  const mistakes = requestMistakes(job.requests);
+  if (mistakes.length > 0) return mistakes;
+  const body = { type: "Submit", nonce: "unsent", sentAtMs: 0, ...job } as const;
+  const problem = callProblem({ application: "unsent", user: "unsent", groups: [], proxy: null, body });
+  if (!problem) return [];
+  const path = problem.path.filter((step) => step !== "body" && step !== "settings");
+  const request = path[0] === "requests" ? job.requests[Number(path[1])] : undefined;
+  return [
+    { path: request ? [...path.slice(0, 2), ...keysOf(request, path.slice(2))] : path, message: problem.message },
+  ];
+}
+
+function readJob(source: Source, folder: string | null): Job {
+  const entry = readSource(source, jobFile);
+  for (const request of entry.requests) {
+    if (folder !== null && request.cwd && /^\.\.?(\/|$)/.test(request.cwd)) request.cwd = resolve(folder, request.cwd);
+  }
+  const job = {
+    settings: completeSettings(entry),
+    requests: entry.requests.map((each) => toRequest(each, each.command)),
+  };
+  refuseMistakes(source, jobMistakes(job));
+  return job;
+}

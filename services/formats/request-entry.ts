@@ -1,0 +1,77 @@
+/**
+ * From one request as users write it, in a file or as the flags of `heddle run`, to the `Request` that is sent.
+ * It is apart from request-fields.ts so that `heddle run` starts without loading zod.
+ */
+import { completeLaunch, completeRequest } from "../core/defaults.generated.js";
+import type { Launch, Request } from "../core/messages.generated.js";
+import { requestProblem } from "../core/validation/request.js";
+import type { RequestEntry } from "./request-fields.js";
+import type { Mistake, Path } from "./source.js";
+import { formatCpu, formatDuration, formatMemory } from "./units.js";
+
+/** Compiles only if each of the keys is also a field of the message. */
+type PassedOn<Entry> = Entry & Record<Exclude<keyof Entry, keyof Request | keyof Launch>, never>;
+
+/**
+ * A key with the name and type of a field of `Request` or `Launch` is passed on, and needs no line here. What the entry
+ * leaves out gets the schema's default.
+ */
+export function toRequest(
+  entry: RequestEntry & Partial<Pick<Launch, "cwdOptional">>,
+  command: readonly string[],
+): Request {
+  const { cpu, memory, gpu, resources, env, secrets, retries, timeLimit, killGrace, ...rest } = entry;
+  const same: PassedOn<typeof rest> = rest;
+  return completeRequest({
+    ...same,
+    size: { cpuMilli: cpu, memoryMiB: memory, gpuMilli: gpu, named: resources },
+    launch: {
+      ...same,
+      command,
+      env: env?.map(([name, value]) => ({ name, value })),
+      secrets: secrets?.map(([name, secret]) => ({ name, secret })),
+      killGraceMs: killGrace,
+    },
+    ...(retries === "always" ? { service: true } : { retries }),
+    timeLimitMs: timeLimit,
+  });
+}
+
+const plain = completeRequest({ id: "" });
+
+/** The schema's defaults as a user would type them, for help texts. */
+export const shownDefaults = {
+  count: plain.count,
+  cpu: formatCpu(plain.size.cpuMilli),
+  memory: formatMemory(plain.size.memoryMiB),
+  priority: plain.priority,
+  retries: plain.retries,
+  killGrace: formatDuration(completeLaunch({ command: [] }).killGraceMs),
+} as const;
+
+/** What the committer would refuse in each request on its own, at the keys of the file. */
+export function requestMistakes(requests: readonly Request[]): Mistake[] {
+  return requests.flatMap((request, index) => {
+    const problem = requestProblem(request);
+    return problem ? [{ path: ["requests", index, ...keysOf(request, problem.path)], message: problem.message }] : [];
+  });
+}
+
+/** Any other key has its field's name, less `Ms`: users write a duration with its unit. */
+const keyByMessageField = new Map([
+  ["cpuMilli", "cpu"],
+  ["memoryMiB", "memory"],
+  ["gpuMilli", "gpu"],
+  ["named", "resources"],
+  ["service", "retries"],
+]);
+
+/** From a path in the message to the path in the file. */
+export function keysOf(request: Request, path: Path): Path {
+  const [first, ...rest] = path[0] === "size" || path[0] === "launch" ? path.slice(1) : path;
+  if (typeof first !== "string") return [];
+  const key = keyByMessageField.get(first) ?? first.replace(/Ms$/, "");
+  const entries = { resources: request.size.named, env: request.launch?.env, secrets: request.launch?.secrets }[key];
+  const name = entries?.[Number(rest[0])]?.name;
+  return name === undefined ? [key, ...rest] : [key, name];
+}

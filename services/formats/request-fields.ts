@@ -1,0 +1,87 @@
+/** The keys of one request in job and scenario files. request-entry.ts turns what they read into a `Request`. */
+import type * as z from "zod";
+import { InputError } from "../core/errors.js";
+import { limits } from "../core/limits.js";
+import * as field from "./fields.js";
+import { mapping, optional } from "./fields.js";
+import { shownDefaults } from "./request-entry.js";
+
+export const commandField = field.either(
+  Array.isArray,
+  field.list(field.text),
+  field.scalar(
+    (line) => {
+      if (line.trim() === "") throw new InputError("the command is empty");
+      return ["sh", "-c", line];
+    },
+    { type: ["string", "boolean"] },
+  ),
+);
+
+const retries = field.scalar(
+  (typed) => {
+    if (typed.trim().toLowerCase() === "always") return "always";
+    if (Number.isNaN(field.readNumber(typed))) throw new InputError(`${field.quote(typed)} is not a number or always`);
+    return field.readInteger(typed, 0, limits.retries);
+  },
+  { anyOf: [{ type: "integer", minimum: 0, maximum: limits.retries }, { const: "always" }] },
+);
+
+const atLeastOne = field.integer(1, limits.count);
+
+export const priorityField = field.integer(-limits.priority, limits.priority);
+
+export const namedResourcesField = field
+  .table(field.integer(0, limits.namedAmount))
+  .transform((pairs) => pairs.map(([name, amount]) => ({ name, amount })));
+
+export const requestFields = {
+  id: field.text.describe("Unique in the application."),
+  role: optional(field.text, "What the containers are for, and always one of their tags. Default: the id."),
+  count: optional(field.integer(0, limits.count), `How many containers. Default: ${shownDefaults.count}.`),
+  cpu: optional(field.cpu("up"), `Cores for each container, such as 2, 0.5 or 500m. Default: ${shownDefaults.cpu}.`),
+  memory: optional(
+    field.memory("up"),
+    `Memory for each container, such as 512Mi or 2GB. Default: ${shownDefaults.memory}.`,
+  ),
+  gpu: optional(field.gpu, "Below 1, a part of one device; otherwise whole devices."),
+  resources: optional(namedResourcesField, "Other countable resources, such as {licences: 1}."),
+  priority: optional(priorityField, `Higher goes first inside the application. Default: ${shownDefaults.priority}.`),
+  tags: optional(field.words, "What constraints count these containers as, besides their role."),
+  where: optional(field.text, "An expression over node attributes, such as: ssd && zone=a."),
+  constraint: optional(field.text, "A placement expression, such as: NOTIN,NODE,all/storm."),
+  maxPerNode: optional(atLeastOne, "The most containers of this request on one node."),
+  maxPerRack: optional(atLeastOne, "The most containers of this request in one rack."),
+  prefer: optional(
+    mapping({
+      nodes: optional(field.words, "Tried at once."),
+      racks: optional(field.words, "Tried after a delay, with the racks of the named nodes."),
+      relax: optional(field.choice("ANY", "RACK", "NEVER"), "How far to move from these places. Default: any."),
+    }),
+    "Where the containers should run.",
+  ),
+  algorithm: optional(field.text, "patient (the default), strict, soft, or a plug-in's name."),
+  gang: optional(field.text, "Requests with one gang name are granted together or not at all."),
+  execution: optional(field.choice("GUARANTEED", "OPPORTUNISTIC"), "Opportunistic containers use only spare room."),
+  command: optional(commandField, "The program and its arguments, or one string for sh -c."),
+  cwd: optional(
+    field.text,
+    "An absolute path; or for heddle submit, one from the file's folder, such as . or ./src. Default: a private, empty work folder.",
+  ),
+  artifacts: optional(
+    field.list(mapping({ url: field.text, sha256: field.text })),
+    "Fetched once per node, checked, and unpacked into the work folder.",
+  ),
+  env: optional(field.table(field.text), "Environment variables. They are kept in the log for ever."),
+  secrets: optional(field.table(field.text), "Variables filled on the node from your secrets: {TOKEN: db}."),
+  ports: optional(field.words, "Names for free ports. The port named rpc is given as HEDDLE_PORT_RPC."),
+  retries: optional(
+    retries,
+    `How often a failed container runs again, or always for a service. Default: ${shownDefaults.retries}.`,
+  ),
+  maxRunning: optional(atLeastOne, "The most containers of this request at once."),
+  timeLimit: optional(field.duration, "A container is ended after this long. It lets the request be backfilled."),
+  killGrace: optional(field.duration, `The time between SIGTERM and SIGKILL. Default: ${shownDefaults.killGrace}.`),
+};
+
+export type RequestEntry = z.output<z.ZodObject<typeof requestFields>>;

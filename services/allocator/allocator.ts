@@ -9,9 +9,9 @@
 
 import { endBatch } from "../core/evolve/evolve.js";
 import type { Announcement, Batch, Proposal } from "../core/messages.generated.js";
+import type { State } from "../core/model/state.js";
 import { allShares } from "../core/queues/shares.js";
 import { beginReplay } from "../core/replay.js";
-import type { State } from "../core/state.js";
 import type { ClusterView, PlacementAlgorithm } from "./algorithm.js";
 import { patient, soft, strict } from "./algorithms/built-in.js";
 import { createClusterView } from "./algorithms/views.js";

@@ -1,10 +1,10 @@
 /** A state that is built event by event, for tests of the allocator's parts. Sizes are in cores. */
 
 import { evolve } from "../core/evolve/evolve.js";
+import { createState } from "../core/model/state.js";
 import { nodeFilterOf } from "../core/placement/scheduling-class.js";
-import { plainQueueSpec } from "../core/queues.js";
+import { plainQueueSpec } from "../core/queues/tree.js";
 import { applicationOpened, requestSpec } from "../core/snapshot/random-events.fixture.js";
-import { createState } from "../core/state.js";
 import { Demand } from "./demand/demand.js";
 import { NodeIndex } from "./node-index/node-index.js";
 import { spread } from "./strategies/strategies.js";

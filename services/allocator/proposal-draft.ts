@@ -2,9 +2,9 @@
 
 import { limits } from "../core/limits.js";
 import type { Placement, Preemption, Promotion, Proposal, Rejection, Wait } from "../core/messages.generated.js";
+import type { LiveRequest, Spot, State } from "../core/model/state.js";
+import { roomBytes, spotBytes, victimsBytes } from "../core/placement/proposal-size.js";
 import { classOf } from "../core/placement/scheduling-class.js";
-import { roomBytes, spotBytes, victimsBytes } from "../core/proposal-size.js";
-import type { LiveRequest, Spot, State } from "../core/state.js";
 
 /** Small enough that the committer works on one proposal while the next is made, and that the largest gang fits on top. */
 const fullAtBytes = 64 * 1024;

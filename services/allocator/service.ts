@@ -2,15 +2,15 @@
 
 import { randomInt, randomUUID } from "node:crypto";
 import { Counter, Gauge } from "prom-client";
-import type { State } from "../core/state.js";
+import type { State } from "../core/model/state.js";
+import { type Clock, systemClock, type Timer } from "../lifecycle/clock.js";
+import { errorText } from "../lifecycle/error-text.js";
+import type { Service, Telemetry } from "../lifecycle/service.js";
 import type { Bus } from "../platform/bus/bus.js";
 import { createLifetime } from "../platform/bus/lifetime.js";
-import { type Clock, systemClock, type Timer } from "../platform/clock.js";
 import { codecs } from "../platform/codec/codecs.js";
 import { followLog } from "../platform/log/follow.js";
 import { type LoadOptions, replayState } from "../platform/log/snapshots.js";
-import type { Service, Telemetry } from "../platform/service.js";
-import { errorText } from "../platform/store/error-text.js";
 import type { Store } from "../platform/store/store.js";
 import type { PlacementAlgorithm } from "./algorithm.js";
 import { Allocator } from "./allocator.js";

@@ -1,6 +1,6 @@
 /** What the parts of one allocator share. */
 
-import type { LiveRequest, Node, State } from "../core/state.js";
+import type { LiveRequest, Node, State } from "../core/model/state.js";
 import type { PlacementAlgorithm } from "./algorithm.js";
 import type { Demand } from "./demand/demand.js";
 import type { Unit } from "./demand/units.js";

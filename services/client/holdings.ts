@@ -1,5 +1,5 @@
-import { isLocalContainer } from "../core/ids.js";
 import type { Ended, Granted, HeldContainer, Notice } from "../core/messages.generated.js";
+import { isLocalContainer } from "../core/model/ids.js";
 
 /** A container that a master holds. */
 export interface Container extends Omit<HeldContainer, "phase"> {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { localContainerId } from "../core/ids.js";
+import { localContainerId } from "../core/model/ids.js";
 import { ClosedError, FencedError, HeddleError } from "./errors.js";
 import { MasterProtocol } from "./protocol.js";
 import { completeSettings } from "./requests.js";

@@ -1,5 +1,4 @@
 import type { LocalOutcome, NotGranted, PollResult } from "../api/types.js";
-import { isLocalContainer } from "../core/ids.js";
 import type {
   Answer,
   CallBody,
@@ -11,6 +10,7 @@ import type {
   Register,
   Registered,
 } from "../core/messages.generated.js";
+import { isLocalContainer } from "../core/model/ids.js";
 import { RegisteredPages } from "../master-protocol/registered-pages.js";
 import { ClosedError, FencedError, HeddleError } from "./errors.js";
 import { Holdings } from "./holdings.js";

@@ -1,8 +1,8 @@
-import type { Effects } from "../core/effects.js";
+import type { Effects } from "../core/evolve/effects.js";
 import { beginBatch, endBatch, evolve, logFormat } from "../core/evolve/evolve.js";
 import { limits } from "../core/limits.js";
 import type { Event, InputOffset, InputTopic } from "../core/messages.generated.js";
-import type { State } from "../core/state.js";
+import type { State } from "../core/model/state.js";
 import type { Outgoing, Topic } from "../platform/bus/bus.js";
 import { BatchWriter, hashBatch } from "../platform/codec/batch.js";
 import type { StoredBatch } from "../platform/store/store.js";

@@ -1,5 +1,5 @@
 import { completeAllocate, completeRequest, completeSettings } from "../client/requests.js";
-import { createState } from "../core/state.js";
+import { createState } from "../core/model/state.js";
 import { codecs } from "../platform/codec/codecs.js";
 import { Leader } from "./leader.js";
 import { Replica } from "./replica.js";

@@ -1,7 +1,7 @@
-import type { Effects } from "../core/effects.js";
 import { present } from "../core/errors.js";
+import type { Effects } from "../core/evolve/effects.js";
 import type { Event } from "../core/messages.generated.js";
-import type { State } from "../core/state.js";
+import type { State } from "../core/model/state.js";
 import type { Incoming, Outgoing, Source, Topic } from "../platform/bus/bus.js";
 import { codecs, type DecodeError } from "../platform/codec/codecs.js";
 import type { StoredBatch } from "../platform/store/store.js";

@@ -1,5 +1,5 @@
 import type { Policy, PolicyNode } from "../core/messages.generated.js";
-import { type Application, defaultQueueLimit, loadOf, type Node, type State, takesWork } from "../core/state.js";
+import { type Application, defaultQueueLimit, loadOf, type Node, type State, takesWork } from "../core/model/state.js";
 import { codecs } from "../platform/codec/codecs.js";
 import type { CommitterSettings } from "./settings.js";
 

@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram } from "prom-client";
 import type { Event } from "../core/messages.generated.js";
-import type { State } from "../core/state.js";
-import type { Telemetry } from "../platform/service.js";
+import type { State } from "../core/model/state.js";
+import type { Telemetry } from "../lifecycle/service.js";
 import type { Leader, Now } from "./leader.js";
 
 export interface Watched {

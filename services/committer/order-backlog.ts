@@ -1,6 +1,6 @@
 import type { Order } from "../core/messages.generated.js";
-import { ordersAfter, stillMatters } from "../core/orders.js";
-import type { Node, State } from "../core/state.js";
+import type { Node, State } from "../core/model/state.js";
+import { ordersAfter, stillMatters } from "../core/orders/orders.js";
 import type { Draft } from "./draft.js";
 import { orderBytes } from "./message-size.js";
 import type { OrdersDraft } from "./outputs.js";

@@ -1,5 +1,5 @@
 import type { Answer, Instruction, NodeOrders, Notice, Order, Policy } from "../core/messages.generated.js";
-import { type Application, none } from "../core/state.js";
+import { type Application, none } from "../core/model/state.js";
 import type { Outgoing } from "../platform/bus/bus.js";
 import { partitionOf } from "../platform/bus/partition.js";
 import { codecs, type Format } from "../platform/codec/codecs.js";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { plainQueueSpec } from "../core/queues.js";
+import { plainQueueSpec } from "../core/queues/tree.js";
 import { Bench, nodeSpec, ofType, placement } from "./leader.fixture.js";
 
 /** n1 and n2, with four cores and one GPU each. */

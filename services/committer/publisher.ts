@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
 import { present } from "../core/errors.js";
+import type { Clock } from "../lifecycle/clock.js";
+import { errorText } from "../lifecycle/error-text.js";
+import { outageBackOff, retry, warnOfOutage } from "../lifecycle/retry.js";
 import type { Bus, Outgoing } from "../platform/bus/bus.js";
-import type { Clock } from "../platform/clock.js";
-import { outageBackOff, retry, warnOfOutage } from "../platform/retry.js";
-import { errorText } from "../platform/store/error-text.js";
 import type { Leader, Output } from "./leader.js";
 
 /** Far below what the bus can buffer. */

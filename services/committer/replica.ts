@@ -1,6 +1,6 @@
 import type { Announcement, Batch } from "../core/messages.generated.js";
+import type { Node, State } from "../core/model/state.js";
 import { applyBatch } from "../core/replay.js";
-import type { Node, State } from "../core/state.js";
 import { Outputs, type ReplyDraft } from "./outputs.js";
 
 /** What a batch gave to send. The orders themselves are not kept, because the state gives them again. */

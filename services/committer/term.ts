@@ -1,8 +1,8 @@
 import type { Logger } from "pino";
+import { type Clock, sleep, type Timer } from "../lifecycle/clock.js";
+import { outageBackOff, retry, warnOfOutage } from "../lifecycle/retry.js";
 import type { Bus, Incoming, Subscription } from "../platform/bus/bus.js";
 import { createLifetime } from "../platform/bus/lifetime.js";
-import { type Clock, sleep, type Timer } from "../platform/clock.js";
-import { outageBackOff, retry, warnOfOutage } from "../platform/retry.js";
 import type { Store, StoredBatch } from "../platform/store/store.js";
 import type { Leader, Now } from "./leader.js";
 import { Publisher } from "./publisher.js";

@@ -1,9 +1,9 @@
-import type { Effects } from "./effects.js";
 import { assert } from "./errors.js";
+import type { Effects } from "./evolve/effects.js";
 import { beginBatch, endBatch, evolve, logFormat } from "./evolve/evolve.js";
 import type { Batch, Event } from "./messages.generated.js";
 import { beginFormat1Batch } from "./migrations/format-1.js";
-import type { State } from "./state.js";
+import type { State } from "./model/state.js";
 
 /** How every reader of the log folds a batch, whichever version wrote it. */
 

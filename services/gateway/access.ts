@@ -1,5 +1,5 @@
 import type { Identity, TokenKey } from "../auth/tokens.js";
-import type { State } from "../core/state.js";
+import type { State } from "../core/model/state.js";
 import { type Authenticate, bearerAuthentication } from "../http/authenticate.js";
 import { HttpError } from "../http/http-error.js";
 

@@ -4,7 +4,7 @@ import { json, text } from "node:stream/consumers";
 import type { ShortLogPage } from "../api/types.js";
 import { type ApplicationTokens, applicationTokens } from "../auth/application-tokens.js";
 import type { TokenKey } from "../auth/tokens.js";
-import type { Node } from "../core/state.js";
+import type { Node } from "../core/model/state.js";
 import { HttpError } from "../http/http-error.js";
 
 interface Owned {

@@ -1,10 +1,10 @@
-import type { Audit } from "../audit/audit.js";
 import type { Identity } from "../auth/tokens.js";
 import type { AdminCall } from "../core/messages.generated.js";
-import type { State } from "../core/state.js";
+import type { State } from "../core/model/state.js";
 import { HttpError } from "../http/http-error.js";
+import type { Telemetry } from "../lifecycle/service.js";
 import type { Relay } from "../master-protocol/relay.js";
-import type { Telemetry } from "../platform/service.js";
+import type { Audit } from "../read-model/audit.js";
 import type { AgentLogs } from "./agent-logs.js";
 import type { ReadBarrier } from "./read-barrier.js";
 

@@ -1,4 +1,4 @@
-import type { State } from "../core/state.js";
+import type { State } from "../core/model/state.js";
 import { HttpError } from "../http/http-error.js";
 import type { Caller, MasterService } from "../master-protocol/master-service.js";
 import type { ReadBarrier } from "./read-barrier.js";

@@ -1,6 +1,6 @@
 import type { QueueChange } from "../api/types.js";
 import type { QueueSpec, Share } from "../core/messages.generated.js";
-import { plainQueueSpec, type Queue } from "../core/queues.js";
+import { plainQueueSpec, type Queue } from "../core/queues/tree.js";
 import { formatDuration, formatMemory } from "../formats/units.js";
 
 /** What applying these queues would change, in the words of the queue file. */

@@ -1,6 +1,6 @@
 import type { Answer, Reply } from "../core/messages.generated.js";
 import { HttpError } from "../http/http-error.js";
-import { unreadableReporter } from "../platform/unreadable.js";
+import { unreadableReporter } from "../platform/codec/unreadable.js";
 import { Mailbox } from "./mailbox.js";
 import type { RelayOptions } from "./relay.js";
 import { ReplyFeed } from "./reply-feed.js";

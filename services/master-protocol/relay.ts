@@ -15,9 +15,9 @@ import type {
   Submit,
 } from "../core/messages.generated.js";
 import { HttpError, withinMessageLimit } from "../http/http-error.js";
+import type { Telemetry } from "../lifecycle/service.js";
 import type { Bus, Outgoing } from "../platform/bus/bus.js";
 import { codecs } from "../platform/codec/codecs.js";
-import type { Telemetry } from "../platform/service.js";
 import { type Channel, Channels } from "./channels.js";
 import { gapResendMs, keepAliveMs } from "./mailbox.js";
 import type { AllocateResult, Caller, MasterService, Poll } from "./master-service.js";

@@ -1,8 +1,8 @@
 import type { TokenKey } from "../auth/tokens.js";
 import type { Attribute, Resources } from "../core/messages.generated.js";
 import type { Tls } from "../http/http-server.js";
+import type { Telemetry } from "../lifecycle/service.js";
 import type { Bus } from "../platform/bus/bus.js";
-import type { Telemetry } from "../platform/service.js";
 import type { HealthCheck } from "./machine/health-check.js";
 
 export interface NodeOptions extends Telemetry {

@@ -4,11 +4,11 @@ import { expect, test } from "vitest";
 import { Allocator } from "../allocator/allocator.js";
 import { defaultAllocatorSettings } from "../allocator/settings.js";
 import { Bench, nodeSpec, ofType } from "../committer/leader.fixture.js";
-import { objections } from "../core/naive.fixture.js";
+import { createState, nameOf } from "../core/model/state.js";
 import { checkLimits } from "../core/placement/fit.js";
-import { plainQueueSpec } from "../core/queues.js";
-import { mostly, nodeSpecs, pick, placements, requestsOf, step } from "../core/random-cluster.fixture.js";
-import { createState, nameOf } from "../core/state.js";
+import { objections } from "../core/placement/naive.fixture.js";
+import { mostly, nodeSpecs, pick, placements, requestsOf, step } from "../core/placement/random-cluster.fixture.js";
+import { plainQueueSpec } from "../core/queues/tree.js";
 
 const oneOf = fc.constantFrom;
 const percent = (...values) => oneOf(...values).map((value) => ({ percent: value, absolute: [] }));

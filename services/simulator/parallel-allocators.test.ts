@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { assertVerified } from "../audit/verify/verify.js";
-import { plainQueueSpec } from "../core/queues.js";
+import { plainQueueSpec } from "../core/queues/tree.js";
+import { assertVerified } from "../verify/verify.js";
 import { jobOf, nodesOf } from "./cluster.fixture.js";
 import { seededRandom } from "./random.js";
 import { VirtualCluster } from "./virtual-cluster.js";

@@ -1,4 +1,4 @@
-import { hashText, scramble } from "../core/ids.js";
+import { hashText, scramble } from "../core/model/ids.js";
 
 /** Numbers from 0 up to 1 that depend on the seed and the purpose alone. One purpose's draws do not move another's. */
 export function seededRandom(seed: number, purpose: string): () => number {

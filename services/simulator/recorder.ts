@@ -1,6 +1,6 @@
-import type { Ending } from "../core/effects.js";
+import type { Ending } from "../core/evolve/effects.js";
 import type { Batch, EndReason, RejectionReason } from "../core/messages.generated.js";
-import type { Container, State } from "../core/state.js";
+import type { Container, State } from "../core/model/state.js";
 import type { Observer } from "./virtual-cluster.js";
 
 /** Times are seconds of virtual time as logged, and null where it has not happened. */

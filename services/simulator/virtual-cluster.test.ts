@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { assertVerified } from "../audit/verify/verify.js";
+import { assertVerified } from "../verify/verify.js";
 import { jobOf, nodesOf } from "./cluster.fixture.js";
 import { seededRandom } from "./random.js";
 import { Recorder } from "./recorder.js";

@@ -11,7 +11,7 @@ import type {
   Reply,
   StartOrder,
 } from "../core/messages.generated.js";
-import type { State } from "../core/state.js";
+import type { State } from "../core/model/state.js";
 import type { Job } from "../formats/job-file.js";
 import type { Outgoing, Topic } from "../platform/bus/bus.js";
 import { batchSchema } from "../platform/codec/batch.js";

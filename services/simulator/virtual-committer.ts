@@ -2,7 +2,7 @@ import { Leader, type LeaderOptions, type Now } from "../committer/leader.js";
 import { Replica } from "../committer/replica.js";
 import { type CommitterSettings, probeIntervalMs } from "../committer/settings.js";
 import { assert } from "../core/errors.js";
-import { createState, type State } from "../core/state.js";
+import { createState, type State } from "../core/model/state.js";
 import type { Incoming, Outgoing, Topic } from "../platform/bus/bus.js";
 import { codecs } from "../platform/codec/codecs.js";
 import type { MemoryStore } from "../platform/store/memory.js";

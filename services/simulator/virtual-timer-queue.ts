@@ -1,5 +1,5 @@
+import { Heap, type HeapItem } from "../core/collections/heap.js";
 import { assert } from "../core/errors.js";
-import { Heap, type HeapItem } from "../core/heap.js";
 
 interface Entry {
   readonly action: () => void;

@@ -9,6 +9,11 @@ import avro from "avsc";
 import Database from "better-sqlite3";
 import { Registry } from "prom-client";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { createKey, issueToken, loadKey } from "../../services/auth/tokens.js";
+import { startGateway } from "../../services/gateway/gateway.js";
+import { createInProcessBus } from "../../services/platform/bus/in-process.js";
+import { silent } from "../../services/platform/log/log.fixture.js";
+import { openStore } from "../../services/platform/store/open.js";
 import {
   ends,
   finishes,
@@ -19,12 +24,7 @@ import {
   Story,
   size,
   submits,
-} from "../../services/audit/story.fixture.js";
-import { createKey, issueToken, loadKey } from "../../services/auth/tokens.js";
-import { startGateway } from "../../services/gateway/gateway.js";
-import { createInProcessBus } from "../../services/platform/bus/in-process.js";
-import { silent } from "../../services/platform/log/log.fixture.js";
-import { openStore } from "../../services/platform/store/open.js";
+} from "../../services/read-model/story.fixture.js";
 
 const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const folder = mkdtempSync(join(tmpdir(), "heddle-audit-"));

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { completeRequest, completeSettings } from "../../dist/client/requests.js";
-import { plainQueueSpec } from "../../dist/core/queues.js";
+import { plainQueueSpec } from "../../dist/core/queues/tree.js";
 import { BatchWriter, batchSchema, hashBatch } from "../../dist/platform/codec/batch.js";
 import { codecs } from "../../dist/platform/codec/codecs.js";
 import { defaultIntervalBytes, planSnapshots } from "../../dist/platform/log/snapshot-plan.js";

@@ -1,11 +1,12 @@
 // Whether shares, utilization and the priority order survive parallel allocators on stale views, in virtual time.
 // Usage: node test/bench/fairness.mjs [SEED]
-import { assertVerified } from "../../dist/audit/verify/verify.js";
+
 import { completeRequest, completeSettings } from "../../dist/client/requests.js";
-import { dominantShare } from "../../dist/core/amounts.js";
-import { plainQueueSpec } from "../../dist/core/queues.js";
+import { dominantShare } from "../../dist/core/model/amounts.js";
+import { plainQueueSpec } from "../../dist/core/queues/tree.js";
 import { seededRandom } from "../../dist/simulator/random.js";
 import { VirtualCluster } from "../../dist/simulator/virtual-cluster.js";
+import { assertVerified } from "../../dist/verify/verify.js";
 
 const seed = Number(process.argv[2] ?? 1);
 const warmUpMs = 30_000;

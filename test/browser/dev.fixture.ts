@@ -5,11 +5,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { assertVerified } from "../../services/audit/verify/verify.js";
 import { issueToken, loadKey } from "../../services/auth/tokens.js";
 import { Client } from "../../services/client/index.js";
 import { readJobValue } from "../../services/formats/job-file.js";
 import { openStore } from "../../services/platform/store/open.js";
+import { assertVerified } from "../../services/verify/verify.js";
 
 const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
-import { isLocalContainer } from "../../services/core/ids.js";
+import { isLocalContainer } from "../../services/core/model/ids.js";
 import { startCluster, type TestCluster, until } from "../support/cluster.js";
 import { startMaster, ways } from "./masters.fixture.js";
 

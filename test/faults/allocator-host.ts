@@ -1,5 +1,5 @@
 import { startAllocator } from "../../services/allocator/service.js";
-import type { State } from "../../services/core/state.js";
+import type { State } from "../../services/core/model/state.js";
 import { connect, type Infrastructure, supervise } from "./infrastructure.js";
 import { dumpState } from "./oracle.js";
 import { Process, type Restartable } from "./process.js";

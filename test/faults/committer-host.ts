@@ -1,6 +1,6 @@
 import { type Committer, startCommitter } from "../../services/committer/committer.js";
 import type { CommitterSettings } from "../../services/committer/settings.js";
-import type { State } from "../../services/core/state.js";
+import type { State } from "../../services/core/model/state.js";
 import type { Store } from "../../services/platform/store/store.js";
 import { connect, type Infrastructure, supervise } from "./infrastructure.js";
 import { dumpState } from "./oracle.js";

@@ -1,9 +1,9 @@
 import { pino } from "pino";
 import { Registry } from "prom-client";
-import type { State } from "../../services/core/state.js";
+import type { State } from "../../services/core/model/state.js";
+import type { Clock } from "../../services/lifecycle/clock.js";
+import type { Service, Telemetry } from "../../services/lifecycle/service.js";
 import type { Bus } from "../../services/platform/bus/bus.js";
-import type { Clock } from "../../services/platform/clock.js";
-import type { Service, Telemetry } from "../../services/platform/service.js";
 import type { Store } from "../../services/platform/store/store.js";
 import type { FaultyBroker } from "./faulty-broker.js";
 import { connectBus } from "./faulty-bus.js";

@@ -1,7 +1,7 @@
 import { probeIntervalMs } from "../../services/committer/settings.js";
-import { isLocalContainer } from "../../services/core/ids.js";
 import type { Event } from "../../services/core/messages.generated.js";
-import type { State } from "../../services/core/state.js";
+import { isLocalContainer } from "../../services/core/model/ids.js";
+import type { State } from "../../services/core/model/state.js";
 import type { FaultyCluster } from "./faulty-cluster.js";
 import { dumpState } from "./oracle.js";
 import { check } from "./world.js";

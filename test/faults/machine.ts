@@ -1,5 +1,5 @@
-import { isLocalContainer } from "../../services/core/ids.js";
 import type { NodeSpec, StartOrder } from "../../services/core/messages.generated.js";
+import { isLocalContainer } from "../../services/core/model/ids.js";
 import { Agent } from "../../services/node/agent/agent.js";
 import { AgentLoop } from "../../services/node/agent/agent-loop.js";
 import type { Entry } from "../../services/node/agent/agent-state.js";

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Amounts } from "../../services/core/amounts.js";
-import type { Effects } from "../../services/core/effects.js";
+import type { Effects } from "../../services/core/evolve/effects.js";
 import { beginBatch, endBatch, evolve } from "../../services/core/evolve/evolve.js";
 import type { Answer, Batch, Event, Notice, Order, Reply } from "../../services/core/messages.generated.js";
+import type { Amounts } from "../../services/core/model/amounts.js";
+import { createState, type State } from "../../services/core/model/state.js";
 import { sharesOf } from "../../services/core/queues/shares.js";
 import { restoreState } from "../../services/core/snapshot/restore.js";
 import { saveState } from "../../services/core/snapshot/save.js";
-import { createState, type State } from "../../services/core/state.js";
 import type { Incoming } from "../../services/platform/bus/bus.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
 import type { StoredBatch } from "../../services/platform/store/store.js";

@@ -1,6 +1,6 @@
+import { sleep } from "../../services/lifecycle/clock.js";
 import type { AgentLoopOptions } from "../../services/node/agent/agent-loop.js";
 import type { ProcessUpdate } from "../../services/node/agent/inputs-and-effects.js";
-import { sleep } from "../../services/platform/clock.js";
 import type { Ports } from "./infrastructure.js";
 import type { Process } from "./process.js";
 

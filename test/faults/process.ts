@@ -1,4 +1,4 @@
-import type { Timer } from "../../services/platform/clock.js";
+import type { Timer } from "../../services/lifecycle/clock.js";
 import type { World } from "./world.js";
 
 /** One run of a service, from its start to its crash. A crashed one drops its actions, and a paused one defers them. */

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { verify } from "../../services/audit/verify/verify.js";
+import { verify } from "../../services/verify/verify.js";
 import { FaultyCluster } from "./faulty-cluster.js";
 import { checkNothingLeft, unfinished, watchInvariants } from "./invariants.js";
 import { watchForMissedWakeUps } from "./missed-wake-ups.js";

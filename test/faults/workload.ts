@@ -1,6 +1,6 @@
 import type { LaunchInput, RequestInput } from "../../services/client/requests.js";
 import type { ApplicationSettings, NodeSpec, QueueSpec, Share } from "../../services/core/messages.generated.js";
-import { plainQueueSpec } from "../../services/core/queues.js";
+import { plainQueueSpec } from "../../services/core/queues/tree.js";
 import { standInCommand } from "../../services/simulator/stand-in.js";
 import type { Random } from "./random.js";
 

@@ -7,7 +7,6 @@ import { Registry } from "prom-client";
 import { vi } from "vitest";
 import { startAllocator } from "../../services/allocator/service.js";
 import { defaultAllocatorSettings } from "../../services/allocator/settings.js";
-import { assertVerified } from "../../services/audit/verify/verify.js";
 import { issueToken } from "../../services/auth/tokens.js";
 import { Client } from "../../services/client/index.js";
 import { startCommitter } from "../../services/committer/committer.js";
@@ -16,6 +15,7 @@ import { startGateway } from "../../services/gateway/gateway.js";
 import { startNode } from "../../services/node/node.js";
 import { createInProcessBus } from "../../services/platform/bus/in-process.js";
 import { openStore } from "../../services/platform/store/open.js";
+import { assertVerified } from "../../services/verify/verify.js";
 
 /** The real services in this process, with one node, n1. */
 export async function startCluster() {

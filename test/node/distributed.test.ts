@@ -2,7 +2,7 @@ import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, it, onTestFinished } from "vitest";
-import { isLocalContainer } from "../../services/core/ids.js";
+import { isLocalContainer } from "../../services/core/model/ids.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { processStatus, readIfThere } from "../../services/node/machine/processes.js";
 import { startCluster } from "../support/cluster.js";

@@ -49,8 +49,8 @@ beforeAll(async () => {
     "platform/codec/from-json",
     "allocator/allocator",
     "allocator/settings",
-    "core/state",
-    "audit/verify/checker",
+    "core/model/state",
+    "verify/checker",
   ];
   for (const module of modules) Object.assign(later, await import(join(root, "services", `${module}.ts`)));
 });

@@ -3,10 +3,10 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { assertVerified } from "../../services/audit/verify/verify.js";
 import { parseDuration } from "../../services/formats/units.js";
 import { runScenario } from "../../services/simulator/run-scenario.js";
 import { readScenarioFile } from "../../services/simulator/scenario-file.js";
+import { assertVerified } from "../../services/verify/verify.js";
 
 const folder = import.meta.dirname;
 const files = readdirSync(folder, { recursive: true })

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import Database from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
-import { isLocalContainer } from "../../services/core/ids.js";
+import { isLocalContainer } from "../../services/core/model/ids.js";
 import {
   applicationOpened,
   launch,

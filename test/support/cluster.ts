@@ -2,9 +2,9 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { LocalCluster } from "../../infra/cluster/cluster.mjs";
-import { assertVerified } from "../../services/audit/verify/verify.js";
 import { Client } from "../../services/client/index.js";
 import { openStore } from "../../services/platform/store/open.js";
+import { assertVerified } from "../../services/verify/verify.js";
 import { freshPrefix, kafkaBrokers } from "./kafka.js";
 
 export { until } from "../../infra/cluster/service.mjs";

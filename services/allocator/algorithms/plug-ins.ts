@@ -3,7 +3,7 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { InputError } from "../../core/errors.js";
-import { builtInAlgorithms } from "../../core/state.js";
+import { builtInAlgorithms } from "../../core/model/state.js";
 import { idProblem } from "../../core/validation/index.js";
 import type { PlacementAlgorithm } from "../algorithm.js";
 

@@ -1,8 +1,8 @@
 /** What an algorithm sees. Each view keeps the real thing in a private field and hands out only copies. */
 
-import type { Amounts } from "../../core/amounts.js";
+import type { Amounts } from "../../core/model/amounts.js";
+import { type Node, type State, takesWork } from "../../core/model/state.js";
 import { brokenBy, checkLimits } from "../../core/placement/fit.js";
-import { type Node, type State, takesWork } from "../../core/state.js";
 import type { ClusterView, NodeView, RequestView, Search, Size } from "../algorithm.js";
 import { type Member, wanted } from "../demand/units.js";
 import type { NodeSearch } from "../node-index/node-search.js";

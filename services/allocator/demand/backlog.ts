@@ -4,8 +4,8 @@
  * so a long backlog costs no more than a short one.
  */
 
+import { type Application, preemptionsFor, type State } from "../../core/model/state.js";
 import { limitKeyOf } from "../../core/placement/scheduling-class.js";
-import { type Application, preemptionsFor, type State } from "../../core/state.js";
 import type { CandidateSet } from "../node-index/node-index.js";
 import { FairOrder } from "../order/fair-order.js";
 import { sharesBucket, type Unit } from "./units.js";

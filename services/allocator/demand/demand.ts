@@ -3,8 +3,8 @@
  * sleeps, and costs nothing, until something happens that could help it.
  */
 
-import { TimerQueue } from "../../core/heap.js";
-import { type Container, firstOfGang, type LiveRequest, type State } from "../../core/state.js";
+import { TimerQueue } from "../../core/collections/heap.js";
+import { type Container, firstOfGang, type LiveRequest, type State } from "../../core/model/state.js";
 import { partitionOf } from "../../platform/bus/partition.js";
 import { CandidateSet, type NodeIndex } from "../node-index/node-index.js";
 import { Backlog } from "./backlog.js";

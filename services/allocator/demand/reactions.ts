@@ -3,10 +3,10 @@
  * backlog whose share has, settles tentative placements, and wakes the units that a change may help.
  */
 
-import type { Effects } from "../../core/effects.js";
 import { applicationOf } from "../../core/evolve/applications.js";
+import type { Effects } from "../../core/evolve/effects.js";
 import type { Event, ProposalAnswered } from "../../core/messages.generated.js";
-import type { Container, LiveRequest, Node, Spot } from "../../core/state.js";
+import type { Container, LiveRequest, Node, Spot } from "../../core/model/state.js";
 import type { TentativePlacement } from "../place/in-flight.js";
 import type { Workspace } from "../workspace.js";
 import { keysRaisedByEnd, keysRaisedByPlacement } from "./wake-keys.js";

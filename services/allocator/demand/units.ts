@@ -3,10 +3,16 @@
  * opportunistic container.
  */
 
-import { dominantShare } from "../../core/amounts.js";
+import { dominantShare } from "../../core/model/amounts.js";
+import {
+  type Application,
+  builtInAlgorithms,
+  type Container,
+  type LiveRequest,
+  type State,
+} from "../../core/model/state.js";
 import { checkSuitable } from "../../core/placement/fit.js";
 import { classOf } from "../../core/placement/scheduling-class.js";
-import { type Application, builtInAlgorithms, type Container, type LiveRequest, type State } from "../../core/state.js";
 import { rangesOf, type TagCounter } from "../../core/usage/tags.js";
 import type { Bucket } from "./backlog.js";
 import type { WakeKey } from "./wake-keys.js";

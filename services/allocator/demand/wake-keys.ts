@@ -3,11 +3,11 @@
  * what a request's rules say can change their answer, and which keys a placement or an end raises.
  */
 
+import type { LiveRequest, State } from "../../core/model/state.js";
 import { limitPassed } from "../../core/placement/rules/queue-limits.js";
 import type { Change } from "../../core/placement/rules/rule.js";
 import { classOf } from "../../core/placement/scheduling-class.js";
-import type { Queue } from "../../core/queues.js";
-import type { LiveRequest, State } from "../../core/state.js";
+import type { Queue } from "../../core/queues/tree.js";
 import { countersRead, type TagCounter } from "../../core/usage/tags.js";
 import type { CandidateSet } from "../node-index/node-index.js";
 import type { NodeSearch } from "../node-index/node-search.js";

@@ -3,15 +3,22 @@
  * explanations are paced by a budget, and one is logged only when it has changed.
  */
 
-import { amountOf, dominantShare } from "../../core/amounts.js";
-import { TimerQueue } from "../../core/heap.js";
+import { TimerQueue } from "../../core/collections/heap.js";
+import { amountOf, dominantShare } from "../../core/model/amounts.js";
+import {
+  type Application,
+  firstOfGang,
+  gangOf,
+  type LiveRequest,
+  nameOf,
+  preemptionsFor,
+} from "../../core/model/state.js";
 import { type Census, sizeOfGang, takeCensus } from "../../core/placement/explain.js";
 import { checkLimits } from "../../core/placement/fit.js";
 import { checkQueueLimits, limitPassed } from "../../core/placement/rules/queue-limits.js";
 import type { Misfit } from "../../core/placement/rules/rule.js";
 import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { sharesOf } from "../../core/queues/shares.js";
-import { type Application, firstOfGang, gangOf, type LiveRequest, nameOf, preemptionsFor } from "../../core/state.js";
 import type { Unit } from "../demand/units.js";
 import { allowsNode } from "../node-index/locality-levels.js";
 import { NodeSearch } from "../node-index/node-search.js";

@@ -3,8 +3,8 @@
  * level more: their racks, then anywhere.
  */
 
+import { type LiveRequest, type Node, type State, takesWork } from "../../core/model/state.js";
 import { type Places, placesOf } from "../../core/placement/locality.js";
-import { type LiveRequest, type Node, type State, takesWork } from "../../core/state.js";
 
 export type LocalityLevel = "nodes" | "racks" | "anywhere";
 

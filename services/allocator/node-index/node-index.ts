@@ -5,12 +5,12 @@
  * from a journal.
  */
 
-import { type Amounts, empty, lacking } from "../../core/amounts.js";
-import { scramble } from "../../core/ids.js";
+import { type Amounts, empty, lacking } from "../../core/model/amounts.js";
+import { scramble } from "../../core/model/ids.js";
+import { type Node, type State, takesWork } from "../../core/model/state.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { lackingOn } from "../../core/placement/rules/room.js";
 import type { NodeFilter } from "../../core/placement/scheduling-class.js";
-import { type Node, type State, takesWork } from "../../core/state.js";
 import type { Strategy } from "../strategies/strategies.js";
 import { Ranking } from "./ranking.js";
 import type { Shard } from "./shard.js";

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { deviceChoices, localityOf, objections } from "../../core/naive.fixture.js";
-import { guaranteedOn, histories, play, requestsOf } from "../../core/random-cluster.fixture.js";
-import { createState } from "../../core/state.js";
+import { createState } from "../../core/model/state.js";
+import { deviceChoices, localityOf, objections } from "../../core/placement/naive.fixture.js";
+import { guaranteedOn, histories, play, requestsOf } from "../../core/placement/random-cluster.fixture.js";
 import { defaultAllocatorSettings } from "../settings.js";
 import { createStrategies, leastLoaded } from "../strategies/strategies.js";
 import { NodeIndex } from "./node-index.js";

@@ -4,12 +4,6 @@
  * and takes the first that passes every placement rule.
  */
 
-import { isSoft, startsAffinity } from "../../core/placement/constraints.js";
-import { checkNode } from "../../core/placement/fit.js";
-import { type Taken, takenFrom } from "../../core/placement/held-room.js";
-import { checkRoom } from "../../core/placement/rules/room.js";
-import type { Misfit } from "../../core/placement/rules/rule.js";
-import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import {
   firstOfGang,
   type LiveRequest,
@@ -18,7 +12,13 @@ import {
   preemptionsFor,
   type Reservation,
   type Spot,
-} from "../../core/state.js";
+} from "../../core/model/state.js";
+import { isSoft, startsAffinity } from "../../core/placement/constraints.js";
+import { checkNode } from "../../core/placement/fit.js";
+import { type Taken, takenFrom } from "../../core/placement/held-room.js";
+import { checkRoom } from "../../core/placement/rules/room.js";
+import type { Misfit } from "../../core/placement/rules/rule.js";
+import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { leastLoaded, type Strategy, spread } from "../strategies/strategies.js";
 import type { Workspace } from "../workspace.js";
 import { type AllowedLocality, allowedLocality, type LocalityLevel } from "./locality-levels.js";

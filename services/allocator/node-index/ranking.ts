@@ -3,8 +3,8 @@
  * node through every level, and among 50,000 nodes a heap of objects waits on memory four times a level.
  */
 
-import { Heap, type HeapItem } from "../../core/heap.js";
-import type { Node } from "../../core/state.js";
+import { Heap, type HeapItem } from "../../core/collections/heap.js";
+import type { Node } from "../../core/model/state.js";
 
 /** What a place in the heap holds, as offsets. */
 const [score, rank, slot, stride] = [0, 1, 2, 3];

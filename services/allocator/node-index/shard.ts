@@ -4,8 +4,8 @@
  * each looks at the nodes of its own shard first.
  */
 
-import { scramble } from "../../core/ids.js";
-import type { Node, State } from "../../core/state.js";
+import { scramble } from "../../core/model/ids.js";
+import type { Node, State } from "../../core/model/state.js";
 
 /** Among fewer nodes, the best of one's own could be much worse than the best of all. */
 const leastNodes = 128;

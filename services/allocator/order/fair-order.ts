@@ -11,11 +11,11 @@
  * allocator computes the same one.
  */
 
-import { dominantShare } from "../../core/amounts.js";
-import { Heap } from "../../core/heap.js";
+import { Heap } from "../../core/collections/heap.js";
+import { dominantShare } from "../../core/model/amounts.js";
+import type { Application, State } from "../../core/model/state.js";
 import { useOfGuarantee } from "../../core/queues/shares.js";
-import type { Membership, Queue } from "../../core/queues.js";
-import type { Application, State } from "../../core/state.js";
+import type { Membership, Queue } from "../../core/queues/tree.js";
 import type { Unit } from "../demand/units.js";
 
 interface Branch {

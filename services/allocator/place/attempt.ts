@@ -2,8 +2,8 @@
 
 import { limits } from "../../core/limits.js";
 import type { RejectionReason } from "../../core/messages.generated.js";
+import type { Spot } from "../../core/model/state.js";
 import { checkPlacement } from "../../core/placement/fit.js";
-import type { Spot } from "../../core/state.js";
 import type { ClusterView, Placed, PlacementAlgorithm, Rejected } from "../algorithm.js";
 import { nodeBehind, RequestHandle, searchBehind } from "../algorithms/views.js";
 import { type Member, type Unit, usesPlugIn, wanted } from "../demand/units.js";

@@ -14,10 +14,10 @@ import {
   nothing,
   resourceNames,
   setAmount,
-} from "../../core/amounts.js";
+} from "../../core/model/amounts.js";
+import type { Application, LiveRequest, State } from "../../core/model/state.js";
 import { checkQueueLimits, limitPassed } from "../../core/placement/rules/queue-limits.js";
 import { classOf, mostNodesRuledOut, type NodeFilter, nodeFilterOf } from "../../core/placement/scheduling-class.js";
-import type { Application, LiveRequest, State } from "../../core/state.js";
 import type { Bucket } from "../demand/backlog.js";
 import { type Unit, wanted } from "../demand/units.js";
 import type { NodeIndex } from "../node-index/node-index.js";

@@ -3,9 +3,9 @@
  * instead of spread, or started on another node or rack.
  */
 
+import { type Node, preemptionsFor, type Rack, type Spot } from "../../core/model/state.js";
 import { checkPlacement } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
-import { type Node, preemptionsFor, type Rack, type Spot } from "../../core/state.js";
 import { rangesOf } from "../../core/usage/tags.js";
 import { type Unit, wanted } from "../demand/units.js";
 import type { SearchOptions } from "../node-index/node-search.js";

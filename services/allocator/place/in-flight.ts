@@ -7,7 +7,7 @@
  *   turn.
  */
 
-import type { Node, Spot, State } from "../../core/state.js";
+import type { Node, Spot, State } from "../../core/model/state.js";
 import { Overlay, type Tentative } from "../../core/usage/overlay.js";
 import type { Member } from "../demand/units.js";
 

@@ -7,10 +7,7 @@
  * every unit, and proposes only its own.
  */
 
-import { lacking } from "../../core/amounts.js";
-import { sizeOfGang } from "../../core/placement/explain.js";
-import { checkLimits, checkPromotion } from "../../core/placement/fit.js";
-import { takenFrom } from "../../core/placement/held-room.js";
+import { lacking } from "../../core/model/amounts.js";
 import {
   type Container,
   gangOf,
@@ -18,7 +15,10 @@ import {
   preemptionsFor,
   type Reservation,
   type Spot,
-} from "../../core/state.js";
+} from "../../core/model/state.js";
+import { sizeOfGang } from "../../core/placement/explain.js";
+import { checkLimits, checkPromotion } from "../../core/placement/fit.js";
+import { takenFrom } from "../../core/placement/held-room.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import type { ClusterView } from "../algorithm.js";
 import { patient } from "../algorithms/built-in.js";

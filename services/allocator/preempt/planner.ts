@@ -4,7 +4,25 @@
  * lenders must end. All of it happens in trials, on the cluster as it will be once earlier preemptions are done.
  */
 
-import { type Amounts, add, amountOf, copyOf, dominantShare, empty, lacking, tolerance } from "../../core/amounts.js";
+import {
+  type Amounts,
+  add,
+  amountOf,
+  copyOf,
+  dominantShare,
+  empty,
+  lacking,
+  tolerance,
+} from "../../core/model/amounts.js";
+import {
+  type Container,
+  type LiveRequest,
+  type Node,
+  preemptionsFor,
+  type Reservation,
+  type Spot,
+  type State,
+} from "../../core/model/state.js";
 import { sizeOfGang } from "../../core/placement/explain.js";
 import { checkLimits, checkNode, checkSuitable } from "../../core/placement/fit.js";
 import {
@@ -20,16 +38,7 @@ import {
 import { lackingOn } from "../../core/placement/rules/room.js";
 import { classOf, limitKeyOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { sharesOf, useOfGuarantee } from "../../core/queues/shares.js";
-import type { Queue } from "../../core/queues.js";
-import {
-  type Container,
-  type LiveRequest,
-  type Node,
-  preemptionsFor,
-  type Reservation,
-  type Spot,
-  type State,
-} from "../../core/state.js";
+import type { Queue } from "../../core/queues/tree.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import { addTo } from "../../core/usage/tags.js";
 import { withTrial } from "../../core/usage/trial.js";

@@ -4,13 +4,8 @@
  * cluster, and each allocator works it out for itself in every pass.
  */
 
-import { add, lacking, milliPerDevice, nothing } from "../../core/amounts.js";
-import { Heap } from "../../core/heap.js";
-import { sizeOfGang } from "../../core/placement/explain.js";
-import { checkNeighbours, checkNode, checkSuitable } from "../../core/placement/fit.js";
-import { reservationOf, takenFrom } from "../../core/placement/held-room.js";
-import { checkQueueLimits } from "../../core/placement/rules/queue-limits.js";
-import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
+import { Heap } from "../../core/collections/heap.js";
+import { add, lacking, milliPerDevice, nothing } from "../../core/model/amounts.js";
 import {
   gangOf,
   type LiveRequest,
@@ -19,7 +14,12 @@ import {
   type Reservation,
   type Spot,
   timeLimitDueMs,
-} from "../../core/state.js";
+} from "../../core/model/state.js";
+import { sizeOfGang } from "../../core/placement/explain.js";
+import { checkNeighbours, checkNode, checkSuitable } from "../../core/placement/fit.js";
+import { reservationOf, takenFrom } from "../../core/placement/held-room.js";
+import { checkQueueLimits } from "../../core/placement/rules/queue-limits.js";
+import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { chooseDevices, deviceCount, useDevices } from "../../core/usage/devices.js";
 import { type Trial, withTrial } from "../../core/usage/trial.js";
 import { type Unit, wanted } from "../demand/units.js";

@@ -1,9 +1,9 @@
 /** The demand that the `defragment` strategy expects, from the request sizes that have been most common. */
 
-import { milliPerDevice } from "../../core/amounts.js";
 import type { NodeExpression } from "../../core/expressions/syntax.js";
 import { parseWhere, satisfies } from "../../core/expressions/where.js";
-import type { Popularity } from "../../core/popularity.js";
+import { milliPerDevice } from "../../core/model/amounts.js";
+import type { Popularity } from "../../core/placement/popularity.js";
 
 type Shapes = Popularity["common"];
 type Attributes = ReadonlyMap<string, string>;

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { completeLaunch, completeSettings } from "../../client/requests.js";
-import { amountsOf } from "../../core/amounts.js";
 import type { Request } from "../../core/messages.generated.js";
-import { plainQueueSpec } from "../../core/queues.js";
+import { amountsOf } from "../../core/model/amounts.js";
+import type { State } from "../../core/model/state.js";
+import { plainQueueSpec } from "../../core/queues/tree.js";
 import { restoreState } from "../../core/snapshot/restore.js";
 import { saveState } from "../../core/snapshot/save.js";
-import type { State } from "../../core/state.js";
 import { gpuNode, pod } from "../../simulator/packing/pods.fixture.js";
 import { VirtualCluster } from "../../simulator/virtual-cluster.js";
 import { createStrategies } from "./strategies.js";

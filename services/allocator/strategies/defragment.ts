@@ -7,8 +7,8 @@
  * - leftovers: what will remain of each partly used device after all the requests that still fit into it.
  */
 
-import { type Amounts, milliPerDevice } from "../../core/amounts.js";
-import type { Node, State } from "../../core/state.js";
+import { type Amounts, milliPerDevice } from "../../core/model/amounts.js";
+import type { Node, State } from "../../core/model/state.js";
 import { chooseDevices, useDevices } from "../../core/usage/devices.js";
 import { Forecast, type Mix } from "./defragment-forecast.js";
 import type { Strategy } from "./strategies.js";

@@ -1,6 +1,6 @@
 import type { PeriodQuery } from "../../api/types.js";
-import { formatWhen, parseWhen } from "../../audit/when.js";
 import type { Client } from "../../client/client.js";
+import { formatWhen, parseWhen } from "../../read-model/when.js";
 import type { SourceFlags } from "../flags/source.js";
 import { parsed } from "../flags/values.js";
 

@@ -3,12 +3,12 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Page, PageQuery } from "../../api/types.js";
-import { StoreAudit } from "../../audit/store-audit.js";
-import { longestPage } from "../../audit/views/paging.js";
-import { storeReader } from "../../audit/views/privacy.js";
 import { InputError } from "../../core/errors.js";
 import { parseStoreUrl } from "../../platform/store/address.js";
 import { openStore } from "../../platform/store/open.js";
+import { StoreAudit } from "../../read-model/store-audit.js";
+import { longestPage } from "../../read-model/views/paging.js";
+import { storeReader } from "../../read-model/views/privacy.js";
 import { say } from "../terminal/output.js";
 import type { Source } from "./source.js";
 
@@ -55,9 +55,9 @@ function sourceOf(audit: StoreAudit): Source {
       if (waitMs > 0) await setTimeout(pollMs).then(() => audit.refresh());
       return audit.history(storeReader, query);
     },
-    verify: async (query) => (await import("../../audit/verify/verify.js")).verify(audit.store, query),
+    verify: async (query) => (await import("../../verify/verify.js")).verify(audit.store, query),
     exportLog: async ({ format, ...period }) =>
-      (await import("../../audit/export.js")).exportLog(audit.store, format, await audit.revisionsOf(period)),
+      (await import("../../read-model/export.js")).exportLog(audit.store, format, await audit.revisionsOf(period)),
   };
 }
 

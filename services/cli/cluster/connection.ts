@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Client } from "../../client/client.js";
 import { HeddleError, isRetriable } from "../../client/errors.js";
 import { InputError } from "../../core/errors.js";
-import { retry } from "../../platform/retry.js";
+import { retry } from "../../lifecycle/retry.js";
 import { type ClusterFlags, dataFolder } from "../flags/cluster.js";
 import { oneLine, say } from "../terminal/output.js";
 

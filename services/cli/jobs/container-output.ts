@@ -1,7 +1,7 @@
 import type { ContainerView, ShortLog } from "../../api/types.js";
 import { type Deferred, defer } from "../../client/deferred.js";
 import { HeddleError } from "../../client/errors.js";
-import { retry } from "../../platform/retry.js";
+import { retry } from "../../lifecycle/retry.js";
 import type { Cluster } from "../cluster/connection.js";
 import { LineWriter } from "../terminal/line-writer.js";
 import { say } from "../terminal/output.js";

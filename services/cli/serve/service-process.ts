@@ -4,8 +4,8 @@ import { destination, pino } from "pino";
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { InputError } from "../../core/errors.js";
 import { answerProbe, probePaths } from "../../http/probes.js";
-import { DisposerStack } from "../../platform/disposer-stack.js";
-import type { Service, Telemetry } from "../../platform/service.js";
+import { DisposerStack } from "../../lifecycle/disposer-stack.js";
+import type { Service, Telemetry } from "../../lifecycle/service.js";
 import type { ServiceFlags } from "../flags/service.js";
 
 /** A stop that takes longer, as when the broker is away, is cut short. Nothing depends on a clean one. */

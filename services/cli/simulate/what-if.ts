@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Command } from "commander";
-import { parseWhen } from "../../audit/when.js";
 import { openStore } from "../../platform/store/open.js";
+import { parseWhen } from "../../read-model/when.js";
 import type { Waits } from "../../simulator/traces/meter.js";
 import { readRecording } from "../../simulator/what-if/record.js";
 import { type WhatIfReport, whatIf } from "../../simulator/what-if/what-if.js";

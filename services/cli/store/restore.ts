@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { InputError } from "../../core/errors.js";
-import type { State } from "../../core/state.js";
+import type { State } from "../../core/model/state.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import { compareLogs } from "../../platform/log/copy.js";
 import { startGeneration } from "../../platform/log/generation.js";

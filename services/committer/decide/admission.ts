@@ -1,7 +1,7 @@
 import { limits } from "../../core/limits.js";
 import type { Call, Request } from "../../core/messages.generated.js";
-import { maySubmit, type Queue, takesSubmissions } from "../../core/queues.js";
-import type { Application, State } from "../../core/state.js";
+import type { Application, State } from "../../core/model/state.js";
+import { maySubmit, type Queue, takesSubmissions } from "../../core/queues/tree.js";
 import { addTo } from "../../core/usage/tags.js";
 import { formatDuration } from "../../formats/units.js";
 import { listOf, type Refusal } from "./context.js";

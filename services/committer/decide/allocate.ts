@@ -1,8 +1,8 @@
-import { unsupportedBy } from "../../core/agent-version.js";
-import { localContainerId } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
 import type { Allocate, LocalGrant } from "../../core/messages.generated.js";
-import { type Application, type Container, gangOf, none, type State } from "../../core/state.js";
+import { localContainerId } from "../../core/model/ids.js";
+import { type Application, type Container, gangOf, none, type State } from "../../core/model/state.js";
+import { unsupportedBy } from "../../core/orders/agent-version.js";
 import { decisionBytes } from "../draft.js";
 import { checkRequests, withTimeLimits } from "./admission.js";
 import type { Context, Refusal } from "./context.js";

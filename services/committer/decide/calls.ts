@@ -1,7 +1,7 @@
 import { acknowledgedNotices } from "../../core/evolve/notices.js";
 import { limits } from "../../core/limits.js";
 import type { Allocate, Call, Finish, KeepAlive, Register, Submit } from "../../core/messages.generated.js";
-import type { Application, State, Tombstone } from "../../core/state.js";
+import type { Application, State, Tombstone } from "../../core/model/state.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
 import { checkRequests, findQueue, withTimeLimits } from "./admission.js";
 import { applyAllocate, checkAllocate } from "./allocate.js";

@@ -1,5 +1,5 @@
 import type { Answer, CallRefusal, Event } from "../../core/messages.generated.js";
-import type { Application, Node, State } from "../../core/state.js";
+import type { Application, Node, State } from "../../core/model/state.js";
 import type { Format } from "../../platform/codec/codecs.js";
 import { olderFormat } from "../../platform/codec/releases.js";
 import type { Draft } from "../draft.js";

@@ -1,4 +1,4 @@
-import type { Application } from "../../core/state.js";
+import type { Application } from "../../core/model/state.js";
 import { formatDuration } from "../../formats/units.js";
 import type { Context } from "./context.js";
 

@@ -1,6 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import { unsupportedBy } from "../../core/agent-version.js";
-import { addToDigest } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
 import type {
   Described,
@@ -10,7 +8,9 @@ import type {
   ProcessEnded,
   Report,
 } from "../../core/messages.generated.js";
-import type { Container, Node } from "../../core/state.js";
+import { addToDigest } from "../../core/model/ids.js";
+import type { Container, Node } from "../../core/model/state.js";
+import { unsupportedBy } from "../../core/orders/agent-version.js";
 import { DecodeError } from "../../platform/codec/codecs.js";
 import { orderTimeoutMs } from "../order-backlog.js";
 import type { OrdersDraft } from "../outputs.js";

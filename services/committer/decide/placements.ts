@@ -1,11 +1,19 @@
-import { hashText } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
 import type { Placement, ProposalPart, RefusalReason } from "../../core/messages.generated.js";
+import { hashText } from "../../core/model/ids.js";
+import {
+  firstOfGang,
+  type Gang,
+  gangOf,
+  type LiveRequest,
+  none,
+  type Spot,
+  type State,
+} from "../../core/model/state.js";
 import { isSoft } from "../../core/placement/constraints.js";
 import { brokenBy, checkPlacement } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
-import { roomBytes } from "../../core/proposal-size.js";
-import { firstOfGang, type Gang, gangOf, type LiveRequest, none, type Spot, type State } from "../../core/state.js";
+import { roomBytes } from "../../core/placement/proposal-size.js";
 import { addTo } from "../../core/usage/tags.js";
 import { type Trial, withTrial } from "../../core/usage/trial.js";
 import { type Context, clip } from "./context.js";

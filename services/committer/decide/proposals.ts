@@ -9,11 +9,11 @@ import type {
   RefusalReason,
   Rejection,
 } from "../../core/messages.generated.js";
+import { firstOfGang, type LiveRequest, preemptionsFor, type Spot, type State } from "../../core/model/state.js";
 import { checkPromotion, checkSuitable } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { checkPreemption, type Plan, tryPlan, withPreemptionsDone } from "../../core/placement/preemption.js";
-import { roomBytes, victimsBytes } from "../../core/proposal-size.js";
-import { firstOfGang, type LiveRequest, preemptionsFor, type Spot, type State } from "../../core/state.js";
+import { roomBytes, victimsBytes } from "../../core/placement/proposal-size.js";
 import { addTo } from "../../core/usage/tags.js";
 import { idProblem } from "../../core/validation/index.js";
 import { type Context, clip } from "./context.js";

@@ -1,7 +1,7 @@
-import { masterOf } from "../../core/application-kinds.js";
 import { acknowledgedNotices } from "../../core/evolve/notices.js";
 import type { HeldContainer, OpenRequest, Registered } from "../../core/messages.generated.js";
-import { type Application, type Container, phaseOf } from "../../core/state.js";
+import { masterOf } from "../../core/model/application-kinds.js";
+import { type Application, type Container, phaseOf } from "../../core/model/state.js";
 import { inChunks } from "../message-size.js";
 import { type Context, callerFormat, replyToCaller } from "./context.js";
 

@@ -1,5 +1,5 @@
 import { limits } from "../../core/limits.js";
-import type { Buried } from "../../core/state.js";
+import type { Buried } from "../../core/model/state.js";
 import type { Context, Delivery, Refusal } from "./context.js";
 
 /**

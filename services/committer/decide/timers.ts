@@ -1,9 +1,8 @@
-import { jobOf, masterOf } from "../../core/application-kinds.js";
+import { TimerQueue } from "../../core/collections/heap.js";
 import { present } from "../../core/errors.js";
 import { whoFor } from "../../core/evolve/preemptions.js";
-import { TimerQueue } from "../../core/heap.js";
 import { limits } from "../../core/limits.js";
-import { needlessPreemptions } from "../../core/placement/preemption.js";
+import { jobOf, masterOf } from "../../core/model/application-kinds.js";
 import {
   type Application,
   type Container,
@@ -12,7 +11,8 @@ import {
   type Preemption,
   preemptionsFor,
   timeLimitDueMs,
-} from "../../core/state.js";
+} from "../../core/model/state.js";
+import { needlessPreemptions } from "../../core/placement/preemption.js";
 import { formatDuration } from "../../formats/units.js";
 import { JobController } from "../jobs/controller.js";
 import type { Context } from "./context.js";

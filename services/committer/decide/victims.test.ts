@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { evolve } from "../../core/evolve/evolve.js";
+import { createState } from "../../core/model/state.js";
 import { applicationOpened, nodeJoined, requestSpec } from "../../core/snapshot/random-events.fixture.js";
-import { createState } from "../../core/state.js";
 import { decideVictims } from "./victims.js";
 
 /** A victim holds 800 of a node's 1,000 cores, and is warned by the first of two preemptions, which is withdrawn. */

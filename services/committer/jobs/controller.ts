@@ -1,9 +1,9 @@
-import { jobOf } from "../../core/application-kinds.js";
+import { TimerQueue } from "../../core/collections/heap.js";
 import { requestOf } from "../../core/evolve/requests.js";
-import { TimerQueue } from "../../core/heap.js";
 import type { Event } from "../../core/messages.generated.js";
-import { undecidedEndsOf } from "../../core/runs.js";
-import { type Application, firstOfGang, type LiveRequest } from "../../core/state.js";
+import { jobOf } from "../../core/model/application-kinds.js";
+import { undecidedEndsOf } from "../../core/model/runs.js";
+import { type Application, firstOfGang, type LiveRequest } from "../../core/model/state.js";
 import type { Context } from "../decide/context.js";
 import { concludeJob } from "./outcome.js";
 import { decideEnd, retryDueMs, retryNow } from "./retries.js";

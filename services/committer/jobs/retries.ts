@@ -1,7 +1,7 @@
 import { present } from "../../core/errors.js";
 import type { EndReason, Event, Retry } from "../../core/messages.generated.js";
-import { type EndedRun, nextRetryMs, triesOf } from "../../core/runs.js";
-import { firstOfGang, type LiveRequest } from "../../core/state.js";
+import { type EndedRun, nextRetryMs, triesOf } from "../../core/model/runs.js";
+import { firstOfGang, type LiveRequest } from "../../core/model/state.js";
 import { failJob } from "./outcome.js";
 
 /** The retry policy: whether, and when, a job runs an ended container again. Changing it does not affect stored logs. */

@@ -1,6 +1,3 @@
-import { nothing } from "../amounts.js";
-import { jobOf, type Master } from "../application-kinds.js";
-import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
 import type {
   ApplicationFinished,
@@ -9,12 +6,15 @@ import type {
   CallRefused,
   Outcome,
 } from "../messages.generated.js";
-import { joinQueue, leaveQueue } from "../queues.js";
-import type { Application, State } from "../state.js";
+import { nothing } from "../model/amounts.js";
+import { jobOf, type Master } from "../model/application-kinds.js";
+import type { Application, State } from "../model/state.js";
+import { joinQueue, leaveQueue } from "../queues/tree.js";
 import { stopContainer } from "./containers.js";
+import type { Effects } from "./effects.js";
 import { notify } from "./notices.js";
 import { setOpen, unindexRequest } from "./requests.js";
-import { dropRetries } from "./retries.js";
+import { dropRetries } from "./runs.js";
 import { bury } from "./tombstones.js";
 
 export function applicationOf(state: State, id: string): Application {

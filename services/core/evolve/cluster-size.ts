@@ -1,5 +1,5 @@
-import { add } from "../amounts.js";
-import type { Node, State } from "../state.js";
+import { add } from "../model/amounts.js";
+import type { Node, State } from "../model/state.js";
 
 /** Brings the cluster's size in line with whether the node counts toward it now. */
 export function recount(state: State, node: Node): void {

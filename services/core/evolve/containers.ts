@@ -1,6 +1,4 @@
-import type { Effects, Ending } from "../effects.js";
 import { present } from "../errors.js";
-import { isLocalContainer } from "../ids.js";
 import type {
   ContainerStarted,
   ContainersGranted,
@@ -9,14 +7,16 @@ import type {
   Grant,
   Launch,
 } from "../messages.generated.js";
-import { executionOrder, startOrder, stopOrder } from "../orders.js";
-import { type Container, type LiveRequest, type Node, none, type State } from "../state.js";
+import { isLocalContainer } from "../model/ids.js";
+import { type Container, type LiveRequest, type Node, none, type State } from "../model/state.js";
+import { executionOrder, startOrder, stopOrder } from "../orders/orders.js";
 import { countContainer, countStart, uncountContainer } from "../usage/usage.js";
 import { recount } from "./cluster-size.js";
+import type { Effects, Ending } from "./effects.js";
 import { notify } from "./notices.js";
 import { forgetVictim, takeHeldRoom } from "./preemptions.js";
 import { noteIfIdle, requestOf, setOpen } from "./requests.js";
-import { endRun } from "./retries.js";
+import { endRun } from "./runs.js";
 
 export function containerOf(state: State, id: number): Container {
   return present(state.containers.get(id), "an event's container");

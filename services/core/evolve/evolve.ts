@@ -1,10 +1,9 @@
-import { jobOf, masterOf } from "../application-kinds.js";
-import type { Effects } from "../effects.js";
 import { assert, present } from "../errors.js";
 import type { Batch, Event, InputOffset } from "../messages.generated.js";
+import { jobOf, masterOf } from "../model/application-kinds.js";
+import type { State } from "../model/state.js";
 import { reservationOf } from "../placement/held-room.js";
-import { applyQueues } from "../queues.js";
-import type { State } from "../state.js";
+import { applyQueues } from "../queues/tree.js";
 import {
   applicationOf,
   finishApplication,
@@ -23,6 +22,7 @@ import {
   startContainer,
   stopContainer,
 } from "./containers.js";
+import type { Effects } from "./effects.js";
 import { describeNode, joinNode, loseNode, nodeOf, setDrain } from "./nodes.js";
 import { acknowledgedNotices } from "./notices.js";
 import { dropPreemption, settleVictims, spotsOf, warnVictims } from "./preemptions.js";

@@ -1,12 +1,12 @@
-import { amountsOf, nothing } from "../amounts.js";
-import { NodeContainers } from "../container-index.js";
-import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
 import type { NodeChanged, NodeJoined } from "../messages.generated.js";
-import { type Drain, type Node, none, type Rack, type State } from "../state.js";
+import { amountsOf, nothing } from "../model/amounts.js";
+import { NodeContainers } from "../model/container-index.js";
+import { type Drain, type Node, none, type Rack, type State } from "../model/state.js";
 import { recountNode, resetDevices } from "../usage/usage.js";
 import { recount, setCounted } from "./cluster-size.js";
 import { endContainer } from "./containers.js";
+import type { Effects } from "./effects.js";
 import { dropPreemption } from "./preemptions.js";
 
 export function nodeOf(state: State, name: string): Node {

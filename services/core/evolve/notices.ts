@@ -1,7 +1,7 @@
-import { masterOf } from "../application-kinds.js";
-import type { Effects } from "../effects.js";
 import type { Notice } from "../messages.generated.js";
-import type { Application } from "../state.js";
+import { masterOf } from "../model/application-kinds.js";
+import type { Application } from "../model/state.js";
+import type { Effects } from "./effects.js";
 
 export function notify(application: Application, notice: Notice, effects: Effects): void {
   application.lastNotice++;

@@ -1,4 +1,3 @@
-import type { Effects } from "../effects.js";
 import { present } from "../errors.js";
 import type { Placement, PreemptionWarned, VictimsSettled } from "../messages.generated.js";
 import {
@@ -13,7 +12,8 @@ import {
   preemptionsFor,
   type Spot,
   type State,
-} from "../state.js";
+} from "../model/state.js";
+import type { Effects } from "./effects.js";
 import { notify } from "./notices.js";
 
 export function spotsOf(state: State, placements: readonly Placement[]): Spot[] {

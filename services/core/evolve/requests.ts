@@ -1,19 +1,19 @@
-import { amountsOf } from "../amounts.js";
-import { type Job, masterOf } from "../application-kinds.js";
-import { RequestContainers } from "../container-index.js";
-import type { Effects } from "../effects.js";
 import { assert, present } from "../errors.js";
 import { parseConstraint } from "../expressions/constraint.js";
 import { parseWhere } from "../expressions/where.js";
 import type { Request, RequestAdjusted, RequestRejected, RequestsForgotten } from "../messages.generated.js";
+import { amountsOf } from "../model/amounts.js";
+import { type Job, masterOf } from "../model/application-kinds.js";
+import { RequestContainers } from "../model/container-index.js";
+import { noTries } from "../model/runs.js";
+import { type Application, type Gang, type LiveRequest, none, preemptionsFor, type State } from "../model/state.js";
+import { countDemand } from "../placement/popularity.js";
 import { ruleSetOf } from "../placement/scheduling-class.js";
-import { countDemand } from "../popularity.js";
-import { noTries } from "../runs.js";
-import { type Application, type Gang, type LiveRequest, none, preemptionsFor, type State } from "../state.js";
 import { bindConstraint, indexTags, unbindConstraint, unindexTags } from "../usage/tags.js";
+import type { Effects } from "./effects.js";
 import { notify } from "./notices.js";
 import { trimPreemptions } from "./preemptions.js";
-import { dropRetries } from "./retries.js";
+import { dropRetries } from "./runs.js";
 
 export function requestOf(
   state: State,

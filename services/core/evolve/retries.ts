@@ -1,5 +1,3 @@
-import type { Job } from "../application-kinds.js";
-import type { Effects, Ending } from "../effects.js";
 import { present } from "../errors.js";
 import type {
   GangBroken,
@@ -9,34 +7,14 @@ import type {
   RetryDeclined,
   RetryScheduled,
 } from "../messages.generated.js";
-import { type IndexRuns, noTries, type Tries, triesOf, undecidedEndsOf } from "../runs.js";
-import { type Container, firstOfGang, type LiveRequest, type State } from "../state.js";
+import { noTries, type Tries, triesOf } from "../model/runs.js";
+import type { LiveRequest, State } from "../model/state.js";
 import { stopContainer } from "./containers.js";
+import type { Effects } from "./effects.js";
 import { requestOf, setOpen } from "./requests.js";
+import { dropRetries, noteRetries, runsOf } from "./runs.js";
 
-/**
- * The runs of a job's containers. An end that the job asked for is final, and costs no further event. Any other is
- * kept as undecided until the committer logs what follows from it. That may be in a later batch, or under another
- * leader, because one event can end more containers than one batch has room to decide on.
- */
-
-export function endRun(state: State, job: Job, container: Container, ending: Ending, effects: Effects): void {
-  const { request, index } = container;
-  const { application, spec, gang } = request;
-  const { reason, exitCode, message } = ending;
-  // A gang's retry waits for its last member.
-  if (gang !== null) effects.demand?.(firstOfGang(request));
-  if (application.stopping !== null || gang?.broken) return;
-  if (reason === "RELEASED" || container.stopping?.reason === "RELEASED" || (reason === "COMPLETED" && !spec.service)) {
-    request.runs?.tries.delete(index);
-    return;
-  }
-  const ranMs = state.clockMs - container.sinceMs;
-  const run = { container: container.id, request: spec.id, index, reason, exitCode, message, ranMs };
-  (gang ?? runsOf(request)).undecided.set(container.id, run);
-  job.retrying.add(firstOfGang(request));
-  effects.undecided?.(request, run);
-}
+/** Applies what the committer has decided about runs that ended: to repeat them, when, or not at all. */
 
 export function scheduleRetry(state: State, event: RetryScheduled, effects: Effects): void {
   const request = requestOf(state, event);
@@ -91,20 +69,6 @@ export function retryGang(state: State, event: GangRetried, effects: Effects): v
   dropRetries(first, effects);
 }
 
-/** Nothing that has ended in the request, or in its gang, will run again. */
-export function dropRetries(request: LiveRequest, effects: Effects): void {
-  const { gang, runs } = request;
-  (gang ?? runs)?.undecided.clear();
-  runs?.retries.clear();
-  if (gang !== null) gang.retryDueMs = null;
-  noteRetries(request, effects);
-}
-
-function runsOf(request: LiveRequest): IndexRuns {
-  request.runs ??= { undecided: new Map(), retries: new Map(), tries: new Map() };
-  return request.runs;
-}
-
 /** Returns the container's index. */
 function takeUndecided(request: LiveRequest, container: number): number {
   const { undecided } = request.gang ?? runsOf(request);
@@ -115,11 +79,4 @@ function takeUndecided(request: LiveRequest, container: number): number {
 
 function afterRun({ runs }: Tries, { failures, streak }: Retry): Tries {
   return { runs: runs + 1, failures, streak };
-}
-
-function noteRetries(request: LiveRequest, effects: Effects): void {
-  const { gang, runs, job } = request;
-  const scheduled = gang === null ? (runs?.retries.size ?? 0) > 0 : gang.retryDueMs !== null;
-  if (!scheduled && undecidedEndsOf(request).size === 0) job?.retrying.delete(firstOfGang(request));
-  effects.demand?.(firstOfGang(request));
 }

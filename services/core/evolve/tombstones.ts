@@ -1,5 +1,5 @@
 import type { AdminCallAnswered } from "../messages.generated.js";
-import type { Buried, State, Tombstone } from "../state.js";
+import type { Buried, State, Tombstone } from "../model/state.js";
 
 export function bury(state: State, id: string, { user, nonce, outcome, message }: Omit<Tombstone, keyof Buried>): void {
   state.tombstones.delete(id);

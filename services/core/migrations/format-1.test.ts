@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { nextRetryMs } from "../model/runs.js";
+import { createState } from "../model/state.js";
 import { applyBatch } from "../replay.js";
-import { nextRetryMs } from "../runs.js";
 import { applicationOpened, launch, nodeJoined, requestSpec } from "../snapshot/random-events.fixture.js";
-import { createState } from "../state.js";
 
 /** The expected values are what version 0.1.0 made of these logs, and must never change. */
 

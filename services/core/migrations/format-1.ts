@@ -1,12 +1,12 @@
-import { add, dominantShare, nothing } from "../amounts.js";
-import { masterOf } from "../application-kinds.js";
-import type { Effects } from "../effects.js";
+import type { Effects } from "../evolve/effects.js";
 import { beginBatch, evolve } from "../evolve/evolve.js";
 import { nodesOf } from "../evolve/preemptions.js";
 import { requestOf } from "../evolve/requests.js";
 import type { Batch, Event, Retry } from "../messages.generated.js";
-import { type EndedRun, triesOf } from "../runs.js";
-import { firstOfGang, type LiveRequest, type Node, type Preemption, type State } from "../state.js";
+import { add, dominantShare, nothing } from "../model/amounts.js";
+import { masterOf } from "../model/application-kinds.js";
+import { type EndedRun, triesOf } from "../model/runs.js";
+import { firstOfGang, type LiveRequest, type Node, type Preemption, type State } from "../model/state.js";
 
 /**
  * Batches of format 1 do not log retries, broken gangs, a job's failure, forgetting, or what becomes of the victims of

@@ -1,9 +1,9 @@
 /** Turns the rules' answers for all nodes into one sentence, for `heddle why` and for the warning at submission. */
 
-import { type Amounts, add, amountsOf, lacking, nothing } from "../amounts.js";
 import { parseWhere } from "../expressions/where.js";
 import type { Request } from "../messages.generated.js";
-import type { Node, State } from "../state.js";
+import { type Amounts, add, amountsOf, lacking, nothing } from "../model/amounts.js";
+import type { Node, State } from "../model/state.js";
 import { addTo } from "../usage/tags.js";
 import type { Ask, Misfit } from "./rules/rule.js";
 import { matchKeyOf, matchRulesOf } from "./scheduling-class.js";

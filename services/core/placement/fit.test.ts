@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { breaksOwn, deviceChoices, objections, subsetsOf } from "../naive.fixture.js";
-import { guaranteedOn, histories, play, requestsOf } from "../random-cluster.fixture.js";
-import { createState } from "../state.js";
+import { createState } from "../model/state.js";
 import { brokenBy, checkNode, checkPlacement } from "./fit.js";
+import { breaksOwn, deviceChoices, objections, subsetsOf } from "./naive.fixture.js";
+import { guaranteedOn, histories, play, requestsOf } from "./random-cluster.fixture.js";
 
 const reasons = {
   unavailable: "NODE_UNAVAILABLE",

@@ -3,7 +3,7 @@
  * `heddle why` counts the answers, so the three cannot disagree.
  */
 
-import type { Container, LiveRequest, Node, Spot, State } from "../state.js";
+import type { Container, LiveRequest, Node, Spot, State } from "../model/state.js";
 import { namesDevices } from "../usage/devices.js";
 import { disturbedBy } from "./constraints.js";
 import type { Taken } from "./held-room.js";

@@ -1,7 +1,14 @@
 /** Room that is free but spoken for: being freed by a preemption, or kept by the reservation. */
 
-import { type Amounts, add, amountOf, copyOf, nothing, resourceNames, setAmount } from "../amounts.js";
-import { firstOfGang, type LiveRequest, type Node, type Preemption, type Reservation, type Spot } from "../state.js";
+import { type Amounts, add, amountOf, copyOf, nothing, resourceNames, setAmount } from "../model/amounts.js";
+import {
+  firstOfGang,
+  type LiveRequest,
+  type Node,
+  type Preemption,
+  type Reservation,
+  type Spot,
+} from "../model/state.js";
 import { useDevices } from "../usage/devices.js";
 
 /** What a request may not use of a node. A node is its own `Taken` when nothing is held on it. */

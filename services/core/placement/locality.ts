@@ -1,7 +1,7 @@
 /** The nodes and racks that a request's `prefer` stands for. */
 
 import type { Preference } from "../messages.generated.js";
-import type { Node, State } from "../state.js";
+import type { Node, State } from "../model/state.js";
 
 /** A preference's places, as sets. */
 export interface Places {

@@ -1,9 +1,9 @@
 /** Whether a preemption is allowed. It is judged on the cluster as it will be once the earlier ones are carried out. */
 
-import { tolerance } from "../amounts.js";
+import { tolerance } from "../model/amounts.js";
+import { type Container, gangOf, type LiveRequest, type Preemption, type Spot, type State } from "../model/state.js";
 import { useOfGuarantee } from "../queues/shares.js";
-import type { Queue } from "../queues.js";
-import { type Container, gangOf, type LiveRequest, type Preemption, type Spot, type State } from "../state.js";
+import type { Queue } from "../queues/tree.js";
 import { type Trial, withTrial } from "../usage/trial.js";
 import { checkPlacement } from "./fit.js";
 import type { Misfit } from "./rules/rule.js";

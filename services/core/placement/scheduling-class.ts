@@ -8,7 +8,7 @@
 
 import { assert } from "../errors.js";
 import type { Request } from "../messages.generated.js";
-import type { LiveRequest, Node, State } from "../state.js";
+import type { LiveRequest, Node, State } from "../model/state.js";
 import { placementRules } from "./rules/index.js";
 import { largeEnough } from "./rules/large-enough.js";
 import type { Change, LimitRule, MatchRule, NodeCheck, NodeRule, PlacementRule } from "./rules/rule.js";

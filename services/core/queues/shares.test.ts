@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { evolve } from "../evolve/evolve.js";
-import { plainQueueSpec } from "../queues.js";
+import { createState } from "../model/state.js";
 import { applicationOpened, nodeJoined } from "../snapshot/random-events.fixture.js";
-import { createState } from "../state.js";
 import { sharesOf, useOfGuarantee } from "./shares.js";
+import { plainQueueSpec } from "./tree.js";
 
 const percent = (value) => ({ percent: value, absolute: [] });
 const absolute = (amounts) => ({

@@ -1,10 +1,19 @@
 /** Turns the queues' percentages, weights and absolute sizes into amounts of the cluster as it is now. */
 
-import { type Amounts, amountOf, copyOf, dominantShare, empty, nothing, resourceNames, setAmount } from "../amounts.js";
 import { present } from "../errors.js";
 import type { Share } from "../messages.generated.js";
-import type { Queue } from "../queues.js";
-import type { State } from "../state.js";
+import {
+  type Amounts,
+  amountOf,
+  copyOf,
+  dominantShare,
+  empty,
+  nothing,
+  resourceNames,
+  setAmount,
+} from "../model/amounts.js";
+import type { State } from "../model/state.js";
+import type { Queue } from "./tree.js";
 
 export interface Shares {
   readonly guarantee: Amounts;

@@ -1,6 +1,6 @@
-import { scramble } from "../ids.js";
-import { plainQueueSpec, takesSubmissions } from "../queues.js";
-import { gangOf, takesWork } from "../state.js";
+import { scramble } from "../model/ids.js";
+import { gangOf, takesWork } from "../model/state.js";
+import { plainQueueSpec, takesSubmissions } from "../queues/tree.js";
 
 export const launch = {
   command: ["work"],

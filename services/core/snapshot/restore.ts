@@ -1,4 +1,3 @@
-import { jobOf, masterOf } from "../application-kinds.js";
 import { present } from "../errors.js";
 import { applicationOf, attachMaster, openApplication } from "../evolve/applications.js";
 import { setCounted } from "../evolve/cluster-size.js";
@@ -16,9 +15,18 @@ import type {
   SavedRequest,
   SavedSpot,
 } from "../messages.generated.js";
+import { jobOf, masterOf } from "../model/application-kinds.js";
+import {
+  createState,
+  type LiveRequest,
+  type Node,
+  none,
+  type Preemption,
+  type Spot,
+  type State,
+} from "../model/state.js";
 import { reservationOf } from "../placement/held-room.js";
-import { applyQueues } from "../queues.js";
-import { createState, type LiveRequest, type Node, none, type Preemption, type Spot, type State } from "../state.js";
+import { applyQueues } from "../queues/tree.js";
 import { indexTags } from "../usage/tags.js";
 import { mapOf, restoreFields, type Saved } from "./records.js";
 

@@ -1,7 +1,7 @@
-import { type Job, jobOf, masterOf } from "../application-kinds.js";
-import type { Links } from "../container-index.js";
 import { present } from "../errors.js";
 import type { SavedSpot } from "../messages.generated.js";
+import { type Job, jobOf, masterOf } from "../model/application-kinds.js";
+import type { Links } from "../model/container-index.js";
 import {
   type Application,
   type Container,
@@ -10,7 +10,7 @@ import {
   type Node,
   type Spot,
   type State,
-} from "../state.js";
+} from "../model/state.js";
 import { complete, entriesOf, type Saved } from "./records.js";
 
 /* Each function leaves out what is rebuilt or has records of its own, converts what Avro cannot hold, and copies the rest. */

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { codecs } from "../../platform/codec/codecs.js";
 import { limits } from "../limits.js";
+import { createState } from "../model/state.js";
 import { applyBatch } from "../replay.js";
-import { createState } from "../state.js";
 import { applicationOpened, launch, nodeJoined, randomEvents, requestSpec } from "./random-events.fixture.js";
 import { restoreState } from "./restore.js";
 import { saveState } from "./save.js";

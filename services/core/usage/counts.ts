@@ -1,8 +1,8 @@
 /** The arithmetic of usage. Only this folder imports it: see `usage.ts` for the ways in. */
 
-import { add } from "../amounts.js";
+import { add } from "../model/amounts.js";
+import type { LiveRequest, Node, Spot } from "../model/state.js";
 import { isSoft } from "../placement/constraints.js";
-import type { LiveRequest, Node, Spot } from "../state.js";
 import { useDevices } from "./devices.js";
 import { addTo, type BoundConstraint, countTag, rangesOf } from "./tags.js";
 import { writable } from "./writable.js";

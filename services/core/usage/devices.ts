@@ -1,7 +1,7 @@
 /** GPU devices. A node's `devices` holds the thousandths in use of each. */
 
-import { milliPerDevice } from "../amounts.js";
-import { none } from "../state.js";
+import { milliPerDevice } from "../model/amounts.js";
+import { none } from "../model/state.js";
 
 export function deviceCount(gpuMilli: number): number {
   return Math.ceil(gpuMilli / milliPerDevice);

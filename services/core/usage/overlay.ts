@@ -5,7 +5,7 @@
  */
 
 import { assert } from "../errors.js";
-import type { LiveRequest, Node, Spot, State } from "../state.js";
+import type { LiveRequest, Node, Spot, State } from "../model/state.js";
 import { changeCount } from "./counts.js";
 import { writable } from "./writable.js";
 

@@ -4,7 +4,7 @@
  */
 
 import type { Constraint, NodeExpression, Target } from "../expressions/syntax.js";
-import type { Application, LiveRequest, Node, Rack, State } from "../state.js";
+import type { Application, LiveRequest, Node, Rack, State } from "../model/state.js";
 import { writable } from "./writable.js";
 
 /** How many guaranteed containers of one namespace carry one tag, by place. */

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { evolve } from "../evolve/evolve.js";
-import { guaranteedOn, histories, pick, play, requestsOf } from "../random-cluster.fixture.js";
+import { createState } from "../model/state.js";
+import { guaranteedOn, histories, pick, play, requestsOf } from "../placement/random-cluster.fixture.js";
 import { applicationOpened, nodeJoined, requestSpec } from "../snapshot/random-events.fixture.js";
-import { createState } from "../state.js";
 import { Overlay } from "./overlay.js";
 import { withTrial } from "./trial.js";
 

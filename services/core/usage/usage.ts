@@ -10,7 +10,7 @@
  * All of it is addition, so the three never disturb one another, in whatever order they come and go.
  */
 
-import type { Container, Node, State } from "../state.js";
+import type { Container, Node, State } from "../model/state.js";
 import { changeCount } from "./counts.js";
 import { deviceCount } from "./devices.js";
 import { writable } from "./writable.js";

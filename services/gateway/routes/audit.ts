@@ -4,10 +4,10 @@ import { historyPage, historyQuery, seriesQuery, seriesView, usageQuery, usageVi
 import { bytes } from "../../api/fields.js";
 import { longestWaitMs } from "../../api/limits.js";
 import { choice, optional, periodQuery, text, wholeNumber } from "../../api/parameters.js";
-import { exportFormats, exportLog } from "../../audit/export.js";
-import { verify } from "../../audit/verify/verify.js";
 import { InputError } from "../../core/errors.js";
 import { hangUp, type Routes } from "../../http/routes.js";
+import { exportFormats, exportLog } from "../../read-model/export.js";
+import { verify } from "../../verify/verify.js";
 import type { GatewayContext } from "../context.js";
 
 const historyPollQuery = historyQuery.extend({

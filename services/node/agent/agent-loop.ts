@@ -1,10 +1,10 @@
 import { Counter, Gauge } from "prom-client";
 import type { Heartbeat } from "../../core/messages.generated.js";
+import type { Clock, Timer } from "../../lifecycle/clock.js";
+import type { Telemetry } from "../../lifecycle/service.js";
 import type { Bus, Incoming } from "../../platform/bus/bus.js";
-import type { Clock, Timer } from "../../platform/clock.js";
 import { codecs, DecodeError } from "../../platform/codec/codecs.js";
-import type { Telemetry } from "../../platform/service.js";
-import { type UnreadableReporter, unreadableReporter } from "../../platform/unreadable.js";
+import { type UnreadableReporter, unreadableReporter } from "../../platform/codec/unreadable.js";
 import type { Runtime } from "../runtime/runtime.js";
 import type { Agent } from "./agent.js";
 import type { AgentEffect, AgentInput } from "./inputs-and-effects.js";

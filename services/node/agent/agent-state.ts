@@ -1,6 +1,6 @@
 import { present } from "../../core/errors.js";
-import { addToDigest, isLocalContainer } from "../../core/ids.js";
 import type { Execution, Report, Resources, StartOrder } from "../../core/messages.generated.js";
+import { addToDigest, isLocalContainer } from "../../core/model/ids.js";
 import { FreeResources } from "./free-resources.js";
 
 /** How many ended local containers an agent remembers, so that a late order for one starts nothing. */

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { addToDigest, localContainerId } from "../../core/ids.js";
 import { limits } from "../../core/limits.js";
 import type { Order } from "../../core/messages.generated.js";
+import { addToDigest, localContainerId } from "../../core/model/ids.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import { sized } from "../orders.fixture.js";
 import { AgentHarness, guaranteed, heartbeatIn, opportunistic, stop } from "./agent.fixture.js";

@@ -1,6 +1,6 @@
 import { limits } from "../../core/limits.js";
 import type { LocalStart, NodeOrders, Order, Report } from "../../core/messages.generated.js";
-import { heddleVersion } from "../../platform/version.js";
+import { heddleVersion } from "../../lifecycle/version.js";
 import { AgentState, type Entry, type NodeContainer, type StopReason, tombstoneLimit } from "./agent-state.js";
 import { chooseVictims } from "./displacement.js";
 import { FreeResources } from "./free-resources.js";

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { localContainerId } from "../../core/ids.js";
 import type { Allocate, Answer, Policy } from "../../core/messages.generated.js";
+import { localContainerId } from "../../core/model/ids.js";
 import { callProblem } from "../../core/validation/index.js";
 import { type Decision, LocalScheduler } from "./local-scheduler.js";
 import { asking, policyNode, policyOf } from "./policy.fixture.js";

@@ -1,5 +1,4 @@
 import type { NotGranted } from "../../api/types.js";
-import { localContainerId, scramble } from "../../core/ids.js";
 import type {
   Allocate,
   Granted,
@@ -10,6 +9,7 @@ import type {
   Reply,
   Request,
 } from "../../core/messages.generated.js";
+import { localContainerId, scramble } from "../../core/model/ids.js";
 import { callProblem } from "../../core/validation/index.js";
 import type { Caller } from "../../master-protocol/master-service.js";
 import { candidates, choose, type Estimate, isForProxy, shareOf } from "./local-placement.js";

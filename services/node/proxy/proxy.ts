@@ -3,10 +3,10 @@ import type { FastifyInstance } from "fastify";
 import { Counter } from "prom-client";
 import type { Authenticate } from "../../http/authenticate.js";
 import { HttpError } from "../../http/http-error.js";
+import type { Telemetry } from "../../lifecycle/service.js";
 import { addMasterRoutes } from "../../master-protocol/master-routes.js";
 import { Relay } from "../../master-protocol/relay.js";
 import type { Bus } from "../../platform/bus/bus.js";
-import type { Telemetry } from "../../platform/service.js";
 import { withLocalScheduling } from "./local-interceptor.js";
 import { LocalScheduler } from "./local-scheduler.js";
 

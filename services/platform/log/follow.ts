@@ -1,11 +1,11 @@
 import type { Announcement, Batch } from "../../core/messages.generated.js";
+import { type Clock, systemClock } from "../../lifecycle/clock.js";
+import { outageBackOff, retry, warnOfOutage } from "../../lifecycle/retry.js";
+import type { Telemetry } from "../../lifecycle/service.js";
 import type { Bus, Incoming, Subscription } from "../bus/bus.js";
-import { type Clock, systemClock } from "../clock.js";
 import { codecs, DecodeError } from "../codec/codecs.js";
-import { outageBackOff, retry, warnOfOutage } from "../retry.js";
-import type { Telemetry } from "../service.js";
+import { type UnreadableReporter, unreadableReporter } from "../codec/unreadable.js";
 import type { Store } from "../store/store.js";
-import { type UnreadableReporter, unreadableReporter } from "../unreadable.js";
 import type { LogPosition, Offer } from "./chain.js";
 import { LogError, LogReader } from "./read.js";
 

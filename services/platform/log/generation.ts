@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { logFormat } from "../../core/evolve/evolve.js";
 import type { Batch } from "../../core/messages.generated.js";
-import type { State } from "../../core/state.js";
+import type { State } from "../../core/model/state.js";
 import { batchSchema, hashBatch } from "../codec/batch.js";
 import { codecs } from "../codec/codecs.js";
 import type { Store } from "../store/store.js";

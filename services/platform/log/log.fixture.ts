@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { pino } from "pino";
+import { createState } from "../../core/model/state.js";
 import { applyBatch } from "../../core/replay.js";
 import { randomEvents } from "../../core/snapshot/random-events.fixture.js";
-import { createState } from "../../core/state.js";
 import { hashBatch } from "../codec/batch.js";
 import { codecs } from "../codec/codecs.js";
 import { MemoryStore } from "../store/memory.js";

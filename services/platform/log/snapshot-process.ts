@@ -1,6 +1,6 @@
 /** The entry point of the process that `startSnapshots` forks. It only reads the store, and its parent writes. */
 import { once } from "node:events";
-import { errorText } from "../store/error-text.js";
+import { errorText } from "../../lifecycle/error-text.js";
 import { openStore } from "../store/open.js";
 import { planSnapshots, type SnapshotStep } from "./snapshot-plan.js";
 

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
+import { createState, type State } from "../../core/model/state.js";
 import { applyBatch } from "../../core/replay.js";
-import { createState, type State } from "../../core/state.js";
-import { errorText } from "../store/error-text.js";
+import { errorText } from "../../lifecycle/error-text.js";
 import type { Store } from "../store/store.js";
 import { holdsPosition, readLog } from "./read.js";
 import { decodeSnapshot, WorthlessSnapshot } from "./snapshot-file.js";

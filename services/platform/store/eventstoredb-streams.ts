@@ -11,7 +11,7 @@ import {
   WrongExpectedVersionError,
 } from "@eventstore/db-client";
 import { InputError } from "../../core/errors.js";
-import { errorText } from "./error-text.js";
+import { errorText } from "../../lifecycle/error-text.js";
 
 const defaultDeadlineMs = 15_000;
 

@@ -1,6 +1,6 @@
 import { InputError } from "../../core/errors.js";
+import { errorText } from "../../lifecycle/error-text.js";
 import { parseStoreUrl, type StoreAddress } from "./address.js";
-import { errorText } from "./error-text.js";
 import type { Store, StoreOptions } from "./store.js";
 
 /** Opens `sqlite:PATH`, `postgres://…` or `esdb://…`, and loads only that store's driver. */

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { InputError } from "../../core/errors.js";
-import { retry } from "../retry.js";
+import { retry } from "../../lifecycle/retry.js";
 import {
   abandonedAfterMs,
   checkFormat,

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { assertVerified } from "../../audit/verify/verify.js";
+import { assertVerified } from "../../verify/verify.js";
 import { seededRandom } from "../random.js";
 import { drawOffers, packPods } from "./experiment.js";
 import { gpuNode, pod } from "./pods.fixture.js";

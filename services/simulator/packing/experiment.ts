@@ -3,7 +3,7 @@ import type { PlacementAlgorithm } from "../../allocator/algorithm.js";
 import { completeLaunch, completeSettings } from "../../client/requests.js";
 import { assert, InputError } from "../../core/errors.js";
 import type { Request } from "../../core/messages.generated.js";
-import { plainQueueSpec } from "../../core/queues.js";
+import { plainQueueSpec } from "../../core/queues/tree.js";
 import { seededRandom } from "../random.js";
 import { standInCommand } from "../stand-in.js";
 import { rounded } from "../traces/meter.js";

@@ -1,8 +1,8 @@
 /** The CSV files of Alibaba's cluster-trace-gpu-v2023. */
 import { CsvError, parse } from "csv-parse/sync";
 import { completeRequest } from "../../client/requests.js";
-import { milliPerDevice } from "../../core/amounts.js";
 import type { Request } from "../../core/messages.generated.js";
+import { milliPerDevice } from "../../core/model/amounts.js";
 import type { NamedNode } from "../virtual-node.js";
 import {
   amountIn,

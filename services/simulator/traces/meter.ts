@@ -1,6 +1,6 @@
-import { type Amounts, add, nothing } from "../../core/amounts.js";
-import type { Ending } from "../../core/effects.js";
-import type { Container, LiveRequest, State } from "../../core/state.js";
+import type { Ending } from "../../core/evolve/effects.js";
+import { type Amounts, add, nothing } from "../../core/model/amounts.js";
+import type { Container, LiveRequest, State } from "../../core/model/state.js";
 import type { Observer } from "../virtual-cluster.js";
 
 /** A wait lasts from when a container is asked for to its grant, or to the end if it still waits then. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { assertVerified } from "../../audit/verify/verify.js";
 import { readQueueFile } from "../../formats/queue-file.js";
+import { assertVerified } from "../../verify/verify.js";
 import { readNodes, readTrace } from "./read.js";
 import { replay } from "./replay.js";
 

@@ -2,7 +2,7 @@ import { completeSettings } from "../../client/requests.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import type { QueueSpec } from "../../core/messages.generated.js";
-import { plainQueueSpec } from "../../core/queues.js";
+import { plainQueueSpec } from "../../core/queues/tree.js";
 import type { VirtualCluster } from "../virtual-cluster.js";
 import type { NamedNode } from "../virtual-node.js";
 import { type Measures, rounded } from "./meter.js";

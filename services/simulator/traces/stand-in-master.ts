@@ -1,7 +1,7 @@
 import { completeAllocate, completeLaunch } from "../../client/requests.js";
-import { masterOf } from "../../core/application-kinds.js";
 import type { Call, EndReason, Request } from "../../core/messages.generated.js";
-import type { Application, Container } from "../../core/state.js";
+import { masterOf } from "../../core/model/application-kinds.js";
+import type { Application, Container } from "../../core/model/state.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import { standInCommand } from "../stand-in.js";
 import type { VirtualCluster } from "../virtual-cluster.js";

@@ -1,12 +1,12 @@
-import { formatWhen, type When } from "../../audit/when.js";
-import type { Effects } from "../../core/effects.js";
 import { InputError, present } from "../../core/errors.js";
+import type { Effects } from "../../core/evolve/effects.js";
 import type { Event, QueueSpec } from "../../core/messages.generated.js";
+import { type State, takesWork } from "../../core/model/state.js";
 import { applyBatch } from "../../core/replay.js";
-import { type State, takesWork } from "../../core/state.js";
 import { positionAt, readLog } from "../../platform/log/read.js";
 import { replayState } from "../../platform/log/snapshots.js";
 import type { Store } from "../../platform/store/store.js";
+import { formatWhen, type When } from "../../read-model/when.js";
 import { type Measures, Meter } from "../traces/meter.js";
 import type { PlannedApplication } from "../traces/workload.js";
 import type { NamedNode } from "../virtual-node.js";

@@ -1,6 +1,5 @@
-import type { Effects, Ending } from "../../core/effects.js";
+import type { Effects, Ending } from "../../core/evolve/effects.js";
 import type { Batch, Request, RequestRejected } from "../../core/messages.generated.js";
-import { classOf } from "../../core/placement/scheduling-class.js";
 import {
   type Application,
   builtInAlgorithms,
@@ -8,7 +7,8 @@ import {
   firstOfGang,
   type LiveRequest,
   type State,
-} from "../../core/state.js";
+} from "../../core/model/state.js";
+import { classOf } from "../../core/placement/scheduling-class.js";
 import { interruptions } from "../traces/stand-in-master.js";
 import type { Change, PlannedApplication } from "../traces/workload.js";
 

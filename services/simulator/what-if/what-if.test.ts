@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { assertVerified } from "../../audit/verify/verify.js";
 import { readQueueFile } from "../../formats/queue-file.js";
 import { valueSource } from "../../formats/source.js";
+import { assertVerified } from "../../verify/verify.js";
 import { nodesOf } from "../cluster.fixture.js";
 import { seededRandom } from "../random.js";
 import { runScenario } from "../run-scenario.js";

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Master } from "../../../dist/client/index.js";
-import { isLocalContainer } from "../../../dist/core/ids.js";
+import { isLocalContainer } from "../../../dist/core/model/ids.js";
 
 /** Lets the acknowledgements of one request pass before the next. */
 const pauseMs = 5;

@@ -1,4 +1,4 @@
-import { formatsTooOldFor, unsupportedBy } from "../../agent-version.js";
+import { formatsTooOldFor, unsupportedBy } from "../../orders/agent-version.js";
 import type { MatchRule } from "./rule.js";
 
 /** The node's agent must be able to read all of the container's start order. During an upgrade an old one may not. */

@@ -1,4 +1,4 @@
-import { empty, lacking } from "../../amounts.js";
+import { empty, lacking } from "../../model/amounts.js";
 import type { MatchRule } from "./rule.js";
 
 /** The node must be able to hold the container when it is empty. */

@@ -1,4 +1,4 @@
-import type { LiveRequest, Node } from "../../state.js";
+import type { LiveRequest, Node } from "../../model/state.js";
 import { isSoft } from "../constraints.js";
 import type { NodeRule } from "./rule.js";
 

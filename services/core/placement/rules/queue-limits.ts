@@ -1,7 +1,7 @@
-import { type Amounts, empty, lacking } from "../../amounts.js";
+import { type Amounts, empty, lacking } from "../../model/amounts.js";
+import type { LiveRequest, State } from "../../model/state.js";
 import { sharesOf } from "../../queues/shares.js";
-import type { Membership } from "../../queues.js";
-import type { LiveRequest, State } from "../../state.js";
+import type { Membership } from "../../queues/tree.js";
 import type { LimitRule, Misfit } from "./rule.js";
 
 /** Guaranteed containers stay within the `max` and `userMax` of their queue, and of each queue above it. */

@@ -5,7 +5,7 @@
  */
 
 import type { RefusalReason, Request } from "../../messages.generated.js";
-import type { LiveRequest, Node, State } from "../../state.js";
+import type { LiveRequest, Node, State } from "../../model/state.js";
 import type { Taken } from "../held-room.js";
 
 export type PlacementRule = MatchRule | NodeRule | LimitRule;

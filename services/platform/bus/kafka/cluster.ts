@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { present } from "../../../core/errors.js";
-import { sleep, systemClock } from "../../clock.js";
-import { type BackOff, backOffMs, retry } from "../../retry.js";
+import { sleep, systemClock } from "../../../lifecycle/clock.js";
+import { type BackOff, backOffMs, retry } from "../../../lifecycle/retry.js";
 import { type Topic, topics } from "../bus.js";
 import { ConnectionPool, requestTimeoutMs } from "./connection-pool.js";
 import { isRetriable, messageOf } from "./errors.js";

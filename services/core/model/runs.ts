@@ -1,0 +1,60 @@
+import type { EndReason } from "../messages.generated.js";
+import type { LiveRequest } from "./state.js";
+
+/**
+ * A job runs again what ends early. The members of a gang run again together, so the `Gang` keeps the count and the
+ * next run. In any other request each index runs by itself, and `IndexRuns` keeps them. These functions read either.
+ */
+
+export interface IndexRuns {
+  /** By container, the ends that await the committer's decision whether to run again. */
+  readonly undecided: Map<number, EndedRun>;
+  /** By index, when it is to be asked for again. */
+  readonly retries: Map<number, number>;
+  /** By index, for those that have ended and run again. */
+  readonly tries: Map<number, Tries>;
+}
+
+/** What the decision on a retry needs to know of a job's container that has ended. */
+export interface EndedRun {
+  readonly container: number;
+  /** The request's id. */
+  readonly request: string;
+  readonly index: number;
+  readonly reason: EndReason;
+  readonly exitCode: number | null;
+  readonly message: string;
+  /** From its start, or from its grant if it never started. */
+  readonly ranMs: number;
+}
+
+export interface Tries {
+  /** How many runs have ended. */
+  readonly runs: number;
+  readonly failures: number;
+  /** Quick ends in a row, for the back-off. */
+  readonly streak: number;
+}
+
+export const noTries: Tries = { runs: 0, failures: 0, streak: 0 };
+const noEnds: ReadonlyMap<number, EndedRun> = new Map();
+
+export function triesOf({ gang, runs }: LiveRequest, index: number): Tries {
+  return gang?.tries ?? runs?.tries.get(index) ?? noTries;
+}
+
+/** By container, oldest first. */
+export function undecidedEndsOf({ gang, runs }: LiveRequest): ReadonlyMap<number, EndedRun> {
+  return (gang ?? runs)?.undecided ?? noEnds;
+}
+
+export function hasRetryAhead({ gang, runs }: LiveRequest, index: number): boolean {
+  return gang === null ? (runs?.retries.has(index) ?? false) : gang.retryDueMs !== null;
+}
+
+/** When the back-off of its next retry is over, or Infinity. */
+export function nextRetryMs({ gang, runs }: LiveRequest): number {
+  let earliestMs = gang?.retryDueMs ?? Infinity;
+  for (const dueMs of runs?.retries.values() ?? []) earliestMs = Math.min(earliestMs, dueMs);
+  return earliestMs;
+}

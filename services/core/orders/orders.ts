@@ -1,0 +1,70 @@
+import { present } from "../errors.js";
+import type { ExecutionOrder, Order, Rendezvous, StartOrder, StopOrder } from "../messages.generated.js";
+import { isLocalContainer } from "../model/ids.js";
+import { triesOf } from "../model/runs.js";
+import { type Container, type Node, none, type State } from "../model/state.js";
+
+/** Orders are derived from the state, so that a lost one can be made again without having been kept. */
+
+export function startOrder(container: Container): StartOrder {
+  const { request, index } = container;
+  const { application, spec } = request;
+  return {
+    type: "StartOrder",
+    number: container.startOrder,
+    container: container.id,
+    application: application.id,
+    user: application.user,
+    request: spec.id,
+    role: request.role,
+    index,
+    count: request.nextIndex + request.open - (request.reopened?.size ?? 0),
+    run: triesOf(request, index).runs + 1,
+    size: spec.size,
+    gpus: container.opportunistic ? none : container.gpus,
+    execution: container.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",
+    launch: present(container.launch, "the launch"),
+    gang: rendezvousOf(container),
+  };
+}
+
+export function stopOrder(container: Container): StopOrder {
+  return { type: "StopOrder", number: container.stopOrder, container: container.id };
+}
+
+export function executionOrder(container: Container): ExecutionOrder {
+  return {
+    type: "ExecutionOrder",
+    number: container.executionOrder,
+    container: container.id,
+    execution: container.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",
+    gpus: container.gpus,
+  };
+}
+
+/** The orders after that number for the node's containers, by rising number. */
+export function ordersAfter(node: Node, applied: number): Order[] {
+  const orders: Order[] = [];
+  for (const container of node.containers) {
+    if (container.startOrder > applied) orders.push(startOrder(container));
+    if (container.executionOrder > applied) orders.push(executionOrder(container));
+    if (container.stopOrder > applied) orders.push(stopOrder(container));
+  }
+  return orders.sort((a, b) => a.number - b.number);
+}
+
+/**
+ * Whether an order that is sent late is still of use. A container that is being stopped need not start, since a node
+ * reports the end even of one that it never had. One that a proxy granted may be there already, and needs its number.
+ */
+export function stillMatters(state: State, order: Order): boolean {
+  const container = state.containers.get(order.container);
+  if (container === undefined) return false;
+  return order.type !== "StartOrder" || container.stopping === null || isLocalContainer(container.id);
+}
+
+function rendezvousOf({ request, index }: Container): Rendezvous | null {
+  if (!request.gang?.rendezvous) return null;
+  const before = request.gang.requests.slice(0, request.gang.requests.indexOf(request));
+  return { rank: before.reduce((sum, { spec }) => sum + spec.count, index), ...request.gang.rendezvous };
+}

@@ -1,0 +1,135 @@
+import type { ContainerChanges } from "../api/types.js";
+import type { Batch } from "../core/messages.generated.js";
+import type { State } from "../core/model/state.js";
+import { replayState } from "../platform/log/snapshots.js";
+import { Answers, type AuditOptions } from "./answers.js";
+import { findApplication, summaryOf } from "./history/applications.js";
+import { changedContainers, recentlyChangedContainers } from "./history/containers.js";
+import { openProjection, type Projection } from "./history/projection.js";
+import { Recorder } from "./history/recorder.js";
+import { momentOf } from "./views/amounts.js";
+import { applicationSummary } from "./views/applications.js";
+import { pageLength } from "./views/paging.js";
+
+/** A read writes first, so this bounds only what is folded again after a crash. */
+const writeIntervalMs = 2_000;
+
+export interface ChangesQuery {
+  /** From the answer before; 0 at first. */
+  readonly cursor?: number;
+  readonly limit?: number;
+  /** How long to wait for an event of the application, if nothing is at hand. */
+  readonly waitMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+/** Answers for a process that follows the log: it hands each batch after `state` to `apply`. */
+export class Audit extends Answers {
+  readonly #projection: Projection;
+  readonly #recorder: Recorder;
+  readonly #timer: NodeJS.Timeout;
+  readonly #waiters = new Set<{ readonly isDue: () => boolean; readonly wake: (due: boolean) => void }>();
+  #closed = false;
+
+  static async open(options: AuditOptions): Promise<Audit> {
+    const { store, path, log } = options;
+    const projection = await openProjection(path, store, log);
+    try {
+      return new Audit(options, projection, await replayState(store, { atMost: projection.position.revision, log }));
+    } catch (error) {
+      projection.close();
+      throw error;
+    }
+  }
+
+  private constructor(options: AuditOptions, projection: Projection, state: State) {
+    super(options);
+    this.#projection = projection;
+    this.#recorder = new Recorder(projection, state);
+    this.#timer = setInterval(() => {
+      try {
+        this.#recorder.write();
+      } catch (error) {
+        // Nothing is dropped. If it lasts, `apply` and the readers get the error.
+        options.log?.warn({ cause: (error as Error).message }, "cannot write the history file");
+      }
+    }, writeIntervalMs).unref();
+  }
+
+  /** The live fold. It stays the same object, and only `apply` may change it. */
+  get state(): State {
+    return this.#recorder.state;
+  }
+
+  get revision(): number {
+    return this.state.revision;
+  }
+
+  apply(batch: Batch, hash: Uint8Array): void {
+    this.#recorder.apply(batch, hash);
+    for (const { isDue, wake } of this.#waiters) if (isDue()) wake(true);
+  }
+
+  /** Whether the revision came within that time. */
+  async reached(revision: number, waitMs: number, signal?: AbortSignal): Promise<boolean> {
+    return this.revision >= revision || this.#wait(() => this.revision >= revision, waitMs, signal);
+  }
+
+  /** Cursors are the same on every gateway of a cluster. An application that has not arrived yet is waited for. */
+  async changes(id: string, query: ChangesQuery = {}): Promise<ContainerChanges | null> {
+    const { cursor = 0, waitMs = 0, signal } = query;
+    const limit = pageLength(query.limit);
+    const read = (): ContainerChanges | null => {
+      const { state } = this;
+      const live = state.applications.get(id);
+      const recent = live && recentlyChangedContainers(this.#projection, this.#recorder, live, cursor, limit);
+      if (live && recent) return { ...momentOf(state), application: applicationSummary(live), ...recent };
+      const row = findApplication(this.#projection, id, state.revision);
+      if (row === undefined) return null;
+      const changed = changedContainers(this.#projection, this.#recorder, row, cursor, limit);
+      return { ...momentOf(state), application: summaryOf(state, row), ...changed };
+    };
+    const changes = read();
+    if (changes && (changes.containers.length > 0 || changes.application.state === "FINISHED")) return changes;
+    return (await this.#wait(() => this.#recorder.touched(id), waitMs, signal)) && !this.#closed ? read() : changes;
+  }
+
+  close(): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    clearInterval(this.#timer);
+    for (const { wake } of this.#waiters) wake(false);
+    try {
+      this.#recorder.write();
+    } finally {
+      this.#projection.close();
+    }
+  }
+
+  protected async projection(): Promise<Projection> {
+    return this.#projection;
+  }
+
+  protected async withPresent<T>(look: (state: State) => T): Promise<T> {
+    return look(this.state);
+  }
+
+  async #wait(isDue: () => boolean, waitMs: number, signal?: AbortSignal): Promise<boolean> {
+    if (waitMs <= 0 || signal?.aborted || this.#closed) return false;
+    return new Promise((resolve) => {
+      const giveUp = (): void => waiter.wake(false);
+      const timer = setTimeout(giveUp, waitMs);
+      const waiter = {
+        isDue,
+        wake: (due: boolean): void => {
+          clearTimeout(timer);
+          signal?.removeEventListener("abort", giveUp);
+          this.#waiters.delete(waiter);
+          resolve(due);
+        },
+      };
+      signal?.addEventListener("abort", giveUp);
+      this.#waiters.add(waiter);
+    });
+  }
+}

@@ -1,0 +1,160 @@
+import type { ContainerView } from "../../api/types.js";
+import type { Ending } from "../../core/evolve/effects.js";
+import { hasRetryAhead, undecidedEndsOf } from "../../core/model/runs.js";
+import type { Application, Container, State } from "../../core/model/state.js";
+import { containerView, runOf } from "../views/applications.js";
+import type { Projection } from "./projection.js";
+
+interface Entry {
+  readonly container: Container;
+  /** These two are 0 if the container's row is already written. */
+  readonly run: number;
+  readonly grantedRevision: number;
+  change: number;
+  end: { readonly ending: Ending; readonly revision: number; readonly timeMs: number; retried: boolean } | null;
+}
+
+const changing = [
+  ...["opportunistic", "launched", "gpus", "ports", "startedAtMs", "endedRevision", "endedAtMs"],
+  ...["endReason", "exitCode", "message", "retried", "repeatable", "change"],
+];
+const upsert = `INSERT INTO containers VALUES (${"?, ".repeat(9 + changing.length)}NULL)
+  ON CONFLICT DO UPDATE SET ${changing.map((column) => `${column} = excluded.${column}`).join(", ")}`;
+const supersede = `UPDATE containers INDEXED BY containers_repeatable SET repeatable = 0, supersededRevision = ?
+  WHERE application = ? AND request = ? AND "index" = ? AND repeatable = 1 AND run < ?`;
+const markRetried = "UPDATE containers SET retried = 1, repeatable = 1, change = ? WHERE application = ? AND id = ?";
+
+/** Collects changes, so that a container that comes and goes between two writes costs one row, written once. */
+export class ContainerRows {
+  /** Numbers every change since the start of the log. It is the cursor of those who follow an application. */
+  changes: number;
+  readonly #projection: Projection;
+  readonly #entries = new Map<Container, Entry>();
+  readonly #byApplication = new Map<Application, Entry[]>();
+  #justEnded: Entry[] = [];
+  /** By container, the unwritten ends on which the committer had yet to decide. */
+  readonly #undecided = new Map<number, Entry>();
+  /** Retries of containers whose end is already written. */
+  #lateRetries: [change: number, application: number, id: number][] = [];
+
+  constructor(projection: Projection, changes: number) {
+    this.#projection = projection;
+    this.changes = changes;
+  }
+
+  granted(container: Container, grantedRevision: number): void {
+    const change = ++this.changes;
+    this.#add({ container, run: runOf(container), grantedRevision, change, end: null });
+  }
+
+  changed(container: Container): Entry {
+    const entry =
+      this.#entries.get(container) ?? this.#add({ container, run: 0, grantedRevision: 0, change: 0, end: null });
+    entry.change = ++this.changes;
+    return entry;
+  }
+
+  ended(container: Container, ending: Ending, { revision, timeMs }: State): void {
+    const entry = this.changed(container);
+    entry.end = { ending, revision, timeMs, retried: false };
+    if (container.request.job !== null) this.#justEnded.push(entry);
+  }
+
+  /** The committer has decided to run an ended container again. */
+  retried(application: Application, id: number): void {
+    const entry = this.#undecided.get(id);
+    const change = ++this.changes;
+    if (entry?.end) {
+      entry.end.retried = true;
+      entry.change = change;
+    } else {
+      this.#lateRetries.push([change, application.ordinal, id]);
+    }
+  }
+
+  /** A retry can be there without a later event: a broken gang has one already, and a batch of format 1 implies it. */
+  endEvent(): void {
+    if (this.#justEnded.length === 0) return;
+    for (const entry of this.#justEnded) {
+      const { id, request, index } = entry.container;
+      if (undecidedEndsOf(request).has(id)) this.#undecided.set(id, entry);
+      else if (entry.end !== null) entry.end.retried = hasRetryAhead(request, index);
+    }
+    this.#justEnded = [];
+  }
+
+  write(): void {
+    for (const values of this.#lateRetries) this.#projection.statement(markRetried).run(values);
+    const statement = this.#projection.statement(upsert);
+    // By application, as the table is ordered.
+    for (const { container, run, grantedRevision, change, end } of [...this.#byApplication.values()].flat()) {
+      const { request, node, index, gpus, ports } = container;
+      const application = request.application.ordinal;
+      statement.run(
+        application,
+        container.id,
+        request.ordinal,
+        index,
+        run,
+        grantedRevision,
+        container.grantedAtMs,
+        node.name,
+        node.spec.host,
+        Number(container.opportunistic),
+        Number(container.launch !== null),
+        gpus.length === 0 ? null : JSON.stringify(gpus),
+        ports.length === 0 ? null : JSON.stringify(ports),
+        container.startedAtMs,
+        end?.revision ?? null,
+        end?.timeMs ?? null,
+        end?.ending.reason ?? null,
+        end?.ending.exitCode ?? null,
+        end?.ending.message || null,
+        Number(end?.retried ?? false),
+        // A member that completed runs again too, if another then fails.
+        Number(end !== null && (end.retried || (request.job !== null && request.gang !== null))),
+        change,
+      );
+      if (run > 1) this.#projection.statement(supersede).run(grantedRevision, application, request.ordinal, index, run);
+    }
+  }
+
+  forget(): void {
+    this.#entries.clear();
+    this.#byApplication.clear();
+    this.#undecided.clear();
+    this.#lateRetries = [];
+  }
+
+  /** The application's changes after the cursor that are not yet written, in order. */
+  unwritten(state: State, application: Application, cursor: number): { change: number; view: ContainerView }[] {
+    const entries = (this.#byApplication.get(application) ?? []).filter(({ change }) => change > cursor);
+    const writtenRun = this.#projection
+      .statement("SELECT run FROM containers WHERE application = ? AND id = ?")
+      .pluck();
+    return entries
+      .sort((a, b) => a.change - b.change)
+      .map(({ container, run, change, end }) => {
+        const view = containerView(state, container);
+        const ending = end && {
+          phase: "ENDED" as const,
+          endedAtMs: end.timeMs,
+          endReason: end.ending.reason,
+          exitCode: end.ending.exitCode,
+          message: end.ending.message,
+          retried: end.retried,
+        };
+        return {
+          change,
+          view: { ...view, run: run || Number(writtenRun.get(application.ordinal, view.id)), ...ending },
+        };
+      });
+  }
+
+  #add(entry: Entry): Entry {
+    const { application } = entry.container.request;
+    this.#entries.set(entry.container, entry);
+    if (!this.#byApplication.get(application)?.push(entry)) this.#byApplication.set(application, [entry]);
+    return entry;
+  }
+}

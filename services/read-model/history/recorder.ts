@@ -1,0 +1,221 @@
+import { applicationOf } from "../../core/evolve/applications.js";
+import { containerOf } from "../../core/evolve/containers.js";
+import type { Effects } from "../../core/evolve/effects.js";
+import { endBatch } from "../../core/evolve/evolve.js";
+import { nodeOf } from "../../core/evolve/nodes.js";
+import { requestOf } from "../../core/evolve/requests.js";
+import type {
+  Batch,
+  Event,
+  GangBroken,
+  RequestRejected,
+  RequestsAdded,
+  RetryScheduled,
+} from "../../core/messages.generated.js";
+import { undecidedEndsOf } from "../../core/model/runs.js";
+import type { Application, Container, LiveRequest, Node, State } from "../../core/model/state.js";
+import { beginReplay } from "../../core/replay.js";
+import { searchText } from "./applications.js";
+import { ContainerRows } from "./container-rows.js";
+import type { Projection } from "./projection.js";
+import { touchSubjects } from "./subjects.js";
+import { TermWriter } from "./terms.js";
+import { batchRow } from "./timeline.js";
+import { UsageTotals } from "./usage.js";
+
+/** Bounds the memory of what is not yet written, and the time that one write takes. */
+const mostUnwrittenEvents = 50_000;
+
+/** Folds the log into a state, and writes down what the state forgets. */
+export class Recorder {
+  readonly state: State;
+  readonly #projection: Projection;
+  readonly #terms: TermWriter;
+  readonly containers: ContainerRows;
+  readonly #usage: UsageTotals;
+  /** Statements that wait for the next write, in order. */
+  #rows: [sql: string, ...values: unknown[]][] = [];
+  readonly #specs = new Map<string, number>();
+  readonly #openCounts = new Map<LiveRequest, number>();
+  #open = 0;
+  #grants: number;
+  #elapsedMs: number;
+  #unwrittenEvents = 0;
+
+  /** The projection must have reached the state's revision. */
+  constructor(projection: Projection, state: State) {
+    const { grants = 0, changes = 0, elapsedMs = 0 } = batchRow(projection, state.revision) ?? {};
+    this.state = state;
+    this.#projection = projection;
+    this.#terms = new TermWriter(projection);
+    this.containers = new ContainerRows(projection, changes);
+    this.#usage = new UsageTotals(projection, state.revision);
+    this.#grants = grants;
+    this.#elapsedMs = elapsedMs;
+    for (const { waiting } of state.applications.values()) for (const request of waiting) this.#countOpen(request);
+    projection.beforeRead = () => this.write();
+  }
+
+  /** Whether the batch just applied touched the application. Ask before anything reads the projection. */
+  touched(application: string): boolean {
+    return this.#terms.latestHas(`application:${application}`);
+  }
+
+  apply(batch: Batch, hash: Uint8Array): void {
+    const { state } = this;
+    if (this.#unwrittenEvents >= mostUnwrittenEvents) this.write();
+    // The cluster's clock stands still while there is no leader, and containers run on.
+    const leaderless = batch.epoch === state.epoch ? 0 : batch.timeMs - state.timeMs;
+    if (state.revision > 0) this.#elapsedMs += Math.max(batch.clockMs - state.clockMs, leaderless);
+    const applyEvent = beginReplay(state, batch, this.#effects);
+    this.#terms.beginBatch(batch.revision);
+    let position = 0;
+    for (const event of batch.events) {
+      this.#record(event, position++, applyEvent);
+      this.containers.endEvent();
+      this.#terms.endEvent(event);
+    }
+    endBatch(state, batch.offsets, hash);
+    this.#terms.endBatch();
+    this.#usage.endBatch(batch.revision, this.#elapsedMs);
+    this.#rows.push([
+      "INSERT OR IGNORE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      ...[
+        batch.revision,
+        batch.timeMs,
+        this.#elapsedMs,
+        this.#grants,
+        this.containers.changes,
+        state.containers.size,
+        this.#open,
+      ],
+      ...[state.root.used, state.total].flatMap(({ cpuMilli, memoryMiB, gpuMilli }) => [cpuMilli, memoryMiB, gpuMilli]),
+    ]);
+    this.#unwrittenEvents += batch.events.length + 1;
+  }
+
+  write(): void {
+    if (this.#unwrittenEvents === 0) return;
+    this.#projection.advance(this.state, (written) => {
+      for (const [sql, ...values] of this.#rows) this.#projection.statement(sql).run(values);
+      this.containers.write();
+      this.#terms.write(written);
+      this.#usage.write(written);
+    });
+    this.#rows = [];
+    this.#specs.clear();
+    this.containers.forget();
+    this.#terms.forget();
+    this.#usage.forget();
+    this.#unwrittenEvents = 0;
+  }
+
+  readonly #effects: Effects = {
+    granted: (container) => {
+      this.#grants++;
+      this.containers.granted(container, this.state.revision);
+      this.#usage.count(container, 1);
+      this.#terms.touchNode(container.node);
+    },
+    changed: (container) => {
+      this.containers.changed(container);
+      this.#terms.touchApplication(container.request.application);
+      this.#terms.touchNode(container.node);
+    },
+    ended: (container, ending) => {
+      this.containers.ended(container, ending, this.state);
+      this.#usage.count(container, -1);
+      this.#terms.touchApplication(container.request.application);
+      this.#terms.touchNode(container.node);
+    },
+    demand: (request) => this.#countOpen(request),
+    finished: ({ ordinal, attempt }, { outcome, exitCode, message }) => {
+      this.#rows.push([
+        `UPDATE applications SET attempt = ?, finishedRevision = ?, finishedAtMs = ?, outcome = ?, exitCode = ?,
+          message = ? WHERE key = ?`,
+        ...[attempt, this.state.revision, this.state.timeMs, outcome, exitCode, message, ordinal],
+      ]);
+    },
+  };
+
+  /** Applies the event, and writes the rows that it adds. Its own subjects come before those that the effects name. */
+  #record(event: Event, position: number, applyEvent: (event: Event) => void): void {
+    const { state } = this;
+    touchSubjects(state, event, this.#terms);
+    if (event.type === "RequestsAdded") this.#addRequests(event);
+    else if (event.type === "RequestRejected") this.#addRejection(event, position);
+    else if (event.type === "RetryScheduled" || event.type === "GangBroken") this.#markRetried(event);
+    const moved = changingAccount(state, event);
+    if (moved !== null) this.#usage.count(moved, -1);
+
+    applyEvent(event);
+
+    if (moved !== null) this.#usage.count(moved, 1);
+    if (event.type === "ApplicationOpened") this.#addApplication(applicationOf(state, event.application));
+    else if (event.type === "NodeJoined") this.#addNode(nodeOf(state, event.node));
+  }
+
+  #addNode(node: Node): void {
+    this.#terms.touchNode(node);
+    this.#rows.push(["INSERT OR IGNORE INTO nodes VALUES (?, ?)", node.ordinal, node.name]);
+  }
+
+  #addRejection(event: RequestRejected, position: number): void {
+    const { revision, timeMs } = this.state;
+    const { application, ordinal } = requestOf(this.state, event);
+    this.#rows.push([
+      "INSERT OR IGNORE INTO rejections VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+      ...[application.ordinal, revision, position, ordinal, event.count, event.reason, event.message, timeMs],
+    ]);
+  }
+
+  #markRetried(event: RetryScheduled | GangBroken): void {
+    if (event.retry === null) return;
+    const request = requestOf(this.state, event);
+    const ended = event.type === "RetryScheduled" ? [event.container] : undecidedEndsOf(request).keys();
+    for (const id of ended) this.containers.retried(request.application, id);
+  }
+
+  #addApplication(application: Application): void {
+    const { ordinal, id, user, settings } = application;
+    const { name, queue, priority, tags } = settings;
+    const kind = application.kind.type === "master" ? "MASTER" : "JOB";
+    this.#terms.touchApplication(application);
+    this.#rows.push([
+      "INSERT OR IGNORE INTO applications VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, NULL, NULL, NULL, NULL, '')",
+      ...[ordinal, id, name || id, user, queue, priority, JSON.stringify(tags), kind],
+      ...[searchText(application), this.state.revision, this.state.timeMs],
+    ]);
+  }
+
+  /** Before the fold, which numbers them in order, and in format 1 may at once forget one that wants nothing. */
+  #addRequests({ application: id, requests }: RequestsAdded): void {
+    const { ordinal } = applicationOf(this.state, id);
+    let key = this.state.nextOrdinal;
+    for (const request of requests) {
+      const spec = JSON.stringify({ ...request, id: "" });
+      if (!this.#specs.has(spec)) {
+        this.#specs.set(spec, key);
+        this.#rows.push(["INSERT OR IGNORE INTO specs VALUES (?, ?)", key, spec]);
+      }
+      this.#rows.push([
+        "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?)",
+        ...[ordinal, key++, request.id, this.#specs.get(spec), this.state.revision],
+      ]);
+    }
+  }
+
+  #countOpen(request: LiveRequest): void {
+    this.#open += request.open - (this.#openCounts.get(request) ?? 0);
+    if (request.open === 0) this.#openCounts.delete(request);
+    else this.#openCounts.set(request, request.open);
+  }
+}
+
+/** The container whose usage the event moves to another account, or begins to count. */
+function changingAccount(state: State, event: Event): Container | null {
+  if (event.type === "ContainerDemoted") return containerOf(state, event.container);
+  if (event.type !== "ContainerStarted" && event.type !== "ContainerPromoted") return null;
+  const container = containerOf(state, event.container);
+  return container.opportunistic ? container : null;
+}

@@ -1,0 +1,104 @@
+import type { Event } from "../../core/messages.generated.js";
+import type { State } from "../../core/model/state.js";
+import type { TermWriter } from "./terms.js";
+
+/**
+ * Notes the applications and nodes that an event names, so that their history shows it. Call it before the event is
+ * applied, which may remove them. Those of the containers that it changes are noted as `evolve` reports each.
+ */
+export function touchSubjects(state: State, event: Event, terms: TermWriter): void {
+  switch (event.type) {
+    case "ApplicationFinished":
+    case "ApplicationStopped":
+    case "AttemptStarted":
+    case "AvoidanceChanged":
+    case "CallAccepted":
+    case "CallRefused":
+    case "ContainersGranted":
+    case "GangBroken":
+    case "GangFormed":
+    case "GangRetried":
+    case "IdBlocked":
+    case "JobFailed":
+    case "NoticesAcknowledged":
+    case "RequestAdjusted":
+    case "RequestRejected":
+    case "RequestRetried":
+    case "RequestsAdded":
+    case "RequestsForgotten":
+    case "RetryDeclined":
+    case "RetryScheduled":
+      touchApplication(state, event.application, terms);
+      break;
+    case "DrainExpired":
+    case "LocalReportsSettled":
+    case "NodeChanged":
+    case "NodeDrained":
+    case "NodeForgotten":
+    case "NodeLost":
+    case "NodeUndrained":
+      touchNode(state, event.node, terms);
+      break;
+    case "SurplusStopped":
+      touchApplication(state, event.application, terms);
+      touchNode(state, event.node, terms);
+      break;
+    case "PreemptionWarned":
+    case "RoomReserved":
+      for (const { application, nodes } of event.room) {
+        touchApplication(state, application, terms);
+        for (const node of nodes) touchNode(state, node, terms);
+      }
+      break;
+    case "PreemptionLapsed": {
+      const preemption = state.preemptions.get(event.preemption);
+      if (preemption !== undefined) terms.touchApplication(preemption.request.application);
+      break;
+    }
+    case "RequestWaits":
+      touchApplication(state, event.wait.application, terms);
+      break;
+    case "ProposalAnswered":
+      for (const { application } of event.refusals) touchApplication(state, application, terms);
+      break;
+
+    // These name only containers, or something that the state does not have yet.
+    case "ApplicationOpened":
+    case "ContainerDemoted":
+    case "ContainerEnded":
+    case "ContainerLaunched":
+    case "ContainerPromoted":
+    case "ContainerStarted":
+    case "ContainersStopped":
+    case "NodeJoined":
+    case "PromotionAsked":
+    case "VictimsSettled":
+      break;
+    // These are about the whole cluster.
+    case "AdminCallAnswered":
+    case "AlgorithmsOffered":
+    case "EpochStarted":
+    case "ExpiryPaused":
+    case "ExpiryResumed":
+    case "GenerationStarted":
+    case "InputsAdopted":
+    case "QueueLimitSet":
+    case "QueuesApplied":
+    case "TokensRevoked":
+    case "TombstonesForgotten":
+      break;
+    default:
+      event satisfies never;
+  }
+}
+
+/** A refused call, for one, can name an application that does not exist. */
+function touchApplication(state: State, id: string, terms: TermWriter): void {
+  const application = state.applications.get(id);
+  if (application !== undefined) terms.touchApplication(application);
+}
+
+function touchNode(state: State, name: string, terms: TermWriter): void {
+  const node = state.nodes.get(name);
+  if (node !== undefined) terms.touchNode(node);
+}

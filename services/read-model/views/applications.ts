@@ -1,0 +1,103 @@
+import type { ApplicationState, ApplicationSummary, ContainerQuery, ContainerView, Page } from "../../api/types.js";
+import { jobOf } from "../../core/model/application-kinds.js";
+import { triesOf } from "../../core/model/runs.js";
+import type { Application, Container, LiveRequest, State } from "../../core/model/state.js";
+import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
+import { numberCursor, pageOf } from "./paging.js";
+
+export function applicationState(application: Application): ApplicationState {
+  const { stopping, live, waiting } = application;
+  if (stopping !== null) return "STOPPING";
+  return live === 0 && waiting.size + (jobOf(application)?.retrying.size ?? 0) > 0 ? "WAITING" : "RUNNING";
+}
+
+export function applicationSummary(application: Application): ApplicationSummary {
+  const { settings, stopping } = application;
+  let open = 0;
+  for (const request of application.waiting) open += request.open;
+  return {
+    id: application.id,
+    name: settings.name || application.id,
+    user: application.user,
+    queue: settings.queue,
+    priority: settings.priority,
+    tags: settings.tags,
+    kind: application.kind.type === "master" ? "MASTER" : "JOB",
+    state: applicationState(application),
+    outcome: stopping?.outcome ?? null,
+    exitCode: null,
+    message: stopping?.message ?? "",
+    openedAtMs: application.openedAtMs,
+    finishedAtMs: null,
+    open,
+    live: application.live,
+    used: amountsView(application.used),
+  };
+}
+
+/** How many of the request's indexes have ended and will be asked for again. */
+export function retryingOf({ gang, runs, spec, containers }: LiveRequest): number {
+  if (gang === null) return runs?.retries.size ?? 0;
+  return gang.retryDueMs === null ? 0 : spec.count - containers.size;
+}
+
+/** Of a live container. A broken gang has already counted the run that its last members are still in. */
+export function runOf({ request, index }: Container): number {
+  const { runs } = triesOf(request, index);
+  return request.gang?.broken && runs > 0 ? runs : runs + 1;
+}
+
+export function containerView(state: State, container: Container): ContainerView {
+  const { request, node, warning, stopping } = container;
+  return {
+    id: container.id,
+    application: request.application.id,
+    request: request.spec.id,
+    role: request.role,
+    index: container.index,
+    run: runOf(container),
+    node: node.name,
+    host: node.spec.host,
+    execution: container.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",
+    phase: phaseOf(container),
+    launched: container.launch !== null,
+    size: amountsView(request.size),
+    gpus: container.gpus,
+    ports: container.ports,
+    grantedAtMs: container.grantedAtMs,
+    startedAtMs: container.startedAtMs,
+    endedAtMs: null,
+    preemptedAtMs: warning && wallTimeOf(state, warning.dueMs),
+    endReason: null,
+    exitCode: null,
+    message: stopping?.message ?? "",
+    retried: false,
+  };
+}
+
+/** The live containers of the cluster or of one node, by id. */
+export function liveContainersView(state: State, query: ContainerQuery = {}): Page<ContainerView> {
+  const after = numberCursor(query) ?? 0;
+  const all = query.node === undefined ? state.containers : (state.nodes.get(query.node)?.containers ?? []);
+  const rest: Container[] = [];
+  for (const container of query.failed ? [] : all) {
+    const { id, index, request } = container;
+    if (id > after && (query.index ?? index) === index && (query.request ?? request.spec.id) === request.spec.id) {
+      rest.push(container);
+    }
+  }
+  rest.sort((a, b) => a.id - b.id);
+  return pageOf(
+    momentOf(state),
+    rest,
+    query,
+    ({ id }) => id,
+    (container) => containerView(state, container),
+  );
+}
+
+function phaseOf({ stopping, launch, startedAtMs }: Container): ContainerView["phase"] {
+  if (stopping !== null) return "STOPPING";
+  if (launch === null) return "LEASED";
+  return startedAtMs === null ? "STARTING" : "RUNNING";
+}

@@ -1,0 +1,102 @@
+import type { Reason, WhyView } from "../../api/types.js";
+import { jobOf } from "../../core/model/application-kinds.js";
+import { nextRetryMs } from "../../core/model/runs.js";
+import { type Application, firstOfGang, type LiveRequest, preemptionsFor, type State } from "../../core/model/state.js";
+import { formatDuration } from "../../formats/units.js";
+import { counted, listed } from "../wording.js";
+import { momentOf, wallTimeOf } from "./amounts.js";
+import { applicationState, applicationSummary, retryingOf } from "./applications.js";
+
+export const mostReasons = 200;
+
+/** `nowMs` is the wall time asked about, which is later than the last batch if nothing has happened since. */
+export function whyView(state: State, application: Application, nowMs: number): WhyView {
+  const left = (dueMs: number): string =>
+    formatDuration(Math.max(1, Math.ceil((wallTimeOf(state, dueMs) - Math.max(nowMs, state.timeMs)) / 1000)) * 1000);
+  const reasons = [
+    ...[...application.waiting].map((request) => waitOf(state, request, left)),
+    ...[...(jobOf(application)?.retrying ?? [])].flatMap((request) => backOffOf(request, left)),
+    ...(application.liveOpportunistic > 0 ? [...application.requests.values()].flatMap(onNodesOf) : []),
+    ...stoppingOf(application),
+  ];
+  if (state.expiryPaused && application.live > 0) {
+    const message = "many nodes fell silent at once, so none is declared lost for now, and their containers stay";
+    reasons.push({ request: null, count: application.live, cause: "EXPIRY_PAUSED", message, sinceAtMs: null });
+  }
+  const { live, open } = applicationSummary(application);
+  const holds = `${application.id} holds ${counted(live, "container")}`;
+  return {
+    ...momentOf(state),
+    application: application.id,
+    state: applicationState(application),
+    summary: open > 0 ? `${holds} and waits for ${open}` : reasons.length > 0 ? holds : `${holds} and waits for none`,
+    reasons: reasons.slice(0, mostReasons),
+    moreReasons: Math.max(0, reasons.length - mostReasons),
+  };
+}
+
+function waitOf(state: State, request: LiveRequest, left: (dueMs: number) => string): Reason {
+  const { open, spec, containers } = request;
+  const first = firstOfGang(request);
+  let wait: { cause: string; message: string } | null = request.wait ?? first.wait;
+  // The state knows this before any allocator reports it, and for certain.
+  if (spec.maxRunning !== null && containers.size >= spec.maxRunning) {
+    wait = { cause: "LIMIT", message: `it is at its maxRunning of ${spec.maxRunning}` };
+  }
+  const notes: string[] = [];
+  const victims = preemptionsFor(request).flatMap((preemption) => [...preemption.victims]);
+  if (victims.length > 0) {
+    const dueMs = victims.reduce((latest, { warning }) => Math.max(latest, warning?.dueMs ?? 0), 0);
+    const owners = listed([...new Set(victims.map((victim) => victim.request.application.id))]);
+    const when = victims.every(({ stopping }) => stopping !== null) ? "now" : `within ${left(dueMs)}`;
+    notes.push(`preemption ends ${counted(victims.length, "container")} of ${owners} for it ${when}`);
+  }
+  if (state.reservation?.request === first) {
+    const nodes = listed([...state.reservation.spots.keys()].map(({ name }) => name));
+    notes.push(`room on ${nodes} is reserved for it`);
+  }
+  const causes = wait === null ? notes : [wait.message, ...notes];
+  const whole = Math.max(open, request.nextIndex + open - (request.reopened?.size ?? 0));
+  return {
+    request: spec.id,
+    count: open,
+    cause: wait?.cause ?? (victims.length > 0 ? "PREEMPTING" : notes.length > 0 ? "NO_ROOM" : "PENDING"),
+    message: `${open} of ${whole} wait: ${causes.join("; ") || "no allocator has placed them or given a reason yet"}`,
+    sinceAtMs: wallTimeOf(state, request.waitingSinceMs),
+  };
+}
+
+function backOffOf(request: LiveRequest, left: (dueMs: number) => string): Reason[] {
+  const dueMs = nextRetryMs(request);
+  if (dueMs === Infinity) return [];
+  const count = retryingOf(request);
+  const message =
+    request.gang === null
+      ? `${count} ended and will run again, the next within ${left(dueMs)}`
+      : `its gang will run again once every member has ended, and not before ${left(dueMs)} have passed`;
+  return [{ request: request.spec.id, count, cause: "BACK_OFF", message, sinceAtMs: null }];
+}
+
+function onNodesOf({ spec, containers }: LiveRequest): Reason[] {
+  const all = containers.toArray().filter(({ opportunistic, stopping }) => opportunistic && stopping === null);
+  const queued = all.filter(({ launch, startedAtMs }) => launch !== null && startedAtMs === null);
+  const groups = [
+    { cause: "QUEUED", members: queued, text: "are opportunistic, and wait for spare room in the queue of" },
+    { cause: "PROMOTION", members: all.filter(({ promoting }) => promoting), text: "wait for guaranteed room on" },
+  ];
+  return groups
+    .filter(({ members }) => members.length > 0)
+    .map(({ cause, members, text }) => ({
+      request: spec.id,
+      count: members.length,
+      cause,
+      message: `${members.length} of ${containers.size} ${text} ${listed([...new Set(members.map(({ node }) => node.name))])}`,
+      sinceAtMs: cause === "QUEUED" ? (members[0]?.grantedAtMs ?? null) : null,
+    }));
+}
+
+function stoppingOf({ stopping, live }: Application): Reason[] {
+  if (stopping === null) return [];
+  const message = `it ends as ${stopping.outcome} once its nodes confirm the end of ${counted(live, "container")}`;
+  return [{ request: null, count: live, cause: "STOPPING", message, sinceAtMs: null }];
+}

@@ -1,0 +1,196 @@
+import type { Batch, Event } from "../core/messages.generated.js";
+import { endContainer, grant, promote, setExecution, stopApplication, stopContainer } from "./containers.js";
+import {
+  type Container,
+  createModel,
+  type LiveRequest,
+  lookUp,
+  type Model,
+  type Node,
+  recount,
+  Violation,
+} from "./model.js";
+import { describeNode, joinNode, loseNode } from "./nodes.js";
+import { addRequests, changeOpen, forgetRequests, noteIfIdle, openApplication, requestOf } from "./requests.js";
+import { checkAgent } from "./rules.js";
+
+/** Takes the events in order, and throws a Violation at the first that breaks a rule. */
+export class Checker {
+  grants = 0;
+  readonly #model: Model = createModel();
+  /** The gangs with a grant in this batch. */
+  readonly #gangs = new Map<readonly LiveRequest[], number>();
+
+  checkBatch({ format, events }: Batch): void {
+    this.#model.format = format;
+    for (const event of events) this.#checkEvent(event);
+    this.#checkGangs();
+  }
+
+  #checkEvent(event: Event): void {
+    const model = this.#model;
+    switch (event.type) {
+      case "ContainersGranted": {
+        const request = requestOf(model, event);
+        const { length } = event.containers;
+        grant(model, request, event);
+        this.grants += length;
+        if (request.gang !== null) this.#gangs.set(request.gang, (this.#gangs.get(request.gang) ?? 0) + length);
+        break;
+      }
+      case "GangFormed":
+        this.#checkGangs();
+        break;
+      case "ContainerStarted":
+        this.#container(event.container);
+        break;
+      case "ContainerEnded":
+        endContainer(model, this.#container(event.container));
+        break;
+      case "ContainerLaunched":
+        checkAgent(this.#container(event.container), event.launch);
+        this.#container(event.container).launched = true;
+        break;
+      case "ContainersStopped":
+        for (const id of event.containers) stopContainer(model, this.#container(id));
+        break;
+      case "PromotionAsked":
+        this.#container(event.container).promoting = true;
+        break;
+      case "ContainerPromoted":
+        promote(model, this.#container(event.container), event.gpus);
+        break;
+      case "ContainerDemoted":
+        setExecution(model, this.#container(event.container), false, []);
+        break;
+
+      case "RequestsAdded":
+        addRequests(model, event);
+        for (const { id, count } of event.requests) {
+          if (count === 0) noteIfIdle(model, requestOf(model, { application: event.application, request: id }));
+        }
+        break;
+      case "RequestAdjusted":
+      case "RequestRejected": {
+        const request = requestOf(model, event);
+        changeOpen(request, event.type === "RequestAdjusted" ? event.by : -event.count);
+        noteIfIdle(model, request);
+        break;
+      }
+      case "RequestsForgotten":
+        forgetRequests(model, event);
+        break;
+      case "GangBroken":
+        for (const { containers } of requestOf(model, event).gang ?? []) {
+          for (const member of containers.values()) stopContainer(model, member);
+        }
+        break;
+      case "RequestRetried":
+        changeOpen(requestOf(model, event), event.indexes.length);
+        break;
+      case "GangRetried":
+        for (const request of requestOf(model, event).gang ?? [])
+          changeOpen(request, request.spec.count - request.open);
+        break;
+
+      case "ApplicationOpened":
+        openApplication(model, event);
+        break;
+      case "AttemptStarted":
+        lookUp(model.applications, event.application, "application").hasMaster = true;
+        break;
+      case "AvoidanceChanged": {
+        const { avoided } = lookUp(model.applications, event.application, "application");
+        for (const node of event.avoid) avoided.add(node);
+        for (const node of event.unavoid) avoided.delete(node);
+        break;
+      }
+      case "ApplicationStopped":
+        stopApplication(model, lookUp(model.applications, event.application, "application"));
+        break;
+      case "ApplicationFinished":
+        for (const { containers } of lookUp(model.applications, event.application, "application").requests.values()) {
+          if (containers.size > 0) throw new Violation("consistency", `${event.application} finishes with containers`);
+        }
+        model.applications.delete(event.application);
+        break;
+
+      case "NodeJoined":
+        joinNode(model, event);
+        break;
+      case "NodeChanged":
+        describeNode(model, this.#node(event.node), event);
+        break;
+      case "NodeLost":
+        loseNode(model, this.#node(event.node));
+        break;
+      case "NodeForgotten":
+        if (!this.#node(event.node).lost) throw new Violation("consistency", `${event.node} is forgotten while alive`);
+        model.nodes.delete(event.node);
+        break;
+      case "NodeDrained":
+      case "NodeUndrained":
+        this.#node(event.node).drained = event.type === "NodeDrained";
+        recount(model, this.#node(event.node));
+        break;
+      case "DrainExpired":
+        for (const container of [...this.#node(event.node).containers]) stopContainer(model, container);
+        break;
+
+      case "QueuesApplied":
+        for (const spec of event.queues) model.queues.set(spec.path, spec);
+        break;
+      case "GenerationStarted":
+        for (const node of model.nodes.values()) loseNode(model, node);
+        for (const each of model.applications.values()) if (each.hasMaster) stopApplication(model, each);
+        break;
+
+      // These give and take neither room nor demand.
+      case "AdminCallAnswered":
+      case "AlgorithmsOffered":
+      case "CallAccepted":
+      case "CallRefused":
+      case "EpochStarted":
+      case "ExpiryPaused":
+      case "ExpiryResumed":
+      case "IdBlocked":
+      case "InputsAdopted":
+      case "JobFailed":
+      case "LocalReportsSettled":
+      case "NoticesAcknowledged":
+      case "PreemptionLapsed":
+      case "PreemptionWarned":
+      case "ProposalAnswered":
+      case "QueueLimitSet":
+      case "RequestWaits":
+      case "RetryDeclined":
+      case "RetryScheduled":
+      case "RoomReserved":
+      case "SurplusStopped":
+      case "TokensRevoked":
+      case "TombstonesForgotten":
+      case "VictimsSettled":
+        break;
+      default:
+        event satisfies never;
+    }
+  }
+
+  #checkGangs(): void {
+    for (const [gang, granted] of this.#gangs) {
+      const members = gang.reduce((sum, { spec }) => sum + spec.count, 0);
+      if (granted === members && gang.every(({ open }) => open === 0)) continue;
+      const name = `${gang[0]?.spec.gang} of ${gang[0]?.application.id}`;
+      throw new Violation("gang", `the gang ${name} is granted ${granted} of its ${members} members`);
+    }
+    this.#gangs.clear();
+  }
+
+  #container(id: number): Container {
+    return lookUp(this.#model.containers, id, "container");
+  }
+
+  #node(name: string): Node {
+    return lookUp(this.#model.nodes, name, "node");
+  }
+}

@@ -1,0 +1,50 @@
+import type { NodeChanged, NodeJoined } from "../core/messages.generated.js";
+import { endContainer } from "./containers.js";
+import { countContainer, emptyPlace, type Model, type Node, recount, sizeOf, Violation } from "./model.js";
+
+export function joinNode(model: Model, event: NodeJoined): void {
+  const { node: name } = event;
+  const before = model.nodes.get(name);
+  if (before?.lost === false) throw new Violation("consistency", `node ${name} joins while it is alive`);
+  const node: Node = {
+    constrained: new Map(),
+    spread: new Map(),
+    name,
+    rack: emptyPlace(),
+    rackName: "",
+    orderFormat: "",
+    attributes: new Map(),
+    capacity: new Map(),
+    used: new Map(),
+    devices: new Map(),
+    containers: [],
+    lost: false,
+    drained: before?.drained ?? false,
+    counted: false,
+  };
+  model.nodes.set(name, node);
+  describeNode(model, node, event);
+}
+
+export function describeNode(model: Model, node: Node, { spec, orderFormat }: NodeJoined | NodeChanged): void {
+  const { lost } = node;
+  for (const container of node.containers) countContainer(model, container, -1);
+  node.lost = true;
+  recount(model, node);
+  node.orderFormat = orderFormat;
+  node.rackName = spec.rack;
+  node.rack = model.racks.get(spec.rack) ?? emptyPlace();
+  model.racks.set(spec.rack, node.rack);
+  node.attributes = new Map(spec.attributes.map(({ name, value }) => [name, value]));
+  node.attributes.set("node", node.name).set("rack", spec.rack);
+  node.capacity = new Map(sizeOf(spec.capacity));
+  node.lost = lost;
+  recount(model, node);
+  for (const container of node.containers) countContainer(model, container, 1);
+}
+
+export function loseNode(model: Model, node: Node): void {
+  node.lost = true;
+  for (const container of [...node.containers]) endContainer(model, container);
+  recount(model, node);
+}

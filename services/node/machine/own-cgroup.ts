@@ -9,8 +9,10 @@ export interface OwnCgroup {
   readonly mount: string;
 }
 
+export type Controller = "cpu" | "memory" | "freezer" | "pids";
+
 /** Finds the cgroup that governs this process for a controller. `self` is its folder in /proc. */
-export function ownCgroup(controller: "cpu" | "memory", self = "/proc/self"): OwnCgroup | null {
+export function ownCgroup(controller: Controller, self = "/proc/self"): OwnCgroup | null {
   const memberships = readIfThere(join(self, "cgroup"))
     .split("\n")
     .flatMap((line) => {

@@ -62,15 +62,26 @@ export interface Sandbox {
   readonly kernelLimitsMemory: boolean;
   /**
    * Signals each of the container's processes once, and tells whether it has any. As with kill(2), 0 only asks.
-   * `main` is null if the shim died before it reported the start.
+   * `main` is null if the shim died before it reported the start. SIGTERM wakes a process that was suspended by
+   * anything but `pause`.
    */
   signal(name: NodeJS.Signals | 0, main: MainProcess | null): boolean;
+  /**
+   * Keeps all its processes from running until `resume`. Of all signals only SIGKILL takes effect meanwhile. The pause
+   * outlasts the agent, so the next one must call `pause` or `resume` again. Call it once the start has been reported.
+   */
+  pause(main: MainProcess | null): void;
+  /** Does no harm to a container that is not paused. */
+  resume(main: MainProcess | null): void;
   /**
    * Runs one more command in the container: as its account, in its folder, with its variables and under its limits.
    * The command is one of the container's processes, so it ends with the container at the latest.
    */
   enter(spec: ContainerSpec, command: readonly string[]): Promise<AttachedProcess>;
+  /** It has passed its own limit. */
   exceededMemory(): boolean;
+  /** The kernel has killed one of its processes because the machine, or a cgroup above the container, had no memory. */
+  killedByMemoryShortage(): boolean;
   setExecution(execution: Execution): void;
   /** Called once, after its processes have ended. */
   remove(): void;

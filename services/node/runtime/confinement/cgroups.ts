@@ -1,15 +1,18 @@
 import { existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Execution, Resources } from "../../../core/messages.generated.js";
-import { type OwnCgroup, ownCgroup } from "../../machine/own-cgroup.js";
+import { type Controller, type OwnCgroup, ownCgroup } from "../../machine/own-cgroup.js";
 import { readIfThere } from "../../machine/processes.js";
 import type { Confinement } from "./confinement.js";
 
-/** The folders of a cgroup. They are stored in run files. In version 2 the two folders are one. `cpu` is null without that controller. */
+/** A cgroup's folder for each controller, or null without that one. In version 2 they are one. Run files store this. */
 export interface CgroupPath {
   readonly version: 1 | 2;
   readonly memory: string;
   readonly cpu: string | null;
+  /** Run files of release 0.1.0 lack these. */
+  readonly freezer?: string | null;
+  readonly pids?: string | null;
 }
 
 /** In version 2 a cgroup with controlled children holds no process itself, so the agent moves to this child. */
@@ -22,10 +25,12 @@ export function openCgroups(name: string, self?: string): CgroupPath {
   if (!memory) throw new Error("this system has no memory cgroup");
   if (memory.version === 2) return openVersion2(memory, name);
   mkdirSync(join(memory.folder, name), { recursive: true });
-  const cpu = ownCgroup("cpu", self);
-  const cpuFolder = cpu?.version === 1 ? join(cpu.folder, name) : null;
-  const usable = cpuFolder !== null && succeeds(() => mkdirSync(cpuFolder, { recursive: true }));
-  return { version: 1, memory: join(memory.folder, name), cpu: usable ? cpuFolder : null };
+  const open = (controller: Controller): string | null => {
+    const own = ownCgroup(controller, self);
+    const folder = own?.version === 1 ? join(own.folder, name) : null;
+    return folder !== null && succeeds(() => mkdirSync(folder, { recursive: true })) ? folder : null;
+  };
+  return { version: 1, memory: join(memory.folder, name), cpu: open("cpu"), freezer: open("freezer") };
 }
 
 function openVersion2(own: OwnCgroup, name: string): CgroupPath {
@@ -43,11 +48,12 @@ function openVersion2(own: OwnCgroup, name: string): CgroupPath {
   writeFileSync(join(top, "cgroup.subtree_control"), controllers);
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, "cgroup.subtree_control"), controllers);
-  return { version: 2, memory: folder, cpu: offered.includes("cpu") ? folder : null };
+  return { version: 2, memory: folder, cpu: offered.includes("cpu") ? folder : null, freezer: folder };
 }
 
-export function childCgroup({ version, memory, cpu }: CgroupPath, name: string): CgroupPath {
-  return { version, memory: join(memory, name), cpu: cpu && join(cpu, name) };
+export function childCgroup({ version, memory, cpu, freezer, pids }: CgroupPath, name: string): CgroupPath {
+  const child = (folder?: string | null): string | null => (folder ? join(folder, name) : null);
+  return { version, memory: join(memory, name), cpu: child(cpu), freezer: child(freezer), pids: child(pids) };
 }
 
 /** Removes the children of a cgroup, except those to keep and those that still hold a process. */
@@ -92,14 +98,17 @@ export class Cgroup implements Confinement {
     const { version, memory, cpu } = this.#path;
     const bytes = this.#size.memoryMiB * 2 ** 20;
     const quotaMicros = Math.max(1_000, (this.#size.cpuMilli * cpuPeriodMicros) / 1000);
-    if (bytes > 0) {
-      writeFileSync(join(memory, version === 1 ? "memory.limit_in_bytes" : "memory.max"), `${bytes}`);
-      trySet(memory, version === 1 ? "memory.memsw.limit_in_bytes" : "memory.swap.max", version === 1 ? bytes : 0);
-      if (version === 2) trySet(memory, "memory.oom.group", 1);
-    }
-    if (cpu && this.#size.cpuMilli > 0) {
-      if (version === 1) trySet(cpu, "cpu.cfs_quota_us", quotaMicros);
-      else trySet(cpu, "cpu.max", `${quotaMicros} ${cpuPeriodMicros}`);
+    if (version === 1) {
+      writeFileSync(join(memory, "memory.limit_in_bytes"), `${bytes}`);
+      trySet(memory, "memory.memsw.limit_in_bytes", bytes);
+      // A kernel that does not account for swap lacks the file above.
+      trySet(memory, "memory.swappiness", 0);
+      if (cpu) trySet(cpu, "cpu.cfs_quota_us", quotaMicros);
+    } else {
+      writeFileSync(join(memory, "memory.max"), `${bytes}`);
+      trySet(memory, "memory.swap.max", 0);
+      trySet(memory, "memory.oom.group", 1);
+      if (cpu) trySet(cpu, "cpu.max", `${quotaMicros} ${cpuPeriodMicros}`);
     }
   }
 
@@ -116,8 +125,34 @@ export class Cgroup implements Confinement {
   }
 
   exceededMemory(): boolean {
-    const file = this.#path.version === 1 ? "memory.oom_control" : "memory.events";
-    return /^oom_kill [1-9]/m.test(readIfThere(join(this.#path.memory, file)));
+    return this.#hadOomKill() && this.#reachedMemoryLimit();
+  }
+
+  killedByMemoryShortage(): boolean {
+    return this.#hadOomKill() && !this.#reachedMemoryLimit();
+  }
+
+  /** The kernel counts a kill whichever limit caused it. */
+  #hadOomKill(): boolean {
+    return /^oom_kill [1-9]/m.test(this.#read(this.#path.version === 1 ? "memory.oom_control" : "memory.events"));
+  }
+
+  #reachedMemoryLimit(): boolean {
+    if (this.#path.version === 2) return /^oom [1-9]/m.test(this.#read("memory.events"));
+    const peaks = ["memory.max_usage_in_bytes", "memory.memsw.max_usage_in_bytes"].map((file) => this.#read(file));
+    // The charge that failed may have been for several pages.
+    return peaks.some((bytes) => Number(bytes) >= (this.#size.memoryMiB - 1) * 2 ** 20);
+  }
+
+  #read(memoryFile: string): string {
+    return readIfThere(join(this.#path.memory, memoryFile));
+  }
+
+  setFrozen(frozen: boolean): boolean {
+    const { version, freezer } = this.#path;
+    if (!freezer) return false;
+    if (version === 1) return trySet(freezer, "freezer.state", frozen ? "FROZEN" : "THAWED");
+    return trySet(freezer, "cgroup.freeze", frozen ? 1 : 0);
   }
 
   remove(): void {
@@ -125,8 +160,8 @@ export class Cgroup implements Confinement {
   }
 }
 
-function foldersOf({ memory, cpu }: CgroupPath): string[] {
-  return cpu === null || cpu === memory ? [memory] : [memory, cpu];
+function foldersOf({ memory, cpu, freezer, pids }: CgroupPath): string[] {
+  return [...new Set([memory, cpu, freezer, pids])].filter((folder) => typeof folder === "string");
 }
 
 function membersOf(folder: string): number[] {
@@ -135,8 +170,8 @@ function membersOf(folder: string): number[] {
 }
 
 /** For settings that a kernel may lack, such as swap, or refuse because a cgroup above is stricter already. */
-function trySet(folder: string, file: string, value: string | number): void {
-  succeeds(() => writeFileSync(join(folder, file), `${value}`));
+function trySet(folder: string, file: string, value: string | number): boolean {
+  return succeeds(() => writeFileSync(join(folder, file), `${value}`));
 }
 
 function succeeds(action: () => unknown): boolean {

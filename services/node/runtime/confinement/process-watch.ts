@@ -57,10 +57,8 @@ export class ProcessWatch {
       candidates(isAlive(shim)).filter(
         (pid) => processStatus(pid)?.startTicks === this.#processes.get(pid)?.startTicks,
       );
-    const exceedsLimit = (pids: number[], file: string, field: RegExp): boolean => {
-      const lines = pids.flatMap((pid) => [...readIfThere(`/proc/${pid}/${file}`).matchAll(field)]);
-      return lines.reduce((kiB, [, amount]) => kiB + Number(amount), 0) > memoryMiB * 1024;
-    };
+    const exceedsLimit = (pids: number[], kiBOf: (pid: number) => number): boolean =>
+      pids.reduce((kiB, pid) => kiB + kiBOf(pid), 0) > memoryMiB * 1024;
     return {
       kernelLimitsMemory: false,
       cgroupFiles: [],
@@ -69,16 +67,15 @@ export class ProcessWatch {
         return members();
       },
       exceededMemory: () => {
-        const resident = /^Rss(?:Anon|Shmem):\s+(\d+)/gm;
-        if (memoryMiB === 0) return false;
         if (performance.now() - this.#scannedAtMs > scanReuseMs) this.#scan();
         // The cheapest measure comes first, and settles it for a container that is within its limit.
-        if (!exceedsLimit(candidates(true), "status", resident)) return false;
+        if (!exceedsLimit(candidates(true), residentKiB)) return false;
         const pids = members();
-        if (!exceedsLimit(pids, "status", resident)) return false;
-        // Resident memory counts a page once for each process that shares it. Pss divides it among them.
-        return pids.length === 1 || exceedsLimit(pids, "smaps_rollup", /^Pss:\s+(\d+)/gm);
+        if (!exceedsLimit(pids, residentKiB)) return false;
+        return pids.length === 1 || exceedsLimit(pids, proportionalKiB);
       },
+      killedByMemoryShortage: () => false,
+      setFrozen: () => false,
       setExecution: () => {},
       remove: () => {},
     };
@@ -97,4 +94,20 @@ function scanProcess(pid: number, before: ScannedProcess | undefined): ScannedPr
   if (!status) return null;
   const mark = markPattern.exec(readIfThere(`/proc/${pid}/environ`))?.[1];
   return { ...status, mark, settled: before !== undefined };
+}
+
+/** Counts a page once for each process that shares it. Pages of files are left out, since the kernel can drop them. */
+function residentKiB(pid: number): number {
+  return sumOf(readIfThere(`/proc/${pid}/status`), /^Rss(?:Anon|Shmem):\s+(\d+)/gm);
+}
+
+/** The same pages, each divided among the processes that share it. Linux tells these apart by kind since 5.3. */
+function proportionalKiB(pid: number): number {
+  const text = readIfThere(`/proc/${pid}/smaps_rollup`);
+  if (text.includes("Pss_Anon")) return sumOf(text, /^Pss_(?:Anon|Shmem):\s+(\d+)/gm);
+  return Math.min(residentKiB(pid), sumOf(text, /^Pss:\s+(\d+)/gm) || Number.POSITIVE_INFINITY);
+}
+
+function sumOf(text: string, amounts: RegExp): number {
+  return [...text.matchAll(amounts)].reduce((sum, [, amount]) => sum + Number(amount), 0);
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { StartOrder } from "../../../core/messages.generated.js";
 import { Cgroup, type CgroupPath, childCgroup, pruneCgroups, removeCgroup } from "../confinement/cgroups.js";
+import { enforcedSize } from "../confinement/confinement.js";
 import { ProcessWatch } from "../confinement/process-watch.js";
 import type { ContainerSpec, Driver, PreparedSandbox, Sandbox } from "../driver.js";
 import type { RunHeader } from "../shim/run-file.js";
@@ -17,7 +18,8 @@ export class ProcessDriver implements Driver {
   }
 
   async prepare(spec: ContainerSpec): Promise<PreparedSandbox> {
-    const { container, size } = spec.order;
+    const { container } = spec.order;
+    const size = enforcedSize(spec.order.size);
     const path = this.#parentCgroup && childCgroup(this.#parentCgroup, `${container}`);
     const cgroup = path && new Cgroup(path, size);
     cgroup?.create();
@@ -36,7 +38,8 @@ export class ProcessDriver implements Driver {
   }
 
   /** The container stays confined in the way that it was started, whatever this agent would choose. */
-  adopt({ size }: StartOrder, { shim, sandbox: { cgroup, mark } }: RunHeader): Sandbox {
+  adopt(order: StartOrder, { shim, sandbox: { cgroup, mark } }: RunHeader): Sandbox {
+    const size = enforcedSize(order.size);
     const confinement = cgroup ? new Cgroup(cgroup, size) : this.#watch.confine(mark, shim, size.memoryMiB);
     return new ProcessSandbox({ confinement, mark, shim, adopted: true });
   }

@@ -24,6 +24,7 @@ export class ProcessSandbox implements Sandbox {
   readonly #options: ProcessSandboxOptions;
   /** The commands of `enter` that have not exited. */
   readonly #entered = new Set<AttachedProcess>();
+  #paused = false;
   #removed = false;
 
   constructor(options: ProcessSandboxOptions) {
@@ -45,6 +46,28 @@ export class ProcessSandbox implements Sandbox {
   }
 
   signal(name: NodeJS.Signals | 0, main: MainProcess | null): boolean {
+    const hasProcesses = this.#signalAll(name, main);
+    if (!hasProcesses) return false;
+    // In cgroup version 1 a frozen process dies only when it is thawed.
+    if (name === "SIGKILL") this.#options.confinement.setFrozen(false);
+    if (name === "SIGTERM" && !this.#paused) this.#signalAll("SIGCONT", main);
+    return true;
+  }
+
+  pause(main: MainProcess | null): void {
+    this.#paused = true;
+    if (this.#options.confinement.setFrozen(true)) return;
+    // The second round stops the children that were born during the first.
+    this.#signalAll("SIGSTOP", main);
+    this.#signalAll("SIGSTOP", main);
+  }
+
+  resume(main: MainProcess | null): void {
+    this.#paused = false;
+    if (!this.#options.confinement.setFrozen(false)) this.#signalAll("SIGCONT", main);
+  }
+
+  #signalAll(name: NodeJS.Signals | 0, main: MainProcess | null): boolean {
     if (!hasProcFolder) return main !== null && signal(-main.pid, name);
     const members = this.#options.confinement.members();
     // The group's id can pass to another process once the shim has reaped the main one, or has died.
@@ -71,6 +94,10 @@ export class ProcessSandbox implements Sandbox {
 
   exceededMemory(): boolean {
     return this.#options.confinement.exceededMemory();
+  }
+
+  killedByMemoryShortage(): boolean {
+    return this.#options.confinement.killedByMemoryShortage();
   }
 
   setExecution(execution: Execution): void {

@@ -32,7 +32,7 @@ export class Cluster {
   }
 
   join(node, count, attributes = []) {
-    const spec = { rack: "r1", host: node, url: null, capacity: cores(count), attributes };
+    const spec = { rack: "r1", host: node, url: null, pool: "default", capacity: cores(count), attributes };
     this.apply({ type: "NodeJoined", node, incarnation: 1, spec });
   }
 

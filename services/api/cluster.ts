@@ -22,6 +22,7 @@ export type ClusterView = z.infer<typeof clusterView>;
 export const nodeView = view("Node", {
   name: text,
   rack: text,
+  pool: text,
   host: text,
   url: text.nullable(),
   version: text.describe("Of Heddle, in its agent."),
@@ -47,6 +48,7 @@ export const nodePage = pageOf("NodePage", nodeView);
 export const nodeQuery = parameter.pageQuery.extend({
   name: parameter.optional(parameter.text, "Only the one with this name."),
   rack: parameter.optional(parameter.text, "Only those in this rack."),
+  pool: parameter.optional(parameter.text, "Only those in this pool."),
   state: parameter.optional(parameter.text, "ALIVE, DRAINING, DRAINED or LOST, in either case."),
 });
 export type NodeQuery = z.infer<typeof nodeQuery>;

@@ -2,8 +2,25 @@ import * as z from "zod";
 import type { QueueOrder, QueueSpec } from "../core/messages.generated.js";
 import { amounts, component, flag, listOf, momentFields, number, record, text, view, whole } from "./fields.js";
 
-const percent = number.describe("Of the cluster, in its dominant resource.");
+const percent = number.describe("Of the cluster or the pool, in its dominant resource.");
 const effective = "The one that holds, whether set here or inherited.";
+
+const figures = {
+  guarantee: amounts,
+  max: amounts,
+  userMax: amounts,
+  used: amounts,
+  waiting: amounts,
+  guaranteePercent: percent,
+  maxPercent: percent,
+  usedPercent: percent,
+  applications: whole,
+  containers: whole,
+  open: whole,
+};
+
+const queueInPool = view("QueueInPool", { pool: text, ...figures });
+export type QueueInPool = z.infer<typeof queueInPool>;
 
 const queueView = view(
   "Queue",
@@ -13,17 +30,9 @@ const queueView = view(
     depth: whole.describe("0 for root."),
     leaf: flag,
     draining: flag.describe("It is no longer in the configuration, and goes when its work has ended."),
-    guarantee: amounts,
-    max: amounts,
-    userMax: amounts,
-    used: amounts,
-    waiting: amounts,
-    guaranteePercent: percent,
-    maxPercent: percent,
-    usedPercent: percent,
-    applications: whole,
-    containers: whole,
-    open: whole,
+    ...figures,
+    pools: listOf(queueInPool).describe("Its figures in each pool that has live nodes. Those above are their sums."),
+    pool: text.describe("Where its requests run unless they name a pool."),
     order: component<QueueOrder>("QueueOrder").describe(effective),
     strategy: text.describe(effective),
     preemptible: flag.describe(effective),

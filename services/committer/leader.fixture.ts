@@ -9,7 +9,7 @@ export const partitions = 2;
 
 export function nodeSpec(capacity = {}) {
   const plain = { cpuMilli: 4_000, memoryMiB: 8_192, gpuMilli: 0, named: [] };
-  return { rack: "r1", host: "host", url: null, capacity: { ...plain, ...capacity }, attributes: [] };
+  return { rack: "r1", host: "host", url: null, pool: "default", capacity: { ...plain, ...capacity }, attributes: [] };
 }
 
 export function placement(application, request, nodes, more = {}) {

@@ -1,5 +1,6 @@
 import type { Policy, PolicyNode } from "../core/messages.generated.js";
 import { type Application, defaultQueueLimit, loadOf, type Node, type State, takesWork } from "../core/model/state.js";
+import type { Pool } from "../core/queues/pools.js";
 import { codecs } from "../platform/codec/codecs.js";
 import type { CommitterSettings } from "./settings.js";
 
@@ -16,7 +17,7 @@ export class LocalGrantPolicy {
   readonly #settings: CommitterSettings;
   /** Of the nodes where anything waits. */
   readonly #queueLengths = new Map<Node, number>();
-  #ranking = { nodes: [] as Node[], untilMs: -Infinity, nodesVersion: -1 };
+  readonly #rankings = new WeakMap<Pool, { nodes: Node[]; untilMs: number; nodesVersion: number }>();
   /** When the limit is next to be worked out. */
   limitDueMs = Infinity;
 
@@ -43,28 +44,40 @@ export class LocalGrantPolicy {
   }
 
   policyFor(application: Application, clockMs: number): Policy {
-    const { nodesVersion, queueLimit } = this.#state;
-    if (clockMs >= this.#ranking.untilMs || nodesVersion !== this.#ranking.nodesVersion) {
-      this.#ranking = { nodes: this.#leastLoaded(), untilMs: clockMs + rankingMs, nodesVersion };
-    }
+    const { queue } = application;
     // Which nodes is worked out now and then. Their load is always current, because a proxy takes it to include the
     // grants of every call up to `sequence`.
-    const nodes = this.#ranking.nodes.map((node) => this.#describe(node)).sort((a, b) => a.load - b.load);
+    const nodes = this.#rankingOf(queue.pool, clockMs)
+      .map((node) => this.#describe(node))
+      .sort((a, b) => a.load - b.load);
     return {
       nodes,
-      queueLimit,
+      queueLimit: this.#state.queueLimit,
       cap: this.#settings.localGrantCap,
       held: application.liveOpportunistic,
       avoided: nodes.flatMap(({ name }) => (application.avoided.has(name) ? [name] : [])),
-      maxTimeLimitMs: application.queue.maxTimeLimitMs,
+      maxTimeLimitMs: queue.maxTimeLimitMs,
+      maxKillGraceMs: queue.maxKillGraceMs,
       sequence: application.sequence,
       validForMs: this.#settings.policyValidForMs,
     };
   }
 
-  #leastLoaded(): Node[] {
+  #rankingOf(poolName: string, clockMs: number): readonly Node[] {
+    const { pools, nodesVersion } = this.#state;
+    const pool = pools.get(poolName);
+    if (pool === undefined) return [];
+    let ranking = this.#rankings.get(pool);
+    if (ranking === undefined || clockMs >= ranking.untilMs || nodesVersion !== ranking.nodesVersion) {
+      ranking = { nodes: this.#leastLoaded(pool), untilMs: clockMs + rankingMs, nodesVersion };
+      this.#rankings.set(pool, ranking);
+    }
+    return ranking.nodes;
+  }
+
+  #leastLoaded(pool: Pool): Node[] {
     const best: { node: Node; load: number }[] = [];
-    for (const node of this.#state.nodes.values()) {
+    for (const node of pool.nodes) {
       // A proxy orders its starts in its own schema, which an older agent could not read.
       const load = takesWork(node) && node.orderFormat === codecs.Assignments.fingerprint ? loadOf(node) : Infinity;
       if (load >= (best[policyNodes - 1]?.load ?? Infinity)) continue;

@@ -116,6 +116,8 @@ export interface RequestInput {
   readonly maxRunning?: messages.Request["maxRunning"];
   /** A container is ended this long after its start, a lease this long after its grant. */
   readonly timeLimitMs?: messages.Request["timeLimitMs"];
+  /** The pool of nodes that it runs in. In a call, null means the queue's pool. The log names any pool but default. */
+  readonly pool?: messages.Request["pool"];
 }
 
 export function completeRequest(input: RequestInput): messages.Request {
@@ -139,6 +141,7 @@ export function completeRequest(input: RequestInput): messages.Request {
     service: (input.service ?? false),
     maxRunning: (input.maxRunning ?? null),
     timeLimitMs: (input.timeLimitMs ?? null),
+    pool: (input.pool ?? null),
   };
 }
 

@@ -60,6 +60,9 @@ export const limits = {
   queueDepth: 16,
   queueWeight: 1_000_000,
   queueSubmitters: 10_000,
+  /** That all queues together name. */
+  queuePools: 256,
+  poolsPerApplication: 16,
   /** A submission first sent longer ago than this is refused. Tombstones last twice as long. */
   repeatWindowMs: 3_600_000,
 } as const;

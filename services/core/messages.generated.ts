@@ -43,6 +43,18 @@ export interface Share {
 /** FAIR serves the user with the lowest share, FIFO the oldest application. */
 export type QueueOrder = "FAIR" | "FIFO";
 
+/** A queue's shares in one pool. Where one is null, the queue's own holds if it is a percentage, or if this is the queue's own pool. */
+export interface PoolShares {
+  /** The pool's name. */
+  readonly pool: string;
+  /** Of the parent's guarantee in this pool. */
+  readonly guarantee: (null | Share);
+  /** Of the parent's max in this pool. */
+  readonly max: (null | Share);
+  /** Of this queue's max in this pool, for any one user. */
+  readonly userMax: (null | Share);
+}
+
 /** One queue's settings. */
 export interface QueueSpec {
   /** Names joined by dots, from root: root.prod.web. */
@@ -67,6 +79,16 @@ export interface QueueSpec {
   readonly defaultTimeLimitMs: (null | number);
   /** Users, group:NAME entries, or * for everyone; null means as the parent, and everyone at root. */
   readonly submit: (null | readonly (string)[]);
+  /** Where requests run that name no pool, and where this queue's absolute shares hold; null means as the parent, and default at root. */
+  readonly pool: (null | string);
+  /** Other shares for some pools. */
+  readonly pools: readonly (PoolShares)[];
+  /** Orders this queue's children, or its users, by past use that loses half its weight in this time; null means by present use. */
+  readonly halfLifeMs: (null | number);
+  /** Between users, a higher priority counts as this one; null means as the parent, and no bound at root. */
+  readonly maxPriority: (null | number);
+  /** A longer killGraceMs is cut to this; null means as the parent, and five minutes at root. */
+  readonly maxKillGraceMs: (null | number);
 }
 
 /** Replaces the queue tree. A removed queue that has work drains. */
@@ -884,6 +906,8 @@ export interface NodeSpec {
   readonly capacity: Resources;
   /** For where expressions. */
   readonly attributes: readonly (Attribute)[];
+  /** It takes only the requests of this pool. */
+  readonly pool: string;
 }
 
 /** What the node is. Reported at each start of the agent. */
@@ -1329,6 +1353,8 @@ export interface Policy {
   readonly avoided: readonly (string)[];
   /** The longest time limit that the application's queue takes. */
   readonly maxTimeLimitMs: (null | number);
+  /** The longest grace in the application's queue. A proxy cuts a longer one to this. */
+  readonly maxKillGraceMs: number;
   /** The last Allocate that the policy reflects. */
   readonly sequence: number;
   /** After this long without a newer one, the policy is stale. */
@@ -1494,6 +1520,8 @@ export interface Request {
   readonly maxRunning: (null | number);
   /** A container is ended this long after its start, a lease this long after its grant. */
   readonly timeLimitMs: (null | number);
+  /** The pool of nodes that it runs in. In a call, null means the queue's pool. The log names any pool but default. */
+  readonly pool: (null | string);
 }
 
 /** A whole job: an application without a master. It opens attempt 1. Answered by Accepted with sequence 0. */
@@ -1624,6 +1652,12 @@ export interface SavedQueue {
   readonly defaultTimeLimitMs: (null | number);
   /** Its own or inherited. */
   readonly submit: readonly (string)[];
+  /** Its own or inherited. */
+  readonly pool: string;
+  /** Its own or inherited. */
+  readonly maxPriority: (null | number);
+  /** Its own or inherited. */
+  readonly maxKillGraceMs: number;
 }
 
 /** The queue tree. */
@@ -1744,6 +1778,8 @@ export interface SavedApplication {
   readonly hasMaster: boolean;
   /** The nodes that get none of its containers. */
   readonly avoided: readonly (string)[];
+  /** Those in which it has made a request. */
+  readonly pools: readonly (string)[];
   /** Null if a master opened it. */
   readonly job: (null | SavedJob);
   /** Null unless it is ending. */

@@ -33,6 +33,7 @@ requests:
     ports: [http]
     retries: 2
     maxRunning: 2
+    pool: fast
     timeLimit: 1h30m
     killGrace: 0
 `;
@@ -87,6 +88,7 @@ test("every key reaches the message", () => {
         retries: 2,
         service: false,
         maxRunning: 2,
+        pool: "fast",
         timeLimitMs: 5_400_000,
       },
     ],

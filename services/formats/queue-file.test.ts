@@ -7,11 +7,16 @@ const tidy = `queues:
     guarantee: 62.5%
     max: 90%
     userMax: 50%
+    pool: gpu
+    pools: {fast: {guarantee: 10%, max: {cpu: 2}}}
     order: fifo
+    halfLife: 7d
+    maxPriority: 0
     strategy: pack
     preemptible: false
     maxTimeLimit: 1d
     defaultTimeLimit: 1h30m
+    maxKillGrace: 1h
     submit: [ana, group:ops]
     queues:
       - name: "2024"
@@ -37,6 +42,18 @@ test("the tree becomes a list, parents first", () => {
     maxTimeLimitMs: 86_400_000,
     defaultTimeLimitMs: 5_400_000,
     submit: ["ana", "group:ops"],
+    pool: "gpu",
+    pools: [
+      {
+        pool: "fast",
+        guarantee: { percent: 10, absolute: [] },
+        max: { percent: null, absolute: [{ name: "cpu", amount: 2000 }] },
+        userMax: null,
+      },
+    ],
+    halfLifeMs: 604_800_000,
+    maxPriority: 0,
+    maxKillGraceMs: 3_600_000,
   });
   expect(year).toMatchObject({ path: "root.web.2024", guarantee: null, weight: 2.5, order: null, preemptible: null });
   expect(closed.submit).toEqual([]);

@@ -4,7 +4,7 @@ import type { QueueSpec, Share } from "../core/messages.generated.js";
 import { queuesProblem } from "../core/validation/index.js";
 import * as field from "./fields.js";
 import { mapping, optional } from "./fields.js";
-import { namedResourcesField } from "./request-fields.js";
+import { namedResourcesField, priorityField } from "./request-fields.js";
 import { messageFileLimits } from "./size-limits.js";
 import {
   isMapping,
@@ -70,6 +70,29 @@ const queueFields = {
   maxTimeLimit: optional(field.duration, "The longest time limit that a request may have."),
   defaultTimeLimit: optional(field.duration, "The time limit of a request that names none."),
   submit: optional(field.words, 'Users, "group:NAME" entries, or "*". Default: as the parent, or everyone.'),
+  pool: optional(
+    field.text,
+    "Where requests run that name no pool, and where this queue's amounts hold. Default: as the parent, or default.",
+  ),
+  pools: optional(
+    field.table(
+      mapping({
+        guarantee: optional(share, "Of the parent's guarantee in this pool, or absolute."),
+        max: optional(share, "Of the parent's max in this pool, or absolute."),
+        userMax: optional(share, "Of this queue's max in this pool, for any one user."),
+      }),
+    ),
+    "Other shares for some pools, such as {gpu: {guarantee: 80%}}.",
+  ),
+  halfLife: optional(
+    field.duration,
+    "Orders this queue's children, or its users, by past use that loses half its weight in this time, such as 7d.",
+  ),
+  maxPriority: optional(
+    priorityField,
+    "Above this, a priority orders only the user's own work. Default: as the parent.",
+  ),
+  maxKillGrace: optional(field.duration, "A longer killGrace is cut to this. Default: as the parent, or 5m."),
 };
 
 export type QueueEntry = z.output<z.ZodObject<typeof queueFields>> & { queues?: QueueEntry[] };
@@ -98,11 +121,13 @@ export function readQueueValue(value: unknown, name = "queue file"): QueueSpec[]
   return readQueues(valueSource(value, name));
 }
 
-const keyByMessageField = new Map([
-  ["path", "name"],
-  ["maxTimeLimitMs", "maxTimeLimit"],
-  ["defaultTimeLimitMs", "defaultTimeLimit"],
-]);
+/** From a path in a queue's message to the path in its entry. Users write a duration with its unit, so without `Ms`. */
+function keysOf(spec: QueueSpec | undefined, [key, entry, share]: Path): Path {
+  if (typeof key !== "string") return [];
+  const pool = key === "pools" ? spec?.pools[Number(entry)]?.pool : undefined;
+  if (pool !== undefined) return share === undefined ? [key, pool] : [key, pool, share];
+  return [key === "path" ? "name" : key.replace(/Ms$/, "")];
+}
 
 /** The mistakes' paths start inside the list. */
 export function toQueueSpecs(entries: readonly QueueEntry[]): { specs: QueueSpec[]; mistakes: Mistake[] } {
@@ -123,8 +148,8 @@ export function toQueueSpecs(entries: readonly QueueEntry[]): { specs: QueueSpec
   add(entries, "root", []);
   const problem = queuesProblem(specs);
   if (problem) {
-    const [index, key] = problem.path;
-    const keys = typeof key === "string" ? [keyByMessageField.get(key) ?? key] : [];
+    const [index, ...inside] = problem.path;
+    const keys = keysOf(specs[Number(index)], inside);
     mistakes.push({ path: [...(places[Number(index)] ?? []), ...keys], message: problem.message });
   }
   return { specs, mistakes };
@@ -143,6 +168,16 @@ function toQueueSpec(entry: QueueEntry, path: string): QueueSpec {
     maxTimeLimitMs: entry.maxTimeLimit ?? null,
     defaultTimeLimitMs: entry.defaultTimeLimit ?? null,
     submit: entry.submit ?? null,
+    pool: entry.pool ?? null,
+    pools: (entry.pools ?? []).map(([pool, { guarantee = null, max = null, userMax = null }]) => ({
+      pool,
+      guarantee,
+      max,
+      userMax,
+    })),
+    halfLifeMs: entry.halfLife ?? null,
+    maxPriority: entry.maxPriority ?? null,
+    maxKillGraceMs: entry.maxKillGrace ?? null,
   };
 }
 

@@ -1,6 +1,7 @@
 import { Document, isScalar, visit } from "yaml";
 import { present } from "../core/errors.js";
 import type { QueueSpec, Share } from "../core/messages.generated.js";
+import type { ShareSettings } from "../core/queues/pool-settings.js";
 import { formatDuration, formatMemory } from "./units.js";
 
 const builtIn = ["cpu", "memory", "gpu"];
@@ -17,7 +18,7 @@ export function formatQueueFile(specs: readonly QueueSpec[]): string {
   for (const spec of specs) {
     const dot = spec.path.lastIndexOf(".");
     const parent = present(entries.get(spec.path.slice(0, dot)), `the parent of ${spec.path}`);
-    const entry = toEntry(spec.path.slice(dot + 1), spec);
+    const entry = { name: spec.path.slice(dot + 1), ...queueSettings(spec) };
     entries.set(spec.path, entry);
     parent.queues ??= [];
     parent.queues.push(entry);
@@ -32,20 +33,38 @@ export function formatQueueFile(specs: readonly QueueSpec[]): string {
   return document.toString({ flowCollectionPadding: false, lineWidth: 120 });
 }
 
-function toEntry(name: string, spec: QueueSpec): Entry {
-  const settings = {
-    name,
-    guarantee: spec.guarantee && shareValue(spec.guarantee),
+/** By their keys in the queue file, with the values that it would have. Those at their default are left out. */
+export function queueSettings(spec: QueueSpec): Record<string, unknown> {
+  const duration = (ms: number | null): string | null => (ms === null ? null : formatDuration(ms));
+  const { guarantee, ...limits } = shareValues(spec);
+  return withoutNulls({
+    guarantee,
     weight: spec.guarantee || spec.weight === 1 ? null : spec.weight,
-    max: spec.max && shareValue(spec.max),
-    userMax: spec.userMax && shareValue(spec.userMax),
+    ...limits,
+    pool: spec.pool,
+    pools:
+      spec.pools.length === 0 ? null : new Map(spec.pools.map((own) => [own.pool, withoutNulls(shareValues(own))])),
     order: spec.order?.toLowerCase() ?? null,
+    halfLife: duration(spec.halfLifeMs),
+    maxPriority: spec.maxPriority,
     strategy: spec.strategy,
     preemptible: spec.preemptible,
-    maxTimeLimit: spec.maxTimeLimitMs === null ? null : formatDuration(spec.maxTimeLimitMs),
-    defaultTimeLimit: spec.defaultTimeLimitMs === null ? null : formatDuration(spec.defaultTimeLimitMs),
+    maxTimeLimit: duration(spec.maxTimeLimitMs),
+    defaultTimeLimit: duration(spec.defaultTimeLimitMs),
+    maxKillGrace: duration(spec.maxKillGraceMs),
     submit: spec.submit,
+  });
+}
+
+function shareValues({ guarantee, max, userMax }: ShareSettings): Record<keyof ShareSettings, unknown> {
+  return {
+    guarantee: guarantee && shareValue(guarantee),
+    max: max && shareValue(max),
+    userMax: userMax && shareValue(userMax),
   };
+}
+
+function withoutNulls(settings: Record<string, unknown>): Record<string, unknown> {
   return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== null));
 }
 

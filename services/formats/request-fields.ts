@@ -48,6 +48,7 @@ export const requestFields = {
   resources: optional(namedResourcesField, "Other countable resources, such as {licences: 1}."),
   priority: optional(priorityField, `Higher goes first inside the application. Default: ${shownDefaults.priority}.`),
   tags: optional(field.words, "What constraints count these containers as, besides their role."),
+  pool: optional(field.text, "The pool of nodes that it runs in. Default: the queue's."),
   where: optional(field.text, "An expression over node attributes, such as: ssd && zone=a."),
   constraint: optional(field.text, "A placement expression, such as: NOTIN,NODE,all/storm."),
   maxPerNode: optional(atLeastOne, "The most containers of this request on one node."),

@@ -1,7 +1,7 @@
 import type { QueueChange } from "../api/types.js";
-import type { QueueSpec, Share } from "../core/messages.generated.js";
+import type { QueueSpec } from "../core/messages.generated.js";
 import { plainQueueSpec, type Queue } from "../core/queues/tree.js";
-import { formatDuration, formatMemory } from "../formats/units.js";
+import { queueSettings } from "../formats/queue-writer.js";
 
 /** What applying these queues would change, in the words of the queue file. */
 export function queueChanges(queues: ReadonlyMap<string, Queue>, specs: readonly QueueSpec[]): QueueChange[] {
@@ -9,46 +9,36 @@ export function queueChanges(queues: ReadonlyMap<string, Queue>, specs: readonly
   for (const spec of specs) {
     const queue = queues.get(spec.path);
     const before = queue && !queue.removed ? queue.spec : null;
-    const from = settingsOf(before ?? plainQueueSpec(spec.path));
-    const settings = Object.entries(settingsOf(spec))
-      .map(([name, to]) => ({ name, from: from[name] ?? null, to }))
+    const [from, to] = [settingsOf(before ?? plainQueueSpec(spec.path)), settingsOf(spec)];
+    const settings = [...new Set([...to.keys(), ...from.keys()])]
+      .map((name) => ({ name, from: from.get(name) ?? null, to: to.get(name) ?? null }))
       .filter((setting) => setting.from !== setting.to);
     if (before && settings.length === 0) continue;
-    changes.push({ path: spec.path, change: before ? "CHANGED" : "ADDED", settings, applications: workIn(queue) });
+    changes.push({
+      path: spec.path,
+      change: before ? "CHANGED" : "ADDED",
+      settings,
+      applications: queue?.applications ?? 0,
+    });
   }
   const kept = new Set(specs.map(({ path }) => path));
   for (const queue of queues.values()) {
     if (!queue.parent || queue.removed || kept.has(queue.path)) continue;
-    changes.push({ path: queue.path, change: "REMOVED", settings: [], applications: workIn(queue) });
+    changes.push({ path: queue.path, change: "REMOVED", settings: [], applications: queue.applications });
   }
   return changes;
 }
 
-function workIn(queue: Queue | undefined): number {
-  return [...(queue?.members.values() ?? [])].reduce((sum, { applications }) => sum + applications, 0);
+/** Each as one line of text. What the file leaves out is missing. */
+function settingsOf(spec: QueueSpec): Map<string, string> {
+  return new Map(Object.entries(queueSettings(spec)).map(([name, value]) => [name, describeValue(value)]));
 }
 
-/** Null where the file says nothing. */
-function settingsOf(spec: QueueSpec): Record<string, string | null> {
-  return {
-    guarantee: spec.guarantee && describeShare(spec.guarantee),
-    weight: spec.weight === 1 ? null : String(spec.weight),
-    max: spec.max && describeShare(spec.max),
-    userMax: spec.userMax && describeShare(spec.userMax),
-    order: spec.order?.toLowerCase() ?? null,
-    strategy: spec.strategy,
-    preemptible: spec.preemptible?.toString() ?? null,
-    maxTimeLimit: spec.maxTimeLimitMs === null ? null : formatDuration(spec.maxTimeLimitMs),
-    defaultTimeLimit: spec.defaultTimeLimitMs === null ? null : formatDuration(spec.defaultTimeLimitMs),
-    submit: spec.submit && JSON.stringify(spec.submit),
-  };
-}
-
-function describeShare({ percent, absolute }: Share): string {
-  if (percent !== null) return `${percent}%`;
-  const amounts = absolute.map(({ name, amount }) => {
-    if (name === "memory") return `memory: ${formatMemory(amount)}`;
-    return `${name}: ${name === "cpu" || name === "gpu" ? amount / 1000 : amount}`;
-  });
-  return `{${amounts.sort().join(", ")}}`;
+/** A mapping's keys are sorted, because their order means nothing. */
+function describeValue(value: unknown): string {
+  if (Array.isArray(value)) return JSON.stringify(value);
+  if (typeof value !== "object" || value === null) return String(value);
+  const entries = value instanceof Map ? [...value] : Object.entries(value);
+  const pairs = entries.map(([key, inner]) => `${key}: ${describeValue(inner)}`);
+  return `{${pairs.sort().join(", ")}}`;
 }

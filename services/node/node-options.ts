@@ -12,6 +12,7 @@ export interface NodeOptions extends Telemetry {
   readonly dataFolder: string;
   readonly capacity: Resources;
   readonly rack?: string;
+  readonly pool?: string;
   readonly attributes?: readonly Attribute[];
   /** What CUDA_VISIBLE_DEVICES calls each of the node's GPUs. By default 0, 1 and so on. */
   readonly devices?: readonly string[];
@@ -41,6 +42,7 @@ export interface NodeOptions extends Telemetry {
 
 export const nodeDefaults = {
   rack: "default",
+  pool: "default",
   host: "127.0.0.1",
   logSizeMiB: 256,
   logSpaceMiB: 10 * 1024,

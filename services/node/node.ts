@@ -91,7 +91,8 @@ async function assemble(
   const { host, url, localUrl } = await listen(server, options, folder.state);
 
   const rack = options.rack ?? nodeDefaults.rack;
-  const spec: NodeSpec = { rack, host, url, capacity, attributes: options.attributes ?? [] };
+  const pool = options.pool ?? nodeDefaults.pool;
+  const spec: NodeSpec = { rack, pool, host, url, capacity, attributes: options.attributes ?? [] };
   requireValidNode(name, spec);
   const settings = { name, spec, seed: randomInt(1, 2 ** 48), heartbeatMs, displacementGraceMs };
   const started = new Agent(settings, entries, performance.now());

@@ -5,7 +5,7 @@ export function sized(cpu: number, more: Partial<Resources> = {}): Resources {
 }
 
 export function specOf(capacity: Resources): NodeSpec {
-  return { rack: "default", host: "127.0.0.1", url: null, capacity, attributes: [] };
+  return { rack: "default", pool: "default", host: "127.0.0.1", url: null, capacity, attributes: [] };
 }
 
 export function launchOf(command: string | string[], more: Partial<Launch> = {}): Launch {

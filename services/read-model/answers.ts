@@ -18,9 +18,10 @@ import { usageKeys, usageRows } from "./history/usage.js";
 import { PastStates } from "./past-states.js";
 import { momentOf } from "./views/amounts.js";
 import { liveContainersView } from "./views/applications.js";
-import { clusterView, nodesView, queuesView } from "./views/cluster.js";
+import { clusterView, nodesView } from "./views/cluster.js";
 import { oneOf } from "./views/paging.js";
 import type { Viewer } from "./views/privacy.js";
+import { queuesView } from "./views/queues.js";
 import { whyView } from "./views/why.js";
 import { parseWhen, type When } from "./when.js";
 

@@ -8,7 +8,7 @@ test("after the grant of a retried container, room is reserved anew for the next
   const capacity = { cpuMilli: 4_000, memoryMiB: 8_192, gpuMilli: 0, named: [] };
   const nodes = ["n1", "n2", "n3"].map((name) => ({
     name,
-    spec: { rack: "r1", host: name, url: null, capacity, attributes: [] },
+    spec: { rack: "r1", host: name, url: null, pool: "default", capacity, attributes: [] },
   }));
   const cluster = new VirtualCluster({ nodes });
   const submit = (id, durationMs, more) => {

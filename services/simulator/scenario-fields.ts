@@ -14,6 +14,7 @@ const node = mapping({
   name: text.describe("With a count, the nodes are named NAME1, NAME2 and so on."),
   count: optional(field.integer(1, limits.nodes), "How many such nodes."),
   rack: optional(text, "Default: default."),
+  pool: optional(text, "It takes only the requests of this pool. Default: default."),
   cpu: field.cpu("down").describe("Cores."),
   memory: field.memory("down").describe("Such as 128Gi."),
   gpu: optional(field.integer(0, limits.gpus), "Whole devices."),

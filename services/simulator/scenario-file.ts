@@ -159,6 +159,7 @@ function toNodes(reading: Reading, entry: NodeEntry, path: Path): NamedNode[] {
   const names = entry.count ? Array.from({ length: entry.count }, (_, i) => `${entry.name}${i + 1}`) : [entry.name];
   const spec = {
     rack: entry.rack ?? "default",
+    pool: entry.pool ?? "default",
     url: null,
     capacity: {
       cpuMilli: entry.cpu,

@@ -11,6 +11,7 @@ import {
   Violation,
 } from "./model.js";
 import { describeNode, joinNode, loseNode } from "./nodes.js";
+import { applyQueues } from "./queues.js";
 import { addRequests, changeOpen, forgetRequests, noteIfIdle, openApplication, requestOf } from "./requests.js";
 import { checkAgent } from "./rules.js";
 
@@ -131,14 +132,14 @@ export class Checker {
       case "NodeDrained":
       case "NodeUndrained":
         this.#node(event.node).drained = event.type === "NodeDrained";
-        recount(model, this.#node(event.node));
+        recount(this.#node(event.node));
         break;
       case "DrainExpired":
         for (const container of [...this.#node(event.node).containers]) stopContainer(model, container);
         break;
 
       case "QueuesApplied":
-        for (const spec of event.queues) model.queues.set(spec.path, spec);
+        applyQueues(model, event.queues);
         break;
       case "GenerationStarted":
         for (const node of model.nodes.values()) loseNode(model, node);

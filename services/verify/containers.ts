@@ -35,7 +35,7 @@ export function grant(model: Model, request: LiveRequest, event: ContainersGrant
     request.containers.set(index, container);
     container.position = container.node.containers.push(container) - 1;
     countContainer(model, container, 1);
-    recount(model, container.node);
+    recount(container.node);
   }
 }
 
@@ -64,7 +64,7 @@ export function endContainer(model: Model, container: Container): void {
   const last = node.containers.pop() as Container;
   last.position = container.position;
   if (last !== container) node.containers[last.position] = last;
-  recount(model, node);
+  recount(node);
   noteIfIdle(model, request);
 }
 

@@ -11,12 +11,9 @@ export interface Model {
   readonly nodes: Map<string, Node>;
   readonly racks: Map<string, Place>;
   readonly cluster: Place;
-  /** The capacity of the nodes that are `counted`. */
-  readonly size: Tally<string>;
+  readonly pools: Map<string, Pool>;
   /** A removed queue keeps its limits while it drains. */
-  readonly queues: Map<string, QueueSpec>;
-  /** What guaranteed containers hold, by "path" and by "path user". */
-  readonly accounts: Map<string, Account>;
+  readonly queues: Map<string, Queue>;
   readonly applications: Map<string, Application>;
   readonly containers: Map<number, Container>;
   /** The tags that some guaranteed container carries. */
@@ -46,6 +43,7 @@ export interface Node extends Place {
   readonly name: string;
   rack: Place;
   rackName: string;
+  pool: Pool;
   orderFormat: string;
   attributes: Map<string, string>;
   capacity: Tally<string>;
@@ -56,6 +54,20 @@ export interface Node extends Place {
   lost: boolean;
   drained: boolean;
   counted: boolean;
+}
+
+export interface Queue {
+  readonly spec: QueueSpec;
+  /** Its own or inherited. */
+  readonly pool: string;
+}
+
+export interface Pool {
+  readonly name: string;
+  /** The capacity of the nodes that are `counted`. */
+  readonly size: Tally<string>;
+  /** What guaranteed containers hold, by "path" and by "path user". */
+  readonly accounts: Map<string, Account>;
 }
 
 export interface Account {
@@ -70,7 +82,8 @@ export interface Application {
   readonly id: string;
   readonly user: string;
   readonly tags: readonly string[];
-  readonly accounts: readonly Account[];
+  /** Its queue's path. */
+  readonly queue: string;
   readonly requests: Map<string, LiveRequest>;
   /** A master's requests with nothing open or live, oldest first. */
   readonly idle: Set<LiveRequest>;
@@ -83,6 +96,9 @@ export interface LiveRequest {
   readonly application: Application;
   readonly spec: Request;
   readonly size: Size;
+  readonly pool: Pool;
+  /** Its queue's and its user's in that pool, from the leaf upwards. */
+  readonly accounts: readonly Account[];
   readonly tags: readonly string[];
   readonly where: NodeExpression | null;
   /** Null if there is none, or it is soft. */
@@ -123,9 +139,8 @@ export function createModel(): Model {
     nodes: new Map(),
     racks: new Map(),
     cluster: emptyPlace(),
-    size: new Map(),
+    pools: new Map(),
     queues: new Map(),
-    accounts: new Map(),
     applications: new Map(),
     containers: new Map(),
     tags: new Map(),
@@ -134,6 +149,12 @@ export function createModel(): Model {
 
 export function emptyPlace(): Place {
   return { constrained: new Map(), spread: new Map() };
+}
+
+export function poolNamed(model: Model, name: string): Pool {
+  const pool = model.pools.get(name) ?? { name, size: new Map(), accounts: new Map() };
+  model.pools.set(name, pool);
+  return pool;
 }
 
 export function sizeOf({ cpuMilli, memoryMiB, gpuMilli, named }: Resources): Size {
@@ -162,13 +183,13 @@ export function lookUp<Key, Value>(map: ReadonlyMap<Key, Value>, key: Key, what:
 /** Adds a container to every count, or with -1 takes it out. */
 export function countContainer(model: Model, container: Container, times: 1 | -1): void {
   const { request, node } = container;
-  const { application, spec, constraint } = request;
+  const { spec, constraint } = request;
   if (spec.maxPerNode !== null) tally(node.spread, request, times);
   if (spec.maxPerRack !== null) tally(node.rack.spread, request, times);
   if (!container.guaranteed) return;
   for (const [resource, amount] of request.size) {
     tally(node.used, resource, times * amount);
-    for (const { used } of application.accounts) tally(used, resource, times * amount);
+    for (const { used } of request.accounts) tally(used, resource, times * amount);
   }
   for (const gpu of container.gpus) tally(node.devices, gpu, times * Math.min(spec.size.gpuMilli, 1000));
   for (const name of request.tags) {
@@ -204,11 +225,11 @@ function locate(model: Model, places: Map<Place, Tally<Application>>, container:
 }
 
 /** A drained node is part of the cluster until it is empty. */
-export function recount(model: Model, node: Node): void {
+export function recount(node: Node): void {
   const counted = !node.lost && (!node.drained || node.containers.length > 0);
   if (counted === node.counted) return;
   node.counted = counted;
-  for (const [resource, amount] of node.capacity) tally(model.size, resource, counted ? amount : -amount);
+  for (const [resource, amount] of node.capacity) tally(node.pool.size, resource, counted ? amount : -amount);
 }
 
 function indexConstraint(container: Container, constraint: Constraint, times: 1 | -1): void {

@@ -1,6 +1,6 @@
 import type { NodeChanged, NodeJoined } from "../core/messages.generated.js";
 import { endContainer } from "./containers.js";
-import { countContainer, emptyPlace, type Model, type Node, recount, sizeOf, Violation } from "./model.js";
+import { countContainer, emptyPlace, type Model, type Node, poolNamed, recount, sizeOf, Violation } from "./model.js";
 
 export function joinNode(model: Model, event: NodeJoined): void {
   const { node: name } = event;
@@ -12,6 +12,7 @@ export function joinNode(model: Model, event: NodeJoined): void {
     name,
     rack: emptyPlace(),
     rackName: "",
+    pool: poolNamed(model, event.spec.pool),
     orderFormat: "",
     attributes: new Map(),
     capacity: new Map(),
@@ -30,21 +31,22 @@ export function describeNode(model: Model, node: Node, { spec, orderFormat }: No
   const { lost } = node;
   for (const container of node.containers) countContainer(model, container, -1);
   node.lost = true;
-  recount(model, node);
+  recount(node);
   node.orderFormat = orderFormat;
   node.rackName = spec.rack;
+  node.pool = poolNamed(model, spec.pool);
   node.rack = model.racks.get(spec.rack) ?? emptyPlace();
   model.racks.set(spec.rack, node.rack);
   node.attributes = new Map(spec.attributes.map(({ name, value }) => [name, value]));
   node.attributes.set("node", node.name).set("rack", spec.rack);
   node.capacity = new Map(sizeOf(spec.capacity));
   node.lost = lost;
-  recount(model, node);
+  recount(node);
   for (const container of node.containers) countContainer(model, container, 1);
 }
 
 export function loseNode(model: Model, node: Node): void {
   node.lost = true;
   for (const container of [...node.containers]) endContainer(model, container);
-  recount(model, node);
+  recount(node);
 }

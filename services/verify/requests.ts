@@ -2,27 +2,17 @@ import { parseConstraint } from "../core/expressions/constraint.js";
 import { parseWhere } from "../core/expressions/where.js";
 import type { ApplicationOpened, RequestsAdded, RequestsForgotten } from "../core/messages.generated.js";
 import { format1IdleRequests } from "../core/migrations/format-1.js";
-import { type Account, type LiveRequest, lookUp, type Model, sizeOf, Violation } from "./model.js";
+import { type LiveRequest, lookUp, type Model, poolNamed, sizeOf, Violation } from "./model.js";
+import { accountsOf } from "./queues.js";
 
 export function openApplication(model: Model, event: ApplicationOpened): void {
   const { application: id, user, settings } = event;
   if (model.applications.has(id)) throw new Violation("consistency", `${id} is opened while it is open`);
-  const accounts: Account[] = [];
-  const paths = settings.queue.split(".").map((_, depth, names) => names.slice(0, depth + 1).join("."));
-  for (let depth = paths.length - 1; depth > 0; depth--) {
-    const path = paths[depth] as string;
-    for (const limit of ["max", "userMax"] as const) {
-      const key = limit === "max" ? path : `${path} ${user}`;
-      const account = model.accounts.get(key) ?? { path, lineage: paths.slice(1, depth + 1), limit, used: new Map() };
-      model.accounts.set(key, account);
-      accounts.push(account);
-    }
-  }
   model.applications.set(id, {
     id,
     user,
     tags: settings.tags,
-    accounts,
+    queue: settings.queue,
     requests: new Map(),
     idle: new Set(),
     avoided: new Set(),
@@ -41,10 +31,13 @@ export function addRequests(model: Model, event: RequestsAdded): void {
     }
     if (spec.gang !== null && !gangs.has(spec.gang)) gangs.set(spec.gang, []);
     const gang = (spec.gang !== null && gangs.get(spec.gang)) || null;
+    const pool = poolNamed(model, spec.pool ?? "default");
     const request: LiveRequest = {
       application,
       spec,
       size: sizeOf(spec.size),
+      pool,
+      accounts: accountsOf(pool, application),
       tags: [...new Set([spec.role ?? spec.id, ...spec.tags])],
       where: spec.where === null ? null : parseWhere(spec.where),
       constraint: spec.constraint === null || spec.algorithm === "soft" ? null : parseConstraint(spec.constraint),

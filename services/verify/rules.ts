@@ -1,8 +1,9 @@
 import type { Constraint, Target } from "../core/expressions/syntax.js";
 import { satisfies } from "../core/expressions/where.js";
-import type { Launch, Share } from "../core/messages.generated.js";
+import type { Launch } from "../core/messages.generated.js";
 import { unsupportedBy } from "../core/orders/agent-version.js";
 import { type Application, type Container, carriersIn, type Model, type Place, Violation } from "./model.js";
+import { limitOf } from "./queues.js";
 
 /** What a grant or a promotion must keep. Each check sees the model as it is just before the container counts. */
 
@@ -57,6 +58,8 @@ export function fail(rule: string, { id, request, node }: Container, problem: st
 function checkNodeState(container: Container): void {
   const { lost, drained } = container.node;
   if (lost || drained) fail("node", container, `is on a node that is ${lost ? "lost" : "drained"}`);
+  const [own, nodes] = [container.request.pool, container.node.pool];
+  if (own !== nodes) fail("pool", container, `is in pool ${nodes.name}, and its request in ${own.name}`);
 }
 
 function checkGuarantee(model: Model, container: Container): void {
@@ -92,31 +95,18 @@ function checkDevices(container: Container): void {
 }
 
 function checkQueueLimits(model: Model, container: Container): void {
-  const { application, size } = container.request;
-  for (const { path, lineage, limit, used } of application.accounts) {
-    const spec = model.queues.get(path);
-    if (!spec?.[limit]) continue;
+  const { application, pool, accounts, size } = container.request;
+  for (const account of accounts) {
+    const { path, limit, used } = account;
     for (const [resource, amount] of size) {
-      const max = maxOf(model, lineage, resource);
-      const most = limit === "max" ? max : partOf(spec.userMax, max, resource);
+      const most = limitOf(model, pool, account, resource);
+      if (most === null) break;
       const total = (used.get(resource) ?? 0) + amount;
       if (total <= most * rounding) continue;
       const whose = limit === "max" ? `queue ${path}` : `${application.user} in queue ${path}`;
       fail(limit, container, `takes the ${resource} of ${whose} to ${total}, past the ${limit} of ${most}`);
     }
   }
-}
-
-function maxOf(model: Model, lineage: readonly string[], resource: string): number {
-  let max = model.size.get(resource) ?? 0;
-  for (const path of lineage) max = partOf(model.queues.get(path)?.max ?? null, max, resource);
-  return max;
-}
-
-function partOf(share: Share | null, whole: number, resource: string): number {
-  if (share === null) return whole;
-  if (share.percent !== null) return (whole * share.percent) / 100;
-  return Math.min(whole, share.absolute.find(({ name }) => name === resource)?.amount ?? whole);
 }
 
 function isPreferred(model: Model, { request, node }: Container): boolean {

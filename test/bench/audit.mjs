@@ -40,7 +40,7 @@ function* events(live) {
   yield { type: "QueuesApplied", author: "operator", queues };
   const capacity = { cpuMilli: 64_000, memoryMiB: 262_144, gpuMilli: 0, named: [] };
   for (let i = 0; i < nodes; i++) {
-    const spec = { rack: `r${i % 125}`, host: `n${i}`, url: null, capacity, attributes: [] };
+    const spec = { rack: `r${i % 125}`, host: `n${i}`, url: null, pool: "default", capacity, attributes: [] };
     yield { type: "NodeJoined", node: `n${i}`, incarnation: 1, spec };
   }
   const asking = [];

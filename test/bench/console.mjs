@@ -19,7 +19,7 @@ const originMs = Date.now() - 600_000;
 const capacity = { cpuMilli: 32_000, memoryMiB: 131_072, gpuMilli: 0, named: [] };
 const nodes = Array.from({ length: 5_000 }, (_, i) => ({
   name: `n${i}`,
-  spec: { rack: `r${i % 125}`, host: `n${i}`, url: null, capacity, attributes: [] },
+  spec: { rack: `r${i % 125}`, host: `n${i}`, url: null, pool: "default", capacity, attributes: [] },
 }));
 const cluster = new VirtualCluster({ nodes, originMs });
 for (let i = 0; i < 100; i++) {

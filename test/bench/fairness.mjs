@@ -2,7 +2,7 @@
 // Usage: node test/bench/fairness.mjs [SEED]
 
 import { completeRequest, completeSettings } from "../../dist/client/requests.js";
-import { dominantShare } from "../../dist/core/model/amounts.js";
+import { dominantShare, empty } from "../../dist/core/model/amounts.js";
 import { plainQueueSpec } from "../../dist/core/queues/tree.js";
 import { seededRandom } from "../../dist/simulator/random.js";
 import { VirtualCluster } from "../../dist/simulator/virtual-cluster.js";
@@ -31,6 +31,7 @@ const nodes = Array.from({ length: 1_000 }, (_, i) => ({
     rack: `r${i % 25}`,
     host: "127.0.0.1",
     url: null,
+    pool: "default",
     capacity: { cpuMilli: 16_000, memoryMiB: 65_536, gpuMilli: 0, named: [] },
     attributes: [],
   },
@@ -108,7 +109,8 @@ async function measure(allocators) {
   for (let atMs = warmUpMs + sampleMs; atMs <= untilMs; atMs += sampleMs) {
     cluster.runUntil(atMs);
     for (const [path, sum] of shares) {
-      const share = 100 * dominantShare(cluster.state.queues.get(path).used, cluster.state.total);
+      const pool = cluster.state.pools.get("default");
+      const share = 100 * dominantShare(pool.accounts.get(cluster.state.queues.get(path))?.used ?? empty, pool.total);
       shares.set(path, sum + (share * sampleMs) / (untilMs - warmUpMs));
     }
   }

@@ -1,5 +1,6 @@
 import { probeIntervalMs } from "../../services/committer/settings.js";
 import type { Event } from "../../services/core/messages.generated.js";
+import type { Amounts } from "../../services/core/model/amounts.js";
 import { isLocalContainer } from "../../services/core/model/ids.js";
 import type { State } from "../../services/core/model/state.js";
 import type { FaultyCluster } from "./faulty-cluster.js";
@@ -79,14 +80,15 @@ export function checkNothingLeft({ oracle, committers, allocators }: FaultyClust
 function leftoversOf(state: State): Record<string, number> {
   const sum = <Item>(items: Iterable<Item>, count: (item: Item) => number): number =>
     [...items].reduce((total, item) => total + Math.abs(count(item)), 0);
-  const amount = ({ cpuMilli, memoryMiB, gpuMilli, named }: State["total"]): number =>
+  const amount = ({ cpuMilli, memoryMiB, gpuMilli, named }: Amounts): number =>
     sum([cpuMilli, memoryMiB, gpuMilli, ...(named?.values() ?? [])], Number);
   const nodes = [...state.nodes.values()];
   const queues = [...state.queues.values()];
   return {
     containers: state.containers.size + sum(nodes, (node) => node.containers.size + node.queued),
     "room on nodes": sum(nodes, (node) => amount(node.used) + amount(node.opportunistic) + sum(node.devices, Number)),
-    "use of queues": sum(queues, (queue) => amount(queue.used) + queue.members.size),
+    "use of queues": sum(queues, (queue) => queue.applications),
+    "use of pools": sum(state.pools.values(), (pool) => amount(pool.used) + pool.accounts.size),
     "removed queues": sum(queues, (queue) => Number(queue.removed)),
     tags: state.requestsByTag.size + state.tagCounters.size,
     guards: sum([...nodes, ...state.racks.values()], ({ guards }) => guards?.size ?? 0),

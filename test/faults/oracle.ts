@@ -3,7 +3,9 @@ import type { Effects } from "../../services/core/evolve/effects.js";
 import { beginBatch, endBatch, evolve } from "../../services/core/evolve/evolve.js";
 import type { Answer, Batch, Event, Notice, Order, Reply } from "../../services/core/messages.generated.js";
 import type { Amounts } from "../../services/core/model/amounts.js";
+import { empty } from "../../services/core/model/amounts.js";
 import { createState, type State } from "../../services/core/model/state.js";
+import { poolsWithNodes } from "../../services/core/queues/pools.js";
 import { sharesOf } from "../../services/core/queues/shares.js";
 import { restoreState } from "../../services/core/snapshot/restore.js";
 import { saveState } from "../../services/core/snapshot/save.js";
@@ -37,7 +39,11 @@ export function dumpState(state: State): StateDump {
     node.devices,
     node.queued,
   ]);
-  const queues = [...state.queues.values()].map((queue) => plain(queue.used, ...Object.values(sharesOf(state, queue))));
+  const queues = poolsWithNodes(state).map((pool) =>
+    [...state.queues.values()].map((queue) =>
+      plain(pool.accounts.get(queue)?.used ?? empty, ...Object.values(sharesOf(state, { queue, pool }))),
+    ),
+  );
   const tags = [...state.tagCounters.values()]
     .flatMap((counters) => [...counters.values()].map(({ tag, namespace, total }) => `${tag} ${namespace} ${total}`))
     .sort();

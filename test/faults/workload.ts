@@ -13,13 +13,20 @@ export const users = ["ana", "ben", "cho"] as const;
 
 export function randomNodes(random: Random): Map<string, NodeSpec> {
   const specs = new Map<string, NodeSpec>();
-  for (let index = 0, count = random.pick([3, 3, 4, 6]); index < count; index++) {
+  for (let index = 0, count = random.pick([5, 5, 6]); index < count; index++) {
     const name = `n${index + 1}`;
     const named = index === 2 ? [{ name: "licence", amount: 2 }] : [];
     const cpuMilli = random.pick([4_000, 4_000, 6_000]);
-    const capacity = { cpuMilli, memoryMiB: 8_192, gpuMilli: index < 2 ? 2_000 : 0, named };
+    const capacity = { cpuMilli, memoryMiB: 8_192, gpuMilli: index < 2 || index === 3 ? 2_000 : 0, named };
     const attributes = [{ name: "disk", value: index % 3 === 0 ? "ssd" : "hdd" }];
-    specs.set(name, { rack: `r${1 + (index % 2)}`, host: name, url: null, capacity, attributes });
+    specs.set(name, {
+      rack: `r${1 + (index % 2)}`,
+      pool: index === 3 || index === 4 ? "fast" : "default",
+      host: name,
+      url: null,
+      capacity,
+      attributes,
+    });
   }
   return specs;
 }
@@ -34,13 +41,16 @@ export function randomQueues(random: Random): QueueSpec[] {
     order: random.sometimes(0.3, "FIFO"),
     strategy: random.sometimes(0.4, random.pick(["spread", "pack", "defragment"])),
     preemptible: random.sometimes(0.1, false),
+    pools: random.some(0.2, [{ pool: "fast", guarantee: share(10), max: share(75), userMax: null }]),
+    maxPriority: random.sometimes(0.2, 1),
+    maxKillGraceMs: random.sometimes(0.2, 500),
   });
   return [
     { ...queue("default", 25), userMax: random.sometimes(0.3, share(70)) },
     queue("prod", 50),
     queue("lab", 25),
     { ...queue("lab.train", 50), defaultTimeLimitMs: random.sometimes(0.2, 5_000) },
-    ...(random.chance(0.7) ? [queue("lab.spare", 50)] : []),
+    ...(random.chance(0.7) ? [{ ...queue("lab.spare", 50), pool: random.sometimes(0.3, "fast") }] : []),
   ];
 }
 
@@ -68,6 +78,8 @@ export function randomRequests(random: Random, id: string): RequestInput[] {
   const tag = random.pick(["web", "db"]);
   const base = {
     id,
+    // Only plain work is sure to fit the other pool.
+    pool: "default",
     tags: random.some(0.5, [tag]),
     priority: random.pick([0, 0, 2]),
     launch: randomLaunch(random),
@@ -93,9 +105,10 @@ export function randomRequests(random: Random, id: string): RequestInput[] {
   const namespace = random.pick(["", "all/", "not-self/", "app-tag/blue/"]);
   const scope = random.pick(["NODE", "RACK"]);
   const twist = random.pick<Partial<RequestInput>>([
-    {},
-    {},
-    {},
+    { pool: null },
+    { pool: null },
+    { pool: null },
+    { pool: "fast" },
     { size: { ...plain.size, gpuMilli: random.pick([250, 500, 1_000, 2_000]) } },
     { size: { ...plain.size, gpuMilli: random.pick([500, 1_000]) } },
     { size: { ...plain.size, named: [{ name: "licence", amount: 1 }] } },

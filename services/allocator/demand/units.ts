@@ -102,7 +102,7 @@ export function orderArrivals(state: State, arrivals: readonly Member[]): void {
     const { unit } = member;
     unit.depth = Math.max(unit.depth, depths?.get(member) ?? 0);
     if (unit.members.length === 1 || member.request !== unit.request) continue;
-    const size = ({ request }: Member): number => (request.gang ? dominantShare(request.size, state.total) : 0);
+    const size = ({ request }: Member): number => (request.gang ? dominantShare(request.size, request.pool.total) : 0);
     const choices = choicesOf(state, unit);
     unit.members.sort(
       (a, b) =>

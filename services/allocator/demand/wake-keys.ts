@@ -7,7 +7,7 @@ import type { LiveRequest, State } from "../../core/model/state.js";
 import { limitPassed } from "../../core/placement/rules/queue-limits.js";
 import type { Change } from "../../core/placement/rules/rule.js";
 import { classOf } from "../../core/placement/scheduling-class.js";
-import type { Queue } from "../../core/queues/tree.js";
+import type { QueueAccount } from "../../core/queues/accounts.js";
 import { countersRead, type TagCounter } from "../../core/usage/tags.js";
 import type { CandidateSet } from "../node-index/node-index.js";
 import type { NodeSearch } from "../node-index/node-search.js";
@@ -24,7 +24,7 @@ export type WakeKey =
   /** A container that it counts has been placed, or has ended. */
   | TagCounter
   /** A container in it has ended. */
-  | Queue
+  | QueueAccount
   /** A container of it has ended. */
   | LiveRequest;
 
@@ -40,7 +40,7 @@ export function keysAfterSearch(search: NodeSearch): WakeKey[] {
 /** The queue whose limit one more container would pass, if any. */
 export function keysOfLimits(state: State, request: LiveRequest): WakeKey[] {
   const passed = classOf(request).changesWith.has("queueUse") ? limitPassed(state, request, request.size) : null;
-  return passed === null ? [] : [passed.membership.queue];
+  return passed === null ? [] : [passed.account.queue];
 }
 
 export function keysRaisedByPlacement(request: LiveRequest): readonly WakeKey[] {
@@ -50,7 +50,7 @@ export function keysRaisedByPlacement(request: LiveRequest): readonly WakeKey[] 
 /** All that a container of the request may have stood in the way of. The index reports the room on its node. */
 export function keysRaisedByEnd(request: LiveRequest): WakeKey[] {
   const keys: WakeKey[] = [request, "anyRoom", "order", ...request.counters];
-  for (const { queue } of request.application.memberships) keys.push(queue);
+  for (const { queue } of request.account.users) keys.push(queue);
   return keys;
 }
 

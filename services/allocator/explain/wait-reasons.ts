@@ -5,19 +5,14 @@
 
 import { TimerQueue } from "../../core/collections/heap.js";
 import { amountOf, dominantShare } from "../../core/model/amounts.js";
-import {
-  type Application,
-  firstOfGang,
-  gangOf,
-  type LiveRequest,
-  nameOf,
-  preemptionsFor,
-} from "../../core/model/state.js";
+import { firstOfGang, gangOf, type LiveRequest, nameOf, preemptionsFor } from "../../core/model/state.js";
 import { type Census, sizeOfGang, takeCensus } from "../../core/placement/explain.js";
 import { checkLimits } from "../../core/placement/fit.js";
 import { checkQueueLimits, limitPassed } from "../../core/placement/rules/queue-limits.js";
 import type { Misfit } from "../../core/placement/rules/rule.js";
 import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
+import type { ApplicationAccount } from "../../core/queues/accounts.js";
+import type { Pool } from "../../core/queues/pools.js";
 import { sharesOf } from "../../core/queues/shares.js";
 import type { Unit } from "../demand/units.js";
 import { allowsNode } from "../node-index/locality-levels.js";
@@ -57,7 +52,8 @@ export class WaitReasons {
   #review = { mark: 0, notBeforeMs: -Infinity };
   /** These two are caches for one call of `report`. */
   readonly #shared = new Map<string, Census & { causes: Set<string> }>();
-  #largest: Application[] | null = null;
+  /** The accounts that hold anything, largest first. */
+  readonly #largest = new Map<Pool, ApplicationAccount[]>();
 
   constructor(workspace: Workspace, reserver: Reserver) {
     this.#workspace = workspace;
@@ -100,14 +96,14 @@ export class WaitReasons {
       if (demand.has(unit) && this.#workspace.owns(unit)) this.#explain(unit, draft);
     }
     this.#shared.clear();
-    this.#largest = null;
+    this.#largest.clear();
   }
 
   /** What each node says to one more container of the request. */
   census(request: LiveRequest, search = this.#searchFor(request)): Census & { causes: Set<string> } {
     const causes = new Set<string>();
     const tooSoon: Misfit = { reason: "WRONG_NODE", text: "have room but are not yet allowed by its preference" };
-    const census = takeCensus(this.#workspace.state, (node) => {
+    const census = takeCensus(this.#workspace.state, request.pool.name, (node) => {
       const misfit = search.check(node) ?? (allowsNode(search.locality, node) ? null : tooSoon);
       causes.add(misfit === tooSoon ? "LOCALITY" : (misfit?.reason ?? ""));
       return misfit;
@@ -175,26 +171,28 @@ export class WaitReasons {
     const size = request.gang ? sizeOfGang(gangOf(request)) : request.size;
     const passed = request.opportunistic ? null : limitPassed(state, request, size);
     if (passed === null) return checkLimits(state, request);
-    const { membership, limit, resource } = passed;
-    const binds = amountOf(sharesOf(state, membership.queue)[limit], resource) < amountOf(state.total, resource);
+    const { account, limit, resource } = passed;
+    const binds = amountOf(sharesOf(state, account.queue)[limit], resource) < amountOf(request.pool.total, resource);
     return binds ? checkQueueLimits(state, request, size) : null;
   }
 
   #behind(request: LiveRequest): string {
     const { state } = this.#workspace;
     const holder = this.#reserver.current?.request;
-    const share = (application: Application): number => dominantShare(application.used, state.total);
-    if (this.#largest === null) {
-      this.#largest = [...state.applications.values()]
-        .filter(({ live }) => live > 0)
+    const { pool } = request;
+    const share = ({ used }: ApplicationAccount): number => dominantShare(used, pool.total);
+    let largest = this.#largest.get(pool);
+    if (largest === undefined) {
+      largest = [...state.applications.values()]
+        .flatMap(({ accounts }) => accounts.filter((account) => account.pool === pool && share(account) > 0))
         .sort((a, b) => share(b) - share(a));
+      this.#largest.set(pool, largest);
       this.#paidUntilMs += state.applications.size / nodesPerMs;
     }
-    const users = this.#largest
-      .slice(0, 2)
-      .map(
-        (application) => `${application.id} in ${application.queue.path} (${Math.round(100 * share(application))}%)`,
-      );
+    const users = largest.slice(0, 2).map((account) => {
+      const { id, queue } = account.application;
+      return `${id} in ${queue.path} (${Math.round(100 * share(account))}%)`;
+    });
     let place = "";
     if (holder !== undefined)
       place = holder === firstOfGang(request) ? "; it is first in line" : `; ${nameOf(holder)} is first in line`;

@@ -3,23 +3,26 @@
  * child at each level:
  *
  * 1. Queues, level by level: the lowest use relative to its guarantee.
- * 2. Users: the highest application priority, then the lowest dominant share.
+ * 2. Users: the highest application priority, then the lowest dominant share. A priority above the queue's
+ *    `maxPriority` counts as that.
  * 3. That user's applications: likewise. In a FIFO queue, age takes the place of share at both levels.
  * 4. That application's units: the highest priority, then the first sent.
  *
  * In 1 to 3 a tie goes to the request that has waited longest. The order depends on nothing but the state, so every
- * allocator computes the same one.
+ * allocator computes the same one. Shares are of one pool, so the units of each pool keep their order whichever others
+ * are among them.
  */
 
 import { Heap } from "../../core/collections/heap.js";
 import { dominantShare } from "../../core/model/amounts.js";
 import type { Application, State } from "../../core/model/state.js";
+import type { QueueAccount } from "../../core/queues/accounts.js";
 import { useOfGuarantee } from "../../core/queues/shares.js";
-import type { Membership, Queue } from "../../core/queues/tree.js";
+import { priorityBetweenUsers } from "../../core/queues/tree.js";
 import type { Unit } from "../demand/units.js";
 
 interface Branch {
-  /** The queue, membership, application or unit that it stands for. */
+  /** The account or unit that it stands for. */
   readonly key: object;
   readonly parent: Branch | null;
   /** Null for a unit. */
@@ -53,9 +56,10 @@ export class FairOrder {
 
   /** The first unit of the application, the first of its user in its queue, and the first of that queue. */
   firstsAround(application: Application): Unit[] {
-    const membership = application.memberships[0] as Membership;
-    const { queue } = membership;
-    const keys = [application, membership, queue.children.length === 0 ? queue : queue.members];
+    const keys = application.accounts.flatMap((account) => {
+      const [user] = account.users;
+      return [account, user, application.queue.children.length === 0 ? user.queue : user.queue.users];
+    });
     return keys.flatMap((key) => this.#branches.get(key)?.unit ?? []);
   }
 
@@ -79,10 +83,11 @@ export class FairOrder {
 
   /** To be called after the application's use has changed, and with it that of its user and its queues. */
   touch(application: Application): void {
-    const { memberships } = application;
-    let branch = this.#branches.get(application) ?? this.#branches.get(memberships[0] as Membership);
-    for (const { queue } of memberships) branch ??= this.#branches.get(queue.members) ?? this.#branches.get(queue);
-    if (branch !== undefined) this.#settle(branch);
+    for (const account of application.accounts) {
+      let branch = this.#branches.get(account) ?? this.#branches.get(account.users[0]);
+      for (const { queue } of account.users) branch ??= this.#branches.get(queue.users) ?? this.#branches.get(queue);
+      if (branch !== undefined) this.#settle(branch);
+    }
   }
 
   /** Rates the branch and each one above it again, and drops those that are empty. */
@@ -102,46 +107,47 @@ export class FairOrder {
   }
 
   #applicationBranch(unit: Unit): Branch {
-    const { application } = unit;
+    const { account } = unit.request;
     return (
-      this.#branches.get(application) ??
-      this.#create(application, this.#userBranch(unit), unit, new Heap(unitBefore), (branch) => {
-        const { queue, ordinal, used, settings } = application;
+      this.#branches.get(account) ??
+      this.#create(account, this.#userBranch(unit), unit, new Heap(unitBefore), (branch) => {
+        const { queue, ordinal, settings } = account.application;
         branch.priority = settings.priority;
-        branch.share = queue.order === "FIFO" ? ordinal : dominantShare(used, this.#state.total);
+        branch.share = queue.order === "FIFO" ? ordinal : dominantShare(account.used, account.pool.total);
       })
     );
   }
 
   #userBranch(unit: Unit): Branch {
-    const membership = unit.application.memberships[0] as Membership;
-    const { queue, used } = membership;
+    const [user] = unit.request.account.users;
+    const { queue, pool } = user.queue;
     return (
-      this.#branches.get(membership) ??
-      this.#create(membership, this.#usersBranch(queue, unit), unit, new Heap(before), (branch, first) => {
-        branch.priority = first.priority;
-        branch.share = queue.order === "FIFO" ? first.share : dominantShare(used, this.#state.total);
+      this.#branches.get(user) ??
+      this.#create(user, this.#usersBranch(user.queue, unit), unit, new Heap(before), (branch, first) => {
+        branch.priority = priorityBetweenUsers(queue, first.priority);
+        branch.share = queue.order === "FIFO" ? first.share : dominantShare(user.used, pool.total);
       })
     );
   }
 
   /** A queue has both children and applications of its own while one or the other drains. */
-  #usersBranch(queue: Queue, unit: Unit): Branch {
-    const branch = this.#queueBranch(queue, unit);
-    if (queue.children.length === 0) return branch;
+  #usersBranch(account: QueueAccount, unit: Unit): Branch {
+    const branch = this.#queueBranch(account, unit);
+    if (account.queue.children.length === 0) return branch;
     return (
-      this.#branches.get(queue.members) ?? this.#create(queue.members, branch, unit, new Heap(before), branch.rate)
+      this.#branches.get(account.users) ?? this.#create(account.users, branch, unit, new Heap(before), branch.rate)
     );
   }
 
-  #queueBranch(queue: Queue, unit: Unit): Branch {
-    const known = this.#branches.get(queue);
+  #queueBranch(account: QueueAccount, unit: Unit): Branch {
+    const known = this.#branches.get(account);
     if (known !== undefined) return known;
-    const parent = queue.parent?.parent ? this.#queueBranch(queue.parent, unit) : null;
-    return this.#create(queue, parent, unit, new Heap(before), (branch) => {
-      branch.share = useOfGuarantee(this.#state, queue);
+    const { queue, pool, used } = account;
+    const parent = account.parent?.parent ? this.#queueBranch(account.parent, unit) : null;
+    return this.#create(account, parent, unit, new Heap(before), (branch) => {
+      branch.share = useOfGuarantee(this.#state, account);
       if (branch.share < withoutGuarantee) return;
-      branch.share = withoutGuarantee + dominantShare(queue.used, this.#state.total) / (queue.spec.weight || 1);
+      branch.share = withoutGuarantee + dominantShare(used, pool.total) / (queue.spec.weight || 1);
     });
   }
 

@@ -18,6 +18,7 @@ import {
 import type { Application, LiveRequest, State } from "../../core/model/state.js";
 import { checkQueueLimits, limitPassed } from "../../core/placement/rules/queue-limits.js";
 import { classOf, mostNodesRuledOut, type NodeFilter, nodeFilterOf } from "../../core/placement/scheduling-class.js";
+import type { Pool } from "../../core/queues/pools.js";
 import type { Bucket } from "../demand/backlog.js";
 import { type Unit, wanted } from "../demand/units.js";
 import type { NodeIndex } from "../node-index/node-index.js";
@@ -34,7 +35,7 @@ export class Contention {
   /** Set while other allocators are placing too. */
   readonly shard: Shard | undefined;
   readonly #state: State;
-  readonly #asked: Amounts = nothing();
+  readonly #asked = new Map<Pool, Amounts>();
 
   constructor({ state, demand, nodeIndex, owns, shard }: Workspace) {
     this.#state = state;
@@ -50,7 +51,9 @@ export class Contention {
         const { request } = member;
         const count = request.opportunistic ? 0 : wanted(member);
         if (count === 0) continue;
-        add(this.#asked, request.size, count);
+        const asked = this.#asked.get(request.pool) ?? nothing();
+        add(asked, request.size, count);
+        this.#asked.set(request.pool, asked);
         raise(largest, request.size);
         asker ??= application;
         rivals ||= application !== asker;
@@ -61,22 +64,25 @@ export class Contention {
     }
     this.shard = othersWork && shard.isLargeIn(state) ? shard : undefined;
     // Free room lies in pieces, and up to one container's worth on each node may be of no use.
-    const needed = copyOf(this.#asked);
-    if (rivals) add(needed, largest, state.nodes.size);
+    const lacksRoom = ([pool, asked]: [Pool, Amounts]): boolean => {
+      const needed = copyOf(asked);
+      if (rivals) add(needed, largest, pool.nodes.size);
+      return lacking(pool.total, pool.used, needed) !== null;
+    };
     const buckets = [...demand.backlog.buckets].filter(
       ({ candidates }) => candidates !== null && nodeIndex.refresh(candidates).size > 0,
     );
     this.backlogHasRoom = buckets.length > 0;
     this.contended =
       buckets.some((bucket) => isWithinLimits(state, bucket)) ||
-      lacking(state.total, state.root.used, needed) !== null ||
+      [...this.#asked].some(lacksRoom) ||
       (rivals && !haveAmpleNodes(nodeIndex, selective, containers, largest));
   }
 
   /** Whether every allocator places this unit, one container in each turn. */
   isShared({ request, members }: Unit): boolean {
     if (this.contended || request.opportunistic || members.some((member) => member.request.wait !== null)) return true;
-    return limitPassed(this.#state, request, this.#asked) !== null;
+    return limitPassed(this.#state, request, this.#asked.get(request.pool) ?? empty) !== null;
   }
 }
 

@@ -156,12 +156,11 @@ export class Pass {
   }
 
   #serveGang(unit: Unit): false {
-    const { state } = this.#workspace;
     const { request } = unit;
     const shared = this.#contention.isShared(unit);
     const first = this.#attempt(unit, shared);
     if (first === null) return false;
-    const short = lacking(state.total, state.root.used, sizeOfGang(gangOf(request))) !== null;
+    const short = lacking(request.pool.total, request.pool.used, sizeOfGang(gangOf(request))) !== null;
     if (short && !request.opportunistic && request.spec.algorithm === "patient") return this.#block(unit, first);
 
     const again = (variation: Variation): Attempt | null => this.#attempt(unit, shared, variation);

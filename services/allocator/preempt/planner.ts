@@ -37,8 +37,8 @@ import {
 } from "../../core/placement/preemption.js";
 import { lackingOn } from "../../core/placement/rules/room.js";
 import { classOf, limitKeyOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
+import { type QueueAccount, queueAccountOf } from "../../core/queues/accounts.js";
 import { sharesOf, useOfGuarantee } from "../../core/queues/shares.js";
-import type { Queue } from "../../core/queues/tree.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import { addTo } from "../../core/usage/tags.js";
 import { withTrial } from "../../core/usage/trial.js";
@@ -79,12 +79,12 @@ export class PreemptionPlanner {
   /** Like a pass, it plans for every allocator's units in the fair order, and proposes its own. */
   run(draft: ProposalDraft): "needless" | "futile" | "planned" {
     const { state, demand } = this.#workspace;
-    const lends = (queue: Queue): boolean =>
-      queue.children.length === 0 && queue.preemptible && useOfGuarantee(state, queue) > 1;
-    if (![...state.queues.values()].some(lends)) return "needless";
+    const lends = (account: QueueAccount): boolean =>
+      account.queue.children.length === 0 && account.queue.preemptible && useOfGuarantee(state, account) > 1;
+    if (![...state.pools.values()].some(({ accounts }) => [...accounts.values()].some(lends))) return "needless";
     const units = [...demand.backlog.buckets]
       .flatMap(({ units }) => [...units])
-      .filter(({ application }) => useOfGuarantee(state, application.queue) < 1);
+      .filter(({ request }) => useOfGuarantee(state, queueAccountOf(request)) < 1);
     this.#nodes = [...state.nodes.values()];
     withPreemptionsDone(state, (trial) => {
       const order = new FairOrder(state, units);
@@ -118,10 +118,10 @@ export class PreemptionPlanner {
     const { gang } = unit.request;
     const request = gang ? unit.request : unit.members.find(uncovered)?.request;
     if (request === undefined || (gang !== null && covered(request) > 0)) return null;
-    const { queue } = request.application;
+    const queue = queueAccountOf(request);
     const size = gang ? sizeOfGang(gang.requests) : request.size;
     const interchangeable = gang === null && classOf(request).interchangeable;
-    const kind = JSON.stringify([queue.path, limitKeyOf(request), nodeFilterOf(request).key]);
+    const kind = JSON.stringify([queue.queue.path, limitKeyOf(request), nodeFilterOf(request).key]);
     const futile = this.#futile.get(kind) ?? [];
     if (interchangeable && futile.some((smaller) => lacking(size, empty, smaller) === null)) return null;
     if (!hasRoomWithin(state, queue, size)) return null;
@@ -150,8 +150,7 @@ export class PreemptionPlanner {
     return node.containers
       .toArray()
       .some(
-        (container) =>
-          mayBeVictim(container, request) && useOfGuarantee(state, container.request.application.queue) > 1,
+        (container) => mayBeVictim(container, request) && useOfGuarantee(state, queueAccountOf(container.request)) > 1,
       );
   }
 
@@ -162,9 +161,9 @@ export class PreemptionPlanner {
   /** A spot for each of the containers, or null. */
   #plan(containers: readonly LiveRequest[], size: Amounts): { spots: Spot[]; victims: Container[] } | null {
     const { state } = this.#workspace;
-    const claimant = (containers[0] as LiveRequest).application.queue;
+    const claimant = queueAccountOf(containers[0] as LiveRequest);
     const lenders = new Set(
-      [...state.queues.values()].filter(
+      [...claimant.pool.accounts.values()].filter(
         (lender) =>
           useOfGuarantee(state, lender) > 1 &&
           apartFrom(claimant, lender).every((queue) => hasRoomWithin(state, queue, size)),
@@ -191,7 +190,7 @@ export class PreemptionPlanner {
     return plan.spots.length === containers.length ? plan : null;
   }
 
-  #cheapest(request: LiveRequest, lenders: ReadonlySet<Queue>): { node: Node; victims: Container[] } | null {
+  #cheapest(request: LiveRequest, lenders: ReadonlySet<QueueAccount>): { node: Node; victims: Container[] } | null {
     const { state, clockMs, settings } = this.#workspace;
     const locality = allowedLocality(state, request, clockMs, settings.localityDelayMs);
     const start = this.#cursor;
@@ -217,17 +216,17 @@ export class PreemptionPlanner {
   }
 
   /** Whether a container could be taken if it were the only victim. Near their guarantees, lenders can spare few. */
-  #victimTest(claimant: LiveRequest, lenders: ReadonlySet<Queue>): (container: Container) => boolean {
+  #victimTest(claimant: LiveRequest, lenders: ReadonlySet<QueueAccount>): (container: Container) => boolean {
     const { state } = this.#workspace;
     const spare = new Map<LiveRequest, boolean>();
     return (container: Container): boolean => {
       const { request } = container;
-      const { queue } = request.application;
+      const queue = queueAccountOf(request);
       if (!lenders.has(queue) || !mayBeVictim(container, claimant) || this.#taken.has(container)) return false;
       if (!spare.has(request)) {
         const canSpare = withTrial(state, (trial) => {
           trial.evict(container);
-          return keepsGuarantee(state, queue, claimant.application.queue);
+          return keepsGuarantee(state, queue, queueAccountOf(claimant));
         });
         spare.set(request, canSpare);
       }
@@ -257,7 +256,7 @@ export class PreemptionPlanner {
   }
 
   #costOf(victims: readonly Container[]): number {
-    return victims.reduce((sum, { request }) => sum + dominantShare(request.size, this.#workspace.state.total), 0);
+    return victims.reduce((sum, { request }) => sum + dominantShare(request.size, request.pool.total), 0);
   }
 
   /** Takes until there is room, then spares those that were not needed. */
@@ -275,7 +274,7 @@ export class PreemptionPlanner {
         if (groups.some((group) => group.includes(candidate))) continue;
         const group = takenTogether(candidate);
         evict(group);
-        if (keepsGuarantee(state, candidate.request.application.queue, request.application.queue)) groups.push(group);
+        if (keepsGuarantee(state, queueAccountOf(candidate.request), queueAccountOf(request))) groups.push(group);
         else spare(group);
       }
       if (!fits()) return null;
@@ -290,7 +289,7 @@ export class PreemptionPlanner {
   }
 }
 
-function hasRoomWithin(state: State, queue: Queue, size: Amounts): boolean {
+function hasRoomWithin(state: State, queue: QueueAccount, size: Amounts): boolean {
   const used = copyOf(queue.used);
   add(used, size, 1);
   return dominantShare(used, sharesOf(state, queue).guarantee) <= 1 + tolerance;

@@ -133,7 +133,9 @@ export class Reserver {
     const { state } = this.#workspace;
     if (request.gang !== null) {
       const size = sizeOfGang(gangOf(request));
-      return checkQueueLimits(state, request, size) !== null && lacking(state.total, state.root.used, size) === null;
+      return (
+        checkQueueLimits(state, request, size) !== null && lacking(request.pool.total, request.pool.used, size) === null
+      );
     }
     if (checkQueueLimits(state, request, request.size) === null) return false;
     return new NodeSearch(this.#workspace, request, { shared: true, reservationFor: () => null }).best() !== null;

@@ -28,8 +28,10 @@ async function listNodes(flags: ClusterFlags & { json?: boolean }): Promise<void
   );
   nodes.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   if (flags.json) return printJson({ nodes, expiryPaused });
+  const hasPools = nodes.some(({ pool }) => pool !== "default");
   const rows = nodes.map(({ used, capacity, ...node }) => [
     node.name,
+    hasPools ? node.pool : null,
     node.rack,
     node.state,
     `${formatCpu(used.cpuMilli)}/${formatCpu(capacity.cpuMilli)}`,
@@ -49,6 +51,7 @@ async function listNodes(flags: ClusterFlags & { json?: boolean }): Promise<void
   ]);
   const header = [
     "NODE",
+    "POOL",
     "RACK",
     "STATE",
     "CPU",

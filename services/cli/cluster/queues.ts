@@ -36,15 +36,24 @@ async function listQueues(flags: ClusterFlags & { json?: boolean; yaml?: boolean
   const percent = (value: number): string => `${Number(value.toFixed(1))}%`;
   const share = (value: number, size: AmountsView): string =>
     `${percent(value)}${value > 0 ? ` (${describeSize(size)})` : ""}`;
-  const rows = view.queues.map((queue) => [
-    `${"  ".repeat(queue.depth)}${queue.name}${queue.draining ? " (draining)" : ""}`,
-    share(queue.guaranteePercent, queue.guarantee),
-    percent(queue.maxPercent),
-    share(queue.usedPercent, queue.used),
-    queue.open > 0 ? `${queue.open} (${describeSize(queue.waiting)})` : 0,
-    queue.applications,
-  ]);
-  console.log(table(["QUEUE", "GUARANTEE", "MAX", "USED", "WAITING", "APPLICATIONS"], rows));
+  const pools = view.queues[0]?.pools.map(({ pool }) => pool) ?? [];
+  const hasPools = pools.some((pool) => pool !== "default");
+  const rows = pools.flatMap((pool, index) =>
+    view.queues.map(({ depth, name, draining, ...queue }) => {
+      // With one pool the sums are shown, which include work that waits for a pool without nodes.
+      const figures = (hasPools && queue.pools[index]) || queue;
+      return [
+        hasPools ? pool : null,
+        `${"  ".repeat(depth)}${name}${draining ? " (draining)" : ""}`,
+        share(figures.guaranteePercent, figures.guarantee),
+        percent(figures.maxPercent),
+        share(figures.usedPercent, figures.used),
+        figures.open > 0 ? `${figures.open} (${describeSize(figures.waiting)})` : 0,
+        figures.applications,
+      ];
+    }),
+  );
+  console.log(table(["POOL", "QUEUE", "GUARANTEE", "MAX", "USED", "WAITING", "APPLICATIONS"], rows));
 }
 
 async function applyQueues(file: string, flags: ClusterFlags & { dryRun?: boolean; json?: boolean }): Promise<void> {

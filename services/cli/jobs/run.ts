@@ -38,6 +38,7 @@ export function declare(command: Command): void {
     .optionsGroup("Placement:")
     .option("--queue <queue>", "a full path, or a name that is unique (default: default)")
     .option("--priority <n>", "higher goes first inside the queue", wholeNumber(-limits.priority, limits.priority))
+    .option("--pool <name>", "the pool of nodes that it runs in (default: the queue's)")
     .option("--where <expression>", "which nodes may take it, such as 'ssd && zone=a'")
     .option("--constraint <expression>", "what it must be with or apart from, such as NOTIN,NODE,all/storm")
     .option("--max-per-node <n>", "the most containers on one node", atLeastOne)

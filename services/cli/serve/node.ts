@@ -21,6 +21,7 @@ interface NodeFlags extends ServiceFlags, KafkaFlags {
   readonly key?: string;
   readonly name?: string;
   readonly rack: string;
+  readonly pool: string;
   readonly cpu?: string;
   readonly memory?: string;
   readonly gpu?: string;
@@ -59,6 +60,7 @@ export function declare(command: Command): void {
     flag("--key <file>", "the cluster's key (default: the file `key` in the data folder)"),
     flag("--name <name>", "unique in the cluster (default: the host name)"),
     flag("--rack <name>", "its rack").default("default"),
+    flag("--pool <name>", "it takes only the requests of this pool").default("default"),
     flag("--cpu <cores>", "the cores that it offers (default: all that it may use)"),
     flag("--memory <amount>", "the memory that it offers (default: all that it may use)"),
     flag("--gpu <count>", "the GPUs that it offers (default: those that nvidia-smi lists)"),
@@ -108,13 +110,13 @@ function runNode(flags: NodeFlags): Promise<never> {
   return runService("node", flags, async ({ log, metrics, defer }) => {
     const machine = await detectMachine();
     if (machine.gpuProblem && flags.gpu === undefined) log.warn(`no GPUs are offered: ${machine.gpuProblem}`);
-    const { rack, host, port, advertise, cgroups, gatewayUrl } = flags;
+    const { rack, pool, host, port, advertise, cgroups, gatewayUrl } = flags;
     const name = flags.name ?? hostname();
     const { capacity, attributes, devices } = offered(flags, machine);
     // Before the wait for Kafka, so that a wrong flag is named at once.
-    requireValidNode(name, { rack, host: advertise ?? host, url: null, capacity, attributes: attributes ?? [] });
+    requireValidNode(name, { rack, pool, host: advertise ?? host, url: null, capacity, attributes: attributes ?? [] });
     const settings = {
-      ...{ name, rack, host, port, advertise, cgroups, gatewayUrl, capacity, attributes, devices },
+      ...{ name, rack, pool, host, port, advertise, cgroups, gatewayUrl, capacity, attributes, devices },
       ...timesAndSizes(flags),
       dataFolder: flags.data,
       endContainersOnStop: flags.onStop === "end",

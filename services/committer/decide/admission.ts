@@ -1,7 +1,8 @@
 import { limits } from "../../core/limits.js";
 import type { Call, Request } from "../../core/messages.generated.js";
 import type { Application, State } from "../../core/model/state.js";
-import { maySubmit, type Queue, takesSubmissions } from "../../core/queues/tree.js";
+import { defaultPool } from "../../core/queues/pools.js";
+import { maySubmit, type Queue, queuesNamed, takesSubmissions } from "../../core/queues/tree.js";
 import { addTo } from "../../core/usage/tags.js";
 import { formatDuration } from "../../formats/units.js";
 import { listOf, type Refusal } from "./context.js";
@@ -13,8 +14,7 @@ export function findQueue(state: State, name: string, { user, groups }: Call): Q
     const open = [...among].filter((queue) => takesSubmissions(queue) && maySubmit(queue, user, groups));
     return { reason: "BAD_QUEUE", message: `${cause}; ${user} may submit to: ${listOf(open.map(({ path }) => path))}` };
   };
-  const exact = state.queues.get(name) ?? (name.includes(".") ? state.queues.get(`root.${name}`) : undefined);
-  const named = exact ? [exact] : [...state.queues.values()].filter((queue) => queue.name === name);
+  const named = queuesNamed(state.queues, name);
   const [queue, another] = named.filter(takesSubmissions);
   if (another !== undefined) return refuse(`several queues are named "${name}"`, named);
   if (queue !== undefined) {
@@ -45,12 +45,16 @@ export function checkRequests(
     }
     if (problem !== null) return { reason: "INVALID", message: `request ${request.id}: ${problem}` };
   }
-  return null;
+  return checkPools(queue, application, requests);
 }
 
-export function withTimeLimits({ defaultTimeLimitMs }: Queue, requests: readonly Request[]): readonly Request[] {
-  if (defaultTimeLimitMs === null) return requests;
-  return requests.map((request) => ({ ...request, timeLimitMs: request.timeLimitMs ?? defaultTimeLimitMs }));
+/** Each pool costs the application an account until it finishes. */
+function checkPools(queue: Queue, application: Application | null, requests: readonly Request[]): Refusal | null {
+  if (queue.pool === defaultPool && requests.every(({ pool }) => pool === null)) return null;
+  const pools = new Set(application?.accounts.map(({ pool }) => pool.name));
+  for (const { pool } of requests) pools.add(pool ?? queue.pool);
+  if (pools.size <= limits.poolsPerApplication) return null;
+  return { reason: "TOO_LARGE", message: `an application uses at most ${limits.poolsPerApplication} pools` };
 }
 
 function problemOf(state: State, queue: Queue, application: Application | null, request: Request): string | null {

@@ -1,10 +1,12 @@
+import { containerOf } from "../../core/evolve/containers.js";
 import { limits } from "../../core/limits.js";
 import type { Allocate, LocalGrant } from "../../core/messages.generated.js";
 import { localContainerId } from "../../core/model/ids.js";
 import { type Application, type Container, gangOf, none, type State } from "../../core/model/state.js";
 import { unsupportedBy } from "../../core/orders/agent-version.js";
+import { withQueueDefaults } from "../../core/queues/tree.js";
 import { decisionBytes } from "../draft.js";
-import { checkRequests, withTimeLimits } from "./admission.js";
+import { checkRequests } from "./admission.js";
 import type { Context, Refusal } from "./context.js";
 
 /** The content of an Allocate, which is taken whole or refused whole. */
@@ -33,7 +35,11 @@ export function applyAllocate(context: Context, application: Application, body: 
   context.emit({ type: "CallAccepted", application: id, user, sequence: body.sequence });
   if (avoid.length + unavoid.length > 0) context.emit({ type: "AvoidanceChanged", application: id, avoid, unavoid });
   if (body.requests.length > 0) {
-    context.emit({ type: "RequestsAdded", application: id, requests: withTimeLimits(queue, body.requests) });
+    context.emit({
+      type: "RequestsAdded",
+      application: id,
+      requests: body.requests.map((request) => withQueueDefaults(queue, request)),
+    });
   }
   for (const grant of body.localGrants) adoptLocalGrant(context, id, body, grant, proxy ?? "");
 
@@ -66,7 +72,8 @@ export function applyAllocate(context: Context, application: Application, body: 
 
 /**
  * The call is the one way by which a local grant enters the log, so it enters once. The master may already know of
- * a container whose node has been lost since, so that one is granted too, and ended.
+ * a container whose node has been lost since, so that one is granted too, and ended. So is one whose node or queue has
+ * changed pools since the proxy's policy was made.
  */
 function adoptLocalGrant(
   context: Context,
@@ -82,9 +89,14 @@ function adoptLocalGrant(
   });
   if (containers.length === 0) return;
   context.emit({ type: "ContainersGranted", application, request: grant.request, containers, broke: none, proxy });
-  for (const { id, node } of containers) {
-    if (state.nodes.get(node)?.lostSinceMs === null) continue;
-    context.emit({ type: "ContainerEnded", container: id, reason: "NODE_LOST", exitCode: null, message: "" });
+  for (const { id } of containers) {
+    const { node, request } = containerOf(state, id);
+    if (node.lostSinceMs !== null) {
+      context.emit({ type: "ContainerEnded", container: id, reason: "NODE_LOST", exitCode: null, message: "" });
+    } else if (node.pool !== request.pool) {
+      const message = `${node.name} is not in pool ${request.pool.name}`;
+      context.emit({ type: "ContainersStopped", containers: [id], reason: "DISPLACED", message });
+    }
   }
 }
 
@@ -147,6 +159,6 @@ function extraEventBytes(application: Application, body: Allocate): number {
     members * limits.idLength +
     body.localGrants.reduce((sum, { nodes }) => sum + 2 * limits.idLength + 30 * nodes.length, 0) +
     (body.launch.length + body.promote.length + body.demote.length) * 2 +
-    body.requests.length * 8
+    body.requests.length * (10 + application.queue.pool.length)
   );
 }

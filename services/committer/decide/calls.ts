@@ -2,8 +2,9 @@ import { acknowledgedNotices } from "../../core/evolve/notices.js";
 import { limits } from "../../core/limits.js";
 import type { Allocate, Call, Finish, KeepAlive, Register, Submit } from "../../core/messages.generated.js";
 import type { Application, State, Tombstone } from "../../core/model/state.js";
+import { withQueueDefaults } from "../../core/queues/tree.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
-import { checkRequests, findQueue, withTimeLimits } from "./admission.js";
+import { checkRequests, findQueue } from "./admission.js";
 import { applyAllocate, checkAllocate } from "./allocate.js";
 import { answer, type Context, clip, type Delivery, type Refusal, replyToCaller } from "./context.js";
 import { resendNotices, sendRegistered } from "./registered.js";
@@ -90,7 +91,11 @@ function open(context: Context, call: Call, body: Register | Submit): Refusal | 
     replyFormat,
   });
   if (body.type === "Submit") {
-    context.emit({ type: "RequestsAdded", application: id, requests: withTimeLimits(queue, body.requests) });
+    context.emit({
+      type: "RequestsAdded",
+      application: id,
+      requests: body.requests.map((request) => withQueueDefaults(queue, request)),
+    });
     answer(context, id, { type: "Accepted", nonce: body.nonce, attempt: 1, sequence: 0 });
   } else {
     welcome(context, state.applications.get(id) as Application, body);

@@ -6,9 +6,9 @@ import type {
   CallRefused,
   Outcome,
 } from "../messages.generated.js";
-import { nothing } from "../model/amounts.js";
 import { jobOf, type Master } from "../model/application-kinds.js";
-import type { Application, State } from "../model/state.js";
+import { type Application, none, type State } from "../model/state.js";
+import { closeAccounts } from "../queues/accounts.js";
 import { joinQueue, leaveQueue } from "../queues/tree.js";
 import { stopContainer } from "./containers.js";
 import type { Effects } from "./effects.js";
@@ -30,7 +30,7 @@ export function openApplication(state: State, event: ApplicationOpened): Applica
     user,
     settings,
     queue,
-    memberships: joinQueue(queue, user),
+    accounts: none,
     openedAtMs: state.timeMs,
     kind:
       timeoutMs === null
@@ -45,11 +45,11 @@ export function openApplication(state: State, event: ApplicationOpened): Applica
     requests: new Map(),
     waiting: new Set(),
     avoided: new Set(),
-    used: nothing(),
     live: 0,
     liveOpportunistic: 0,
     stopping: null,
   };
+  joinQueue(queue);
   state.applications.set(id, application);
   return application;
 }
@@ -104,7 +104,8 @@ export function finishApplication(state: State, event: ApplicationFinished, effe
   const { outcome, exitCode, message } = event;
   notify(application, { type: "Finished", outcome, exitCode, message }, effects);
   for (const request of application.requests.values()) unindexRequest(state, request);
-  leaveQueue(state.queues, application.memberships);
+  closeAccounts(state, application);
+  leaveQueue(state.queues, application.queue);
   state.applications.delete(application.id);
   bury(state, application.id, { user: application.user, nonce: application.nonces[0] ?? null, outcome, message });
   effects.finished?.(application, event);

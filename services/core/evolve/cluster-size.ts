@@ -1,7 +1,7 @@
 import { add } from "../model/amounts.js";
 import type { Node, State } from "../model/state.js";
 
-/** Brings the cluster's size in line with whether the node counts toward it now. */
+/** Brings its pool's size in line with whether the node counts toward it now. */
 export function recount(state: State, node: Node): void {
   setCounted(state, node, node.lostSinceMs === null && (node.drain === null || node.containers.size > 0));
 }
@@ -9,6 +9,6 @@ export function recount(state: State, node: Node): void {
 export function setCounted(state: State, node: Node, counted: boolean): void {
   if (node.counted === counted) return;
   node.counted = counted;
-  add(state.total, node.capacity, counted ? 1 : -1);
+  add(node.pool.total, node.capacity, counted ? 1 : -1);
   state.shares = null;
 }

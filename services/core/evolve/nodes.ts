@@ -3,6 +3,7 @@ import type { NodeChanged, NodeJoined } from "../messages.generated.js";
 import { amountsOf, nothing } from "../model/amounts.js";
 import { NodeContainers } from "../model/container-index.js";
 import { type Drain, type Node, none, type Rack, type State } from "../model/state.js";
+import { dropIfUnused, poolNamed } from "../queues/pools.js";
 import { recountNode, resetDevices } from "../usage/usage.js";
 import { recount, setCounted } from "./cluster-size.js";
 import { endContainer } from "./containers.js";
@@ -25,6 +26,7 @@ export function joinNode(state: State, event: NodeJoined): Node {
     version,
     orderFormat,
     rack: rackNamed(state, spec.rack),
+    pool: poolNamed(state, spec.pool),
     attributes: new Map(),
     capacity: nothing(),
     used: nothing(),
@@ -60,11 +62,14 @@ function applyDescription(state: State, node: Node, event: NodeJoined | NodeChan
   const { spec } = event;
   setCounted(state, node, false);
   if (node.rack.name !== spec.rack) leaveRack(state, node);
+  if (node.pool.name !== spec.pool) leavePool(state, node);
   node.spec = spec;
   node.version = event.version;
   node.orderFormat = event.orderFormat;
   node.rack = rackNamed(state, spec.rack);
   node.rack.nodes.add(node);
+  node.pool = poolNamed(state, spec.pool);
+  node.pool.nodes.add(node);
   node.attributes = new Map(spec.attributes.map(({ name, value }) => [name, value]))
     .set("node", node.name)
     .set("rack", spec.rack);
@@ -83,6 +88,7 @@ export function loseNode(state: State, node: Node, message: string, effects: Eff
     endContainer(state, container, ending, effects);
   }
   leaveRack(state, node);
+  leavePool(state, node);
   changed(state, node);
 }
 
@@ -111,4 +117,8 @@ function rackNamed(state: State, name: string): Rack {
 
 function leaveRack(state: State, node: Node): void {
   if (node.rack.nodes.delete(node) && node.rack.nodes.size === 0) state.racks.delete(node.rack.name);
+}
+
+export function leavePool(state: State, node: Node): void {
+  if (node.pool.nodes.delete(node)) dropIfUnused(state, node.pool);
 }

@@ -9,6 +9,8 @@ import { noTries } from "../model/runs.js";
 import { type Application, type Gang, type LiveRequest, none, preemptionsFor, type State } from "../model/state.js";
 import { countDemand } from "../placement/popularity.js";
 import { ruleSetOf } from "../placement/scheduling-class.js";
+import { openAccount } from "../queues/accounts.js";
+import { poolNameOf } from "../queues/pools.js";
 import { bindConstraint, indexTags, unbindConstraint, unindexTags } from "../usage/tags.js";
 import type { Effects } from "./effects.js";
 import { notify } from "./notices.js";
@@ -32,9 +34,12 @@ export function createRequest(
   job: Job | null,
 ): LiveRequest {
   const role = spec.role ?? spec.id;
+  const account = openAccount(state, application, poolNameOf(spec));
   return {
     application,
     spec,
+    pool: account.pool,
+    account,
     ordinal,
     sentWith,
     role,

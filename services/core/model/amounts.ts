@@ -39,6 +39,12 @@ export function add(into: Amounts, amounts: Amounts, times: number): void {
   for (const [name, amount] of amounts.named) setAmount(into, name, amountOf(into, name) + times * amount);
 }
 
+export function sumOf(parts: Iterable<Amounts>): Amounts {
+  const sum = nothing();
+  for (const part of parts) add(sum, part, 1);
+  return sum;
+}
+
 /** The first resource in which `size` does not fit beside `used`, or null if it fits. */
 export function lacking(capacity: Amounts, used: Amounts, size: Amounts): string | null {
   const slack = 1 + Number.EPSILON * 16;

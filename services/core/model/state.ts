@@ -13,11 +13,13 @@ import type {
 } from "../messages.generated.js";
 import type { HeldRoom } from "../placement/held-room.js";
 import { createPopularity, type Popularity } from "../placement/popularity.js";
-import type { Shares } from "../queues/shares.js";
-import { createRootQueue, type Membership, type Queue } from "../queues/tree.js";
+import type { ApplicationAccount } from "../queues/accounts.js";
+import { createPool, defaultPool, type Pool } from "../queues/pools.js";
+import type { SharesByPool } from "../queues/shares.js";
+import { createRootQueue, type Queue } from "../queues/tree.js";
 import type { Overlay } from "../usage/overlay.js";
 import type { BoundConstraint, TagCounter } from "../usage/tags.js";
-import { type Amounts, add, copyOf, dominantShare, nothing } from "./amounts.js";
+import { type Amounts, add, copyOf, dominantShare } from "./amounts.js";
 import type { ApplicationKind, Job } from "./application-kinds.js";
 import { ClusterContainers, type Links, type NodeContainers, type RequestContainers } from "./container-index.js";
 import type { EndedRun, IndexRuns, Tries } from "./runs.js";
@@ -44,8 +46,8 @@ export interface State {
 
   readonly nodes: Map<string, Node>;
   readonly racks: Map<string, Rack>;
-  /** The cluster's size: the live nodes, less those that are drained and empty. */
-  readonly total: Amounts;
+  /** The default pool, and each other that has a live node or an account. In no order. */
+  readonly pools: Map<string, Pool>;
   /** Rises when what could ever fit changes: a node joins, changes, is lost, drained or undrained, or the queues change. */
   nodesVersion: number;
   expiryPaused: boolean;
@@ -55,8 +57,8 @@ export interface State {
   readonly root: Queue;
   /** By path, with root and with the removed queues that still have work. */
   readonly queues: Map<string, Queue>;
-  /** A cache, read through `sharesOf`. A change of `total` or of the tree empties it. */
-  shares: ReadonlyMap<Queue, Shares> | null;
+  /** A cache, read through `sharesOf`. A change of a pool's size or of the tree empties it. */
+  shares: SharesByPool | null;
 
   /** What counts in usage besides the log's containers: see `usage/usage.ts`. Only an allocator has an overlay. */
   readonly openTrials: number;
@@ -107,6 +109,8 @@ export interface Node {
   /** The codec's name for the format of `Assignments` that its agent reads. */
   orderFormat: string;
   rack: Rack;
+  /** The one that a lost node has left may be gone. */
+  pool: Pool;
   /** With `node` and `rack`. */
   attributes: ReadonlyMap<string, string>;
   capacity: Amounts;
@@ -127,7 +131,7 @@ export interface Node {
   heldRoom: readonly HeldRoom[] | null;
   lostSinceMs: number | null;
   drain: Drain | null;
-  /** Whether its capacity is in `State.total`. */
+  /** Whether its capacity is in its pool's `total`. */
   counted: boolean;
   lastOrder: number;
   /** Its LocalStartTaken reports up to this number are dealt with. */
@@ -148,8 +152,8 @@ export interface Application {
   readonly user: string;
   readonly settings: ApplicationSettings;
   readonly queue: Queue;
-  /** Its queue and each ancestor, leaf first. */
-  readonly memberships: readonly Membership[];
+  /** One for each pool in which it has made a request. */
+  accounts: readonly ApplicationAccount[];
   readonly openedAtMs: number;
   kind: ApplicationKind;
   attempt: number;
@@ -166,8 +170,6 @@ export interface Application {
   /** Those with an open count. */
   readonly waiting: Set<LiveRequest>;
   readonly avoided: Set<string>;
-  /** By guaranteed containers. */
-  readonly used: Amounts;
   live: number;
   readonly liveOpportunistic: number;
   stopping: { readonly outcome: Outcome; readonly message: string } | null;
@@ -176,6 +178,9 @@ export interface Application {
 export interface LiveRequest {
   readonly application: Application;
   readonly spec: Request;
+  readonly pool: Pool;
+  /** Its application's, in that pool. */
+  readonly account: ApplicationAccount;
   readonly ordinal: number;
   /** The ordinal of the first request that was sent with it. */
   readonly sentWith: number;
@@ -328,7 +333,7 @@ export function createState(): State {
     nextOrdinal: 1,
     nodes: new Map(),
     racks: new Map(),
-    total: nothing(),
+    pools: new Map([[defaultPool, createPool(defaultPool)]]),
     nodesVersion: 0,
     expiryPaused: false,
     queueLimit: defaultQueueLimit,

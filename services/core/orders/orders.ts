@@ -3,6 +3,7 @@ import type { ExecutionOrder, Order, Rendezvous, StartOrder, StopOrder } from ".
 import { isLocalContainer } from "../model/ids.js";
 import { triesOf } from "../model/runs.js";
 import { type Container, type Node, none, type State } from "../model/state.js";
+import { withBoundedGrace } from "../queues/tree.js";
 
 /** Orders are derived from the state, so that a lost one can be made again without having been kept. */
 
@@ -23,7 +24,7 @@ export function startOrder(container: Container): StartOrder {
     size: spec.size,
     gpus: container.opportunistic ? none : container.gpus,
     execution: container.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",
-    launch: present(container.launch, "the launch"),
+    launch: withBoundedGrace(application.queue, present(container.launch, "the launch")),
     gang: rendezvousOf(container),
   };
 }

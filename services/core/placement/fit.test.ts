@@ -67,7 +67,9 @@ test("once all applications have finished, no index holds anything", () => {
   const property = fc.property(histories, ({ nodes, steps }) => {
     const state = createState();
     Array.from(play(state, { nodes, steps: [...steps, ...finishAll] }));
-    expect([state.tagCounters.size, state.requestsByTag.size, state.root.used.cpuMilli]).toEqual([0, 0, 0]);
+    expect([state.tagCounters.size, state.requestsByTag.size, state.pools.get("default").used.cpuMilli]).toEqual([
+      0, 0, 0,
+    ]);
     for (const { guards, rack, devices, used, opportunistic, queued } of state.nodes.values()) {
       const counts = [guards?.size, rack.guards.size, used.cpuMilli, used.named?.size, opportunistic.cpuMilli, queued];
       expect([...counts, ...devices].filter(Boolean)).toEqual([]);

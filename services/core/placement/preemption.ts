@@ -2,8 +2,8 @@
 
 import { tolerance } from "../model/amounts.js";
 import { type Container, gangOf, type LiveRequest, type Preemption, type Spot, type State } from "../model/state.js";
+import { type QueueAccount, queueAccountOf } from "../queues/accounts.js";
 import { useOfGuarantee } from "../queues/shares.js";
-import type { Queue } from "../queues/tree.js";
 import { type Trial, withTrial } from "../usage/trial.js";
 import { checkPlacement } from "./fit.js";
 import type { Misfit } from "./rules/rule.js";
@@ -67,7 +67,8 @@ export function needlessPreemptions(state: State): Preemption[] {
 
 export function mayBeVictim(container: Container, claimant: LiveRequest): boolean {
   const { queue } = container.request.application;
-  return isStanding(container) && queue.preemptible && queue !== claimant.application.queue;
+  const inPool = container.request.pool === claimant.pool;
+  return inPool && isStanding(container) && queue.preemptible && queue !== claimant.application.queue;
 }
 
 /** A gang is preempted whole. */
@@ -77,15 +78,15 @@ export function takenTogether(container: Container): Container[] {
 }
 
 /** Whether the lender, and each queue above it that is not also above the claimant, still has its guarantee. */
-export function keepsGuarantee(state: State, lender: Queue, claimant: Queue): boolean {
+export function keepsGuarantee(state: State, lender: QueueAccount, claimant: QueueAccount): boolean {
   return apartFrom(lender, claimant).every((queue) => useOfGuarantee(state, queue) >= 1 - tolerance);
 }
 
 function checkGuarantees(state: State, request: LiveRequest, victims: ReadonlySet<Container>): Misfit | null {
-  const claimant = request.application.queue;
-  const within = (queue: Queue): boolean => useOfGuarantee(state, queue) <= 1 + tolerance;
+  const claimant = queueAccountOf(request);
+  const within = (queue: QueueAccount): boolean => useOfGuarantee(state, queue) <= 1 + tolerance;
   if (!within(claimant)) return pastGuarantee;
-  for (const lender of new Set([...victims].map((victim) => victim.request.application.queue))) {
+  for (const lender of new Set([...victims].map((victim) => queueAccountOf(victim.request)))) {
     if (!keepsGuarantee(state, lender, claimant)) return badVictim;
     if (!apartFrom(claimant, lender).every(within)) return pastGuarantee;
   }
@@ -93,13 +94,13 @@ function checkGuarantees(state: State, request: LiveRequest, victims: ReadonlySe
 }
 
 /** A queue and its ancestors, up to the first that it shares with the other. */
-export function apartFrom(queue: Queue, other: Queue): Queue[] {
-  const apart: Queue[] = [];
-  for (let at: Queue | null = queue; at !== null && !isAtOrBelow(other, at); at = at.parent) apart.push(at);
+export function apartFrom(queue: QueueAccount, other: QueueAccount): QueueAccount[] {
+  const apart: QueueAccount[] = [];
+  for (let at: QueueAccount | null = queue; at !== null && !isAtOrBelow(other, at); at = at.parent) apart.push(at);
   return apart;
 }
 
-function isAtOrBelow(queue: Queue | null, ancestor: Queue): boolean {
+function isAtOrBelow(queue: QueueAccount | null, ancestor: QueueAccount): boolean {
   return queue !== null && (queue === ancestor || isAtOrBelow(queue.parent, ancestor));
 }
 

@@ -19,6 +19,7 @@ const attribute = (name, ...values) => oneOf([], ...values.map((value) => [{ nam
 
 export const nodeSpecs = fc.record({
   rack: oneOf(...racks),
+  pool: fc.constant("default"),
   host: fc.constant("host"),
   url: fc.constant(null),
   capacity: fc.record({

@@ -9,8 +9,10 @@
 import { assert } from "../errors.js";
 import type { Request } from "../messages.generated.js";
 import type { LiveRequest, Node, State } from "../model/state.js";
+import type { Pool } from "../queues/pools.js";
 import { placementRules } from "./rules/index.js";
 import { largeEnough } from "./rules/large-enough.js";
+import { pool } from "./rules/pool.js";
 import type { Change, LimitRule, MatchRule, NodeCheck, NodeRule, PlacementRule } from "./rules/rule.js";
 
 export interface SchedulingClass {
@@ -21,7 +23,7 @@ export interface SchedulingClass {
    * `NodeFilter` get the same answer from every node, and one search can stand for them all.
    */
   readonly interchangeable: boolean;
-  /** Some node that has room may still not do for it. */
+  /** Some node of its pool that has room may still not do for it. */
   readonly selective: boolean;
   /** It and other requests can bar or open nodes for one another, so the order of their placements matters. */
   readonly interactsByTags: boolean;
@@ -36,7 +38,7 @@ export interface SchedulingClass {
   readonly neighbourChecks: readonly NodeCheck[];
   readonly neighbourRules: readonly NodeRule[];
   readonly limitRules: readonly LimitRule[];
-  /** The rules that make up its `NodeFilter`. */
+  /** The rules that make up its `NodeFilter`. The pool's is always among them. */
   readonly filterRules: readonly MatchRule[];
   /** The rules that keep it from being interchangeable. */
   readonly individualRules: readonly PlacementRule[];
@@ -54,7 +56,8 @@ assert(rules.length <= 30, "a set of rules fits a small integer");
 
 const conditionalRules = rules.flatMap(({ inForce }, index) => (inForce ? [{ inForce, bit: 1 << index }] : []));
 const classes = new Map<number, SchedulingClass>();
-const anyNode: NodeFilter = { key: "", accepts: () => true };
+/** The filters of requests that accept any node of their pool, as most do. */
+const poolFilters = new WeakMap<Pool, NodeFilter>();
 
 /** The rules that apply to a request, for `LiveRequest.ruleSet`. */
 export function ruleSetOf(spec: Request): number {
@@ -77,7 +80,7 @@ export function classOf(request: LiveRequest): SchedulingClass {
 
 export function nodeFilterOf(request: LiveRequest): NodeFilter {
   const { filterRules } = classOf(request);
-  if (filterRules.length === 0) return anyNode;
+  if (filterRules.length === 1) return poolFilterOf(request.pool);
   // A filter can outlive the request, and must not keep its application in memory.
   const ask = { spec: request.spec, size: request.size, where: request.where };
   return {
@@ -115,6 +118,16 @@ export function proxyKeepsRulesOf(spec: Request): boolean {
   return rules.every((rule) => !rule.appliesTo(spec) || rule.keptByProxy?.(spec) === true);
 }
 
+function poolFilterOf(of: Pool): NodeFilter {
+  let filter = poolFilters.get(of);
+  if (filter === undefined) {
+    const { name } = of;
+    filter = { key: name, accepts: (_state, node) => node.spec.pool === name };
+    poolFilters.set(of, filter);
+  }
+  return filter;
+}
+
 function createClass(binding: readonly PlacementRule[]): SchedulingClass {
   const nodeRules = binding.filter((rule) => rule.stage !== "limit");
   const neighbourRules = binding.filter((rule): rule is NodeRule => rule.stage === "neighbours");
@@ -127,7 +140,7 @@ function createClass(binding: readonly PlacementRule[]): SchedulingClass {
   return {
     changesWith,
     interchangeable: individualRules.length === 0,
-    selective: individualRules.length + filterRules.length > 0,
+    selective: individualRules.length > 0 || filterRules.some((rule) => rule !== pool),
     interactsByTags: changesWith.has("tags") || changesWith.has("guards"),
     countsOwnContainers: changesWith.has("ownContainers"),
     unfitUntilNodesChange: binding.every((rule) => changesOnlyWith(rule, "nodes", "room", "queueUse", "ownContainers")),

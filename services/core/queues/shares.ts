@@ -1,4 +1,4 @@
-/** Turns the queues' percentages, weights and absolute sizes into amounts of the cluster as it is now. */
+/** Turns the queues' percentages, weights and absolute sizes into amounts of each pool as it is now. */
 
 import { present } from "../errors.js";
 import type { Share } from "../messages.generated.js";
@@ -13,6 +13,9 @@ import {
   setAmount,
 } from "../model/amounts.js";
 import type { State } from "../model/state.js";
+import type { QueueAccount } from "./accounts.js";
+import { type ShareSettings, settingsInPool } from "./pool-settings.js";
+import type { Pool } from "./pools.js";
 import type { Queue } from "./tree.js";
 
 export interface Shares {
@@ -21,55 +24,65 @@ export interface Shares {
   readonly userMax: Amounts;
 }
 
-/** Of a queue that has left the tree. */
+export type SharesByPool = Map<Pool, ReadonlyMap<Queue, Shares>>;
+
+/** Of a queue that has left the tree, and of all queues in a pool without nodes. */
 const noShares: Shares = { guarantee: empty, max: empty, userMax: empty };
 
-export function sharesOf(state: State, queue: Queue): Shares {
-  return allShares(state).get(queue) ?? noShares;
+/** A pool's shares are worked out at the first read after a change. */
+export function sharesOf(state: State, { queue, pool }: Pick<QueueAccount, "queue" | "pool">): Shares {
+  if (pool.nodes.size === 0) return noShares;
+  let shares = state.shares?.get(pool);
+  if (shares === undefined) {
+    const total = copyOf(pool.total);
+    const whole = { guarantee: total, max: total, userMax: total };
+    const divided = new Map([[state.root, whole]]);
+    divide(state.root, pool.name, resourceNames(total), divided);
+    allShares(state).set(pool, divided);
+    shares = divided;
+  }
+  return shares.get(queue) ?? noShares;
 }
 
-/** The same map until the cluster's size or the tree changes. It is worked out at the first read after that. */
-export function allShares(state: State): ReadonlyMap<Queue, Shares> {
-  if (state.shares === null) {
-    const total = copyOf(state.total);
-    const whole = { guarantee: total, max: total, userMax: total };
-    const shares = new Map([[state.root, whole]]);
-    divide(state.root, whole, resourceNames(total), shares);
-    state.shares = shares;
-  }
+/** The same map until a pool's size or the tree changes. */
+export function allShares(state: State): SharesByPool {
+  state.shares ??= new Map();
   return state.shares;
 }
 
 /** Use relative to the guarantee, in the dominant resource: 1 is exactly at it. Without a guarantee it is infinite. */
-export function useOfGuarantee(state: State, queue: Queue): number {
-  const { guarantee } = sharesOf(state, queue);
+export function useOfGuarantee(state: State, account: QueueAccount, used: Amounts = account.used): number {
+  const { guarantee } = sharesOf(state, account);
   const { cpuMilli, memoryMiB, gpuMilli, named } = guarantee;
   if (cpuMilli + memoryMiB + gpuMilli === 0 && !named?.size) return Infinity;
-  return dominantShare(queue.used, guarantee);
+  return dominantShare(used, guarantee);
 }
 
-function divide({ children }: Queue, parent: Shares, resources: readonly string[], into: Map<Queue, Shares>): void {
+function divide(queue: Queue, pool: string, resources: readonly string[], into: Map<Queue, Shares>): void {
+  const { children } = queue;
+  const own = (of: Queue): Shares => present(into.get(of), "a queue's shares");
+  const settings = (child: Queue): ShareSettings => settingsInPool(child, pool);
+  const parent = own(queue);
   for (const child of children) {
-    const max = limitOf(child.spec.max, parent.max, resources);
-    into.set(child, { guarantee: nothing(), max, userMax: limitOf(child.spec.userMax, max, resources) });
+    const max = limitOf(settings(child).max, parent.max, resources);
+    into.set(child, { guarantee: nothing(), max, userMax: limitOf(settings(child).userMax, max, resources) });
   }
-  const own = (child: Queue): Shares => present(into.get(child), "a child's shares");
   const active = children.filter((child) => !child.removed);
-  const weights = sum(active, (child) => (child.spec.guarantee === null ? child.spec.weight : 0));
+  const weights = sum(active, (child) => (settings(child).guarantee === null ? child.spec.weight : 0));
   for (const resource of resources) {
     const whole = amountOf(parent.guarantee, resource);
-    const asked = (child: Queue): number => guaranteed(child.spec.guarantee, parent.guarantee, resource);
+    const asked = (child: Queue): number => guaranteed(settings(child).guarantee, parent.guarantee, resource);
     const promised = sum(active, asked);
-    // Absolute guarantees can outgrow a cluster that has lost nodes. They then shrink together.
+    // Absolute guarantees can outgrow a pool that has lost nodes. They then shrink together.
     const scale = promised > whole ? whole / promised : 1;
     const perWeight = weights > 0 ? Math.max(0, whole - promised) / weights : 0;
     for (const child of active) {
-      const amount = child.spec.guarantee === null ? perWeight * child.spec.weight : asked(child) * scale;
+      const amount = settings(child).guarantee === null ? perWeight * child.spec.weight : asked(child) * scale;
       const { guarantee, max } = own(child);
       setAmount(guarantee, resource, Math.min(amount, amountOf(max, resource)));
     }
   }
-  for (const child of children) divide(child, own(child), resources, into);
+  for (const child of children) divide(child, pool, resources, into);
 }
 
 /** A resource that an absolute guarantee leaves out is guaranteed in the proportion of the largest that it names. */

@@ -1,8 +1,8 @@
 import { present } from "../errors.js";
-import type { QueueOrder, QueueSpec } from "../messages.generated.js";
-import { type Amounts, nothing } from "../model/amounts.js";
+import type { Launch, QueueOrder, QueueSpec, Request } from "../messages.generated.js";
+import { defaultPool } from "./pools.js";
 
-export interface Queue {
+export interface Queue extends Inherited {
   readonly path: string;
   readonly name: string;
   readonly parent: Queue | null;
@@ -10,26 +10,24 @@ export interface Queue {
   spec: QueueSpec;
   /** It is no longer in the configuration: it takes no submissions, has no guarantee, and goes when it is empty. */
   removed: boolean;
-  /** The settings that a queue takes from its parent where its own are null. */
+  /** The open ones, here and below. */
+  applications: number;
+}
+
+/** The settings that a queue takes from its parent where its own are null. */
+interface Inherited {
   order: QueueOrder;
   strategy: string;
   preemptible: boolean;
   maxTimeLimitMs: number | null;
   defaultTimeLimitMs: number | null;
   submit: readonly string[];
-  /** By guaranteed containers, here and below. */
-  readonly used: Amounts;
-  /** By user: those with applications here or below. */
-  readonly members: Map<string, Membership>;
+  pool: string;
+  maxPriority: number | null;
+  maxKillGraceMs: number;
 }
 
-/** One user in one queue. */
-export interface Membership {
-  readonly queue: Queue;
-  readonly user: string;
-  readonly used: Amounts;
-  applications: number;
-}
+const defaultMaxKillGraceMs = 5 * 60_000;
 
 export function plainQueueSpec(path: string): QueueSpec {
   return {
@@ -44,6 +42,11 @@ export function plainQueueSpec(path: string): QueueSpec {
     maxTimeLimitMs: null,
     defaultTimeLimitMs: null,
     submit: null,
+    pool: null,
+    pools: [],
+    halfLifeMs: null,
+    maxPriority: null,
+    maxKillGraceMs: null,
   };
 }
 
@@ -55,7 +58,7 @@ export function createRootQueue(queues: Map<string, Queue>): Queue {
   return root;
 }
 
-/** A queue that stays keeps its object, and with it its usage. */
+/** A queue that stays keeps its object, and with it its accounts. */
 export function applyQueues(queues: Map<string, Queue>, specs: readonly QueueSpec[]): void {
   for (const queue of queues.values()) {
     queue.removed = queue.parent !== null;
@@ -69,32 +72,54 @@ export function applyQueues(queues: Map<string, Queue>, specs: readonly QueueSpe
     parent.children.push(queue);
   }
   for (const queue of queues.values()) {
-    if (queue.removed && queue.members.size === 0) queues.delete(queue.path);
+    if (queue.removed && queue.applications === 0) queues.delete(queue.path);
     else if (queue.removed) queue.parent?.children.push(queue);
   }
 }
 
-/** Counts one more application of the user in the queue and its ancestors. */
-export function joinQueue(leaf: Queue, user: string): Membership[] {
-  const memberships: Membership[] = [];
-  for (let queue: Queue | null = leaf; queue !== null; queue = queue.parent) {
-    const membership = queue.members.get(user) ?? { queue, user, used: nothing(), applications: 0 };
-    membership.applications++;
-    queue.members.set(user, membership);
-    memberships.push(membership);
-  }
-  return memberships;
+/** Counts one more application in the queue and its ancestors. */
+export function joinQueue(leaf: Queue): void {
+  for (let queue: Queue | null = leaf; queue !== null; queue = queue.parent) queue.applications++;
 }
 
-export function leaveQueue(queues: Map<string, Queue>, memberships: readonly Membership[]): void {
-  for (const membership of memberships) {
-    const { queue, user } = membership;
-    if (--membership.applications === 0) queue.members.delete(user);
-    if (queue.removed && queue.members.size === 0 && queue.parent !== null) {
-      queues.delete(queue.path);
-      queue.parent.children = queue.parent.children.filter((child) => child !== queue);
-    }
+export function leaveQueue(queues: Map<string, Queue>, leaf: Queue): void {
+  for (let queue: Queue | null = leaf; queue !== null; queue = queue.parent) {
+    if (--queue.applications > 0 || !queue.removed || queue.parent === null) continue;
+    queues.delete(queue.path);
+    queue.parent.children = queue.parent.children.filter((child) => child !== queue);
   }
+}
+
+/** The request as it is logged, so that a later change of the queue does not alter it. */
+export function withQueueDefaults({ defaultTimeLimitMs, pool }: Queue, request: Request): Request {
+  if (defaultTimeLimitMs === null && pool === defaultPool) return request;
+  return {
+    ...request,
+    timeLimitMs: request.timeLimitMs ?? defaultTimeLimitMs,
+    pool: request.pool ?? (pool === defaultPool ? null : pool),
+  };
+}
+
+/** The time from SIGTERM to SIGKILL that a node is told to give. */
+export function killGraceOf({ maxKillGraceMs }: Pick<Queue, "maxKillGraceMs">, launch: Launch): number {
+  return Math.min(launch.killGraceMs, maxKillGraceMs);
+}
+
+/** The launch as a node gets it. Every start order is made with this, by the committer or by a master proxy. */
+export function withBoundedGrace(bound: Pick<Queue, "maxKillGraceMs">, launch: Launch): Launch {
+  const killGraceMs = killGraceOf(bound, launch);
+  return killGraceMs === launch.killGraceMs ? launch : { ...launch, killGraceMs };
+}
+
+/** What an application's priority counts as against the applications of other users. */
+export function priorityBetweenUsers({ maxPriority }: Queue, priority: number): number {
+  return maxPriority === null ? priority : Math.min(priority, maxPriority);
+}
+
+/** The queue with this path, with or without `root.`, or else all with this name. */
+export function queuesNamed(queues: ReadonlyMap<string, Queue>, name: string): Queue[] {
+  const exact = queues.get(name) ?? (name.includes(".") ? queues.get(`root.${name}`) : undefined);
+  return exact ? [exact] : [...queues.values()].filter((queue) => queue.name === name);
 }
 
 export function takesSubmissions(queue: Queue): boolean {
@@ -116,12 +141,9 @@ function createQueue(spec: QueueSpec, parent: Queue | null): Queue {
     spec,
     removed: false,
     ...inherit(spec, parent),
-    used: nothing(),
-    members: new Map(),
+    applications: 0,
   };
 }
-
-type Inherited = Pick<Queue, "order" | "strategy" | "preemptible" | "maxTimeLimitMs" | "defaultTimeLimitMs" | "submit">;
 
 function inherit(spec: QueueSpec, parent: Queue | null): Inherited {
   const maxTimeLimitMs = spec.maxTimeLimitMs ?? parent?.maxTimeLimitMs ?? null;
@@ -133,5 +155,8 @@ function inherit(spec: QueueSpec, parent: Queue | null): Inherited {
     maxTimeLimitMs,
     defaultTimeLimitMs: defaultTimeLimitMs && Math.min(defaultTimeLimitMs, maxTimeLimitMs ?? Infinity),
     submit: spec.submit ?? parent?.submit ?? ["*"],
+    pool: spec.pool ?? parent?.pool ?? defaultPool,
+    maxPriority: spec.maxPriority ?? parent?.maxPriority ?? null,
+    maxKillGraceMs: spec.maxKillGraceMs ?? parent?.maxKillGraceMs ?? defaultMaxKillGraceMs,
   };
 }

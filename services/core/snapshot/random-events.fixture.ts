@@ -34,13 +34,14 @@ export function requestSpec(id, changes = {}) {
     service: false,
     maxRunning: null,
     timeLimitMs: null,
+    pool: null,
     ...changes,
   };
 }
 
 export function nodeJoined(node, rack = "r1") {
   const capacity = { cpuMilli: 1e6, memoryMiB: 1e6, gpuMilli: 2000, named: [{ name: "seats", amount: 1e3 }] };
-  const spec = { rack, host: node, url: null, capacity, attributes: [{ name: "ssd", value: "true" }] };
+  const spec = { rack, host: node, url: null, pool: "default", capacity, attributes: [{ name: "ssd", value: "true" }] };
   return { type: "NodeJoined", node, incarnation: 1, spec, version: "1.0.0", orderFormat: "first" };
 }
 

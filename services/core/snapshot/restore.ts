@@ -2,7 +2,7 @@ import { present } from "../errors.js";
 import { applicationOf, attachMaster, openApplication } from "../evolve/applications.js";
 import { setCounted } from "../evolve/cluster-size.js";
 import { containerOf, createContainer, indexContainer } from "../evolve/containers.js";
-import { joinNode } from "../evolve/nodes.js";
+import { joinNode, leavePool } from "../evolve/nodes.js";
 import { indexPreemption } from "../evolve/preemptions.js";
 import { createGang, createRequest, unindexRequest } from "../evolve/requests.js";
 import type {
@@ -26,6 +26,7 @@ import {
   type State,
 } from "../model/state.js";
 import { reservationOf } from "../placement/held-room.js";
+import { openAccount } from "../queues/accounts.js";
 import { applyQueues } from "../queues/tree.js";
 import { indexTags } from "../usage/tags.js";
 import { mapOf, restoreFields, type Saved } from "./records.js";
@@ -136,6 +137,7 @@ export class Restorer {
     const node = joinNode(this.#state, { type: "NodeJoined", node: name, incarnation, spec, version, orderFormat });
     setCounted(this.#state, node, own.counted);
     restoreFields(node, { ...own, drain: own.drain && { ...own.drain } });
+    if (node.lostSinceMs !== null) leavePool(this.#state, node);
     this.#nodes.set(node.ordinal, node);
   }
 
@@ -150,7 +152,7 @@ export class Restorer {
     }
   }
 
-  #application({ type, timeoutMs, job, hasMaster, ...own }: SavedApplication): void {
+  #application({ type, timeoutMs, job, hasMaster, pools, ...own }: SavedApplication): void {
     const { id, user, settings, replyFormat } = own;
     const opened = {
       type: "ApplicationOpened",
@@ -167,6 +169,7 @@ export class Restorer {
       refusals: mapOf(own.refusals),
       avoided: new Set(own.avoided),
     });
+    for (const pool of pools) openAccount(this.#state, application, pool);
     if (job !== null) restoreFields(present(jobOf(application), "a job"), job);
     if (hasMaster) attachMaster(application);
   }

@@ -37,20 +37,20 @@ export function* saveState(state: State): Generator<Saved> {
 
 function saveQueues(state: State): Saved {
   const queues = Array.from(state.queues.values(), (queue) => {
-    const { parent, used, members, ...own } = queue;
+    const { parent, applications, ...own } = queue;
     return { ...own, children: own.children.map((child) => child.path) };
   });
   return complete({ type: "SavedQueues", queues });
 }
 
 function saveNode(node: Node): Saved {
-  const { rack, attributes, capacity, used, devices, opportunistic, queued, ...rest } = node;
+  const { rack, pool, attributes, capacity, used, devices, opportunistic, queued, ...rest } = node;
   const { containers, guards, heldRoom, preemptions, ...own } = rest;
   return complete({ type: "SavedNode", ...own, drain: own.drain && { ...own.drain } });
 }
 
 function* saveApplication(application: Application): Generator<Saved> {
-  const { queue, memberships, requests, used, live, liveOpportunistic, ...rest } = application;
+  const { queue, accounts, requests, live, liveOpportunistic, ...rest } = application;
   const { kind, waiting, ...own } = rest;
   const [job, master] = [jobOf(application), masterOf(application)];
   yield complete({
@@ -59,6 +59,7 @@ function* saveApplication(application: Application): Generator<Saved> {
     nonces: [...own.nonces],
     refusals: entriesOf(own.refusals),
     avoided: [...own.avoided],
+    pools: accounts.map(({ pool }) => pool.name),
     timeoutMs: kind.type === "master" ? kind.timeoutMs : null,
     job: job && saveJob(job),
     hasMaster: master !== null,
@@ -105,7 +106,7 @@ function* saveRequests(state: State): Generator<Saved> {
 function saveRequest(request: LiveRequest): Saved {
   const { role, tags, size, opportunistic, where, constraints, gang, job, containers, ownPreemptions, ...rest } =
     request;
-  const { occupied, byPlace, counters, ruleSet, ...own } = rest;
+  const { pool, account, occupied, byPlace, counters, ruleSet, ...own } = rest;
   return complete({
     type: "SavedRequest",
     ...own,
@@ -185,7 +186,7 @@ function saveSpot(spot: Spot): Omit<Spot, "request" | "node"> & SavedSpot {
 
 function saveCluster(state: State): Saved {
   const { nodes, racks, queues, applications, containers, tombstones, preemptions, reservation, ...rest } = state;
-  const { total, root, shares, openTrials, overlay, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } =
+  const { pools, root, shares, openTrials, overlay, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } =
     rest;
   return complete({
     type: "SavedCluster",

@@ -25,7 +25,7 @@ function apply(state, ...events) {
 }
 
 /** Counts by key, which are made on first use and are in no particular order. */
-const tallies = new Set(["guards", "named", "members", "tagCounters", "requestsByTag", "counters"]);
+const tallies = new Set(["guards", "named", "users", "pools", "accounts", "tagCounters", "requestsByTag", "counters"]);
 
 /** Everything that can be reached from the state, in its order, without knowing how snapshots are made. */
 function describeState(state) {
@@ -37,6 +37,8 @@ function describeState(state) {
     if ("ordinal" in value) return `thing ${value.ordinal}`;
     if ("grantedAtMs" in value) return `container ${value.id}`;
     if ("children" in value) return `queue ${value.path}`;
+    if ("total" in value) return `pool ${value.name}`;
+    if ("users" in value && "parent" in value) return `account ${value.pool.name} ${value.queue.path}`;
     return "guards" in value ? `rack ${value.name}` : null;
   };
   function describe(value, unordered) {
@@ -53,9 +55,11 @@ function describeState(state) {
   const entry = ([key, value], unordered) => [describe(key, false), describe(value, unordered && value instanceof Map)];
   function fields(value) {
     const entries = Object.entries(value).map(([key, field]) => {
-      // The rack that a lost node has left may be gone, and only its name is read.
-      if (key === "rack" && typeof value.lostSinceMs === "number") return [key, field.name];
-      const unordered = tallies.has(key) || (value !== state && field instanceof Map && /^(nodes|racks)$/.test(key));
+      // The rack and pool that a lost node has left may be gone, and only their names are read.
+      if (/^(rack|pool)$/.test(key) && typeof value.lostSinceMs === "number") return [key, field.name];
+      const ofPool = key === "nodes" && "total" in value;
+      const unordered =
+        tallies.has(key) || ofPool || (value !== state && field instanceof Map && /^(nodes|racks)$/.test(key));
       return [key, describe(field, unordered)];
     });
     return Object.fromEntries(entries);

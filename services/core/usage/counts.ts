@@ -13,7 +13,7 @@ import { writable } from "./writable.js";
  */
 export function changeCount(spot: Spot, opportunistic: boolean, times: 1 | -1): void {
   const { request, node } = spot;
-  const { size, application, byPlace } = request;
+  const { size, account, byPlace } = request;
   writable(request).occupied += times;
   if (byPlace !== null) {
     addTo(byPlace.nodes, node, times);
@@ -26,10 +26,10 @@ export function changeCount(spot: Spot, opportunistic: boolean, times: 1 | -1): 
   }
   add(node.used, size, times);
   if (size.gpuMilli > 0) useDevices(node.devices as number[], spot.gpus, size.gpuMilli, times);
-  add(application.used, size, times);
-  for (const membership of application.memberships) {
-    add(membership.used, size, times);
-    add(membership.queue.used, size, times);
+  add(account.used, size, times);
+  for (const user of account.users) {
+    add(user.used, size, times);
+    add(user.queue.used, size, times);
   }
   for (const counter of request.counters) countTag(counter, node, times);
   if (request.constraints.length > 0 && !isSoft(request)) countGuard(request, node, times);

@@ -18,7 +18,9 @@ function usageOf(state) {
       [amounts(node.used), amounts(node.opportunistic), [...node.devices], node.queued],
       [tally(node.guards), tally(node.rack.guards)],
     ]),
-    owners: [...state.applications.values(), ...state.queues.values()].map(({ used }) => amounts(used)),
+    owners: [...state.applications.values()]
+      .flatMap(({ accounts }) => accounts.flatMap((own) => [own, ...own.users.flatMap((user) => [user, user.queue])]))
+      .map(({ used }) => amounts(used)),
     requests: requestsOf(state).map(({ occupied, byPlace }) => [
       occupied,
       tally(byPlace?.nodes),
@@ -50,7 +52,7 @@ test("a trial counts while it is open, and leaves no trace, even when it nests a
     const nodes = [...state.nodes.values()];
     const work = (outer) => {
       for (const container of nodes.flatMap(guaranteedOn)) outer.evict(container);
-      assert.equal(state.root.used.cpuMilli, 0);
+      assert.equal(state.pools.get("default").used.cpuMilli, 0);
       withTrial(state, (inner) => {
         for (const [i, request] of requestsOf(state).entries()) {
           inner.place({ request, node: pick(nodes, i), gpus: [0] }, request.opportunistic);

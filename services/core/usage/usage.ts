@@ -1,5 +1,5 @@
 /**
- * Usage is what containers add up to: `used` on nodes, applications, users and queues, each node's devices and queue,
+ * Usage is what containers add up to: `used` on nodes and in accounts, each node's devices and queue,
  * and the counts that constraints read. It is kept in the state and changed in place, and only this folder writes it.
  * There are three ways in:
  *

@@ -34,9 +34,10 @@ export function heartbeatProblem(heartbeat: Heartbeat): Problem | null {
   );
 }
 
-function specProblem({ rack, host, url, capacity, attributes }: NodeSpec): Problem | null {
+function specProblem({ rack, pool, host, url, capacity, attributes }: NodeSpec): Problem | null {
   return (
     at("rack", idProblem(rack)) ??
+    at("pool", idProblem(pool)) ??
     at("host", patternProblem(host, limits.nameLength, /^[\w:[][\w.:%[\]-]*$/, "give a host name or an IP address")) ??
     at("url", url === null ? null : urlProblem(url)) ??
     at("capacity", resourcesProblem(capacity)) ??

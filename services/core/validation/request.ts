@@ -16,6 +16,7 @@ export function requestProblem(request: Request): Problem | null {
     at("size", resourcesProblem(request.size)) ??
     at("priority", priorityProblem(request.priority)) ??
     at("tags", setProblem(request.tags, limits.tags, idProblem)) ??
+    at("pool", optionalIdProblem(request.pool)) ??
     at("where", whereProblem(request.where)) ??
     at("constraint", constraintProblem(request.constraint)) ??
     at("maxPerNode", capProblem(request.maxPerNode)) ??
@@ -86,9 +87,9 @@ function gangsProblem(requests: readonly Request[]): Problem | null {
     if (request.gang === null) continue;
     const gang = gangs.get(request.gang) ?? { first: request, members: 0 };
     gangs.set(request.gang, gang);
-    for (const field of ["algorithm", "execution"] as const) {
+    for (const field of ["algorithm", "execution", "pool"] as const) {
       if (request[field] === gang.first[field]) continue;
-      const first = `${quote(gang.first.id)} has ${gang.first[field]}`;
+      const first = `${quote(gang.first.id)} has ${gang.first[field] ?? "none"}`;
       return problem(`must be the same throughout the gang ${quote(request.gang)}, where ${first}`, index, field);
     }
     gang.members += request.count;

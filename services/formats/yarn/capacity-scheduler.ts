@@ -1,6 +1,8 @@
 /** Turns YARN's capacity-scheduler.xml into queues. */
+
 import { limits } from "../../core/limits.js";
 import type { QueueSpec, Share } from "../../core/messages.generated.js";
+import { plainQueueSpec } from "../../core/queues/tree.js";
 import { queuesProblem } from "../../core/validation/index.js";
 import { refusal } from "../faults.js";
 import { readProperties } from "./properties.js";
@@ -125,6 +127,7 @@ function addQueue(walk: Walk, parent: Parent, path: string, capacity: Capacity, 
   if (!isLeaf) settings.decline(path, "user-limit-factor", "YARN reads it only on a queue without children");
   walk.shares.push(share);
   walk.queues.push({
+    ...plainQueueSpec(path),
     path,
     guarantee,
     weight: capacity.type === "Weight" ? capacity.weight : 1,

@@ -7,6 +7,7 @@ import { applicationPath, optional, text } from "../../api/parameters.js";
 import type { Request, Submit } from "../../core/messages.generated.js";
 import type { State } from "../../core/model/state.js";
 import { neverFitsKey, whyNeverFits } from "../../core/placement/explain.js";
+import { queuesNamed, takesSubmissions, withQueueDefaults } from "../../core/queues/tree.js";
 import { readCall } from "../../http/bodies/bodies.js";
 import { HttpError } from "../../http/http-error.js";
 import type { Routes } from "../../http/routes.js";
@@ -74,7 +75,11 @@ async function submit({ relay, state, barrier }: GatewayContext, caller: Caller,
   const answer = await relay.submit(caller, call);
   if (answer.type === "Refused") throw new HttpError(answer.reason, answer.message);
   barrier.noteWrite();
-  if (answer.type === "Accepted") return { application, neverFits: neverFitting(state, call.requests) };
+  if (answer.type === "Accepted") {
+    const queue = queuesNamed(state.queues, call.settings.queue).find(takesSubmissions) ?? state.root;
+    const requests = call.requests.map((request) => withQueueDefaults(queue, request));
+    return { application, neverFits: neverFitting(state, requests) };
+  }
   // Closed answers a repeat of a job that has ended, and also a job that was killed before it arrived.
   await barrier.awaitOwnWrites();
   if (state.tombstones.get(application)?.nonce !== null) return { application, neverFits: [] };

@@ -10,6 +10,7 @@ import type {
   Request,
 } from "../../core/messages.generated.js";
 import { localContainerId, scramble } from "../../core/model/ids.js";
+import { withBoundedGrace } from "../../core/queues/tree.js";
 import { callProblem } from "../../core/validation/index.js";
 import type { Caller } from "../../master-protocol/master-service.js";
 import { candidates, choose, type Estimate, isForProxy, shareOf } from "./local-placement.js";
@@ -191,7 +192,7 @@ export class LocalScheduler {
         notGranted.push({ ...left, reason: "CAP_EXCEEDED", message });
       }
     }
-    return { ...grantsAndStarts(caller, call, placed), notGranted };
+    return { ...grantsAndStarts(caller, call, placed, policy), notGranted };
   }
 }
 
@@ -218,6 +219,7 @@ function grantsAndStarts(
   { application, user }: Caller,
   { attempt, sequence }: Allocate,
   placed: readonly [Request, readonly PolicyNode[]][],
+  policy: Policy,
 ): Omit<Decision, "notGranted"> {
   const localGrants: LocalGrant[] = [];
   const starts: LocalStart[] = [];
@@ -228,7 +230,16 @@ function grantsAndStarts(
       const container = localContainerId(application, attempt, sequence, request, index);
       if (launch) {
         const names = { container, application, user, request, role };
-        const process = { index, count, run: 1, size, gpus: [], execution, launch, gang: null };
+        const process = {
+          index,
+          count,
+          run: 1,
+          size,
+          gpus: [],
+          execution,
+          launch: withBoundedGrace(policy, launch),
+          gang: null,
+        };
         const order = { type: "StartOrder", number: 0, ...names, ...process } as const;
         starts.push({ node, incarnation, attempt, sequence, order });
       }

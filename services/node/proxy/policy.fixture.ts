@@ -7,7 +7,7 @@ export function policyNode(name: string, more: Partial<PolicyNode> = {}): Policy
 }
 
 export function policyOf(nodes: PolicyNode[], more: Partial<Policy> = {}): Policy {
-  const bounds = { queueLimit: 10, cap: 1000, maxTimeLimitMs: null, validForMs: 600_000 };
+  const bounds = { queueLimit: 10, cap: 1000, maxTimeLimitMs: null, maxKillGraceMs: 300_000, validForMs: 600_000 };
   return { nodes, held: 0, avoided: [], sequence: 0, ...bounds, ...more };
 }
 

@@ -14,6 +14,7 @@ import type {
 } from "../../core/messages.generated.js";
 import { undecidedEndsOf } from "../../core/model/runs.js";
 import type { Application, Container, LiveRequest, Node, State } from "../../core/model/state.js";
+import { sumOfPools } from "../../core/queues/pools.js";
 import { beginReplay } from "../../core/replay.js";
 import { searchText } from "./applications.js";
 import { ContainerRows } from "./container-rows.js";
@@ -89,7 +90,11 @@ export class Recorder {
         state.containers.size,
         this.#open,
       ],
-      ...[state.root.used, state.total].flatMap(({ cpuMilli, memoryMiB, gpuMilli }) => [cpuMilli, memoryMiB, gpuMilli]),
+      ...[sumOfPools(state, "used"), sumOfPools(state, "total")].flatMap(({ cpuMilli, memoryMiB, gpuMilli }) => [
+        cpuMilli,
+        memoryMiB,
+        gpuMilli,
+      ]),
     ]);
     this.#unwrittenEvents += batch.events.length + 1;
   }

@@ -1,4 +1,5 @@
 import type { ApplicationState, ApplicationSummary, ContainerQuery, ContainerView, Page } from "../../api/types.js";
+import { sumOf } from "../../core/model/amounts.js";
 import { jobOf } from "../../core/model/application-kinds.js";
 import { triesOf } from "../../core/model/runs.js";
 import type { Application, Container, LiveRequest, State } from "../../core/model/state.js";
@@ -31,7 +32,7 @@ export function applicationSummary(application: Application): ApplicationSummary
     finishedAtMs: null,
     open,
     live: application.live,
-    used: amountsView(application.used),
+    used: amountsView(sumOf(application.accounts.map(({ used }) => used))),
   };
 }
 

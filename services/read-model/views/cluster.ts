@@ -1,8 +1,7 @@
-import type { ClusterView, NodeQuery, NodeState, NodeView, Page, QueuesView, QueueView } from "../../api/types.js";
-import { type Amounts, add, dominantShare, nothing } from "../../core/model/amounts.js";
+import type { ClusterView, NodeQuery, NodeState, NodeView, Page } from "../../api/types.js";
+import { add, nothing } from "../../core/model/amounts.js";
 import type { Node, State } from "../../core/model/state.js";
-import { sharesOf } from "../../core/queues/shares.js";
-import type { Queue } from "../../core/queues/tree.js";
+import { sumOfPools } from "../../core/queues/pools.js";
 import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
 import { oneOf, pageOf } from "./paging.js";
 
@@ -15,12 +14,19 @@ export function clusterView(state: State): ClusterView {
     counts[stateOf(node)]++;
     add(opportunistic, node.opportunistic, 1);
   }
-  const { waiting, open } = workByQueue(state).get(state.root) ?? noWork();
+  const waiting = nothing();
+  let open = 0;
+  for (const application of state.applications.values()) {
+    for (const request of application.waiting) {
+      add(waiting, request.size, request.open);
+      open += request.open;
+    }
+  }
   return {
     ...momentOf(state),
     epoch: state.epoch,
-    capacity: amountsView(state.total),
-    used: amountsView(state.root.used),
+    capacity: amountsView(sumOfPools(state, "total")),
+    used: amountsView(sumOfPools(state, "used")),
     opportunistic: amountsView(opportunistic),
     waiting: amountsView(waiting),
     nodes: { alive: counts.ALIVE, draining: counts.DRAINING, drained: counts.DRAINED, lost: counts.LOST },
@@ -34,11 +40,12 @@ export function clusterView(state: State): ClusterView {
 
 /** By name, with n2 before n10. */
 export function nodesView(state: State, query: NodeQuery = {}): Page<NodeView> {
-  const { name, rack, cursor } = query;
+  const { name, rack, pool, cursor } = query;
   const wanted = query.state === undefined ? null : oneOf("a node's state", query.state, nodeStates);
   const after = cursor ? sortKey(cursor) : "";
   const rest = [...state.nodes.values()]
     .filter((node) => (name ?? node.name) === node.name && (rack ?? node.spec.rack) === node.spec.rack)
+    .filter((node) => (pool ?? node.spec.pool) === node.spec.pool)
     .filter((node) => wanted === null || stateOf(node) === wanted)
     .map((node) => ({ node, key: sortKey(node.name) }))
     .filter(({ key }) => key > after)
@@ -57,6 +64,7 @@ export function nodeView(state: State, node: Node): NodeView {
   return {
     name: node.name,
     rack: spec.rack,
+    pool: spec.pool,
     host: spec.host,
     url: spec.url,
     version: node.version,
@@ -76,40 +84,6 @@ export function nodeView(state: State, node: Node): NodeView {
   };
 }
 
-export function queuesView(state: State): QueuesView {
-  const work = workByQueue(state);
-  const percent = (amounts: Amounts): number => {
-    const share = dominantShare(amounts, state.total);
-    return Number.isFinite(share) ? Math.round(share * 10_000) / 100 : 100;
-  };
-  const from = (queue: Queue, depth: number): QueueView[] => {
-    const { waiting, ...counts } = work.get(queue) ?? noWork();
-    const { guarantee, max, userMax } = sharesOf(state, queue);
-    const view: QueueView = {
-      path: queue.path,
-      name: queue.name,
-      depth,
-      leaf: queue.children.length === 0,
-      draining: queue.removed,
-      guarantee: amountsView(guarantee),
-      max: amountsView(max),
-      userMax: amountsView(userMax),
-      used: amountsView(queue.used),
-      waiting: amountsView(waiting),
-      guaranteePercent: percent(guarantee),
-      maxPercent: percent(max),
-      usedPercent: percent(queue.used),
-      ...counts,
-      order: queue.order,
-      strategy: queue.strategy,
-      preemptible: queue.preemptible,
-      spec: queue.spec,
-    };
-    return [view, ...queue.children.flatMap((child) => from(child, depth + 1))];
-  };
-  return { ...momentOf(state), queues: from(state.root, 0) };
-}
-
 function stateOf(node: Node): NodeState {
   if (node.lostSinceMs !== null) return "LOST";
   if (node.drain === null) return "ALIVE";
@@ -119,32 +93,4 @@ function stateOf(node: Node): NodeState {
 /** The name itself comes last, to tell n01 from n1. */
 function sortKey(name: string): string {
   return `${name.replace(/\d+/g, (digits) => digits.padStart(12, "0"))} ${name}`;
-}
-
-interface Work {
-  readonly waiting: Amounts;
-  applications: number;
-  containers: number;
-  open: number;
-}
-
-function noWork(): Work {
-  return { waiting: nothing(), applications: 0, containers: 0, open: 0 };
-}
-
-function workByQueue(state: State): Map<Queue, Work> {
-  const byQueue = new Map<Queue, Work>();
-  for (const application of state.applications.values()) {
-    for (const { queue } of application.memberships) {
-      const work = byQueue.get(queue) ?? noWork();
-      byQueue.set(queue, work);
-      work.applications++;
-      work.containers += application.live;
-      for (const { size, open } of application.waiting) {
-        add(work.waiting, size, open);
-        work.open += open;
-      }
-    }
-  }
-  return byQueue;
 }

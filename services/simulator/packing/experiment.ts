@@ -1,8 +1,10 @@
 /** The packing experiment of Weng et al., "Beware of Fragmentation" (USENIX ATC 2023). */
+
 import type { PlacementAlgorithm } from "../../allocator/algorithm.js";
 import { completeLaunch, completeSettings } from "../../client/requests.js";
 import { assert, InputError } from "../../core/errors.js";
 import type { Request } from "../../core/messages.generated.js";
+import { sumOfPools } from "../../core/queues/pools.js";
 import { plainQueueSpec } from "../../core/queues/tree.js";
 import { seededRandom } from "../random.js";
 import { standInCommand } from "../stand-in.js";
@@ -60,12 +62,13 @@ export function packPods(
     assert(applications.get(id)?.live === 1 || tombstones.has(id), "a pod is placed or rejected before the next comes");
     options.onProgress?.(index + 1, offers.length);
   });
-  const { root, total, containers } = cluster.state;
+  const { containers } = cluster.state;
+  const [used, total] = [sumOfPools(cluster.state, "used"), sumOfPools(cluster.state, "total")];
   const percent = (part: number, whole: number): number => rounded((100 * part) / (whole || 1));
   const report = {
-    gpuAllocatedPercent: percent(root.used.gpuMilli, total.gpuMilli),
-    cpuAllocatedPercent: percent(root.used.cpuMilli, total.cpuMilli),
-    memoryAllocatedPercent: percent(root.used.memoryMiB, total.memoryMiB),
+    gpuAllocatedPercent: percent(used.gpuMilli, total.gpuMilli),
+    cpuAllocatedPercent: percent(used.cpuMilli, total.cpuMilli),
+    memoryAllocatedPercent: percent(used.memoryMiB, total.memoryMiB),
     gpuDemandPercent: percent(gpuOf(offers), total.gpuMilli),
     offered: offers.length,
     placed: containers.size,

@@ -4,7 +4,14 @@ export function gpuNode(name: string, gpus: number, cores = 64, model = "A") {
   const capacity = { cpuMilli: cores * 1000, memoryMiB: 262_144, gpuMilli: gpus * 1000, named: [] };
   return {
     name,
-    spec: { rack: "default", host: name, url: null, capacity, attributes: [{ name: "gpu.model", value: model }] },
+    spec: {
+      rack: "default",
+      host: name,
+      url: null,
+      pool: "default",
+      capacity,
+      attributes: [{ name: "gpu.model", value: model }],
+    },
   };
 }
 

@@ -79,7 +79,7 @@ export function readCsvNodes(text: string, fileName: string): (NamedNode & { lin
         named: [],
       };
       const attributes = model ? [{ name: modelAttribute, value: idOf(model) }] : [];
-      return { line, name, spec: { rack: "default", host: name, url: null, capacity, attributes } };
+      return { line, name, spec: { rack: "default", host: name, pool: "default", url: null, capacity, attributes } };
     }),
   );
 }

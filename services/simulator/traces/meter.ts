@@ -1,6 +1,7 @@
 import type { Ending } from "../../core/evolve/effects.js";
 import { type Amounts, add, nothing } from "../../core/model/amounts.js";
 import type { Container, LiveRequest, State } from "../../core/model/state.js";
+import { sumOfPools } from "../../core/queues/pools.js";
 import type { Observer } from "../virtual-cluster.js";
 
 /** A wait lasts from when a container is asked for to its grant, or to the end if it still waits then. */
@@ -120,9 +121,9 @@ export class Meter implements Observer {
   #advance(toMs: number): void {
     const passedMs = toMs - this.#nowMs;
     if (passedMs <= 0) return;
-    add(this.#usedMs, this.#state.root.used, passedMs);
+    add(this.#usedMs, sumOfPools(this.#state, "used"), passedMs);
     add(this.#usedMs, this.#extraSize, passedMs);
-    add(this.#capacityMs, this.#state.total, passedMs);
+    add(this.#capacityMs, sumOfPools(this.#state, "total"), passedMs);
     this.#nowMs = toMs;
   }
 

@@ -147,7 +147,7 @@ export function readYarnNodes(text: string, fileName: string): (NamedNode & { li
           .map((label) => label.trim());
         const attributes = labels.filter(Boolean).map((label) => ({ name: idOf(label), value: "true" }));
         const capacity = sizeOf(entry, "", defaultNode, (key) => !nodeKeys.test(key));
-        return { line, name, spec: { rack, host: name, url: null, capacity, attributes } };
+        return { line, name, spec: { rack, host: name, pool: "default", url: null, capacity, attributes } };
       });
     }),
   );

@@ -14,6 +14,7 @@ for (let i = 0; i < count; i++) {
     rack: `rack${i % 25}`,
     host: "127.0.0.1",
     url: null,
+    pool: "default",
     capacity,
     attributes: gpus > 0 ? [{ name: "generation", value: String(i % 10) }] : [],
   };

@@ -9,6 +9,7 @@ import { maxPerPlace } from "./max-per-place.js";
 import { maxRunning } from "./max-running.js";
 import { othersConstraints } from "./others-constraints.js";
 import { ownConstraint } from "./own-constraint.js";
+import { pool } from "./pool.js";
 import { prefer } from "./prefer.js";
 import { queueLimits } from "./queue-limits.js";
 import { room } from "./room.js";
@@ -16,6 +17,7 @@ import { where } from "./where.js";
 
 /** In the order in which they are asked. The first that says no gives the reason that users see. */
 export const placementRules = [
+  pool,
   available,
   where,
   prefer,

@@ -1,19 +1,21 @@
 import { type Amounts, empty, lacking } from "../../model/amounts.js";
 import type { LiveRequest, State } from "../../model/state.js";
+import type { UserAccount } from "../../queues/accounts.js";
+import { type ShareSettings, settingsInPool } from "../../queues/pool-settings.js";
+import { defaultPool } from "../../queues/pools.js";
 import { sharesOf } from "../../queues/shares.js";
-import type { Membership } from "../../queues/tree.js";
 import type { LimitRule, Misfit } from "./rule.js";
 
-/** Guaranteed containers stay within the `max` and `userMax` of their queue, and of each queue above it. */
+/** Guaranteed containers stay within the `max` and `userMax` of their queue, and of each queue above it, in their pool. */
 export const queueLimits = {
   stage: "limit",
   fields: [],
   changesWith: ["queueUse"],
   appliesTo: (spec) => spec.execution === "GUARANTEED",
-  key({ application: { memberships, user } }) {
-    const capped = memberships.find(({ queue }) => queue.spec.max !== null || queue.spec.userMax !== null);
-    const perUser = memberships.some(({ queue }) => queue.spec.userMax !== null);
-    return capped === undefined ? "" : `${capped.queue.path} ${perUser ? user : ""}`;
+  key({ account: { users }, application, pool }) {
+    const capped = users.find((user) => (settingsOf(user).max ?? settingsOf(user).userMax) !== null);
+    const perUser = users.some((user) => settingsOf(user).userMax !== null);
+    return capped === undefined ? "" : `${pool.name} ${capped.queue.queue.path} ${perUser ? application.user : ""}`;
   },
   check: (state, request) => checkQueueLimits(state, request, request.size),
 } satisfies LimitRule;
@@ -21,16 +23,17 @@ export const queueLimits = {
 /** The first queue, from the application's own upwards, whose max or userMax `size` more would pass. */
 export function limitPassed(
   state: State,
-  { application }: LiveRequest,
+  request: LiveRequest,
   size: Amounts,
   whenEmpty = false,
-): { readonly membership: Membership; readonly limit: "max" | "userMax"; readonly resource: string } | null {
-  for (const membership of application.memberships) {
-    const { queue } = membership;
-    let resource = queue.spec.max && lacking(sharesOf(state, queue).max, whenEmpty ? empty : queue.used, size);
-    if (resource !== null) return { membership, limit: "max", resource };
-    resource = queue.spec.userMax && lacking(sharesOf(state, queue).userMax, whenEmpty ? empty : membership.used, size);
-    if (resource !== null) return { membership, limit: "userMax", resource };
+): { readonly account: UserAccount; readonly limit: "max" | "userMax"; readonly resource: string } | null {
+  for (const account of request.account.users) {
+    const { queue } = account;
+    const { max, userMax } = settingsOf(account);
+    let resource = max && lacking(sharesOf(state, queue).max, whenEmpty ? empty : queue.used, size);
+    if (resource !== null) return { account, limit: "max", resource };
+    resource = userMax && lacking(sharesOf(state, queue).userMax, whenEmpty ? empty : account.used, size);
+    if (resource !== null) return { account, limit: "userMax", resource };
   }
   return null;
 }
@@ -38,7 +41,13 @@ export function limitPassed(
 export function checkQueueLimits(state: State, request: LiveRequest, size: Amounts, whenEmpty = false): Misfit | null {
   const passed = limitPassed(state, request, size, whenEmpty);
   if (passed === null) return null;
-  const { membership, limit, resource } = passed;
-  const whose = limit === "max" ? "" : `user ${membership.user} in `;
-  return { reason: "LIMIT", text: `${whose}queue ${membership.queue.path} would pass its ${limit} in ${resource}` };
+  const { account, limit, resource } = passed;
+  const { queue, pool } = account.queue;
+  const whose = limit === "max" ? "" : `user ${account.user} in `;
+  const where = pool.name === defaultPool ? "" : ` in pool ${pool.name}`;
+  return { reason: "LIMIT", text: `${whose}queue ${queue.path} would pass its ${limit} in ${resource}${where}` };
+}
+
+function settingsOf({ queue: { queue, pool } }: UserAccount): ShareSettings {
+  return settingsInPool(queue, pool.name);
 }

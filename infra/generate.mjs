@@ -16,6 +16,7 @@ const primitives = new Map([
   ["long", "number"],
   ["double", "number"],
   ["string", "string"],
+  ["bytes", "Uint8Array"],
 ]);
 const aliases = {
   CallBody: 'Call["body"]',

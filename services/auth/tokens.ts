@@ -1,16 +1,14 @@
-import { randomBytes, randomUUID } from "node:crypto";
-import { mkdir, open, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
-import { errors, jwtVerify, SignJWT } from "jose";
-import { InputError } from "../core/errors.js";
+/** Issuing tokens. `verify-token.ts` checks them. */
+import { createHash, randomUUID } from "node:crypto";
+import { SignJWT } from "jose";
+import { limits } from "../core/limits.js";
+import type { TokenKey } from "./key-file.js";
+import type { KeyPair } from "./key-pair.js";
 
 export const roles = ["viewer", "user", "operator"] as const;
 
 /** A viewer reads, a user also runs work of their own, and an operator may do everything. */
 export type Role = (typeof roles)[number];
-
-/** The cluster's secret. Whoever has it can issue any token. */
-export type TokenKey = Uint8Array;
 
 export interface TokenClaims {
   readonly user: string;
@@ -19,6 +17,11 @@ export interface TokenClaims {
   readonly ttlMs: number;
   /** Confines the token to this one application. */
   readonly application?: string;
+  /** Confines the token to one use, such as one node's routes. By default it is good at every gateway and node. */
+  readonly audience?: string;
+  /** Tokens that share these two are revoked together. By default the id is new, and the time is now. */
+  readonly tokenId?: string;
+  readonly issuedAtMs?: number;
 }
 
 export interface Identity {
@@ -28,8 +31,16 @@ export interface Identity {
   readonly application: string | null;
   /** Names the token in a revocation. It is no secret. */
   readonly tokenId: string;
+  /** For a container's token, when its application was opened. */
   readonly issuedAtMs: number;
   readonly expiresAtMs: number;
+}
+
+/** One life of an application. Its id is free again some hours after its end, so the id alone is not enough. */
+export interface ApplicationLife {
+  readonly application: string;
+  readonly user: string;
+  readonly openedAtMs: number;
 }
 
 /** The message says why the token is not accepted, and never holds the token. */
@@ -37,80 +48,71 @@ export class TokenError extends Error {
   override readonly name: string = "TokenError";
 }
 
-const algorithm = "HS256";
-const issuer = "heddle";
-const keyBytes = 32;
+/** The key id of the cluster's tokens is the public key, and that of a node's tokens is the node's name. */
+export const issuers = { cluster: "heddle", node: "heddle-node" } as const;
+
+export const audiences = {
+  cluster: "heddle",
+  join: "heddle-join",
+  node: (name: string): string => `heddle-node:${name}`,
+} as const;
+
+/** The subject of a join token that any node may use. */
+export const anyNode = "*";
 
 export function issueToken(key: TokenKey, claims: TokenClaims): Promise<string> {
+  return signAsCluster(key, tokenOf(claims).setAudience(claims.audience ?? audiences.cluster));
+}
+
+/** For an agent of release 0.1.0, which checks tokens with the shared secret. */
+export function issueSharedSecretToken(secret: Uint8Array, claims: TokenClaims): Promise<string> {
+  return tokenOf(claims).setProtectedHeader({ alg: "HS256" }).sign(secret);
+}
+
+/** Lets the named node join, or with null any node whose name is free. It is good for nothing else. */
+export function issueJoinToken(key: TokenKey, node: string | null, ttlMs: number): Promise<string> {
+  const token = stamped(new SignJWT({ role: "node" }), { ttlMs });
+  return signAsCluster(key, token.setSubject(node ?? anyNode).setAudience(audiences.join));
+}
+
+/**
+ * What a node gives its containers. It is dated at the application's opening, so a revocation of the user also covers
+ * containers that start later. It cannot be replaced in a running process, so it lasts as long as a service may run.
+ */
+export function issueContainerToken(node: string, key: KeyPair, life: ApplicationLife): Promise<string> {
+  return new SignJWT({ application: life.application })
+    .setProtectedHeader({ alg: "EdDSA", kid: node })
+    .setIssuer(issuers.node)
+    .setAudience(audiences.cluster)
+    .setSubject(life.user)
+    .setJti(containerTokenId(life))
+    .setIssuedAt(life.openedAtMs / 1000)
+    .setExpirationTime((Date.now() + limits.durationMs) / 1000)
+    .sign(key.privateKey);
+}
+
+/** A UUID that all the containers of one life share, so that no new container escapes a revocation. */
+export function containerTokenId({ application, openedAtMs }: ApplicationLife): string {
+  const hex = createHash("sha256").update(`${application} ${openedAtMs}`).digest("hex");
+  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
+}
+
+function tokenOf(claims: TokenClaims): SignJWT {
+  const { user, groups, role, application } = claims;
+  return stamped(new SignJWT({ groups, role, application }), claims).setSubject(user);
+}
+
+/** Times keep their milliseconds, so that a token issued just after its user's were revoked is good. */
+function stamped(token: SignJWT, claims: Pick<TokenClaims, "ttlMs" | "tokenId" | "issuedAtMs">): SignJWT {
   const nowMs = Date.now();
-  // Times keep their milliseconds, so that a token issued just after its user's were revoked is good.
-  return new SignJWT({ groups: claims.groups, role: claims.role, application: claims.application })
-    .setProtectedHeader({ alg: algorithm })
-    .setIssuer(issuer)
-    .setSubject(claims.user)
-    .setJti(randomUUID())
-    .setIssuedAt(nowMs / 1000)
-    .setExpirationTime((nowMs + claims.ttlMs) / 1000)
-    .sign(key);
+  const { ttlMs, tokenId = randomUUID(), issuedAtMs = nowMs } = claims;
+  return token
+    .setIssuer(issuers.cluster)
+    .setJti(tokenId)
+    .setIssuedAt(issuedAtMs / 1000)
+    .setExpirationTime((nowMs + ttlMs) / 1000);
 }
 
-/** Checks the signature and the expiry, or throws a `TokenError`. Revocations are in the log, for the caller to check. */
-export async function verifyToken(key: TokenKey, token: string): Promise<Identity> {
-  const { payload } = await jwtVerify(token, key, { algorithms: [algorithm], issuer }).catch((error: unknown) => {
-    if (error instanceof errors.JWTExpired) throw new TokenError("the token has expired");
-    if (error instanceof errors.JWSSignatureVerificationFailed) {
-      throw new TokenError("the token was not issued with this cluster's key");
-    }
-    throw new TokenError("this is not a Heddle token");
-  });
-  const { sub, jti, iat, exp, groups, application = null } = payload;
-  const role = roles.find((known) => known === payload.role);
-  if (typeof sub !== "string" || typeof jti !== "string" || iat === undefined || exp === undefined || !role) {
-    throw new TokenError("the token lacks its user, id, times or role");
-  }
-  if (!Array.isArray(groups) || !groups.every((group) => typeof group === "string")) {
-    throw new TokenError("the token's groups are not a list of names");
-  }
-  if (application !== null && typeof application !== "string") throw new TokenError("the token's application is no id");
-  const [issuedAtMs, expiresAtMs] = [Math.round(iat * 1000), Math.round(exp * 1000)];
-  if (expiresAtMs <= Date.now()) throw new TokenError("the token has expired");
-  return { user: sub, groups, role, application, tokenId: jti, issuedAtMs, expiresAtMs };
-}
-
-/** Writes a new JSON Web Key that only its owner can read. A key that is already there is kept and returned. */
-export async function createKey(path: string): Promise<TokenKey> {
-  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  const text = JSON.stringify({ kty: "oct", alg: algorithm, k: randomBytes(keyBytes).toString("base64url") });
-  await writeFile(path, `${text}\n`, { flag: "wx", mode: 0o600, flush: true }).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== "EEXIST") throw error;
-  });
-  return loadKey(path);
-}
-
-export async function loadKey(path: string): Promise<TokenKey> {
-  const file = await open(path).catch((error: NodeJS.ErrnoException) => {
-    throw new InputError(`cannot open the key file ${path} (${error.code}). "heddle init" and "heddle dev" make one.`);
-  });
-  try {
-    const status = await file.stat();
-    if (status.isFile() && (status.mode & 0o007) !== 0) {
-      throw new InputError(`every account on this machine can open the key file ${path}. Run: chmod 600 ${path}`);
-    }
-    const key = status.isFile() ? readKey(new TextDecoder().decode(await file.readFile())) : null;
-    if (!key) throw new InputError(`${path} is not a key file: expected a JSON Web Key of at least ${keyBytes} bytes`);
-    return key;
-  } finally {
-    await file.close();
-  }
-}
-
-function readKey(text: string): TokenKey | null {
-  try {
-    const { kty, k } = JSON.parse(text);
-    const key = Buffer.from(k, "base64url");
-    return kty === "oct" && key.length >= keyBytes ? key : null;
-  } catch {
-    // The parser's own message would quote the secret.
-    return null;
-  }
+function signAsCluster(key: TokenKey, token: SignJWT): Promise<string> {
+  return token.setProtectedHeader({ alg: "EdDSA", kid: key.publicKey }).sign(key.privateKey);
 }

@@ -154,6 +154,10 @@ export class Client {
     return this.#peer.json({ method: "POST", path: `${nodePath(node)}/undrain` });
   }
 
+  async revokeNode(node: string): Promise<void> {
+    await this.#peer.json({ method: "POST", path: `${nodePath(node)}/revoke` });
+  }
+
   async forgetNode(node: string): Promise<void> {
     await this.#peer.json({ method: "DELETE", path: nodePath(node) });
   }

@@ -1,6 +1,6 @@
 import { limits } from "../core/limits.js";
 import { describeProblem, heartbeatProblem } from "../core/validation/index.js";
-import type { Incoming } from "../platform/bus/bus.js";
+import { type Incoming, isReadOnce } from "../platform/bus/bus.js";
 import { answerFormatOf, codecs, DecodeError } from "../platform/codec/codecs.js";
 import { decideAdmin } from "./decide/admin.js";
 import { decideCall } from "./decide/calls.js";
@@ -13,7 +13,7 @@ import { decideProposal } from "./decide/proposals.js";
 export function decideInput(context: Context, message: Incoming): DecodeError | null {
   const { draft } = context;
   const { topic, partition, offset } = message;
-  const exactlyOnce = topic === "requests" || topic === "admin";
+  const exactlyOnce = isReadOnce(topic);
   try {
     route(context, message);
     return null;
@@ -29,19 +29,17 @@ export function decideInput(context: Context, message: Incoming): DecodeError | 
   }
 }
 
-function route(context: Context, { topic, partition, value, appendedAtMs }: Incoming): void {
+function route(context: Context, message: Incoming): void {
+  const { topic, value, appendedAtMs } = message;
   const bytes = value?.length ?? 0;
   const mostBytes = topic === "proposals" ? limits.proposalBytes : limits.messageBytes;
   if (codecs.Marker.matches(value)) {
-    const { epoch, round } = codecs.Marker.decode(value);
-    if (epoch !== context.state.epoch) return;
-    const { clockMs } = context.draft;
-    if (topic === "heartbeats" && context.nodeLiveness.markerReturned(round, partition, clockMs)) expireNodes(context);
-    if (topic === "requests" && context.masterLiveness.markerReturned(round, partition, clockMs))
-      expireMasters(context);
+    takeMarker(context, message);
   } else if (topic === "requests") {
     context.senderFormat = answerFormatOf.Call(value);
     decideCall(context, codecs.Call.decode(value), { bytes, appendedAtMs });
+  } else if (topic === "forwarded") {
+    takeForwardedCall(context, message);
   } else if (topic === "admin") {
     context.senderFormat = answerFormatOf.AdminCall(value);
     decideAdmin(context, codecs.AdminCall.decode(value), { bytes, appendedAtMs });
@@ -52,11 +50,40 @@ function route(context: Context, { topic, partition, value, appendedAtMs }: Inco
     if (proposal.allocator.length > limits.nameLength) throw new DecodeError("the allocator's name is too long");
     decideProposal(context, proposal);
   } else {
-    // A node has no way to get a refusal, so an invalid heartbeat is kept with the undecodable ones.
-    const heartbeat = codecs.Heartbeat.decode(value);
-    const problem = heartbeatProblem(heartbeat);
-    if (problem !== null) throw new DecodeError(`invalid heartbeat: ${describeProblem(problem)}`);
-    context.senderFormat = answerFormatOf.Heartbeat(value);
-    decideHeartbeat(context, heartbeat);
+    takeHeartbeat(context, message);
   }
+}
+
+function takeMarker(context: Context, { topic, partition, value }: Incoming): void {
+  const { epoch, round } = codecs.Marker.decode(value);
+  if (epoch !== context.state.epoch) return;
+  const { clockMs } = context.draft;
+  if (topic === "heartbeats") {
+    if (context.nodeLiveness.markerReturned(round, partition, clockMs)) expireNodes(context);
+  } else if (topic === "requests" || topic === "forwarded") {
+    const number = topic === "requests" ? partition : context.partitionCount("requests") + partition;
+    if (context.masterLiveness.markerReturned(round, number, clockMs)) expireMasters(context);
+  }
+}
+
+function takeForwardedCall(context: Context, { value, appendedAtMs }: Incoming): void {
+  const envelope = codecs.Signed.decode(value);
+  const payload = envelope.payload as Buffer;
+  const call = codecs.Call.decode(payload);
+  const life = context.nodeGate.requireCallAllowed(envelope, call);
+  context.senderFormat = answerFormatOf.Call(payload);
+  decideCall(context, call, { bytes: payload.length, appendedAtMs });
+  context.nodeGate.renewPermit(context, envelope.node, life);
+}
+
+function takeHeartbeat(context: Context, { value }: Incoming): void {
+  const envelope = codecs.Signed.matches(value) ? codecs.Signed.decode(value) : null;
+  const payload = envelope === null ? value : (envelope.payload as Buffer);
+  // A node has no way to get a refusal, so an invalid heartbeat is kept with the undecodable ones.
+  const heartbeat = codecs.Heartbeat.decode(payload);
+  const problem = heartbeatProblem(heartbeat);
+  if (problem !== null) throw new DecodeError(`invalid heartbeat: ${describeProblem(problem)}`);
+  if (!context.nodeGate.admitHeartbeat(context, heartbeat.node, envelope)) return;
+  context.senderFormat = answerFormatOf.Heartbeat(payload);
+  decideHeartbeat(context, heartbeat);
 }

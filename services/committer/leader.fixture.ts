@@ -65,7 +65,8 @@ export class Bench {
       for (const message of output.messages) messages.push(message);
       if (this.acknowledges) this.leader.published(output.revision);
     }
-    const read = (topic, codec) => messages.flatMap((sent) => (sent.topic === topic ? codec.decode(sent.value) : []));
+    const read = (topic, codec) =>
+      messages.flatMap(({ topic: to, value }) => (to === topic && codec.matches(value) ? codec.decode(value) : []));
     const replies = read("replies", codecs.Reply);
     return {
       events,
@@ -74,6 +75,7 @@ export class Bench {
       notices: replies.flatMap(({ notices }) => notices),
       policy: replies.at(-1)?.policy,
       orders: read("assignments", codecs.Assignments).flatMap(({ nodes }) => nodes),
+      trustUpdates: read("assignments", codecs.TrustUpdate).map(({ body }) => body),
       deadLetters: read("dead-letters", codecs.DeadLetter),
       refusals: ofType(events, "ProposalAnswered").flatMap(({ refusals }) => refusals),
     };

@@ -2,7 +2,7 @@ import { present } from "../core/errors.js";
 import type { Effects } from "../core/evolve/effects.js";
 import type { Event } from "../core/messages.generated.js";
 import type { State } from "../core/model/state.js";
-import type { Incoming, Outgoing, Source, Topic } from "../platform/bus/bus.js";
+import { type Incoming, isReadOnce, type Outgoing, type Source, type Topic } from "../platform/bus/bus.js";
 import { codecs, type DecodeError } from "../platform/codec/codecs.js";
 import type { StoredBatch } from "../platform/store/store.js";
 import type { Context } from "./decide/context.js";
@@ -15,6 +15,7 @@ import { LocalGrantPolicy } from "./local-grant-policy.js";
 import { OrderBacklog } from "./order-backlog.js";
 import type { Replica } from "./replica.js";
 import { ReplyQueue } from "./reply-queue.js";
+import { NodeGate } from "./senders/node-gate.js";
 import type { CommitterSettings } from "./settings.js";
 
 /** While timers run, the clock is logged this often. A failover delays them by no more than this and its own length. */
@@ -102,12 +103,14 @@ export class Leader {
       draft: this.#draft,
       orders: new OrderBacklog(state, this.#draft),
       replies: new ReplyQueue(),
+      nodeGate: new NodeGate({ state, draft: this.#draft, partitionCount, newId }),
       nodeLiveness: new Liveness(),
       masterLiveness: new Liveness(),
       localGrantPolicy: new LocalGrantPolicy(state, settings),
       watches: new WeakMap(),
       awaitingCall: new Map(),
       lastProposals: new Map(),
+      partitionCount,
       senderFormat: codecs.Reply.fingerprint,
       emit: (event) => this.#emit(event),
     };
@@ -148,6 +151,7 @@ export class Leader {
       if (error !== null) this.#options.onDeadLetter?.(message, error);
     }
     this.#timers.run();
+    this.#context.nodeGate.sendBulletins();
     this.#context.orders.sendSlices();
   }
 
@@ -160,8 +164,9 @@ export class Leader {
     const { nodeLiveness, masterLiveness, awaitingCall } = this.#context;
     const draft = this.#draft;
     this.#setTime(now);
-    if (nodeLiveness.size > 0) this.#sendMarkers("heartbeats", nodeLiveness);
-    if (masterLiveness.size + awaitingCall.size > 0) this.#sendMarkers("requests", masterLiveness);
+    if (nodeLiveness.size > 0) this.#sendMarkers(["heartbeats"], nodeLiveness);
+    if (masterLiveness.size + awaitingCall.size > 0) this.#sendMarkers(["requests", "forwarded"], masterLiveness);
+    this.#context.nodeGate.sendBulletins();
     const quietMs = draft.clockMs - this.state.clockMs;
     if (quietMs >= clockCheckpointMs && this.#timers.nextMs < Infinity) draft.open();
     if (quietMs >= offsetCheckpointMs && draft.hasUnloggedOffsets) draft.open();
@@ -229,18 +234,20 @@ export class Leader {
     this.#draft.clockMs = Math.floor(elapsedMs) + this.#clockOffsetMs;
   }
 
-  #sendMarkers(topic: "heartbeats" | "requests", liveness: Pick<Liveness<unknown>, "startRound">): void {
-    const partitions = this.#options.partitionCount(topic);
-    const round = liveness.startRound(partitions, this.#draft.clockMs);
+  /** `liveness` knows the partitions of all the topics by one series of numbers. */
+  #sendMarkers(topics: readonly Topic[], liveness: Pick<Liveness<unknown>, "startRound">): void {
+    const places = topics.flatMap((topic) =>
+      Array.from({ length: this.#options.partitionCount(topic) }, (_, partition) => ({ topic, partition })),
+    );
+    const round = liveness.startRound(places.length, this.#draft.clockMs);
     const value = codecs.Marker.encode({ epoch: this.state.epoch, round });
-    for (let partition = 0; partition < partitions; partition++) {
-      this.#draft.outputs.others.push({ topic, key: null, partition, value });
-    }
+    for (const place of places) this.#draft.outputs.others.push({ ...place, key: null, value });
   }
 
   #emit(event: Event): void {
     this.#draft.emit(event, this.#effects);
     this.#options.onEvent?.(event, this.state);
+    this.#context.nodeGate.note(event);
     if ("node" in event) this.#nodeChanged(event.node);
     if (event.type === "ApplicationStopped") {
       this.#timers.applicationChanged(present(this.state.applications.get(event.application), "the application"));
@@ -295,9 +302,9 @@ export class Leader {
 
 /** Calls are read from where the log ends. Heartbeats and proposals are repeated by their senders. */
 function sourcesOf({ offsets }: State, { bus, partitionCount }: LeaderOptions): Source[] {
-  return (["requests", "admin", "heartbeats", "proposals"] as const).flatMap((topic) =>
+  return (["requests", "forwarded", "admin", "heartbeats", "proposals"] as const).flatMap((topic) =>
     Array.from({ length: partitionCount(topic) }, (_, partition): Source => {
-      const logged = bus !== null && (topic === "requests" || topic === "admin");
+      const logged = bus !== null && isReadOnce(topic);
       return { topic, partition, from: logged ? (offsets.get(`${topic}/${partition}`) ?? "start") : "end" };
     }),
   );

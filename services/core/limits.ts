@@ -46,6 +46,8 @@ export const limits = {
   liveApplications: 1_000_000,
   unacknowledgedNotices: 1_000_000,
   nodes: 200_000,
+  /** Of nodes in the list, and of forgotten ones that may come back. */
+  nodeKeys: 250_000,
   reportsPerHeartbeat: 500,
   /** Of an HTTP request. JSON and YAML take several times the room of the message that they become. */
   bodyBytes: 4 * 1024 * 1024,

@@ -1,20 +1,18 @@
-import type { Identity, TokenKey } from "../auth/tokens.js";
+import type { TokenKey } from "../auth/key-file.js";
+import type { Identity } from "../auth/tokens.js";
+import { lifeInLog, type Trust } from "../auth/trust.js";
 import type { State } from "../core/model/state.js";
-import { type Authenticate, bearerAuthentication } from "../http/authenticate.js";
 import { HttpError } from "../http/http-error.js";
 
-/** A good signature, and no revocation in the log. */
-export function gatewayAuthentication(key: TokenKey, state: State): Authenticate {
-  const authenticate = bearerAuthentication(key);
-  return async (header) => {
-    const identity = await authenticate(header);
-    if (isRevoked(state, identity)) throw new HttpError("UNAUTHENTICATED", "the token has been revoked");
-    return identity;
+/** A gateway judges tokens by the log. */
+export function gatewayTrust(key: TokenKey, state: State): Trust {
+  return {
+    node: null,
+    ownKey: key,
+    known: () => state,
+    keyOfNode: (node) => state.nodeKeys.get(node)?.key,
+    lifeOf: (application, node) => lifeInLog(state, application, node),
   };
-}
-
-export function isRevoked(state: State, { tokenId, user, issuedAtMs }: Identity): boolean {
-  return state.revokedTokens.has(tokenId) || issuedAtMs <= (state.revokedUsers.get(user) ?? Number.NEGATIVE_INFINITY);
 }
 
 export function requireOwnerOrOperator(identity: Identity, application: string, owner: string): void {

@@ -2,9 +2,10 @@ import { Agent, get, type IncomingMessage } from "node:http";
 import { Agent as SecureAgent } from "node:https";
 import { json, text } from "node:stream/consumers";
 import type { ShortLogPage } from "../api/types.js";
-import { type ApplicationTokens, applicationTokens } from "../auth/application-tokens.js";
-import type { TokenKey } from "../auth/tokens.js";
-import type { Node } from "../core/model/state.js";
+import type { TokenKey } from "../auth/key-file.js";
+import { reusing } from "../auth/reuse.js";
+import { audiences, issueSharedSecretToken, issueToken } from "../auth/tokens.js";
+import type { Node, State } from "../core/model/state.js";
 import { HttpError } from "../http/http-error.js";
 
 interface Owned {
@@ -26,12 +27,15 @@ const tokenTtlMs = 300_000;
 
 /** Fetches containers' output from their nodes' agents. */
 export class AgentLogs {
-  readonly #tokenFor: ApplicationTokens;
+  readonly #key: TokenKey;
+  readonly #state: State;
+  readonly #reused = reusing();
   readonly #plain = new Agent({ keepAlive: true, timeout: 60_000 });
   readonly #secure: SecureAgent;
 
-  constructor(key: TokenKey, ca: string | Buffer | undefined) {
-    this.#tokenFor = applicationTokens(key, tokenTtlMs);
+  constructor(key: TokenKey, state: State, ca: string | Buffer | undefined) {
+    this.#key = key;
+    this.#state = state;
     this.#secure = new SecureAgent({ keepAlive: true, timeout: 60_000, ca });
   }
 
@@ -53,11 +57,26 @@ export class AgentLogs {
     this.#secure.destroy();
   }
 
+  /** The caller's own token can do far more. This one is good for one application, and at that node alone. */
+  #tokenFor(node: string, application: string, user: string): Promise<string> {
+    const claims = {
+      user,
+      groups: [],
+      role: "user",
+      ttlMs: tokenTtlMs,
+      application,
+      audience: audiences.node(node),
+    } as const;
+    const { sharedSecret } = this.#key;
+    if (sharedSecret && !this.#state.nodeKeys.has(node)) return issueSharedSecretToken(sharedSecret, claims);
+    const revokedAtMs = this.#state.revokedUsers.get(user);
+    return this.#reused(`${node} ${application} ${revokedAtMs} ${user}`, () => issueToken(this.#key, claims));
+  }
+
   async #get(node: Node, { application, owner }: Owned, rest: string, signal: AbortSignal): Promise<IncomingMessage> {
     if (node.spec.url === null) throw new HttpError("NOT_FOUND", `node ${node.name} does not serve logs`);
     const url = new URL(`${node.spec.url.replace(/\/+$/, "")}/v1/logs/${encodeURIComponent(application)}${rest}`);
-    // The caller's own token can do far more, and a node has no need of it.
-    const token = await this.#tokenFor({ application, user: owner });
+    const token = await this.#tokenFor(node.name, application, owner);
     const agent = url.protocol === "https:" ? this.#secure : this.#plain;
     const unreachable = (cause: string): HttpError =>
       new HttpError("NODE_UNREACHABLE", `cannot get the log from node ${node.name} at ${url.origin}: ${cause}`);

@@ -1,3 +1,4 @@
+import type { TokenKey } from "../auth/key-file.js";
 import type { Identity } from "../auth/tokens.js";
 import type { AdminCall } from "../core/messages.generated.js";
 import type { State } from "../core/model/state.js";
@@ -16,6 +17,8 @@ export interface GatewayContext extends Telemetry {
   readonly relay: Relay;
   readonly barrier: ReadBarrier;
   readonly agentLogs: AgentLogs;
+  /** For `issueToken`. */
+  readonly key: TokenKey;
   ready(): boolean;
 }
 

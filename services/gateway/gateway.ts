@@ -1,7 +1,8 @@
 import type { AddressInfo } from "node:net";
 import type { FastifyInstance } from "fastify";
 import { Gauge, Histogram } from "prom-client";
-import type { TokenKey } from "../auth/tokens.js";
+import type { TokenKey } from "../auth/key-file.js";
+import { bearerAuthentication, hangUpOnRevocation } from "../http/authenticate.js";
 import { createHttpServer, type Tls } from "../http/http-server.js";
 import { addRoutes } from "../http/routes.js";
 import { DisposerStack } from "../lifecycle/disposer-stack.js";
@@ -12,10 +13,11 @@ import type { Bus } from "../platform/bus/bus.js";
 import { followLog } from "../platform/log/follow.js";
 import type { Store } from "../platform/store/store.js";
 import { Audit } from "../read-model/audit.js";
-import { gatewayAuthentication } from "./access.js";
+import { gatewayTrust } from "./access.js";
 import { AgentLogs } from "./agent-logs.js";
 import type { GatewayContext } from "./context.js";
 import { describeRoutes } from "./openapi.js";
+import { imposeKey, offerKey, requireTrustedKey } from "./own-key.js";
 import { withOwnerCheck } from "./owner-check.js";
 import { ReadBarrier } from "./read-barrier.js";
 import { addApplicationRoutes } from "./routes/applications.js";
@@ -32,6 +34,8 @@ export interface GatewayOptions extends Telemetry {
   readonly bus: Bus;
   readonly store: Store;
   readonly key: TokenKey;
+  /** Whether the key replaces any other that the log has. That suits `heddle dev`, whose folder is the whole cluster. */
+  readonly imposesKey?: boolean;
   /** Loopback by default. */
   readonly host?: string;
   /** A free one by default. */
@@ -73,22 +77,19 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     });
     opened.defer(() => follower.close());
     const relay = new Relay({ bus, log, metrics, proxy: null });
-    const agentLogs = new AgentLogs(options.key, options.nodeCa);
+    const agentLogs = new AgentLogs(options.key, state, options.nodeCa);
     opened.defer(() => relay.close());
     opened.defer(() => agentLogs.close());
     await relay.prepare("");
 
     const barrier = new ReadBarrier(store, (revision) => audit.reached(revision, catchUpMs));
-    const server = createServer(options, {
-      audit,
-      state,
-      relay,
-      barrier,
-      agentLogs,
-      log,
-      metrics,
-      ready: () => ready,
-    });
+    const context = { audit, state, relay, barrier, agentLogs, key: options.key, log, metrics, ready: () => ready };
+    if (options.imposesKey) await imposeKey(context);
+    requireTrustedKey(context);
+    const stopping = new AbortController();
+    opened.defer(() => stopping.abort());
+    void offerKey(context, stopping.signal);
+    const server = createServer(options, context);
     opened.defer(() => server.close());
     await server.listen({ host, port });
     const url = urlOf(server.server.address() as AddressInfo, options.tls !== undefined);
@@ -103,7 +104,9 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
 
 function createServer(options: GatewayOptions, context: GatewayContext): FastifyInstance {
   const server = createHttpServer(options.log, options.tls);
-  const authenticate = gatewayAuthentication(options.key, context.state);
+  const trust = gatewayTrust(options.key, context.state);
+  const authenticate = bearerAuthentication(trust, () => context.barrier.awaitLatest());
+  hangUpOnRevocation(server, trust);
   addMetrics(server, context);
   describeRoutes(server);
   addRoutes(server, authenticate, (routes) => {

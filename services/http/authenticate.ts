@@ -1,26 +1,57 @@
-import { type Identity, type Role, roles, TokenError, type TokenKey, verifyToken } from "../auth/tokens.js";
+import type { FastifyInstance, FastifyReply } from "fastify";
+import { type Identity, type Role, roles, TokenError } from "../auth/tokens.js";
+import { isRevoked, type Trust } from "../auth/trust.js";
+import { identify, type VerifiedToken, verifyToken } from "../auth/verify-token.js";
 import { HttpError } from "./http-error.js";
 
 /** Turns an Authorization header into who is calling, or throws an `HttpError`. */
 export type Authenticate = (header: string | undefined) => Promise<Identity>;
 
 const mostRemembered = 10_000;
+const revocationCheckMs = 1_000;
 
-/** Remembers good tokens until they expire, because checking a signature costs more than the rest of a call. */
-export function bearerAuthentication(key: TokenKey): Authenticate {
-  const remembered = new Map<string, Identity>();
+/**
+ * Remembers which tokens have a good signature, because checking one costs more than the rest of a call. All else is
+ * checked at each call. A container can be newer than what the server knows, so its token is refused only after `catchUp`.
+ */
+export function bearerAuthentication(trust: Trust, catchUp?: () => Promise<void>): Authenticate {
+  const remembered = new Map<string, VerifiedToken>();
+  const authenticate = async (token: string): Promise<Identity> => {
+    let verified = remembered.get(token);
+    if (verified === undefined) {
+      verified = await verifyToken(trust, token);
+      if (remembered.size >= mostRemembered) remembered.clear();
+      remembered.set(token, verified);
+    }
+    try {
+      return identify(trust, verified);
+    } catch (error) {
+      if (verified.container === null || catchUp === undefined) throw error;
+      await catchUp();
+      return identify(trust, verified);
+    }
+  };
   return async (header) => {
     const token = /^Bearer +(\S+)$/i.exec(header ?? "")?.[1];
     if (!token) throw new HttpError("UNAUTHENTICATED", 'a token is needed: send "Authorization: Bearer TOKEN"');
-    const known = remembered.get(token);
-    if (known && known.expiresAtMs > Date.now()) return known;
-    const identity = await verifyToken(key, token).catch((error: unknown) => {
+    return authenticate(token).catch((error: unknown) => {
       throw error instanceof TokenError ? new HttpError("UNAUTHENTICATED", error.message) : error;
     });
-    if (remembered.size >= mostRemembered) remembered.clear();
-    remembered.set(token, identity);
-    return identity;
   };
+}
+
+/** Cuts off long polls, followed logs and exports whose token is revoked while they last. Call it before adding routes. */
+export function hangUpOnRevocation(server: FastifyInstance, trust: Trust): void {
+  const reading = new Map<FastifyReply["raw"], Identity>();
+  server.addHook("preHandler", async ({ method, identity }, { raw }) => {
+    if (method !== "GET" || !identity || raw.destroyed) return;
+    reading.set(raw, identity);
+    raw.once("close", () => reading.delete(raw));
+  });
+  const timer = setInterval(() => {
+    for (const [response, identity] of reading) if (isRevoked(trust.known(), identity)) response.destroy();
+  }, revocationCheckMs).unref();
+  server.addHook("onClose", async () => clearInterval(timer));
 }
 
 /** Throws if the token is confined to another application. With null, if it is confined at all. */

@@ -24,7 +24,7 @@ import type { AllocateResult, Caller, MasterService, Poll } from "./master-servi
 import { RegisteredPages } from "./registered-pages.js";
 
 export interface RelayOptions extends Telemetry {
-  readonly bus: Bus;
+  readonly bus: Pick<Bus, "send" | "read" | "partitionCount">;
   /** A proxy's node, so that replies carry a policy. A gateway has none, and reads all the partitions. */
   readonly proxy: string | null;
   /** Sees each reply to an application that was called for lately, before any caller does. */
@@ -131,7 +131,11 @@ export class Relay implements MasterService {
 
   #message({ application, user, groups }: Caller, body: CallBody): Outgoing {
     const value = codecs.Call.encode({ application, user, groups, proxy: this.#options.proxy, body });
-    return { topic: "requests", key: application, value: withinMessageLimit(value) };
+    return {
+      topic: this.#options.proxy === null ? "requests" : "forwarded",
+      key: application,
+      value: withinMessageLimit(value),
+    };
   }
 
   async #requireAnswer<T>(

@@ -16,12 +16,12 @@ const everyPartition = -1;
 
 /** Reads the replies topic from its end, and decodes only the replies that someone listens for. */
 export class ReplyFeed {
-  readonly #bus: Bus;
+  readonly #bus: Pick<Bus, "read" | "partitionCount">;
   readonly #options: ReplyFeedOptions;
   readonly #readers = new Map<number, Promise<Subscription>>();
   readonly #listeners = new Map<string, readonly ((reply: Reply) => void)[]>();
 
-  constructor(bus: Bus, options: ReplyFeedOptions) {
+  constructor(bus: Pick<Bus, "read" | "partitionCount">, options: ReplyFeedOptions) {
     this.#bus = bus;
     this.#options = options;
   }

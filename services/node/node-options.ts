@@ -1,4 +1,4 @@
-import type { TokenKey } from "../auth/tokens.js";
+import type { TokenKey } from "../auth/key-file.js";
 import type { Attribute, Resources } from "../core/messages.generated.js";
 import type { Tls } from "../http/http-server.js";
 import type { Telemetry } from "../lifecycle/service.js";
@@ -7,7 +7,9 @@ import type { HealthCheck } from "./machine/health-check.js";
 
 export interface NodeOptions extends Telemetry {
   readonly bus: Bus;
-  readonly key: TokenKey;
+  /** Either lets a node join that the cluster does not know yet. With the cluster's key, it issues its own join token. */
+  readonly joinToken?: string;
+  readonly key?: TokenKey;
   readonly name: string;
   readonly dataFolder: string;
   readonly capacity: Resources;

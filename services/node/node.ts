@@ -1,15 +1,15 @@
 import { createHash, randomInt } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { applicationTokens } from "../auth/application-tokens.js";
 import { InputError } from "../core/errors.js";
 import type { NodeSpec } from "../core/messages.generated.js";
 import { describeProblem, nodeProblem } from "../core/validation/index.js";
-import { bearerAuthentication } from "../http/authenticate.js";
+import { bearerAuthentication, hangUpOnRevocation } from "../http/authenticate.js";
 import { createHttpServer } from "../http/http-server.js";
 import { systemClock } from "../lifecycle/clock.js";
 import { DisposerStack } from "../lifecycle/disposer-stack.js";
 import type { Service } from "../lifecycle/service.js";
+import type { Source } from "../platform/bus/bus.js";
 import { createLifetime } from "../platform/bus/lifetime.js";
 import { partitionOf } from "../platform/bus/partition.js";
 import { Agent } from "./agent/agent.js";
@@ -17,6 +17,7 @@ import { AgentLoop } from "./agent/agent-loop.js";
 import type { ProcessUpdate } from "./agent/inputs-and-effects.js";
 import { Journal, readJournal } from "./agent/journal.js";
 import { type DataFolder, openDataFolder } from "./data-folder.js";
+import { NodeIdentity } from "./identity/node-identity.js";
 import { listen } from "./listen.js";
 import { addLogRoutes } from "./logs/log-routes.js";
 import { LogStore } from "./logs/log-store.js";
@@ -32,8 +33,6 @@ import { Artifacts } from "./runtime/setup/artifacts.js";
 import { Provisioner } from "./runtime/setup/provisioner.js";
 import { requireBash } from "./runtime/shim/shim.js";
 
-/** A token cannot be replaced in a running process, so it must last as long as a service may run. */
-const masterTokenTtlMs = 365 * 86_400_000;
 const logExpiryMs = 300_000;
 const shutdownGraceMs = 2_000;
 
@@ -52,8 +51,8 @@ export async function startNode(options: NodeOptions): Promise<NodeService> {
     return opened.disposeAsync().finally(finish);
   };
   try {
-    const { url, agent } = await assemble(options, opened, fail);
-    return { url, done, ready: () => agent.joined && !stopping, stop };
+    const { url, ready } = await assemble(options, opened, fail);
+    return { url, done, ready: () => ready() && !stopping, stop };
   } catch (error) {
     await opened.disposeAsync();
     throw error;
@@ -69,8 +68,8 @@ async function assemble(
   options: NodeOptions,
   opened: DisposerStack,
   die: (error: unknown) => void,
-): Promise<{ url: string; agent: Agent }> {
-  const { name, bus, key, log, metrics, capacity, heartbeatMs, displacementGraceMs } = options;
+): Promise<{ url: string; ready(): boolean }> {
+  const { name, log, metrics, capacity, heartbeatMs, displacementGraceMs } = options;
   await requireBash();
   const folder = openDataFolder(options.dataFolder);
   opened.defer(folder.release);
@@ -81,10 +80,13 @@ async function assemble(
   const logs = openLogs(options, folder);
 
   let agent: Agent | undefined;
+  const identity = await NodeIdentity.open({ ...options, folder: folder.state, agent: () => agent, onRefused: die });
+  const { bus, trust } = identity;
   const server = createHttpServer(log, options.tls);
-  const authenticate = bearerAuthentication(key);
+  const authenticate = bearerAuthentication(trust);
+  hangUpOnRevocation(server, trust);
   addLogRoutes(server, { logs, authenticate, orderOf: (container) => agent?.containers.get(container)?.order });
-  const proxy = addMasterProxy(server, { node: name, bus, authenticate, log, metrics });
+  const proxy = addMasterProxy(server, { node: name, bus, trust, authenticate, log, metrics });
   proxy.done.catch(die);
   opened.defer(() => server.close());
   opened.defer(() => proxy.close());
@@ -103,7 +105,7 @@ async function assemble(
   const runtime = new Runtime(
     {
       folder,
-      provisioner: openProvisioner(options, folder, accountOf, localUrl),
+      provisioner: openProvisioner(options, folder, accountOf, localUrl, identity),
       driver: new ProcessDriver(cgroups),
       logs,
       onUpdate: (update) => loop.push(shuttingDown ? asLost(update) : update),
@@ -129,15 +131,17 @@ async function assemble(
     onError,
   });
   opened.defer(async () => {
-    shuttingDown = options.endContainersOnStop ?? false;
+    shuttingDown = identity.revoked || (options.endContainersOnStop ?? false);
     if (shuttingDown && journalIsComplete) await endContainers(runtime, loop);
     loop.close();
     runtime.close();
     journal.close(journalIsComplete);
   });
 
-  const partition = partitionOf(name, bus.partitionCount("assignments"));
-  const orders = await bus.read([{ topic: "assignments", partition, from: "end" }], (list) => loop.receive(list));
+  const sources = (["assignments", "starts"] as const).map(
+    (topic): Source => ({ topic, partition: partitionOf(name, bus.partitionCount(topic)), from: "end" }),
+  );
+  const orders = await bus.read(sources, (messages) => loop.receive(identity.link.screen(messages)));
   orders.done.catch(die);
   opened.defer(() => orders.close());
 
@@ -155,7 +159,7 @@ async function assemble(
   void expireLogs();
 
   log.info({ node: name, url, capacity, cgroups: cgroups?.version ?? null }, "the node has started");
-  return { url, agent: started };
+  return { url, ready: () => started.joined && identity.informed };
 }
 
 function openProvisioner(
@@ -163,8 +167,8 @@ function openProvisioner(
   folder: DataFolder,
   accountOf: AccountOf,
   localUrl: string,
+  identity: NodeIdentity,
 ): Provisioner {
-  const tokenFor = applicationTokens(options.key, masterTokenTtlMs);
   return new Provisioner({
     node: options.name,
     devices: options.devices ?? [],
@@ -174,7 +178,7 @@ function openProvisioner(
     artifacts: new Artifacts(folder.artifacts, (options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB) * 2 ** 20),
     masterVariables: async (order) => [
       ["HEDDLE_MASTER_URL", localUrl],
-      ["HEDDLE_MASTER_TOKEN", await tokenFor(order)],
+      ["HEDDLE_MASTER_TOKEN", await identity.containerToken(order)],
       ...(options.gatewayUrl && !order.launch.env.some(({ name }) => name === "HEDDLE_URL")
         ? [["HEDDLE_URL", options.gatewayUrl] as const]
         : []),

@@ -21,6 +21,7 @@ export function startOrder(container: number, more: Partial<StartOrder> = {}): S
     container,
     application: "app",
     user: "alice",
+    openedAtMs: 0,
     request: "work",
     role: "worker",
     index: 0,

@@ -280,7 +280,7 @@ export class VirtualCluster {
     const { onReply } = this.#options;
     if (topic === "events") this.#publishEvents(value, state);
     else if (topic === "assignments") this.assign(codecs.Assignments.decode(value));
-    else if (topic === "heartbeats" || topic === "requests") this.send(topic, "committer", value);
+    else if (["heartbeats", "requests", "forwarded"].includes(topic)) this.send(topic, "committer", value);
     else if (topic === "replies" && onReply) this.#bus.send(topic, key ?? "", codecs.Reply.decode(value), onReply);
   }
 

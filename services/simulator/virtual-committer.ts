@@ -29,6 +29,7 @@ export class VirtualCommitter {
   /** The messages of the topics that a new leader reads on from the offsets in the log. */
   readonly #retained = new Map<Topic, Incoming[]>([
     ["requests", []],
+    ["forwarded", []],
     ["admin", []],
   ]);
   #inbox: Incoming[] = [];

@@ -152,6 +152,9 @@ export class Checker {
       case "CallAccepted":
       case "CallRefused":
       case "EpochStarted":
+      case "ClusterKeyTrusted":
+      case "NodeKeyAccepted":
+      case "NodeRevoked":
       case "ExpiryPaused":
       case "ExpiryResumed":
       case "IdBlocked":

@@ -11,12 +11,12 @@ import { openBus, runInit } from "./support.js";
 /** What each role does on the bus, stated apart from the ACLs that have to allow it. */
 const work = {
   master: { writes: "requests", reads: "replies" },
-  node: { writes: "requests heartbeats assignments", reads: "assignments replies" },
+  node: { writes: "heartbeats forwarded starts", reads: "assignments starts replies" },
   allocator: { writes: "proposals", reads: "events" },
   gateway: { writes: "requests admin", reads: "events replies" },
   committer: {
-    writes: "requests heartbeats events replies assignments dead-letters",
-    reads: "requests admin heartbeats proposals events",
+    writes: "requests forwarded heartbeats events replies assignments dead-letters",
+    reads: "requests forwarded admin heartbeats proposals events",
   },
   operator: { writes: "admin", reads: "replies events dead-letters" },
 };

@@ -1,15 +1,17 @@
 import { Agent } from "../../services/node/agent/agent.js";
 import { connectKafka } from "../../services/platform/bus/kafka/connect.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
+import { signingNodes } from "../support/signing-nodes.mjs";
 
 /**
  * Doubles of many nodes on one connection to Kafka: the production agent's step function, with no processes. A
  * container starts at once and runs until it is stopped. `onStart` sees each start.
  */
-export async function startScriptedNodes({ brokers, prefix }, nodes, onStart) {
+export async function startScriptedNodes({ brokers, prefix, keyFile }, nodes, onStart) {
   const bus = await connectKafka({ brokers, prefix });
   const heartbeatMs = Math.max(1_000, nodes.length);
   const agents = new Map(nodes.map((node) => [node.name, new Agent({ ...node, seed: 1, heartbeatMs }, [], 0)]));
+  const signing = await signingNodes(keyFile, agents);
 
   const step = (agent, inputs) => {
     const news = [];
@@ -23,7 +25,7 @@ export async function startScriptedNodes({ brokers, prefix }, nodes, onStart) {
         const { heartbeat } = effect;
         // It fails only once the bus is closed.
         bus
-          .send([{ topic: "heartbeats", key: heartbeat.node, value: codecs.Heartbeat.encode(heartbeat) }])
+          .send([signing.seal({ topic: "heartbeats", key: heartbeat.node, value: codecs.Heartbeat.encode(heartbeat) })])
           .catch(() => {});
       }
     }
@@ -41,7 +43,7 @@ export async function startScriptedNodes({ brokers, prefix }, nodes, onStart) {
   const partitions = Array.from({ length: bus.partitionCount("assignments") }, (_, partition) => partition);
   const sources = partitions.map((partition) => ({ topic: "assignments", partition, from: "end" }));
   await bus.read(sources, (messages) => {
-    for (const entry of messages.flatMap(({ value }) => codecs.Assignments.decode(value).nodes)) {
+    for (const entry of signing.ordersIn(messages)) {
       const agent = agents.get(entry.node);
       if (agent) step(agent, [{ type: "orders", orders: { ...entry, orders: entry.orders.map(shareHosts) } }]);
     }

@@ -77,7 +77,7 @@ export class Machine implements Restartable {
     // The runtime watches no process until the agent has adopted it, which is in its first step.
     this.#report = (input) => started && report(input);
     void bus
-      .read(sourceFor("assignments", name), (messages) => loop.receive(messages))
+      .read([...sourceFor("assignments", name), ...sourceFor("starts", name)], (messages) => loop.receive(messages))
       .then((orders) => {
         orders.done.catch(onError);
         started = true;

@@ -63,7 +63,7 @@ export class MasterConnection {
         this.#carriedOut.add(decision);
         const orders = starts.map((start): Outgoing => {
           const value = codecs.Assignments.encode({ nodes: [], localStarts: [start] });
-          return { topic: "assignments", key: start.node, value };
+          return { topic: "starts", key: start.node, value };
         });
         process.step(() => broker.send(process, orders));
       }

@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
+import { decodeJwt } from "jose";
 import { afterAll, describe, expect, test } from "vitest";
-import { verifyToken } from "../../services/auth/tokens.js";
 import { Client } from "../../services/client/index.js";
 import { startCluster } from "./cluster.fixture.js";
 
@@ -233,7 +233,7 @@ describe("tokens", () => {
     const [first, second] = [await cluster.token("rita"), await cluster.token("rita")];
     const statuses = (...tokens) =>
       Promise.all(tokens.map(async (token) => (await call(token, "GET /v1/tokens/self")).status));
-    const { tokenId } = await verifyToken(cluster.key, first);
+    const tokenId = decodeJwt(first).jti;
     expect((await call(bob, "POST /v1/tokens/revoke", { tokenId })).status).toBe(403);
     expect((await call(operator, "POST /v1/tokens/revoke", { tokenId: first })).status).toBe(400);
     await call(first, "POST /v1/tokens/revoke", { tokenId });

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { expect, it, onTestFinished } from "vitest";
-import { createKey } from "../../services/auth/tokens.js";
+import { createKey } from "../../services/auth/key-file.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { connectKafka } from "../../services/platform/bus/kafka/connect.js";
 import { freshKafka } from "../support/kafka.js";
@@ -19,8 +19,9 @@ it("describes its machine, serves over TLS, and after kill -9 adopts its contain
   const bus = await connectKafka(kafka);
   const cwd = temporaryFolder({ "nvidia-smi": "#!/bin/sh\necho '0, GPU-a, Tesla T4'\n" });
   onTestFinished(() => bus.close());
-  const committer = await CommitterDouble.on(bus);
-  const headers = await bearer({}, await createKey(join(cwd, "data/key")));
+  const key = await createKey(join(cwd, "data/key"));
+  const committer = await CommitterDouble.on(bus, key);
+  const headers = await bearer({}, key);
   const certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=node -addext subjectAltName=IP:127.0.0.1";
   execFileSync("openssl", `${certificate} -keyout tls.key -out tls.crt`.split(" "), { cwd, stdio: "ignore" });
   const flags =
@@ -73,7 +74,8 @@ it.each([
   ["--attribute rack=r1", "rack"],
   ["--tls-cert tls.crt", "together"],
   ["--secrets .", "chmod 700"],
-  ["--rack r1", "cannot open the key file"],
+  ["--rack r1", "give it --join-token"],
+  ["--key missing", "cannot open the key file"],
 ])("refuses %s with status 2", (flags, cause) => {
   const options = { cwd: temporaryFolder(), encoding: "utf8" } as const;
   const result = spawnSync(process.execPath, [main, "node", "--data", "data", ...flags.split(" ")], options);

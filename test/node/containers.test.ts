@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { decodeJwt } from "jose";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { verifyToken } from "../../services/auth/tokens.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { processStatus } from "../../services/node/machine/processes.js";
 import { startNode } from "../../services/node/node.js";
 import { sized } from "../../services/node/orders.fixture.js";
-import { isRoot, key, mayUseCgroups, runningNode, until, variables } from "./node.fixture.js";
+import { isRoot, mayUseCgroups, runningNode, until, variables } from "./node.fixture.js";
 
 describe("a container", () => {
   it("gives its status and both streams, byte for byte", async () => {
@@ -45,7 +45,7 @@ describe("a container", () => {
     });
     expect(ports[0]?.port).not.toBe(ports[1]?.port);
     expect(stdout).not.toContain("hush");
-    expect(await verifyToken(key, found.HEDDLE_MASTER_TOKEN)).toMatchObject({ user: "alice", application: "app" });
+    expect(decodeJwt(found.HEDDLE_MASTER_TOKEN)).toMatchObject({ sub: "alice", application: "app" });
     const next = variables((await node.run(["env", "-0"])).stdout);
     expect([next.MODE, next.CUDA_VISIBLE_DEVICES]).toEqual([undefined, ""]);
   });

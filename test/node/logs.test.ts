@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { tokenKeyOf } from "../../services/auth/key-file.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { LogStore } from "../../services/node/logs/log-store.js";
 import { bearer, runningNode, until } from "./node.fixture.js";
@@ -16,7 +17,7 @@ it("serves logs to the owner and operators, and to nobody else", async () => {
 
   const get = async (path: string, headers = {}) => (await fetch(`${node.url()}/v1/logs/${path}`, { headers })).status;
   expect(await get(`app/${container}`)).toBe(401);
-  expect(await get(`app/${container}`, await bearer({}, new Uint8Array(32)))).toBe(401);
+  expect(await get(`app/${container}`, await bearer({}, tokenKeyOf(new Uint8Array(32))))).toBe(401);
   expect([await get("unknown/1", await bearer()), await get("app/first", await bearer())]).toEqual([404, 400]);
 });
 

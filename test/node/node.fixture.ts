@@ -2,6 +2,9 @@ import { join } from "node:path";
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { onTestFinished, vi } from "vitest";
+import { type TokenKey, tokenKeyOf } from "../../services/auth/key-file.js";
+import { MessageKey } from "../../services/auth/key-pair.js";
+import { signPermit } from "../../services/auth/permits.js";
 import { issueToken, type TokenClaims } from "../../services/auth/tokens.js";
 import type { Heartbeat, NodeOrders, Order, Report, StartOrder } from "../../services/core/messages.generated.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
@@ -14,7 +17,8 @@ import { createInProcessBus } from "../../services/platform/bus/in-process.js";
 import { partitionOf } from "../../services/platform/bus/partition.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
 
-export const key = new Uint8Array(32).fill(7);
+export const key = tokenKeyOf(new Uint8Array(32).fill(7));
+const leaderKey = new MessageKey("leader");
 
 export const isRoot = process.getuid?.() === 0;
 
@@ -49,11 +53,15 @@ export class CommitterDouble {
     this.#bus = bus;
   }
 
-  static async on(bus: Bus) {
+  static async on(bus: Bus, clusterKey = key) {
     const committer = new CommitterDouble(bus);
     const partition = partitionOf("n1", bus.partitionCount("heartbeats"));
     await bus.read([{ topic: "heartbeats", partition, from: "end" }], async (messages) => {
-      for (const { value } of messages) await committer.#hear(codecs.Heartbeat.decode(value));
+      for (const { value } of messages) {
+        const { payload, introduction } = codecs.Signed.decode(value);
+        if (introduction) await committer.#welcome(introduction.key, clusterKey);
+        await committer.#hear(codecs.Heartbeat.decode(payload));
+      }
     });
     return committer;
   }
@@ -90,6 +98,15 @@ export class CommitterDouble {
     return this.#bus.send([{ topic: "assignments", key: null, partition, value }]);
   }
 
+  /** Tells the node the cluster's key, and permits it local starts for alice's `app`. */
+  async #welcome(nodeKey: string, { publicKey: name }: TokenKey) {
+    const entries = [{ kind: "CLUSTER_KEY", name, atMs: null }];
+    const bulletin = { type: "Bulletin", term: "only", leaderKey: leaderKey.publicKey, after: 0, total: 1, entries };
+    const terms = { nodeKey, application: "app", user: "alice", openedAtMs: 0, untilMs: Date.now() + 3_600_000 };
+    const values = [bulletin, signPermit(leaderKey, terms)].map((body) => codecs.TrustUpdate.encode({ body }));
+    await this.#bus.send(values.map((value) => ({ topic: "assignments", key: "n1", value }))).catch(() => {});
+  }
+
   async #hear(heartbeat: Heartbeat) {
     if (heartbeat.incarnation !== this.last?.incarnation) [this.#orders, this.#acknowledged] = [[], 0];
     this.last = heartbeat;
@@ -101,7 +118,7 @@ export class CommitterDouble {
   }
 }
 
-export async function bearer(claims: Partial<TokenClaims> = {}, signingKey: Uint8Array = key) {
+export async function bearer(claims: Partial<TokenClaims> = {}, signingKey: TokenKey = key) {
   const token = await issueToken(signingKey, { user: "alice", groups: [], role: "user", ttlMs: 600_000, ...claims });
   return { authorization: `Bearer ${token}` };
 }

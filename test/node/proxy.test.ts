@@ -13,9 +13,9 @@ async function registered(policy: Partial<Policy> = {}) {
   const node = await runningNode();
   const { bus } = node;
   const calls: Call[] = [];
-  const partition = partitionOf("app", bus.partitionCount("requests"));
-  await bus.read([{ topic: "requests", partition, from: "end" }], async (messages) => {
-    for (const call of messages.map(({ value }) => codecs.Call.decode(value))) {
+  const partition = partitionOf("app", bus.partitionCount("forwarded"));
+  await bus.read([{ topic: "forwarded", partition, from: "end" }], async (messages) => {
+    for (const call of messages.map(({ value }) => codecs.Call.decode(codecs.Signed.decode(value).payload))) {
       calls.push(call);
       if (call.body.type !== "Register") continue;
       const numbers = { attempt: 1, nextSequence: 1, acknowledged: 0, asOf: 0, page: 1, pages: 1 };
@@ -27,7 +27,8 @@ async function registered(policy: Partial<Policy> = {}) {
       await bus.send([{ topic: "replies", key: "app", value: codecs.Reply.encode(reply) }]);
     }
   });
-  const [url, token] = (await node.run("echo $HEDDLE_MASTER_URL $HEDDLE_MASTER_TOKEN")).stdout.trim().split(" ");
+  const master = await node.committer.start("echo $HEDDLE_MASTER_URL $HEDDLE_MASTER_TOKEN; exec sleep 600");
+  const [url, token] = (await node.firstLine(master)).split(" ");
   const post = async (route: string, body: object, headers: object = { authorization: `Bearer ${token}` }) => {
     const request = { method: "POST", headers: { ...headers }, body: JSON.stringify(body) };
     const response = await fetch(`${url}/v1/applications/${route}`, request);
@@ -85,6 +86,7 @@ it("takes only the token of that application", async () => {
     await post("app/allocate", asking(1), {}),
     await post("app/allocate", asking(1), await bearer({ role: "operator" })),
     await post("other/allocate", asking(1)),
+    await post("other/allocate", asking(1), await bearer({ application: "other" })),
   ];
-  expect([statuses.map(({ status }) => status), forwarded()]).toEqual([[401, 403, 403], []]);
+  expect([statuses.map(({ status }) => status), forwarded()]).toEqual([[401, 403, 403, 403], []]);
 });

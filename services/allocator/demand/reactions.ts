@@ -77,6 +77,9 @@ export class Reactions {
       // These change nothing that a waiting unit depends on, or `effects` has heard of it.
       case "InputsAdopted":
       case "TokensRevoked":
+      case "ClusterKeyTrusted":
+      case "NodeKeyAccepted":
+      case "NodeRevoked":
       case "AlgorithmsOffered":
       case "ExpiryPaused":
       case "ExpiryResumed":

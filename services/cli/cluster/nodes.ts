@@ -20,6 +20,15 @@ export function declare(command: Command): void {
   )
     .addHelpText("after", example("heddle nodes forget n7"))
     .action((node, _flags, invoked) => forget(node, flagsOf(invoked)));
+
+  withClusterFlags(
+    command
+      .command("revoke")
+      .description("refuse a node's key for good, revoke the token that it joined with, and take it off the list")
+      .argument("<node>", "its name"),
+  )
+    .addHelpText("after", example("heddle nodes revoke n7"))
+    .action((node, _flags, invoked) => revoke(node, flagsOf(invoked)));
 }
 
 async function listNodes(flags: ClusterFlags & { json?: boolean }): Promise<void> {
@@ -70,6 +79,11 @@ async function listNodes(flags: ClusterFlags & { json?: boolean }): Promise<void
 async function forget(name: string, flags: ClusterFlags): Promise<void> {
   await withCluster(flags, ({ client }) => client.forgetNode(name));
   console.log(`forgot ${name}`);
+}
+
+async function revoke(name: string, flags: ClusterFlags): Promise<void> {
+  await withCluster(flags, ({ client }) => client.revokeNode(name));
+  console.log(`revoked ${name}, and the token that it joined with`);
 }
 
 function describeDrain(drain: NodeView["drain"]): string | null {

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { decodeJwt } from "jose";
-import { issueToken, loadKey, type Role, verifyToken } from "../../auth/tokens.js";
+import { loadKey } from "../../auth/key-file.js";
+import { type Identity, issueJoinToken, issueToken, type Role } from "../../auth/tokens.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import { idProblem, nameProblem, type Problem } from "../../core/validation/index.js";
@@ -13,10 +14,11 @@ import { oneLine, printJson, say } from "../terminal/output.js";
 import { withCluster } from "./connection.js";
 
 interface IssueFlags {
-  readonly user: string;
+  readonly user?: string;
+  readonly node?: string;
   readonly groups?: string;
-  readonly role: Role;
-  readonly ttl: string;
+  readonly role: Role | "node";
+  readonly ttl?: string;
   readonly application?: string;
   readonly key?: string;
   readonly data?: string;
@@ -32,14 +34,15 @@ export function declare(command: Command): void {
   command
     .command("issue")
     .description("sign a token with the cluster's key, and print it")
-    .requiredOption("--user <name>", "whose it is")
+    .option("--user <name>", "whose it is")
     .option("--groups <names>", "their groups, joined by commas")
     .addOption(
-      new Option("--role <role>", "a viewer reads, a user also runs work, an operator may do everything")
-        .choices(["viewer", "user", "operator"])
+      new Option("--role <role>", "a viewer reads, a user also runs work, an operator may do everything, a node joins")
+        .choices(["viewer", "user", "operator", "node"])
         .default("user"),
     )
-    .option("--ttl <duration>", "how long it is good for", "30d")
+    .option("--ttl <duration>", "how long it is good for (default: 30d, or 1d for a join token)")
+    .option("--node <name>", "with --role node: only this node may join, and it may replace one of that name")
     .option("--application <id>", "confine it to one application")
     .addOption(flag("--key <file>", "the cluster's key (default: the file `key` in the data folder)"))
     .addOption(dataFlag())
@@ -50,39 +53,63 @@ export function declare(command: Command): void {
   withClusterFlags(
     command
       .command("revoke")
-      .description("make every gateway refuse one token, or all that a user has been issued so far")
+      .description("make the cluster refuse one token, or all that a user has been issued so far")
       .argument("[token]", "a token's id, or the token itself")
-      .option("--user <name>", "revoke this user's tokens"),
+      .option("--user <name>", "revoke this user's tokens, and those of their applications' containers")
+      .option("--kill", "also kill the user's applications"),
   )
     .addHelpText("after", example("heddle token revoke --user alice"))
     .action((target, _flags, invoked) => revoke(target, flagsOf(invoked)));
 }
 
 async function issue(flags: IssueFlags): Promise<void> {
-  const { user, role, application } = flags;
-  const groups = commaList(flags.groups);
-  const ttlMs = parsed("--ttl", flags.ttl, parseDuration);
+  const ttlMs = parsed("--ttl", flags.ttl ?? (flags.role === "node" ? "1d" : "30d"), parseDuration);
   if (ttlMs < 1_000 || ttlMs > limits.durationMs) throw new InputError("--ttl: must be from one second to ten years");
-  refuse("--user", nameProblem(user));
-  for (const group of groups) refuse("--groups", nameProblem(group));
-  if (application !== undefined) refuse("--application", idProblem(application));
-
+  const { role } = flags;
+  const claims = role === "node" ? joinClaims(flags) : userClaims(flags, role);
   const key = await loadKey(flags.key ?? join(dataFolder(flags), "key"));
-  const token = await issueToken(key, { user, groups, role, ttlMs, application });
+  const token = await (claims.role === "node"
+    ? issueJoinToken(key, claims.node, ttlMs)
+    : issueToken(key, { ...claims, application: flags.application, ttlMs }));
   if (token.length > longestToken) throw new InputError(`--groups: a token may take ${longestToken} characters`);
-  const identity = await verifyToken(key, token);
-  if (flags.json) return printJson({ token, ...identity });
+
+  const { jti: tokenId, iat = 0, exp = 0 } = decodeJwt(token);
+  const [issuedAtMs, expiresAtMs] = [Math.round(iat * 1000), Math.round(exp * 1000)];
+  if (flags.json) return printJson({ token, ...claims, tokenId, issuedAtMs, expiresAtMs });
   console.log(token);
-  if (process.stdout.isTTY)
-    say(`its id is ${identity.tokenId}; it expires ${new Date(identity.expiresAtMs).toISOString()}`);
+  if (process.stdout.isTTY) say(`its id is ${tokenId}; it expires ${new Date(expiresAtMs).toISOString()}`);
 }
 
-async function revoke(target: string | undefined, flags: ClusterFlags & { user?: string }): Promise<void> {
-  const { user } = flags;
+function userClaims(flags: IssueFlags, role: Role): Pick<Identity, "user" | "groups" | "role" | "application"> {
+  const { user, application = null } = flags;
+  if (user === undefined) throw new InputError("--user is needed, except with --role node");
+  if (flags.node !== undefined) throw new InputError("--node goes with --role node");
+  const groups = commaList(flags.groups);
+  refuse("--user", nameProblem(user));
+  for (const group of groups) refuse("--groups", nameProblem(group));
+  if (application !== null) refuse("--application", idProblem(application));
+  return { user, groups, role, application };
+}
+
+function joinClaims({ user, groups, application, node }: IssueFlags): { role: "node"; node: string | null } {
+  if ((user ?? groups ?? application) !== undefined) {
+    throw new InputError("a join token has no user, groups or application. --node confines it to one node.");
+  }
+  if (node !== undefined) refuse("--node", idProblem(node));
+  return { role: "node", node: node ?? null };
+}
+
+async function revoke(
+  target: string | undefined,
+  flags: ClusterFlags & { user?: string; kill?: boolean },
+): Promise<void> {
+  const { user, kill } = flags;
   if ((target === undefined) === (user === undefined)) throw new InputError("name either a token or --user");
-  const revocation = user === undefined ? { tokenId: idOf(target?.trim() ?? "") } : { user };
+  if (kill && user === undefined) throw new InputError("--kill goes with --user");
+  const revocation = user === undefined ? { tokenId: idOf(target?.trim() ?? "") } : { user, kill };
   await withCluster(flags, (cluster) => cluster.client.revoke(revocation));
-  console.log(oneLine(user === undefined ? `revoked ${revocation.tokenId}` : `revoked the tokens of ${user} so far`));
+  const what = user === undefined ? revocation.tokenId : `the tokens of ${user} so far`;
+  console.log(oneLine(`revoked ${what}${kill ? ", and killed their applications" : ""}`));
 }
 
 function idOf(target: string): string {

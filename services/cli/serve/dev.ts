@@ -4,7 +4,8 @@ import { setTimeout } from "node:timers/promises";
 import type { Command } from "commander";
 import { Registry } from "prom-client";
 import { startAllocator } from "../../allocator/service.js";
-import { createKey, issueToken } from "../../auth/tokens.js";
+import { createKey } from "../../auth/key-file.js";
+import { issueToken } from "../../auth/tokens.js";
 import { Client } from "../../client/client.js";
 import { startCommitter } from "../../committer/committer.js";
 import { InputError } from "../../core/errors.js";
@@ -14,6 +15,7 @@ import { parseCpu, parseMemory } from "../../formats/units.js";
 import { startGateway } from "../../gateway/gateway.js";
 import type { Service } from "../../lifecycle/service.js";
 import { lockFolder } from "../../node/data-folder.js";
+import { NodeRevokedError } from "../../node/identity/node-identity.js";
 import { detectMachine, type Machine } from "../../node/machine/machine.js";
 import { startNode } from "../../node/node.js";
 import type { NodeOptions } from "../../node/node-options.js";
@@ -96,7 +98,9 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   keep(startSnapshots({ store, storeUrl, log }));
   const historyPath = join(folder, "history.db");
   const { url } = keep(
-    await startGateway({ bus, store, key, log, metrics, port: flags.port, historyPath }).catch(portInUse(flags.port)),
+    await startGateway({ bus, store, key, imposesKey: true, log, metrics, port: flags.port, historyPath }).catch(
+      portInUse(flags.port),
+    ),
   );
   const token = await issueToken(key, { user: localUser(), groups: [], role: "operator", ttlMs: tokenTtlMs });
   const client = new Client({ url, token });
@@ -110,7 +114,9 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   }
   for (const part of slices) {
     const own = { metrics: new Registry(), dataFolder: nodeFolder(folder, part.name), gatewayUrl: url };
-    keep(await startNode({ ...part, ...own, bus, key, log, runAs: "self", endContainersOnStop: true }));
+    keep(
+      untilRevoked(await startNode({ ...part, ...own, bus, key, log, runAs: "self", endContainersOnStop: true }), log),
+    );
   }
   keep(await startAllocator({ ...allocation, bus, store, log, metrics }));
   const ready = (): boolean => services.every((service) => service.ready());
@@ -121,6 +127,19 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   defer(() => rm(join(folder, "url"), { force: true }));
   console.log(`Heddle is ready at ${url}\n  Console: ${url}/#token=${token}\n  Data:    ${folder}`);
   return { done: Promise.race(services.map(({ done }) => done)), ready, stop: async () => {} };
+}
+
+/** A revoked node stops, and the rest goes on without it. */
+function untilRevoked(node: Service, log: ServiceContext["log"]): Service {
+  let revoked = false;
+  const done = node.done.catch(async (error: unknown) => {
+    if (!(error instanceof NodeRevokedError)) throw error;
+    log.warn(error.message);
+    revoked = true;
+    await node.stop();
+    await new Promise(() => {});
+  });
+  return { done, ready: () => revoked || node.ready(), stop: () => node.stop() };
 }
 
 /** A new folder is private. */

@@ -1,7 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Command } from "commander";
-import { loadKey } from "../../auth/tokens.js";
+import { loadKey } from "../../auth/key-file.js";
 import { readTextFile } from "../../formats/text-file.js";
 import { startGateway } from "../../gateway/gateway.js";
 import { openStore } from "../../platform/store/open.js";

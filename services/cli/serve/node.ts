@@ -1,11 +1,13 @@
+import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import type { Command, Option } from "commander";
-import { loadKey } from "../../auth/tokens.js";
+import { loadKey, type TokenKey } from "../../auth/key-file.js";
 import { InputError } from "../../core/errors.js";
 import type { Attribute, Quantity } from "../../core/messages.generated.js";
 import { parseCpu, parseDuration, parseGpu, parseMemory } from "../../formats/units.js";
+import { keyFileIn } from "../../node/identity/node-identity.js";
 import { detectMachine, type Machine } from "../../node/machine/machine.js";
 import { requireValidNode, startNode } from "../../node/node.js";
 import type { NodeOptions } from "../../node/node-options.js";
@@ -18,6 +20,7 @@ import { readTls } from "./tls-files.js";
 
 interface NodeFlags extends ServiceFlags, KafkaFlags {
   readonly data: string;
+  readonly joinToken?: string;
   readonly key?: string;
   readonly name?: string;
   readonly rack: string;
@@ -57,7 +60,8 @@ export function declare(command: Command): void {
   group(
     "The node:",
     flag("--data <folder>", "its own folder, for its journal, logs and work folders").makeOptionMandatory(),
-    flag("--key <file>", "the cluster's key (default: the file `key` in the data folder)"),
+    flag("--join-token <token>", "needed at its first start; `heddle token issue --role node` makes one"),
+    flag("--key <file>", "join with the cluster's key instead (default: any file `key` in the data folder)"),
     flag("--name <name>", "unique in the cluster (default: the host name)"),
     flag("--rack <name>", "its rack").default("default"),
     flag("--pool <name>", "it takes only the requests of this pool").default("default"),
@@ -123,12 +127,24 @@ function runNode(flags: NodeFlags): Promise<never> {
       runAs: flags.runAs || undefined,
       secretsFolder: await secretsFolder(flags.secrets),
       tls: await readTls(flags),
-      key: await loadKey(flags.key ?? join(flags.data, "key")),
+      joinToken: flags.joinToken?.trim() || undefined,
+      key: await clusterKey(flags),
     };
+    if (settings.key)
+      log.warn("root on this node can issue any token: delete the cluster's key here once it has joined");
     const bus = await connectFromFlags(flags, log);
     defer(() => bus.close());
     return startNode({ ...settings, bus, log, metrics });
   });
+}
+
+/** The file is meant to be deleted after the first start, so the flag may outlive it. */
+async function clusterKey({ key, data, joinToken }: NodeFlags): Promise<TokenKey | undefined> {
+  const path = key ?? join(data, "key");
+  if (existsSync(path)) return loadKey(path);
+  if (joinToken || existsSync(keyFileIn(join(data, "state")))) return undefined;
+  if (key !== undefined) return loadKey(path);
+  throw new InputError('this node has not joined yet: give it --join-token, from "heddle token issue --role node"');
 }
 
 function offered(flags: NodeFlags, machine: Machine): Pick<NodeOptions, "capacity" | "attributes" | "devices"> {

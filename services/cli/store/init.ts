@@ -1,17 +1,19 @@
-import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { createKey } from "../../auth/tokens.js";
 import { InputError } from "../../core/errors.js";
-import { type Topic, topics } from "../../platform/bus/bus.js";
-import { aclArguments } from "../../platform/bus/kafka/acls.js";
+import { parseDuration } from "../../formats/units.js";
+import { isReadOnce, type Topic, topics } from "../../platform/bus/bus.js";
+import { aclArguments, withdrawnAclArguments } from "../../platform/bus/kafka/acls.js";
 import { createTopics, type TopicReport } from "../../platform/bus/kafka/create-topics.js";
 import { parseStoreUrl } from "../../platform/store/address.js";
 import { openStore } from "../../platform/store/open.js";
 import { addKafkaFlags, type KafkaFlags, kafkaOptionsFromFlags } from "../flags/kafka.js";
 import { flag, wholeNumber } from "../flags/options.js";
+import { parsed } from "../flags/values.js";
+import { prepareKey } from "./cluster-key.js";
 
 interface InitFlags extends KafkaFlags {
   readonly key?: string;
+  readonly keyOverlap?: string;
   readonly store?: string;
   readonly partitions?: string;
   readonly replicas?: number;
@@ -21,6 +23,7 @@ export function declare(command: Command): void {
   command
     .description("Set up a cluster's key, topics and store, and print its Kafka ACLs. What exists is kept.")
     .addOption(flag("--key <file>", "create the key that signs tokens here"))
+    .option("--key-overlap <duration>", "make --key replace the cluster's key, whose tokens stay good for this long")
     .addOption(flag("--store <url>", "create the store: sqlite:PATH, postgres://… or esdb://…"))
     .addOption(flag("--partitions <counts>", "counts for new topics, such as assignments=64,replies=16"))
     .addOption(
@@ -40,10 +43,14 @@ async function init(flags: InitFlags): Promise<void> {
   const options = await kafkaOptionsFromFlags(flags);
   const partitions = parsePartitions(flags.partitions ?? "");
   const storeName = flags.store ? parseStoreUrl(flags.store).name : null;
+  const overlapMs = parsed("--key-overlap", flags.keyOverlap, parseDuration) ?? null;
+  if (overlapMs !== null && !flags.key) throw new InputError("--key-overlap needs --key, the file of the new key");
 
   const reports = await createTopics(options, { partitions, replicas: flags.replicas });
   printTopics(reports);
-  console.log(`\nKey:    ${flags.key ? await prepareKey(flags.key) : "none made, as --key is not given"}`);
+  const isNewCluster = reports.some(({ topic, outcome }) => topic === "admin" && outcome === "created");
+  const key = flags.key ? await prepareKey(flags.key, options, { overlapMs, isNewCluster }) : null;
+  console.log(`\nKey:    ${key ?? "none made, as --key is not given"}`);
   console.log(
     `Store:  ${flags.store ? `${storeName} (${await prepareStore(flags.store)})` : "none made, as --store is not given"}`,
   );
@@ -57,19 +64,13 @@ function parsePartitions(text: string): Partial<Record<Topic, number>> {
     const [, name, count] = /^\s*([\w-]+)\s*=\s*(\d+)\s*$/.exec(item) ?? [];
     const topic = topics.find((known) => known === name?.toLowerCase());
     if (topic === undefined) {
-      const expected = "TOPIC=COUNT, for requests, heartbeats, replies or assignments";
+      const expected = "TOPIC=COUNT, for requests, forwarded, heartbeats, replies, assignments or starts";
       throw new InputError(`--partitions: expected ${expected}, not ${JSON.stringify(item)}`);
     }
     if (topic in counts) throw new InputError(`--partitions names ${topic} twice`);
     counts[topic] = Number(count);
   }
   return counts;
-}
-
-async function prepareKey(path: string): Promise<string> {
-  const outcome = existsSync(path) ? "kept" : "created";
-  await createKey(path);
-  return `${path} (${outcome}; gateways and nodes need a copy)`;
 }
 
 async function prepareStore(url: string): Promise<string> {
@@ -101,6 +102,8 @@ function printAcls(prefix: string): void {
     console.log(`\n# ${role}`);
     for (const args of runs) console.log(`$KAFKA_ACLS ${args.join(" ")}`);
   }
+  console.log("\n# After an upgrade from 0.1.0, once no agent of that release is left");
+  console.log(`$KAFKA_ACLS ${withdrawnAclArguments(prefix).join(" ")}`);
 }
 
 export function replicationWarnings(reports: readonly TopicReport[], askedReplicas?: number): string[] {
@@ -109,9 +112,7 @@ export function replicationWarnings(reports: readonly TopicReport[], askedReplic
     if (affected.length > 0) warnings.push(text(affected.map(({ name }) => name).join(", ")));
   };
   warnOf(
-    reports.filter(
-      ({ topic, replicas, minInSync }) => ["requests", "admin"].includes(topic) && Math.min(replicas, minInSync) < 2,
-    ),
+    reports.filter(({ topic, replicas, minInSync }) => isReadOnce(topic) && Math.min(replicas, minInSync) < 2),
     (names) =>
       `losing one broker can lose accepted input (${names}). It takes 3 replicas, with 2 in sync, to prevent that.`,
   );

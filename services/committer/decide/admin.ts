@@ -1,6 +1,7 @@
 import { limits } from "../../core/limits.js";
 import type { AdminCall, Kill } from "../../core/messages.generated.js";
 import { adminProblem, describeProblem } from "../../core/validation/index.js";
+import { revokeNode, revokeTokens, trustKey } from "./access.js";
 import { tombstoneFor } from "./calls.js";
 import { answer, type Context, clip, type Delivery, type Refusal } from "./context.js";
 import { checkAge, checkFreshness } from "./repeats.js";
@@ -50,10 +51,9 @@ function apply(context: Context, { author, body }: AdminCall): Refusal | null {
     context.emit({ type: "QueuesApplied", author, queues: body.queues });
     return null;
   }
-  if (body.type === "RevokeTokens") {
-    context.emit({ type: "TokensRevoked", author, tokenId: body.tokenId, user: body.user });
-    return null;
-  }
+  if (body.type === "RevokeTokens") return revokeTokens(context, author, body);
+  if (body.type === "TrustKey") return trustKey(context, author, body);
+  if (body.type === "RevokeNode") return revokeNode(context, author, body.node);
   const node = context.state.nodes.get(body.node);
   if (node === undefined) return { reason: "UNKNOWN_NODE", message: `there is no node "${body.node}"` };
   switch (body.type) {

@@ -1,5 +1,6 @@
 import type { Answer, CallRefusal, Event } from "../../core/messages.generated.js";
 import type { Application, Node, State } from "../../core/model/state.js";
+import type { Topic } from "../../platform/bus/bus.js";
 import type { Format } from "../../platform/codec/codecs.js";
 import { olderFormat } from "../../platform/codec/releases.js";
 import type { Draft } from "../draft.js";
@@ -8,6 +9,7 @@ import type { LocalGrantPolicy } from "../local-grant-policy.js";
 import type { OrderBacklog } from "../order-backlog.js";
 import type { ReplyDraft } from "../outputs.js";
 import type { ReplyQueue } from "../reply-queue.js";
+import type { NodeGate } from "../senders/node-gate.js";
 import type { CommitterSettings } from "../settings.js";
 
 /** What a decision may read and do. Besides `state`, all of it is a leader's own and starts afresh with the next. */
@@ -17,6 +19,7 @@ export interface Context {
   readonly draft: Draft;
   readonly orders: OrderBacklog;
   readonly replies: ReplyQueue;
+  readonly nodeGate: NodeGate;
   readonly nodeLiveness: Liveness<Node>;
   readonly masterLiveness: Liveness<Application>;
   readonly localGrantPolicy: LocalGrantPolicy;
@@ -27,6 +30,7 @@ export interface Context {
   readonly lastProposals: Map<string, number>;
   /** The format in which the sender of the call or heartbeat that is being decided reads replies or orders. */
   senderFormat: Format;
+  partitionCount(topic: Topic): number;
   /** Logs the event and applies it to the state. */
   emit(event: Event): void;
 }

@@ -23,6 +23,7 @@ import {
   stopContainer,
 } from "./containers.js";
 import type { Effects } from "./effects.js";
+import { acceptNodeKey, revokeNodeKey, trustClusterKey } from "./keys.js";
 import { describeNode, joinNode, loseNode, nodeOf, setDrain } from "./nodes.js";
 import { acknowledgedNotices } from "./notices.js";
 import { dropPreemption, settleVictims, spotsOf, warnVictims } from "./preemptions.js";
@@ -81,6 +82,15 @@ export function evolve(state: State, event: Event, effects: Effects): void {
     case "TokensRevoked":
       if (event.tokenId !== null) state.revokedTokens.add(event.tokenId);
       else if (event.user !== null) state.revokedUsers.set(event.user, state.timeMs);
+      break;
+    case "ClusterKeyTrusted":
+      trustClusterKey(state, event);
+      break;
+    case "NodeKeyAccepted":
+      acceptNodeKey(state, event);
+      break;
+    case "NodeRevoked":
+      revokeNodeKey(state, event);
       break;
     case "AlgorithmsOffered":
       for (const name of event.names) state.algorithms.add(name);

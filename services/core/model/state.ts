@@ -89,6 +89,11 @@ export interface State {
   readonly revokedTokens: Set<string>;
   /** By user: tokens issued up to this wall time are revoked. */
   readonly revokedUsers: Map<string, number>;
+  /** Every public key that has signed the cluster's tokens, with the wall time at which it is retired, or null. */
+  readonly clusterKeys: Map<string, number | null>;
+  /** By name, each node's public key and the id of the token that it joined with. A forgotten node keeps its own. */
+  readonly nodeKeys: Map<string, { readonly key: string; readonly tokenId: string }>;
+  readonly revokedNodeKeys: Set<string>;
 }
 
 export interface Rack {
@@ -357,6 +362,9 @@ export function createState(): State {
     algorithms: new Set(builtInAlgorithms),
     revokedTokens: new Set(),
     revokedUsers: new Map(),
+    clusterKeys: new Map(),
+    nodeKeys: new Map(),
+    revokedNodeKeys: new Set(),
   };
 }
 

@@ -16,6 +16,7 @@ export function startOrder(container: Container): StartOrder {
     container: container.id,
     application: application.id,
     user: application.user,
+    openedAtMs: application.openedAtMs,
     request: spec.id,
     role: request.role,
     index,

@@ -244,6 +244,9 @@ export class Restorer {
       algorithms: new Set(own.algorithms),
       revokedTokens: new Set(own.revokedTokens),
       revokedUsers: mapOf(own.revokedUsers),
+      clusterKeys: mapOf(own.clusterKeys),
+      nodeKeys: mapOf(own.nodeKeys),
+      revokedNodeKeys: new Set(own.revokedNodeKeys),
     });
     this.#whole = true;
   }

@@ -197,6 +197,9 @@ function saveCluster(state: State): Saved {
     algorithms: [...own.algorithms],
     revokedTokens: [...own.revokedTokens],
     revokedUsers: entriesOf(own.revokedUsers),
+    clusterKeys: entriesOf(own.clusterKeys),
+    nodeKeys: entriesOf(own.nodeKeys),
+    revokedNodeKeys: [...own.revokedNodeKeys],
   });
 }
 

@@ -20,10 +20,15 @@ function bodyProblem(body: AdminCall["body"]): Problem | null {
       return at("node", idProblem(body.node)) ?? at("deadlineMs", durationProblem(body.deadlineMs, 0));
     case "Undrain":
     case "ForgetNode":
+    case "RevokeNode":
       return at("node", idProblem(body.node));
     case "ApplyQueues":
       return at("queues", queuesProblem(body.queues));
+    case "TrustKey":
+      if (!/^[\w-]{43}$/.test(body.key)) return at("key", problem("must be an Ed25519 public key in base64url"));
+      return at("overlapMs", durationProblem(body.overlapMs, 0));
     case "RevokeTokens":
+      if (body.kill && body.user === null) return at("kill", problem("needs a user"));
       if (body.tokenId !== null && body.user === null) return at("tokenId", nameProblem(body.tokenId, limits.idLength));
       if (body.user !== null && body.tokenId === null) return at("user", nameProblem(body.user));
       return problem("must name either a token's id or a user");

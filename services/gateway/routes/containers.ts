@@ -16,12 +16,11 @@ import { applicationPath, text } from "../../api/parameters.js";
 import { present } from "../../core/errors.js";
 import { HttpError } from "../../http/http-error.js";
 import { hangUp, type Routes } from "../../http/routes.js";
-import { isRevoked, requireOwnerOrOperator } from "../access.js";
+import { requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, type GatewayContext } from "../context.js";
 import { ownerOf } from "./applications.js";
 
 /** A log can be followed for weeks. */
-const revocationCheckMs = 1_000;
 
 export function addContainerRoutes(routes: Routes, context: GatewayContext): void {
   const { audit, barrier } = context;
@@ -130,8 +129,6 @@ async function sendLog(
     "heddle-offset": source.headers["heddle-offset"] ?? offset,
   });
   reply.raw.flushHeaders();
-  const watch = setInterval(() => isRevoked(context.state, identity) && source.destroy(), revocationCheckMs);
   // A failure on either side cuts the other, so that the reader does not take a part for the whole.
   await pipeline(source, reply.raw).catch(() => {});
-  clearInterval(watch);
 }

@@ -96,6 +96,24 @@ export function addNodeRoutes(routes: Routes, context: GatewayContext): void {
     },
   );
 
+  routes.post(
+    "/v1/nodes/:node/revoke",
+    {
+      config: { role: "operator" },
+      schema: {
+        operationId: "revokeNode",
+        summary: "Refuse a node's key for good, revoke the token that it joined with, and take it off the list",
+        params: nodePath,
+        response: { 200: nodePath },
+      },
+    },
+    async (request) => {
+      const { node } = request.params;
+      await administer(context, request.identity, { type: "RevokeNode", node });
+      return { node };
+    },
+  );
+
   routes.delete(
     "/v1/nodes/:node",
     {

@@ -43,7 +43,7 @@ export function addTokenRoutes(routes: Routes, context: GatewayContext): void {
       },
     },
     async ({ identity, body }) => {
-      const call = { type: "RevokeTokens", tokenId: null, user: null, ...body } as const;
+      const call = { type: "RevokeTokens", tokenId: null, user: null, kill: false, ...body } as const;
       if (call.tokenId !== identity.tokenId) requireRole(identity, "operator", null);
       // A token given for its id would stay in the log for ever.
       if (call.tokenId !== null && !z.uuid().safeParse(call.tokenId).success) {

@@ -69,7 +69,8 @@ export class AgentLoop {
       try {
         const { nodes, localStarts } = codecs.Assignments.decode(message.value);
         for (const orders of nodes) if (orders.node === name) this.#inputs.push({ type: "orders", orders });
-        for (const start of localStarts) if (start.node === name) this.#inputs.push({ type: "localStart", start });
+        for (const start of message.topic === "starts" ? localStarts : [])
+          if (start.node === name) this.#inputs.push({ type: "localStart", start });
       } catch (error) {
         if (!(error instanceof DecodeError)) throw error;
         this.#reportUnreadable(message, error);

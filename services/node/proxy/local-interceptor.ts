@@ -12,7 +12,7 @@ const startsMessageBytes = 512 * 1024;
 
 export interface LocalInterceptorOptions {
   readonly scheduler: LocalScheduler;
-  readonly bus: Bus;
+  readonly bus: Pick<Bus, "send" | "partitionCount">;
   readonly log: Logger;
   /** Called once for each decision, when the bus has its call. */
   onDecision(decision: Decision): void;
@@ -47,7 +47,7 @@ export function withLocalScheduling(next: MasterService, options: LocalIntercept
         options.onDecision(decision);
         // The master's answer goes out first. If this fails, the committer's own orders start the containers.
         setImmediate()
-          .then(() => bus.send(startMessages(starts, bus.partitionCount("assignments"))))
+          .then(() => bus.send(startMessages(starts, bus.partitionCount("starts"))))
           .catch((error: unknown) => {
             carriedOut.delete(decision);
             log.warn({ err: error }, "could not order the start of locally granted containers");
@@ -69,7 +69,7 @@ function startMessages(starts: readonly LocalStart[], partitions: number): Outgo
   const messages = (partition: number, localStarts: readonly LocalStart[]): Outgoing[] => {
     const value = codecs.Assignments.encode({ nodes: [], localStarts });
     if (value.length <= startsMessageBytes || localStarts.length === 1) {
-      return [{ topic: "assignments", key: null, partition, value }];
+      return [{ topic: "starts", key: localStarts[0]?.order.application ?? null, partition, value }];
     }
     const half = localStarts.length >> 1;
     return [...messages(partition, localStarts.slice(0, half)), ...messages(partition, localStarts.slice(half))];

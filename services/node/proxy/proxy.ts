@@ -1,6 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { FastifyInstance } from "fastify";
 import { Counter } from "prom-client";
+import { isLifeRevoked, type Trust } from "../../auth/trust.js";
 import type { Authenticate } from "../../http/authenticate.js";
 import { HttpError } from "../../http/http-error.js";
 import type { Telemetry } from "../../lifecycle/service.js";
@@ -12,7 +13,8 @@ import { LocalScheduler } from "./local-scheduler.js";
 
 export interface ProxyOptions extends Telemetry {
   readonly node: string;
-  readonly bus: Bus;
+  readonly bus: Pick<Bus, "send" | "read" | "partitionCount">;
+  readonly trust: Trust;
   readonly authenticate: Authenticate;
 }
 
@@ -44,15 +46,22 @@ export function addMasterProxy(server: FastifyInstance, options: ProxyOptions): 
       for (const { reason, count } of notGranted) outcomes.inc({ outcome: reason }, count);
     },
   });
-  addMasterRoutes(server, service, onlyApplicationTokens(options.authenticate));
+  addMasterRoutes(server, service, onlyLocalApplications(options));
   return forwarder;
 }
 
-/** A proxy cannot see who owns an application, so it takes only a token that was issued for that application. */
-function onlyApplicationTokens(authenticate: Authenticate): Authenticate {
+/** The committer takes a node's calls only for the applications that run there, and leaves any other unanswered. */
+function onlyLocalApplications({ authenticate, trust, node }: ProxyOptions): Authenticate {
   return async (header) => {
     const identity = await authenticate(header);
-    if (identity.application !== null) return identity;
-    throw new HttpError("FORBIDDEN", "a node's proxy takes only a container's HEDDLE_MASTER_TOKEN. Use a gateway.");
+    const life = identity.application === null ? undefined : trust.lifeOf(identity.application, node);
+    if (life?.user !== identity.user) {
+      const message =
+        "a node's proxy takes only the HEDDLE_MASTER_TOKEN of an application that runs there. Use a gateway.";
+      throw new HttpError("FORBIDDEN", message);
+    }
+    if (isLifeRevoked(trust.known(), life))
+      throw new HttpError("UNAUTHENTICATED", "the application's token has been revoked");
+    return identity;
   };
 }

@@ -1,16 +1,23 @@
 /** Topic names, without the cluster's prefix. */
 export const topics = [
   "requests",
+  "forwarded",
   "admin",
   "heartbeats",
   "proposals",
   "events",
   "replies",
   "assignments",
+  "starts",
   "dead-letters",
 ] as const;
 
 export type Topic = (typeof topics)[number];
+
+/** Whether the committer reads the topic exactly once, by offsets that it keeps in the log. */
+export function isReadOnce(topic: Topic): topic is "requests" | "forwarded" | "admin" {
+  return topic === "requests" || topic === "forwarded" || topic === "admin";
+}
 
 export interface Outgoing {
   readonly topic: Topic;

@@ -28,6 +28,8 @@ export const codecs = {
   AdminCall: codecOf<messages.AdminCall>("AdminCall"),
   Heartbeat: codecOf<messages.Heartbeat>("Heartbeat"),
   Assignments: codecOf<messages.Assignments>("Assignments"),
+  Signed: codecOf<messages.Signed>("Signed"),
+  TrustUpdate: codecOf<messages.TrustUpdate>("TrustUpdate"),
   Proposal: codecOf<messages.Proposal>("Proposal"),
   Batch: codecOf<messages.Batch>("Batch"),
   Marker: codecOf<messages.Marker>("Marker"),

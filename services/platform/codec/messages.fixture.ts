@@ -8,6 +8,7 @@ import { headerOf } from "./single-object.js";
 const primitives = {
   null: fc.constant(null),
   boolean: fc.boolean(),
+  bytes: fc.uint8Array().map((bytes) => Buffer.from(bytes)),
   int: fc.integer(),
   long: fc.integer(longRange),
   double: fc.double({ noNaN: true, noDefaultInfinity: true }),

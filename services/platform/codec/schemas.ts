@@ -30,6 +30,8 @@ export const schemaFiles = {
   AdminCall: "admin.avsc",
   Heartbeat: "heartbeats.avsc",
   Assignments: "assignments.avsc",
+  Signed: "signed.avsc",
+  TrustUpdate: "trust.avsc",
   Proposal: "proposals.avsc",
   Batch: "events.avsc",
   Marker: "marker.avsc",

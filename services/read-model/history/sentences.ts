@@ -19,6 +19,10 @@ const sentences: Sentences = {
   QueuesApplied: ({ author, queues }) => `${author} applied the queues ${listed(queues.map(({ path }) => path))}`,
   TokensRevoked: ({ author, tokenId, user }) =>
     `${author} revoked ${tokenId === null ? `every token of ${user}` : `the token ${tokenId}`}`,
+  ClusterKeyTrusted: ({ author, key, overlapMs }) =>
+    `${author} made ${key} the cluster's public key${overlapMs > 0 ? `, with an overlap of ${formatDuration(overlapMs)}` : ""}`,
+  NodeKeyAccepted: ({ node, tokenId }) => `node ${node} was given its identity, for the join token ${tokenId}`,
+  NodeRevoked: ({ node, author }) => `${author} revoked node ${node}`,
   AlgorithmsOffered: ({ names }) => `an allocator offered the algorithms ${listed(names)}`,
   QueueLimitSet: ({ limit }) => `each node's queue now takes ${counted(limit, "opportunistic container")}`,
   ExpiryPaused: ({ silent, nodes }) => `${silent} of ${nodes} nodes fell silent at once, so none is declared lost`,

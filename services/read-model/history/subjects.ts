@@ -36,6 +36,8 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "NodeDrained":
     case "NodeForgotten":
     case "NodeLost":
+    case "NodeKeyAccepted":
+    case "NodeRevoked":
     case "NodeUndrained":
       touchNode(state, event.node, terms);
       break;
@@ -77,6 +79,7 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     // These are about the whole cluster.
     case "AdminCallAnswered":
     case "AlgorithmsOffered":
+    case "ClusterKeyTrusted":
     case "EpochStarted":
     case "ExpiryPaused":
     case "ExpiryResumed":

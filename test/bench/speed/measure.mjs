@@ -56,6 +56,7 @@ export async function measure(workload, { kafka, postgresUrl, floor = false, rou
       pids[role] = await spawn("floor.mjs", { role, store: cluster.store, nodes: workload.nodes });
     }
     pids.nodes = await spawn("nodes.mjs", {
+      keyFile: floor ? null : cluster.keyFile,
       count: workload.nodes,
       heartbeatMs: workload.heartbeatMs ?? 1_000,
       gpus: workload.gpus,

@@ -1,10 +1,12 @@
 // A process of simulated nodes: the production agent's step function, with its real heartbeats and no processes.
+
 import { randomInt } from "node:crypto";
 import { Agent } from "../../../dist/node/agent/agent.js";
 import { connectKafka } from "../../../dist/platform/bus/kafka/connect.js";
 import { codecs } from "../../../dist/platform/codec/codecs.js";
+import { signingNodes } from "../../support/signing-nodes.mjs";
 
-const { brokers, prefix, count, heartbeatMs, gpus = 0 } = JSON.parse(process.argv[2]);
+const { brokers, prefix, keyFile, count, heartbeatMs, gpus = 0 } = JSON.parse(process.argv[2]);
 const tickMs = 10;
 const bus = await connectKafka({ brokers, prefix });
 const agents = new Map();
@@ -22,10 +24,18 @@ for (let i = 0; i < count; i++) {
   agents.set(name, new Agent({ name, spec, seed: randomInt(1, 2 ** 47), heartbeatMs }, [], 0));
 }
 
+// The floor's committer checks nothing, and gets bare heartbeats.
+const { seal, ordersIn } = keyFile
+  ? await signingNodes(keyFile, agents)
+  : {
+      seal: (message) => message,
+      ordersIn: (all) => all.flatMap(({ value }) => codecs.Assignments.decode(value).nodes),
+    };
+
 function step(agent, inputs, nowMs, messages) {
   for (const { type, heartbeat } of agent.step(inputs, nowMs)) {
     if (type !== "heartbeat") continue;
-    messages.push({ topic: "heartbeats", key: heartbeat.node, value: codecs.Heartbeat.encode(heartbeat) });
+    messages.push(seal({ topic: "heartbeats", key: heartbeat.node, value: codecs.Heartbeat.encode(heartbeat) }));
   }
 }
 
@@ -39,7 +49,7 @@ const sources = Array.from({ length: bus.partitionCount("assignments") }, (_, pa
 }));
 await bus.read(sources, (incoming) => {
   const messages = [];
-  for (const orders of incoming.flatMap(({ value }) => codecs.Assignments.decode(value).nodes)) {
+  for (const orders of ordersIn(incoming)) {
     const agent = agents.get(orders.node);
     step(agent, [{ type: "orders", orders }], rounds.get(agent) * heartbeatMs, messages);
   }

@@ -12,14 +12,14 @@ interface Rights {
 
 const roleRights: Record<string, Rights> = {
   master: { write: ["requests"], read: ["replies"] },
-  // A node's proxy speaks for masters, and orders the start of what it grants on other nodes.
-  node: { write: ["heartbeats", "requests", "assignments"], read: ["assignments", "replies"] },
+  // All that a node writes is signed, and it cannot write where a sender is believed without a signature.
+  node: { write: ["heartbeats", "forwarded", "starts"], read: ["assignments", "starts", "replies"] },
   allocator: { write: ["proposals"], read: ["events"], describe: ["requests"], group: groups.sharing },
   gateway: { write: ["requests", "admin"], read: ["replies", "events"] },
-  // It writes markers to requests and heartbeats, and follows events while it stands by.
+  // It writes markers to requests, forwarded and heartbeats, and follows events while it stands by.
   committer: {
-    write: ["events", "replies", "assignments", "dead-letters", "requests", "heartbeats"],
-    read: ["requests", "admin", "heartbeats", "proposals", "events"],
+    write: ["events", "replies", "assignments", "dead-letters", "requests", "forwarded", "heartbeats"],
+    read: ["requests", "forwarded", "admin", "heartbeats", "proposals", "events"],
     group: groups.election,
   },
   operator: { write: ["admin"], read: topics, create: topics },
@@ -44,4 +44,10 @@ export function aclArguments(prefix: string): Map<string, string[][]> {
     ]);
   }
   return byRole;
+}
+
+/** Takes away what nodes had in release 0.1.0, which let each of them call as any user and give any node orders. */
+export function withdrawnAclArguments(prefix: string): string[] {
+  const where = ["requests", "assignments"].flatMap((topic) => ["--topic", prefix + topic]);
+  return ["--remove", "--force", "--allow-principal", "User:heddle-node", "--operation", "Write", ...where];
 }

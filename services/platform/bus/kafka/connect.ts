@@ -1,5 +1,6 @@
 import { present } from "../../../core/errors.js";
 import type { Bus, Incoming, Outgoing, Source, Subscription, Topic } from "../bus.js";
+import { isReadOnce, topics } from "../bus.js";
 import { electionAssignor, groups, roundRobinAssignor } from "./assignors.js";
 import { type Cluster, openCluster, type TopicPartition } from "./cluster.js";
 import { type Assignor, GroupMember } from "./group-member.js";
@@ -12,8 +13,8 @@ import { checkTopic } from "./topic-settings.js";
 
 export type { KafkaOptions } from "./options.js";
 
-/** The topics that are read exactly once, by offsets kept in the log. */
-const inputTopics: readonly Topic[] = ["requests", "admin"];
+/** Logs of release 0.1.0 know the bus by these two, so `forwarded` cannot join them. */
+const identifyingTopics: readonly Topic[] = ["requests", "admin"];
 
 /** Connects, and checks that the topics are as `heddle init` makes them. */
 export async function connectKafka(options: KafkaOptions): Promise<KafkaBus> {
@@ -43,7 +44,9 @@ export class KafkaBus implements Bus {
 
   /** It describes the topics that this bus uses: if they are replaced later, its readers fail. */
   async identity(): Promise<string> {
-    return [this.#cluster.metadata.clusterId, ...inputTopics.map((topic) => this.#layout.topic(topic).id)].join("/");
+    return [this.#cluster.metadata.clusterId, ...identifyingTopics.map((topic) => this.#layout.topic(topic).id)].join(
+      "/",
+    );
   }
 
   partitionCount(topic: Topic): number {
@@ -57,11 +60,11 @@ export class KafkaBus implements Bus {
     return { start, end };
   }
 
-  /** The offsets that each partition of `requests` and `admin` holds now. */
+  /** The offsets that each partition of the topics that are read exactly once holds now. */
   async inputOffsets(): Promise<(TopicPartition & OffsetRange)[]> {
-    const topicPartitions = inputTopics.flatMap((topic) =>
-      Array.from({ length: this.partitionCount(topic) }, (_, partition) => ({ topic, partition })),
-    );
+    const topicPartitions = topics
+      .filter(isReadOnce)
+      .flatMap((topic) => Array.from({ length: this.partitionCount(topic) }, (_, partition) => ({ topic, partition })));
     return withOffsetRanges(this.#cluster, this.#layout, topicPartitions);
   }
 

@@ -11,12 +11,14 @@ const dayMs = 24 * hourMs;
 export const topicPlans: Record<Topic, { readonly partitions: number; readonly retentionMs: number }> = {
   // Twelve divides evenly among 1, 2, 3, 4 or 6 allocators.
   requests: { partitions: 12, retentionMs: 7 * dayMs },
+  forwarded: { partitions: 2, retentionMs: 7 * dayMs },
   admin: { partitions: 1, retentionMs: 7 * dayMs },
   heartbeats: { partitions: 2, retentionMs: hourMs },
   proposals: { partitions: 1, retentionMs: hourMs },
   events: { partitions: 1, retentionMs: dayMs },
   replies: { partitions: 4, retentionMs: dayMs },
   assignments: { partitions: 8, retentionMs: hourMs },
+  starts: { partitions: 8, retentionMs: hourMs },
   "dead-letters": { partitions: 1, retentionMs: 30 * dayMs },
 };
 

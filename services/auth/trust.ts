@@ -28,6 +28,8 @@ export function isRevoked(known: Revocations, token: Pick<Identity, "tokenId" | 
 
 /** Whether the token that the application's containers get has been revoked. */
 export function isLifeRevoked(known: Revocations, life: ApplicationLife): boolean {
+  // An order of release 0.1.0 does not say when its application was opened. The committer knows, and checks too.
+  if (life.openedAtMs === 0) return false;
   const tokenId = known.revokedTokens.size === 0 ? "" : containerTokenId(life);
   return isRevoked(known, { tokenId, user: life.user, issuedAtMs: life.openedAtMs });
 }

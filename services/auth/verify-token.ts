@@ -3,7 +3,7 @@ import { compactVerify, decodeJwt, decodeProtectedHeader, type JWTPayload } from
 import * as z from "zod";
 import { importPublicKey, isSignedBy, signingPart } from "./key-pair.js";
 import { anyNode, audiences, containerTokenId, type Identity, issuers, roles, TokenError } from "./tokens.js";
-import { clusterKeyProblem, isRevoked, type Trust } from "./trust.js";
+import { clusterKeyProblem, isLifeRevoked, isRevoked, type Trust } from "./trust.js";
 
 /** A token with a good signature. Whether it is good now is for `identify` to say. */
 export interface VerifiedToken {
@@ -79,6 +79,7 @@ export function identify(trust: Trust, { identity, key, container }: VerifiedTok
   if (life?.user !== identity.user || (node === null ? earlyByMs > clockToleranceMs : earlyByMs !== 0)) {
     throw new TokenError("the token's application has ended, or no longer runs on the node that issued the token");
   }
+  if (node === null && isLifeRevoked(trust.known(), life)) throw new TokenError("the token has been revoked");
   return identity;
 }
 

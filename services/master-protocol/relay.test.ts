@@ -20,7 +20,7 @@ afterEach(() => close());
 async function start(options = {}) {
   const bus = createInProcessBus();
   const calls = [];
-  await bus.read([{ topic: "requests", partition: 0, from: "end" }], (messages) => {
+  await bus.read([{ topic: "forwarded", partition: 0, from: "end" }], (messages) => {
     calls.push(...messages.map(({ value }) => codecs.Call.decode(value)));
   });
   const relay = new Relay({ bus, log: pino({ level: "silent" }), metrics: new Registry(), proxy: "n1", ...options });

@@ -79,6 +79,8 @@ test("a cluster of the last release is upgraded under load as docs/operation.md 
 
   const backup = `sqlite:${join(cluster.folder, "backup.db")}`;
   expect(await cluster.heddle(["backup", "--store", cluster.store, "--to", backup])).toMatchObject({ status: 0 });
+  const init = (...flags) => cluster.heddle(["init", ...cluster.kafkaFlags, ...flags], { main: builtMain });
+  expect(await init("--key", cluster.keyFile)).toMatchObject({ status: 0 });
   const leader = await cluster.leader();
   await upgrade(cluster.all("committer").find((committer) => committer !== leader));
   await workGoesOn();
@@ -95,6 +97,13 @@ test("a cluster of the last release is upgraded under load as docs/operation.md 
     await upgrade(node);
     await workGoesOn();
   }
+
+  // The nodes have keys of their own by now, and go on without the cluster's.
+  for (const node of cluster.all("node")) {
+    node.args.push("--key", join(cluster.folder, "deleted"));
+    await node.restart();
+  }
+  await workGoesOn();
 
   // The master hears of ends and grants from a leader that has only the log to tell it the master's schema.
   await upgrade(await cluster.leader());
@@ -118,5 +127,16 @@ test("a cluster of the last release is upgraded under load as docs/operation.md 
   await cluster.heddle(["kill", "bystander"]);
   await cluster.client.wait("bystander", AbortSignal.timeout(120_000));
   await load.close();
+
+  const newKey = join(cluster.folder, "new-key");
+  expect(await init("--key", newKey, "--key-overlap", "0s")).toMatchObject({ status: 0 });
+  for (const gateway of cluster.all("gateway")) {
+    gateway.args.push("--key", newKey);
+    await gateway.restart();
+  }
+  expect((await cluster.heddle(["nodes"])).stderr).toContain("whose key is not here");
+  const token = (await cluster.heddle(["token", "issue", "--key", newKey, "--user", "ada"])).stdout.trim();
+  const greeting = await cluster.heddle(["run", "--token", token, "--cpu", "0.1", "--", "echo", "hello"]);
+  expect(greeting).toMatchObject({ status: 0, stdout: "hello\n" });
   await cluster.close();
 });

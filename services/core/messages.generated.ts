@@ -98,13 +98,31 @@ export interface ApplyQueues {
   readonly queues: readonly (QueueSpec)[];
 }
 
-/** Makes gateways refuse one token, or all that a user has been issued so far. */
+/** Makes gateways, nodes and the committer refuse one token, or all that a user has been issued so far. */
 export interface RevokeTokens {
   readonly type: "RevokeTokens";
   /** A token's id, never the token. */
   readonly tokenId: (null | string);
   /** A user, if tokenId is null. */
   readonly user: (null | string);
+  /** With a user: whether their applications are killed too. */
+  readonly kill: boolean;
+}
+
+/** Makes a key the cluster's, and retires the others. */
+export interface TrustKey {
+  readonly type: "TrustKey";
+  /** An Ed25519 public key, in base64url. */
+  readonly key: string;
+  /** How long the others stay good. With null, the call does nothing unless the cluster has no key yet. */
+  readonly overlapMs: (null | number);
+}
+
+/** Refuses a node's key for good, revokes the token that it joined with, and takes it off the list. */
+export interface RevokeNode {
+  readonly type: "RevokeNode";
+  /** Its name. */
+  readonly node: string;
 }
 
 /** What operators and gateways write to the admin topic. It is answered on the replies topic, under its id, by Accepted or Refused. */
@@ -114,7 +132,7 @@ export interface AdminCall {
   /** The person, who is named in the event. */
   readonly author: string;
   /** What is asked. */
-  readonly body: (Kill | Drain | Undrain | ForgetNode | ApplyQueues | RevokeTokens);
+  readonly body: (Kill | Drain | Undrain | ForgetNode | ApplyQueues | RevokeTokens | TrustKey | RevokeNode);
   /** When the call was first sent, in milliseconds since 1970. A repeat keeps it. With null, the time at which the broker appended it stands in. */
   readonly sentAtMs: (null | number);
 }
@@ -150,6 +168,8 @@ export interface StartOrder {
   readonly application: string;
   /** The application's user. */
   readonly user: string;
+  /** When the application was opened, which tells one life of its id from the next. The container's token is bound to it. */
+  readonly openedAtMs: number;
   /** Its request. */
   readonly request: string;
   /** The request's role. */
@@ -237,7 +257,7 @@ export interface LocalStart {
 export interface Assignments {
   /** From the committer. */
   readonly nodes: readonly (NodeOrders)[];
-  /** From a master proxy, outside the committer's numbering. */
+  /** From a master proxy, outside the committer's numbering. Agents take them only from the starts topic, in a Signed envelope. */
   readonly localStarts: readonly (LocalStart)[];
 }
 
@@ -256,7 +276,7 @@ export interface DeadLetter {
 }
 
 /** The topics that are read exactly once. */
-export type InputTopic = "requests" | "admin";
+export type InputTopic = "requests" | "admin" | "forwarded";
 
 /** How far one partition has been read. */
 export interface InputOffset {
@@ -854,6 +874,41 @@ export interface RequestsForgotten {
   readonly requests: readonly (string)[];
 }
 
+/** Tokens that this key signs are good from now on. */
+export interface ClusterKeyTrusted {
+  readonly type: "ClusterKeyTrusted";
+  /** The person. */
+  readonly author: string;
+  /** The public key. */
+  readonly key: string;
+  /** Every other key is retired this long after the batch's time, if not before. */
+  readonly overlapMs: number;
+}
+
+/** A node showed a good join token. Only this key speaks for that name now. */
+export interface NodeKeyAccepted {
+  readonly type: "NodeKeyAccepted";
+  /** Its name. */
+  readonly node: string;
+  /** Its public key. */
+  readonly key: string;
+  /** The id of the join token. */
+  readonly tokenId: string;
+  /** At the limit on keys, a forgotten node whose key is dropped. */
+  readonly evicts: (null | string);
+}
+
+/** A node's key is refused for good. The events just after take the node off the list. */
+export interface NodeRevoked {
+  readonly type: "NodeRevoked";
+  /** Its name. */
+  readonly node: string;
+  /** The person. */
+  readonly author: string;
+  /** Its public key; null for an agent of release 0.1.0. */
+  readonly key: (null | string);
+}
+
 /** An admin call was decided, and leaves a tombstone, so that a repeat gets the same answer and does nothing. The events just before are its effect. */
 export interface AdminCallAnswered {
   readonly type: "AdminCallAnswered";
@@ -891,7 +946,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | VictimsSettled | RequestsForgotten | AdminCallAnswered | TombstonesForgotten))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | NodeRevoked | AdminCallAnswered | TombstonesForgotten))[];
 }
 
 /** A node's place, size and attributes. */
@@ -1628,6 +1683,32 @@ export interface Call {
   readonly body: (Register | Submit | Allocate | KeepAlive | Finish);
 }
 
+/** What a node joins with. */
+export interface Introduction {
+  /** Its public key. */
+  readonly key: string;
+  /** Read only if the log does not have that key for the node. It is never logged. */
+  readonly joinToken: (null | string);
+}
+
+/** The envelope of all that a node writes: a Heartbeat to heartbeats, a Call to forwarded, and Assignments with local starts to starts. */
+export interface Signed {
+  /** The sender's name. */
+  readonly node: string;
+  /** The message, in single-object encoding. */
+  readonly payload: Uint8Array;
+  /** The node's Ed25519 signature of the payload. For a heartbeat without an introduction, its HMAC-SHA-256 under the secret that the node's key and the leader's agree. */
+  readonly proof: Uint8Array;
+  /** With a heartbeat: the term of the last Bulletin that the node has read. */
+  readonly term: string;
+  /** With a heartbeat: how many entries of that term the node has. */
+  readonly entries: number;
+  /** With a heartbeat, until the committer knows the node and the node knows the leader's key. */
+  readonly introduction: (null | Introduction);
+  /** With local starts: what allows them. */
+  readonly permit: (null | Permit);
+}
+
 /** One queue, with what it inherited: a removed queue keeps the settings of a configuration that is gone. */
 export interface SavedQueue {
   /** Its full path. */
@@ -2113,6 +2194,30 @@ export interface SavedPopularity {
   readonly version: number;
 }
 
+/** One key. */
+export interface SavedClusterKey {
+  /** The public key. */
+  readonly key: string;
+  /** The wall time at which it is retired; null for the present one. */
+  readonly value: (null | number);
+}
+
+/** What a node joined with. */
+export interface SavedNodeKey {
+  /** Its public key. */
+  readonly key: string;
+  /** The id of its join token. */
+  readonly tokenId: string;
+}
+
+/** A node's key by its name. */
+export interface SavedNodeKeyEntry {
+  /** The node's name. */
+  readonly key: string;
+  /** Its key. */
+  readonly value: SavedNodeKey;
+}
+
 /** What there is one of. It is always the last record, so a snapshot without it is known to be cut short. */
 export interface SavedCluster {
   readonly type: "SavedCluster";
@@ -2152,12 +2257,90 @@ export interface SavedCluster {
   readonly revokedTokens: readonly (string)[];
   /** By user: tokens issued up to this wall time are revoked. */
   readonly revokedUsers: readonly (SavedNumberEntry)[];
+  /** Every key that the cluster has had. */
+  readonly clusterKeys: readonly (SavedClusterKey)[];
+  /** Oldest first. */
+  readonly nodeKeys: readonly (SavedNodeKeyEntry)[];
+  /** Public keys. */
+  readonly revokedNodeKeys: readonly (string)[];
 }
 
 /** One record of a snapshot: the state after a batch, without its indexes and sums, which are rebuilt. A record refers only to earlier ones. A field that ends in AtMs is wall time; every other moment is on the cluster's clock. A new field needs the default that replaying an older log gives it. */
 export interface SnapshotRecord {
   /** A piece of the state. */
   readonly body: (SavedQueues | SavedNode | SavedRacks | SavedApplication | SavedNotice | SavedRequest | SavedGang | SavedRequestLists | SavedContainers | SavedPreemption | SavedReservation | SavedTombstone | SavedAdminTombstone | SavedCluster);
+}
+
+/** The kinds of entry. */
+export type TrustEntryKind = "CLUSTER_KEY" | "REVOKED_TOKEN" | "REVOKED_USER" | "REVOKED_NODE_KEY";
+
+/** One key or revocation. */
+export interface TrustEntry {
+  /** What it is about. */
+  readonly kind: TrustEntryKind;
+  /** The public key, the token's id or the user. */
+  readonly name: string;
+  /** When a cluster key is retired, or up to when a user's tokens are revoked, in milliseconds since 1970. */
+  readonly atMs: (null | number);
+}
+
+/** For every node of the partition: a part of the leader's list of keys and revocations, which only grows. */
+export interface Bulletin {
+  readonly type: "Bulletin";
+  /** Names the leader's time in the lead. The next leader has another key and another list. */
+  readonly term: string;
+  /** The leader's public key. */
+  readonly leaderKey: string;
+  /** How many entries of the list come before these. */
+  readonly after: number;
+  /** How many the list has. */
+  readonly total: number;
+  /** A later entry about the same thing replaces an earlier one. */
+  readonly entries: readonly (TrustEntry)[];
+}
+
+/** Lets one node's proxy order local starts for one life of one application. */
+export interface Permit {
+  readonly type: "Permit";
+  /** That node's public key. */
+  readonly nodeKey: string;
+  /** The application's id. */
+  readonly application: string;
+  /** Its user. */
+  readonly user: string;
+  /** When it was opened. */
+  readonly openedAtMs: number;
+  /** When the permit expires, in milliseconds since 1970. */
+  readonly untilMs: number;
+  /** The leader's Ed25519 signature of the fields above, as a JSON array. */
+  readonly signature: Uint8Array;
+}
+
+/** A heartbeat in this node's name could not be checked, so its next must have an introduction. */
+export interface Challenge {
+  readonly type: "Challenge";
+  /** The node's name. */
+  readonly node: string;
+}
+
+/** The first two may pass by themselves, so the node keeps trying. */
+export type DenialReason = "NO_CLUSTER_KEY" | "NAME_TAKEN" | "BAD_TOKEN" | "REVOKED";
+
+/** The answer to an introduction that does not let its node join. */
+export interface Denial {
+  readonly type: "Denial";
+  /** The public key that signed the introduction. */
+  readonly nodeKey: string;
+  /** The kind of cause. */
+  readonly reason: DenialReason;
+  /** The cause. */
+  readonly message: string;
+}
+
+/** What the committer tells nodes about keys and revocations, on the assignments topic. Only committers may write there, which is why nodes believe it. */
+export interface TrustUpdate {
+  /** What is told. */
+  readonly body: (Bulletin | Permit | Challenge | Denial);
 }
 
 export type CallBody = Call["body"];

@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { freePorts } from "../../infra/kafka/cluster.mjs";
 import { collect, eventually, message, textsOf } from "../../services/platform/bus/bus.fixture.js";
+import { topics } from "../../services/platform/bus/bus.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
 import { freshKafka, freshPrefix, kafkaBrokers } from "../support/kafka.js";
 import { foreignClient, openBus, runInit } from "./support.js";
 
@@ -27,12 +29,13 @@ test("makes the key, the topics and the store, and a second run keeps them", asy
   await bus.send([message("admin", "kept")]);
 
   const second = await runInit(["--store", `sqlite:${store}`], env);
-  expect(second.stdout.match(/ kept$/gm)).toHaveLength(8);
+  expect(second.stdout.match(/ kept$/gm)).toHaveLength(topics.length);
   expect(await readFile(key, "utf8")).toBe(secret);
   const later = await openBus(kafka);
   expect(await later.identity()).toBe(await bus.identity());
   const { received } = await collect(later, "admin", "start");
-  await eventually(() => expect(textsOf(received)).toEqual(["kept"]));
+  await eventually(() => expect(textsOf(received.slice(1))).toEqual(["kept"]));
+  expect(codecs.AdminCall.decode(received[0].value).body).toMatchObject({ key: JSON.parse(secret).x });
 });
 
 test("a service refuses a topic's wrong settings, and init corrects those alone", async () => {

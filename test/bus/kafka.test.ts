@@ -33,7 +33,7 @@ test("reads from a chosen offset inside a batch, and refuses one that has been d
   await expect(collect(bus, "admin", 6)).rejects.toThrow("out of its range, 2 to 5");
   expect(await bus.offsetRange({ topic: "admin", partition: 0 })).toEqual({ start: 2, end: 5 });
   const offsets = await bus.inputOffsets();
-  expect(offsets).toHaveLength(bus.partitionCount("requests") + 1);
+  expect(offsets).toHaveLength(bus.partitionCount("requests") + bus.partitionCount("forwarded") + 1);
   expect(offsets).toContainEqual({ topic: "admin", partition: 0, start: 2, end: 5 });
 });
 

@@ -250,6 +250,13 @@ test("the description lets answers gain fields, and has every component that it 
   expect(names.filter((name) => !schemas[name])).toEqual([]);
 });
 
+test("an operator revokes a node, which leaves the list", async () => {
+  expect((await call(alice, "POST /v1/nodes/n1/revoke")).status).toBe(403);
+  expect((await call(operator, "POST /v1/nodes/n9/revoke")).answer.reason).toBe("UNKNOWN_NODE");
+  expect((await call(operator, "POST /v1/nodes/n1/revoke")).status).toBe(200);
+  expect((await call(viewer, "GET /v1/nodes")).answer.items).toEqual([]);
+});
+
 test("every route in the description has been seen to work as described", async () => {
   const unseen = operations.filter(({ operationId }) => !succeeded.has(operationId));
   for (const operation of unseen.filter(({ method, path }) => method === "get" && !path.includes("{"))) {

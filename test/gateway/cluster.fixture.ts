@@ -7,6 +7,7 @@ import { Registry } from "prom-client";
 import { vi } from "vitest";
 import { startAllocator } from "../../services/allocator/service.js";
 import { defaultAllocatorSettings } from "../../services/allocator/settings.js";
+import { tokenKeyOf } from "../../services/auth/key-file.js";
 import { issueToken } from "../../services/auth/tokens.js";
 import { Client } from "../../services/client/index.js";
 import { startCommitter } from "../../services/committer/committer.js";
@@ -22,7 +23,7 @@ export async function startCluster() {
   const folder = mkdtempSync(join(tmpdir(), "heddle-gateway-"));
   const bus = createInProcessBus();
   const store = await openStore(`sqlite:${join(folder, "log.db")}`);
-  const key = randomBytes(32);
+  const key = tokenKeyOf(randomBytes(32));
   const services = [];
   const start = async (starter, options = {}) => {
     const service = await starter({

@@ -3,7 +3,8 @@
  * that it may help, and `step` makes a proposal. The folders beside this file are its parts:
  *
  * - `demand/`: who waits, and what wakes them. `order/`: who goes next.
- * - `place/`: one pass of turns. It runs `algorithms/`, which search `node-index/`, which ranks by `strategies/`.
+ * - `place/`: which allocator places a unit, and one pass of turns. A pass runs `algorithms/`, which search
+ *   `node-index/`, which ranks by `strategies/`.
  * - `reserve/`, `preempt/` and `explain/`: what is done for those who could not be placed.
  */
 
@@ -19,8 +20,8 @@ import { Demand } from "./demand/demand.js";
 import { Reactions } from "./demand/reactions.js";
 import { WaitReasons } from "./explain/wait-reasons.js";
 import { NodeIndex } from "./node-index/node-index.js";
-import { Shard } from "./node-index/shard.js";
 import { InFlight } from "./place/in-flight.js";
+import { Ownership } from "./place/ownership.js";
 import { Pass } from "./place/pass.js";
 import { PreemptionPlanner } from "./preempt/planner.js";
 import { ProposalDraft } from "./proposal-draft.js";
@@ -47,7 +48,6 @@ export interface AllocatorOptions {
 export class Allocator {
   readonly state: State;
   readonly #name: string;
-  readonly #partitionCount: number;
   readonly #workspace: Workspace;
   readonly #cluster: ClusterView;
   readonly #reactions: Reactions;
@@ -66,7 +66,6 @@ export class Allocator {
   constructor({ state, name, seed, partitionCount, settings, algorithms }: AllocatorOptions) {
     this.state = state;
     this.#name = name;
-    this.#partitionCount = partitionCount;
     const demand = new Demand(state, partitionCount);
     const nodeIndex = new NodeIndex(state, () => demand.candidatesInUse);
     this.#workspace = {
@@ -80,12 +79,11 @@ export class Allocator {
         touched: (spot) => this.#reactions.useChanged(spot),
         released: (placement) => this.#reactions.released(placement),
       }),
+      ownership: new Ownership(state, demand, nodeIndex, partitionCount),
       freedFor: new WeakMap(),
       seed: seed | 0 || 1,
-      shard: new Shard([], partitionCount),
       nowMs: 0,
       clockMs: state.clockMs,
-      owns: (unit) => this.#workspace.shard.owns(unit.partition),
     };
     this.#reactions = new Reactions(this.#workspace, name, () => {
       this.#preemption.wanted = true;
@@ -109,10 +107,9 @@ export class Allocator {
     );
   }
 
-  /** From now on it proposes for the applications in these partitions of `requests`. */
+  /** From now on it has these partitions of `requests`, and the applications and pools that go with them. */
   own(partitions: readonly number[]): void {
-    this.#workspace.shard = new Shard(partitions, this.#partitionCount);
-    this.#workspace.demand.wakeAll();
+    this.#workspace.ownership.own(partitions);
     this.#changed = true;
   }
 
@@ -138,14 +135,15 @@ export class Allocator {
   /** One pass. Once nothing more can be placed, also preemptions, the reservation and the reasons for waiting. */
   step(nowMs: number): Proposal | null {
     const workspace = this.#workspace;
-    const { state, inFlight, demand, nodeIndex } = workspace;
+    const { state, inFlight, demand, nodeIndex, ownership } = workspace;
     workspace.nowMs = nowMs;
     workspace.clockMs = Math.max(state.clockMs, nowMs + this.#clockOffsetMs);
     inFlight.expire(nowMs);
     if (inFlight.full) return null;
-    demand.update(nowMs);
+    for (const member of demand.update(nowMs)) ownership.memberChanged(member);
     if (this.#reserver.logDueMs <= nowMs) demand.wake("order");
     demand.wakeForNewRoom(nodeIndex);
+    ownership.review();
 
     const draft = new ProposalDraft(state);
     const number = this.#proposals + 1;
@@ -167,10 +165,9 @@ export class Allocator {
       draft.offer(unknown);
       this.#offer = number;
     }
-    inFlight.keep(draft.empty ? null : number, pass.own, pass.shadows, nowMs);
-    // A lone allocator goes in rounds too, so that the number of allocators makes no difference to who gets what.
-    if (pass.contended) inFlight.beginRound([...pass.own, ...pass.shadows]);
-    return draft.empty ? null : draft.finish(this.#name, ++this.#proposals);
+    if (draft.empty) return null;
+    inFlight.keep(number, pass.placements, nowMs);
+    return draft.finish(this.#name, ++this.#proposals);
   }
 
   get #preemptionDueMs(): number {
@@ -183,7 +180,7 @@ export class Allocator {
     const { nowMs } = this.#workspace;
     const outcome = planner.run(draft);
     this.#preemption = {
-      // After a plan, its own or another's, it looks again: the plan may be refused, or may not have been the last.
+      // After a plan it looks again: the plan may be refused, or may not have been the last.
       wanted: outcome === "planned",
       notBeforeMs: outcome === "needless" || draft.full ? nowMs : nowMs + preemptionIntervalMs,
       proposal: planner.proposed ? proposal : 0,

@@ -3,10 +3,9 @@
 import type { LiveRequest, Node, State } from "../core/model/state.js";
 import type { PlacementAlgorithm } from "./algorithm.js";
 import type { Demand } from "./demand/demand.js";
-import type { Unit } from "./demand/units.js";
 import type { NodeIndex } from "./node-index/node-index.js";
-import type { Shard } from "./node-index/shard.js";
 import type { InFlight } from "./place/in-flight.js";
+import type { Ownership } from "./place/ownership.js";
 import type { AllocatorSettings } from "./settings.js";
 import type { Strategy } from "./strategies/strategies.js";
 
@@ -19,15 +18,13 @@ export interface Workspace {
   readonly nodeIndex: NodeIndex;
   readonly demand: Demand;
   readonly inFlight: InFlight;
+  readonly ownership: Ownership;
   /** By request, the nodes that hold room for it and have changed since it last looked there. */
   readonly freedFor: WeakMap<LiveRequest, Set<Node>>;
   /** Shuffles nodes of equal score, so that allocators choose different ones. Not zero. */
   readonly seed: number;
-  shard: Shard;
   /** Elapsed time, on which the allocator's own timers run. */
   nowMs: number;
   /** The cluster's clock, as near as the last news from the committer tells. */
   clockMs: number;
-  /** Whether this allocator is the one that proposes for the unit. */
-  owns(unit: Unit): boolean;
 }

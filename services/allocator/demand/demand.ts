@@ -77,26 +77,32 @@ export class Demand {
     }
   }
 
-  /** Makes, wakes or drops the units of the requests that have changed, and wakes those whose alarm is due. */
-  update(nowMs: number): void {
+  /**
+   * Makes, wakes or drops the units of the requests that have changed, and returns those members. It also wakes the
+   * units whose alarm is due.
+   */
+  update(nowMs: number): Member[] {
+    const changed: Member[] = [];
     const arrivals: Member[] = [];
     let groups: Map<LiveRequest | string, Unit> | undefined;
     for (const request of this.#changed) {
       const member = this.#members.get(request);
       if (member !== undefined) {
+        changed.push(member);
         if (request.open === 0 && member.pending === 0) this.#members.delete(request);
         if (this.has(member.unit)) this.wakeUnit(member.unit);
         else this.#remove(member.unit);
       } else if (request.open > 0) {
         const group = request.gang
           ? firstOfGang(request)
-          : usesPlugIn(request) && `${request.sentWith} ${request.spec.algorithm}`;
+          : usesPlugIn(request) && `${request.sentWith} ${request.spec.algorithm} ${request.pool.name}`;
         const unit = (group && groups?.get(group)) || this.#createUnit(firstOfGang(request), null);
         if (group) groups = (groups ?? new Map()).set(group, unit);
         const arrival = { unit, request, pending: 0, conflicts: 0 };
         unit.members.push(arrival);
         unit.priority = Math.max(unit.priority, request.spec.priority);
         arrivals.push(arrival);
+        changed.push(arrival);
         this.#members.set(request, arrival);
         this.awake.add(unit);
       }
@@ -104,6 +110,7 @@ export class Demand {
     this.#changed.clear();
     orderArrivals(this.#state, arrivals);
     for (let unit = this.#alarms.take(nowMs); unit !== undefined; unit = this.#alarms.take(nowMs)) this.wakeUnit(unit);
+    return changed;
   }
 
   /** Until one of the keys is raised, or the time comes. A change to one of its own requests always wakes it. */

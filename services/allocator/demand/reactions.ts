@@ -15,6 +15,8 @@ export class Reactions {
   readonly #workspace: Workspace;
   readonly #allocatorName: string;
   readonly #preemptionMayHelp: () => void;
+  /** Whether the grants since the last answer have left a request with more in flight than open. */
+  #surplusInFlight = false;
 
   constructor(workspace: Workspace, allocatorName: string, preemptionMayHelp: () => void) {
     this.#workspace = workspace;
@@ -33,7 +35,7 @@ export class Reactions {
 
   /** To be called after `evolve`, for what `effects` does not hear of. */
   afterEvent(event: Event): void {
-    const { state, demand, nodeIndex, inFlight } = this.#workspace;
+    const { state, demand, nodeIndex, inFlight, ownership } = this.#workspace;
     switch (event.type) {
       case "ProposalAnswered":
         this.#answered(event);
@@ -42,11 +44,19 @@ export class Reactions {
         const member = demand.memberOf(this.#requestOf(event) as LiveRequest);
         if (member === undefined) break;
         member.conflicts = 0;
-        if (member.pending > 0)
-          inFlight.settleShadows(member, () => event.containers.map(({ node }) => state.nodes.get(node) ?? null));
+        this.#surplusInFlight ||= member.pending > member.request.open;
+        // A tag can be read from any pool.
         for (const key of keysRaisedByPlacement(member.request)) demand.wake(key);
+        if (ownership.standsByIn(member.request.pool)) break;
         demand.wake("order");
         this.#preemptionMayHelp();
+        break;
+      }
+      case "RequestWaits": {
+        const member = demand.memberOf(this.#requestOf(event.wait) as LiveRequest);
+        if (member === undefined) break;
+        ownership.memberChanged(member);
+        ownership.assign(member.unit);
         break;
       }
       case "AvoidanceChanged":
@@ -107,7 +117,6 @@ export class Reactions {
       case "RequestRetried":
       case "GangRetried":
       case "RequestRejected":
-      case "RequestWaits":
       case "GangFormed":
       case "ContainerLaunched":
       case "ContainerStarted":
@@ -139,12 +148,11 @@ export class Reactions {
       const member = request && demand.memberOf(request);
       if (member === undefined) continue;
       demand.requestChanged(member.request);
-      if (refusal.part !== "PLACEMENT") continue;
-      member.conflicts++;
-      if (allocator !== this.#allocatorName)
-        inFlight.settleShadows(member, () => new Array<null>(Math.min(refusal.count, member.pending)).fill(null));
+      if (refusal.part === "PLACEMENT") member.conflicts++;
     }
     if (allocator === this.#allocatorName) inFlight.answered(number);
+    else if (this.#surplusInFlight) inFlight.releaseSurplus();
+    this.#surplusInFlight = false;
   }
 
   #requestOf({ application, request }: { application: string; request: string }): LiveRequest | undefined {
@@ -153,7 +161,11 @@ export class Reactions {
 
   /** Wakes what a container of this request may have stood in the way of, other than by its room on a node. */
   #roomFreed(request: LiveRequest): void {
-    const { demand } = this.#workspace;
+    const { demand, ownership } = this.#workspace;
+    if (ownership.standsByIn(request.pool)) {
+      for (const counter of request.counters) demand.wake(counter);
+      return;
+    }
     // Its queue may now have room within its guarantee for a unit that sleeps in the backlog.
     if (demand.backlog.size > 0) this.#preemptionMayHelp();
     if (demand.hasSleepers) for (const key of keysRaisedByEnd(request)) demand.wake(key);
@@ -169,7 +181,7 @@ export class Reactions {
   /** A container or a tentative placement has come or gone there. */
   useChanged({ node, request }: Spot): void {
     this.#nodeChanged(node);
-    this.#workspace.demand.backlog.touch(request.application);
+    if (!this.#workspace.ownership.standsByIn(request.pool)) this.#workspace.demand.backlog.touch(request.application);
   }
 
   #containerChanged(container: Container): void {
@@ -188,11 +200,13 @@ export class Reactions {
     ended: (container) => {
       this.#containerChanged(container);
       this.#roomFreed(container.request);
+      // It may ask for room again, which every allocator must know.
+      if (container.request.spec.maxRunning !== null) this.#workspace.demand.requestChanged(container.request);
       for (const { request } of container.node.preemptions) this.#workspace.demand.requestChanged(request);
     },
     demand: (request) => {
       this.#workspace.demand.requestChanged(request);
-      this.#workspace.demand.wake("order");
+      if (!this.#workspace.ownership.standsByIn(request.pool)) this.#workspace.demand.wake("order");
     },
   };
 }

@@ -24,8 +24,12 @@ export interface Unit {
   /** The first that was sent, which stands for the unit in reservations and preemptions. */
   readonly request: LiveRequest;
   readonly promotion: Container | null;
-  /** Of the `requests` topic. The allocator that is assigned this partition owns the unit. */
+  /** Its application's, of the `requests` topic. */
   readonly partition: number;
+  /** Whether the pool's owner places it, one container in each turn. `place/ownership.ts` sets this and `owned`. */
+  inLine: boolean;
+  /** Whether this allocator places it. If not, it is never in the backlog. */
+  owned: boolean;
   priority: number;
   /** How many steps of affinity to other requests of its call must be placed before it. */
   depth: number;
@@ -33,8 +37,6 @@ export interface Unit {
   asleepOn: readonly WakeKey[] | null;
   /** Set while it is in the backlog. */
   bucket: Bucket | null;
-  /** How many times in a row its owner has not proposed what was predicted for it. */
-  unclaimed: number;
   /** What its plug-in did wrong last time. */
   fault: string | null;
   /** The `nodesVersion` at which it was found not to fit even an empty cluster. */
@@ -47,7 +49,7 @@ export interface Unit {
 export interface Member {
   readonly unit: Unit;
   readonly request: LiveRequest;
-  /** Its placements that the log has not answered: this allocator's, or those expected of its owner. */
+  /** This allocator's placements of it that the log has not answered. */
   pending: number;
   /** How many proposals in a row the committer has refused placements of. */
   conflicts: number;
@@ -60,14 +62,14 @@ export function createUnit(request: LiveRequest, partition: number, promotion: C
     request,
     promotion,
     partition,
+    inLine: false,
+    owned: false,
     priority: request.spec.priority,
     depth: 0,
     asleepOn: null,
     bucket: null,
-    unclaimed: 0,
     fault: null,
     unfitAtNodesVersion: -1,
-    /** When its reason for waiting was last worked out and last logged, and that reason without its numbers. */
     explained: null,
   };
 }

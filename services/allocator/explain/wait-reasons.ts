@@ -71,7 +71,7 @@ export class WaitReasons {
   }
 
   noteBlocked(unit: Unit): void {
-    if (this.#scheduled.has(unit) || !this.#workspace.owns(unit)) return;
+    if (this.#scheduled.has(unit) || !unit.owned) return;
     this.#scheduled.add(unit);
     this.#due.set(
       unit,
@@ -93,7 +93,7 @@ export class WaitReasons {
       if (unit === undefined) break;
       this.#scheduled.delete(unit);
       this.#paidUntilMs += nodesPerUnit / nodesPerMs;
-      if (demand.has(unit) && this.#workspace.owns(unit)) this.#explain(unit, draft);
+      if (demand.has(unit) && unit.owned) this.#explain(unit, draft);
     }
     this.#shared.clear();
     this.#largest.clear();
@@ -217,6 +217,6 @@ export class WaitReasons {
   }
 
   #searchFor(request: LiveRequest): NodeSearch {
-    return new NodeSearch(this.#workspace, request, { shared: true, reservationFor: this.#reserver.binding });
+    return new NodeSearch(this.#workspace, request, { inLine: true, reservationFor: this.#reserver.binding });
   }
 }

@@ -35,8 +35,8 @@ export interface Choice {
 }
 
 export interface SearchOptions {
-  /** Whether other allocators must arrive at the same nodes, or should arrive at different ones. */
-  readonly shared: boolean;
+  /** Whether only the pool's owner places the request. If not, allocators should arrive at different nodes. */
+  readonly inLine: boolean;
   readonly strategy?: Strategy | undefined;
   /** Where a strategy that fills nodes looks first. */
   readonly shard?: Shard | undefined;
@@ -71,11 +71,11 @@ export class NodeSearch {
       strategy: opportunistic
         ? leastLoaded
         : (options.strategy ?? strategies.get(application.queue.strategy) ?? spread),
-      seed: options.shared ? 0 : workspace.seed,
+      seed: options.inLine ? 0 : workspace.seed,
     });
-    const { shard, shared } = options;
+    const { shard, inLine } = options;
     const { shape } = this.candidates;
-    if (shard && !shared && shape.strategy !== spread) this.#candidatesInShard = nodeIndex.find({ ...shape, shard });
+    if (shard && !inLine && shape.strategy !== spread) this.#candidatesInShard = nodeIndex.find({ ...shape, shard });
   }
 
   /** Whether any node has free room. It ignores room that preemption has freed for this request. */

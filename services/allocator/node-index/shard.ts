@@ -5,7 +5,8 @@
  */
 
 import { scramble } from "../../core/model/ids.js";
-import type { Node, State } from "../../core/model/state.js";
+import type { Node } from "../../core/model/state.js";
+import type { Pool } from "../../core/queues/pools.js";
 
 /** Among fewer nodes, the best of one's own could be much worse than the best of all. */
 const leastNodes = 128;
@@ -29,7 +30,7 @@ export class Shard {
     return this.owns((scramble(node.ordinal) >>> 2) % this.#partitionCount);
   }
 
-  isLargeIn({ nodes }: State): boolean {
+  isLargeIn({ nodes }: Pool): boolean {
     return nodes.size * this.#partitions.size >= leastNodes * this.#partitionCount;
   }
 }

@@ -1,6 +1,7 @@
 /**
- * Whether the fair order can matter in one pass, because there may not be room for all who ask. It goes by the log, so
- * all allocators answer alike.
+ * Whether a pool is contended: whether the fair order can matter there, because there may not be room for all who ask.
+ * It goes by the log, so all allocators answer alike once their proposals are answered. In doubt the answer is yes,
+ * which costs only speed.
  */
 
 import {
@@ -15,100 +16,61 @@ import {
   resourceNames,
   setAmount,
 } from "../../core/model/amounts.js";
-import type { Application, LiveRequest, State } from "../../core/model/state.js";
-import { checkQueueLimits, limitPassed } from "../../core/placement/rules/queue-limits.js";
+import type { Application, State } from "../../core/model/state.js";
+import { limitPassed } from "../../core/placement/rules/queue-limits.js";
 import { classOf, mostNodesRuledOut, type NodeFilter, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import type { Pool } from "../../core/queues/pools.js";
-import type { Bucket } from "../demand/backlog.js";
-import { type Unit, wanted } from "../demand/units.js";
+import { type Member, wanted } from "../demand/units.js";
 import type { NodeIndex } from "../node-index/node-index.js";
-import type { Shard } from "../node-index/shard.js";
 import { spread } from "../strategies/strategies.js";
-import type { Workspace } from "../workspace.js";
 
 /** To look past more nodes than this would cost more than to keep to the fair order. */
 const mostNodesPassedOver = 1_024;
 
-export class Contention {
-  readonly contended: boolean;
-  readonly backlogHasRoom: boolean;
-  /** Set while other allocators are placing too. */
-  readonly shard: Shard | undefined;
-  readonly #state: State;
-  readonly #asked = new Map<Pool, Amounts>();
-
-  constructor({ state, demand, nodeIndex, owns, shard }: Workspace) {
-    this.#state = state;
-    const largest = nothing();
-    let asker: Application | undefined;
-    let rivals = false;
-    let containers = 0;
-    const selective: Selective[] = [];
-    let othersWork = false;
-    for (const unit of demand.awake) {
-      const { members, application } = unit;
-      for (const member of members) {
-        const { request } = member;
-        const count = request.opportunistic ? 0 : wanted(member);
-        if (count === 0) continue;
-        const asked = this.#asked.get(request.pool) ?? nothing();
-        add(asked, request.size, count);
-        this.#asked.set(request.pool, asked);
-        raise(largest, request.size);
-        asker ??= application;
-        rivals ||= application !== asker;
-        othersWork ||= !owns(unit);
-        containers += count;
-        if (classOf(request).selective) selective.push({ request, count });
-      }
-    }
-    this.shard = othersWork && shard.isLargeIn(state) ? shard : undefined;
-    // Free room lies in pieces, and up to one container's worth on each node may be of no use.
-    const lacksRoom = ([pool, asked]: [Pool, Amounts]): boolean => {
-      const needed = copyOf(asked);
-      if (rivals) add(needed, largest, pool.nodes.size);
-      return lacking(pool.total, pool.used, needed) !== null;
-    };
-    const buckets = [...demand.backlog.buckets].filter(
-      ({ candidates }) => candidates !== null && nodeIndex.refresh(candidates).size > 0,
-    );
-    this.backlogHasRoom = buckets.length > 0;
-    this.contended =
-      buckets.some((bucket) => isWithinLimits(state, bucket)) ||
-      [...this.#asked].some(lacksRoom) ||
-      (rivals && !haveAmpleNodes(nodeIndex, selective, containers, largest));
-  }
-
-  /** Whether every allocator places this unit, one container in each turn. */
-  isShared({ request, members }: Unit): boolean {
-    if (this.contended || request.opportunistic || members.some((member) => member.request.wait !== null)) return true;
-    return limitPassed(this.#state, request, this.#asked.get(request.pool) ?? empty) !== null;
-  }
+/** Whether it wants room now that other requests could take from it. */
+export function competes(member: Member): boolean {
+  const { opportunistic, wait } = member.request;
+  return !opportunistic && wait?.cause !== "NEVER_FITS" && wanted(member) > 0;
 }
 
-/** The units of a bucket have the same size and limits. */
-function isWithinLimits(state: State, { units: [unit] }: Bucket): boolean {
-  return unit !== undefined && checkQueueLimits(state, unit.request, unit.request.size) === null;
-}
-
-interface Selective {
-  readonly request: LiveRequest;
-  readonly count: number;
+/** `competitors` are read only as far as needed, so a long line in a full pool costs nothing. */
+export function isContended(state: State, nodeIndex: NodeIndex, pool: Pool, competitors: Iterable<Member>): boolean {
+  if (state.reservation?.request.pool === pool) return true;
+  const members: Member[] = [];
+  const asked = nothing();
+  const largest = nothing();
+  let firstAsker: Application | undefined;
+  let rivals = false;
+  for (const member of competitors) {
+    const { size, wait, application } = member.request;
+    add(asked, size, wanted(member));
+    if (lacking(pool.total, pool.used, asked) !== null) return true;
+    // A request that has waited for its own maxRunning has not waited for anybody else.
+    if (wait !== null && (wait.cause !== "LIMIT" || limitPassed(state, member.request, asked) !== null)) return true;
+    raise(largest, size);
+    firstAsker ??= application;
+    rivals ||= application !== firstAsker;
+    members.push(member);
+  }
+  if (members.some(({ request }) => limitPassed(state, request, asked) !== null)) return true;
+  if (!rivals) return false;
+  // Free room lies in pieces, and up to one container's worth on each node may be of no use.
+  add(asked, largest, pool.nodes.size);
+  return lacking(pool.total, pool.used, asked) !== null || !haveAmpleNodes(nodeIndex, members, largest);
 }
 
 /**
- * True if every selective request fits in any order of placement: even if all the `containers` that are asked for went
- * first, and to the nodes that it accepts. Room that is ample in total can still be scarce there.
+ * True if every selective request fits in any order of placement: even if all that is asked for went first, and to the
+ * nodes that it accepts. Room that is ample in total can still be scarce there.
  */
-function haveAmpleNodes(
-  nodeIndex: NodeIndex,
-  selective: readonly Selective[],
-  containers: number,
-  largest: Amounts,
-): boolean {
+function haveAmpleNodes(nodeIndex: NodeIndex, members: readonly Member[], largest: Amounts): boolean {
   const byFilter = new Map<string, { filter: NodeFilter; passedOver: number }>();
-  for (const { request, count } of selective) {
-    const ruledOut = mostNodesRuledOut(request, count);
+  let containers = 0;
+  for (const member of members) {
+    const { request } = member;
+    containers += wanted(member);
+    if (!classOf(request).selective) continue;
+    const ruledOut = mostNodesRuledOut(request, wanted(member));
     if (ruledOut > mostNodesPassedOver) return false;
     const filter = nodeFilterOf(request);
     byFilter.set(filter.key, { filter, passedOver: Math.max(ruledOut, byFilter.get(filter.key)?.passedOver ?? 0) });

@@ -1,13 +1,6 @@
-/**
- * The tentative placements that an allocator lays over the log's state, and when each is given up. There are two kinds:
- *
- * - Its own, in proposals that the committer has not answered.
- * - Shadows, which predict the placements of other allocators. Under contention every allocator computes the same order
- *   from the same log and places every unit, but proposes only its own. So they neither collide nor take each other's
- *   turn.
- */
+/** The placements in this allocator's unanswered proposals, which it lays over the log's state until the answer. */
 
-import type { Node, Spot, State } from "../../core/model/state.js";
+import type { Spot, State } from "../../core/model/state.js";
 import { Overlay, type Tentative } from "../../core/usage/overlay.js";
 import type { Member } from "../demand/units.js";
 
@@ -26,8 +19,6 @@ export interface InFlightWatcher {
 const mostProposals = 16;
 /** A lost proposal is given up after this long. */
 const proposalTimeoutMs = 5_000;
-/** A shadow that its owner has not proposed within this time is given up. */
-const shadowMs = 500;
 
 export class InFlight {
   readonly #overlay: Overlay;
@@ -37,11 +28,6 @@ export class InFlight {
     number,
     { readonly placements: readonly TentativePlacement[]; readonly untilMs: number }
   >();
-  readonly #shadows = new Map<Member, TentativePlacement[]>();
-  /** Oldest first. */
-  #shadowPasses: { readonly placements: readonly TentativePlacement[]; readonly untilMs: number }[] = [];
-  /** The placements of the last contended pass, until the log answers any of them. */
-  readonly #round = new Set<TentativePlacement>();
 
   constructor(state: State, watcher: InFlightWatcher) {
     this.#overlay = new Overlay(state);
@@ -50,12 +36,12 @@ export class InFlight {
 
   /** Whether the next pass must wait for the log. */
   get full(): boolean {
-    return this.#proposals.size >= mostProposals || this.#round.size > 0;
+    return this.#proposals.size >= mostProposals;
   }
 
   get nextExpiryMs(): number {
     const [oldest] = this.#proposals.values();
-    return Math.min(oldest?.untilMs ?? Infinity, this.#shadowPasses[0]?.untilMs ?? Infinity);
+    return oldest?.untilMs ?? Infinity;
   }
 
   has(proposal: number): boolean {
@@ -76,91 +62,46 @@ export class InFlight {
 
   /** Rolls back a placement from this turn. No request was blocked by it, so none is woken. */
   undo(placement: TentativePlacement): void {
-    this.#remove(placement);
+    this.#remove(placement, 0);
   }
 
-  /** Keeps what a pass placed until the log answers, or a timeout. `proposal` is null if nothing was sent. */
-  keep(
-    proposal: number | null,
-    own: readonly TentativePlacement[],
-    shadows: readonly TentativePlacement[],
-    nowMs: number,
-  ): void {
-    if (proposal !== null) this.#proposals.set(proposal, { placements: own, untilMs: nowMs + proposalTimeoutMs });
-    if (shadows.length > 0) this.#shadowPasses.push({ placements: shadows, untilMs: nowMs + shadowMs });
-    for (const placement of shadows)
-      this.#shadows.set(placement.member, [...(this.#shadows.get(placement.member) ?? []), placement]);
-  }
-
-  /**
-   * Predictions of other allocators' placements can be wrong, and errors compound. So after a contended pass there is
-   * no other until the committer has answered some of these. That is one round.
-   */
-  beginRound(placements: readonly TentativePlacement[]): void {
-    for (const placement of placements) this.#round.add(placement);
+  /** Keeps what a pass placed until the log answers, or a timeout. */
+  keep(proposal: number, placements: readonly TentativePlacement[], nowMs: number): void {
+    this.#proposals.set(proposal, { placements, untilMs: nowMs + proposalTimeoutMs });
   }
 
   answered(proposal: number): void {
-    for (const placement of this.#proposals.get(proposal)?.placements ?? []) this.#release(placement);
+    for (const placement of this.#proposals.get(proposal)?.placements ?? []) this.#release(placement, 0);
     this.#proposals.delete(proposal);
   }
 
-  /** The member's owner has had containers granted on these nodes, or with null refused. Each settles one shadow. */
-  settleShadows(member: Member, nodes: () => readonly (Node | null)[]): void {
-    const placements = this.#shadows.get(member);
-    if (placements === undefined) return;
-    member.unit.unclaimed = 0;
-    const elsewhere = nodes().filter((node) => !this.#settleOne(placements, (spot) => spot.node === node));
-    for (const _ of elsewhere) this.#settleOne(placements, () => true);
-    for (const placement of placements) {
-      if (placement.spots.length === 0) this.#release(placement);
+  /**
+   * Gives up the newest placements of requests that have more in flight than open, because another allocator has placed
+   * them too. The committer will refuse those, and until then they would make the pool look fuller than it is.
+   */
+  releaseSurplus(): void {
+    for (const placement of [...this.#proposals.values()].flatMap(({ placements }) => placements).reverse()) {
+      const { member, request, spots } = placement;
+      const surplus = member.unit.promotion === null ? member.pending - request.open : 0;
+      if (surplus > 0) this.#release(placement, Math.max(0, spots.length - surplus));
     }
   }
 
   expire(nowMs: number): void {
     for (const [proposal, { untilMs }] of this.#proposals) if (untilMs <= nowMs) this.answered(proposal);
-    while (this.#shadowPasses[0] !== undefined && this.#shadowPasses[0].untilMs <= nowMs) {
-      for (const placement of this.#shadowPasses.shift()?.placements ?? []) {
-        if (placement.spots.length === 0) continue;
-        placement.member.unit.unclaimed++;
-        this.#release(placement);
-      }
-    }
   }
 
   releaseAll(): void {
     for (const proposal of this.#proposals.keys()) this.answered(proposal);
-    for (const placement of [...this.#shadows.values()].flat()) this.#release(placement);
-    this.#shadowPasses = [];
   }
 
-  #settleOne(placements: readonly TentativePlacement[], matches: (spot: Spot) => boolean): boolean {
-    for (const placement of placements) {
-      const index = placement.spots.findIndex(matches);
-      if (index < 0) continue;
-      this.#remove(placement, index, 1);
-      this.#released(placement);
-      return true;
-    }
-    return false;
-  }
-
-  #release(placement: TentativePlacement): void {
-    const { member } = placement;
-    this.undo(placement);
-    const others = this.#shadows.get(member)?.filter((other) => other !== placement);
-    if (others?.length) this.#shadows.set(member, others);
-    else this.#shadows.delete(member);
-    this.#released(placement);
-  }
-
-  #released(placement: TentativePlacement): void {
-    if (this.#round.has(placement)) this.#round.clear();
+  #release(placement: TentativePlacement, kept: number): void {
+    this.#remove(placement, kept);
     this.#watcher.released(placement);
   }
 
-  #remove(placement: TentativePlacement, index?: number, count?: number): void {
-    for (const spot of this.#overlay.remove(placement, index, count)) {
+  #remove(placement: TentativePlacement, kept: number): void {
+    for (const spot of this.#overlay.remove(placement, kept)) {
       placement.member.pending--;
       this.#watcher.touched(spot);
     }

@@ -2,9 +2,8 @@
  * One pass gives turns, in the fair order, to the units that are awake and to the backlog, until all are placed or
  * blocked or the proposal is full.
  *
- * While there is room for all who ask, the order does not matter: an allocator places only its own units, each whole in
- * one turn. Under contention a turn is one container, after which the order is taken again. The allocator then places
- * every unit, and proposes only its own.
+ * A unit that is in line places one container in a turn, after which the order is taken again. For any other there is
+ * room in any order, so it is placed whole in one turn. `ownership.ts` says which is which.
  */
 
 import { lacking } from "../../core/model/amounts.js";
@@ -21,7 +20,6 @@ import { checkLimits, checkPromotion } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import type { ClusterView } from "../algorithm.js";
-import { patient } from "../algorithms/built-in.js";
 import type { Bucket } from "../demand/backlog.js";
 import { type Member, sharesBucket, type Unit, usesPlugIn, wanted } from "../demand/units.js";
 import { keysAfterSearch, keysOfLimits, keysRaisedByPlacement, type WakeKey } from "../demand/wake-keys.js";
@@ -33,15 +31,12 @@ import type { ProposalDraft } from "../proposal-draft.js";
 import type { Reserver } from "../reserve/reserver.js";
 import type { Workspace } from "../workspace.js";
 import { Attempt, type Move } from "./attempt.js";
-import { Contention } from "./contention.js";
 import { placeGang, type Variation } from "./gangs.js";
 import type { TentativePlacement } from "./in-flight.js";
 
-/** Shadows count too, so that all allocators end a pass at the same place. */
 const placementsPerPass = 4_000;
-/** How long a unit is left alone after its plug-in has failed, or its owner has not proposed what was predicted for it. */
+/** How long a unit is left alone after its plug-in has failed. */
 const restMs = 5_000;
-const mostUnclaimed = 2;
 
 export interface PassTools {
   readonly cluster: ClusterView;
@@ -51,15 +46,13 @@ export interface PassTools {
 }
 
 export class Pass {
-  readonly own: TentativePlacement[] = [];
-  readonly shadows: TentativePlacement[] = [];
+  readonly placements: TentativePlacement[] = [];
   /** Whether a unit has begun to wait for room. */
   starved = false;
   readonly #workspace: Workspace;
   readonly #tools: PassTools;
-  readonly #contention: Contention;
   readonly #attempts = new Map<Unit, Attempt>();
-  readonly #placements = new Map<Member, TentativePlacement>();
+  readonly #openPlacements = new Map<Member, TentativePlacement>();
   #placed = 0;
   #woke = false;
   /** Whether the order has reached the unit that room is reserved for. */
@@ -68,18 +61,13 @@ export class Pass {
   constructor(workspace: Workspace, tools: PassTools) {
     this.#workspace = workspace;
     this.#tools = tools;
-    this.#contention = new Contention(workspace);
-  }
-
-  get contended(): boolean {
-    return this.#contention.contended;
   }
 
   /** Returns whether another pass is needed at once. */
   run(): boolean {
     const { state, demand } = this.#workspace;
     const { reserver, draft } = this.#tools;
-    if (demand.awake.size === 0 && !this.#contention.backlogHasRoom) return false;
+    if (demand.awake.size === 0 && !this.#backlogHasRoom()) return false;
     const order = new FairOrder(
       state,
       [...demand.awake].filter((unit) => this.#admit(unit)),
@@ -98,6 +86,13 @@ export class Pass {
     if (!this.#pastReservation) reserver.drop();
     // A placement can wake a unit that waited to be beside it.
     return this.#woke;
+  }
+
+  #backlogHasRoom(): boolean {
+    const { demand, nodeIndex } = this.#workspace;
+    return [...demand.backlog.buckets].some(
+      ({ candidates }) => candidates !== null && nodeIndex.refresh(candidates).size > 0,
+    );
   }
 
   /** If the first of a bucket is blocked, so is the rest of it. */
@@ -121,24 +116,14 @@ export class Pass {
 
   /** Whether a unit that is awake takes part in this pass. */
   #admit(unit: Unit): boolean {
-    const { demand, nowMs } = this.#workspace;
-    if (unit.members.every((member) => wanted(member) === 0)) {
-      this.#rest(unit);
-      return false;
-    }
-    if (this.#workspace.owns(unit)) return true;
-    if (unit.unclaimed < mostUnclaimed) return unit.promotion === null && this.#contention.isShared(unit);
-    unit.unclaimed = 0;
-    demand.sleep(unit, [], nowMs + restMs);
-    return false;
+    return unit.members.some((member) => wanted(member) > 0) || this.#rest(unit);
   }
 
   /** Gives the unit its turn. Returns whether it stays in the order. */
   #serve(unit: Unit): boolean {
     if (unit.promotion !== null) return this.#promote(unit, unit.promotion);
     if (unit.request.gang !== null) return this.#serveGang(unit);
-    const shared = this.#contention.isShared(unit);
-    const attempt = this.#attempts.get(unit) ?? this.#attempt(unit, shared);
+    const attempt = this.#attempts.get(unit) ?? this.#attempt(unit);
     if (attempt === null) return false;
     this.#attempts.set(unit, attempt);
     for (;;) {
@@ -149,29 +134,28 @@ export class Pass {
         continue;
       }
       this.#take(move.member, move.spot);
-      this.#propose(unit, move.spot);
+      this.#propose(move.spot);
       if (unit.members.every((member) => wanted(member) === 0)) return this.#rest(unit);
-      if (shared || this.#tools.draft.full || this.#placed >= placementsPerPass) return true;
+      if (unit.inLine || this.#tools.draft.full || this.#placed >= placementsPerPass) return true;
     }
   }
 
   #serveGang(unit: Unit): false {
     const { request } = unit;
-    const shared = this.#contention.isShared(unit);
-    const first = this.#attempt(unit, shared);
+    const first = this.#attempt(unit);
     if (first === null) return false;
     const short = lacking(request.pool.total, request.pool.used, sizeOfGang(gangOf(request))) !== null;
     if (short && !request.opportunistic && request.spec.algorithm === "patient") return this.#block(unit, first);
 
-    const again = (variation: Variation): Attempt | null => this.#attempt(unit, shared, variation);
+    const again = (variation: Variation): Attempt | null => this.#attempt(unit, variation);
     const { placements, spots, last } = placeGang(this.#workspace, unit, first, again);
     if (placements === null) {
       if (last.type === "rejected") this.#reject(last, first);
       return this.#block(unit, first);
     }
-    (this.#workspace.owns(unit) ? this.own : this.shadows).push(...placements);
+    this.placements.push(...placements);
     this.#placed += spots.length;
-    for (const spot of spots) this.#propose(unit, spot);
+    for (const spot of spots) this.#propose(spot);
     return this.#rest(unit);
   }
 
@@ -189,17 +173,16 @@ export class Pass {
     return false;
   }
 
-  /** Null if the unit's algorithm is not here. Another allocator's plug-in is expected to want what `patient` would. */
-  #attempt(unit: Unit, shared: boolean, variation?: Variation): Attempt | null {
+  /** Null if the unit's algorithm is not here. */
+  #attempt(unit: Unit, variation?: Variation): Attempt | null {
     const workspace = this.#workspace;
     const { cluster, reasons } = this.#tools;
-    const foreign = usesPlugIn(unit.request) && !workspace.owns(unit);
-    const algorithm = foreign ? patient : workspace.algorithms.get(unit.request.spec.algorithm);
-    unit.fault = algorithm === undefined ? "the allocator that owns the application has not loaded it" : null;
+    const algorithm = workspace.algorithms.get(unit.request.spec.algorithm);
+    unit.fault = algorithm === undefined ? "the allocator that places it has not loaded it" : null;
     if (algorithm !== undefined) {
       return new Attempt(workspace, unit, algorithm, cluster, {
-        shared,
-        shard: this.#contention.shard,
+        inLine: unit.inLine,
+        shard: workspace.ownership.shardIn(unit.request.pool),
         reservationFor: this.#reservationFor,
         ...variation,
       });
@@ -211,18 +194,18 @@ export class Pass {
 
   #take(member: Member, spot: Spot): void {
     const { inFlight } = this.#workspace;
-    let placement = this.#placements.get(member);
+    let placement = this.#openPlacements.get(member);
     if (placement === undefined) {
       placement = inFlight.open(member);
-      this.#placements.set(member, placement);
-      (this.#workspace.owns(member.unit) ? this.own : this.shadows).push(placement);
+      this.#openPlacements.set(member, placement);
+      this.placements.push(placement);
     }
     inFlight.add(placement, spot);
     this.#placed++;
   }
 
-  #propose(unit: Unit, spot: Spot): void {
-    if (this.#workspace.owns(unit)) this.#tools.draft.place(spot);
+  #propose(spot: Spot): void {
+    this.#tools.draft.place(spot);
     const { demand } = this.#workspace;
     const awake = demand.awake.size;
     for (const key of keysRaisedByPlacement(spot.request)) demand.wake(key);
@@ -232,7 +215,7 @@ export class Pass {
   /** A rejection waits until what was placed has been answered, so that there is only one, with the true count. */
   #reject({ member, reason, message }: Move & { type: "rejected" }, attempt: Attempt): void {
     const { request, unit } = member;
-    if (!this.#workspace.owns(unit) || member.pending > 0) return;
+    if (member.pending > 0) return;
     const { application, spec, open } = request;
     const text = message ?? this.#tools.reasons.census(request, attempt.searches[unit.members.indexOf(member)]).text;
     this.#tools.draft.reject({ application: application.id, request: spec.id, open, reason, message: text });

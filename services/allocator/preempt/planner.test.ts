@@ -8,13 +8,13 @@ const halves = { claimant: { guarantee: percent(50) }, lender: { guarantee: perc
 const lender = { queue: "lender" };
 
 /** Plans for a request of the claimant's, and checks that planning leaves no trace in the usage. */
-function plan(cluster, request, owns = () => true) {
+function plan(cluster, request) {
   const { state, demand } = cluster;
   cluster.block(cluster.ask("claimant", "r", { queue: "claimant", ...request }));
   const usage = () => JSON.stringify([...state.nodes.values(), ...state.queues.values()].map(({ used }) => used));
   const before = usage();
   const draft = new ProposalDraft(state);
-  const workspace = { state, demand, owns, clockMs: state.clockMs, settings: defaultAllocatorSettings };
+  const workspace = { state, demand, clockMs: state.clockMs, settings: defaultAllocatorSettings };
   const outcome = new PreemptionPlanner(workspace, null).run(draft);
   expect(usage()).toBe(before);
   const { preemptions } = draft.finish("allocator", 1);
@@ -74,10 +74,4 @@ test.each([
   const cluster = new Cluster({ n1: 1, n2: 1, n3: 1, n4: 1 }, halves);
   cluster.run("lender", ["n1", "n2", "n3", "n4"], lender);
   expect(plan(cluster, { count: 2, gang: "g", where }).victims).toEqual(victims);
-});
-
-test("plans for another allocator's units too, but does not propose that", () => {
-  const cluster = new Cluster({ n: 2 }, halves);
-  cluster.run("lender", ["n", "n"], lender);
-  expect(plan(cluster, {}, () => false)).toMatchObject({ outcome: "planned", victims: [] });
 });

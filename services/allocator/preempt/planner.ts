@@ -76,7 +76,7 @@ export class PreemptionPlanner {
     this.#workspace = workspace;
   }
 
-  /** Like a pass, it plans for every allocator's units in the fair order, and proposes its own. */
+  /** Plans for the backlog, in the fair order. */
   run(draft: ProposalDraft): "needless" | "futile" | "planned" {
     const { state, demand } = this.#workspace;
     const lends = (account: QueueAccount): boolean =>
@@ -93,13 +93,11 @@ export class PreemptionPlanner {
         if (plan !== null) {
           tryPlan(trial, plan);
           for (const victim of plan.victims) this.#taken.add(victim);
-          if (this.#workspace.owns(unit)) {
-            draft.preempt(
-              plan.spots,
-              [...plan.victims].map(({ id }) => id),
-            );
-            this.proposed = true;
-          }
+          draft.preempt(
+            plan.spots,
+            [...plan.victims].map(({ id }) => id),
+          );
+          this.proposed = true;
         }
         if (plan === null) order.delete(unit);
         else for (const { request } of [...plan.spots.slice(0, 1), ...plan.victims]) order.touch(request.application);

@@ -89,9 +89,7 @@ export class Reserver {
     const granted = request.nextIndex;
     const same = held?.unit === unit && held.nodesVersion === nodesVersion && held.granted === granted;
     const ended = held?.fromLog && state.reservation === null;
-    // The owning allocator should have logged this reservation by now. It has not, so compute it again.
-    const overdue = nowMs >= this.logDueMs && !this.#workspace.owns(unit);
-    const known = [logged, same && !ended && !overdue ? held.reservation : null];
+    const known = [logged, same && !ended ? held.reservation : null];
     const reservation = known.find((kept) => kept !== null && this.#stillServes(kept)) ?? this.#plan(unit, request);
     if (reservation === null) return false;
     if (reservation !== held?.reservation) {
@@ -120,11 +118,11 @@ export class Reserver {
     const held = this.#held;
     if (held !== null && nowMs >= this.logDueMs) {
       held.proposed = true;
-      if (this.#workspace.owns(held.unit)) draft.reserve([...held.reservation.spots.values()].flat().sort(byRequest));
+      if (held.unit.owned) draft.reserve([...held.reservation.spots.values()].flat().sort(byRequest));
     } else if (held === null && state.reservation !== null && state.reservation !== this.#givenUp) {
       const unit = demand.memberOf(state.reservation.request)?.unit;
       this.#givenUp = state.reservation;
-      if (unit !== undefined && this.#workspace.owns(unit)) draft.reserve([]);
+      if (unit?.owned) draft.reserve([]);
     }
   }
 
@@ -138,7 +136,7 @@ export class Reserver {
       );
     }
     if (checkQueueLimits(state, request, request.size) === null) return false;
-    return new NodeSearch(this.#workspace, request, { shared: true, reservationFor: () => null }).best() !== null;
+    return new NodeSearch(this.#workspace, request, { inLine: true, reservationFor: () => null }).best() !== null;
   }
 
   /** A constraint, or its master, can have come to rule out a node since it was reserved. */

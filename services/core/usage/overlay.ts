@@ -32,10 +32,10 @@ export class Overlay {
     changeCount(spot, opportunistic, 1);
   }
 
-  /** Takes out `count` spots from `index` on, by default all, and returns them. */
-  remove(tentative: Tentative, index = 0, count = Infinity): Spot[] {
+  /** Takes out all but the first `kept` spots, and returns them. */
+  remove(tentative: Tentative, kept = 0): Spot[] {
     const { request, opportunistic, spots } = tentative;
-    const removed = (spots as Spot[]).splice(index, count);
+    const removed = (spots as Spot[]).splice(kept);
     for (const spot of removed) changeCount(spot, opportunistic, -1);
     const ofRequest = spots.length === 0 ? this.#byRequest.get(request) : undefined;
     if (ofRequest?.delete(tentative) && ofRequest.size === 0) this.#byRequest.delete(request);

@@ -55,9 +55,17 @@ export function parseCpu(input: string | number, rounding: Rounding = "up"): num
   return parseThousandths(input, rounding, "a number of cores", "2, 0.5 or 500m");
 }
 
-/** Thousandths of a GPU, from `2`, `0.5` or `500m`. */
+/**
+ * Thousandths of a GPU, from `2`, `0.5`, `500m` or `1/3`. A part of one device rounds down, though not to nothing, so
+ * that three thirds share it.
+ */
 export function parseGpu(input: string | number, rounding: Rounding = "up"): number {
-  return parseThousandths(input, rounding, "a number of GPUs", "2 or 0.5");
+  const text = String(input).trim();
+  const [, parts, of] = /^(\d{1,9})\s*\/\s*([1-9]\d{0,8})$/.exec(text) ?? [];
+  const amount = of === undefined ? text : Number(parts) / Number(of);
+  const rounded = (to: Rounding): number => parseThousandths(amount, to, "a number of GPUs", "2, 0.5 or 1/3");
+  const down = rounded("down");
+  return down > 0 && down < 1000 ? down : rounded(rounding);
 }
 
 /** MiB, from `512Mi`, `2GB` or `1.5 Gi`. Only zero may go without a unit. */

@@ -12,7 +12,7 @@ import {
   type State,
 } from "../../core/model/state.js";
 import { checkSuitable } from "../../core/placement/fit.js";
-import { classOf } from "../../core/placement/scheduling-class.js";
+import { classOf, matchKeyOf, matchRulesOf } from "../../core/placement/scheduling-class.js";
 import { rangesOf, type TagCounter } from "../../core/usage/tags.js";
 import type { Bucket } from "./backlog.js";
 import type { WakeKey } from "./wake-keys.js";
@@ -120,12 +120,15 @@ export function orderArrivals(state: State, arrivals: readonly Member[]): void {
 function choicesOf(state: State, { request: { gang }, members }: Unit): Map<Member, number> | null {
   if (gang === null || members.every(({ request }) => !classOf(request).selective)) return null;
   const nodes = [...state.nodes.values()];
-  return new Map(
-    members.map((member) => [
-      member,
-      nodes.filter((node) => checkSuitable(state, member.request, node) === null).length,
-    ]),
-  );
+  const counts = new Map<string, number>();
+  const countFor = ({ request }: Member): number => {
+    // The many members of a large gang are of few kinds.
+    const key = `${matchKeyOf(matchRulesOf(request.spec), request.spec)} ${JSON.stringify(request.spec.size)}`;
+    const count = counts.get(key) ?? nodes.filter((node) => checkSuitable(state, request, node) === null).length;
+    counts.set(key, count);
+    return count;
+  };
+  return new Map(members.map((member) => [member, countFor(member)]));
 }
 
 function affinityDepths(arrivals: readonly Member[]): Map<Member, number> | null {

@@ -73,3 +73,26 @@ test("sets that nobody waits for are dropped in time, and those of the backlog n
   for (let seed = 1; seed <= 300; seed++) cluster.candidatesOf(idle, { seed });
   expect([waiting, idle].map((unit, i) => cluster.candidatesOf(unit) === before[i])).toEqual([true, false]);
 });
+
+test("thousands of sizes share a few heaps, and each still has exactly the nodes with room for it", () => {
+  const cluster = new Cluster(
+    Object.fromEntries(Array.from({ length: 1_000 }, (_, i) => [`n${i}`, i < 2 ? 9 + i : 8])),
+  );
+  let scored = 0;
+  const strategy = { ...spread, name: "counting", score: () => Math.sign(++scored) };
+  const unit = cluster.ask("a", "r");
+  const setOf = (cpuMilli) => cluster.candidatesOf(unit, { size: { ...unit.request.size, cpuMilli }, strategy });
+  for (let cpuMilli = 4_000; cpuMilli < 8_000; cpuMilli++) cluster.nodeIndex.refresh(setOf(cpuMilli));
+  expect(scored).toBeLessThan((4_000 * 1_000) / 5);
+
+  const large = [9_500, 9_501, 9_502].map(setOf).find(({ wider }) => wider !== null);
+  expect(namesIn(cluster, large)).toBe("n1");
+  const containers = cluster.run("b", ["n1"]);
+  expect([namesIn(cluster, large), large.isEmpty]).toEqual(["", true]);
+  const { gains } = large;
+  cluster.release(...containers);
+  expect([namesIn(cluster, large), large.isEmpty, large.gains > gains]).toEqual(["n1", false, true]);
+
+  for (let use = 0; use < 100; use++) namesIn(cluster, large);
+  expect([large.wider, namesIn(cluster, large)]).toEqual([null, "n1"]);
+});

@@ -3,11 +3,23 @@
  * requests of one shape share a candidate set: a heap of the nodes that have room for it, best first. A set pays for
  * one look at all nodes when it is first met, and from then on only for the nodes that have changed, which it reads
  * from a journal.
+ *
+ * That would still cost sizes × nodes. So when new sizes come faster than an allowance, their sets keep no heap. Each
+ * walks that of its size rounded down, which many share, until it has been used enough to pay for its own.
  */
 
-import { type Amounts, empty, lacking } from "../../core/model/amounts.js";
+import {
+  type Amounts,
+  amountOf,
+  copyOf,
+  empty,
+  lacking,
+  milliPerDevice,
+  resourceNames,
+  setAmount,
+} from "../../core/model/amounts.js";
 import { scramble } from "../../core/model/ids.js";
-import { type Node, type State, takesWork } from "../../core/model/state.js";
+import { type Node, none, type State, takesWork } from "../../core/model/state.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { lackingOn } from "../../core/placement/rules/room.js";
 import type { NodeFilter } from "../../core/placement/scheduling-class.js";
@@ -30,6 +42,10 @@ export interface Shape {
 
 /** Candidate sets that nobody waits for are kept in case they come again. */
 const idleSetsKept = 128;
+/** How many nodes may be looked at to build new heaps, in one burst. */
+const mostAllowance = 300_000;
+/** What each request for a set adds to the allowance, and each walk of a shared heap to its set's cost. */
+const nodesPerUse = 32;
 /** A power of two. */
 const shuffleBlock = 64;
 
@@ -40,29 +56,34 @@ export class CandidateSet {
   /** How much of the journal it has read. */
   cursor = -1;
   lastUse = 0;
-  /** How many times a node has entered. */
+  /** Rises when a node enters. While the set shares a heap, also when a member changes. */
   gains = 0;
+  /** The set whose heap it shares, which has all of its nodes and more. */
+  wider: CandidateSet | null;
+  /** While it shares a heap: what that has cost, in nodes looked at, and any one of its own nodes. */
+  sharingCost = 0;
+  #example: Node | null = null;
+  readonly #state: State;
   #strategyVersion = 0;
   readonly #ranking: Ranking;
   #everFits = { nodesVersion: -1, answer: false };
 
-  constructor(key: string, shape: Shape) {
+  constructor(state: State, key: string, shape: Shape, wider: CandidateSet | null) {
+    this.#state = state;
     this.key = key;
     this.shape = shape;
+    this.wider = wider;
     this.#ranking = new Ranking((node) => rankOf(node, shape.seed));
   }
 
-  get size(): number {
-    return this.#ranking.size;
-  }
-
-  get outdated(): boolean {
-    return this.#strategyVersion !== this.shape.strategy.version;
+  get isEmpty(): boolean {
+    return this.wider === null ? this.#ranking.size === 0 : this.#example === null;
   }
 
   /** Best first, until `visit` returns true. */
   walk(visit: (node: Node) => boolean): void {
-    this.#ranking.walk(visit);
+    if (this.wider === null) this.#ranking.walk(visit);
+    else if (this.#example !== null) this.#walkWider(this.wider, visit);
   }
 
   /** Whether some node would do if it were empty. */
@@ -70,34 +91,71 @@ export class CandidateSet {
     if (this.#everFits.nodesVersion !== state.nodesVersion) {
       this.#everFits = { nodesVersion: state.nodesVersion, answer: false };
       for (const node of state.nodes.values()) {
-        this.#everFits.answer = this.#suits(state, node);
+        this.#everFits.answer = this.#suits(node);
         if (this.#everFits.answer) break;
       }
     }
     return this.#everFits.answer;
   }
 
-  reviewAll(state: State): void {
-    this.#strategyVersion = this.shape.strategy.version;
-    for (const node of this.#ranking.nodes) if (!takesWork(node)) this.review(state, node);
-    for (const node of state.nodes.values()) this.review(state, node);
+  /** `changed` is null if any node may have. */
+  update(changed: readonly Node[] | null): void {
+    const { strategy, racks } = this.shape;
+    const { nodes, racks: allRacks } = this.#state;
+    if (this.wider !== null) this.#updateExample(this.wider, changed);
+    else if (changed !== null && this.#strategyVersion === strategy.version) {
+      for (const node of changed) this.#review(node);
+    } else {
+      this.#strategyVersion = strategy.version;
+      for (const node of this.#ranking.nodes) if (racks !== null || !takesWork(node)) this.#review(node);
+      const groups = racks === null ? [nodes.values()] : Array.from(racks, (name) => allRacks.get(name)?.nodes ?? []);
+      for (const group of groups) for (const node of group) this.#review(node);
+    }
   }
 
-  review(state: State, node: Node): void {
-    const { size, shard, needs, strategy } = this.shape;
+  #review(node: Node): void {
+    const { size, shard, strategy } = this.shape;
     if (shard?.has(node) === false) return;
-    const ready = needs === "room" ? hasRoom(node, size) : needs === "size" || node.queued < state.queueLimit;
-    if (!ready || !this.#suits(state, node)) this.#ranking.delete(node);
+    if (!this.#isReady(node) || !this.#suits(node)) this.#ranking.delete(node);
     else if (this.#ranking.set(node, strategy.score(node, size))) this.gains++;
   }
 
-  #suits(state: State, node: Node): boolean {
+  #updateExample(wider: CandidateSet, changed: readonly Node[] | null): void {
+    const { shard } = this.shape;
+    const has = (node: Node): boolean => shard?.has(node) !== false && this.#isReady(node) && this.#suits(node);
+    const changedMember = changed?.find(has);
+    if (changedMember !== undefined) this.#example = changedMember;
+    else if (changed === null || (this.#example !== null && !has(this.#example))) {
+      this.#example = null;
+      this.#walkWider(wider, (node) => {
+        this.#example = node;
+        return true;
+      });
+    }
+    if (changedMember !== undefined || (changed === null && this.#example !== null)) this.gains++;
+  }
+
+  #walkWider(wider: CandidateSet, visit: (node: Node) => boolean): void {
+    this.sharingCost += nodesPerUse;
+    wider.walk((node) => {
+      if (this.#isReady(node) && this.#suits(node)) return visit(node);
+      this.sharingCost++;
+      return false;
+    });
+  }
+
+  #isReady(node: Node): boolean {
+    const { size, needs } = this.shape;
+    return needs === "room" ? hasRoom(node, size) : needs === "size" || node.queued < this.#state.queueLimit;
+  }
+
+  #suits(node: Node): boolean {
     const { size, filter, racks } = this.shape;
     return (
       takesWork(node) &&
       (racks === null || racks.has(node.rack.name)) &&
       lacking(node.capacity, empty, size) === null &&
-      filter.accepts(state, node)
+      filter.accepts(this.#state, node)
     );
   }
 }
@@ -106,6 +164,23 @@ export class CandidateSet {
 function hasRoom(node: Node, size: Amounts): boolean {
   if (lackingOn(node, node, size, null) !== null) return false;
   return node.preemptions.length === 0 || lackingOn(node, takenFrom(node, null, null), size, null) === null;
+}
+
+/** Each resource down to a power of two. Whole GPUs stay as they are. */
+function roundedDown(size: Amounts): Amounts {
+  const rounded = copyOf(size);
+  for (const resource of resourceNames(size)) {
+    const amount = amountOf(size, resource);
+    if (amount === 0 || (resource === "gpu" && amount >= milliPerDevice)) continue;
+    setAmount(rounded, resource, Math.min(amount, 2 ** Math.floor(Math.log2(amount))));
+  }
+  return rounded;
+}
+
+function keyOf({ size, filter, racks, shard, needs, strategy, seed }: Shape): string {
+  const rare =
+    size.named || racks || shard ? JSON.stringify([[...(size.named ?? [])], [...(racks ?? [])], shard?.key]) : "";
+  return `${size.cpuMilli} ${size.memoryMiB} ${size.gpuMilli} ${needs} ${strategy.name} ${seed} ${rare} ${filter.key}`;
 }
 
 /**
@@ -126,6 +201,7 @@ export class NodeIndex {
   /** How many entries have been dropped from the journal's start. */
   #dropped = 0;
   #uses = 0;
+  #allowance = mostAllowance;
   #sweepAt = 2 * idleSetsKept;
 
   constructor(state: State, awaited: () => Iterable<CandidateSet>) {
@@ -143,19 +219,30 @@ export class NodeIndex {
   }
 
   touchAll(): void {
-    for (const candidates of this.#sets.values()) candidates.cursor = -1;
+    this.#dropped = this.cursor + 1;
+    this.#journal = [];
+  }
+
+  /** The end of the journal. */
+  get cursor(): number {
+    return this.#dropped + this.#journal.length;
+  }
+
+  /** The nodes touched since then, some of them more than once. Null if it is better to look at all. */
+  changedSince(cursor: number): readonly Node[] | null {
+    if (cursor === this.cursor) return none;
+    const tooMany = cursor < this.#dropped || this.cursor - cursor > this.#state.nodes.size;
+    return tooMany ? null : this.#journal.slice(cursor - this.#dropped);
   }
 
   /** The set is not up to date until it is refreshed. */
   find(shape: Shape): CandidateSet {
-    const { size, filter, racks, shard, needs, strategy, seed } = shape;
-    const rare =
-      size.named || racks || shard ? JSON.stringify([[...(size.named ?? [])], [...(racks ?? [])], shard?.key]) : "";
-    const key = `${size.cpuMilli} ${size.memoryMiB} ${size.gpuMilli} ${needs} ${strategy.name} ${seed} ${rare} ${filter.key}`;
+    const key = keyOf(shape);
+    this.#allowance = Math.min(mostAllowance, this.#allowance + nodesPerUse);
     let candidates = this.#sets.get(key);
     if (candidates === undefined) {
       if (this.#sets.size >= this.#sweepAt) this.#sweep();
-      candidates = new CandidateSet(key, shape);
+      candidates = new CandidateSet(this.#state, key, shape, this.#widerFor(shape, key));
       this.#sets.set(key, candidates);
     }
     candidates.lastUse = ++this.#uses;
@@ -163,13 +250,25 @@ export class NodeIndex {
   }
 
   refresh(candidates: CandidateSet): CandidateSet {
-    const journal = this.#journal;
-    const from = candidates.cursor - this.#dropped;
-    if (from < 0 || candidates.outdated || journal.length - from > this.#state.nodes.size)
-      candidates.reviewAll(this.#state);
-    else for (let i = from; i < journal.length; i++) candidates.review(this.#state, journal[i] as Node);
-    candidates.cursor = this.#dropped + journal.length;
+    if (candidates.wider !== null && candidates.sharingCost > 2 * this.#state.nodes.size) {
+      candidates.wider = null;
+      candidates.cursor = -1;
+    }
+    if (candidates.wider !== null) this.refresh(candidates.wider);
+    candidates.update(this.changedSince(candidates.cursor));
+    candidates.cursor = this.cursor;
     return candidates;
+  }
+
+  /** Null if a new set of this shape is to have a heap of its own. */
+  #widerFor(shape: Shape, key: string): CandidateSet | null {
+    const cost = this.#state.nodes.size;
+    if (cost <= this.#allowance) {
+      this.#allowance -= cost;
+      return null;
+    }
+    const wider = { ...shape, size: roundedDown(shape.size) };
+    return keyOf(wider) === key ? null : this.find(wider);
   }
 
   /** Drops the least recently used of the sets that nobody waits for. */

@@ -19,7 +19,7 @@ import { type Taken, takenFrom } from "../../core/placement/held-room.js";
 import { checkRoom } from "../../core/placement/rules/room.js";
 import type { Misfit } from "../../core/placement/rules/rule.js";
 import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
-import { leastLoaded, type Strategy, spread } from "../strategies/strategies.js";
+import { leastLoaded, reluctance, type Strategy, spread } from "../strategies/strategies.js";
 import type { Workspace } from "../workspace.js";
 import { type AllowedLocality, allowedLocality, type LocalityLevel } from "./locality-levels.js";
 import { type CandidateSet, rankOf, type Shape } from "./node-index.js";
@@ -80,7 +80,7 @@ export class NodeSearch {
 
   /** Whether any node has free room. It ignores room that preemption has freed for this request. */
   get seesRoom(): boolean {
-    return this.#workspace.nodeIndex.refresh(this.candidates).size > 0;
+    return !this.#workspace.nodeIndex.refresh(this.candidates).isEmpty;
   }
 
   /** Whether it has passed over a node whose room is held for other work. */
@@ -153,12 +153,16 @@ export class NodeSearch {
     if (level === "anywhere" || places === null) {
       const beside = this.#affinityNodes();
       if (beside !== null) return this.#bestOf(beside, shape, choice);
+      const racks = this.#affinityRacks();
+      if (racks !== null) return this.#firstOf(nodeIndex.refresh(nodeIndex.find({ ...shape, racks })), choice);
       // A node of its own shard is the best only if no cost could make another better.
       const own =
         this.#candidatesInShard && !choice?.cost
           ? this.#firstOf(nodeIndex.refresh(this.#candidatesInShard), choice)
           : null;
-      return own ?? this.#firstOf(nodeIndex.refresh(this.candidates), choice);
+      if (own !== null && reluctance(own, shape.size) === 0) return own;
+      const best = this.#firstOf(nodeIndex.refresh(this.candidates), choice);
+      return own !== null && best !== null && reluctance(own, shape.size) <= reluctance(best, shape.size) ? own : best;
     }
     if (level === "nodes")
       return this.#bestOf(
@@ -187,6 +191,21 @@ export class NodeSearch {
         const { nodes } = target.counter;
         if (nodes.size <= (part.scope === "NODE" ? fewNodes : 0) && !startsAffinity(target, request, false))
           return nodes.keys();
+      }
+    }
+    return null;
+  }
+
+  /** The name of the one rack that holds a tag which the request must share a rack with. Null if it has no such need. */
+  #affinityRacks(): ReadonlySet<string> | null {
+    const { request } = this;
+    if (request.constraints.length === 0 || isSoft(request)) return null;
+    for (const part of request.constraints) {
+      if (part.type !== "range" || part.min === 0 || part.scope !== "RACK") continue;
+      for (const target of part.targets) {
+        const { racks } = target.counter;
+        if (racks.size === 1 && !startsAffinity(target, request, false))
+          return new Set(Array.from(racks.keys(), ({ name }) => name));
       }
     }
     return null;

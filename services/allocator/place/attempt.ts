@@ -29,6 +29,7 @@ export class Attempt {
   readonly searches: readonly NodeSearch[];
   readonly #workspace: Workspace;
   readonly #unit: Unit;
+  readonly #members = new Map<NodeSearch, Member>();
   readonly #start: () => Iterator<Placed | Rejected>;
   #steps: Iterator<Placed | Rejected> | null = null;
   #rejected: Set<Member> | null = null;
@@ -47,7 +48,9 @@ export class Attempt {
     this.#start = () => {
       const requests: RequestHandle[] = [];
       unit.members.forEach((member, i) => {
-        if (wanted(member) > 0) requests.push(new RequestHandle(member, searches[i] as NodeSearch));
+        const search = searches[i] as NodeSearch;
+        this.#members.set(search, member);
+        if (wanted(member) > 0) requests.push(new RequestHandle(member, search));
       });
       const steps = algorithm.place(requests, cluster);
       // An async function's failure would be an unhandled rejection, which ends the process.
@@ -72,7 +75,7 @@ export class Attempt {
 
   #check(step: Placed | Rejected): Move {
     const search = searchBehind(step.request);
-    const member = this.#unit.members[this.searches.indexOf(search)];
+    const member = this.#members.get(search);
     if (member === undefined) throw new Error("it named a request from an earlier call");
     if (wanted(member) === 0 || this.#rejected?.has(member))
       throw new Error(`nothing of ${member.request.spec.id} is left to place`);

@@ -91,7 +91,7 @@ export class Pass {
   #backlogHasRoom(): boolean {
     const { demand, nodeIndex } = this.#workspace;
     return [...demand.backlog.buckets].some(
-      ({ candidates }) => candidates !== null && nodeIndex.refresh(candidates).size > 0,
+      ({ candidates }) => candidates !== null && !nodeIndex.refresh(candidates).isEmpty,
     );
   }
 
@@ -106,7 +106,7 @@ export class Pass {
       // A rule has come into force for it since it joined the bucket.
       demand.wakeUnit(first);
       turns.release(first);
-    } else if (nodeIndex.refresh(bucket.candidates).size === 0) {
+    } else if (nodeIndex.refresh(bucket.candidates).isEmpty) {
       this.#reserveFor(first);
       turns.close(bucket);
     } else if (!this.#serve(first) && first.bucket !== null) {

@@ -16,16 +16,20 @@ export interface Strategy {
   chooseDevices(node: Node, devices: readonly number[], size: Amounts): readonly number[] | null;
 }
 
+/** More than any two scores of a strategy differ by. */
+const reluctanceWeight = 2 ** 18;
+
 /** The node that will be least full. */
-export const spread = byFullness(
-  "spread",
-  (cpu, memory, gpu) => Math.max(cpu, memory, gpu ?? 0) + (cpu + memory) / 1e6,
+export const spread = withReluctance(
+  byFullness("spread", (cpu, memory, gpu) => Math.max(cpu, memory, gpu ?? 0) + (cpu + memory) / 1e6),
+);
+
+const fullest = byFullness("pack", (cpu, memory, gpu) =>
+  gpu === null ? -(cpu + memory) / 2 : -(cpu + memory + gpu) / 3,
 );
 
 /** The node that will be fullest. */
-export const pack = byFullness("pack", (cpu, memory, gpu) =>
-  gpu === null ? -(cpu + memory) / 2 : -(cpu + memory + gpu) / 3,
-);
+export const pack = withReluctance(fullest);
 
 /** For opportunistic containers, in any queue: all that runs or waits on the node counts. */
 export const leastLoaded: Strategy = {
@@ -36,7 +40,27 @@ export const leastLoaded: Strategy = {
 
 /** The strategies that a queue can name, for one allocator. */
 export function createStrategies(state: State): ReadonlyMap<string, Strategy> {
-  return new Map([spread, pack, createDefragment(state, pack)].map((strategy) => [strategy.name, strategy]));
+  const defragment = withReluctance(createDefragment(state, fullest));
+  return new Map([spread, pack, defragment].map((strategy) => [strategy.name, strategy]));
+}
+
+/**
+ * Under every strategy, a node is taken only if none with a lower value fits. Work without GPUs takes GPU nodes last,
+ * since their GPUs are of no use once their cores and memory are gone.
+ */
+export function reluctance(node: Node, size: Amounts): number {
+  return size.gpuMilli === 0 && node.capacity.gpuMilli > 0 ? 1 : 0;
+}
+
+function withReluctance(strategy: Strategy): Strategy {
+  return {
+    name: strategy.name,
+    get version() {
+      return strategy.version;
+    },
+    score: (node, size) => strategy.score(node, size) + reluctanceWeight * reluctance(node, size),
+    chooseDevices: strategy.chooseDevices,
+  };
 }
 
 /** `combine` gets how full each resource of the node would be, with null for GPUs that it does not have. */

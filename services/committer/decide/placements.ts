@@ -106,8 +106,10 @@ function decideGang(context: Context, gang: Gang, placements: readonly Placement
   }
   context.draft.makeRoom(roomBytes(placements) + grantBytes * accepted.length + brokeBytesPerGang);
   let brokeBytes = 0;
+  const byRequest = new Map<LiveRequest, Accepted[]>(gang.requests.map((request) => [request, []]));
+  for (const spot of accepted) byRequest.get(spot.request)?.push(spot);
   for (const request of gang.requests) {
-    const members = accepted.filter((spot) => spot.request === request) as [Accepted];
+    const members = byRequest.get(request) as [Accepted];
     const broke = isSoft(request) ? [...new Set(members.flatMap((spot) => spot.broke))] : none;
     brokeBytes += Buffer.byteLength(broke.join());
     grant(context, members, brokeBytes <= brokeBytesPerGang ? broke : broke.slice(0, 1).fill("…"));

@@ -110,11 +110,25 @@ describe("tombstones", () => {
     return { bench, submission };
   }
 
-  test("a finished job's repeat gets its outcome, and another job cannot have its id", () => {
+  test("a finished job's repeat gets its outcome, and another user cannot have its id", () => {
     const { bench, submission } = finished();
     bench.failOver();
     expect(bench.call("job", submission)).toMatchObject({ answers: [{ outcome: "SUCCEEDED" }], events: [] });
-    expect(bench.submit("job", [{ id: "r" }]).answers).toMatchObject(refusal("ID_TAKEN"));
+    expect(bench.submit("job", [{ id: "r" }], { user: "bob" }).answers).toMatchObject([
+      { reason: "ID_TAKEN", message: "job is taken by an application of ann that has ended, until 2025-01-01T02:00Z" },
+    ]);
+  });
+
+  test("its owner uses a finished job's id again at once, and each submission still runs once", () => {
+    const { bench, submission } = finished();
+    const second = bench.submission([{ id: "r" }]);
+    expect(bench.call("job", second).answers).toMatchObject([{ type: "Accepted", repeat: false }]);
+    bench.failOver();
+    expect(bench.call("job", second)).toMatchObject({ answers: [{ type: "Accepted", repeat: true }], events: [] });
+    expect(bench.call("job", submission)).toMatchObject({ answers: [{ outcome: "SUCCEEDED" }], events: [] });
+    expect(bench.submit("job", [{ id: "r" }]).answers).toMatchObject([
+      { reason: "ID_TAKEN", message: "job is taken by an application of ann, until it ends" },
+    ]);
   });
 
   test("once the tombstone has gone the repeat is too old, and the id is free", () => {

@@ -128,7 +128,7 @@ export class Bench {
 
   submission(requests, { settings, ...more } = {}) {
     const complete = requests.map((request) => completeRequest({ launch: { command: ["true"] }, ...request }));
-    return { type: "Submit", ...this.#opening(settings), requests: complete, ...more };
+    return { type: "Submit", ...this.#opening(settings), upstream: [], requests: complete, ...more };
   }
 
   submit(application, requests, { user, ...more } = {}) {

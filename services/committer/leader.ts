@@ -129,7 +129,9 @@ export class Leader {
 
   /** When to call `tick`, in elapsed time. */
   get wakeAtMs(): number {
-    return Math.min(this.#timers.nextMs, this.#context.orders.nextMs) - this.#clockOffsetMs;
+    const { timeMs, clockMs } = this.#draft;
+    const byWallMs = clockMs + this.#timers.jobs.nextAtMs - timeMs;
+    return Math.min(this.#timers.nextMs, byWallMs, this.#context.orders.nextMs) - this.#clockOffsetMs;
   }
 
   /** How many batches wait for the store. */
@@ -249,6 +251,7 @@ export class Leader {
     this.#options.onEvent?.(event, this.state);
     this.#context.nodeGate.note(event);
     if ("node" in event) this.#nodeChanged(event.node);
+    if (event.type === "RequestsAdded") this.#timers.jobs.requestsAdded(event);
     if (event.type === "ApplicationStopped") {
       this.#timers.applicationChanged(present(this.state.applications.get(event.application), "the application"));
     }
@@ -286,9 +289,11 @@ export class Leader {
     },
     ended: (container, ending) => {
       this.#timers.containerEnded(container);
+      this.#timers.jobs.containerEnded(container);
       this.#options.observer?.ended?.(container, ending);
     },
     undecided: (request) => this.#timers.jobs.runEnded(request),
+    upstreamEnded: (application) => this.#timers.applicationChanged(application),
     demand: (request) => {
       this.#timers.requestChanged(request);
       this.#options.observer?.demand?.(request);

@@ -108,6 +108,14 @@ export interface RequestInput {
   readonly execution?: messages.Request["execution"];
   /** What starts on grant. With null the container is a lease until the master launches it. */
   readonly launch?: LaunchInput | null;
+  /** In a job: requests of the same call whose containers must all have completed. If they end otherwise, this one is skipped. */
+  readonly after?: messages.Request["after"];
+  /** In a job: requests of the same call that must have ended, in any way. */
+  readonly afterAny?: messages.Request["afterAny"];
+  /** In a job: requests of the same call and count. Each index waits until the same index of those has completed. */
+  readonly afterEach?: messages.Request["afterEach"];
+  /** In a job: which of the indexes below count to run, such as 7,13-14. Null means all. */
+  readonly indexes?: messages.Request["indexes"];
   /** In a job: how often a container that failed runs again. */
   readonly retries?: messages.Request["retries"];
   /** In a job: run again whenever the process ends, whatever its status. */
@@ -137,6 +145,10 @@ export function completeRequest(input: RequestInput): messages.Request {
     gang: (input.gang ?? null),
     execution: (input.execution ?? "GUARANTEED"),
     launch: input.launch ? completeLaunch(input.launch) : null,
+    after: (input.after ?? none),
+    afterAny: (input.afterAny ?? none),
+    afterEach: (input.afterEach ?? none),
+    indexes: (input.indexes ?? null),
     retries: (input.retries ?? 0),
     service: (input.service ?? false),
     maxRunning: (input.maxRunning ?? null),
@@ -155,6 +167,22 @@ export interface SettingsInput {
   readonly priority?: messages.ApplicationSettings["priority"];
   /** For constraints in the app-tag namespace. */
   readonly tags?: messages.ApplicationSettings["tags"];
+  /** In a job: it begins once these applications have succeeded, and fails if one does not. */
+  readonly after?: messages.ApplicationSettings["after"];
+  /** In a job: it begins once these applications have ended in any way. */
+  readonly afterAny?: messages.ApplicationSettings["afterAny"];
+  /** In a job: it does not begin before this time, in milliseconds since 1970. */
+  readonly beginAtMs?: messages.ApplicationSettings["beginAtMs"];
+  /** In a job: a cron expression. The job then runs nothing itself, and submits a copy of its requests at each time, until it is killed. */
+  readonly schedule?: messages.ApplicationSettings["schedule"];
+  /** Of the schedule, as an IANA name such as Europe/Berlin. */
+  readonly timeZone?: messages.ApplicationSettings["timeZone"];
+  /** What the schedule does at a time when its last run has not ended. */
+  readonly overlap?: messages.ApplicationSettings["overlap"];
+  /** The job that this one runs again, for people. */
+  readonly rerunOf?: messages.ApplicationSettings["rerunOf"];
+  /** The schedule that submitted this job. Only the committer sets it. */
+  readonly runOf?: messages.ApplicationSettings["runOf"];
 }
 
 export function completeSettings(input: SettingsInput): messages.ApplicationSettings {
@@ -163,5 +191,13 @@ export function completeSettings(input: SettingsInput): messages.ApplicationSett
     queue: (input.queue ?? "default"),
     priority: (input.priority ?? 0),
     tags: (input.tags ?? none),
+    after: (input.after ?? none),
+    afterAny: (input.afterAny ?? none),
+    beginAtMs: (input.beginAtMs ?? null),
+    schedule: (input.schedule ?? null),
+    timeZone: (input.timeZone ?? "UTC"),
+    overlap: (input.overlap ?? "SKIP"),
+    rerunOf: (input.rerunOf ?? null),
+    runOf: (input.runOf ?? null),
   };
 }

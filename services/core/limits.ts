@@ -26,6 +26,10 @@ export const limits = {
   gangRequests: 256,
   /** With the largest launch, a member's start order still fits in one message. */
   gangHostsBytes: 700_000,
+  /** In a job's `after`, and in its `afterAny`. A request may wait for any number of those that are sent with it. */
+  upstreamApplications: 1_000,
+  /** Of a schedule's times that passed while no committer led, the first fires, and those this recent. */
+  scheduleCatchUpMs: 3_600_000,
   tags: 32,
   preferredPlaces: 1_000,
   avoidedNodes: 100_000,

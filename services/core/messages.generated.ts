@@ -850,6 +850,75 @@ export interface JobFailed {
   readonly message: string;
 }
 
+/** What a job's request waited for has happened, so it may ask for containers. */
+export interface RequestReleased {
+  readonly type: "RequestReleased";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id, or the gang's first. */
+  readonly request: string;
+  /** Those whose afterEach is met, such as 7,13-14. Null when after and afterAny are met. */
+  readonly indexes: (null | string);
+}
+
+/** A job gives up indexes that are not running. */
+export interface RequestSkipped {
+  readonly type: "RequestSkipped";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** Such as 7,13-14. Null for all that it has yet to be granted. */
+  readonly indexes: (null | string);
+  /** How many it gives up, without any that were backing off before a retry. */
+  readonly count: number;
+  /** Why. */
+  readonly message: string;
+}
+
+/** An application that a job waits for. */
+export interface Upstream {
+  /** Its id. */
+  readonly application: string;
+  /** How it ended; null while it is open. */
+  readonly outcome: (null | Outcome);
+}
+
+/** A job that was just opened asks for nothing until JobBegan. A schedule never begins. */
+export interface JobDeferred {
+  readonly type: "JobDeferred";
+  /** Its id. */
+  readonly application: string;
+  /** What its after and afterAny name. */
+  readonly upstream: readonly (Upstream)[];
+  /** The wall time of its beginning, or of a schedule's first run. */
+  readonly untilAtMs: (null | number);
+  /** Of a schedule's owner, with which each run is admitted. */
+  readonly groups: readonly (string)[];
+}
+
+/** What a job waited for has happened, so its requests may ask for containers. */
+export interface JobBegan {
+  readonly type: "JobBegan";
+  /** Its id. */
+  readonly application: string;
+}
+
+/** One of a schedule's times has come. If it has a run, the events just before opened that. */
+export interface ScheduleFired {
+  readonly type: "ScheduleFired";
+  /** The schedule's id. */
+  readonly application: string;
+  /** The time, in milliseconds since 1970. */
+  readonly dueAtMs: number;
+  /** The run's id; null if the time is skipped. */
+  readonly run: (null | string);
+  /** Why it is skipped. */
+  readonly message: string;
+  /** The next time; null if there is none. */
+  readonly nextAtMs: (null | number);
+}
+
 /** Another preemption needs the room of a withdrawn one's victims. */
 export interface Handover {
   /** The withdrawn one. */
@@ -946,7 +1015,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | NodeRevoked | AdminCallAnswered | TombstonesForgotten))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | NodeRevoked | AdminCallAnswered | TombstonesForgotten))[];
 }
 
 /** A node's place, size and attributes. */
@@ -1203,6 +1272,8 @@ export interface Accepted {
   readonly attempt: number;
   /** Of an Allocate; otherwise 0. */
   readonly sequence: number;
+  /** Whether this Submit had been accepted before, so that nothing new runs. */
+  readonly repeat: boolean;
 }
 
 /** FENCED: a later attempt has registered. OUT_OF_SEQUENCE: an earlier Allocate is missing. TOO_OLD: sentAtMs is outside the window in which repeats are recognized. */
@@ -1430,6 +1501,9 @@ export interface Reply {
   readonly policy: (null | Policy);
 }
 
+/** SKIP leaves that time out. ALLOW starts another run. */
+export type Overlap = "SKIP" | "ALLOW";
+
 /** What holds for a whole application. */
 export interface ApplicationSettings {
   /** For people. Empty means the id. */
@@ -1440,6 +1514,22 @@ export interface ApplicationSettings {
   readonly priority: number;
   /** For constraints in the app-tag namespace. */
   readonly tags: readonly (string)[];
+  /** In a job: it begins once these applications have succeeded, and fails if one does not. */
+  readonly after: readonly (string)[];
+  /** In a job: it begins once these applications have ended in any way. */
+  readonly afterAny: readonly (string)[];
+  /** In a job: it does not begin before this time, in milliseconds since 1970. */
+  readonly beginAtMs: (null | number);
+  /** In a job: a cron expression. The job then runs nothing itself, and submits a copy of its requests at each time, until it is killed. */
+  readonly schedule: (null | string);
+  /** Of the schedule, as an IANA name such as Europe/Berlin. */
+  readonly timeZone: string;
+  /** What the schedule does at a time when its last run has not ended. */
+  readonly overlap: Overlap;
+  /** The job that this one runs again, for people. */
+  readonly rerunOf: (null | string);
+  /** The schedule that submitted this job. Only the committer sets it. */
+  readonly runOf: (null | string);
 }
 
 /** Opens an application, or starts a new attempt that fences the one before. Answered by Registered. */
@@ -1453,6 +1543,14 @@ export interface Register {
   readonly settings: ApplicationSettings;
   /** The application ends after this much silence from its master. */
   readonly timeoutMs: number;
+}
+
+/** An application that has ended. */
+export interface EndedUpstream {
+  /** Its id. */
+  readonly application: string;
+  /** False if it failed or was killed. */
+  readonly succeeded: boolean;
 }
 
 /** An amount of one resource. */
@@ -1567,6 +1665,14 @@ export interface Request {
   readonly execution: Execution;
   /** What starts on grant. With null the container is a lease until the master launches it. */
   readonly launch: (null | Launch);
+  /** In a job: requests of the same call whose containers must all have completed. If they end otherwise, this one is skipped. */
+  readonly after: readonly (string)[];
+  /** In a job: requests of the same call that must have ended, in any way. */
+  readonly afterAny: readonly (string)[];
+  /** In a job: requests of the same call and count. Each index waits until the same index of those has completed. */
+  readonly afterEach: readonly (string)[];
+  /** In a job: which of the indexes below count to run, such as 7,13-14. Null means all. */
+  readonly indexes: (null | string);
   /** In a job: how often a container that failed runs again. */
   readonly retries: number;
   /** In a job: run again whenever the process ends, whatever its status. */
@@ -1586,8 +1692,10 @@ export interface Submit {
   readonly nonce: string;
   /** When the call was first sent, in milliseconds since 1970. A repeat keeps it. */
   readonly sentAtMs: number;
-  /** The job's name, queue, priority and tags. */
+  /** The job's name, queue, priority and tags, and when it begins. */
   readonly settings: ApplicationSettings;
+  /** How the applications in after and afterAny ended. It is read only for those that the committer has forgotten, and a gateway fills it in from its history. */
+  readonly upstream: readonly (EndedUpstream)[];
   /** The work. Each request needs a launch. */
   readonly requests: readonly (Request)[];
 }
@@ -1808,6 +1916,18 @@ export interface SavedRefusalEntry {
   readonly value: SavedRefusal;
 }
 
+/** What a job waits for. */
+export interface SavedDeferral {
+  /** The applications that it names. */
+  readonly upstream: readonly (Upstream)[];
+  /** The time of its beginning, or of a schedule's next run. */
+  readonly untilAtMs: (null | number);
+  /** Of a schedule's owner. */
+  readonly groups: readonly (string)[];
+  /** The id of a schedule's latest run. */
+  readonly lastRun: (null | string);
+}
+
 /** What made a job fail. */
 export interface SavedFailure {
   /** The process's status. */
@@ -1818,6 +1938,8 @@ export interface SavedFailure {
 
 /** What the committer's job controller drives. */
 export interface SavedJob {
+  /** Null once it has begun. */
+  readonly deferral: (null | SavedDeferral);
   /** Its first container that failed for good, or its first rejection. */
   readonly failure: (null | SavedFailure);
 }
@@ -1876,6 +1998,18 @@ export interface SavedNotice {
   readonly application: string;
   /** As in a Reply. */
   readonly notice: (Granted | Started | Ended | Reduced | Rejected | Warned | Spared | ExecutionChanged | Finished);
+}
+
+/** A request's place in a pipeline. */
+export interface SavedStage {
+  /** Whether it waits for after or afterAny. */
+  readonly blocked: boolean;
+  /** The indexes that wait for afterEach. */
+  readonly unreleased: (null | string);
+  /** How many of its containers have yet to complete. */
+  readonly uncompleted: number;
+  /** The same by index, if an afterEach names it. */
+  readonly outstanding: (null | string);
 }
 
 /** A job's container that has ended. */
@@ -1955,7 +2089,7 @@ export interface SavedRequest {
   readonly sentWith: number;
   /** Whether it is a job's own, and not a master's. */
   readonly ofJob: boolean;
-  /** When it was added. */
+  /** When it was added, or released. */
   readonly acceptedMs: number;
   /** When the open count last rose from zero. */
   readonly waitingSinceMs: number;
@@ -1963,8 +2097,12 @@ export interface SavedRequest {
   readonly open: number;
   /** Every lower index has been granted at least once. */
   readonly nextIndex: number;
-  /** The indexes that are open again. */
-  readonly reopened: (null | readonly (number)[]);
+  /** The indexes below nextIndex that it wants, such as 7,13-14. */
+  readonly reopened: (null | string);
+  /** How many containers it wants, and does not ask for yet. */
+  readonly withheld: number;
+  /** Null outside a pipeline. */
+  readonly stage: (null | SavedStage);
   /** Null in a gang, and until one of a job's containers ends early. */
   readonly runs: (null | SavedIndexRuns);
   /** Whether it was cancelled. */
@@ -2009,6 +2147,8 @@ export interface SavedRequestLists {
   readonly application: string;
   /** Those with an open count. */
   readonly waiting: readonly (number)[];
+  /** Those with containers that they do not ask for yet. */
+  readonly withholding: readonly (number)[];
   /** Those with a retry ahead, or an undecided end. */
   readonly retrying: readonly (number)[];
   /** Those with nothing open or live. */
@@ -2125,6 +2265,8 @@ export interface SavedTombstone {
   readonly user: (null | string);
   /** Null if the id was blocked before it was seen. */
   readonly nonce: (null | string);
+  /** Whether the application was a job. */
+  readonly ofJob: boolean;
   /** How the application ended. */
   readonly outcome: Outcome;
   /** Why. */

@@ -5,8 +5,8 @@
 import * as z from "zod";
 import { InputError } from "../core/errors.js";
 import { limits } from "../core/limits.js";
+import { nearest } from "../core/validation/nearest.js";
 import { mostMistakes, withoutStackTraces } from "./faults.js";
-import { nearest } from "./nearest.js";
 import { isMapping, type Mistake, mistakesError, type Path, type Source } from "./source.js";
 import { formatDuration, parseCpu, parseDuration, parseGpu, parseMemory, type Rounding } from "./units.js";
 

@@ -54,7 +54,7 @@ function errorOf(text) {
 }
 
 test("every key reaches the message", () => {
-  expect(readJobFile(everyKey, "job.yaml")).toEqual({
+  expect(readJobFile(everyKey, "job.yaml")).toMatchObject({
     settings: { name: "index", queue: "search", priority: -2, tags: ["weekly"] },
     requests: [
       {

@@ -47,7 +47,7 @@ export function readJobValue(value: unknown, name = "job"): Job {
 export function jobMistakes(job: Job): Mistake[] {
   const mistakes = requestMistakes(job.requests);
   if (mistakes.length > 0) return mistakes;
-  const body = { type: "Submit", nonce: "unsent", sentAtMs: 0, ...job } as const;
+  const body = { type: "Submit", nonce: "unsent", sentAtMs: 0, upstream: [], ...job } as const;
   const problem = callProblem({ application: "unsent", user: "unsent", groups: [], proxy: null, body });
   if (!problem) return [];
   const path = problem.path.filter((step) => step !== "body" && step !== "settings");

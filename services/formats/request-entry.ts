@@ -2,7 +2,11 @@
  * From one request as users write it, in a file or as the flags of `heddle run`, to the `Request` that is sent.
  * It is apart from request-fields.ts so that `heddle run` starts without loading zod.
  */
+
+import { IndexSet } from "../core/collections/index-set.js";
 import { completeLaunch, completeRequest } from "../core/defaults.generated.js";
+import { InputError } from "../core/errors.js";
+import { limits } from "../core/limits.js";
 import type { Launch, Request } from "../core/messages.generated.js";
 import { requestProblem } from "../core/validation/request.js";
 import type { RequestEntry } from "./request-fields.js";
@@ -24,6 +28,7 @@ export function toRequest(
   const same: PassedOn<typeof rest> = rest;
   return completeRequest({
     ...same,
+    count: same.count ?? countFor(same.indexes),
     size: { cpuMilli: cpu, memoryMiB: memory, gpuMilli: gpu, named: resources },
     launch: {
       ...same,
@@ -35,6 +40,16 @@ export function toRequest(
     ...(retries === "always" ? { service: true } : { retries }),
     timeLimitMs: timeLimit,
   });
+}
+
+/** A mistake in the indexes is left for `requestMistakes` to report at its key. */
+function countFor(indexes: string | undefined): number | undefined {
+  try {
+    return indexes === undefined ? undefined : Math.min(IndexSet.parse(indexes).end, limits.count) || undefined;
+  } catch (error) {
+    if (error instanceof InputError) return undefined;
+    throw error;
+  }
 }
 
 const plain = completeRequest({ id: "" });

@@ -80,6 +80,13 @@ export const requestFields = {
     retries,
     `How often a failed container runs again, or always for a service. Default: ${shownDefaults.retries}.`,
   ),
+  after: optional(field.words, "Requests whose containers must all have completed. If they fail, this one is skipped."),
+  afterAny: optional(field.words, "Requests that must have ended, in any way."),
+  afterEach: optional(field.words, "Requests of the same count. Each index waits for the same index of those."),
+  indexes: optional(
+    field.words.transform((parts) => parts.join()),
+    "Run only these indexes, such as 7,13-14. Without a count, that is one more than the highest.",
+  ),
   maxRunning: optional(atLeastOne, "The most containers of this request at once."),
   timeLimit: optional(field.duration, "A container is ended after this long. It lets the request be backfilled."),
   killGrace: optional(field.duration, `The time between SIGTERM and SIGKILL. Default: ${shownDefaults.killGrace}.`),

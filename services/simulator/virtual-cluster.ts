@@ -160,7 +160,14 @@ export class VirtualCluster {
 
   submit(application: string, caller: Caller, job: Job): void {
     const { settings, requests } = job;
-    this.call(application, caller, { type: "Submit", nonce: this.#newId(), sentAtMs: this.wallMs, settings, requests });
+    this.call(application, caller, {
+      type: "Submit",
+      nonce: this.#newId(),
+      sentAtMs: this.wallMs,
+      upstream: [],
+      settings,
+      requests,
+    });
   }
 
   /** A job's first change has sequence 1. */

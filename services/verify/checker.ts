@@ -1,5 +1,6 @@
 import type { Batch, Event } from "../core/messages.generated.js";
 import { endContainer, grant, promote, setExecution, stopApplication, stopContainer } from "./containers.js";
+import { begin, checkRetry, defer, fire, noteAdjusted, noteCompleted, release, skip } from "./dependencies.js";
 import {
   type Container,
   createModel,
@@ -22,7 +23,8 @@ export class Checker {
   /** The gangs with a grant in this batch. */
   readonly #gangs = new Map<readonly LiveRequest[], number>();
 
-  checkBatch({ format, events }: Batch): void {
+  checkBatch({ format, timeMs, events }: Batch): void {
+    this.#model.timeMs = timeMs;
     this.#model.format = format;
     for (const event of events) this.#checkEvent(event);
     this.#checkGangs();
@@ -46,6 +48,7 @@ export class Checker {
         this.#container(event.container);
         break;
       case "ContainerEnded":
+        if (event.reason === "COMPLETED") noteCompleted(this.#container(event.container));
         endContainer(model, this.#container(event.container));
         break;
       case "ContainerLaunched":
@@ -75,6 +78,7 @@ export class Checker {
       case "RequestRejected": {
         const request = requestOf(model, event);
         changeOpen(request, event.type === "RequestAdjusted" ? event.by : -event.count);
+        if (event.type === "RequestAdjusted") noteAdjusted(request, event);
         noteIfIdle(model, request);
         break;
       }
@@ -86,16 +90,35 @@ export class Checker {
           for (const member of containers.values()) stopContainer(model, member);
         }
         break;
+      case "RequestReleased":
+        release(requestOf(model, event), event);
+        break;
+      case "RequestSkipped":
+        skip(requestOf(model, event), event);
+        break;
       case "RequestRetried":
+        checkRetry(requestOf(model, event));
         changeOpen(requestOf(model, event), event.indexes.length);
         break;
       case "GangRetried":
-        for (const request of requestOf(model, event).gang ?? [])
+        for (const request of requestOf(model, event).gang ?? []) {
+          checkRetry(request);
+          if (request.stage !== null) request.stage.owed = request.spec.count;
           changeOpen(request, request.spec.count - request.open);
+        }
         break;
 
       case "ApplicationOpened":
         openApplication(model, event);
+        break;
+      case "JobDeferred":
+        defer(model, lookUp(model.applications, event.application, "application"), event);
+        break;
+      case "JobBegan":
+        begin(model, lookUp(model.applications, event.application, "application"));
+        break;
+      case "ScheduleFired":
+        fire(model, lookUp(model.applications, event.application, "application"), event);
         break;
       case "AttemptStarted":
         lookUp(model.applications, event.application, "application").hasMaster = true;
@@ -113,6 +136,7 @@ export class Checker {
         for (const { containers } of lookUp(model.applications, event.application, "application").requests.values()) {
           if (containers.size > 0) throw new Violation("consistency", `${event.application} finishes with containers`);
         }
+        lookUp(model.applications, event.application, "application").outcome = event.outcome;
         model.applications.delete(event.application);
         break;
 

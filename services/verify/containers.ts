@@ -1,4 +1,5 @@
 import type { ContainersGranted } from "../core/messages.generated.js";
+import { checkMayStart } from "./dependencies.js";
 import {
   type Application,
   type Container,
@@ -28,6 +29,7 @@ export function grant(model: Model, request: LiveRequest, event: ContainersGrant
     };
     if (model.containers.has(id)) fail("consistency", container, "has the id of a live container");
     if (request.containers.has(index)) fail("demand", container, `has index ${index}, which is running already`);
+    checkMayStart(container);
     // A proxy grants on an older picture of the nodes, so only the demand can be held against it.
     if (event.proxy === null) checkGrant(model, container);
     else if (container.guaranteed) fail("demand", container, "is guaranteed, which no proxy may grant");

@@ -1,5 +1,6 @@
+import type { IndexSet } from "../core/collections/index-set.js";
 import type { Constraint, NodeExpression } from "../core/expressions/syntax.js";
-import type { QueueSpec, Request, Resources } from "../core/messages.generated.js";
+import type { ApplicationSettings, Outcome, QueueSpec, Request, Resources } from "../core/messages.generated.js";
 
 /**
  * The verifier's own model of the cluster. It shares nothing with the scheduler's state, fold or fit logic, so that a
@@ -8,6 +9,7 @@ import type { QueueSpec, Request, Resources } from "../core/messages.generated.j
 export interface Model {
   /** Of the batch that is being checked. */
   format: number;
+  timeMs: number;
   readonly nodes: Map<string, Node>;
   readonly racks: Map<string, Place>;
   readonly cluster: Place;
@@ -90,6 +92,22 @@ export interface Application {
   readonly avoided: Set<string>;
   hasMaster: boolean;
   stopped: boolean;
+  readonly settings: ApplicationSettings;
+  /** Set when it finishes, for the jobs that wait for it. */
+  outcome: Outcome | null;
+  /** Null if it has begun, or waits for nothing. */
+  deferral: { readonly upstream: Map<string, { outcome: Outcome | null }>; untilAtMs: number | null } | null;
+}
+
+/** Of a request that was sent in a call with dependencies. */
+export interface Stage {
+  released: boolean;
+  readonly releasedIndexes: IndexSet;
+  /** The indexes that have not completed, and how many containers have yet to. */
+  readonly outstanding: IndexSet;
+  owed: number;
+  /** Whether a request that waits for its end has been released. */
+  followed: boolean;
 }
 
 export interface LiveRequest {
@@ -105,6 +123,10 @@ export interface LiveRequest {
   readonly constraint: Constraint | null;
   readonly gang: readonly LiveRequest[] | null;
   readonly ofMaster: boolean;
+  readonly stage: Stage | null;
+  /** Null unless it names its indexes. */
+  readonly chosen: IndexSet | null;
+  /** With those that it does not ask for yet. */
   open: number;
   /** The live ones, by index. */
   readonly containers: Map<number, Container>;
@@ -136,6 +158,7 @@ export class Violation extends Error {
 export function createModel(): Model {
   return {
     format: 1,
+    timeMs: 0,
     nodes: new Map(),
     racks: new Map(),
     cluster: emptyPlace(),

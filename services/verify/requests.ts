@@ -2,12 +2,15 @@ import { parseConstraint } from "../core/expressions/constraint.js";
 import { parseWhere } from "../core/expressions/where.js";
 import type { ApplicationOpened, RequestsAdded, RequestsForgotten } from "../core/messages.generated.js";
 import { format1IdleRequests } from "../core/migrations/format-1.js";
+import { chosenIndexes, createStage } from "./dependencies.js";
 import { type LiveRequest, lookUp, type Model, poolNamed, sizeOf, Violation } from "./model.js";
 import { accountsOf } from "./queues.js";
 
 export function openApplication(model: Model, event: ApplicationOpened): void {
   const { application: id, user, settings } = event;
   if (model.applications.has(id)) throw new Violation("consistency", `${id} is opened while it is open`);
+  const { after, afterAny, beginAtMs, schedule } = settings;
+  const waits = after.length + afterAny.length > 0 || beginAtMs !== null || schedule !== null;
   model.applications.set(id, {
     id,
     user,
@@ -18,12 +21,18 @@ export function openApplication(model: Model, event: ApplicationOpened): void {
     avoided: new Set(),
     hasMaster: event.timeoutMs !== null,
     stopped: false,
+    settings,
+    outcome: null,
+    deferral: waits ? { upstream: new Map(), untilAtMs: null } : null,
   });
 }
 
 export function addRequests(model: Model, event: RequestsAdded): void {
   const application = lookUp(model.applications, event.application, "application");
   const gangs = new Map<string, LiveRequest[]>();
+  const isPipeline = event.requests.some(
+    (spec) => spec.after.length + spec.afterAny.length + spec.afterEach.length > 0,
+  );
   for (const spec of event.requests) {
     const before = application.requests.get(spec.id);
     if (before !== undefined && !application.idle.delete(before)) {
@@ -43,12 +52,14 @@ export function addRequests(model: Model, event: RequestsAdded): void {
       constraint: spec.constraint === null || spec.algorithm === "soft" ? null : parseConstraint(spec.constraint),
       gang,
       ofMaster: application.hasMaster,
+      stage: isPipeline ? createStage(spec) : null,
+      chosen: spec.indexes === null ? null : chosenIndexes(spec),
       open: 0,
       containers: new Map(),
     };
     gang?.push(request);
     application.requests.set(spec.id, request);
-    changeOpen(request, spec.count);
+    changeOpen(request, request.chosen?.size ?? spec.count);
   }
 }
 

@@ -62,6 +62,7 @@ describe("bad input on the requests topic", () => {
         nonce: "n",
         sentAtMs: Date.now(),
         settings: completeSettings({}),
+        upstream: [],
         requests: [completeRequest({ id: "main", launch: { command: ["true"] }, ...request })],
       },
     });

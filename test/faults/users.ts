@@ -61,7 +61,14 @@ export class Users {
     this.jobs.push(id);
     if (service) this.services.add(id);
     const settings = randomSettings(random);
-    const submit = { type: "Submit", nonce: world.newId(), sentAtMs: world.wallMs, settings, requests } as const;
+    const submit = {
+      type: "Submit",
+      nonce: world.newId(),
+      sentAtMs: world.wallMs,
+      upstream: [],
+      settings,
+      requests,
+    } as const;
     // Some send once, and never look for an answer.
     if (random.chance(0.4)) {
       this.#send(id, user, submit);

@@ -1,4 +1,4 @@
-import type { LaunchInput, RequestInput } from "../../services/client/requests.js";
+import { completeSettings, type LaunchInput, type RequestInput } from "../../services/client/requests.js";
 import type { ApplicationSettings, NodeSpec, QueueSpec, Share } from "../../services/core/messages.generated.js";
 import { plainQueueSpec } from "../../services/core/queues/tree.js";
 import { standInCommand } from "../../services/simulator/stand-in.js";
@@ -56,7 +56,7 @@ export function randomQueues(random: Random): QueueSpec[] {
 
 export function randomSettings(random: Random): ApplicationSettings {
   const queue = random.pick(["default", "default", "prod", "prod", "train", "spare"]);
-  return { name: "", queue, priority: random.pick([0, 0, 1, 5]), tags: random.some(0.3, ["blue"]) };
+  return completeSettings({ queue, priority: random.pick([0, 0, 1, 5]), tags: random.some(0.3, ["blue"]) });
 }
 
 export function randomLaunch(random: Random): LaunchInput {

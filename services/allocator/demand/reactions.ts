@@ -106,6 +106,11 @@ export class Reactions {
       case "ApplicationFinished":
       case "IdBlocked":
       case "JobFailed":
+      case "JobDeferred":
+      case "JobBegan":
+      case "ScheduleFired":
+      case "RequestReleased":
+      case "RequestSkipped":
       case "AdminCallAnswered":
       case "TombstonesForgotten":
       case "RequestsAdded":

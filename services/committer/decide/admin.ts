@@ -2,9 +2,8 @@ import { limits } from "../../core/limits.js";
 import type { AdminCall, Kill } from "../../core/messages.generated.js";
 import { adminProblem, describeProblem } from "../../core/validation/index.js";
 import { revokeNode, revokeTokens, trustKey } from "./access.js";
-import { tombstoneFor } from "./calls.js";
 import { answer, type Context, clip, type Delivery, type Refusal } from "./context.js";
-import { checkAge, checkFreshness } from "./repeats.js";
+import { checkAge, checkFreshness, tombstoneFor } from "./repeats.js";
 
 export function decideAdmin(context: Context, call: AdminCall, delivery: Delivery): void {
   const refusal = check(call, delivery.bytes) ?? applyOnce(context, call, delivery);
@@ -13,7 +12,7 @@ export function decideAdmin(context: Context, call: AdminCall, delivery: Deliver
     context,
     clip(call.id, limits.messageLength),
     refusal === null
-      ? { type: "Accepted", ...about }
+      ? { type: "Accepted", ...about, repeat: false }
       : {
           type: "Refused",
           ...about,

@@ -1,6 +1,7 @@
 import { limits } from "../../core/limits.js";
 import type { Call, Request } from "../../core/messages.generated.js";
 import type { Application, State } from "../../core/model/state.js";
+import { hasDependencies } from "../../core/model/withholding.js";
 import { defaultPool } from "../../core/queues/pools.js";
 import { maySubmit, type Queue, queuesNamed, takesSubmissions } from "../../core/queues/tree.js";
 import { addTo } from "../../core/usage/tags.js";
@@ -60,6 +61,13 @@ function checkPools(queue: Queue, application: Application | null, requests: rea
 function problemOf(state: State, queue: Queue, application: Application | null, request: Request): string | null {
   if (application?.requests.has(request.id)) return "the application already has a request with this id";
   if (application?.kind.type === "job" && request.launch === null) return "a job's request needs a command";
+  if (
+    application !== null &&
+    application.kind.type !== "job" &&
+    (hasDependencies(request) || request.indexes !== null)
+  ) {
+    return "after, afterAny, afterEach and indexes are only for a job's requests; a master asks when it is ready";
+  }
   if (!state.algorithms.has(request.algorithm)) {
     return `unknown algorithm "${request.algorithm}"; the allocators offer ${listOf(state.algorithms)}`;
   }

@@ -3,6 +3,7 @@ import { limits } from "../../core/limits.js";
 import type { Allocate, LocalGrant } from "../../core/messages.generated.js";
 import { localContainerId } from "../../core/model/ids.js";
 import { type Application, type Container, gangOf, none, type State } from "../../core/model/state.js";
+import { wantedOf } from "../../core/model/withholding.js";
 import { unsupportedBy } from "../../core/orders/agent-version.js";
 import { withQueueDefaults } from "../../core/queues/tree.js";
 import { decisionBytes } from "../draft.js";
@@ -22,6 +23,9 @@ export function checkAllocate(state: State, application: Application, body: Allo
   }
   if (application.avoided.size + body.avoid.length > limits.avoidedNodes) {
     return { reason: "TOO_LARGE", message: `an application avoids at most ${limits.avoidedNodes} nodes` };
+  }
+  if (application.settings.schedule !== null) {
+    return { reason: "INVALID", message: `${application.id} is a schedule; call for one of its runs instead` };
   }
   const problem = adjustProblem(application, body) ?? containerProblem(state, application, body);
   if (problem !== null) return { reason: "INVALID", message: problem };
@@ -44,15 +48,18 @@ export function applyAllocate(context: Context, application: Application, body: 
   for (const grant of body.localGrants) adoptLocalGrant(context, id, body, grant, proxy ?? "");
 
   for (const { request, by } of body.adjust) {
-    const open = application.requests.get(request)?.open;
-    if (open === undefined || by === 0) continue;
-    context.emit({ type: "RequestAdjusted", application: id, request, by: Math.max(by, 0 - open), cancelled: false });
+    const named = application.requests.get(request);
+    if (named === undefined || by === 0) continue;
+    const change = Math.max(by, 0 - wantedOf(named));
+    context.emit({ type: "RequestAdjusted", application: id, request, by: change, cancelled: false });
   }
   for (const request of body.cancel) {
     const named = application.requests.get(request);
-    for (const { spec, open } of named === undefined ? none : gangOf(named)) {
+    for (const member of named === undefined ? none : gangOf(named)) {
+      const { spec } = member;
       if (!application.requests.has(spec.id)) continue;
-      context.emit({ type: "RequestAdjusted", application: id, request: spec.id, by: 0 - open, cancelled: true });
+      const by = 0 - wantedOf(member);
+      context.emit({ type: "RequestAdjusted", application: id, request: spec.id, by, cancelled: true });
     }
   }
 
@@ -123,7 +130,8 @@ function adjustProblem(application: Application, { adjust, requests }: Allocate)
       continue;
     }
     if (spec.gang !== null) return `request ${id} is in a gang, whose size is fixed`;
-    const open = Math.max(0, (opens.get(id) ?? request?.open ?? spec.count) + by);
+    if (spec.afterEach.length > 0) return `request ${id} has afterEach, so its count is fixed`;
+    const open = Math.max(0, (opens.get(id) ?? (request ? wantedOf(request) : spec.count)) + by);
     if (open > limits.count) return `request ${id} would have more than ${limits.count} containers open`;
     if (open + (request?.nextIndex ?? 0) > highestIndex) return `request ${id} has run out of indexes; make a new one`;
     opens.set(id, open);

@@ -1,14 +1,15 @@
 import { acknowledgedNotices } from "../../core/evolve/notices.js";
 import { limits } from "../../core/limits.js";
 import type { Allocate, Call, Finish, KeepAlive, Register, Submit } from "../../core/messages.generated.js";
-import type { Application, State, Tombstone } from "../../core/model/state.js";
+import type { Application } from "../../core/model/state.js";
 import { withQueueDefaults } from "../../core/queues/tree.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
+import { deferralFor } from "../jobs/deferral.js";
 import { checkRequests, findQueue } from "./admission.js";
 import { applyAllocate, checkAllocate } from "./allocate.js";
 import { answer, type Context, clip, type Delivery, type Refusal, replyToCaller } from "./context.js";
 import { resendNotices, sendRegistered } from "./registered.js";
-import { checkAge } from "./repeats.js";
+import { checkAge, formerTombstone, idTaken, tombstoneFor } from "./repeats.js";
 
 /** So many of an application's registrations, and of an attempt's refused Allocates, are recognised when repeated. */
 const noncesKept = 32;
@@ -20,14 +21,17 @@ export function decideCall(context: Context, call: Call, delivery: Delivery): vo
   const { state, draft, masterLiveness, localGrantPolicy } = context;
   const { body } = call;
   const application = state.applications.get(call.application);
-  if (application === undefined) {
+  const former = formerTombstone(state, call);
+  if (former !== undefined) {
+    answer(context, call.application, { type: "Closed", outcome: former.outcome, message: former.message });
+  } else if (application === undefined) {
     decideUnknown(context, call, delivery);
   } else if (application.user !== call.user || (body.type === "Submit" && body.nonce !== application.nonces[0])) {
-    refuse(context, call, taken(call));
+    refuse(context, call, idTaken(context, call));
   } else if (application.stopping !== null) {
     answer(context, application.id, { type: "Closed", ...application.stopping });
   } else if (body.type === "Submit") {
-    answer(context, application.id, { type: "Accepted", nonce: body.nonce, attempt: 1, sequence: 0 });
+    answer(context, application.id, { type: "Accepted", nonce: body.nonce, attempt: 1, sequence: 0, repeat: true });
   } else if (body.type === "Register") {
     registerAgain(context, application, call, body, delivery);
   } else if (body.attempt !== application.attempt) {
@@ -44,30 +48,36 @@ export function decideCall(context: Context, call: Call, delivery: Delivery): vo
   }
 }
 
-/** One user cannot keep another from an id by killing it in advance. */
-export function tombstoneFor(state: State, id: string, user: string): Tombstone | undefined {
-  const tombstone = state.tombstones.get(id);
-  return tombstone?.nonce === null && (tombstone.user ?? user) !== user ? undefined : tombstone;
-}
-
 function decideUnknown(context: Context, call: Call, delivery: Delivery): void {
   const { body } = call;
   const tombstone = tombstoneFor(context.state, call.application, call.user);
-  if (tombstone !== undefined) {
+  const isReuse =
+    body.type === "Submit" && tombstone?.ofJob && tombstone.user === call.user && tombstone.nonce !== body.nonce;
+  if (tombstone !== undefined && !isReuse) {
     const { user, nonce, outcome, message } = tombstone;
     const another =
       (user ?? call.user) !== call.user || (body.type === "Submit" && (nonce ?? body.nonce) !== body.nonce);
-    if (another) refuse(context, call, taken(call));
+    if (another) refuse(context, call, idTaken(context, call));
     else answer(context, call.application, { type: "Closed", outcome, message });
   } else if (body.type === "Register" || body.type === "Submit") {
     const refusal = checkOpening(context, call, body, delivery) ?? open(context, call, body);
     if (refusal !== null) refuseInLog(context, call, refusal, null);
+    else if (body.type === "Submit") {
+      answer(context, call.application, {
+        type: "Accepted",
+        nonce: body.nonce,
+        attempt: 1,
+        sequence: 0,
+        repeat: false,
+      });
+    }
   } else {
     refuse(context, call, { reason: "UNKNOWN_APPLICATION", message: "no application has this id; register first" });
   }
 }
 
-function open(context: Context, call: Call, body: Register | Submit): Refusal | null {
+/** Admits a new application, whose id is free. */
+export function open(context: Context, call: Call, body: Register | Submit): Refusal | null {
   const { state } = context;
   const { application: id, user } = call;
   if (state.applications.size >= limits.liveApplications) {
@@ -77,6 +87,8 @@ function open(context: Context, call: Call, body: Register | Submit): Refusal | 
   if ("reason" in queue) return queue;
   const refusal = body.type === "Submit" ? checkRequests(state, queue, null, body.requests) : null;
   if (refusal !== null) return refusal;
+  const deferral = body.type === "Submit" ? deferralFor(context, call, body) : [];
+  if ("reason" in deferral) return deferral;
 
   const settings = { ...body.settings, name: body.settings.name || id, queue: queue.path };
   const timeoutMs = body.type === "Register" ? body.timeoutMs : null;
@@ -91,12 +103,12 @@ function open(context: Context, call: Call, body: Register | Submit): Refusal | 
     replyFormat,
   });
   if (body.type === "Submit") {
+    for (const event of deferral) context.emit(event);
     context.emit({
       type: "RequestsAdded",
       application: id,
       requests: body.requests.map((request) => withQueueDefaults(queue, request)),
     });
-    answer(context, id, { type: "Accepted", nonce: body.nonce, attempt: 1, sequence: 0 });
   } else {
     welcome(context, state.applications.get(id) as Application, body);
   }
@@ -158,7 +170,7 @@ function allocate(context: Context, application: Application, call: Call, body: 
     return;
   }
   if (isNew) applyAllocate(context, application, body, call.proxy);
-  answer(context, application.id, { type: "Accepted", nonce: "", attempt, sequence });
+  answer(context, application.id, { type: "Accepted", nonce: "", attempt, sequence, repeat: false });
 }
 
 function keepAlive(context: Context, application: Application, { received, resend }: KeepAlive): void {
@@ -196,12 +208,6 @@ function checkCall(call: Call, bytes: number): Refusal | null {
 
 function checkOpening(context: Context, call: Call, body: Register | Submit, delivery: Delivery): Refusal | null {
   return checkCall(call, delivery.bytes) ?? checkAge(context, body.sentAtMs, delivery);
-}
-
-function taken({ body }: Call): Refusal {
-  return body.type === "Submit" || body.type === "Register"
-    ? { reason: "ID_TAKEN", message: "another application has this id, or had it lately" }
-    : { reason: "FORBIDDEN", message: "the application is another user's" };
 }
 
 function fenced({ attempt }: Application): Refusal {

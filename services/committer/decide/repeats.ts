@@ -1,5 +1,7 @@
+import { formerKey } from "../../core/evolve/tombstones.js";
 import { limits } from "../../core/limits.js";
-import type { Buried } from "../../core/model/state.js";
+import type { Call } from "../../core/messages.generated.js";
+import type { Buried, State, Tombstone } from "../../core/model/state.js";
 import type { Context, Delivery, Refusal } from "./context.js";
 
 /**
@@ -9,6 +11,34 @@ import type { Context, Delivery, Refusal } from "./context.js";
 
 /** Twice the window, because a sender's clock may be ahead by a whole window. */
 const tombstoneKeptMs = 2 * limits.repeatWindowMs;
+
+/** One user cannot keep another from an id by killing it in advance. */
+export function tombstoneFor(state: State, id: string, user: string): Tombstone | undefined {
+  const tombstone = state.tombstones.get(id);
+  return tombstone?.nonce === null && (tombstone.user ?? user) !== user ? undefined : tombstone;
+}
+
+/** Of the job that this call submitted before, if its id has been used again since. */
+export function formerTombstone(state: State, { application, user, body }: Call): Tombstone | undefined {
+  const tombstone = body.type === "Submit" ? state.tombstones.get(formerKey(application, body.nonce)) : undefined;
+  return tombstone?.user === user ? tombstone : undefined;
+}
+
+/** For a call under an id that another application has, or whose tombstone keeps it. */
+export function idTaken({ state, draft }: Context, { application: id, user, body }: Call): Refusal {
+  if (body.type !== "Submit" && body.type !== "Register") {
+    return { reason: "FORBIDDEN", message: "the application is another user's" };
+  }
+  const [open, tombstone] = [state.applications.get(id), state.tombstones.get(id)];
+  const holder = `${id} is taken by an application of ${(open ?? tombstone)?.user}`;
+  if (open === undefined && tombstone !== undefined) {
+    const freeAt = new Date(draft.timeMs + tombstone.sinceMs + tombstoneKeptMs - draft.clockMs);
+    return { reason: "ID_TAKEN", message: `${holder} that has ended, until ${freeAt.toISOString().slice(0, 16)}Z` };
+  }
+  const isOwnJob = open?.user === user && open.kind.type !== "master";
+  const until = isOwnJob ? "it ends" : `${tombstoneKeptMs / 3_600_000} hours after it ends`;
+  return { reason: "ID_TAKEN", message: `${holder}, until ${until}` };
+}
 
 /** For a call that is to be carried out however long it has waited for a committer. */
 export function checkAge({ state, draft }: Context, sentAtMs: number, { appendedAtMs }: Delivery): Refusal | null {

@@ -1,12 +1,16 @@
 import { TimerQueue } from "../../core/collections/heap.js";
 import { requestOf } from "../../core/evolve/requests.js";
-import type { Event } from "../../core/messages.generated.js";
-import { jobOf } from "../../core/model/application-kinds.js";
+import type { Event, RequestsAdded } from "../../core/messages.generated.js";
+import { type Job, jobOf } from "../../core/model/application-kinds.js";
 import { undecidedEndsOf } from "../../core/model/runs.js";
-import { type Application, firstOfGang, type LiveRequest } from "../../core/model/state.js";
+import { type Application, type Container, firstOfGang, type LiveRequest } from "../../core/model/state.js";
+import { hasDependencies } from "../../core/model/withholding.js";
 import type { Context } from "../decide/context.js";
+import { decideBeginning } from "./deferral.js";
+import { Dependencies } from "./dependencies.js";
 import { concludeJob } from "./outcome.js";
 import { decideEnd, retryDueMs, retryNow } from "./retries.js";
+import { fireSchedule } from "./schedules.js";
 
 /**
  * Drives jobs, as a master drives its own application. It is told which parts of the state have changed, compares each
@@ -25,11 +29,15 @@ export class JobController {
   readonly #changedRequests = new Set<LiveRequest>();
   readonly #changedJobs = new Set<Application>();
   readonly #retries = new TimerQueue<LiveRequest>();
+  readonly #dependencies = new Dependencies();
+  /** The jobs that wait for a time of day, by the wall clock. */
+  readonly #beginnings = new TimerQueue<Application>();
 
   constructor(context: Context) {
     this.#context = context;
     for (const application of context.state.applications.values()) {
       this.applicationChanged(application);
+      this.#dependencies.added(jobOf(application)?.requests ?? []);
       for (const request of jobOf(application)?.retrying ?? []) {
         this.requestChanged(request);
         this.runEnded(request);
@@ -40,7 +48,23 @@ export class JobController {
   /** When it next has work, on the cluster's clock. */
   get nextMs(): number {
     const changes = this.#undecided.size + this.#changedRequests.size + this.#changedJobs.size;
-    return changes > 0 ? this.#context.state.clockMs : this.#retries.nextMs;
+    return changes > 0 || this.#dependencies.hasWork ? this.#context.state.clockMs : this.#retries.nextMs;
+  }
+
+  /** When it next has work by the wall clock, which a failover does not delay. */
+  get nextAtMs(): number {
+    return this.#beginnings.nextMs;
+  }
+
+  requestsAdded({ application, requests }: RequestsAdded): void {
+    if (!requests.some(hasDependencies)) return;
+    this.#dependencies.added(requests.map(({ id }) => requestOf(this.#context.state, { application, request: id })));
+  }
+
+  containerEnded({ request, index }: Container): void {
+    if (request.stage === null) return;
+    this.#dependencies.indexEnded(request, index);
+    this.requestChanged(request);
   }
 
   runEnded(request: LiveRequest): void {
@@ -71,6 +95,7 @@ export class JobController {
 
   /** Acts on all that has changed or is due, and on what that changes. */
   run(): void {
+    for (const application of this.#beginnings.takeDue(this.#context.draft.timeMs)) this.#changedJobs.add(application);
     while (this.nextMs <= this.#context.draft.clockMs) {
       this.decideEnds();
       this.#reconcileRequests();
@@ -80,9 +105,13 @@ export class JobController {
 
   #reconcileRequests(): void {
     const { clockMs } = this.#context.draft;
-    for (const request of this.#changedRequests) this.#retries.set(request, retryDueMs(request));
+    for (const request of this.#changedRequests) {
+      this.#retries.set(request, retryDueMs(request));
+      if (request.stage !== null) this.#dependencies.changed(request);
+    }
     this.#changedRequests.clear();
     for (const request of this.#retries.takeDue(clockMs)) this.#log(retryNow(request, clockMs));
+    for (const decision of this.#dependencies.decide()) this.#log(decision);
   }
 
   #reconcileJobs(): void {
@@ -91,8 +120,23 @@ export class JobController {
       const job = jobOf(application);
       const isOpen =
         application.stopping === null && this.#context.state.applications.get(application.id) === application;
-      if (job !== null && isOpen) this.#log(concludeJob(application, job));
+      this.#beginnings.set(application, Infinity);
+      if (job === null || !isOpen) continue;
+      this.#reconcileDeferral(application, job);
+      if (application.stopping === null) this.#log(concludeJob(application, job));
     }
+  }
+
+  #reconcileDeferral(application: Application, job: Job): void {
+    const { draft } = this.#context;
+    const { deferral } = job;
+    if (deferral === null) return;
+    const isDue = (): boolean => (deferral.untilAtMs ?? Infinity) <= draft.timeMs;
+    // A batch has one time, which must not be before the time that it acts on.
+    if (isDue() && this.#context.state.timeMs < (deferral.untilAtMs ?? 0)) draft.seal();
+    if (application.settings.schedule === null) this.#log(decideBeginning(application, deferral, draft.timeMs));
+    else while (isDue()) fireSchedule(this.#context, application, job, deferral);
+    if (!isDue()) this.#beginnings.set(application, deferral.untilAtMs ?? Infinity);
   }
 
   /** The events of one decision, which share a batch. */

@@ -11,8 +11,9 @@ export function failJob({ job, application }: LiveRequest, exitCode: number | nu
 }
 
 /** Ends a job whose own work is over. */
-export function concludeJob({ id, kind, live, waiting }: Application, { requests, retrying, failure }: Job): Event[] {
-  if (retrying.size > 0) return [];
+export function concludeJob({ id, kind, live, waiting }: Application, job: Job): Event[] {
+  const { requests, retrying, withholding, failure } = job;
+  if (retrying.size + withholding.size > 0) return [];
   const ending = {
     application: id,
     outcome: failure ? "FAILED" : "SUCCEEDED",

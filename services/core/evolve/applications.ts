@@ -11,11 +11,12 @@ import { type Application, none, type State } from "../model/state.js";
 import { closeAccounts } from "../queues/accounts.js";
 import { joinQueue, leaveQueue } from "../queues/tree.js";
 import { stopContainer } from "./containers.js";
+import { passOnOutcome } from "./dependencies.js";
 import type { Effects } from "./effects.js";
 import { notify } from "./notices.js";
-import { setOpen, unindexRequest } from "./requests.js";
+import { dropDemand, setOpen, unindexRequest } from "./requests.js";
 import { dropRetries } from "./runs.js";
-import { bury } from "./tombstones.js";
+import { bury, setAside } from "./tombstones.js";
 
 export function applicationOf(state: State, id: string): Application {
   return present(state.applications.get(id), "an event's application");
@@ -34,7 +35,10 @@ export function openApplication(state: State, event: ApplicationOpened): Applica
     openedAtMs: state.timeMs,
     kind:
       timeoutMs === null
-        ? { type: "job", job: { requests: [], retrying: new Set(), failure: null } }
+        ? {
+            type: "job",
+            job: { requests: [], retrying: new Set(), withholding: new Set(), deferral: null, failure: null },
+          }
         : { type: "master", master: createMaster(), timeoutMs },
     attempt: 1,
     nonces: [event.nonce],
@@ -51,6 +55,7 @@ export function openApplication(state: State, event: ApplicationOpened): Applica
   };
   joinQueue(queue);
   state.applications.set(id, application);
+  setAside(state, id);
   return application;
 }
 
@@ -92,6 +97,7 @@ export function stopApplication(
 ): void {
   application.stopping = stopping;
   for (const request of application.waiting) setOpen(state, request, 0, effects);
+  for (const request of jobOf(application)?.withholding ?? []) dropDemand(state, request, effects);
   for (const request of jobOf(application)?.retrying ?? []) dropRetries(request, effects);
   const reason = stopping.outcome === "SUCCEEDED" ? "RELEASED" : "KILLED";
   for (const { containers } of application.requests.values()) {
@@ -107,6 +113,8 @@ export function finishApplication(state: State, event: ApplicationFinished, effe
   closeAccounts(state, application);
   leaveQueue(state.queues, application.queue);
   state.applications.delete(application.id);
-  bury(state, application.id, { user: application.user, nonce: application.nonces[0] ?? null, outcome, message });
+  const { user, nonces, kind } = application;
+  bury(state, application.id, { user, nonce: nonces[0] ?? null, ofJob: kind.type !== "master", outcome, message });
+  passOnOutcome(state, application, outcome, effects);
   effects.finished?.(application, event);
 }

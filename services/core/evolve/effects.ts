@@ -31,6 +31,8 @@ export interface Effects {
   held?(node: Node): void;
   /** Its open count, its retries or the room held for it changed. */
   demand?(request: LiveRequest): void;
+  /** An application that this job waits for has ended. */
+  upstreamEnded?(application: Application): void;
   /** It has left the state. */
   finished?(application: Application, event: ApplicationFinished): void;
 }

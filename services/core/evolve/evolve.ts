@@ -22,6 +22,7 @@ import {
   startContainer,
   stopContainer,
 } from "./containers.js";
+import { beginJob, deferJob, deferralOf, releaseRequest, skipRequest } from "./dependencies.js";
 import type { Effects } from "./effects.js";
 import { acceptNodeKey, revokeNodeKey, trustClusterKey } from "./keys.js";
 import { describeNode, joinNode, loseNode, nodeOf, setDrain } from "./nodes.js";
@@ -171,12 +172,25 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       break;
     case "IdBlocked": {
       const user = event.asOwner ? event.author : null;
-      bury(state, event.application, { user, nonce: null, outcome: "KILLED", message: `killed by ${event.author}` });
+      const message = `killed by ${event.author}`;
+      bury(state, event.application, { user, nonce: null, ofJob: false, outcome: "KILLED", message });
       break;
     }
     case "JobFailed": {
       const job = present(jobOf(applicationOf(state, event.application)), "the job");
       job.failure = { exitCode: event.exitCode, message: event.message };
+      break;
+    }
+    case "JobDeferred":
+      deferJob(state, applicationOf(state, event.application), event);
+      break;
+    case "JobBegan":
+      beginJob(state, present(jobOf(applicationOf(state, event.application)), "the job"), effects);
+      break;
+    case "ScheduleFired": {
+      const deferral = deferralOf(applicationOf(state, event.application));
+      deferral.untilAtMs = event.nextAtMs;
+      deferral.lastRun = event.run ?? deferral.lastRun;
       break;
     }
     case "AdminCallAnswered":
@@ -191,6 +205,12 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       break;
     case "RequestAdjusted":
       adjustRequest(state, event, effects);
+      break;
+    case "RequestReleased":
+      releaseRequest(state, event, effects);
+      break;
+    case "RequestSkipped":
+      skipRequest(state, event, effects);
       break;
     case "RequestsForgotten":
       forgetRequests(state, event);

@@ -1,3 +1,4 @@
+import { IndexSet } from "../collections/index-set.js";
 import { assert, present } from "../errors.js";
 import { parseConstraint } from "../expressions/constraint.js";
 import { parseWhere } from "../expressions/where.js";
@@ -7,6 +8,7 @@ import { type Job, masterOf } from "../model/application-kinds.js";
 import { RequestContainers } from "../model/container-index.js";
 import { noTries } from "../model/runs.js";
 import { type Application, type Gang, type LiveRequest, none, preemptionsFor, type State } from "../model/state.js";
+import { hasDependencies, indexesOf, isWithheld, unaskedOf, wantedOf } from "../model/withholding.js";
 import { countDemand } from "../placement/popularity.js";
 import { ruleSetOf } from "../placement/scheduling-class.js";
 import { openAccount } from "../queues/accounts.js";
@@ -54,6 +56,8 @@ export function createRequest(
     acceptedMs: state.clockMs,
     waitingSinceMs: state.clockMs,
     open: 0,
+    withheld: 0,
+    stage: null,
     nextIndex: 0,
     reopened: null,
     runs: null,
@@ -100,7 +104,50 @@ export function addRequests(state: State, application: Application, specs: reado
     }
     return request;
   });
-  for (const request of requests) setOpen(state, request, request.spec.count, effects);
+  if (job !== null && specs.some(hasDependencies)) addStages(requests);
+  for (const request of requests) setWanted(state, request, wantedAtFirst(request), effects);
+}
+
+function addStages(requests: readonly LiveRequest[]): void {
+  const followedByIndex = new Set(requests.flatMap(({ spec }) => spec.afterEach));
+  for (const request of requests) {
+    const { spec } = request;
+    request.stage = {
+      blocked: spec.after.length + spec.afterAny.length > 0,
+      unreleased: spec.afterEach.length > 0 ? indexesOf(spec) : null,
+      uncompleted: indexesOf(spec).size,
+      outstanding: followedByIndex.has(spec.id) ? indexesOf(spec) : null,
+    };
+  }
+}
+
+/** A request that does not simply count its indexes up takes them all from `reopened`. */
+function wantedAtFirst(request: LiveRequest): number {
+  const { spec } = request;
+  if (spec.indexes === null && spec.afterEach.length === 0) return spec.count;
+  request.nextIndex = spec.count;
+  request.reopened = spec.afterEach.length === 0 ? indexesOf(spec) : new IndexSet();
+  return request.reopened.size;
+}
+
+/** Sets how many more containers a request wants. It asks for them at once, unless it waits for something. */
+export function setWanted(state: State, request: LiveRequest, wanted: number, effects: Effects): void {
+  request.withheld = isWithheld(request) ? wanted : 0;
+  if (unaskedOf(request) > 0) request.job?.withholding.add(request);
+  else request.job?.withholding.delete(request);
+  setOpen(state, request, wanted - request.withheld, effects);
+}
+
+/** To be called after a change of what `isWithheld` reads. */
+export function regate(state: State, request: LiveRequest, effects: Effects): void {
+  if (request.withheld > 0) request.acceptedMs = state.clockMs;
+  setWanted(state, request, wantedOf(request), effects);
+}
+
+/** It wants no more containers, now or later. */
+export function dropDemand(state: State, request: LiveRequest, effects: Effects): void {
+  request.stage?.unreleased?.truncate(0);
+  setWanted(state, request, 0, effects);
 }
 
 /** Every change of an open count comes through here. */
@@ -113,7 +160,7 @@ export function setOpen(state: State, request: LiveRequest, open: number, effect
     masterOf(application)?.idle.delete(request);
   }
   request.open = open;
-  if (reopened !== null && reopened.size > open) request.reopened = new Set([...reopened].slice(0, open));
+  reopened?.truncate(wantedOf(request));
   if (open === 0) {
     application.waiting.delete(request);
     request.wait = null;
@@ -129,7 +176,9 @@ export function adjustRequest(state: State, event: RequestAdjusted, effects: Eff
   if (event.cancelled) dropRetries(request, effects);
   if (event.cancelled || event.by > 0) request.cancelled = event.cancelled;
   countDemand(state.popularity, request.spec, event.by);
-  setOpen(state, request, request.open + event.by, effects);
+  if (event.cancelled) request.stage?.unreleased?.truncate(0);
+  else if (request.stage !== null) request.stage.uncompleted += event.by;
+  setWanted(state, request, wantedOf(request) + event.by, effects);
   if (event.by > 0) return;
   const { open, containers } = request;
   const removed = Math.abs(event.by);

@@ -1,3 +1,4 @@
+import { IndexSet } from "../collections/index-set.js";
 import { present } from "../errors.js";
 import type {
   GangBroken,
@@ -9,9 +10,10 @@ import type {
 } from "../messages.generated.js";
 import { noTries, type Tries, triesOf } from "../model/runs.js";
 import type { LiveRequest, State } from "../model/state.js";
+import { wantedOf } from "../model/withholding.js";
 import { stopContainer } from "./containers.js";
 import type { Effects } from "./effects.js";
-import { requestOf, setOpen } from "./requests.js";
+import { requestOf, setWanted } from "./requests.js";
 import { dropRetries, noteRetries, runsOf } from "./runs.js";
 
 /** Applies what the committer has decided about runs that ended: to repeat them, when, or not at all. */
@@ -34,12 +36,12 @@ export function declineRetry(state: State, event: RetryDeclined, effects: Effect
 
 export function retryRequest(state: State, event: RequestRetried, effects: Effects): void {
   const request = requestOf(state, event);
-  request.reopened ??= new Set();
+  request.reopened ??= new IndexSet();
   for (const index of event.indexes) {
     request.runs?.retries.delete(index);
     request.reopened.add(index);
   }
-  setOpen(state, request, request.open + event.indexes.length, effects);
+  setWanted(state, request, wantedOf(request) + event.indexes.length, effects);
   noteRetries(request, effects);
 }
 
@@ -64,7 +66,8 @@ export function retryGang(state: State, event: GangRetried, effects: Effects): v
   gang.rendezvous = null;
   for (const request of gang.requests) {
     request.nextIndex = 0;
-    setOpen(state, request, request.spec.count, effects);
+    if (request.stage !== null) request.stage.uncompleted = request.spec.count;
+    setWanted(state, request, request.spec.count, effects);
   }
   dropRetries(first, effects);
 }

@@ -16,6 +16,10 @@ export function endRun(state: State, job: Job, container: Container, ending: End
   // A gang's retry waits for its last member.
   if (gang !== null) effects.demand?.(firstOfGang(request));
   if (application.stopping !== null || gang?.broken) return;
+  if (request.stage !== null && reason === "COMPLETED" && !spec.service) {
+    request.stage.uncompleted--;
+    request.stage.outstanding?.delete(index);
+  }
   if (reason === "RELEASED" || container.stopping?.reason === "RELEASED" || (reason === "COMPLETED" && !spec.service)) {
     request.runs?.tries.delete(index);
     return;

@@ -1,9 +1,22 @@
 import type { AdminCallAnswered } from "../messages.generated.js";
 import type { Buried, State, Tombstone } from "../model/state.js";
 
-export function bury(state: State, id: string, { user, nonce, outcome, message }: Omit<Tombstone, keyof Buried>): void {
+export function bury(state: State, key: string, tombstone: Omit<Tombstone, keyof Buried>): void {
+  state.tombstones.delete(key);
+  state.tombstones.set(key, { ...tombstone, sinceMs: state.clockMs, buriedAtMs: state.timeMs });
+}
+
+/** Where the tombstone of a job is kept once its id is in use again. No id has a space. */
+export function formerKey(id: string, nonce: string): string {
+  return `${id} ${nonce}`;
+}
+
+/** The id is in use again. A repeat of the submission that had it before must still be recognised. */
+export function setAside(state: State, id: string): void {
+  const tombstone = state.tombstones.get(id);
+  if (tombstone === undefined || tombstone.nonce === null) return;
   state.tombstones.delete(id);
-  state.tombstones.set(id, { user, nonce, outcome, message, sinceMs: state.clockMs, buriedAtMs: state.timeMs });
+  bury(state, formerKey(id, tombstone.nonce), tombstone);
 }
 
 export function buryAdminCall(state: State, { id, reason, message }: AdminCallAnswered): void {

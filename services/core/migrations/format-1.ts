@@ -37,6 +37,7 @@ export function beginFormat1Batch(state: State, batch: Batch, observer: Effects)
     ended: (container, ending) => observer.ended?.(container, ending),
     held: (node) => observer.held?.(node),
     demand: (request) => observer.demand?.(request),
+    upstreamEnded: (application) => observer.upstreamEnded?.(application),
     finished: (application, event) => observer.finished?.(application, event),
   };
   const isNewMinute = Math.floor(batch.clockMs / 60_000) > Math.floor(state.clockMs / 60_000);

@@ -1,5 +1,6 @@
 import type { Notice } from "../messages.generated.js";
 import type { Application, LiveRequest } from "./state.js";
+import type { Deferral } from "./withholding.js";
 
 /** Who drives an application: the committer, a master, or each its own requests. */
 export type ApplicationKind =
@@ -15,6 +16,10 @@ export interface Job {
   readonly requests: LiveRequest[];
   /** Those with a retry ahead, or with an end that is undecided. A gang stands here as its first request. */
   readonly retrying: Set<LiveRequest>;
+  /** Those with containers that they do not ask for yet. */
+  readonly withholding: Set<LiveRequest>;
+  /** Null once it has begun, and if it never had to wait. */
+  deferral: Deferral | null;
   /** Its first container that failed for good, or its first rejection. */
   failure: { readonly exitCode: number | null; readonly message: string } | null;
 }

@@ -1,3 +1,4 @@
+import type { IndexSet } from "../collections/index-set.js";
 import type { NodeExpression } from "../expressions/syntax.js";
 import type {
   ApplicationSettings,
@@ -23,6 +24,7 @@ import { type Amounts, add, copyOf, dominantShare } from "./amounts.js";
 import type { ApplicationKind, Job } from "./application-kinds.js";
 import { ClusterContainers, type Links, type NodeContainers, type RequestContainers } from "./container-index.js";
 import type { EndedRun, IndexRuns, Tries } from "./runs.js";
+import type { Stage } from "./withholding.js";
 
 /**
  * The fold of the log: live things only, indexed, and changed in place by `evolve`.
@@ -65,8 +67,10 @@ export interface State {
   readonly overlay: Overlay | null;
 
   readonly applications: Map<string, Application>;
+  /** By an open application's id, the jobs that wait for its end. */
+  readonly downstream: Map<string, Set<Application>>;
   readonly containers: ClusterContainers;
-  /** Oldest first. */
+  /** By id, or by `formerKey` once the id is in use again. Oldest first. */
   readonly tombstones: Map<string, Tombstone>;
   /** The admin calls that were answered lately, by id. Oldest first. */
   readonly adminTombstones: Map<string, AdminTombstone>;
@@ -202,14 +206,18 @@ export interface LiveRequest {
   gang: Gang | null;
   /** The job whose own request it is, which runs again what ends early. Null if a master asked for it. */
   readonly job: Job | null;
-  readonly acceptedMs: number;
+  /** When it was added, or released from waiting for something else. Locality delays count from here. */
+  acceptedMs: number;
   /** When the open count last rose from zero. */
   waitingSinceMs: number;
   open: number;
-  /** Every lower index has been granted at least once. */
+  /** What it wants and does not ask for yet: see `withholding.ts`. One of this and `open` is always zero. */
+  withheld: number;
+  stage: Stage | null;
+  /** The first index that is new. A request that names its indexes, or waits index by index, has no new ones. */
   nextIndex: number;
-  /** Indexes that are open again, and go before new ones. Never more than `open`. */
-  reopened: Set<number> | null;
+  /** The lower indexes that it wants, which go before new ones. Never more than `open` and `withheld`. */
+  reopened: IndexSet | null;
   /** Null in a gang, and until one of a job's containers ends early. */
   runs: IndexRuns | null;
   cancelled: boolean;
@@ -307,6 +315,8 @@ export interface Tombstone extends Buried {
   readonly user: string | null;
   /** Null if the id was blocked before it was seen. */
   readonly nonce: string | null;
+  /** Whether it was a job. Its owner may then submit another under the same id at once. */
+  readonly ofJob: boolean;
   readonly outcome: Outcome;
   readonly message: string;
 }
@@ -348,6 +358,7 @@ export function createState(): State {
     openTrials: 0,
     overlay: null,
     applications: new Map(),
+    downstream: new Map(),
     containers: new ClusterContainers(),
     tombstones: new Map(),
     adminTombstones: new Map(),

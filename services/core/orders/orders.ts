@@ -3,6 +3,7 @@ import type { ExecutionOrder, Order, Rendezvous, StartOrder, StopOrder } from ".
 import { isLocalContainer } from "../model/ids.js";
 import { triesOf } from "../model/runs.js";
 import { type Container, type Node, none, type State } from "../model/state.js";
+import { wantedOf } from "../model/withholding.js";
 import { withBoundedGrace } from "../queues/tree.js";
 
 /** Orders are derived from the state, so that a lost one can be made again without having been kept. */
@@ -20,7 +21,7 @@ export function startOrder(container: Container): StartOrder {
     request: spec.id,
     role: request.role,
     index,
-    count: request.nextIndex + request.open - (request.reopened?.size ?? 0),
+    count: request.nextIndex + wantedOf(request) - (request.reopened?.size ?? 0),
     run: triesOf(request, index).runs + 1,
     size: spec.size,
     gpus: container.opportunistic ? none : container.gpus,

@@ -1,3 +1,4 @@
+import { completeRequest, completeSettings } from "../defaults.generated.js";
 import { scramble } from "../model/ids.js";
 import { gangOf, takesWork } from "../model/state.js";
 import { plainQueueSpec, takesSubmissions } from "../queues/tree.js";
@@ -14,29 +15,7 @@ export const launch = {
 };
 
 export function requestSpec(id, changes = {}) {
-  return {
-    id,
-    role: null,
-    count: 1,
-    size: { cpuMilli: 1000, memoryMiB: 256, gpuMilli: 0, named: [] },
-    priority: 0,
-    tags: [],
-    where: null,
-    constraint: null,
-    maxPerNode: null,
-    maxPerRack: null,
-    prefer: null,
-    algorithm: "patient",
-    gang: null,
-    execution: "GUARANTEED",
-    launch: null,
-    retries: 0,
-    service: false,
-    maxRunning: null,
-    timeLimitMs: null,
-    pool: null,
-    ...changes,
-  };
+  return { ...completeRequest({ id, size: { cpuMilli: 1000, memoryMiB: 256 } }), ...changes };
 }
 
 export function nodeJoined(node, rack = "r1") {
@@ -46,7 +25,7 @@ export function nodeJoined(node, rack = "r1") {
 }
 
 export function applicationOpened(application, { user = "ann", queue = "root.default", timeoutMs = null } = {}) {
-  const settings = { name: 'é\n"', queue, priority: 0, tags: ["nightly"] };
+  const settings = completeSettings({ name: 'é\n"', queue, tags: ["nightly"] });
   return { type: "ApplicationOpened", application, user, settings, nonce: "first", timeoutMs, replyFormat: "first" };
 }
 
@@ -170,7 +149,9 @@ export function randomEvents(seed) {
     if (chosen.open === 0) return [{ type: "RequestAdjusted", ...about, by: 2, cancelled: false }];
     const gpus = chosen.size.gpuMilli > 0 ? [below(2)] : [];
     const room = [{ ...about, nodes: [node], gpus: [gpus], overtakes: false }];
-    const containers = [{ id: state.nextContainer, index: any(chosen.reopened ?? []) ?? chosen.nextIndex, node, gpus }];
+    const containers = [
+      { id: state.nextContainer, index: any(chosen.reopened?.values() ?? []) ?? chosen.nextIndex, node, gpus },
+    ];
     const victims = [...state.nodes.get(node).containers].flatMap((c) => (c.warning || c.opportunistic ? [] : [c.id]));
     const granted = { type: "ContainersGranted", ...about, containers, broke: [], proxy: null };
     const launched = gangOf(chosen).some((member) => member.containers.size > 0);

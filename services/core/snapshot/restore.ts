@@ -1,7 +1,9 @@
+import { IndexSet } from "../collections/index-set.js";
 import { present } from "../errors.js";
 import { applicationOf, attachMaster, openApplication } from "../evolve/applications.js";
 import { setCounted } from "../evolve/cluster-size.js";
 import { containerOf, createContainer, indexContainer } from "../evolve/containers.js";
+import { indexUpstream } from "../evolve/dependencies.js";
 import { joinNode, leavePool } from "../evolve/nodes.js";
 import { indexPreemption } from "../evolve/preemptions.js";
 import { createGang, createRequest, unindexRequest } from "../evolve/requests.js";
@@ -78,6 +80,7 @@ export class Restorer {
       case "SavedRequestLists": {
         const application = applicationOf(state, record.application);
         for (const ordinal of record.waiting) application.waiting.add(this.#requestOf(ordinal));
+        for (const ordinal of record.withholding) jobOf(application)?.withholding.add(this.#requestOf(ordinal));
         for (const ordinal of record.retrying) jobOf(application)?.retrying.add(this.#requestOf(ordinal));
         for (const ordinal of record.idle) masterOf(application)?.idle.add(this.#requestOf(ordinal));
         break;
@@ -170,7 +173,12 @@ export class Restorer {
       avoided: new Set(own.avoided),
     });
     for (const pool of pools) openAccount(this.#state, application, pool);
-    if (job !== null) restoreFields(present(jobOf(application), "a job"), job);
+    if (job !== null) {
+      const upstream = new Map(job.deferral?.upstream.map((each) => [each.application, each.outcome]));
+      const deferral = job.deferral && { ...job.deferral, upstream };
+      restoreFields(present(jobOf(application), "a job"), { ...job, deferral });
+      indexUpstream(this.#state, application);
+    }
     if (hasMaster) attachMaster(application);
   }
 
@@ -180,7 +188,12 @@ export class Restorer {
     const request = restoreFields(createRequest(this.#state, application, own.spec, own.ordinal, own.sentWith, job), {
       ...own,
       application,
-      reopened: own.reopened && new Set(own.reopened),
+      reopened: indexSetOf(own.reopened),
+      stage: own.stage && {
+        ...own.stage,
+        unreleased: indexSetOf(own.stage.unreleased),
+        outstanding: indexSetOf(own.stage.outstanding),
+      },
       runs: own.runs && {
         ...own.runs,
         undecided: mapOf(own.runs.undecided),
@@ -262,4 +275,8 @@ export class Restorer {
   #requestOf(ordinal: number): LiveRequest {
     return present(this.#requests.get(ordinal), "a snapshot's request");
   }
+}
+
+function indexSetOf(text: string | null): IndexSet | null {
+  return text === null ? null : IndexSet.parse(text);
 }

@@ -1,5 +1,5 @@
 import { present } from "../errors.js";
-import type { SavedSpot } from "../messages.generated.js";
+import type { SavedJob, SavedSpot } from "../messages.generated.js";
 import { type Job, jobOf, masterOf } from "../model/application-kinds.js";
 import type { Links } from "../model/container-index.js";
 import {
@@ -67,9 +67,12 @@ function* saveApplication(application: Application): Generator<Saved> {
   for (const notice of master?.outbox ?? []) yield { type: "SavedNotice", application: own.id, notice };
 }
 
-function saveJob({ requests, retrying, ...own }: Job): Omit<Job, "requests" | "retrying"> {
-  return own;
+function saveJob({ requests, retrying, withholding, deferral, ...own }: Job): SavedJobFields {
+  const upstream = Array.from(deferral?.upstream ?? [], ([application, outcome]) => ({ application, outcome }));
+  return { ...own, deferral: deferral && { ...deferral, upstream } };
 }
+
+type SavedJobFields = Omit<Job, "requests" | "retrying" | "withholding" | "deferral"> & Pick<SavedJob, "deferral">;
 
 function* saveRequests(state: State): Generator<Saved> {
   const all = new Set<LiveRequest>();
@@ -97,6 +100,7 @@ function* saveRequests(state: State): Generator<Saved> {
       type: "SavedRequestLists",
       application: application.id,
       waiting: ordinals(application.waiting),
+      withholding: ordinals(jobOf(application)?.withholding ?? []),
       retrying: ordinals(jobOf(application)?.retrying ?? []),
       idle: ordinals(masterOf(application)?.idle ?? []),
     };
@@ -112,7 +116,12 @@ function saveRequest(request: LiveRequest): Saved {
     ...own,
     application: own.application.id,
     dropped: own.application.requests.get(own.spec.id) !== request,
-    reopened: own.reopened && [...own.reopened],
+    reopened: own.reopened?.toString() ?? null,
+    stage: own.stage && {
+      ...own.stage,
+      unreleased: own.stage.unreleased?.toString() ?? null,
+      outstanding: own.stage.outstanding?.toString() ?? null,
+    },
     ofJob: job !== null,
     runs: own.runs && {
       ...own.runs,
@@ -185,7 +194,8 @@ function saveSpot(spot: Spot): Omit<Spot, "request" | "node"> & SavedSpot {
 }
 
 function saveCluster(state: State): Saved {
-  const { nodes, racks, queues, applications, containers, tombstones, preemptions, reservation, ...rest } = state;
+  const { downstream, nodes, racks, queues, applications, containers, tombstones, preemptions, reservation, ...rest } =
+    state;
   const { pools, root, shares, openTrials, overlay, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } =
     rest;
   return complete({

@@ -10,6 +10,7 @@ import type {
   Request,
   Submit,
 } from "../messages.generated.js";
+import { deferralProblem, deferringField } from "./dependencies.js";
 import { launchProblem } from "./launch.js";
 import { at, listProblem, type Problem, problem, quote, repeatProblem, setProblem } from "./problem.js";
 import { requestsProblem } from "./request.js";
@@ -41,8 +42,11 @@ export function attemptProblem(attempt: number): Problem | null {
 
 function bodyProblem({ body, proxy }: Call): Problem | null {
   switch (body.type) {
-    case "Register":
+    case "Register": {
+      const field = deferringField(body.settings);
+      if (field !== undefined) return problem("is only for a job", "settings", field);
       return openingProblem(body) ?? at("timeoutMs", durationProblem(body.timeoutMs, 1));
+    }
     case "Submit":
       return openingProblem(body) ?? at("requests", jobProblem(body.requests));
     case "Allocate":
@@ -60,7 +64,7 @@ function openingProblem({ nonce, sentAtMs, settings }: Register | Submit): Probl
   return (
     at("nonce", nameProblem(nonce, limits.idLength)) ??
     at("sentAtMs", integerProblem(sentAtMs, 0)) ??
-    at("settings", settingsProblem(settings))
+    at("settings", settingsProblem(settings) ?? deferralProblem(settings))
   );
 }
 

@@ -3,6 +3,7 @@ import { parseConstraint } from "../expressions/constraint.js";
 import { parseWhere } from "../expressions/where.js";
 import { limits } from "../limits.js";
 import type { Preference, Request } from "../messages.generated.js";
+import { graphProblem, stageProblem } from "./dependencies.js";
 import { launchProblem } from "./launch.js";
 import { at, listProblem, type Problem, problem, quote, repeatProblem, setProblem } from "./problem.js";
 import { resourcesProblem } from "./resources.js";
@@ -25,6 +26,7 @@ export function requestProblem(request: Request): Problem | null {
     at("algorithm", idProblem(request.algorithm)) ??
     at("launch", request.launch === null ? null : launchProblem(request.launch)) ??
     at("retries", integerProblem(request.retries, 0, limits.retries)) ??
+    stageProblem(request) ??
     at("maxRunning", capProblem(request.maxRunning)) ??
     at("timeLimitMs", durationProblem(request.timeLimitMs, 1)) ??
     (request.gang === null ? null : (at("gang", idProblem(request.gang)) ?? gangMemberProblem(request)))
@@ -36,6 +38,7 @@ export function requestsProblem(requests: readonly Request[]): Problem | null {
   return (
     listProblem(requests, limits.requestsPerCall, requestProblem) ??
     repeatProblem(requests, ({ id }) => id) ??
+    graphProblem(requests) ??
     (requests.some(({ gang }) => gang !== null) ? gangsProblem(requests) : null)
   );
 }

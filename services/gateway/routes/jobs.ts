@@ -47,7 +47,8 @@ export function addJobRoutes(routes: Routes, context: GatewayContext): void {
       const seed = digest([identity.user, key]);
       const nonce = digest([seed, job]);
       const caller = callerFor(identity, id ?? newApplicationId(job.settings.name, seed));
-      return submit(context, caller, { type: "Submit", nonce, sentAtMs: Date.now(), ...job });
+      if (id === undefined && "idempotency-key" in request.headers) await refuseReusedKey(context, caller, nonce);
+      return submit(context, caller, { type: "Submit", nonce, sentAtMs: Date.now(), upstream: [], ...job });
     },
   );
 
@@ -84,6 +85,13 @@ async function submit({ relay, state, barrier }: GatewayContext, caller: Caller,
   await barrier.awaitOwnWrites();
   if (state.tombstones.get(application)?.nonce !== null) return { application, neverFits: [] };
   throw new HttpError("ID_TAKEN", `${application} was killed before it was submitted`);
+}
+
+/** The committer would take another file under the key's id for a new use of that id, and run it. */
+async function refuseReusedKey({ state, barrier }: GatewayContext, caller: Caller, nonce: string): Promise<void> {
+  await barrier.awaitLatest();
+  if ((state.tombstones.get(caller.application)?.nonce ?? nonce) === nonce) return;
+  throw new HttpError("ID_TAKEN", `this Idempotency-Key was used for another job file, as ${caller.application}`);
 }
 
 function neverFitting(state: State, requests: readonly Request[]): Submitted["neverFits"] {

@@ -1,5 +1,6 @@
 import type { Event, Launch, NodeSpec, Placement, Request, Resources, Retry } from "../../core/messages.generated.js";
 import { formatCpu, formatDuration, formatGpu, formatMemory } from "../../formats/units.js";
+import { formatWhen } from "../when.js";
 import { counted, listed } from "../wording.js";
 
 /** What an event touched. */
@@ -55,6 +56,14 @@ const sentences: Sentences = {
     `${application} finished as ${outcome}${because(message)}`,
   IdBlocked: ({ application, author }) => `${author} killed ${application} before it was submitted`,
   JobFailed: ({ application, message }) => `${application} will fail${because(message)}`,
+  JobDeferred: ({ application, upstream, untilAtMs }) => {
+    const others = upstream.length > 0 && `for ${listed(upstream.map((each) => each.application))}`;
+    const time = untilAtMs !== null && `until ${formatWhen({ timeMs: untilAtMs })}`;
+    return `${application} waits ${[others, time].filter(Boolean).join(", and ")}`;
+  },
+  JobBegan: ({ application }) => `${application} began: what it waited for has happened`,
+  ScheduleFired: ({ application, dueAtMs, run, message }) =>
+    `the schedule ${application} ${run === null ? "skipped its run" : `submitted ${run}`} for ${formatWhen({ timeMs: dueAtMs })}${because(message)}`,
   AdminCallAnswered: ({ id, reason, message }) =>
     `admin call ${id} was ${reason === null ? "accepted" : `refused as ${reason}`}${because(message)}`,
   TombstonesForgotten: () => "the ids of applications and admin calls that ended long ago are free again",
@@ -68,6 +77,8 @@ const sentences: Sentences = {
     cancelled
       ? `${application} cancelled ${request}, with ${Math.abs(by)} still open`
       : `${application} asked for ${Math.abs(by)} ${by < 0 ? "fewer" : "more"} of ${request}`,
+  RequestReleased: (event) => `${indexesOf(event)} may start: what it waited for has happened`,
+  RequestSkipped: (event) => `${indexesOf(event)} is skipped${because(event.message)}`,
   RequestsForgotten: ({ application, requests }) =>
     `the used-up requests ${listed(requests)} of ${application} were forgotten`,
   RetryScheduled: (event) => `container ${event.container} of ${nameOf(event)} ${nextRunOf(event.retry)}`,
@@ -140,6 +151,10 @@ function hitting({ applications }: Touched): string {
 
 function nameOf({ application, request }: { application: string; request: string }): string {
   return `${application}/${request}`;
+}
+
+function indexesOf(event: { application: string; request: string; indexes: string | null }): string {
+  return event.indexes === null ? nameOf(event) : `index ${listed(event.indexes.split(","))} of ${nameOf(event)}`;
 }
 
 function containerOf(id: number | string, { applications, nodes }: Touched): string {

@@ -19,15 +19,20 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "GangFormed":
     case "GangRetried":
     case "IdBlocked":
+    case "JobBegan":
+    case "JobDeferred":
     case "JobFailed":
     case "NoticesAcknowledged":
     case "RequestAdjusted":
     case "RequestRejected":
+    case "RequestReleased":
     case "RequestRetried":
+    case "RequestSkipped":
     case "RequestsAdded":
     case "RequestsForgotten":
     case "RetryDeclined":
     case "RetryScheduled":
+    case "ScheduleFired":
       touchApplication(state, event.application, terms);
       break;
     case "DrainExpired":

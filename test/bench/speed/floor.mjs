@@ -94,7 +94,7 @@ class IdleLeader {
       answers.push({ type: "Closed", outcome: "SUCCEEDED", message: "" });
     } else if (body.type === "Allocate") {
       const { sequence, requests, release } = body;
-      answers.push({ type: "Accepted", nonce: "", attempt: 1, sequence });
+      answers.push({ type: "Accepted", nonce: "", attempt: 1, sequence, repeat: false });
       if (sequence <= application.sequence) return;
       application.sequence = sequence;
       this.#writer.add({ type: "CallAccepted", application: id, user, sequence });

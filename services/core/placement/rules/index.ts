@@ -46,6 +46,10 @@ type RuleField = (typeof placementRules)[number]["fields"][number];
 ({
   id: "demand",
   count: "demand",
+  indexes: "demand",
+  after: "demand",
+  afterAny: "demand",
+  afterEach: "demand",
   priority: "demand",
   algorithm: "method",
   gang: "method",

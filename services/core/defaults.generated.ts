@@ -43,6 +43,51 @@ export function completePreference(input: PreferenceInput): messages.Preference 
   };
 }
 
+/** As `HealthCheck`, but a field that has a default may be left out. */
+export interface HealthCheckInput {
+  /** One of the launch's ports. It passes if it answers an HTTP GET with a status below 400. */
+  readonly port?: messages.HealthCheck["port"];
+  /** Of that GET. */
+  readonly path?: messages.HealthCheck["path"];
+  /** Run in the container. It passes with status 0. */
+  readonly command?: messages.HealthCheck["command"];
+  /** The time between two checks. */
+  readonly everyMs?: messages.HealthCheck["everyMs"];
+  /** A check that takes longer fails. */
+  readonly timeoutMs?: messages.HealthCheck["timeoutMs"];
+  /** So many in a row end a container that has passed before. */
+  readonly failures?: messages.HealthCheck["failures"];
+  /** How long a container may take to pass for the first time; null means 30 times everyMs. */
+  readonly startupMs?: messages.HealthCheck["startupMs"];
+}
+
+export function completeHealthCheck(input: HealthCheckInput): messages.HealthCheck {
+  return {
+    port: (input.port ?? null),
+    path: (input.path ?? "/"),
+    command: (input.command ?? none),
+    everyMs: (input.everyMs ?? 10000),
+    timeoutMs: (input.timeoutMs ?? 5000),
+    failures: (input.failures ?? 3),
+    startupMs: (input.startupMs ?? null),
+  };
+}
+
+/** As `WarningSignal`, but a field that has a default may be left out. */
+export interface WarningSignalInput {
+  /** Which one. */
+  readonly name: messages.WarningSignal["name"];
+  /** It is also sent this long before the time limit. */
+  readonly beforeLimitMs?: messages.WarningSignal["beforeLimitMs"];
+}
+
+export function completeWarningSignal(input: WarningSignalInput): messages.WarningSignal {
+  return {
+    name: input.name,
+    beforeLimitMs: (input.beforeLimitMs ?? null),
+  };
+}
+
 /** As `Launch`, but a field that has a default may be left out. */
 export interface LaunchInput {
   /** The program and its arguments. No shell reads them. */
@@ -61,6 +106,10 @@ export interface LaunchInput {
   readonly ports?: messages.Launch["ports"];
   /** The time between SIGTERM and SIGKILL. */
   readonly killGraceMs?: messages.Launch["killGraceMs"];
+  /** A container that fails this check is ended as FAILED. */
+  readonly health?: HealthCheckInput | null;
+  /** Lets a container save its work before the cluster ends it. */
+  readonly signal?: WarningSignalInput | null;
 }
 
 export function completeLaunch(input: LaunchInput): messages.Launch {
@@ -73,6 +122,8 @@ export function completeLaunch(input: LaunchInput): messages.Launch {
     artifacts: (input.artifacts ?? none),
     ports: (input.ports ?? none),
     killGraceMs: (input.killGraceMs ?? 10000),
+    health: input.health ? completeHealthCheck(input.health) : null,
+    signal: input.signal ? completeWarningSignal(input.signal) : null,
   };
 }
 

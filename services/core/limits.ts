@@ -43,6 +43,8 @@ export const limits = {
   attributes: 128,
   attributeValueLength: 1_024,
   ports: 32,
+  shortestHealthIntervalMs: 100,
+  healthFailures: 1_000,
   artifacts: 32,
   retries: 1_000_000,
   priority: 1_000_000,

@@ -214,6 +214,15 @@ export interface ExecutionOrder {
   readonly gpus: readonly (number)[];
 }
 
+/** Send a container the signal that its launch names. An agent that knows no such launch never gets one. */
+export interface SignalOrder {
+  readonly type: "SignalOrder";
+  /** The order's number. */
+  readonly number: number;
+  /** The container's id. */
+  readonly container: number;
+}
+
 /** LIST_HELD: the digests differ, so send the ids. REJOIN: this incarnation was declared lost; stop everything, then join as a new one. NAME_TAKEN: another live agent has this name. */
 export type Instruction = "NONE" | "LIST_HELD" | "REJOIN" | "NAME_TAKEN";
 
@@ -228,7 +237,7 @@ export interface NodeOrders {
   /** The orders are all up to this number that still matter. */
   readonly through: number;
   /** By rising number. */
-  readonly orders: readonly ((StartOrder | StopOrder | ExecutionOrder))[];
+  readonly orders: readonly ((StartOrder | StopOrder | ExecutionOrder | SignalOrder))[];
   /** The node's reports up to this number are in the log. */
   readonly acknowledged: number;
   /** The most opportunistic containers that may wait. */
@@ -593,7 +602,7 @@ export interface ContainersStopped {
   readonly type: "ContainersStopped";
   /** Their ids. */
   readonly containers: readonly (number)[];
-  /** RELEASED, PREEMPTED or TIME_LIMIT. */
+  /** RELEASED, PREEMPTED, TIME_LIMIT, or FAILED after a health check. */
   readonly reason: EndReason;
   /** More about the cause. */
   readonly message: string;
@@ -996,6 +1005,22 @@ export interface TombstonesForgotten {
   readonly throughMs: number;
 }
 
+/** A container has passed its health check for the first time. */
+export interface ContainerHealthy {
+  readonly type: "ContainerHealthy";
+  /** The container's id. */
+  readonly container: number;
+}
+
+/** A container gets the signal that its launch names, because its end is near. */
+export interface ContainerSignalled {
+  readonly type: "ContainerSignalled";
+  /** The container's id. */
+  readonly container: number;
+  /** PREEMPTED or TIME_LIMIT. */
+  readonly reason: EndReason;
+}
+
 /** One record of the log, in the store and on the events topic. Its hash is the SHA-256 of its single-object encoding. */
 export interface Batch {
   /** Its place in the log, from 1. */
@@ -1015,7 +1040,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | NodeRevoked | AdminCallAnswered | TombstonesForgotten))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled))[];
 }
 
 /** A node's place, size and attributes. */
@@ -1087,6 +1112,15 @@ export interface HealthChanged {
   readonly problem: (null | string);
 }
 
+/** A container has passed its health check for the first time, or has failed it for good. */
+export interface ProcessChecked {
+  readonly type: "ProcessChecked";
+  /** The container's id. */
+  readonly container: number;
+  /** How it failed, or null if it passed. */
+  readonly problem: (null | string);
+}
+
 /** What a node's agent writes to the heartbeats topic, at intervals and at once on a change. The key is the node's name. */
 export interface Heartbeat {
   /** The node's name. */
@@ -1100,7 +1134,7 @@ export interface Heartbeat {
   /** The reports are numbered acknowledged + 1, acknowledged + 2 and so on. */
   readonly acknowledged: number;
   /** The changes that are not yet acknowledged, in order. An incarnation's first is Described. */
-  readonly reports: readonly ((Described | ProcessStarted | ProcessEnded | LocalStartTaken | HealthChanged))[];
+  readonly reports: readonly ((Described | ProcessStarted | ProcessEnded | LocalStartTaken | HealthChanged | ProcessChecked))[];
   /** Of the containers that numbered orders started and that have not ended. Null when the reports above are not all of them. */
   readonly digest: (null | number);
   /** The ids behind the digest, when the committer has asked for them. */
@@ -1613,6 +1647,35 @@ export interface Artifact {
   readonly sha256: string;
 }
 
+/** What the node asks of a running container, again and again: either a port or a command. */
+export interface HealthCheck {
+  /** One of the launch's ports. It passes if it answers an HTTP GET with a status below 400. */
+  readonly port: (null | string);
+  /** Of that GET. */
+  readonly path: string;
+  /** Run in the container. It passes with status 0. */
+  readonly command: readonly (string)[];
+  /** The time between two checks. */
+  readonly everyMs: number;
+  /** A check that takes longer fails. */
+  readonly timeoutMs: number;
+  /** So many in a row end a container that has passed before. */
+  readonly failures: number;
+  /** How long a container may take to pass for the first time; null means 30 times everyMs. */
+  readonly startupMs: (null | number);
+}
+
+/** A signal's name, without SIG. */
+export type SignalName = "USR1" | "USR2" | "HUP" | "INT" | "TERM" | "URG";
+
+/** A signal for a container's processes, sent when its preemption warning begins. */
+export interface WarningSignal {
+  /** Which one. */
+  readonly name: SignalName;
+  /** It is also sent this long before the time limit. */
+  readonly beforeLimitMs: (null | number);
+}
+
 /** A process to run in a container. All of it is kept in the log. */
 export interface Launch {
   /** The program and its arguments. No shell reads them. */
@@ -1631,6 +1694,10 @@ export interface Launch {
   readonly ports: readonly (string)[];
   /** The time between SIGTERM and SIGKILL. */
   readonly killGraceMs: number;
+  /** A container that fails this check is ended as FAILED. */
+  readonly health: (null | HealthCheck);
+  /** Lets a container save its work before the cluster ends it. */
+  readonly signal: (null | WarningSignal);
 }
 
 /** A number of identical containers, with every place where they may run. */
@@ -2155,6 +2222,16 @@ export interface SavedRequestLists {
   readonly idle: readonly (number)[];
 }
 
+/** The signals that a container has had. */
+export interface SavedSignals {
+  /** The number of the latest order to send one. */
+  readonly order: number;
+  /** The end of the preemption warning that it had one for. */
+  readonly warningDueMs: (null | number);
+  /** The end of the time limit that it had one for. */
+  readonly limitDueMs: (null | number);
+}
+
 /** Why a container must end. */
 export interface SavedContainerStop {
   /** The kind of cause. */
@@ -2181,6 +2258,10 @@ export interface SavedContainerFields {
   readonly executionOrder: number;
   /** As startOrder. */
   readonly stopOrder: number;
+  /** When it was found healthy. */
+  readonly healthySinceMs: (null | number);
+  /** Null until it gets a signal. */
+  readonly signalled: (null | SavedSignals);
   /** Null unless it is being stopped. */
   readonly stopping: (null | SavedContainerStop);
 }

@@ -24,7 +24,7 @@ export function toRequest(
   entry: RequestEntry & Partial<Pick<Launch, "cwdOptional">>,
   command: readonly string[],
 ): Request {
-  const { cpu, memory, gpu, resources, env, secrets, retries, timeLimit, killGrace, ...rest } = entry;
+  const { cpu, memory, gpu, resources, env, secrets, retries, timeLimit, killGrace, health, signal, ...rest } = entry;
   const same: PassedOn<typeof rest> = rest;
   return completeRequest({
     ...same,
@@ -36,6 +36,8 @@ export function toRequest(
       env: env?.map(([name, value]) => ({ name, value })),
       secrets: secrets?.map(([name, secret]) => ({ name, secret })),
       killGraceMs: killGrace,
+      health: health && { ...health, everyMs: health.every, timeoutMs: health.timeout, startupMs: health.startup },
+      signal: signal && { name: signal.name, beforeLimitMs: signal.beforeLimit },
     },
     ...(retries === "always" ? { service: true } : { retries }),
     timeLimitMs: timeLimit,
@@ -88,5 +90,7 @@ export function keysOf(request: Request, path: Path): Path {
   const key = keyByMessageField.get(first) ?? first.replace(/Ms$/, "");
   const entries = { resources: request.size.named, env: request.launch?.env, secrets: request.launch?.secrets }[key];
   const name = entries?.[Number(rest[0])]?.name;
-  return name === undefined ? [key, ...rest] : [key, name];
+  return name === undefined
+    ? [key, ...rest.map((step) => (typeof step === "string" ? step.replace(/Ms$/, "") : step))]
+    : [key, name];
 }

@@ -1,10 +1,13 @@
 /** The keys of one request in job and scenario files. request-entry.ts turns what they read into a `Request`. */
+
 import type * as z from "zod";
 import { InputError } from "../core/errors.js";
 import { limits } from "../core/limits.js";
+import type { SignalName } from "../core/messages.generated.js";
 import * as field from "./fields.js";
 import { mapping, optional } from "./fields.js";
 import { shownDefaults } from "./request-entry.js";
+import { isMapping } from "./source.js";
 
 export const commandField = field.either(
   Array.isArray,
@@ -26,6 +29,11 @@ const retries = field.scalar(
   },
   { anyOf: [{ type: "integer", minimum: 0, maximum: limits.retries }, { const: "always" }] },
 );
+
+const signals = ["USR1", "USR2", "HUP", "INT", "TERM", "URG"] as const satisfies SignalName[];
+const signalName = field
+  .choice(...signals, ...signals.map((name) => `SIG${name}`))
+  .transform((name) => name.replace(/^SIG/, "") as SignalName);
 
 const atLeastOne = field.integer(1, limits.count);
 
@@ -76,6 +84,29 @@ export const requestFields = {
   env: optional(field.table(field.text), "Environment variables. They are kept in the log for ever."),
   secrets: optional(field.table(field.text), "Variables filled on the node from your secrets: {TOKEN: db}."),
   ports: optional(field.words, "Names for free ports. The port named rpc is given as HEDDLE_PORT_RPC."),
+  health: optional(
+    mapping({
+      port: optional(field.text, "One of its ports, which must answer an HTTP GET with a status below 400."),
+      path: optional(field.text, "Of that GET. Default: /."),
+      command: optional(commandField, "In place of a port: run in the container, and must end with status 0."),
+      every: optional(field.duration, "The time between two checks. Default: 10s."),
+      timeout: optional(field.duration, "A check that takes longer fails. Default: 5s."),
+      failures: optional(field.integer(1, limits.healthFailures), "So many in a row end the container. Default: 3."),
+      startup: optional(field.duration, "How long it may take to pass for the first time. Default: 30 times every."),
+    }),
+    "A container that fails this check ends as FAILED, so a service replaces it.",
+  ),
+  signal: optional(
+    field.either(
+      isMapping,
+      mapping({
+        name: signalName,
+        beforeLimit: optional(field.duration, "It is also sent this long before the time limit."),
+      }),
+      signalName.transform((name) => ({ name, beforeLimit: undefined })),
+    ),
+    "Sent when a preemption warning begins, so that the container can save its work: a name, or {name, beforeLimit}.",
+  ),
   retries: optional(
     retries,
     `How often a failed container runs again, or always for a service. Default: ${shownDefaults.retries}.`,

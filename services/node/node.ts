@@ -17,6 +17,7 @@ import { AgentLoop } from "./agent/agent-loop.js";
 import type { ProcessUpdate } from "./agent/inputs-and-effects.js";
 import { Journal, readJournal } from "./agent/journal.js";
 import { type DataFolder, openDataFolder } from "./data-folder.js";
+import { HealthMonitor } from "./health/health-monitor.js";
 import { NodeIdentity } from "./identity/node-identity.js";
 import { listen } from "./listen.js";
 import { addLogRoutes } from "./logs/log-routes.js";
@@ -108,11 +109,21 @@ async function assemble(
       provisioner: openProvisioner(options, folder, accountOf, localUrl, identity),
       driver: new ProcessDriver(cgroups),
       logs,
-      onUpdate: (update) => loop.push(shuttingDown ? asLost(update) : update),
+      onUpdate(update) {
+        health.follow(update);
+        loop.push(shuttingDown ? asLost(update) : update);
+      },
       onError: die,
     },
     (container) => started.containers.has(container),
   );
+  const health: HealthMonitor = new HealthMonitor({
+    host,
+    clock: systemClock,
+    checkOf: (container) => started.containers.get(container)?.order.launch.health,
+    enter: (container, command) => runtime.enter(container, command),
+    onVerdict: (container, problem) => loop.push({ type: "checked", container, problem }),
+  });
   const journal = new Journal(journalFile, { node: name, bootId }, () => started.snapshot());
   let journalIsComplete = true;
   const onError = (error: unknown): void => {
@@ -132,6 +143,7 @@ async function assemble(
   });
   opened.defer(async () => {
     shuttingDown = identity.revoked || (options.endContainersOnStop ?? false);
+    health.close();
     if (shuttingDown && journalIsComplete) await endContainers(runtime, loop);
     loop.close();
     runtime.close();

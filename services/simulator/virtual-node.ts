@@ -2,7 +2,7 @@ import type { Heartbeat, NodeSpec, StartOrder } from "../core/messages.generated
 import { Agent } from "../node/agent/agent.js";
 import type { Entry } from "../node/agent/agent-state.js";
 import type { AgentEffect, AgentInput, AgentSettings, Ending } from "../node/agent/inputs-and-effects.js";
-import type { StandIn } from "./stand-in.js";
+import { type StandIn, standInVerdict } from "./stand-in.js";
 import { ResettableTimer, type VirtualTimerQueue } from "./virtual-timer-queue.js";
 
 export interface NamedNode {
@@ -121,6 +121,7 @@ export class VirtualNode {
       const { container } = effect.order;
       const ending = this.#processes.get(container);
       if (ending !== undefined) this.#inbox.push({ type: "started", container, ports: [] });
+      if (ending === null) this.#check(effect.order);
       if (ending !== null) this.#inbox.push({ type: "ended", container, ...(ending ?? neverSpawned) });
     }
   }
@@ -130,6 +131,7 @@ export class VirtualNode {
     const ports = order.launch.ports.map((name) => ({ name, port: firstPort + (this.#spawned++ % firstPort) }));
     this.#processes.set(container, null);
     this.#inbox.push({ type: "started", container, ports });
+    this.#check(order);
     const { durationMs, exitCode } = this.#options.standIn(order);
     if (durationMs === null) return;
     const exit = (): void => {
@@ -138,6 +140,17 @@ export class VirtualNode {
     };
     const { timers } = this.#options;
     timers.at(timers.nowMs + durationMs, exit, () => this.#processes.get(container) !== null);
+  }
+
+  #check({ container, launch }: StartOrder): void {
+    if (launch.health === null) return;
+    const { afterMs, problem } = standInVerdict(launch.health);
+    const report = (): void => {
+      if (this.#agent) this.#inbox.push({ type: "checked", container, problem });
+      this.wake();
+    };
+    const { timers } = this.#options;
+    timers.at(timers.nowMs + afterMs, report, () => this.#processes.get(container) !== null);
   }
 
   #end(container: number, ending: Ending): void {

@@ -44,6 +44,8 @@ export class Checker {
       case "GangFormed":
         this.#checkGangs();
         break;
+      case "ContainerHealthy":
+      case "ContainerSignalled":
       case "ContainerStarted":
         this.#container(event.container);
         break;

@@ -3,9 +3,9 @@ import { isLocalContainer } from "../../services/core/model/ids.js";
 import { Agent } from "../../services/node/agent/agent.js";
 import { AgentLoop } from "../../services/node/agent/agent-loop.js";
 import type { Entry } from "../../services/node/agent/agent-state.js";
-import type { AgentInput, Ending, ProcessUpdate } from "../../services/node/agent/inputs-and-effects.js";
+import type { AgentInput, Ending } from "../../services/node/agent/inputs-and-effects.js";
 import { LocalScheduler } from "../../services/node/proxy/local-scheduler.js";
-import { standInOf } from "../../services/simulator/stand-in.js";
+import { standInOf, standInVerdict } from "../../services/simulator/stand-in.js";
 import { sourceFor } from "./faulty-broker.js";
 import { connect, type Infrastructure } from "./infrastructure.js";
 import type { MachinePorts } from "./planted-bugs.js";
@@ -88,7 +88,7 @@ export class Machine implements Restartable {
   }
 
   /** Doubles of the journal and the runtime. A crash can come before any of their calls. */
-  #ports(process: Process, agent: Agent, report: (news: ProcessUpdate) => void): MachinePorts {
+  #ports(process: Process, agent: Agent, report: (news: AgentInput) => void): MachinePorts {
     const { random } = this.#infrastructure.world;
     const record = (entries: readonly Entry[]): void => {
       const compacted = this.#journal.length > 40 ? [agent.snapshot()] : null;
@@ -96,13 +96,21 @@ export class Machine implements Restartable {
         this.#journal = compacted ?? this.#journal.concat(entries);
       });
     };
+    const checkHealth = ({ container, launch }: StartOrder): void => {
+      if (launch.health === null) return;
+      const { afterMs, problem } = standInVerdict(launch.health);
+      process.after(afterMs + random.between(2, 500), () => report({ type: "checked", container, problem }));
+    };
     const spawn = (order: StartOrder): void => {
       this.#spawn(order);
       process.after(1, () => report({ type: "started", container: order.container, ports: [] }));
+      checkHealth(order);
     };
-    const adopt = ({ container }: StartOrder): void => {
+    const adopt = (order: StartOrder): void => {
+      const { container } = order;
       const ending = this.#endings.get(container);
       if (ending !== undefined) report({ type: "started", container, ports: [] });
+      if (ending === null) checkHealth(order);
       if (ending !== null) report({ type: "ended", container, ...(ending ?? vanished) });
     };
     const stop = (container: number, graceMs: number): void =>
@@ -113,6 +121,7 @@ export class Machine implements Restartable {
         spawn: ({ order }) => process.step(() => spawn(order)),
         adopt: ({ order }) => process.step(() => adopt(order)),
         stop: (container, graceMs) => process.step(() => stop(container, graceMs)),
+        signal: () => {},
         setExecution: () => {},
         forget: () => {},
       },

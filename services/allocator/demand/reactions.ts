@@ -125,6 +125,8 @@ export class Reactions {
       case "GangFormed":
       case "ContainerLaunched":
       case "ContainerStarted":
+      case "ContainerHealthy":
+      case "ContainerSignalled":
       case "ContainersStopped":
       case "ContainerEnded":
       case "PromotionAsked":

@@ -12,6 +12,7 @@ import { addToDigest } from "../../core/model/ids.js";
 import type { Container, Node } from "../../core/model/state.js";
 import { unsupportedBy } from "../../core/orders/agent-version.js";
 import { DecodeError } from "../../platform/codec/codecs.js";
+import { decideCheck } from "../jobs/health.js";
 import { orderTimeoutMs } from "../order-backlog.js";
 import type { OrdersDraft } from "../outputs.js";
 import { type Context, clip, type NodeWatch } from "./context.js";
@@ -157,6 +158,12 @@ function applyReport(context: Context, node: Node, report: Report): void {
     case "ProcessEnded": {
       const container = launchedOn(context, node, report.container);
       if (container !== undefined) end(context, container, report);
+      break;
+    }
+    case "ProcessChecked": {
+      const container = launchedOn(context, node, report.container);
+      const event = container && decideCheck(container, report.problem);
+      if (event) context.emit(event);
       break;
     }
     case "LocalStartTaken":

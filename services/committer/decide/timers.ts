@@ -15,6 +15,7 @@ import {
 import { needlessPreemptions } from "../../core/placement/preemption.js";
 import { formatDuration } from "../../formats/units.js";
 import { JobController } from "../jobs/controller.js";
+import { signalDueMs, signalNow } from "../jobs/signals.js";
 import type { Context } from "./context.js";
 import { forgetOldTombstones } from "./repeats.js";
 
@@ -30,6 +31,7 @@ export class Timers {
   readonly #context: Context;
   readonly #warnings = new TimerQueue<Container>();
   readonly #timeLimits = new TimerQueue<Container>();
+  readonly #signals = new TimerQueue<Container>();
   readonly #preemptions = new TimerQueue<Preemption>();
   readonly #nodes = new TimerQueue<Node>();
   readonly #touchedRequests = new Set<LiveRequest>();
@@ -51,6 +53,7 @@ export class Timers {
     return Math.min(
       this.#warnings.nextMs,
       this.#timeLimits.nextMs,
+      this.#signals.nextMs,
       this.jobs.nextMs,
       this.#preemptions.nextMs,
       this.#nodes.nextMs,
@@ -62,11 +65,13 @@ export class Timers {
     const standing = container.stopping === null;
     this.#warnings.set(container, standing ? (container.warning?.dueMs ?? Infinity) : Infinity);
     this.#timeLimits.set(container, standing ? timeLimitDueMs(container) : Infinity);
+    if (container.launch?.signal) this.#signals.set(container, signalDueMs(container));
   }
 
   containerEnded(container: Container): void {
     this.#warnings.set(container, Infinity);
     this.#timeLimits.set(container, Infinity);
+    if (container.launch?.signal) this.#signals.set(container, Infinity);
   }
 
   requestChanged(request: LiveRequest): void {
@@ -99,6 +104,7 @@ export class Timers {
       for (const request of this.#touchedRequests) this.#schedule(request);
       this.#touchedRequests.clear();
       if (this.#warnings.nextMs <= draft.clockMs) this.#withdrawNeedless();
+      drain(this.#signals, (container) => this.#signal(container));
       drain(this.#warnings, (container) => this.#preempt(container));
       drain(this.#timeLimits, (container) => this.#stopAtLimit(container));
       drain(this.#preemptions, (preemption) => this.#lapse(preemption));
@@ -135,6 +141,10 @@ export class Timers {
   #preempt({ id, warning }: Container): void {
     const message = whoFor(present(warning, "the warning").preemption);
     this.#context.emit({ type: "ContainersStopped", containers: [id], reason: "PREEMPTED", message });
+  }
+
+  #signal(container: Container): void {
+    if (signalDueMs(container) < Infinity) this.#context.emit(signalNow(container));
   }
 
   #stopAtLimit({ id, request }: Container): void {

@@ -8,8 +8,8 @@ import type {
   Launch,
 } from "../messages.generated.js";
 import { isLocalContainer } from "../model/ids.js";
-import { type Container, type LiveRequest, type Node, none, type State } from "../model/state.js";
-import { executionOrder, startOrder, stopOrder } from "../orders/orders.js";
+import { type Container, type LiveRequest, type Node, none, type State, timeLimitDueMs } from "../model/state.js";
+import { executionOrder, signalOrder, startOrder, stopOrder } from "../orders/orders.js";
 import { countContainer, countStart, uncountContainer } from "../usage/usage.js";
 import { recount } from "./cluster-size.js";
 import type { Effects, Ending } from "./effects.js";
@@ -42,6 +42,8 @@ export function createContainer(state: State, request: LiveRequest, node: Node, 
     stopOrder: 0,
     stopping: null,
     warning: null,
+    healthySinceMs: null,
+    signalled: null,
     olderInCluster: null,
     newerInCluster: null,
     olderOnNode: null,
@@ -119,6 +121,18 @@ export function startContainer(state: State, event: ContainerStarted, effects: E
     { type: "Started", container: container.id, host, ports: event.ports },
     effects,
   );
+  effects.changed?.(container);
+}
+
+export function signalContainer(container: Container, reason: EndReason, effects: Effects): void {
+  const { node, warning, signalled } = container;
+  const order = ++node.lastOrder;
+  container.signalled = {
+    order,
+    warningDueMs: (reason === "PREEMPTED" ? warning?.dueMs : signalled?.warningDueMs) ?? null,
+    limitDueMs: reason === "TIME_LIMIT" ? timeLimitDueMs(container) : (signalled?.limitDueMs ?? null),
+  };
+  effects.order?.(node, signalOrder(container, order));
   effects.changed?.(container);
 }
 

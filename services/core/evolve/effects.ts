@@ -17,7 +17,7 @@ export interface Effects {
   notice?(application: Application, notice: Notice): void;
   order?(node: Node, order: Order): void;
   granted?(container: Container): void;
-  /** It was launched, started, warned, spared, told to stop, promoted or demoted, or asked for promotion. */
+  /** It was launched, started, found healthy, warned, signalled, spared, told to stop, promoted or demoted, or asked for promotion. */
   changed?(container: Container): void;
   /** It has left the state. */
   ended?(container: Container, ending: Ending): void;

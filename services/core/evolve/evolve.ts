@@ -19,6 +19,7 @@ import {
   grantContainers,
   launchContainer,
   setExecution,
+  signalContainer,
   startContainer,
   stopContainer,
 } from "./containers.js";
@@ -255,6 +256,15 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       break;
     case "ContainerEnded":
       endContainer(state, containerOf(state, event.container), event, effects);
+      break;
+    case "ContainerHealthy": {
+      const container = containerOf(state, event.container);
+      container.healthySinceMs = state.clockMs;
+      effects.changed?.(container);
+      break;
+    }
+    case "ContainerSignalled":
+      signalContainer(containerOf(state, event.container), event.reason, effects);
       break;
     case "PromotionAsked": {
       const container = containerOf(state, event.container);

@@ -275,6 +275,13 @@ export interface Container extends Links {
   stopOrder: number;
   stopping: { readonly reason: EndReason; readonly message: string } | null;
   warning: { preemption: Preemption; readonly dueMs: number } | null;
+  healthySinceMs: number | null;
+  /** The latest order to signal it, and the ends that it has been told of. An end that moves is told again. */
+  signalled: {
+    readonly order: number;
+    readonly warningDueMs: number | null;
+    readonly limitDueMs: number | null;
+  } | null;
 }
 
 /** A place for one container that it does not yet have. */

@@ -1,5 +1,5 @@
 import { present } from "../errors.js";
-import type { ExecutionOrder, Order, Rendezvous, StartOrder, StopOrder } from "../messages.generated.js";
+import type { ExecutionOrder, Order, Rendezvous, SignalOrder, StartOrder, StopOrder } from "../messages.generated.js";
 import { isLocalContainer } from "../model/ids.js";
 import { triesOf } from "../model/runs.js";
 import { type Container, type Node, none, type State } from "../model/state.js";
@@ -45,12 +45,18 @@ export function executionOrder(container: Container): ExecutionOrder {
   };
 }
 
+export function signalOrder(container: Container, number: number): SignalOrder {
+  return { type: "SignalOrder", number, container: container.id };
+}
+
 /** The orders after that number for the node's containers, by rising number. */
 export function ordersAfter(node: Node, applied: number): Order[] {
   const orders: Order[] = [];
   for (const container of node.containers) {
     if (container.startOrder > applied) orders.push(startOrder(container));
     if (container.executionOrder > applied) orders.push(executionOrder(container));
+    const { signalled } = container;
+    if (signalled !== null && signalled.order > applied) orders.push(signalOrder(container, signalled.order));
     if (container.stopOrder > applied) orders.push(stopOrder(container));
   }
   return orders.sort((a, b) => a.number - b.number);

@@ -151,6 +151,8 @@ function saveContainers(run: readonly Container[]): Saved {
       executionOrder: container.executionOrder,
       stopOrder: container.stopOrder,
       stopping: container.stopping,
+      healthySinceMs: container.healthySinceMs,
+      signalled: container.signalled,
     };
     return {
       idStep: id - (before?.id ?? 0),

@@ -1,8 +1,8 @@
 import { limits } from "../limits.js";
-import type { Artifact, Launch, SecretVariable, Variable } from "../messages.generated.js";
+import type { Artifact, HealthCheck, Launch, SecretVariable, Variable } from "../messages.generated.js";
 import { at, listProblem, type Problem, problem, quote, repeatProblem } from "./problem.js";
 import { nameOf } from "./resources.js";
-import { durationProblem, idProblem, lengthProblem, patternProblem, urlProblem } from "./values.js";
+import { durationProblem, idProblem, integerProblem, lengthProblem, patternProblem, urlProblem } from "./values.js";
 
 /** The number of variables is bounded by the size of the call that carries them. */
 const unlimited = Number.POSITIVE_INFINITY;
@@ -15,6 +15,8 @@ export function launchProblem(launch: Launch): Problem | null {
     at("secrets", launch.secrets.length === 0 ? null : secretsProblem(launch)) ??
     at("artifacts", listProblem(launch.artifacts, limits.artifacts, artifactProblem)) ??
     at("ports", listProblem(launch.ports, limits.ports, portNameProblem) ?? repeatProblem(launch.ports, portKey)) ??
+    at("health", launch.health === null ? null : healthProblem(launch.health, launch.ports)) ??
+    at("signal", at("beforeLimitMs", durationProblem(launch.signal?.beforeLimitMs ?? null, 1))) ??
     at("killGraceMs", durationProblem(launch.killGraceMs, 0))
   );
 }
@@ -27,6 +29,23 @@ export function portNameProblem(name: string): Problem | null {
 /** Ports whose names give the same variable are the same port. */
 function portKey(name: string): string {
   return `HEDDLE_PORT_${name.toUpperCase().replaceAll("-", "_")}`;
+}
+
+function healthProblem(check: HealthCheck, ports: readonly string[]): Problem | null {
+  const { port, path, command } = check;
+  if ((port === null) === (command.length === 0)) return problem("needs either a port or a command");
+  if (port !== null && !ports.includes(port)) {
+    return problem(`${quote(port)} is not among the request's ports: ${ports.join(", ") || "it has none"}`, "port");
+  }
+  if (port === null && path !== "/") return problem("goes with a port, not with a command", "path");
+  return (
+    at("path", patternProblem(path, limits.pathLength, /^\/[!-~]*$/, "start with /, and use ASCII without spaces")) ??
+    at("command", port === null ? commandProblem(command) : null) ??
+    at("everyMs", durationProblem(check.everyMs, limits.shortestHealthIntervalMs)) ??
+    at("timeoutMs", durationProblem(check.timeoutMs, 1)) ??
+    at("failures", integerProblem(check.failures, 1, limits.healthFailures)) ??
+    at("startupMs", durationProblem(check.startupMs, 1))
+  );
 }
 
 function commandProblem(command: readonly string[]): Problem | null {

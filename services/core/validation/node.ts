@@ -73,6 +73,11 @@ function reportProblem(report: Report): Problem | null {
         at("attempt", attemptProblem(report.attempt)) ??
         at("sequence", integerProblem(report.sequence, 1))
       );
+    case "ProcessChecked":
+      return (
+        at("container", containerProblem(report.container)) ??
+        at("problem", lengthProblem(report.problem ?? "", limits.messageLength))
+      );
     case "HealthChanged":
       return at("problem", lengthProblem(report.problem ?? "", limits.messageLength));
   }

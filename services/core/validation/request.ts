@@ -29,6 +29,7 @@ export function requestProblem(request: Request): Problem | null {
     stageProblem(request) ??
     at("maxRunning", capProblem(request.maxRunning)) ??
     at("timeLimitMs", durationProblem(request.timeLimitMs, 1)) ??
+    earlySignalProblem(request) ??
     (request.gang === null ? null : (at("gang", idProblem(request.gang)) ?? gangMemberProblem(request)))
   );
 }
@@ -67,6 +68,12 @@ const constraintProblem = expressionCheck(parseConstraint);
 
 function capProblem(cap: number | null): Problem | null {
   return cap === null ? null : integerProblem(cap, 1, limits.count);
+}
+
+/** A process that has only just started has no handler yet, and the signal would end it. */
+function earlySignalProblem({ launch, timeLimitMs }: Request): Problem | null {
+  if ((launch?.signal?.beforeLimitMs ?? 0) < (timeLimitMs ?? Infinity)) return null;
+  return problem("must be shorter than the time limit", "launch", "signal", "beforeLimitMs");
 }
 
 function preferenceProblem({ nodes, racks, relax }: Preference): Problem | null {

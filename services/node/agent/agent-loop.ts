@@ -21,7 +21,7 @@ export interface AgentLoopOptions extends Telemetry {
   readonly bus: Pick<Bus, "send">;
   readonly clock: Clock;
   readonly journal: Pick<Journal, "record">;
-  readonly runtime: Pick<Runtime, "spawn" | "adopt" | "stop" | "setExecution" | "forget">;
+  readonly runtime: Pick<Runtime, "spawn" | "adopt" | "stop" | "signal" | "setExecution" | "forget">;
   onError(error: unknown): void;
 }
 
@@ -137,6 +137,9 @@ export class AgentLoop {
         return;
       case "stop":
         runtime.stop(effect.container, effect.graceMs);
+        return;
+      case "signal":
+        runtime.signal(effect.container, `SIG${effect.name}`);
         return;
       case "setExecution":
         runtime.setExecution(effect.container, effect.execution);

@@ -117,6 +117,11 @@ export class Agent {
         if (held) this.#end(input.container, reason ? { ...input, reason, message: "" } : input);
         return;
       }
+      case "checked": {
+        const { container, problem } = input;
+        if (this.#state.containers.has(container)) this.#report({ type: "ProcessChecked", container, problem });
+        return;
+      }
       case "health": {
         const problem = input.problem?.slice(0, limits.messageLength) ?? null;
         // Only a change between healthy and not is reported, since a failing check may print another text each time.
@@ -173,6 +178,11 @@ export class Agent {
         if (held) this.#stop(held, "KILLED");
         else this.#end(container, { reason: "KILLED", exitCode: null, message: "" });
         return;
+      case "SignalOrder": {
+        const signal = held?.order.launch.signal;
+        if (signal) this.#effects.push({ type: "signal", container, name: signal.name });
+        return;
+      }
       case "ExecutionOrder": {
         const { execution, gpus } = order;
         if (!held || held.execution === execution) return;

@@ -6,6 +6,7 @@ import type {
   NodeOrders,
   NodeSpec,
   Port,
+  SignalName,
   StartOrder,
 } from "../../core/messages.generated.js";
 import type { Entry } from "./agent-state.js";
@@ -42,6 +43,7 @@ export type AgentInput =
   | { readonly type: "orders"; readonly orders: NodeOrders }
   | { readonly type: "localStart"; readonly start: LocalStart }
   | { readonly type: "health"; readonly problem: string | null }
+  | { readonly type: "checked"; readonly container: number; readonly problem: string | null }
   | ProcessUpdate;
 
 /** A container with the GPUs and the execution that it has on this node, which may differ from its order's. */
@@ -60,6 +62,7 @@ export type AgentEffect =
   | ({ readonly type: "adopt" } & AssignedContainer)
   /** Can come again with a shorter grace. */
   | { readonly type: "stop"; readonly container: number; readonly graceMs: number }
+  | { readonly type: "signal"; readonly container: number; readonly name: SignalName }
   | { readonly type: "setExecution"; readonly container: number; readonly execution: Execution }
   | { readonly type: "heartbeat"; readonly heartbeat: Heartbeat }
   /** Another live agent has this node's name. This one goes on sending heartbeats, and joins if the other is lost. */

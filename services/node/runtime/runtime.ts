@@ -98,6 +98,10 @@ export class Runtime {
     else run?.preparation.abort();
   }
 
+  signal(container: number, name: NodeJS.Signals): void {
+    this.#runs.get(container)?.supervision?.signalIfStarted(name);
+  }
+
   /** Nothing starts after this. Returns how many containers have yet to be forgotten. */
   stopAll(graceMs: number): number {
     this.#stoppingAll = true;

@@ -62,7 +62,7 @@ export class Supervision {
     if (word === "started" && this.#pid === null) {
       this.#pid = Number(number);
       this.#options.onStarted();
-      if (this.#killAtMs !== null) this.#signalIfStarted(performance.now() < this.#killAtMs ? "SIGTERM" : "SIGKILL");
+      if (this.#killAtMs !== null) this.signalIfStarted(performance.now() < this.#killAtMs ? "SIGTERM" : "SIGKILL");
     } else if (word === "exited") {
       this.#exitCode = Number(number);
       this.#startClearing();
@@ -86,7 +86,7 @@ export class Supervision {
   checkMemory(): void {
     if (this.#phase !== "running" || !this.#options.sandbox.exceededMemory()) return;
     this.#killedForMemory = true;
-    this.#signalIfStarted("SIGKILL");
+    this.signalIfStarted("SIGKILL");
   }
 
   /** Sends SIGTERM, and SIGKILL after the grace. A later call can only bring the SIGKILL forward. */
@@ -97,11 +97,11 @@ export class Supervision {
       // The run file may be ahead of the lines that have reached the agent. For an adopted container it proves
       // nothing, since the exit may be the answer to the earlier agent's SIGTERM.
       this.#exitedBeforeStop = !this.#options.adopted && this.#statusLines().some((line) => line.startsWith("exited"));
-      this.#signalIfStarted("SIGTERM");
+      this.signalIfStarted("SIGTERM");
     }
     clearTimeout(this.#killTimer);
     const delayMs = Math.min(Math.max(0, this.#killAtMs - performance.now()), longestTimerMs);
-    this.#killTimer = setTimeout(() => this.#signalIfStarted("SIGKILL"), delayMs);
+    this.#killTimer = setTimeout(() => this.signalIfStarted("SIGKILL"), delayMs);
   }
 
   /** Stops following the container, and leaves its processes as they are. */
@@ -115,7 +115,7 @@ export class Supervision {
     return readRunFile(this.#options.files.runFile)?.statusLines ?? [];
   }
 
-  #signalIfStarted(name: NodeJS.Signals): void {
+  signalIfStarted(name: NodeJS.Signals): void {
     if (this.#pid !== null && this.#phase !== "over") this.#signal(name);
   }
 

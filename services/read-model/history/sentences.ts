@@ -99,6 +99,9 @@ const sentences: Sentences = {
   GangFormed: (event) => `the gang of ${nameOf(event)} is complete`,
   ContainerLaunched: ({ container, launch }, on) => `${containerOf(container, on)} was launched${commandOf(launch)}`,
   ContainerStarted: ({ container }, on) => `${containerOf(container, on)} started`,
+  ContainerHealthy: ({ container }, on) => `${containerOf(container, on)} is healthy`,
+  ContainerSignalled: ({ container, reason }, on) =>
+    `${containerOf(container, on)} was signalled, because ${reason === "PREEMPTED" ? "it will be preempted" : "its time limit is near"}`,
   ContainersStopped: ({ containers, reason, message }, on) =>
     `${containerOf(listed(containers), on)} must end as ${reason}${because(message)}`,
   ContainerEnded: ({ container, reason, exitCode, message }, on) =>

@@ -73,8 +73,10 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "ApplicationOpened":
     case "ContainerDemoted":
     case "ContainerEnded":
+    case "ContainerHealthy":
     case "ContainerLaunched":
     case "ContainerPromoted":
+    case "ContainerSignalled":
     case "ContainerStarted":
     case "ContainersStopped":
     case "NodeJoined":

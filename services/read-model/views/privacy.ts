@@ -32,6 +32,7 @@ function hide(launch: Launch): Launch {
   return {
     ...launch,
     command: [],
+    health: launch.health && { ...launch.health, path: "", command: [] },
     env: launch.env.map(({ name }) => ({ name, value: "" })),
     artifacts: launch.artifacts.map(({ sha256 }) => ({ url: "", sha256 })),
   };

@@ -11,6 +11,6 @@ export function isPermitOf(leaderKey: string, permit: Permit): boolean {
   return isSignedBy(signingPart(leaderKey), signedText(permit), permit.signature);
 }
 
-function signedText({ nodeKey, application, user, openedAtMs, untilMs }: Terms): Buffer {
-  return Buffer.from(JSON.stringify([nodeKey, application, user, openedAtMs, untilMs]));
+function signedText({ nodeKey, application, user, userNumber, openedAtMs, untilMs }: Terms): Buffer {
+  return Buffer.from(JSON.stringify([nodeKey, application, user, userNumber, openedAtMs, untilMs]));
 }

@@ -22,6 +22,7 @@ export function startOrder(container: number, more: Partial<StartOrder> = {}): S
     application: "app",
     user: "alice",
     openedAtMs: 0,
+    userNumber: 0,
     request: "work",
     role: "worker",
     index: 0,

@@ -102,7 +102,7 @@ export class CommitterDouble {
   async #welcome(nodeKey: string, { publicKey: name }: TokenKey) {
     const entries = [{ kind: "CLUSTER_KEY", name, atMs: null }];
     const bulletin = { type: "Bulletin", term: "only", leaderKey: leaderKey.publicKey, after: 0, total: 1, entries };
-    const terms = { nodeKey, application: "app", user: "alice", openedAtMs: 0, untilMs: Date.now() + 3_600_000 };
+    const terms = { nodeKey, application: "app", user: "alice", userNumber: 0, openedAtMs: 0, untilMs: Date.now() + 3_600_000 };
     const values = [bulletin, signPermit(leaderKey, terms)].map((body) => codecs.TrustUpdate.encode({ body }));
     await this.#bus.send(values.map((value) => ({ topic: "assignments", key: "n1", value }))).catch(() => {});
   }

@@ -100,7 +100,8 @@ export class NodeGate {
     if (draft.clockMs < (session.permitsDueMs.get(application) ?? -Infinity)) return;
     session.permitsDueMs.set(application, draft.clockMs + permitRenewalMs);
     const untilMs = draft.timeMs + settings.policyValidForMs + permitRenewalMs + clockToleranceMs;
-    this.#tell(node, signPermit(this.#term.key, { nodeKey: session.key, ...life, untilMs }));
+    const { userNumber } = application;
+    this.#tell(node, signPermit(this.#term.key, { nodeKey: session.key, ...life, userNumber, untilMs }));
   }
 
   /** Agents of release 0.1.0 do not sign. Those that were in the list before the log had a key may stay until they do. */

@@ -25,10 +25,13 @@ export function applicationOf(state: State, id: string): Application {
 export function openApplication(state: State, event: ApplicationOpened): Application {
   const { application: id, user, settings, timeoutMs } = event;
   const queue = present(state.queues.get(settings.queue), "an application's queue");
+  const userNumber = state.userNumbers.get(user) ?? state.userNumbers.size;
+  state.userNumbers.set(user, userNumber);
   const application: Application = {
     id,
     ordinal: state.nextOrdinal++,
     user,
+    userNumber,
     settings,
     queue,
     accounts: none,

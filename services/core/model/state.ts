@@ -90,6 +90,8 @@ export interface State {
 
   readonly popularity: Popularity;
   readonly algorithms: Set<string>;
+  /** Numbers users by their first applications. Nodes derive uids from these, so none is ever changed or used again. */
+  readonly userNumbers: Map<string, number>;
   readonly revokedTokens: Set<string>;
   /** By user: tokens issued up to this wall time are revoked. */
   readonly revokedUsers: Map<string, number>;
@@ -159,6 +161,7 @@ export interface Application {
   readonly id: string;
   readonly ordinal: number;
   readonly user: string;
+  readonly userNumber: number;
   readonly settings: ApplicationSettings;
   readonly queue: Queue;
   /** One for each pool in which it has made a request. */
@@ -383,6 +386,7 @@ export function createState(): State {
     clusterKeys: new Map(),
     nodeKeys: new Map(),
     revokedNodeKeys: new Set(),
+    userNumbers: new Map(),
   };
 }
 

@@ -18,6 +18,7 @@ export function startOrder(container: Container): StartOrder {
     application: application.id,
     user: application.user,
     openedAtMs: application.openedAtMs,
+    userNumber: application.userNumber,
     request: spec.id,
     role: request.role,
     index,

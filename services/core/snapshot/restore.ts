@@ -256,6 +256,7 @@ export class Restorer {
       popularity: { ...own.popularity, tally: mapOf(own.popularity.tally) },
       algorithms: new Set(own.algorithms),
       revokedTokens: new Set(own.revokedTokens),
+      userNumbers: mapOf(own.userNumbers),
       revokedUsers: mapOf(own.revokedUsers),
       clusterKeys: mapOf(own.clusterKeys),
       nodeKeys: mapOf(own.nodeKeys),

@@ -208,6 +208,7 @@ function saveCluster(state: State): Saved {
     popularity: { ...own.popularity, tally: entriesOf(own.popularity.tally) },
     algorithms: [...own.algorithms],
     revokedTokens: [...own.revokedTokens],
+    userNumbers: entriesOf(own.userNumbers),
     revokedUsers: entriesOf(own.revokedUsers),
     clusterKeys: entriesOf(own.clusterKeys),
     nodeKeys: entriesOf(own.nodeKeys),

@@ -132,7 +132,8 @@ export class SignedLink {
       isPermitOf(known.leaderKey, permit) &&
       isSignedBy(signingPart(permit.nodeKey), payload, proof);
     if (!allowed) throw new DecodeError("no valid permit covers these local starts");
-    const localStarts = own.map((start) => ({ ...start, order: { ...start.order, openedAtMs: permit.openedAtMs } }));
+    const { userNumber, openedAtMs } = permit;
+    const localStarts = own.map((start) => ({ ...start, order: { ...start.order, userNumber, openedAtMs } }));
     return { ...message, value: codecs.Assignments.encode({ nodes: none, localStarts }) };
   }
 }

@@ -229,8 +229,8 @@ function grantsAndStarts(
     const containers = nodes.map(({ name: node, incarnation }, index) => {
       const container = localContainerId(application, attempt, sequence, request, index);
       if (launch) {
-        // The hosting node takes the time of the opening from the permit.
-        const names = { container, application, user, openedAtMs: 0, request, role };
+        // The hosting node takes the time of the opening and the user's number from the permit.
+        const names = { container, application, user, userNumber: null, openedAtMs: 0, request, role };
         const process = {
           index,
           count,

@@ -9,9 +9,9 @@ COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund && chmod +x dist/cli/main.js
 
 FROM node:22-bookworm-slim
-# A node unpacks artifacts with these. The base has bash, tar and util-linux.
+# A node keeps users apart with bubblewrap, and unpacks artifacts with the rest. The base has bash, tar and util-linux.
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends bzip2 ca-certificates unzip xz-utils zstd \
+  && apt-get install -y --no-install-recommends bubblewrap bzip2 ca-certificates unzip xz-utils zstd \
   && rm -rf /var/lib/apt/lists/* \
   && ln -s /opt/heddle/dist/cli/main.js /usr/local/bin/heddle \
   && install -d -o node -g node /etc/heddle /var/lib/heddle

@@ -98,7 +98,6 @@ services:
     <<: *heddle
     command: [node]
     deploy: { replicas: 2 }
-    # As root the agent runs containers as nobody, who cannot read the key.
     user: root
     stop_grace_period: 30s
     environment:
@@ -112,6 +111,8 @@ services:
       HEDDLE_MEMORY: 2Gi
       # Nothing outlives a Docker container's first process.
       HEDDLE_ON_STOP: end
+      # Docker lets the agent make no namespaces, so users are not kept apart. This account cannot read the key.
+      HEDDLE_RUN_AS: nobody
     volumes: ["key:/etc/heddle:ro"]
 
 volumes:

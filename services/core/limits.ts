@@ -14,6 +14,9 @@ export const limits = {
   argumentBytes: 131_071,
   /** Each also takes a pointer, and all must fit in the 2 MiB that Linux allows by default. */
   arguments: 100_000,
+  /** Of a container, with threads. A large one has so many for each core instead. */
+  processes: 4_096,
+  processesPerCore: 512,
   groups: 1_024,
   expressionLength: 4_096,
   expressionDepth: 32,

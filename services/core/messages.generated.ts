@@ -170,6 +170,8 @@ export interface StartOrder {
   readonly user: string;
   /** When the application was opened, which tells one life of its id from the next. The container's token is bound to it. */
   readonly openedAtMs: number;
+  /** From 0, in the order of the users' first applications. A node adds it to the first uid of its range. */
+  readonly userNumber: (null | number);
   /** Its request. */
   readonly request: string;
   /** The request's role. */
@@ -2028,6 +2030,8 @@ export interface SavedApplication {
   readonly ordinal: number;
   /** Its owner. */
   readonly user: string;
+  /** As in userNumbers. */
+  readonly userNumber: number;
   /** As it was opened. */
   readonly settings: ApplicationSettings;
   /** When it was opened. */
@@ -2476,6 +2480,8 @@ export interface SavedCluster {
   readonly popularity: SavedPopularity;
   /** Those that requests may name. */
   readonly algorithms: readonly (string)[];
+  /** By user, from 0. */
+  readonly userNumbers: readonly (SavedNumberEntry)[];
   /** Their ids. */
   readonly revokedTokens: readonly (string)[];
   /** By user: tokens issued up to this wall time are revoked. */
@@ -2531,6 +2537,8 @@ export interface Permit {
   readonly application: string;
   /** Its user. */
   readonly user: string;
+  /** That user's number, which decides the containers' uid. */
+  readonly userNumber: number;
   /** When it was opened. */
   readonly openedAtMs: number;
   /** When the permit expires, in milliseconds since 1970. */

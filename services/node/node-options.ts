@@ -3,7 +3,9 @@ import type { Attribute, Resources } from "../core/messages.generated.js";
 import type { Tls } from "../http/http-server.js";
 import type { Telemetry } from "../lifecycle/service.js";
 import type { Bus } from "../platform/bus/bus.js";
+import type { GpuDevice } from "./machine/gpus.js";
 import type { HealthCheck } from "./machine/health-check.js";
+import type { UidRange } from "./runtime/setup/accounts.js";
 
 export interface NodeOptions extends Telemetry {
   readonly bus: Bus;
@@ -16,8 +18,8 @@ export interface NodeOptions extends Telemetry {
   readonly rack?: string;
   readonly pool?: string;
   readonly attributes?: readonly Attribute[];
-  /** What CUDA_VISIBLE_DEVICES calls each of the node's GPUs. By default 0, 1 and so on. */
-  readonly devices?: readonly string[];
+  /** The node's GPUs. Without these they are called 0, 1 and so on. */
+  readonly devices?: readonly GpuDevice[];
   /** Where the logs and the master proxy are served. Without a port: last time's if it is free, else any. */
   readonly host?: string;
   readonly port?: number;
@@ -26,11 +28,16 @@ export interface NodeOptions extends Telemetry {
   readonly advertise?: string;
   /** Given to containers as HEDDLE_URL. */
   readonly gatewayUrl?: string;
-  /** `self`, `submitter` or an account's name. By default `nobody` for root, and `self` for anyone else. */
+  /** `self`, `submitter` or an account's name. Without it, users are kept apart. */
   readonly runAs?: string;
+  readonly uidRange?: UidRange;
+  /** Files and folders that containers must not see, besides the data folder and the secrets. */
+  readonly privatePaths?: readonly string[];
   readonly secretsFolder?: string;
   /** With `auto`, an agent that may not use cgroups watches memory itself. */
   readonly cgroups?: "auto" | "required" | "off";
+  /** A path in the cgroup hierarchy, as in /proc/self/cgroup. By default the agent's own. */
+  readonly cgroupParent?: string;
   readonly healthCheck?: HealthCheck;
   readonly heartbeatMs?: number;
   readonly displacementGraceMs?: number;

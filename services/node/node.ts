@@ -27,9 +27,10 @@ import { bootId, hasProcFolder } from "./machine/processes.js";
 import { type NodeOptions, nodeDefaults } from "./node-options.js";
 import { addMasterProxy } from "./proxy/proxy.js";
 import { type CgroupPath, openCgroups } from "./runtime/confinement/cgroups.js";
+import { Namespaces } from "./runtime/isolation/namespaces.js";
 import { ProcessDriver } from "./runtime/process/process-driver.js";
 import { Runtime } from "./runtime/runtime.js";
-import { type AccountOf, openAccounts } from "./runtime/setup/accounts.js";
+import { type AccountOf, isOwnAccount, openAccounts } from "./runtime/setup/accounts.js";
 import { Artifacts } from "./runtime/setup/artifacts.js";
 import { Provisioner } from "./runtime/setup/provisioner.js";
 import { requireBash } from "./runtime/shim/shim.js";
@@ -77,7 +78,8 @@ async function assemble(
   const journalFile = join(folder.state, "journal");
   const { entries, problem } = readJournal(journalFile, { node: name, bootId });
   if (problem) log.warn(`the node's journal is not used, because ${problem}; the node joins anew`);
-  const accountOf = await openAccounts(options.runAs, folder.work);
+  const accountOf = await openAccounts(options.runAs, folder.work, options.uidRange);
+  const namespaces = await chooseNamespaces(options, folder);
   const logs = openLogs(options, folder);
 
   let agent: Agent | undefined;
@@ -106,8 +108,8 @@ async function assemble(
   const runtime = new Runtime(
     {
       folder,
-      provisioner: openProvisioner(options, folder, accountOf, localUrl, identity),
-      driver: new ProcessDriver(cgroups),
+      provisioner: openProvisioner(options, folder, accountOf, namespaces, localUrl, identity),
+      driver: new ProcessDriver(cgroups, namespaces),
       logs,
       onUpdate(update) {
         health.follow(update);
@@ -178,6 +180,7 @@ function openProvisioner(
   options: NodeOptions,
   folder: DataFolder,
   accountOf: AccountOf,
+  namespaces: Namespaces | null,
   localUrl: string,
   identity: NodeIdentity,
 ): Provisioner {
@@ -187,6 +190,7 @@ function openProvisioner(
     workFolders: folder.work,
     secretsFolder: options.secretsFolder,
     accountOf,
+    namespaces,
     artifacts: new Artifacts(folder.artifacts, (options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB) * 2 ** 20),
     masterVariables: async (order) => [
       ["HEDDLE_MASTER_URL", localUrl],
@@ -206,10 +210,29 @@ function openLogs(options: NodeOptions, folder: DataFolder): LogStore {
   });
 }
 
-function chooseCgroups({ cgroups = "auto", log }: NodeOptions, folder: DataFolder): CgroupPath | null {
+/** An operator who names the containers' account has chosen how far they are kept apart, and may lack namespaces. */
+async function chooseNamespaces(options: NodeOptions, folder: DataFolder): Promise<Namespaces | null> {
+  const { runAs, privatePaths = [], secretsFolder, log } = options;
+  if (isOwnAccount(runAs)) return null;
+  try {
+    return await Namespaces.open({ privatePaths: [folder.root, ...privatePaths].concat(secretsFolder ?? []) });
+  } catch (error) {
+    const cause = (error as Error).message;
+    if (runAs === undefined) {
+      const cure = "It needs bubblewrap 0.5 or later, and root or user namespaces. For one person, use --run-as self";
+      throw new InputError(`the node cannot keep users apart (${cause}). ${cure}`);
+    }
+    log.warn({ cause }, "without namespaces, containers see one another's processes and can open every GPU");
+    return null;
+  }
+}
+
+function chooseCgroups({ cgroups = "auto", cgroupParent, log }: NodeOptions, folder: DataFolder): CgroupPath | null {
   if (cgroups === "off") return null;
   try {
-    return openCgroups(`heddle-${createHash("sha256").update(folder.root).digest("hex").slice(0, 12)}`);
+    return openCgroups(`heddle-${createHash("sha256").update(folder.root).digest("hex").slice(0, 12)}`, {
+      parent: cgroupParent,
+    });
   } catch (error) {
     const cause = (error as Error).message;
     if (cgroups === "required") throw new InputError(`cannot use cgroups: ${cause}`);

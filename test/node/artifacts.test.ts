@@ -7,7 +7,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
-import { runningNode, until } from "./node.fixture.js";
+import { mayIsolate, runningNode, until } from "./node.fixture.js";
 
 /** A file that is null is never answered. */
 async function serve(files: Record<string, Buffer | null>) {
@@ -15,7 +15,9 @@ async function serve(files: Record<string, Buffer | null>) {
   const server = createServer((request, response) => {
     const name = request.url?.slice(1).split("?")[0] ?? "";
     fetched.push(name);
-    if (files[name] !== null) response.writeHead(files[name] ? 200 : 404).end(files[name]);
+    const headers = name.endsWith(".gz") ? { "content-encoding": "gzip" } : {};
+    if (name.startsWith("moved/")) response.writeHead(302, { location: `../${name.slice(6)}` }).end();
+    else if (files[name] !== null) response.writeHead(files[name] ? 200 : 404, headers).end(files[name]);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
@@ -23,7 +25,7 @@ async function serve(files: Record<string, Buffer | null>) {
     artifacts: names.map((name) => ({
       url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/${name}?v=1`,
       sha256: createHash("sha256")
-        .update(files[name] ?? name)
+        .update(files[name.replace("moved/", "")] ?? name)
         .digest("hex"),
     })),
   });
@@ -35,8 +37,9 @@ const program = () => temporaryFolder({ "bin/hello": "#!/bin/sh\necho hello\n" }
 it("fetches an artifact once for all containers, and gives each its own copy", async () => {
   const archive = execFileSync("tar", ["-czf", "-", "-C", program(), "bin"]);
   const { fetched, using } = await serve({ "app.tar.gz": archive, "data.txt": Buffer.from("data\n") });
-  // As nobody, where the tests are run by root.
-  const node = await runningNode({ runAs: undefined });
+  const umask = process.umask(0o077);
+  onTestFinished(() => void process.umask(umask));
+  const node = await runningNode({ runAs: mayIsolate ? undefined : "self" });
   const run = () =>
     node.run("bin/hello && cat data.txt && echo more >>data.txt && rm -r bin", using("app.tar.gz", "data.txt"));
   for (const result of [...(await Promise.all([run(), run()])), await run()]) {
@@ -47,9 +50,15 @@ it("fetches an artifact once for all containers, and gives each its own copy", a
 
 it.skipIf(spawnSync("unzip", ["-v"]).error || spawnSync("python3", ["-V"]).error)("unpacks a zip file", async () => {
   const cwd = program();
-  execFileSync("python3", ["-m", "zipfile", "-c", "app.zip", "bin"], { cwd });
+  // As some programs on Windows write it, with backslashes.
+  const script = String.raw`
+import zipfile
+entry = zipfile.ZipInfo("bin\\hello")
+entry.create_system = 0
+with zipfile.ZipFile("app.zip", "w") as archive: archive.writestr(entry, open("bin/hello").read())`;
+  execFileSync("python3", ["-c", script], { cwd });
   const { using } = await serve({ "app.zip": execFileSync("cat", ["app.zip"], { cwd }) });
-  expect((await (await runningNode()).run("sh bin/hello", using("app.zip"))).stdout).toBe("hello\n");
+  expect((await (await runningNode()).run("sh bin/hello", using("moved/app.zip"))).stdout).toBe("hello\n");
 });
 
 it("fails the container, with the cause, if an artifact is missing, altered, too large or no archive", async () => {

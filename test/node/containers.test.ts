@@ -6,7 +6,7 @@ import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { processStatus } from "../../services/node/machine/processes.js";
 import { startNode } from "../../services/node/node.js";
 import { sized } from "../../services/node/orders.fixture.js";
-import { isRoot, mayUseCgroups, runningNode, until, variables } from "./node.fixture.js";
+import { isRoot, mayIsolate, mayUseCgroups, runningNode, until, variables } from "./node.fixture.js";
 
 describe("a container", () => {
   it("gives its status and both streams, byte for byte", async () => {
@@ -25,11 +25,26 @@ describe("a container", () => {
   it("gets its arguments and variables as they are, and none of the agent's own", async () => {
     vi.stubEnv("HEDDLE_KAFKA_PASSWORD", "hush");
     onTestFinished(() => void vi.unstubAllEnvs());
-    const node = await runningNode({ capacity: sized(8, { gpuMilli: 2000 }), devices: ["4", "6"] });
+    const node = await runningNode({
+      capacity: sized(8, { gpuMilli: 2000 }),
+      devices: [4, 6].map((minor) => ({ uuid: `GPU-${minor}`, minor })),
+    });
     const odd = 'it\'s $(id) `id` \\ "é"\n*';
     expect((await node.run(["printf", "%s|", odd, ""])).stdout).toBe(`${odd}||`);
 
-    const env = ["MODE", "UID", "IFS", "log", "message", "shim_command", "a.b"].map((name) => ({ name, value: odd }));
+    const env = [
+      "MODE",
+      "UID",
+      "IFS",
+      "log",
+      "message",
+      "shim_command",
+      "shim_0",
+      "a.b",
+      "-'\\$#",
+      "LC_ALL",
+      "PWD",
+    ].map((name) => ({ name, value: odd }));
     const gang = { rank: 1, hosts: "a,b", port: 29500 };
     const order = { index: 2, count: 5, run: 3, gang, gpus: [1], size: sized(1, { gpuMilli: 500 }) };
     const { stdout, container } = await node.run(["env", "-0"], { env, ports: ["rpc", "web-ui"] }, order);
@@ -39,7 +54,8 @@ describe("a container", () => {
       ...Object.fromEntries(env.map(({ name, value }) => [name, value])),
       ...{ HEDDLE_APPLICATION: "app", HEDDLE_REQUEST: "work", HEDDLE_ROLE: "worker", HEDDLE_NODE: "n1" },
       ...{ HEDDLE_CONTAINER: `${container}`, HEDDLE_INDEX: "2", HEDDLE_COUNT: "5", HEDDLE_ATTEMPT: "3" },
-      ...{ HEDDLE_GANG_RANK: "1", HEDDLE_GANG_HOSTS: "a,b", HEDDLE_GANG_PORT: "29500", CUDA_VISIBLE_DEVICES: "6" },
+      ...{ HEDDLE_GANG_RANK: "1", HEDDLE_GANG_HOSTS: "a,b", HEDDLE_GANG_PORT: "29500", CUDA_VISIBLE_DEVICES: "GPU-6" },
+      ...{ HEDDLE_GANG_SIZE: "2", HEDDLE_CPU: "1", HEDDLE_MEMORY_MIB: "256", OMP_NUM_THREADS: "1" },
       ...{ HEDDLE_PORT_RPC: `${ports[0]?.port}`, HEDDLE_PORT_WEB_UI: `${ports[1]?.port}` },
       HEDDLE_MASTER_URL: node.url(),
     });
@@ -50,8 +66,26 @@ describe("a container", () => {
     expect([next.MODE, next.CUDA_VISIBLE_DEVICES]).toEqual([undefined, ""]);
   });
 
+  it("runs a program with = in its path, whatever its variables are called", async () => {
+    const cwd = temporaryFolder({ "lr=0.1/train": "#!/bin/sh\ngrep -z app.mode /proc/$$/environ; exit 7\n" });
+    const env = [{ name: "app.mode", value: "" }];
+    expect(await (await runningNode()).run(["./lr=0.1/train"], { cwd, env })).toMatchObject({
+      exitCode: 7,
+      stdout: "app.mode=\0",
+    });
+  });
+
+  it("has a temporary folder that goes with it, unless it names another", async () => {
+    const { run } = await runningNode();
+    const file = (await run(["mktemp"], { cwd: "/" })).stdout.trim();
+    expect(file).toMatch(/^\//);
+    await until(() => !existsSync(file));
+    const env = ["TMPDIR", "OMP_NUM_THREADS"].map((name) => ({ name, value: "5" }));
+    expect((await run("echo $TMPDIR $OMP_NUM_THREADS", { env })).stdout).toBe("5 5\n");
+  });
+
   it("finds its gang's hosts in a file, even if they are too many for a variable", async () => {
-    const node = await runningNode({ runAs: undefined });
+    const node = await runningNode({ runAs: mayIsolate ? undefined : "self" });
     const hosts = Array.from({ length: 4096 }, (_, rank) => `ip-10-0-${rank}.eu-central-1.compute.internal`);
     const script = 'stat -c %a "$HEDDLE_GANG_HOSTS_FILE"; cat "$HEDDLE_GANG_HOSTS_FILE"; printenv HEDDLE_GANG_HOSTS';
     const member = (hosts: string) => node.run(script, {}, { gang: { rank: 0, hosts, port: 29500 } });
@@ -107,12 +141,12 @@ describe("a container", () => {
     expect(readFileSync(join(node.dataFolder, "state/journal"), "utf8")).not.toContain("s3cret");
   });
 
-  it.runIf(isRoot)("runs as nobody under root, out of reach of the agent's files", async () => {
-    const node = await runningNode({ runAs: undefined });
+  it.runIf(isRoot && mayIsolate)("runs as a named account under root, out of reach of the agent's files", async () => {
+    const node = await runningNode({ runAs: "nobody" });
     const script = `id -un; touch mine && echo "$MODE" >/dev/stdout; cat ${node.dataFolder}/state/journal`;
     expect(await node.run(script, { env: [{ name: "MODE", value: "it's" }] })).toMatchObject({
       stdout: "nobody\nit's\n",
-      stderr: expect.stringContaining("Permission denied"),
+      stderr: expect.stringContaining("No such file"),
     });
     expect(await node.run(["no-such-program"])).toMatchObject({ exitCode: 127 });
   });

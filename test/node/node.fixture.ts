@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { pino } from "pino";
 import { Registry } from "prom-client";
@@ -21,6 +22,9 @@ export const key = tokenKeyOf(new Uint8Array(32).fill(7));
 const leaderKey = new MessageKey("leader");
 
 export const isRoot = process.getuid?.() === 0;
+
+export const mayIsolate =
+  Boolean(process.env.CI) || spawnSync("bwrap", ["--dev-bind", "/", "/", "--unshare-pid", "true"]).status === 0;
 
 export function mayUseCgroups() {
   try {
@@ -102,7 +106,14 @@ export class CommitterDouble {
   async #welcome(nodeKey: string, { publicKey: name }: TokenKey) {
     const entries = [{ kind: "CLUSTER_KEY", name, atMs: null }];
     const bulletin = { type: "Bulletin", term: "only", leaderKey: leaderKey.publicKey, after: 0, total: 1, entries };
-    const terms = { nodeKey, application: "app", user: "alice", userNumber: 0, openedAtMs: 0, untilMs: Date.now() + 3_600_000 };
+    const terms = {
+      nodeKey,
+      application: "app",
+      user: "alice",
+      userNumber: 0,
+      openedAtMs: 0,
+      untilMs: Date.now() + 3_600_000,
+    };
     const values = [bulletin, signPermit(leaderKey, terms)].map((body) => codecs.TrustUpdate.encode({ body }));
     await this.#bus.send(values.map((value) => ({ topic: "assignments", key: "n1", value }))).catch(() => {});
   }

@@ -13,12 +13,13 @@ import { processStatus, readIfThere } from "../../services/node/machine/processe
 import { launchOf, sized, startOrder } from "../../services/node/orders.fixture.js";
 import { openCgroups } from "../../services/node/runtime/confinement/cgroups.js";
 import type { Driver } from "../../services/node/runtime/driver.js";
+import { Namespaces } from "../../services/node/runtime/isolation/namespaces.js";
 import { ProcessDriver } from "../../services/node/runtime/process/process-driver.js";
 import { Runtime } from "../../services/node/runtime/runtime.js";
 import { openAccounts } from "../../services/node/runtime/setup/accounts.js";
 import { Artifacts } from "../../services/node/runtime/setup/artifacts.js";
 import { Provisioner } from "../../services/node/runtime/setup/provisioner.js";
-import { isRoot, mayUseCgroups, until, variables } from "./node.fixture.js";
+import { isRoot, mayIsolate, mayUseCgroups, until, variables } from "./node.fixture.js";
 
 /** A runtime with no agent above it. Each `open` is that of the next agent on the same data folder. */
 function runtimeFixture(driver: Driver) {
@@ -80,22 +81,28 @@ function runtimeFixture(driver: Driver) {
 }
 
 describe.each([
-  ["with cgroups", true],
-  ["without cgroups", false],
-])("entering a container %s", (_, cgroups) => {
-  const test = it.runIf(!cgroups || mayUseCgroups());
+  ["with cgroups", true, false],
+  ["without cgroups", false, false],
+  ["in namespaces, with cgroups", true, true],
+  ["in namespaces, without cgroups", false, true],
+])("entering a container %s", (_, cgroups, isolated) => {
+  const test = it.runIf((!cgroups || mayUseCgroups()) && (!isolated || mayIsolate));
   const opened = async () => {
-    const node = runtimeFixture(new ProcessDriver(cgroups ? openCgroups(`heddle-test-${randomUUID()}`) : null));
+    const namespaces = isolated ? await Namespaces.open({ privatePaths: [] }) : null;
+    const node = runtimeFixture(
+      new ProcessDriver(cgroups ? openCgroups(`heddle-test-${randomUUID()}`) : null, namespaces),
+    );
     await node.open();
     return node;
   };
 
   test("gives the account, folder, cgroups and variables of its main process, after adoption too", async () => {
     const node = await opened();
-    const describeSelf = "id; pwd; cat /proc/self/cgroup; printf '\\0'; env -0";
+    const describeSelf =
+      "id; pwd; readlink /proc/self/ns/pid /proc/self/ns/ipc /proc/self/ns/mnt; cat /proc/self/cgroup; printf '\\0'; env -0";
     const env = [{ name: "MODE", value: "it's $(id)\n" }];
     const launch = { env, secrets: [{ name: "TOKEN", secret: "db" }], ports: ["web"] };
-    const { container, stdout } = await node.start(describeSelf, launch);
+    const { container, stdout } = await node.start(describeSelf, launch, { gang: { rank: 0, hosts: "a", port: 1 } });
     expect(variables(stdout)).toMatchObject({ MODE: "it's $(id)\n", TOKEN: "s3cret" });
     if (isRoot) expect(stdout).toContain("(nobody)");
     if (cgroups) expect(stdout).toContain("heddle-test-");
@@ -139,7 +146,7 @@ describe.each([
     const [child] = await once(entered.stdout, "data");
     node.runtime().stop(container, 50);
     await node.ended(container);
-    expect(processStatus(Number(`${child}`))).toBeNull();
+    if (!isolated) expect(processStatus(Number(`${child}`))).toBeNull();
     expect(await entered.exitCode).toBe(137);
     await expect(node.enter(container, ["true"])).rejects.toThrow("is not running on this node");
   });

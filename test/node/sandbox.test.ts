@@ -16,10 +16,16 @@ const newCgroups = () => openCgroups(`heddle-test-${randomUUID()}`);
 /** Starts one container with only a driver and a shim around it. */
 async function startSandbox(cgroups: CgroupPath | null, script: string, size = sized(1)) {
   const workFolder = temporaryFolder();
-  const account = await (await openAccounts("self", workFolder))("alice");
+  const account = await (await openAccounts("self", workFolder))({ user: "alice", userNumber: 0 });
   const driver = new ProcessDriver(cgroups);
   const order = startOrder(1, { launch: launchOf(script), size });
-  const prepared = await driver.prepare({ order, account, variables: new Map(), workFolder });
+  const prepared = await driver.prepare({
+    order,
+    account,
+    variables: new Map(),
+    workFolder,
+    temporaryFolder: workFolder,
+  });
   const shim = new Shim(workFolder, account);
   const status = new Map<string, number>();
   shim.listen({ onStatus: (line) => status.set(line.split(" ")[0], Number(line.split(" ")[1])), onExit() {} });

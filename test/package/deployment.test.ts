@@ -30,12 +30,9 @@ test("Docker Compose accepts the file", ({ skip }) => {
 });
 
 test("systemd accepts the units", ({ skip }) => {
-  const units = services.map((service) => path(unitOf(service)));
+  const units = [...services, "containers"].map((service) => path(unitOf(service)));
   const { error, status, stderr } = spawnSync("systemd-analyze", ["verify", ...units], { encoding: "utf8" });
   skip(error?.code === "ENOENT", "systemd-analyze is not installed");
-  // A systemd older than 254 does not know DelegateSubgroup.
-  const complaints = stderr
-    .split("\n")
-    .filter((line) => /heddle-\w+\.service/.test(line) && !/DelegateSubgroup/.test(line));
+  const complaints = stderr.split("\n").filter((line) => /heddle-\w+\.service/.test(line));
   expect({ status, complaints }).toEqual({ status: 0, complaints: [] });
 });

@@ -70,7 +70,7 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   const queueFile = flags.queues === undefined ? null : await readTextFile(flags.queues);
   if (queueFile !== null) readQueueFile(queueFile, flags.queues ?? "");
   const machine = await detectMachine();
-  if (machine.gpuProblem) log.warn(`no GPUs are offered: ${machine.gpuProblem}`);
+  for (const problem of machine.gpuProblems) log.warn(problem);
   const slices = slice(machine, flags);
 
   const folder = await makeFolder(resolve(dataFolder(flags)));

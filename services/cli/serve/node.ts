@@ -11,6 +11,7 @@ import { keyFileIn } from "../../node/identity/node-identity.js";
 import { detectMachine, type Machine } from "../../node/machine/machine.js";
 import { requireValidNode, startNode } from "../../node/node.js";
 import type { NodeOptions } from "../../node/node-options.js";
+import { defaultUidRange, parseUidRange } from "../../node/runtime/setup/accounts.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
 import { example, flag, parsePort, repeated } from "../flags/options.js";
 import { type ServiceFlags, withServiceFlags } from "../flags/service.js";
@@ -35,6 +36,8 @@ interface NodeFlags extends ServiceFlags, KafkaFlags {
   readonly healthInterval: string;
   readonly healthTimeout: string;
   readonly runAs?: string;
+  readonly uidRange: string;
+  readonly cgroupParent?: string;
   readonly secrets?: string;
   readonly cgroups: NodeOptions["cgroups"];
   readonly onStop: "keep" | "end";
@@ -77,11 +80,15 @@ export function declare(command: Command): void {
   );
   group(
     "Containers:",
-    flag("--run-as <account>", "an account, `submitter` or `self` (default: nobody for root, else self)"),
+    flag("--run-as <account>", "an account, `submitter` or `self` (default: users are kept apart)"),
+    flag("--uid-range <first-last>", "root gives each user one of these uids; the same on every node").default(
+      `${defaultUidRange.first}-${defaultUidRange.last}`,
+    ),
     flag("--secrets <folder>", "holds each secret as the file USER/NAME"),
     flag("--cgroups <use>", "without them, the agent watches memory itself")
       .choices(["auto", "required", "off"])
       .default("auto"),
+    flag("--cgroup-parent <path>", "a delegated cgroup to make theirs in (default: the agent's own)"),
     flag("--on-stop <action>", "whether they outlive a clean stop of the agent")
       .choices(["keep", "end"])
       .default("keep"),
@@ -113,8 +120,8 @@ export function declare(command: Command): void {
 function runNode(flags: NodeFlags): Promise<never> {
   return runService("node", flags, async ({ log, metrics, defer }) => {
     const machine = await detectMachine();
-    if (machine.gpuProblem && flags.gpu === undefined) log.warn(`no GPUs are offered: ${machine.gpuProblem}`);
     const { rack, pool, host, port, advertise, cgroups, gatewayUrl } = flags;
+    if (flags.gpu !== "0") for (const problem of machine.gpuProblems) log.warn(problem);
     const name = flags.name ?? hostname();
     const { capacity, attributes, devices } = offered(flags, machine);
     // Before the wait for Kafka, so that a wrong flag is named at once.
@@ -125,6 +132,9 @@ function runNode(flags: NodeFlags): Promise<never> {
       dataFolder: flags.data,
       endContainersOnStop: flags.onStop === "end",
       runAs: flags.runAs || undefined,
+      uidRange: parsed("--uid-range", flags.uidRange, parseUidRange),
+      cgroupParent: flags.cgroupParent || undefined,
+      privatePaths: [flags.key, flags.tlsKey, flags.kafkaKey, flags.kafkaPasswordFile].flatMap((path) => path || []),
       secretsFolder: await secretsFolder(flags.secrets),
       tls: await readTls(flags),
       joinToken: flags.joinToken?.trim() || undefined,

@@ -198,19 +198,23 @@ test("a forwarded call that waited for a new leader takes effect once", () => {
 
 test("a node takes a local start only under a permit that still holds, for that application and user", () => {
   const { bench, n1, n2 } = twoNodes();
-  const { openedAtMs } = bench.state.applications.get("job");
+  const { openedAtMs, userNumber } = bench.state.applications.get("job");
   const taken = (more = {}, sender = n1) => {
-    const order = startOrder(1, { application: "job", user: "ann", ...more });
+    const order = startOrder(1, { application: "job", user: "ann", userNumber: 99, ...more });
     const value = codecs.Assignments.encode({
       nodes: [],
       localStarts: [{ node: "n2", incarnation: 1, attempt: 1, sequence: 1, order }],
     });
     const passed = n2.link.screen(sender.link.seal([{ topic: "starts", key: "job", value }]));
-    return passed.map(({ value }) => codecs.Assignments.decode(value).localStarts[0].order.openedAtMs);
+    return passed.map(({ value }) => codecs.Assignments.decode(value).localStarts[0].order);
   };
   expect(taken()).toEqual([]);
   const { trustUpdates } = n1.forward("job", keepAlive);
-  expect([taken(), taken({ user: "root" }), taken({ application: "other" })]).toEqual([[openedAtMs], [], []]);
+  expect([taken(), taken({ user: "root" }), taken({ application: "other" })]).toMatchObject([
+    [{ openedAtMs, userNumber }],
+    [],
+    [],
+  ]);
 
   const thief = new TestNode(bench, "n3");
   const stolen = { ...trustUpdates[0], nodeKey: new MessageKey("n3").publicKey };

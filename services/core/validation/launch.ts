@@ -54,23 +54,29 @@ function commandProblem(command: readonly string[]): Problem | null {
 }
 
 /** The text is never quoted, since users put credentials in arguments and variables. */
-function nulProblem(text: string): Problem | null {
+function characterProblem(text: string): Problem | null {
+  if (/\p{Surrogate}/u.test(text)) return problem("has half of a surrogate pair, which UTF-8 cannot hold");
   return text.includes("\0") ? problem("has a NUL character, which no process can be given") : null;
 }
 
 function argumentProblem(text: string): Problem | null {
   const bytes = Buffer.byteLength(text);
-  if (bytes <= limits.argumentBytes) return nulProblem(text);
+  if (bytes <= limits.argumentBytes) return characterProblem(text);
   return problem(`has ${bytes} bytes, and the limit is ${limits.argumentBytes}, the most that a process can be given`);
 }
 
 function cwdProblem(cwd: string): Problem | null {
   if (!cwd.startsWith("/")) return problem(`must be an absolute path, not ${quote(cwd)}`);
-  return lengthProblem(cwd, limits.pathLength) ?? nulProblem(cwd);
+  return lengthProblem(cwd, limits.pathLength) ?? characterProblem(cwd);
 }
+
+/** The variables that tell every container what it is and what it was given. */
+const setByNode =
+  /^(CUDA_VISIBLE_DEVICES|HEDDLE_(APPLICATION|REQUEST|ROLE|CONTAINER|NODE|INDEX|COUNT|ATTEMPT|CPU|MEMORY_MIB|WORK_FOLDER|PROCESS_MARK|MASTER_(URL|TOKEN)|GANG_(SIZE|RANK|HOSTS|HOSTS_FILE|PORT)))$/;
 
 /** Wider than a shell's rule, because programs do read variables such as spring.profiles.active. */
 function variableNameProblem(name: string): Problem | null {
+  if (setByNode.test(name)) return problem(`${quote(name)} is set by the node, and cannot be given another value`);
   return patternProblem(name, limits.nameLength, /^[!-<>-~]+$/, "use printable ASCII without spaces or =");
 }
 

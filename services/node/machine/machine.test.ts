@@ -4,11 +4,12 @@ import { describe, expect, it } from "vitest";
 import { temporaryFolder } from "../folder.fixture.js";
 import { sized } from "../orders.fixture.js";
 import { Cgroup, childCgroup, openCgroups } from "../runtime/confinement/cgroups.js";
+import { findGpus } from "./gpus.js";
 import { detectMachine } from "./machine.js";
 
-function nvidiaSmiDouble(names: string[], status = 0) {
+function nvidiaSmiDouble(names: string[]) {
   const lines = names.map((name, index) => `echo "${index}, GPU-${index}abc, ${name}"`);
-  return temporaryFolder({ "nvidia-smi": `#!/bin/sh\n${lines.join("\n")}\nexit ${status}\n` });
+  return temporaryFolder({ "nvidia-smi": `#!/bin/sh\n${lines.join("\n")}\n` });
 }
 
 const modelOf = async (...names: string[]) =>
@@ -29,16 +30,47 @@ describe("GPUs, from a double of nvidia-smi", () => {
     expect(await modelOf("Tesla T4", "NVIDIA A10")).toBeUndefined();
   });
 
-  it("are those that the agent itself may see", async () => {
-    const PATH = nvidiaSmiDouble(["Tesla T4", "Tesla T4", "Tesla T4"]);
-    const devices = async (visible?: string) => (await detectMachine({ PATH, CUDA_VISIBLE_DEVICES: visible })).devices;
-    expect([await devices(), await devices("0, GPU-2a"), await devices("")]).toEqual([["0", "1", "2"], ["0", "2"], []]);
+  const found = async (rows: string, more = {}, files = {}, status = 0) => {
+    const root = temporaryFolder({ "nvidia-smi": `#!/bin/sh\nprintf '${rows}'\nexit ${status}\n`, ...files });
+    const { gpus, problems } = await findGpus({ PATH: root, ...more }, root);
+    return { gpus: gpus.map(({ uuid, minor }) => `${uuid} ${minor}`), problems };
+  };
+  const loaded = { "dev/nvidia-uvm": "" };
+  const three = "0, GPU-aa, T4, [N/A]\n1, GPU-bb, T4, [N/A]\n2, GPU-cc, T4, Disabled\n";
+
+  it.each([
+    [undefined, ["GPU-aa 0", "GPU-bb 1", "GPU-cc 2"]],
+    ["0, GPU-c", ["GPU-aa 0", "GPU-cc 2"]],
+    ["0,-1,1", ["GPU-aa 0"]],
+    ["", []],
+  ])("are those that CUDA_VISIBLE_DEVICES=%s shows the agent", async (CUDA_VISIBLE_DEVICES, gpus) => {
+    expect(await found(three, { CUDA_VISIBLE_DEVICES }, loaded)).toEqual({ gpus, problems: [] });
   });
 
-  it("are none without the program, and none with a reason if it fails", async () => {
-    expect(await detectMachine({ PATH: temporaryFolder() })).toMatchObject({ devices: [], gpuProblem: null });
-    const failed = await detectMachine({ PATH: nvidiaSmiDouble(["no driver"], 9) });
-    expect(failed).toMatchObject({ devices: [], gpuProblem: expect.stringContaining("no driver") });
+  it("have the device files that the driver names", async () => {
+    const information = {
+      "proc/driver/nvidia/gpus/0000:17:00.0/information": "GPU UUID: \t GPU-aa\nDevice Minor: \t 3\n",
+    };
+    expect((await found(three, {}, information)).gpus[0]).toBe("GPU-aa 3");
+  });
+
+  it("leave out, with a reason, only the cards that are lost, unreadable or split", async () => {
+    const rows = "0, GPU-aa, A100, Enabled\n1, [N/A], [N/A], [N/A]\nGPU is lost\n3, GPU-dd, A100, Disabled\n";
+    const problems = ["GPU is lost", "GPU 0 .* MIG", "GPU 1 .* cannot read"].map((text) => expect.stringMatching(text));
+    expect(await found(rows, {}, loaded, 15)).toEqual({ gpus: ["GPU-dd 3"], problems });
+    expect((await found(three, { CUDA_VISIBLE_DEVICES: "MIG-1" })).problems).toEqual([
+      expect.stringContaining("MIG-1"),
+    ]);
+  });
+
+  it("get the module that CUDA cannot load from a container, or a warning", async () => {
+    expect((await found(three)).problems).toEqual([expect.stringContaining("nvidia-modprobe")]);
+    const loader = { "nvidia-modprobe": "#!/bin/sh\n: >ROOT/dev/nvidia-uvm\n", "dev/other": "" };
+    expect((await found(three, {}, loader)).problems).toEqual([]);
+  });
+
+  it("are none without the program", async () => {
+    expect(await detectMachine({ PATH: temporaryFolder() })).toMatchObject({ devices: [], gpuProblems: [] });
   });
 });
 
@@ -77,13 +109,14 @@ describe("cgroups, from a double of their files", () => {
 
   it("are nested under the agent's own in version 2, once it has stepped aside", () => {
     const self = unified({});
-    const cgroup = new Cgroup(childCgroup(openCgroups("heddle-x", self), "7"), sized(1.5));
+    const cgroup = new Cgroup(childCgroup(openCgroups("heddle-x", { self }), "7"), sized(1.5));
     cgroup.create();
     cgroup.setExecution("GUARANTEED");
     const expected = {
       "agent/cgroup.procs": `${process.pid}`,
-      "cgroup.subtree_control": "+memory +cpu",
-      "heddle-x/cgroup.subtree_control": "+memory +cpu",
+      "cgroup.subtree_control": "+memory +cpu +pids",
+      "heddle-x/cgroup.subtree_control": "+memory +cpu +pids",
+      "heddle-x/7/pids.max": "4096",
       "heddle-x/7/memory.max": `${256 * 2 ** 20}`,
       "heddle-x/7/memory.swap.max": "0",
       "heddle-x/7/cpu.max": "150000 100000",
@@ -95,7 +128,9 @@ describe("cgroups, from a double of their files", () => {
 
   it("are left alone if they are shared or not delegated", () => {
     const shared = unified({ "fs/slice/unit/cgroup.procs": `${process.pid}\n${process.pid + 1}\n` });
-    expect(() => openCgroups("heddle-x", shared)).toThrow("other processes share");
-    expect(() => openCgroups("heddle-x", unified({ "fs/slice/unit/cgroup.controllers": "" }))).toThrow("not delegated");
+    expect(() => openCgroups("heddle-x", { self: shared })).toThrow("other processes share");
+    expect(() => openCgroups("heddle-x", { self: unified({ "fs/slice/unit/cgroup.controllers": "" }) })).toThrow(
+      "not delegated",
+    );
   });
 });

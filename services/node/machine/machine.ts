@@ -1,24 +1,22 @@
-import { execFile } from "node:child_process";
 import { availableParallelism, totalmem } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import type { Attribute } from "../../core/messages.generated.js";
+import { findGpus, type GpuDevice } from "./gpus.js";
 import { ownCgroup, withAncestors } from "./own-cgroup.js";
 import { readIfThere } from "./processes.js";
 
 export interface Machine {
   readonly cpuMilli: number;
   readonly memoryMiB: number;
-  /** What CUDA_VISIBLE_DEVICES calls each GPU. */
-  readonly devices: readonly string[];
+  readonly devices: readonly GpuDevice[];
   readonly attributes: readonly Attribute[];
-  /** Why GPUs that may be there were not found. */
-  readonly gpuProblem: string | null;
+  /** Why GPUs that may be there are not among the devices, or will not work. */
+  readonly gpuProblems: readonly string[];
 }
 
 /** What this process may use of the machine. `self` is its folder in /proc. */
 export async function detectMachine(environment = process.env, self?: string): Promise<Machine> {
-  const { gpus, gpuProblem } = await findGpus(environment);
+  const { gpus, problems } = await findGpus(environment);
   const models = new Set(gpus.map(({ model }) => model));
   const attributes = Object.entries({
     os: process.platform,
@@ -29,9 +27,9 @@ export async function detectMachine(environment = process.env, self?: string): P
   return {
     cpuMilli: Math.floor(1000 * Math.min(availableParallelism(), ...cpuLimits(self))),
     memoryMiB: Math.floor(Math.min(totalmem(), ...memoryLimits(self)) / 2 ** 20),
-    devices: gpus.map(({ device }) => device),
+    devices: gpus.map(({ uuid, minor }) => ({ uuid, minor })),
     attributes: attributes.map(([name, value]) => ({ name, value })),
-    gpuProblem,
+    gpuProblems: problems,
   };
 }
 
@@ -51,32 +49,4 @@ function memoryLimits(self: string | undefined): number[] {
   return (own ? withAncestors(own) : [])
     .map((folder) => Number(readIfThere(join(folder, file))))
     .filter((bytes) => bytes > 0);
-}
-
-interface Gpu {
-  readonly device: string;
-  readonly model: string;
-}
-
-async function findGpus(env: NodeJS.ProcessEnv): Promise<{ gpus: Gpu[]; gpuProblem: string | null }> {
-  const query = ["--query-gpu=index,uuid,name", "--format=csv,noheader"];
-  try {
-    const { stdout } = await promisify(execFile)("nvidia-smi", query, { env, timeout: 60_000 });
-    const found = [...stdout.matchAll(/^(\d+), *(\S+), *(.+)$/gm)].map(([, device = "", uuid = "", name = ""]) => {
-      return { device, uuid, model: modelOf(name) };
-    });
-    const visible = env.CUDA_VISIBLE_DEVICES?.split(",").map((name) => name.trim());
-    const isNamed = (name: string, gpu: (typeof found)[number]): boolean =>
-      name === gpu.device || (name.startsWith("GPU-") && gpu.uuid.startsWith(name));
-    return { gpus: found.filter((gpu) => visible?.some((name) => isNamed(name, gpu)) ?? true), gpuProblem: null };
-  } catch (error) {
-    const { code, stdout, message } = error as NodeJS.ErrnoException & { stdout?: string };
-    return { gpus: [], gpuProblem: code === "ENOENT" ? null : `nvidia-smi failed: ${stdout?.trim() || message}` };
-  }
-}
-
-/** The short name that people put in a `where`: "NVIDIA A100-SXM4-80GB" is A100, "GeForce RTX 4090" is RTX-4090. */
-function modelOf(name: string): string {
-  const bare = name.replace(/\b(NVIDIA|Tesla|GeForce)\b/g, "").trim();
-  return /^[A-Z]{1,2}\d+[A-Za-z]?\b/.exec(bare)?.[0] ?? bare.replace(/[^\w.]+/g, "-");
 }

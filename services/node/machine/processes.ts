@@ -8,6 +8,7 @@ export interface ProcessIdentity {
 }
 
 export interface ProcessStatus {
+  readonly parent: number;
   readonly group: number;
   readonly session: number;
   readonly startTicks: string;
@@ -35,7 +36,8 @@ export function processStatus(pid: number): ProcessStatus | null {
   // The fields follow the program's name, which may hold anything.
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
   if (text === "" || fields[0] === "Z") return null;
-  return { group: Number(fields[2]), session: Number(fields[3]), startTicks: fields[19] ?? "" };
+  const [parent = 0, group = 0, session = 0] = fields.slice(1, 4).map(Number);
+  return { parent, group, session, startTicks: fields[19] ?? "" };
 }
 
 /** The real uid of a process, or null if it is gone. */

@@ -18,8 +18,16 @@ export interface ContainerSpec {
   readonly account: Account;
   /** The request's variables and secrets, and Heddle's own. The driver adds defaults such as PATH and HOME. */
   readonly variables: ReadonlyMap<string, string>;
-  /** It may not exist yet, if the container needs it only in place of an optional `cwd`. */
+  /**
+   * It may not exist yet, if the container needs it only in place of an optional `cwd`. Files that a driver
+   * puts beside it, as WORK_FOLDER.passwd and WORK_FOLDER.group, are removed with it.
+   */
   readonly workFolder: string;
+  readonly temporaryFolder: string;
+  /** All that it may see in the agent's data folder. */
+  readonly ownPaths: readonly string[];
+  /** The N of each /dev/nvidiaN that it was given. */
+  readonly gpuMinors: readonly number[];
 }
 
 export interface Driver {
@@ -50,7 +58,7 @@ export interface IdleShim {
   run(invocation: Invocation): void;
 }
 
-/** The process that the shim started, as the shim last reported it. It leads a process group. */
+/** The process that the shim started, as the shim last reported it. It leads a process group, and may be a wrapper. */
 export interface MainProcess {
   readonly pid: number;
   readonly exited: boolean;
@@ -80,6 +88,8 @@ export interface Sandbox {
   enter(spec: ContainerSpec, command: readonly string[]): Promise<AttachedProcess>;
   /** It has passed its own limit. */
   exceededMemory(): boolean;
+  /** It has more processes than its limit, which happens only where no cgroup refuses the next one. */
+  exceededProcesses(): boolean;
   /** The kernel has killed one of its processes because the machine, or a cgroup above the container, had no memory. */
   killedByMemoryShortage(): boolean;
   setExecution(execution: Execution): void;

@@ -5,6 +5,7 @@ import type { AssignedContainer, Ending, ProcessUpdate } from "../agent/inputs-a
 import type { DataFolder } from "../data-folder.js";
 import type { LogStore } from "../logs/log-store.js";
 import { isAlive, type ProcessIdentity, signal } from "../machine/processes.js";
+import { enforcedSize } from "./confinement/confinement.js";
 import type { ContainerSpec, Driver, PreparedSandbox, Sandbox } from "./driver.js";
 import type { Provisioner } from "./setup/provisioner.js";
 import type { ShimFiles } from "./shim/invocation.js";
@@ -208,7 +209,7 @@ export class Runtime {
       shim,
       sandbox,
       adopted: run.shim === null,
-      memoryMiB: size.memoryMiB,
+      memoryMiB: enforcedSize(size).memoryMiB,
       onStarted: () => onUpdate({ type: "started", container, ports: provisioner.portsOf(container) }),
       onEnded: (ending, drained) => {
         // A shim that has not drained is dead, or is stuck on a pipe that an escaped process holds open.
@@ -232,7 +233,7 @@ export class Runtime {
     const full = ++this.#polls % pollsPerFullPoll === 0;
     for (const run of this.#runs.values()) {
       if (!run.shim) run.supervision?.pollRunFile();
-      if (full || !run.sandbox?.kernelLimitsMemory) run.supervision?.checkMemory();
+      if (full || !run.sandbox?.kernelLimitsMemory) run.supervision?.checkLimits();
       if (full) this.#options.logs.trim(run.files.log);
     }
     if (this.#runs.size > 0 || !this.#pollTimer) return;

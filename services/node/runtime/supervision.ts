@@ -41,6 +41,7 @@ export class Supervision {
   #drained = false;
   #shimDied = false;
   #killedForMemory = false;
+  #killedForProcesses = false;
   #exitedBeforeStop = false;
   /** When SIGKILL is due, once a stop has been ordered. */
   #killAtMs: number | null = null;
@@ -83,10 +84,11 @@ export class Supervision {
     else this.#startClearing();
   }
 
-  checkMemory(): void {
-    if (this.#phase !== "running" || !this.#options.sandbox.exceededMemory()) return;
-    this.#killedForMemory = true;
-    this.signalIfStarted("SIGKILL");
+  checkLimits(): void {
+    if (this.#phase !== "running") return;
+    this.#killedForMemory ||= this.#options.sandbox.exceededMemory();
+    this.#killedForProcesses ||= this.#options.sandbox.exceededProcesses();
+    if (this.#killedForMemory || this.#killedForProcesses) this.signalIfStarted("SIGKILL");
   }
 
   /** Sends SIGTERM, and SIGKILL after the grace. A later call can only bring the SIGKILL forward. */
@@ -155,6 +157,8 @@ export class Supervision {
       const message = `it used more than its ${memoryMiB} MiB of memory`;
       return { reason: "OUT_OF_MEMORY", exitCode: exitCode || 137, message };
     }
+    if (this.#killedForProcesses)
+      return { reason: "FAILED", exitCode: 137, message: "it passed its limit of processes" };
     if (exitCode === null) return { reason: "NODE_LOST", exitCode, message: "its process vanished from the node" };
     if (exitCode === 0) return { reason: "COMPLETED", exitCode, message: "" };
     const neverRan = exitCode === 126 || exitCode === 127;

@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import type { Execution, Resources } from "../../../core/messages.generated.js";
 import { type Controller, type OwnCgroup, ownCgroup } from "../../machine/own-cgroup.js";
 import { readIfThere } from "../../machine/processes.js";
-import type { Confinement } from "./confinement.js";
+import { type Confinement, processLimit } from "./confinement.js";
 
 /** A cgroup's folder for each controller, or null without that one. In version 2 they are one. Run files store this. */
 export interface CgroupPath {
@@ -15,40 +15,56 @@ export interface CgroupPath {
   readonly pids?: string | null;
 }
 
-/** In version 2 a cgroup with controlled children holds no process itself, so the agent moves to this child. */
+/** In version 2 a cgroup with controlled children holds no process itself, so its process moves to this child. */
 const agentLeaf = "agent";
 const cpuPeriodMicros = 100_000;
+/** The most that pids.max takes. */
+const mostPids = 2 ** 22;
+const removalRetriesMs = [20, 200, 2_000];
 
-/** Makes the parent of a node's containers, inside the agent's own cgroup. Throws with the reason if it may not. */
-export function openCgroups(name: string, self?: string): CgroupPath {
-  const memory = ownCgroup("memory", self);
-  if (!memory) throw new Error("this system has no memory cgroup");
-  if (memory.version === 2) return openVersion2(memory, name);
-  mkdirSync(join(memory.folder, name), { recursive: true });
-  const open = (controller: Controller): string | null => {
-    const own = ownCgroup(controller, self);
-    const folder = own?.version === 1 ? join(own.folder, name) : null;
-    return folder !== null && succeeds(() => mkdirSync(folder, { recursive: true })) ? folder : null;
-  };
-  return { version: 1, memory: join(memory.folder, name), cpu: open("cpu"), freezer: open("freezer") };
+export interface CgroupPlace {
+  /** A delegated cgroup, by its path in the hierarchy. By default the agent's own. */
+  readonly parent?: string;
+  /** The agent's folder in /proc. */
+  readonly self?: string;
 }
 
-function openVersion2(own: OwnCgroup, name: string): CgroupPath {
-  const top = basename(own.folder) === agentLeaf ? dirname(own.folder) : own.folder;
+/** Makes the cgroup that holds a node's containers. Throws with the reason if it may not. */
+export function openCgroups(name: string, { parent, self }: CgroupPlace = {}): CgroupPath {
+  const folderOf = ({ folder, mount }: OwnCgroup): string => (parent === undefined ? folder : join(mount, parent));
+  const memory = ownCgroup("memory", self);
+  if (!memory) throw new Error("this system has no memory cgroup");
+  if (!existsSync(folderOf(memory))) throw new Error(`there is no cgroup ${folderOf(memory)}`);
+  if (memory.version === 2) return openVersion2(folderOf(memory), name, parent !== undefined);
+  mkdirSync(join(folderOf(memory), name), { recursive: true });
+  const open = (controller: Controller): string | null => {
+    const own = ownCgroup(controller, self);
+    const folder = own?.version === 1 ? join(folderOf(own), name) : null;
+    return folder !== null && succeeds(() => mkdirSync(folder, { recursive: true })) ? folder : null;
+  };
+  const others = { cpu: open("cpu"), freezer: open("freezer"), pids: open("pids") };
+  return { version: 1, memory: join(folderOf(memory), name), ...others };
+}
+
+/** A cgroup that was `named` has a process of its own, since systemd removes one that is empty. */
+function openVersion2(given: string, name: string, named: boolean): CgroupPath {
+  const top = basename(given) === agentLeaf ? dirname(given) : given;
   const offered = readIfThere(join(top, "cgroup.controllers")).split(/\s+/);
   if (!offered.includes("memory")) throw new Error(`the memory controller is not delegated to ${top}`);
   // Only the root, which has no cgroup.type, may hold both processes and controlled children.
-  if (top === own.folder && existsSync(join(top, "cgroup.type"))) {
-    if (membersOf(top).some((pid) => pid !== process.pid)) throw new Error(`other processes share the cgroup ${top}`);
+  const members = existsSync(join(top, "cgroup.type")) ? membersOf(top) : [];
+  if (!named && members.some((pid) => pid !== process.pid)) throw new Error(`other processes share the cgroup ${top}`);
+  for (const pid of members) {
     mkdirSync(join(top, agentLeaf), { recursive: true });
-    writeFileSync(join(top, agentLeaf, "cgroup.procs"), `${process.pid}`);
+    writeFileSync(join(top, agentLeaf, "cgroup.procs"), `${pid}`);
   }
-  const controllers = offered.includes("cpu") ? "+memory +cpu" : "+memory";
+  const controllers = ["memory", "cpu", "pids"].flatMap((one) => (offered.includes(one) ? `+${one}` : [])).join(" ");
   const folder = join(top, name);
   writeFileSync(join(top, "cgroup.subtree_control"), controllers);
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, "cgroup.subtree_control"), controllers);
-  return { version: 2, memory: folder, cpu: offered.includes("cpu") ? folder : null, freezer: folder };
+  const ifOffered = (controller: Controller): string | null => (offered.includes(controller) ? folder : null);
+  return { version: 2, memory: folder, cpu: ifOffered("cpu"), freezer: folder, pids: ifOffered("pids") };
 }
 
 export function childCgroup({ version, memory, cpu, freezer, pids }: CgroupPath, name: string): CgroupPath {
@@ -95,7 +111,8 @@ export class Cgroup implements Confinement {
   }
 
   #setLimits(): void {
-    const { version, memory, cpu } = this.#path;
+    const { version, memory, cpu, pids } = this.#path;
+    if (pids) writeFileSync(join(pids, "pids.max"), `${Math.min(mostPids, processLimit(this.#size))}`);
     const bytes = this.#size.memoryMiB * 2 ** 20;
     const quotaMicros = Math.max(1_000, (this.#size.cpuMilli * cpuPeriodMicros) / 1000);
     if (version === 1) {
@@ -128,6 +145,10 @@ export class Cgroup implements Confinement {
     return this.#hadOomKill() && this.#reachedMemoryLimit();
   }
 
+  exceededProcesses(): boolean {
+    return !this.#path.pids && this.members().length > processLimit(this.#size);
+  }
+
   killedByMemoryShortage(): boolean {
     return this.#hadOomKill() && !this.#reachedMemoryLimit();
   }
@@ -155,8 +176,10 @@ export class Cgroup implements Confinement {
     return trySet(freezer, "cgroup.freeze", frozen ? 1 : 0);
   }
 
-  remove(): void {
+  /** A process that is taking its namespaces down is no member any more, and still keeps the cgroup busy. */
+  remove([delayMs, ...later] = removalRetriesMs): void {
     removeCgroup(this.#path);
+    if (delayMs && foldersOf(this.#path).some(existsSync)) setTimeout(() => this.remove(later), delayMs).unref();
   }
 }
 

@@ -1,3 +1,4 @@
+import { limits } from "../../../core/limits.js";
 import type { Execution, Resources } from "../../../core/messages.generated.js";
 
 /** Finds one container's processes, and holds them to its size: by a cgroup, or else by watching /proc. */
@@ -8,6 +9,7 @@ export interface Confinement {
   /** The pids of the container's processes. */
   members(): number[];
   exceededMemory(): boolean;
+  exceededProcesses(): boolean;
   killedByMemoryShortage(): boolean;
   /** Freezes or thaws all members. False if there is no freezer. */
   setFrozen(frozen: boolean): boolean;
@@ -20,4 +22,9 @@ export interface Confinement {
 /** The limits of a container of that size. One that asked for no CPU or no memory gets enough for a small script. */
 export function enforcedSize(size: Resources): Resources {
   return { ...size, cpuMilli: size.cpuMilli || 100, memoryMiB: size.memoryMiB || 64 };
+}
+
+/** The most processes and threads of a container of that size. */
+export function processLimit({ cpuMilli }: Resources): number {
+  return Math.max(limits.processes, Math.ceil((cpuMilli * limits.processesPerCore) / 1000));
 }

@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import type { Resources } from "../../../core/messages.generated.js";
 import {
   hasProcFolder,
   isAlive,
@@ -7,7 +8,7 @@ import {
   processStatus,
   readIfThere,
 } from "../../machine/processes.js";
-import type { Confinement } from "./confinement.js";
+import { type Confinement, processLimit } from "./confinement.js";
 
 /** Every container has this variable, with a value of its own. It identifies a child that has left the session. */
 export const markVariable = "HEDDLE_PROCESS_MARK";
@@ -29,36 +30,44 @@ export class ProcessWatch {
   #processes = new Map<number, ScannedProcess>();
   /** Pids by their mark, and by their session's id. A shim leads a session, which its container inherits. */
   #candidates = new Map<string | number, number[]>();
+  /** Pids by their parent's. In a container with namespaces, every process descends from its first. */
+  #children = new Map<number, number[]>();
   #scannedAtMs = Number.NEGATIVE_INFINITY;
 
   /** Takes note of the processes that have come and gone. */
   #scan(): void {
     const processes = new Map<number, ScannedProcess>();
     this.#candidates = new Map();
-    for (const name of hasProcFolder ? readdirSync("/proc") : []) {
-      const pid = Number(name);
-      const scanned = pid > 0 ? scanProcess(pid, this.#processes.get(pid)) : null;
+    this.#children = new Map();
+    const pids = new Set((hasProcFolder ? readdirSync("/proc") : []).map(Number).filter((pid) => pid > 0));
+    for (const pid of pids) {
+      const before = this.#processes.get(pid);
+      const orphaned = before !== undefined && before.parent > 0 && !pids.has(before.parent);
+      const scanned = before?.settled && !orphaned ? before : scanProcess(pid, before !== undefined);
       if (!scanned) continue;
       processes.set(pid, scanned);
-      if (scanned.mark !== undefined) this.#addCandidate(scanned.mark, pid);
+      addTo(this.#children, scanned.parent, pid);
+      if (scanned.mark !== undefined) addTo(this.#candidates, scanned.mark, pid);
       // The group of the session's leader is the shim and its log copiers, which are no part of the container.
-      if (scanned.group !== scanned.session) this.#addCandidate(scanned.session, pid);
+      if (scanned.group !== scanned.session) addTo(this.#candidates, scanned.session, pid);
     }
     this.#processes = processes;
     this.#scannedAtMs = performance.now();
   }
 
-  confine(mark: string, shim: ProcessIdentity, memoryMiB: number): Confinement {
-    const candidates = (bySession: boolean): number[] => [
-      ...new Set([...(this.#candidates.get(mark) ?? []), ...((bySession && this.#candidates.get(shim.pid)) || [])]),
-    ];
+  confine(mark: string, shim: ProcessIdentity, size: Resources): Confinement {
+    const candidates = (bySession: boolean): number[] =>
+      this.#withDescendants([
+        ...(this.#candidates.get(mark) ?? []),
+        ...((bySession && this.#candidates.get(shim.pid)) || []),
+      ]);
     // Once the shim has died, the session's id can pass to another process.
     const members = (): number[] =>
       candidates(isAlive(shim)).filter(
         (pid) => processStatus(pid)?.startTicks === this.#processes.get(pid)?.startTicks,
       );
     const exceedsLimit = (pids: number[], kiBOf: (pid: number) => number): boolean =>
-      pids.reduce((kiB, pid) => kiB + kiBOf(pid), 0) > memoryMiB * 1024;
+      pids.reduce((kiB, pid) => kiB + kiBOf(pid), 0) > size.memoryMiB * 1024;
     return {
       kernelLimitsMemory: false,
       cgroupFiles: [],
@@ -74,6 +83,7 @@ export class ProcessWatch {
         if (!exceedsLimit(pids, residentKiB)) return false;
         return pids.length === 1 || exceedsLimit(pids, proportionalKiB);
       },
+      exceededProcesses: () => candidates(true).length > processLimit(size) && members().length > processLimit(size),
       killedByMemoryShortage: () => false,
       setFrozen: () => false,
       setExecution: () => {},
@@ -81,19 +91,28 @@ export class ProcessWatch {
     };
   }
 
-  #addCandidate(key: string | number, pid: number): void {
-    const pids = this.#candidates.get(key);
-    if (pids) pids.push(pid);
-    else this.#candidates.set(key, [pid]);
+  #withDescendants(ancestors: readonly number[]): number[] {
+    const startOf = (pid: number): number => Number(this.#processes.get(pid)?.startTicks);
+    const found = new Set(ancestors);
+    for (const pid of found) {
+      // A child that is older than its parent had an earlier process with that pid.
+      for (const child of this.#children.get(pid) ?? []) if (startOf(child) >= startOf(pid)) found.add(child);
+    }
+    return [...found];
   }
 }
 
-function scanProcess(pid: number, before: ScannedProcess | undefined): ScannedProcess | null {
-  if (before?.settled) return before;
+function addTo<Key>(lists: Map<Key, number[]>, key: Key, pid: number): void {
+  const pids = lists.get(key);
+  if (pids) pids.push(pid);
+  else lists.set(key, [pid]);
+}
+
+function scanProcess(pid: number, settled: boolean): ScannedProcess | null {
   const status = processStatus(pid);
   if (!status) return null;
   const mark = markPattern.exec(readIfThere(`/proc/${pid}/environ`))?.[1];
-  return { ...status, mark, settled: before !== undefined };
+  return { ...status, mark, settled };
 }
 
 /** Counts a page once for each process that shares it. Pages of files are left out, since the kernel can drop them. */

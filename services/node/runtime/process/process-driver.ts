@@ -4,17 +4,23 @@ import { Cgroup, type CgroupPath, childCgroup, pruneCgroups, removeCgroup } from
 import { enforcedSize } from "../confinement/confinement.js";
 import { ProcessWatch } from "../confinement/process-watch.js";
 import type { ContainerSpec, Driver, PreparedSandbox, Sandbox } from "../driver.js";
+import type { Namespaces } from "../isolation/namespaces.js";
 import type { RunHeader } from "../shim/run-file.js";
 import { ProcessSandbox } from "./process-sandbox.js";
 
 /** Runs a container as plain processes, which see the node's own files, programs and network. */
 export class ProcessDriver implements Driver {
   readonly #parentCgroup: CgroupPath | null;
+  readonly #namespaces: Namespaces | null;
   readonly #watch = new ProcessWatch();
 
-  /** Without a parent for the containers' cgroups, their processes and memory are watched through /proc. */
-  constructor(parentCgroup: CgroupPath | null) {
+  /**
+   * Without a parent for the containers' cgroups, their processes and memory are watched through /proc. Without
+   * namespaces, only their accounts keep them apart.
+   */
+  constructor(parentCgroup: CgroupPath | null, namespaces: Namespaces | null = null) {
     this.#parentCgroup = parentCgroup;
+    this.#namespaces = namespaces;
   }
 
   async prepare(spec: ContainerSpec): Promise<PreparedSandbox> {
@@ -23,25 +29,33 @@ export class ProcessDriver implements Driver {
     const path = this.#parentCgroup && childCgroup(this.#parentCgroup, `${container}`);
     const cgroup = path && new Cgroup(path, size);
     cgroup?.create();
+    const isolation = await this.#namespaces?.isolate(spec).catch((error: unknown) => {
+      cgroup?.remove();
+      throw error;
+    });
     const mark = randomUUID();
     return {
-      record: { cgroup: path, mark },
+      record: { cgroup: path, mark, ...(isolation && { isolated: true }) },
       start: (shim, execution) => {
-        const confinement = cgroup ?? this.#watch.confine(mark, shim.identity, size.memoryMiB);
-        const sandbox = new ProcessSandbox({ confinement, mark, shim: shim.identity, adopted: false });
+        const confinement = cgroup ?? this.#watch.confine(mark, shim.identity, size);
+        const options = { confinement, mark, shim: shim.identity, isolated: isolation !== undefined, adopted: false };
+        const sandbox = new ProcessSandbox({ ...options, onRemove: isolation?.release });
         sandbox.setExecution(execution);
-        shim.run(sandbox.invocation(spec, spec.order.launch.command));
+        shim.run(sandbox.invocation(spec, isolation?.wrapper ?? [], spec.order.launch.command));
         return sandbox;
       },
-      remove: () => cgroup?.remove(),
+      remove: () => {
+        cgroup?.remove();
+        isolation?.release();
+      },
     };
   }
 
   /** The container stays confined in the way that it was started, whatever this agent would choose. */
-  adopt(order: StartOrder, { shim, sandbox: { cgroup, mark } }: RunHeader): Sandbox {
+  adopt(order: StartOrder, { shim, sandbox: { cgroup, mark, isolated } }: RunHeader): Sandbox {
     const size = enforcedSize(order.size);
-    const confinement = cgroup ? new Cgroup(cgroup, size) : this.#watch.confine(mark, shim, size.memoryMiB);
-    return new ProcessSandbox({ confinement, mark, shim, adopted: true });
+    const confinement = cgroup ? new Cgroup(cgroup, size) : this.#watch.confine(mark, shim, size);
+    return new ProcessSandbox({ confinement, mark, shim, isolated: isolated ?? false, adopted: true });
   }
 
   prune(keep: (container: number) => boolean): void {

@@ -1,9 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Execution } from "../../../core/messages.generated.js";
 import { hasProcFolder, isAlive, type ProcessIdentity, processStatus, signal, uidOf } from "../../machine/processes.js";
 import type { Confinement } from "../confinement/confinement.js";
 import { markVariable } from "../confinement/process-watch.js";
 import type { ContainerSpec, MainProcess, Sandbox } from "../driver.js";
-import type { Account } from "../setup/accounts.js";
+import { bwrapProcesses, enterCommand } from "../isolation/namespaces.js";
 import type { Invocation } from "../shim/invocation.js";
 import { type AttachedProcess, launchAttached } from "../shim/shim.js";
 
@@ -16,6 +17,9 @@ export interface ProcessSandboxOptions {
   readonly shim: ProcessIdentity;
   /** An earlier agent started it, perhaps with another `--run-as`. */
   readonly adopted: boolean;
+  /** It has namespaces of its own, and its main process is bwrap. */
+  readonly isolated: boolean;
+  onRemove?(): void;
 }
 
 /** A container of plain processes: the main process's group, and whatever else its confinement finds. */
@@ -32,15 +36,16 @@ export class ProcessSandbox implements Sandbox {
     this.kernelLimitsMemory = options.confinement.kernelLimitsMemory;
   }
 
-  /** The main process and entered commands both start from this, so they differ only in the command. */
-  invocation({ order, account, variables, workFolder }: ContainerSpec, command: readonly string[]): Invocation {
+  /** The main process and entered commands both start from this, and differ only in how they reach the namespaces. */
+  invocation(spec: ContainerSpec, namespaceCommand: readonly string[], command: readonly string[]): Invocation {
+    const { order, account, variables, workFolder } = spec;
     const { cwd, cwdOptional } = order.launch;
     return {
       cgroupFiles: this.#options.confinement.cgroupFiles,
-      wrapper: account.switchCommand,
+      wrapper: [...namespaceCommand, ...account.switchCommand],
       folder: cwd ?? workFolder,
       fallbackFolder: cwd !== null && cwdOptional ? workFolder : null,
-      variables: new Map([...defaultVariables(account), ...variables, [markVariable, this.#options.mark]]),
+      variables: new Map([...defaultVariables(spec), ...variables, [markVariable, this.#options.mark]]),
       command,
     };
   }
@@ -72,9 +77,16 @@ export class ProcessSandbox implements Sandbox {
     const members = this.#options.confinement.members();
     // The group's id can pass to another process once the shim has reaped the main one, or has died.
     const group = main && !main.exited && isAlive(this.#options.shim) ? main.pid : null;
-    const outsideGroup = group === null ? members : members.filter((pid) => processStatus(pid)?.group !== group);
-    if (group !== null) signal(-group, name);
-    for (const pid of outsideGroup) signal(pid, name);
+    if (!this.#options.isolated || name === "SIGKILL") {
+      const outsideGroup = group === null ? members : members.filter((pid) => processStatus(pid)?.group !== group);
+      if (group !== null) signal(-group, name);
+      for (const pid of outsideGroup) signal(pid, name);
+    } else if (name === "SIGTERM" && group !== null && members.length <= bwrapProcesses) {
+      // The command has not been started, so nothing could take the signal, or needs a grace.
+      signal(-group, "SIGKILL");
+    } else if (name !== 0) {
+      signalInside(name, members, [group, ...Array.from(this.#entered, ({ pid }) => pid)]);
+    }
     return group !== null || members.length > 0;
   }
 
@@ -84,12 +96,34 @@ export class ProcessSandbox implements Sandbox {
     if (adopted && hasProcFolder && !confinement.members().some((pid) => uidOf(pid) === uid)) {
       throw new Error(`it does not run as ${name}, the account that this node now uses for its user`);
     }
+    const namespaceCommand = this.#options.isolated ? await this.#enterCommand(spec) : [];
     // It is outside the shim's session, so without a cgroup only the mark makes it a member.
-    const entered = await launchAttached(this.invocation(spec, command), { [markVariable]: mark });
+    const entered = await launchAttached(this.invocation(spec, namespaceCommand, command), { [markVariable]: mark });
     this.#entered.add(entered);
     void entered.exitCode.then(() => this.#entered.delete(entered));
     if (this.#removed) entered.signal("SIGKILL");
-    return entered;
+    return this.#options.isolated ? { ...entered, signal: (name) => this.#signalEntered(entered, name) } : entered;
+  }
+
+  #signalEntered(entered: AttachedProcess, name: NodeJS.Signals): void {
+    if (!this.#entered.has(entered)) return;
+    const group = this.#options.confinement.members().filter((pid) => processStatus(pid)?.group === entered.pid);
+    if (name === "SIGKILL" || group.length <= 1) entered.signal(name);
+    else signalInside(name, group, [entered.pid]);
+  }
+
+  /** The shim reports the start before the namespaces are ready. */
+  async #enterCommand({ order }: ContainerSpec): Promise<string[]> {
+    for (let pauseMs = 2; !this.#removed; pauseMs = Math.min(2 * pauseMs, 200)) {
+      const command = enterCommand(this.#options.confinement.members(), order.gang !== null);
+      if (command) return command;
+      await sleep(pauseMs, undefined, { ref: false });
+    }
+    throw new Error(`container ${order.container} is not running on this node`);
+  }
+
+  exceededProcesses(): boolean {
+    return this.#options.confinement.exceededProcesses();
   }
 
   exceededMemory(): boolean {
@@ -109,14 +143,31 @@ export class ProcessSandbox implements Sandbox {
     // A command that entered just as the container ended was not yet among its members when those were killed.
     for (const entered of this.#entered) entered.signal("SIGKILL");
     this.#options.confinement.remove();
+    this.#options.onRemove?.();
   }
 }
 
-function defaultVariables({ name, home }: Account): Map<string, string> {
+/**
+ * Spares the `wrappers`, which wait outside the namespaces: the death of one would be taken for its command's. Each
+ * leads a group. Other groups are signalled whole, so that a child that is just being born is not missed.
+ */
+function signalInside(name: NodeJS.Signals, members: readonly number[], wrappers: readonly (number | null)[]): void {
+  const targets = new Set<number>();
+  for (const pid of members) {
+    const group = processStatus(pid)?.group;
+    if (group && !wrappers.includes(pid)) targets.add(wrappers.includes(group) ? pid : -group);
+  }
+  for (const target of targets) signal(target, name);
+}
+
+function defaultVariables({ account: { name, home }, temporaryFolder }: ContainerSpec): Map<string, string> {
   const variables = new Map([["PATH", "/usr/local/bin:/usr/bin:/bin"]]);
   for (const inherited of inheritedVariables) {
     const value = process.env[inherited];
     if (value !== undefined) variables.set(inherited, value);
   }
-  return variables.set("HOME", home).set("USER", name).set("LOGNAME", name);
+  return variables
+    .set("HOME", home ?? temporaryFolder)
+    .set("USER", name)
+    .set("LOGNAME", name);
 }

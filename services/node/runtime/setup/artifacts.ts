@@ -2,15 +2,24 @@ import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { constants, createWriteStream, existsSync, readdirSync, rmSync, statSync } from "node:fs";
-import { copyFile, lchown, open, rename, rm, utimes } from "node:fs/promises";
+import { chmod, copyFile, open, rename, rm, utimes } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { Artifact } from "../../../core/messages.generated.js";
-import type { Account } from "./accounts.js";
+import { type Account, giveTo } from "./accounts.js";
+import { download } from "./download.js";
 
 const fetchTimeoutMs = 3_600_000;
 const unpackTimeoutMs = 3_600_000;
 const tarName = /\.(tar|tgz|tbz2?|txz|tzst|tar\.(gz|bz2|xz|zst))$/i;
+
+/** Where an artifact goes. */
+export interface Destination {
+  readonly folder: string;
+  readonly account: Account;
+  /** A command that runs the rest of its arguments with no more rights than the container has. */
+  readonly wrapper: readonly string[];
+}
 
 /** A node's cache of artifacts, each in a file named by its SHA-256. */
 export class Artifacts {
@@ -28,7 +37,7 @@ export class Artifacts {
   }
 
   /** Unpacks an archive into the work folder, or copies any other file there. */
-  async install(artifact: Artifact, workFolder: string, account: Account, signal: AbortSignal): Promise<void> {
+  async install(artifact: Artifact, destination: Destination, signal: AbortSignal): Promise<void> {
     const hash = artifact.sha256.toLowerCase();
     if (!/^[0-9a-f]{64}$/.test(hash)) throw new Error(`the artifact ${artifact.url} has no valid sha256`);
     const file = join(this.#folder, hash);
@@ -38,7 +47,7 @@ export class Artifacts {
       await Promise.race([this.#obtain(artifact.url, hash), once(signal, "abort")]);
       signal.throwIfAborted();
       await utimes(file, new Date(), new Date());
-      await unpack(file, basename(decodeURIComponent(new URL(artifact.url).pathname)), workFolder, account, signal);
+      await unpack(file, basename(decodeURIComponent(new URL(artifact.url).pathname)), destination, signal);
     } catch (error) {
       const { message, cause } = error as Error;
       throw new Error(`the artifact ${artifact.url}: ${cause instanceof Error ? cause.message : message}`);
@@ -65,12 +74,6 @@ export class Artifacts {
   async #fetch(url: string, hash: string): Promise<void> {
     if (!/^https?:/i.test(url)) throw new Error("only http and https are fetched");
     const part = join(this.#folder, `${createHash("sha256").update(hash).update(url).digest("hex")}.part`);
-    const signal = AbortSignal.any([this.#closing.signal, AbortSignal.timeout(fetchTimeoutMs)]);
-    const response = await fetch(url, { signal, headers: { "accept-encoding": "identity" } });
-    if (!response.ok || !response.body) {
-      await response.body?.cancel();
-      throw new Error(`the server answered ${response.status}`);
-    }
     const limitBytes = this.#limitBytes;
     const digest = createHash("sha256");
     async function* measured(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
@@ -83,9 +86,14 @@ export class Artifacts {
       }
     }
     try {
-      await pipeline(measured(response.body), createWriteStream(part, { mode: 0o755, flush: true }));
+      await pipeline(
+        measured(download(url, fetchTimeoutMs, this.#closing.signal)),
+        createWriteStream(part, { flush: true }),
+      );
       const found = digest.digest("hex");
       if (found !== hash) throw new Error(`its SHA-256 is ${found}, not ${hash}`);
+      // Whatever the agent's umask: opening /dev/fd/3 checks the mode again, for the container's account.
+      await chmod(part, 0o755);
       await rename(part, join(this.#folder, hash));
     } finally {
       await rm(part, { force: true });
@@ -113,20 +121,19 @@ export class Artifacts {
 async function unpack(
   file: string,
   name: string,
-  folder: string,
-  account: Account,
+  { folder, account, wrapper }: Destination,
   signal: AbortSignal,
 ): Promise<void> {
   if (!tarName.test(name) && !/\.zip$/i.test(name)) {
     const target = join(folder, name || "artifact");
     await copyFile(file, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
-    if (account.switchCommand.length > 0) await lchown(target, account.uid, account.gid);
+    giveTo(account, target);
     return;
   }
   const command = tarName.test(name)
     ? ["tar", "--no-same-owner", "--no-same-permissions", "-xf", "/dev/fd/3"]
     : ["unzip", "-qo", "/dev/fd/3"];
-  const [program = "", ...rest] = [...account.switchCommand, ...command];
+  const [program = "", ...rest] = [...wrapper, ...command];
   const archive = await open(file);
   try {
     const child = spawn(program, rest, {
@@ -141,7 +148,9 @@ async function unpack(
       stderr = (stderr + text).slice(0, 500);
     });
     const [status] = await once(child, "close");
-    if (status !== 0) throw new Error(`cannot be unpacked: ${stderr.trim() || `status ${status}`}`);
+    // unzip ends with 1 after a warning, such as for backslashes in names, and has then unpacked everything.
+    if (status !== 0 && !(status === 1 && command[0] === "unzip" && !stderr.startsWith("bwrap:")))
+      throw new Error(`cannot be unpacked: ${stderr.trim() || `status ${status}`}`);
   } finally {
     await archive.close();
   }

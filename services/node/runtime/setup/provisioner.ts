@@ -1,25 +1,31 @@
-import { chownSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Launch, Port, StartOrder } from "../../../core/messages.generated.js";
 import type { AssignedContainer } from "../../agent/inputs-and-effects.js";
+import type { GpuDevice } from "../../machine/gpus.js";
 import type { ContainerSpec } from "../driver.js";
-import type { Account, AccountOf } from "./accounts.js";
+import type { Namespaces } from "../isolation/namespaces.js";
+import { type Account, type AccountOf, giveTo } from "./accounts.js";
 import type { Artifacts } from "./artifacts.js";
 import { Ports } from "./ports.js";
 import { readSecret } from "./secrets.js";
 import { containerVariables, type Variable } from "./variables.js";
 import { makeWorkFolder, removeWorkFolder } from "./work-folders.js";
 
+/** Beside a container's work folder are its temporary folder and a few files, each with that name and a suffix. */
+const temporarySuffix = ".tmp";
 const gangHostsSuffix = ".hosts";
+const fileSuffixes = [gangHostsSuffix, ".passwd", ".group"];
 
 export interface ProvisionerOptions {
   readonly node: string;
-  /** What CUDA calls each of the node's GPUs. */
-  readonly devices: readonly string[];
-  /** The parent of the containers' work folders, and of the files that list a gang's hosts. */
+  readonly devices: readonly GpuDevice[];
+  /** The parent of the containers' work folders. */
   readonly workFolders: string;
   readonly secretsFolder: string | undefined;
   readonly accountOf: AccountOf;
+  /** If containers get namespaces, so do the programs that unpack their artifacts. */
+  readonly namespaces?: Namespaces | null;
   readonly artifacts: Artifacts;
   /** Variables for a master that may run in the container. */
   masterVariables(order: StartOrder): Promise<Variable[]>;
@@ -37,16 +43,19 @@ export class Provisioner {
 
   /** Whether this resolves or rejects, `release` undoes it. */
   async provision(assigned: AssignedContainer, abort: AbortSignal): Promise<ContainerSpec> {
-    const { container, launch, user, gang } = assigned.order;
-    const account = await this.#options.accountOf(user);
+    const { container, launch, gang } = assigned.order;
+    const account = await this.#options.accountOf(assigned.order);
     // Before the artifacts, so that a missing secret does not wait for a long download.
     const credentials = await this.#credentials(assigned.order);
     abort.throwIfAborted();
     const workFolder = this.#workFolder(container);
-    if (needsWorkFolder(launch, account)) makeWorkFolder(workFolder, account);
+    if (this.#needsWorkFolder(launch, account)) makeWorkFolder(workFolder, account);
+    makeWorkFolder(workFolder + temporarySuffix, account);
     if (gang) writeGangHosts(this.#gangHostsFile(container), gang.hosts, account);
-    for (const artifact of launch.artifacts)
-      await this.#options.artifacts.install(artifact, workFolder, account, abort);
+    for (const artifact of launch.artifacts) {
+      const wrapper = [...(this.#options.namespaces?.toolWrapper([workFolder]) ?? []), ...account.switchCommand];
+      await this.#options.artifacts.install(artifact, { folder: workFolder, account, wrapper }, abort);
+    }
     this.#portsByContainer.set(container, await this.#ports.choose(launch.ports));
     abort.throwIfAborted();
     return this.#spec(assigned, account, credentials);
@@ -61,26 +70,28 @@ export class Provisioner {
   /** An adopted container's spec. Secrets and tokens are never written to disk, so they are read and issued anew. */
   async recoverSpec(assigned: AssignedContainer): Promise<ContainerSpec> {
     const { order } = assigned;
-    return this.#spec(assigned, await this.#options.accountOf(order.user), await this.#credentials(order));
+    return this.#spec(assigned, await this.#options.accountOf(order), await this.#credentials(order));
   }
 
   portsOf(container: number): readonly Port[] {
     return this.#portsByContainer.get(container) ?? [];
   }
 
-  release({ container, gang }: StartOrder): void {
+  release({ container }: StartOrder): void {
     this.#ports.release(this.portsOf(container));
     this.#portsByContainer.delete(container);
-    removeWorkFolder(this.#workFolder(container));
-    if (gang) rmSync(this.#gangHostsFile(container), { force: true });
+    const workFolder = this.#workFolder(container);
+    removeWorkFolder(workFolder);
+    removeWorkFolder(workFolder + temporarySuffix);
+    for (const suffix of fileSuffixes) if (existsSync(workFolder + suffix)) rmSync(workFolder + suffix);
   }
 
-  /** Removes the work folders and host files of every container but those to keep. */
+  /** Removes the folders and files of every container but those to keep. */
   prune(keep: (container: number) => boolean): void {
     const { workFolders } = this.#options;
     for (const name of readdirSync(workFolders)) {
       if (keep(Number.parseInt(name, 10))) continue;
-      if (name.endsWith(gangHostsSuffix)) rmSync(join(workFolders, name));
+      if (fileSuffixes.some((suffix) => name.endsWith(suffix))) rmSync(join(workFolders, name));
       else removeWorkFolder(join(workFolders, name));
     }
   }
@@ -101,15 +112,30 @@ export class Provisioner {
     const { node, devices } = this.#options;
     const { order } = assigned;
     const workFolder = this.#workFolder(order.container);
-    const variables = containerVariables(assigned, {
-      node,
-      devices,
-      workFolder: needsWorkFolder(order.launch, account) ? workFolder : null,
+    const paths = {
+      workFolder: this.#needsWorkFolder(order.launch, account) ? workFolder : null,
+      temporaryFolder: workFolder + temporarySuffix,
       gangHostsFile: order.gang && this.#gangHostsFile(order.container),
-      ports: this.portsOf(order.container),
-      credentials,
-    });
-    return { order, account, variables, workFolder };
+    };
+    const ports = this.portsOf(order.container);
+    return {
+      order,
+      account,
+      variables: containerVariables(assigned, { node, devices, ...paths, ports, credentials }),
+      workFolder,
+      temporaryFolder: paths.temporaryFolder,
+      ownPaths: Object.values(paths).filter((path) => path !== null),
+      gpuMinors: assigned.gpus.map((device) => devices[device]?.minor ?? device),
+    };
+  }
+
+  /**
+   * Whether the work folder is made before the start. With an optional `cwd` it is seldom used, so a container that
+   * may write to the data folder makes it only on need.
+   */
+  #needsWorkFolder(launch: Launch, account: Account): boolean {
+    const shutOut = account.switchCommand.length > 0 || Boolean(this.#options.namespaces);
+    return launch.cwd === null || launch.artifacts.length > 0 || (launch.cwdOptional && shutOut);
   }
 
   #workFolder(container: number): string {
@@ -124,13 +150,5 @@ export class Provisioner {
 /** One host on each line, in the order of rank. Only the container's account can read it. */
 function writeGangHosts(path: string, hosts: string, account: Account): void {
   writeFileSync(path, `${hosts.replaceAll(",", "\n")}\n`, { mode: 0o400 });
-  if (account.switchCommand.length > 0) chownSync(path, account.uid, account.gid);
-}
-
-/**
- * Whether the work folder is made before the start. With an optional `cwd` it is seldom used, so a process of the
- * agent's own account makes it only on need. Another account has no right to, and gets it beforehand.
- */
-function needsWorkFolder(launch: Launch, account: Account): boolean {
-  return launch.cwd === null || launch.artifacts.length > 0 || (launch.cwdOptional && account.switchCommand.length > 0);
+  giveTo(account, path);
 }

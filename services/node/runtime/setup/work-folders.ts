@@ -1,10 +1,10 @@
 import { execFile } from "node:child_process";
-import { chownSync, existsSync, mkdirSync, rmdir } from "node:fs";
-import type { Account } from "./accounts.js";
+import { existsSync, mkdirSync, rmdir } from "node:fs";
+import { type Account, giveTo } from "./accounts.js";
 
 export function makeWorkFolder(folder: string, account: Account): void {
   mkdirSync(folder, { mode: 0o700 });
-  if (account.switchCommand.length > 0) chownSync(folder, account.uid, account.gid);
+  giveTo(account, folder);
 }
 
 /** Works in the background. Whatever is left behind is tried again at the next start. */

@@ -21,17 +21,20 @@ export interface ShimFiles {
   readonly log: string;
 }
 
-/** Names that bash or shim.sh keeps for itself, so that `env` has to set them. */
+/** Names that bash or shim.sh keeps for itself or acts on, so that `env` has to set them. */
 const reservedName =
-  /^(BASH.*|COMP_.*|DIRSTACK|EPOCH.*|E?UID|FUNCNAME|GROUPS|HISTCMD|LINENO|OPTIND|PIPESTATUS|PPID|S?RANDOM|SECONDS|SHELLOPTS|SHLVL|_|shim_.*)$/;
+  /^(BASH.*|COMP_.*|DIRSTACK|EPOCH.*|E?UID|EXECIGNORE|FUNC(NAME|NEST)|GROUPS|HISTCMD|LC_ALL|LINENO|OPTIND|PIPESTATUS|PPID|S?RANDOM|SECONDS|SHELLOPTS|SHLVL|_|shim_.*)$/;
 
 /** The message that `read_invocation` in shim.sh reads. It holds only quoted data, and no commands. */
 export function encodeInvocation(invocation: Invocation, files?: ShimFiles): string {
   const { command } = invocation;
   const exported: string[] = [];
-  const setByEnv: string[] = [];
+  const carried = new Map<string, string>();
   for (const [name, value] of invocation.variables) {
-    (/^[A-Za-z_]\w*$/.test(name) && !reservedName.test(name) ? exported : setByEnv).push(`${name}=${value}`);
+    const plain = /^[A-Za-z_]\w*$/.test(name) && !reservedName.test(name);
+    const carrier = plain ? name : `shim_${carried.size}`;
+    if (!plain) carried.set(carrier, name);
+    exported.push(`${carrier}=${value}`);
   }
   const assignments = [
     `run_file=${quote(files?.runFile ?? "")}`,
@@ -42,9 +45,21 @@ export function encodeInvocation(invocation: Invocation, files?: ShimFiles): str
     `fallback_folder=${quote(invocation.fallbackFolder ?? "")}`,
     `shim_variables=${array(exported)}`,
     `shim_program=${quote(command[0] ?? "")}`,
-    `shim_command=${array(setByEnv.length === 0 ? command : ["/usr/bin/env", "--", ...setByEnv, ...command])}`,
+    `shim_command=${array(carried.size === 0 ? command : renaming(carried, command))}`,
   ].join(" ");
   return `${Buffer.byteLength(assignments)}\n${assignments}`;
+}
+
+/**
+ * Has `env` move each carrier's value to its real name, and then run the command. The values may be secrets, so they
+ * stay out of the arguments, which every account can read.
+ */
+function renaming(namesByCarrier: ReadonlyMap<string, string>, command: readonly string[]): string[] {
+  const removals = [...namesByCarrier.keys()].map((carrier) => `-u ${carrier}`);
+  const settings = [...namesByCarrier].map(([carrier, name]) => `'${name.replace(/['\\]/g, "\\$&")}='\${${carrier}}`);
+  // env would take a program with = in its path for one more variable. nice changes nothing, and runs any program.
+  const launcher = command[0]?.includes("=") ? ["/usr/bin/nice", "-n", "0", "--"] : [];
+  return ["/usr/bin/env", "-S", [...removals, "--", ...settings].join(" "), ...launcher, ...command];
 }
 
 function array(texts: readonly string[]): string {

@@ -17,6 +17,8 @@ export interface SandboxRecord {
   readonly cgroup: CgroupPath | null;
   /** The value of HEDDLE_PROCESS_MARK, by which the processes are found without a cgroup. */
   readonly mark: string;
+  /** It has namespaces of its own. */
+  readonly isolated?: true;
 }
 
 export interface RunHeader {

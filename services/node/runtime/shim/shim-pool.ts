@@ -18,7 +18,7 @@ export class ShimPool {
   }
 
   acquire(account: Account): Shim {
-    const index = this.#idle.findLastIndex((shim) => shim.uid === account.uid && !shim.exited);
+    const index = this.#idle.findLastIndex((shim) => shim.serves(account) && !shim.exited);
     const [idle] = index < 0 ? [] : this.#idle.splice(index, 1);
     return idle ?? new Shim(this.#pipesFolder, account);
   }

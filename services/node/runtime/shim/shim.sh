@@ -39,11 +39,27 @@ fail() {
   exit "$1"
 }
 
+# A container starts the same however the agent was started, as far as the agent's account has the right.
+reset_attributes() {
+  umask 022
+  echo 0 >/proc/self/oom_score_adj
+  set_limit c 0
+  set_limit n 65536
+  set_limit s 8192
+  for resource in d f l m t u v; do set_limit "$resource" unlimited; done
+}
+
+# Sets a soft limit. If the hard limit is lower and cannot be raised, that is the nearest.
+set_limit() {
+  ulimit "-S$1" "$2" || ulimit "-$1" "$2" || ulimit "-S$1" hard
+}
+
 # Runs as the agent's account, so nothing that the user wrote may take effect here.
 launch() {
   for file in "${shim_cgroup_files[@]}"; do
     echo 0 >"$file" || fail 126 'cannot apply its limits'
   done
+  reset_attributes 2>/dev/null
   ((${#shim_wrapper[@]})) || run
   exec "${shim_wrapper[@]}" "$BASH" --norc -c "$BASH_EXECUTION_STRING" "$0" run 3<<<"$length"$'\n'"$message"
 }

@@ -4,7 +4,7 @@ import { type ChildProcessByStdio, execFile, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { closeSync, existsSync, openSync, readFileSync, readSync, rmSync } from "node:fs";
-import { constants } from "node:os";
+import { constants, setPriority } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
@@ -31,15 +31,15 @@ export async function requireBash(): Promise<void> {
 
 /** A shim that this agent started. It serves one account only, since a container could keep its FIFOs open. */
 export class Shim {
-  readonly uid: number;
   readonly identity: ProcessIdentity;
+  readonly #account: Account;
   readonly #pipes: string;
   readonly #child: ChildProcessByStdio<Writable, Readable, null>;
   #listener: ShimListener | null = null;
   #exited = false;
 
   constructor(pipesFolder: string, account: Account) {
-    this.uid = account.uid;
+    this.#account = account;
     this.#pipes = join(pipesFolder, randomUUID());
     const owner = account.switchCommand.length > 0 ? [`${account.uid}`] : [];
     // A session of its own keeps the terminal's signals from it. Of the agent's environment it gets only PATH.
@@ -57,11 +57,16 @@ export class Shim {
     const identity = this.#child.pid === undefined ? null : identify(this.#child.pid);
     if (!identity) throw new Error("the node cannot run bash");
     this.identity = identity;
+    resetPriority(identity.pid);
     // A broken pipe means that the shim has died, which `onExit` reports.
     this.#child.stdin.on("error", () => {});
     createInterface({ input: this.#child.stdout })
       .on("line", (line) => this.#listener?.onStatus(line))
       .on("error", () => {});
+  }
+
+  serves({ uid, name }: Account): boolean {
+    return uid === this.#account.uid && name === this.#account.name;
   }
 
   get exited(): boolean {
@@ -91,6 +96,15 @@ export class Shim {
   }
 }
 
+/** The rest of what a container must not inherit from the agent is reset by `launch` in shim.sh. */
+function resetPriority(pid: number): void {
+  try {
+    setPriority(pid, 0);
+  } catch {
+    // Only root may raise a priority.
+  }
+}
+
 export interface ShimListener {
   /** A status line, as run-file.ts describes them. */
   onStatus(line: string): void;
@@ -99,6 +113,8 @@ export interface ShimListener {
 
 /** A command whose streams lead to the agent, and not to a log. The streams are sockets. */
 export interface AttachedProcess {
+  /** It leads a process group, and may be a wrapper. */
+  readonly pid: number;
   readonly stdin: Writable;
   readonly stdout: Readable;
   readonly stderr: Readable;
@@ -124,10 +140,12 @@ export async function launchAttached(
     stdio: ["pipe", "pipe", "pipe", "pipe"],
   });
   await once(child, "spawn");
+  resetPriority(Number(child.pid));
   // A command need not read its input, and its exit code tells if it died before it read the invocation.
   child.stdin.on("error", () => {});
   (child.stdio[3] as Writable).on("error", () => {}).end(message);
   return {
+    pid: Number(child.pid),
     stdin: child.stdin,
     stdout: child.stdout,
     stderr: child.stderr,

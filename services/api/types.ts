@@ -7,4 +7,5 @@ export type * from "./fields.js";
 export type * from "./masters.js";
 export type { MomentQuery, PageQuery, PeriodQuery } from "./parameters.js";
 export type * from "./queues.js";
+export type * from "./sign-in.js";
 export type * from "./tokens.js";

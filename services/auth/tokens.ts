@@ -54,6 +54,7 @@ export const issuers = { cluster: "heddle", node: "heddle-node" } as const;
 export const audiences = {
   cluster: "heddle",
   join: "heddle-join",
+  renewal: "heddle-renewal",
   node: (name: string): string => `heddle-node:${name}`,
 } as const;
 
@@ -73,6 +74,11 @@ export function issueSharedSecretToken(secret: Uint8Array, claims: TokenClaims):
 export function issueJoinToken(key: TokenKey, node: string | null, ttlMs: number): Promise<string> {
   const token = stamped(new SignJWT({ role: "node" }), { ttlMs });
   return signAsCluster(key, token.setSubject(node ?? anyNode).setAudience(audiences.join));
+}
+
+/** Gets a session's next token from any gateway, and is good for nothing else. `session` is what they need for that. */
+export function issueRenewal(key: TokenKey, claims: TokenClaims, session: object): Promise<string> {
+  return signAsCluster(key, tokenOf(claims, { session }).setAudience(audiences.renewal));
 }
 
 /**
@@ -97,9 +103,9 @@ export function containerTokenId({ application, openedAtMs }: ApplicationLife): 
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
 }
 
-function tokenOf(claims: TokenClaims): SignJWT {
+function tokenOf(claims: TokenClaims, further?: object): SignJWT {
   const { user, groups, role, application } = claims;
-  return stamped(new SignJWT({ groups, role, application }), claims).setSubject(user);
+  return stamped(new SignJWT({ groups, role, application, ...further }), claims).setSubject(user);
 }
 
 /** Times keep their milliseconds, so that a token issued just after its user's were revoked is good. */

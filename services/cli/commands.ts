@@ -28,6 +28,12 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
     why: ["say why an application waits, or waited", () => import("./jobs/why.js")],
     kill: ["end applications and stop their containers", () => import("./jobs/kill.js")],
   },
+  "Sign in:": {
+    login: ["sign in to a cluster through its single sign-on", () => import("./account/login.js")],
+    logout: ["end your session", () => import("./account/logout.js")],
+    whoami: ["show your user, role and groups", () => import("./account/whoami.js")],
+    context: ["add, choose and list the clusters that you use", () => import("./account/context.js")],
+  },
   "Nodes, queues and users:": {
     nodes: ["list the nodes with their use", () => import("./cluster/nodes.js")],
     drain: ["give a node nothing new", () => import("./cluster/drain.js")],

@@ -4,12 +4,14 @@ import type {
   ApplicationQuery,
   ApplicationSummary,
   ApplicationView,
+  Caller,
   ClusterView,
   ContainerChanges,
   ContainerQuery,
   ContainerView,
   HistoryPage,
   HistoryQuery,
+  IssuedToken,
   Killed,
   MomentQuery,
   NodeQuery,
@@ -25,6 +27,7 @@ import type {
   ShortLog,
   ShortLogPage,
   Submitted,
+  TokenRequest,
   UsageQuery,
   UsageView,
   Verdict,
@@ -169,6 +172,15 @@ export class Client {
   /** Takes the text of a queue file. */
   applyQueues(file: string, query: { readonly dryRun?: boolean } = {}): Promise<QueuesChanged> {
     return this.#peer.json({ method: "PUT", path: "/v1/queues", query, body: file });
+  }
+
+  /** Who the token says that the caller is. */
+  identity(): Promise<Caller> {
+    return this.#get("/v1/tokens/self");
+  }
+
+  issueToken(request: TokenRequest): Promise<IssuedToken> {
+    return this.#peer.json({ method: "POST", path: "/v1/tokens", body: request });
   }
 
   async revoke(revocation: Revocation): Promise<void> {

@@ -5,7 +5,8 @@ import { HeddleError } from "./errors.js";
 
 export interface Endpoint {
   readonly url: string;
-  readonly token: string;
+  /** A function is asked before each call, so that a token can be renewed. */
+  readonly token: string | (() => Promise<string>);
   /** PEM certificates to trust instead of the system's. */
   readonly ca?: string | Buffer;
 }
@@ -21,20 +22,19 @@ export interface HttpCall {
   readonly signal?: AbortSignal;
 }
 
+/** Without a token, it can call the routes that need none. */
+type PeerEndpoint = Omit<Endpoint, "token"> & { readonly token: Endpoint["token"] | null };
+
 /** One server, over kept-alive connections. It uses node:http, which loads far faster than fetch. */
 export class HttpPeer {
   readonly #base: URL;
-  readonly #endpoint: Endpoint;
+  readonly #endpoint: PeerEndpoint;
   #agent: Agent | null = null;
 
-  constructor(endpoint: Endpoint) {
-    const url = endpoint.url.trim();
-    if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
-      throw new InputError(`${JSON.stringify(url)} is not an address such as http://127.0.0.1:7400`);
-    }
-    this.#base = new URL(url);
-    this.#endpoint = { ...endpoint, token: endpoint.token.trim() };
-    if (!/^[\x21-\x7e]+$/.test(this.#endpoint.token)) throw new InputError("the token is empty, or is not one word");
+  constructor(endpoint: PeerEndpoint) {
+    this.#base = serverUrl(endpoint.url);
+    this.#endpoint = endpoint;
+    if (typeof endpoint.token === "string") bearer(endpoint.token);
   }
 
   /** The JSON of a success, or of a committer's answer whatever its status. Anything else throws a `HeddleError`. */
@@ -54,6 +54,7 @@ export class HttpPeer {
 
   async #send(call: HttpCall): Promise<IncomingMessage> {
     const { ca, token } = this.#endpoint;
+    const authorization = token === null ? null : bearer(typeof token === "string" ? token : await token());
     // With a timeout of its own, the agent heeds the server's hint and drops an idle connection before the server does.
     const pooling = { keepAlive: true, timeout: 60_000 };
     const secure = this.#base.protocol === "https:" && !this.#agent ? await import("node:https") : null;
@@ -66,7 +67,7 @@ export class HttpPeer {
     const options = {
       method: call.method,
       path: `${this.#base.pathname.replace(/\/+$/, "")}${call.path}${query.length > 0 ? `?${query.join("&")}` : ""}`,
-      headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": type }) },
+      headers: { ...(authorization && { authorization }), ...(body && { "content-type": type }) },
       agent: this.#agent,
       signal: call.signal,
     };
@@ -104,6 +105,17 @@ export class HttpPeer {
     const reason = /CERT|SSL|TLS|EPROTO|UNABLE_TO/.test(code) ? "TLS" : "UNREACHABLE";
     return new HeddleError(reason, `cannot reach ${this.#base.origin}: ${message || code}`, { cause: error });
   }
+}
+
+export function serverUrl(text: string): URL {
+  const url = text.trim();
+  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return new URL(url);
+  throw new InputError(`${JSON.stringify(url)} is not an address such as http://127.0.0.1:7400`);
+}
+
+function bearer(token: string): string {
+  if (!/^[\x21-\x7e]+$/.test(token.trim())) throw new InputError("the token is empty, or is not one word");
+  return `Bearer ${token.trim()}`;
 }
 
 export function applicationPath(application: string): string {

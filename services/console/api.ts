@@ -21,10 +21,11 @@ export function reasonOf(error: unknown): string | null {
 
 /** The gateway that served the page, as one token sees it. Paths are relative, so a proxy may add a prefix. */
 export class Api {
-  readonly #token: string;
+  readonly #token: (() => Promise<string>) | null;
   #nodes: { readonly revision: number; readonly items: readonly NodeView[] } | null = null;
 
-  constructor(token: string) {
+  /** `token` is asked before each call. Without one, only the routes for signing in answer. */
+  constructor(token: (() => Promise<string>) | null) {
     this.#token = token;
   }
 
@@ -32,8 +33,8 @@ export class Api {
     return this.#send(path, query, {}, (response) => response.json());
   }
 
-  async post(path: readonly string[], body: object = {}): Promise<void> {
-    await this.#send(path, {}, { method: "POST", body: JSON.stringify(body) }, (response) => response.json());
+  async post<T = void>(path: readonly string[], body: object = {}): Promise<T> {
+    return this.#send(path, {}, { method: "POST", body: JSON.stringify(body) }, (response) => response.json());
   }
 
   async log(path: readonly string[], query: QueryChange): Promise<{ offset: number; bytes: ArrayBuffer }> {
@@ -65,9 +66,10 @@ export class Api {
     request: RequestInit,
     read: (response: Response) => Promise<T>,
   ): Promise<T> {
-    if (!/^[!-~]+$/.test(this.#token)) throw new ApiError("UNAUTHENTICATED", "that is not a token");
+    const token = await this.#token?.();
+    if (token !== undefined && !/^[!-~]+$/.test(token)) throw new ApiError("UNAUTHENTICATED", "that is not a token");
     const url = `v1/${path.map(encodeURIComponent).join("/")}?${new URLSearchParams(queryOf(query))}`;
-    const headers = { authorization: `Bearer ${this.#token}` };
+    const headers: HeadersInit = token === undefined ? {} : { authorization: `Bearer ${token}` };
     let failure: { reason?: string; message?: string };
     try {
       const response = await fetch(url, {

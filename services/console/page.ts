@@ -1,16 +1,12 @@
+import type { Caller } from "../api/types.js";
 import type { Address } from "./address.js";
 import type { Api } from "./api.js";
 import type { Period } from "./period.js";
 import type { Child } from "./tree.js";
 
-export interface Identity {
-  readonly user: string;
-  readonly role: "viewer" | "user" | "operator";
-}
-
 export interface Context {
   readonly api: Api;
-  readonly identity: Identity;
+  readonly identity: Caller;
   readonly address: Address;
   /** For the gateway; undefined for the present. */
   readonly at: string | undefined;

@@ -1,6 +1,7 @@
+import type { Caller } from "../api/types.js";
 import { type Address, address, hrefOf } from "./address.js";
 import { type Api, reasonOf } from "./api.js";
-import type { Context, Identity, LoadPage, View } from "./page.js";
+import type { Context, LoadPage, View } from "./page.js";
 import { loadApplication } from "./pages/application.js";
 import { loadApplications } from "./pages/applications.js";
 import { failureView, loadUnknown } from "./pages/failure.js";
@@ -34,7 +35,7 @@ export interface ScreenEvents {
  * that is dragged across an hour does not queue up replays at the gateway.
  */
 export class Screen {
-  identity: Identity | null = null;
+  identity: Caller | null = null;
   period: Period | null = null;
   /** It stays on show until the next has loaded. */
   shown: { readonly address: Address; readonly view: View; readonly timeMs: number } | null = null;
@@ -87,7 +88,7 @@ export class Screen {
 
   async #load(wanted: Address): Promise<void> {
     try {
-      this.identity ??= await this.#api.get<Identity>(["tokens", "self"]);
+      this.identity ??= await this.#api.get<Caller>(["tokens", "self"]);
       const period = await this.#periods.load(wanted);
       this.period = period;
       const timeMs = Math.min(period.atMs ?? period.nowMs, period.nowMs);

@@ -74,6 +74,15 @@ export const limits = {
   /** That all queues together name. */
   queuePools: 256,
   poolsPerApplication: 16,
+  /** Each minute, at one gateway. */
+  accessEventsPerCaller: 600,
+  accessEventsPerGateway: 6_000,
+  refusalEventsPerCaller: 10,
+  refusalEventsPerGateway: 100,
+  signInCallsPerAddress: 3_000,
+  signInCallsPerGateway: 12_000,
+  /** As JSON. With more, the token would not fit in a header. */
+  signInGroupsLength: 8_000,
   /** A submission first sent longer ago than this is refused. Tombstones last twice as long. */
   repeatWindowMs: 3_600_000,
 } as const;

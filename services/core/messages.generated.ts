@@ -118,6 +118,32 @@ export interface TrustKey {
   readonly overlapMs: (null | number);
 }
 
+/** FIRST_USE is of a token that no gateway issued. */
+export type AccessKind = "SIGN_IN" | "TOKEN_ISSUED" | "FIRST_USE" | "EXPORT" | "REFUSAL";
+
+/** An entry in the audit of access. */
+export interface Access {
+  /** What it was. */
+  readonly kind: AccessKind;
+  /** Who acted; null for a caller without a good token. */
+  readonly user: (null | string);
+  /** The id of the token that was issued, or else of the caller's. */
+  readonly tokenId: (null | string);
+  /** The IP address that the gateway saw. */
+  readonly address: string;
+  /** More, for people. */
+  readonly detail: string;
+  /** Of a refusal: how many the gateway has left out since the last that it recorded, to bound their rate. */
+  readonly unrecorded: number;
+}
+
+/** Puts an access in the log. Gateways send it. */
+export interface RecordAccess {
+  readonly type: "RecordAccess";
+  /** What happened. */
+  readonly access: Access;
+}
+
 /** Refuses a node's key for good, revokes the token that it joined with, and takes it off the list. */
 export interface RevokeNode {
   readonly type: "RevokeNode";
@@ -132,7 +158,7 @@ export interface AdminCall {
   /** The person, who is named in the event. */
   readonly author: string;
   /** What is asked. */
-  readonly body: (Kill | Drain | Undrain | ForgetNode | ApplyQueues | RevokeTokens | TrustKey | RevokeNode);
+  readonly body: (Kill | Drain | Undrain | ForgetNode | ApplyQueues | RevokeTokens | TrustKey | RecordAccess | RevokeNode);
   /** When the call was first sent, in milliseconds since 1970. A repeat keeps it. With null, the time at which the broker appended it stands in. */
   readonly sentAtMs: (null | number);
 }
@@ -978,6 +1004,13 @@ export interface NodeKeyAccepted {
   readonly evicts: (null | string);
 }
 
+/** A gateway saw a sign-in, a new token, an export or a refusal. It changes no state. */
+export interface AccessRecorded {
+  readonly type: "AccessRecorded";
+  /** What happened. */
+  readonly access: Access;
+}
+
 /** A node's key is refused for good. The events just after take the node off the list. */
 export interface NodeRevoked {
   readonly type: "NodeRevoked";
@@ -1042,7 +1075,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled))[];
 }
 
 /** A node's place, size and attributes. */

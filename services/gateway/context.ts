@@ -6,6 +6,7 @@ import { HttpError } from "../http/http-error.js";
 import type { Telemetry } from "../lifecycle/service.js";
 import type { Relay } from "../master-protocol/relay.js";
 import type { Audit } from "../read-model/audit.js";
+import type { AccessLog } from "./access-log.js";
 import type { AgentLogs } from "./agent-logs.js";
 import type { ReadBarrier } from "./read-barrier.js";
 
@@ -17,6 +18,7 @@ export interface GatewayContext extends Telemetry {
   readonly relay: Relay;
   readonly barrier: ReadBarrier;
   readonly agentLogs: AgentLogs;
+  readonly accessLog: AccessLog;
   /** For `issueToken`. */
   readonly key: TokenKey;
   ready(): boolean;

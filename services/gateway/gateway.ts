@@ -14,6 +14,7 @@ import { followLog } from "../platform/log/follow.js";
 import type { Store } from "../platform/store/store.js";
 import { Audit } from "../read-model/audit.js";
 import { gatewayTrust } from "./access.js";
+import { AccessLog } from "./access-log.js";
 import { AgentLogs } from "./agent-logs.js";
 import type { GatewayContext } from "./context.js";
 import { describeRoutes } from "./openapi.js";
@@ -28,7 +29,9 @@ import { addJobRoutes } from "./routes/jobs.js";
 import { addMetaRoutes } from "./routes/meta.js";
 import { addNodeRoutes } from "./routes/nodes.js";
 import { addQueueRoutes } from "./routes/queues.js";
+import { addSignInRoutes } from "./routes/sign-in.js";
 import { addTokenRoutes } from "./routes/tokens.js";
+import type { SignInSettings } from "./sign-in/sessions.js";
 
 export interface GatewayOptions extends Telemetry {
   readonly bus: Bus;
@@ -36,6 +39,8 @@ export interface GatewayOptions extends Telemetry {
   readonly key: TokenKey;
   /** Whether the key replaces any other that the log has. That suits `heddle dev`, whose folder is the whole cluster. */
   readonly imposesKey?: boolean;
+  /** Without these, people get their tokens from an operator. */
+  readonly signIn?: SignInSettings;
   /** Loopback by default. */
   readonly host?: string;
   /** A free one by default. */
@@ -83,7 +88,19 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     await relay.prepare("");
 
     const barrier = new ReadBarrier(store, (revision) => audit.reached(revision, catchUpMs));
-    const context = { audit, state, relay, barrier, agentLogs, key: options.key, log, metrics, ready: () => ready };
+    const accessLog = new AccessLog(relay, audit, log);
+    const context = {
+      audit,
+      state,
+      relay,
+      barrier,
+      agentLogs,
+      accessLog,
+      key: options.key,
+      log,
+      metrics,
+      ready: () => ready,
+    };
     if (options.imposesKey) await imposeKey(context);
     requireTrustedKey(context);
     const stopping = new AbortController();
@@ -107,6 +124,7 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
   const trust = gatewayTrust(options.key, context.state);
   const authenticate = bearerAuthentication(trust, () => context.barrier.awaitLatest());
   hangUpOnRevocation(server, trust);
+  context.accessLog.watch(server);
   addMetrics(server, context);
   describeRoutes(server);
   addRoutes(server, authenticate, (routes) => {
@@ -116,6 +134,7 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
     addNodeRoutes(routes, context);
     addQueueRoutes(routes, context);
     addTokenRoutes(routes, context);
+    addSignInRoutes(routes, context, options.signIn);
     addAuditRoutes(routes, context);
     addMetaRoutes(routes, context);
     addConsoleRoutes(routes);

@@ -100,10 +100,14 @@ export class Relay implements MasterService {
 
   async admin(author: string, body: AdminCall["body"]): Promise<Accepted | Refused | Closed> {
     const id = randomUUID();
-    const value = withinMessageLimit(codecs.AdminCall.encode({ id, author, body, sentAtMs: Date.now() }));
-    return this.#requireAnswer(id, { topic: "admin", key: null, value }, (answer) =>
+    return this.#requireAnswer(id, adminMessage(id, author, body), (answer) =>
       answer.type === "Registered" ? null : answer,
     );
+  }
+
+  /** Resolves once the bus has the call, so it needs no committer. */
+  async sendAdmin(author: string, body: AdminCall["body"]): Promise<void> {
+    await this.#withTimeout(this.#options.bus.send([adminMessage(randomUUID(), author, body)]));
   }
 
   notices(caller: Caller, poll: Poll, signal: AbortSignal): Promise<PollResult> {
@@ -201,4 +205,9 @@ export class Relay implements MasterService {
       work.then(resolve, (error: Error) => fail(`failed: ${error.message}`)).finally(() => clearTimeout(timer));
     });
   }
+}
+
+function adminMessage(id: string, author: string, body: AdminCall["body"]): Outgoing {
+  const value = withinMessageLimit(codecs.AdminCall.encode({ id, author, body, sentAtMs: Date.now() }));
+  return { topic: "admin", key: null, value };
 }

@@ -7,6 +7,7 @@ import { findApplication, summaryOf } from "./history/applications.js";
 import { changedContainers, recentlyChangedContainers } from "./history/containers.js";
 import { openProjection, type Projection } from "./history/projection.js";
 import { Recorder } from "./history/recorder.js";
+import { seek, tokenTerm } from "./history/terms.js";
 import { momentOf } from "./views/amounts.js";
 import { applicationSummary } from "./views/applications.js";
 import { pageLength } from "./views/paging.js";
@@ -73,6 +74,11 @@ export class Audit extends Answers {
   /** Whether the revision came within that time. */
   async reached(revision: number, waitMs: number, signal?: AbortSignal): Promise<boolean> {
     return this.revision >= revision || this.#wait(() => this.revision >= revision, waitMs, signal);
+  }
+
+  /** Whether the log has the token's issue, or a use of it. */
+  hasRecordOfToken(tokenId: string): boolean {
+    return Number.isFinite(seek(this.#projection, [[tokenTerm(tokenId)]], 1, 1));
   }
 
   /** Cursors are the same on every gateway of a cluster. An application that has not arrived yet is waited for. */

@@ -197,6 +197,7 @@ export class Checker {
       case "RetryScheduled":
       case "RoomReserved":
       case "SurplusStopped":
+      case "AccessRecorded":
       case "TokensRevoked":
       case "TombstonesForgotten":
       case "VictimsSettled":

@@ -33,6 +33,10 @@ export function planWork(cluster: FaultyCluster): void {
     users.admin({ type: "Drain", node: drained, deadlineMs: random.sometimes(0.7, random.between(0, 3_000)) });
     world.after(random.between(100, 6_000), () => users.admin({ type: "Undrain", node: drained }));
   });
+  times(1, () => {
+    const access = { kind: "EXPORT", user: "op", tokenId: null, address: "", detail: "", unrecorded: 0 } as const;
+    users.admin({ type: "RecordAccess", access });
+  });
   if (random.chance(0.1)) times(1, () => users.admin({ type: "ForgetNode", node: node() }), 1);
   for (let left = random.between(0, 2); left > 0; left--) {
     const start = (): unknown => masters.push(new MasterHost(cluster, `master${masters.length + 1}`, machines));

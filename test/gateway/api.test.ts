@@ -19,9 +19,12 @@ const [alice, bob, viewer, operator] = await Promise.all([
 
 const description = await (await fetch(`${url}/v1/openapi.json`)).json();
 const ajv = new Ajv2020({ strict: false, validateFormats: false }).addSchema(description, "api");
-const operations = Object.entries(description.paths).flatMap(([path, methods]) =>
+const described = Object.entries(description.paths).flatMap(([path, methods]) =>
   Object.entries(methods).map(([method, operation]) => ({ path, method, ...operation })),
 );
+// These need an identity provider, which this gateway lacks. test/sign-in has one.
+const signInOperations = described.filter(({ path, method }) => method === "post" && path.startsWith("/v1/sign-in/"));
+const operations = described.filter((operation) => !signInOperations.includes(operation));
 const succeeded = new Set();
 
 /** Calls a route, and checks the answer against what the description says of it. */
@@ -202,7 +205,7 @@ test("over TLS, it serves a client that trusts its certificate, and tells one th
 describe("tokens", () => {
   const lineOf = ({ method, path }) => `${method.toUpperCase()} ${path.replace(/{\w+}/g, "1")}`;
 
-  test("only probes, the description and the schemas are served without one", async () => {
+  test("only probes, the description, the schemas and the way to sign in are served without one", async () => {
     const open = [];
     for (const operation of operations) {
       const { status } = await call(null, lineOf(operation).replace("schemas/1", "schemas/requests.avsc"));
@@ -216,7 +219,24 @@ describe("tokens", () => {
       "/v1/openapi.json",
       "/v1/schemas",
       "/v1/schemas/{file}",
+      "/v1/sign-in",
     ]);
+  });
+
+  test("nobody signs in where no identity provider is set", async () => {
+    expect(signInOperations).toHaveLength(5);
+    const response = await fetch(`${url}/v1/sign-in/device`, { method: "POST" });
+    expect([response.status, (await response.json()).message]).toEqual([
+      404,
+      expect.stringContaining("no single sign-on"),
+    ]);
+  });
+
+  test("an operator issues one through the gateway, and nobody else does", async () => {
+    const asked = { user: "ida", role: "user", ttlMs: 60_000 };
+    expect((await call(alice, "POST /v1/tokens", asked)).status).toBe(403);
+    const { token } = (await call(operator, "POST /v1/tokens", asked)).answer;
+    expect((await call(token, "GET /v1/tokens/self")).answer).toMatchObject({ user: "ida", role: "user" });
   });
 
   test("a viewer's changes nothing, and one that is confined to an application reaches nothing else", async () => {

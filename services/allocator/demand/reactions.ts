@@ -86,6 +86,7 @@ export class Reactions {
         break;
       // These change nothing that a waiting unit depends on, or `effects` has heard of it.
       case "InputsAdopted":
+      case "AccessRecorded":
       case "TokensRevoked":
       case "ClusterKeyTrusted":
       case "NodeKeyAccepted":

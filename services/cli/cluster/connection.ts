@@ -1,9 +1,9 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { Client } from "../../client/client.js";
 import { HeddleError, isRetriable } from "../../client/errors.js";
+import type { Endpoint } from "../../client/http.js";
 import { InputError } from "../../core/errors.js";
 import { retry } from "../../lifecycle/retry.js";
+import { locate, selectedContext } from "../account/locate.js";
 import { type ClusterFlags, dataFolder } from "../flags/cluster.js";
 import { oneLine, say } from "../terminal/output.js";
 
@@ -23,8 +23,8 @@ const reportOutageAfterMs = 3_000;
 /** The cluster that the flags name. */
 export class Cluster {
   client: Client;
+  url = "";
   readonly #flags: ClusterFlags;
-  #url = "";
   #reached = false;
   #outageReported = false;
 
@@ -61,16 +61,15 @@ export class Cluster {
   #relocate(): void {
     try {
       const found = locate(this.#flags);
-      if (found.url !== this.#url) this.client = this.#connect(found);
+      if (found.url !== this.url) this.client = this.#connect(found);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
     }
   }
 
-  #connect({ url, token }: { url: string; token: string }): Client {
-    const { ca } = this.#flags;
-    this.#url = url;
-    return new Client({ url, token, ca: ca ? (readIfThere(ca) ?? refuseMissing(ca)) : undefined });
+  #connect(endpoint: Endpoint): Client {
+    this.url = endpoint.url;
+    return new Client(endpoint);
   }
 }
 
@@ -83,7 +82,7 @@ export async function withCluster<T>(flags: ClusterFlags, work: (cluster: Cluste
     if (!(error instanceof HeddleError)) throw error;
     const message = error.message.split("\n").map(oneLine).join("\n");
     if (inputReasons.includes(error.reason)) throw new InputError(message);
-    const isDevAway = error.reason === "UNREACHABLE" && !flags.url;
+    const isDevAway = error.reason === "UNREACHABLE" && !flags.url && !selectedContext(flags);
     throw new Error(isDevAway ? `${message}. Is "heddle dev" running in ${dataFolder(flags)}?` : message);
   } finally {
     cluster.client.close();
@@ -93,35 +92,4 @@ export async function withCluster<T>(flags: ClusterFlags, work: (cluster: Cluste
 function neverConnected({ cause }: Error): boolean {
   const first: NodeJS.ErrnoException | undefined = cause instanceof AggregateError ? cause.errors[0] : cause;
   return first?.syscall === "connect" || first?.syscall === "getaddrinfo";
-}
-
-function locate(flags: ClusterFlags): { url: string; token: string } {
-  if (flags.url && flags.token) return { url: flags.url, token: flags.token };
-  const folder = dataFolder(flags);
-  const devUrl = readIfThere(join(folder, "url"))?.trim();
-  const url = flags.url || devUrl;
-  if (!url) {
-    throw new InputError(
-      `no cluster has run in ${folder}. Start one with "heddle dev", or name one with --url or --data.`,
-    );
-  }
-  // The folder's token is not sent to some other address unless the folder was named for that.
-  const isOwn = Boolean(flags.data) || url.replace(/\/$/, "") === devUrl;
-  const token = flags.token || (isOwn ? readIfThere(join(folder, "token")) : undefined);
-  if (!token) throw new InputError(`a token is needed for ${url}: set HEDDLE_TOKEN to one from "heddle token issue"`);
-  return { url, token };
-}
-
-function readIfThere(path: string): string | undefined {
-  try {
-    return readFileSync(path, "utf8");
-  } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    if (code === "ENOENT") return undefined;
-    throw new InputError(`cannot read ${path} (${code})`);
-  }
-}
-
-function refuseMissing(path: string): never {
-  throw new InputError(`${path}: no such file`);
 }

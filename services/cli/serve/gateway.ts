@@ -9,10 +9,11 @@ import { dataFolder, defaultPort } from "../flags/cluster.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
 import { example, flag, parsePort } from "../flags/options.js";
 import { type ServiceFlags, withServiceFlags, withStoreFlag } from "../flags/service.js";
+import { addOidcFlags, type OidcFlags, signInSettings } from "./oidc-flags.js";
 import { runService } from "./service-process.js";
 import { readTls, type TlsFlags } from "./tls-files.js";
 
-interface GatewayFlags extends ServiceFlags, KafkaFlags, TlsFlags {
+interface GatewayFlags extends ServiceFlags, KafkaFlags, TlsFlags, OidcFlags {
   readonly store: string;
   readonly key?: string;
   readonly data?: string;
@@ -30,7 +31,7 @@ export function declare(command: Command): void {
     .addOption(flag("--tls-cert <file>", "serve https with this PEM certificate"))
     .addOption(flag("--tls-key <file>", "its PEM key"))
     .addOption(flag("--node-ca <file>", "the PEM certificates to trust when it fetches logs from nodes"));
-  withServiceFlags(addKafkaFlags(command))
+  withServiceFlags(addKafkaFlags(addOidcFlags(command)))
     .addHelpText(
       "after",
       example(
@@ -43,6 +44,7 @@ export function declare(command: Command): void {
 function runGateway(flags: GatewayFlags): Promise<never> {
   return runService("gateway", flags, async ({ log, metrics, defer }) => {
     const { host, port, data } = flags;
+    const signIn = signInSettings(flags);
     const key = await loadKey(flags.key ?? join(dataFolder(flags), "key"));
     const tls = (await readTls(flags)) ?? undefined;
     const nodeCa = flags.nodeCa ? await readTextFile(flags.nodeCa) : undefined;
@@ -55,6 +57,6 @@ function runGateway(flags: GatewayFlags): Promise<never> {
     defer(() => store.close());
     const bus = await connectFromFlags(flags, log);
     defer(() => bus.close());
-    return startGateway({ bus, store, key, log, metrics, host, port, tls, nodeCa, historyPath });
+    return startGateway({ bus, store, key, log, metrics, host, port, tls, nodeCa, historyPath, signIn });
   });
 }

@@ -38,7 +38,9 @@ function applyOnce(context: Context, call: AdminCall, delivery: Delivery): Refus
   if (first !== undefined) return first.reason && { reason: first.reason, message: first.message };
   const sentAtMs = call.sentAtMs ?? delivery.appendedAtMs ?? context.draft.timeMs;
   // A submission runs however long it has waited for a committer, so the kill that withdraws it must hold as long.
-  const stale = body.type === "Kill" ? checkAge(context, sentAtMs, delivery) : checkFreshness(context, sentAtMs);
+  // A record of access is as true later.
+  const mayWait = body.type === "Kill" || body.type === "RecordAccess";
+  const stale = mayWait ? checkAge(context, sentAtMs, delivery) : checkFreshness(context, sentAtMs);
   const refusal = stale ?? apply(context, call);
   context.emit({ type: "AdminCallAnswered", id, reason: refusal?.reason ?? null, message: refusal?.message ?? "" });
   return refusal;
@@ -48,6 +50,10 @@ function apply(context: Context, { author, body }: AdminCall): Refusal | null {
   if (body.type === "Kill") return kill(context, author, body);
   if (body.type === "ApplyQueues") {
     context.emit({ type: "QueuesApplied", author, queues: body.queues });
+    return null;
+  }
+  if (body.type === "RecordAccess") {
+    context.emit({ type: "AccessRecorded", access: body.access });
     return null;
   }
   if (body.type === "RevokeTokens") return revokeTokens(context, author, body);

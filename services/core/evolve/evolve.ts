@@ -94,6 +94,8 @@ export function evolve(state: State, event: Event, effects: Effects): void {
     case "NodeRevoked":
       revokeNodeKey(state, event);
       break;
+    case "AccessRecorded":
+      break;
     case "AlgorithmsOffered":
       for (const name of event.names) state.algorithms.add(name);
       break;

@@ -72,6 +72,10 @@ export function randomEvents(seed) {
       { type: "ClusterKeyTrusted", author: "op", key: text(), overlapMs: below(50) },
       { type: "NodeKeyAccepted", node: text(), key: text(), tokenId: text(), evicts: maybe(text()) },
       { type: "NodeRevoked", node: text(), author: "op", key: text() },
+      {
+        type: "AccessRecorded",
+        access: { kind: "EXPORT", user: maybe("ann"), tokenId: null, address: "", detail: text(), unrecorded: 0 },
+      },
       { type: "AlgorithmsOffered", names: [text()] },
       { type: "QueueLimitSet", limit: below(50) },
       { type: "ExpiryPaused", silent: 1, nodes: 2 },

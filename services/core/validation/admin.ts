@@ -1,5 +1,5 @@
 import { limits } from "../limits.js";
-import type { AdminCall } from "../messages.generated.js";
+import type { Access, AdminCall } from "../messages.generated.js";
 import { at, type Problem, problem } from "./problem.js";
 import { queuesProblem } from "./queues.js";
 import { durationProblem, idProblem, nameProblem } from "./values.js";
@@ -24,6 +24,8 @@ function bodyProblem(body: AdminCall["body"]): Problem | null {
       return at("node", idProblem(body.node));
     case "ApplyQueues":
       return at("queues", queuesProblem(body.queues));
+    case "RecordAccess":
+      return at("access", accessProblem(body.access));
     case "TrustKey":
       if (!/^[\w-]{43}$/.test(body.key)) return at("key", problem("must be an Ed25519 public key in base64url"));
       return at("overlapMs", durationProblem(body.overlapMs, 0));
@@ -33,4 +35,16 @@ function bodyProblem(body: AdminCall["body"]): Problem | null {
       if (body.user !== null && body.tokenId === null) return at("user", nameProblem(body.user));
       return problem("must name either a token's id or a user");
   }
+}
+
+function accessProblem({ user, tokenId, address, detail, unrecorded }: Access): Problem | null {
+  const tooLong = (text: string): Problem | null =>
+    text.length > limits.messageLength ? problem(`may have at most ${limits.messageLength} characters`) : null;
+  return (
+    at("user", user === null ? null : nameProblem(user)) ??
+    at("tokenId", tokenId === null ? null : nameProblem(tokenId, limits.idLength)) ??
+    at("address", tooLong(address)) ??
+    at("detail", tooLong(detail)) ??
+    at("unrecorded", unrecorded < 0 ? problem("must not be negative") : null)
+  );
 }

@@ -20,7 +20,7 @@ const exportQuery = periodQuery.extend({
   format: optional(choice(exportFormats), "An Avro container file, or by default JSON Lines."),
 });
 
-export function addAuditRoutes(routes: Routes, { audit, barrier }: GatewayContext): void {
+export function addAuditRoutes(routes: Routes, { audit, barrier, accessLog }: GatewayContext): void {
   routes.get(
     "/v1/history",
     {
@@ -109,7 +109,9 @@ export function addAuditRoutes(routes: Routes, { audit, barrier }: GatewayContex
     async (request, reply) => {
       const { format = "jsonl", ...period } = request.query;
       await barrier.awaitLatest();
-      const chunks = exportLog(audit.store, format, await audit.revisionsOf(period));
+      const revisions = await audit.revisionsOf(period);
+      await accessLog.require("EXPORT", request, request.identity, `revisions ${revisions.first} to ${revisions.last}`);
+      const chunks = exportLog(audit.store, format, revisions);
       return reply.type("application/octet-stream").send(Readable.from(chunks, { objectMode: false }));
     },
   );

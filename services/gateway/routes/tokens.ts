@@ -1,20 +1,11 @@
 import * as z from "zod";
-import { revocation } from "../../api/tokens.js";
-import { type Identity, roles } from "../../auth/tokens.js";
+import { caller, issuedToken, revocation, tokenRequest } from "../../api/tokens.js";
+import { issueRequested } from "../../auth/requested-token.js";
 import { InputError } from "../../core/errors.js";
 import { requireRole } from "../../http/authenticate.js";
 import type { Routes } from "../../http/routes.js";
+import { describeToken } from "../access-log.js";
 import { administer, type GatewayContext } from "../context.js";
-
-const identityView = z.object({
-  user: z.string(),
-  groups: z.array(z.string()).readonly(),
-  role: z.enum(roles),
-  application: z.string().nullable(),
-  tokenId: z.string(),
-  issuedAtMs: z.int(),
-  expiresAtMs: z.int(),
-}) satisfies z.ZodType<Identity>;
 
 export function addTokenRoutes(routes: Routes, context: GatewayContext): void {
   routes.get(
@@ -24,10 +15,30 @@ export function addTokenRoutes(routes: Routes, context: GatewayContext): void {
       schema: {
         operationId: "identify",
         summary: "Who the caller's token says they are",
-        response: { 200: identityView },
+        response: { 200: caller },
       },
     },
     async ({ identity }) => identity,
+  );
+
+  routes.post(
+    "/v1/tokens",
+    {
+      config: { role: "operator" },
+      schema: {
+        operationId: "issueToken",
+        summary: "Issue a token, and record that in the log",
+        body: tokenRequest,
+        response: { 200: issuedToken },
+      },
+    },
+    async (request) => {
+      const { user, node, role, application = null } = request.body;
+      const issued = await issueRequested(context.key, request.body);
+      const detail = `to ${user ?? node ?? "any node"}, ${describeToken({ ...issued, role, application })}`;
+      await context.accessLog.require("TOKEN_ISSUED", request, { ...issued, user: request.identity.user }, detail);
+      return issued;
+    },
   );
 
   routes.post(

@@ -123,7 +123,8 @@ function entryOf(viewer: Viewer, batch: Batch, position: number, logged: Event, 
   const applications = owners.map(({ name }) => name);
   if (applications.length === 0 && "application" in event) applications.push(event.application);
   const nodes = touched.filter(({ user }) => user === null).map(({ name }) => name);
-  const author = "author" in event ? event.author : "user" in event ? event.user : null;
+  const act = event.type === "AccessRecorded" ? event.access : event;
+  const author = "author" in act ? act.author : "user" in act ? act.user : null;
   const text = sentenceOf(event, { applications, nodes });
   return { revision: batch.revision, timeMs: batch.timeMs, position, author, applications, nodes, text, event };
 }

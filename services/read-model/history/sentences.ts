@@ -1,4 +1,13 @@
-import type { Event, Launch, NodeSpec, Placement, Request, Resources, Retry } from "../../core/messages.generated.js";
+import type {
+  Access,
+  Event,
+  Launch,
+  NodeSpec,
+  Placement,
+  Request,
+  Resources,
+  Retry,
+} from "../../core/messages.generated.js";
 import { formatCpu, formatDuration, formatGpu, formatMemory } from "../../formats/units.js";
 import { formatWhen } from "../when.js";
 import { counted, listed } from "../wording.js";
@@ -20,6 +29,7 @@ const sentences: Sentences = {
   QueuesApplied: ({ author, queues }) => `${author} applied the queues ${listed(queues.map(({ path }) => path))}`,
   TokensRevoked: ({ author, tokenId, user }) =>
     `${author} revoked ${tokenId === null ? `every token of ${user}` : `the token ${tokenId}`}`,
+  AccessRecorded: ({ access }) => describeAccess(access),
   ClusterKeyTrusted: ({ author, key, overlapMs }) =>
     `${author} made ${key} the cluster's public key${overlapMs > 0 ? `, with an overlap of ${formatDuration(overlapMs)}` : ""}`,
   NodeKeyAccepted: ({ node, tokenId }) => `node ${node} was given its identity, for the join token ${tokenId}`,
@@ -185,4 +195,15 @@ function sizeOf({ cpuMilli, memoryMiB, gpuMilli, named }: Resources): string {
 function commandOf(launch: Launch | null): string {
   const command = launch?.command.join(" ") ?? "";
   return because(command.length > longestCommand ? `${command.slice(0, longestCommand)}…` : command);
+}
+
+function describeAccess({ kind, user, tokenId, address, detail, unrecorded }: Access): string {
+  const deed = {
+    SIGN_IN: `signed in, and got the token ${tokenId}`,
+    TOKEN_ISSUED: `issued the token ${tokenId}`,
+    FIRST_USE: `first used the token ${tokenId}`,
+    EXPORT: "exported the log",
+    REFUSAL: unrecorded > 0 ? `was refused, after ${counted(unrecorded, "unrecorded refusal")},` : "was refused",
+  }[kind];
+  return `${user ?? "an unknown caller"} ${deed}${address && ` from ${address}`}${because(detail)}`;
 }

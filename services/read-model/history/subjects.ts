@@ -84,6 +84,7 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "VictimsSettled":
       break;
     // These are about the whole cluster.
+    case "AccessRecorded":
     case "AdminCallAnswered":
     case "AlgorithmsOffered":
     case "ClusterKeyTrusted":

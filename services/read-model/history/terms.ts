@@ -44,6 +44,10 @@ export function queueTerm(queue: string): string {
   return queue.includes(".") && !queue.startsWith("root.") ? `queue:root.${queue}` : `queue:${queue}`;
 }
 
+export function tokenTerm(tokenId: string): string {
+  return `token:${tokenId}`;
+}
+
 /** The terms that the event's own fields give. A refused call, for one, has no application to take them from. */
 export function ownTerms(event: Event): string[] {
   const terms = [`type:${event.type}`];
@@ -52,6 +56,11 @@ export function ownTerms(event: Event): string[] {
   if ("user" in event && event.user !== null) terms.push(`user:${event.user}`);
   if ("author" in event && event.author !== null) terms.push(`user:${event.author}`);
   if (event.type === "QueuesApplied") terms.push(everyQueue);
+  if (event.type === "AccessRecorded") {
+    const { user, tokenId, kind } = event.access;
+    if (user !== null) terms.push(`user:${user}`);
+    if (tokenId !== null && kind !== "REFUSAL") terms.push(tokenTerm(tokenId));
+  }
   return terms;
 }
 

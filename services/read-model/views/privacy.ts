@@ -17,6 +17,9 @@ export function eventFor(viewer: Viewer, owner: string | null, event: Event): Ev
   if (event.type === "RequestsAdded") {
     return { ...event, requests: event.requests.map((request) => requestFor(viewer, owner, request)) };
   }
+  if (event.type === "AccessRecorded" && !seesAll(viewer, event.access.user)) {
+    return { ...event, access: { ...event.access, address: "", detail: "" } };
+  }
   if (seesAll(viewer, owner)) return event;
   if (event.type === "ContainerLaunched") return { ...event, launch: hide(event.launch) };
   // A refusal can quote the value that it refuses.

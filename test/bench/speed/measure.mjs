@@ -60,6 +60,7 @@ export async function measure(workload, { kafka, postgresUrl, floor = false, rou
       count: workload.nodes,
       heartbeatMs: workload.heartbeatMs ?? 1_000,
       gpus: workload.gpus,
+      pools: workload.pools,
     });
     const meter = new Meter({ ...pids, masters: process.pid, ...(kafka.pid && { broker: kafka.pid() }) });
     const result = await runRounds(workload, place, { meter, rounds, floor });

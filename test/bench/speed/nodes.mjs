@@ -6,7 +6,7 @@ import { connectKafka } from "../../../dist/platform/bus/kafka/connect.js";
 import { codecs } from "../../../dist/platform/codec/codecs.js";
 import { signingNodes } from "../../support/signing-nodes.mjs";
 
-const { brokers, prefix, keyFile, count, heartbeatMs, gpus = 0 } = JSON.parse(process.argv[2]);
+const { brokers, prefix, keyFile, count, heartbeatMs, gpus = 0, pools = ["default"] } = JSON.parse(process.argv[2]);
 const tickMs = 10;
 const bus = await connectKafka({ brokers, prefix });
 const agents = new Map();
@@ -16,7 +16,7 @@ for (let i = 0; i < count; i++) {
     rack: `rack${i % 25}`,
     host: "127.0.0.1",
     url: null,
-    pool: "default",
+    pool: pools[i % pools.length],
     capacity,
     attributes: gpus > 0 ? [{ name: "generation", value: String(i % 10) }] : [],
   };

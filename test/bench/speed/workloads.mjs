@@ -29,6 +29,19 @@ const scoring = {
   run: (round) => fill(round, 50, 50),
 };
 
+const pools = ["p0", "p1", "p2", "p3"];
+
+/** Four pools in which 25 masters each always want more than there is, with the sizes and rules of `scoring`. */
+const fullPools = {
+  ...scoring,
+  pools,
+  nodes: 1_000,
+  gpus: 4,
+  rounds: 4,
+  requestOf: (i) => ({ ...scoring.requestOf(i), pool: pools[i % pools.length] }),
+  run: churnWhileFull,
+};
+
 /** Those that YARN's harness does not have. `prepare` gets masters that stay for all the rounds. */
 export const scaleWorkloads = {
   scale: {
@@ -41,6 +54,8 @@ export const scaleWorkloads = {
   },
   "scoring-1": { ...scoring, allocators: 1 },
   "scoring-4": { ...scoring, allocators: 4 },
+  "full-pools-1": { ...fullPools, allocators: 1 },
+  "full-pools-4": { ...fullPools, allocators: 4 },
   backlog: {
     ...workloads.fill,
     // Half can never fit, and half wait for a queue's max.
@@ -151,6 +166,30 @@ async function churn(round) {
   const result = round.meter.stop(round.received - before);
   round.onGranted = () => {};
   await round.collect();
+  return result;
+}
+
+/** Each master asks for a container on every node of its pool, which overfills it, and then swaps a few at a time. */
+async function churnWhileFull(round) {
+  const { nodes, pools } = round.workload;
+  const settle = async () => {
+    for (let before = -1; round.received !== before || before === 0; await sleep(2_000)) before = round.received;
+  };
+  const swapSome = (entry) => {
+    const count = Math.min(4, entry.held.length);
+    return round.allocate(entry, count, count);
+  };
+  for (const entry of round.masters) round.allocate(entry, nodes / pools.length, 0);
+  await settle();
+  const before = round.received;
+  round.meter.start();
+  for (let swap = 0; swap < 50; swap++) {
+    await Promise.all([sleep(200), ...round.masters.map(swapSome)]);
+  }
+  const result = round.meter.stop(round.received - before);
+  await settle();
+  const waiting = round.masters.filter(({ held }) => held.length < nodes / pools.length);
+  assert.equal(new Set(waiting.map(({ own }) => own.pool)).size, pools.length, "a pool was not full");
   return result;
 }
 

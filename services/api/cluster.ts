@@ -33,6 +33,9 @@ export const nodeView = view("Node", {
     message: text,
     deadlineAtMs: whole.nullable().describe("Null if there is none, or it has passed."),
   }).nullable(),
+  failing: listOf(record({ user: text, failures: whole.describe("In a row."), untilAtMs: whole })).describe(
+    "The users who get nothing here for a while, because the node has failed work of theirs that runs elsewhere.",
+  ),
   capacity: amounts,
   used: amounts,
   opportunistic: amounts,

@@ -10,6 +10,7 @@ import { Timers } from "./decide/timers.js";
 import { decideVictims } from "./decide/victims.js";
 import { Draft } from "./draft.js";
 import { decideInput } from "./inputs.js";
+import { FailingNodes } from "./failing-nodes.js";
 import { Liveness } from "./liveness.js";
 import { LocalGrantPolicy } from "./local-grant-policy.js";
 import { OrderBacklog } from "./order-backlog.js";
@@ -107,6 +108,7 @@ export class Leader {
       nodeLiveness: new Liveness(),
       masterLiveness: new Liveness(),
       localGrantPolicy: new LocalGrantPolicy(state, settings),
+      failingNodes: new FailingNodes(),
       watches: new WeakMap(),
       awaitingCall: new Map(),
       lastProposals: new Map(),

@@ -79,7 +79,8 @@ export class LocalGrantPolicy {
     const best: { node: Node; load: number }[] = [];
     for (const node of pool.nodes) {
       // A proxy orders its starts in its own schema, which an older agent could not read.
-      const load = takesWork(node) && node.orderFormat === codecs.Assignments.fingerprint ? loadOf(node) : Infinity;
+      const readsOrders = node.orderFormat === codecs.Assignments.fingerprint;
+      const load = takesWork(node) && node.failingFor === null && readsOrders ? loadOf(node) : Infinity;
       if (load >= (best[policyNodes - 1]?.load ?? Infinity)) continue;
       best.splice(best.findLastIndex((other) => other.load <= load) + 1, 0, { node, load });
       best.length = Math.min(best.length, policyNodes);

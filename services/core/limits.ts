@@ -50,6 +50,7 @@ export const limits = {
   healthFailures: 1_000,
   artifacts: 32,
   retries: 1_000_000,
+  lostRuns: 100,
   priority: 1_000_000,
   durationMs: 10 * 365 * 86_400_000,
   liveApplications: 1_000_000,

@@ -96,6 +96,9 @@ function act(cluster: VirtualCluster, owners: Map<string, Owner>, action: Action
     case "AddNodes":
       for (const node of action.nodes) cluster.addNode(node);
       return null;
+    case "BreakNode":
+      cluster.setNodeBroken(action.node, action.broken);
+      return null;
     case "LoseNode":
       cluster.disconnectNode(action.node);
       return null;

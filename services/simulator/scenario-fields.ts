@@ -59,6 +59,8 @@ export const actionFields = {
   ),
   undrainNode: optional(text, "Gives a drained node work again."),
   loseNode: optional(text, "A node falls silent."),
+  breakNode: optional(text, "From now on, each process that starts on the node fails after 100ms."),
+  repairNode: optional(text, "Ends a breakNode."),
   applyQueues: optional(queuesField, "Replaces the queue tree."),
 };
 

@@ -25,6 +25,7 @@ export type Action =
   | { readonly type: "Cancel"; readonly application: string; readonly request: string }
   | { readonly type: "AddNodes"; readonly nodes: NamedNode[] }
   | { readonly type: "LoseNode"; readonly node: string }
+  | { readonly type: "BreakNode"; readonly node: string; readonly broken: boolean }
   | { readonly type: "Admin"; readonly body: AdminCall["body"] };
 
 export interface Step {
@@ -126,11 +127,12 @@ function toAction(reading: Reading, entry: StepEntry, path: Path): Action | null
   }
   // A kill may overtake its submission, so its application need not be known yet.
   if (entry.kill) return { type: "Admin", body: { type: "Kill", application: entry.kill, asOwner: false } };
-  const node = drainNode?.name ?? entry.undrainNode ?? entry.loseNode;
+  const node = drainNode?.name ?? entry.undrainNode ?? entry.breakNode ?? entry.repairNode ?? entry.loseNode;
   if (!node) return null;
   requireKnown(reading, node, reading.nodes, "node", path);
   if (drainNode) return { type: "Admin", body: { type: "Drain", node, deadlineMs: drainNode.deadline ?? null } };
   if (entry.undrainNode) return { type: "Admin", body: { type: "Undrain", node } };
+  if (!entry.loseNode) return { type: "BreakNode", node, broken: !entry.repairNode };
   reading.nodes.set(node, false);
   return { type: "LoseNode", node };
 }

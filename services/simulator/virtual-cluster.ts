@@ -227,6 +227,10 @@ export class VirtualCluster {
     this.#probeForAWhile();
   }
 
+  setNodeBroken(name: string, broken: boolean): void {
+    this.#node(name).broken = broken;
+  }
+
   crashAgent(name: string): void {
     this.#node(name).crashAgent();
     this.#markSilent(name);

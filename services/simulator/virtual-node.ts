@@ -21,6 +21,7 @@ export interface VirtualNodeOptions {
 
 const terminated: Ending = { reason: "KILLED", exitCode: 143, message: "" };
 const neverSpawned: Ending = { reason: "NODE_LOST", exitCode: null, message: "" };
+const onBrokenNode: StandIn = { durationMs: 100, exitCode: 1 };
 const firstPort = 20_000;
 
 /** The production agent, with timers in place of processes. */
@@ -38,6 +39,8 @@ export class VirtualNode {
   #connected = true;
   /** As in its last heartbeat. */
   incarnation = 0;
+  /** Whether each process that starts here soon fails, whatever it would do elsewhere. */
+  broken = false;
 
   constructor(node: NamedNode, seed: number, options: VirtualNodeOptions) {
     this.#settings = { ...node, seed, coalesceMs: 0 };
@@ -132,7 +135,7 @@ export class VirtualNode {
     this.#processes.set(container, null);
     this.#inbox.push({ type: "started", container, ports });
     this.#check(order);
-    const { durationMs, exitCode } = this.#options.standIn(order);
+    const { durationMs, exitCode } = this.broken ? onBrokenNode : this.#options.standIn(order);
     if (durationMs === null) return;
     const exit = (): void => {
       this.#end(container, { reason: exitCode === 0 ? "COMPLETED" : "FAILED", exitCode, message: "" });

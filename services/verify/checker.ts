@@ -160,6 +160,12 @@ export class Checker {
         this.#node(event.node).drained = event.type === "NodeDrained";
         recount(this.#node(event.node));
         break;
+      case "NodeSetAside":
+        this.#node(event.node).failingFor.add(event.user);
+        break;
+      case "NodeReinstated":
+        this.#node(event.node).failingFor.delete(event.user);
+        break;
       case "DrainExpired":
         for (const container of [...this.#node(event.node).containers]) stopContainer(model, container);
         break;

@@ -55,6 +55,8 @@ export interface Node extends Place {
   readonly containers: Container[];
   lost: boolean;
   drained: boolean;
+  /** The users for whom it is set aside. */
+  readonly failingFor: Set<string>;
   counted: boolean;
 }
 

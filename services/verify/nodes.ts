@@ -21,6 +21,7 @@ export function joinNode(model: Model, event: NodeJoined): void {
     containers: [],
     lost: false,
     drained: before?.drained ?? false,
+    failingFor: new Set(),
     counted: false,
   };
   model.nodes.set(name, node);
@@ -34,6 +35,7 @@ export function describeNode(model: Model, node: Node, { spec, orderFormat }: No
   recount(node);
   node.orderFormat = orderFormat;
   node.rackName = spec.rack;
+  if (node.pool.name !== spec.pool) node.failingFor.clear();
   node.pool = poolNamed(model, spec.pool);
   node.rack = model.racks.get(spec.rack) ?? emptyPlace();
   model.racks.set(spec.rack, node.rack);

@@ -18,6 +18,9 @@ export function checkGrant(model: Model, container: Container): void {
   if (where !== null && !satisfies(where, node.attributes)) fail("where", container, `fails \`${spec.where}\``);
   if (!isPreferred(model, container)) fail("preference", container, "is not in a place that its request allows");
   if (request.application.avoided.has(node.name)) fail("avoided", container, "is on a node that its master avoids");
+  if (node.failingFor.has(request.application.user)) {
+    fail("node", container, "is on a node that is set aside for failing its user's work");
+  }
   if (request.containers.size >= (spec.maxRunning ?? Infinity)) {
     fail("maxRunning", container, `passes its maxRunning of ${spec.maxRunning}`);
   }

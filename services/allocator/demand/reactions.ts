@@ -5,6 +5,7 @@
 
 import { applicationOf } from "../../core/evolve/applications.js";
 import type { Effects } from "../../core/evolve/effects.js";
+import { nodeOf } from "../../core/evolve/nodes.js";
 import type { Event, ProposalAnswered } from "../../core/messages.generated.js";
 import type { Container, LiveRequest, Node, Spot } from "../../core/model/state.js";
 import type { TentativePlacement } from "../place/in-flight.js";
@@ -72,6 +73,15 @@ export class Reactions {
         demand.wake("nodes");
         break;
       }
+      case "NodeSetAside":
+      case "NodeReinstated":
+        nodeIndex.touch(nodeOf(state, event.node));
+        demand.wake("nodes");
+        // The user's requests may now have another node filter, and so belong in other buckets.
+        for (const { user, waiting } of state.applications.values()) {
+          if (user === event.user) for (const request of waiting) demand.requestChanged(request);
+        }
+        break;
       case "GenerationStarted":
       case "QueueLimitSet":
         nodeIndex.touchAll();

@@ -22,7 +22,7 @@ import { scramble } from "../../core/model/ids.js";
 import { type Node, none, type State, takesWork } from "../../core/model/state.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { lackingOn } from "../../core/placement/rules/room.js";
-import type { NodeFilter } from "../../core/placement/scheduling-class.js";
+import type { NodeFilter } from "../../core/placement/rules/rule.js";
 import type { Strategy } from "../strategies/strategies.js";
 import { Ranking } from "./ranking.js";
 import type { Shard } from "./shard.js";

@@ -23,6 +23,7 @@ import { leastLoaded, reluctance, type Strategy, spread } from "../strategies/st
 import type { Workspace } from "../workspace.js";
 import { type AllowedLocality, allowedLocality, type LocalityLevel } from "./locality-levels.js";
 import { type CandidateSet, rankOf, type Shape } from "./node-index.js";
+import { PastFailures } from "./past-failures.js";
 import type { Shard } from "./shard.js";
 
 /** Up to this many nodes are looked at one by one, which is cheaper than an index of their own. */
@@ -53,6 +54,7 @@ export class NodeSearch {
   readonly #options: SearchOptions;
   readonly candidates: CandidateSet;
   readonly #candidatesInShard: CandidateSet | null = null;
+  readonly #pastFailures: PastFailures;
   #metHeldRoom = false;
   #metGuards: Set<LiveRequest> | null = null;
 
@@ -63,6 +65,7 @@ export class NodeSearch {
     this.locality = allowedLocality(state, request, clockMs, settings.localityDelayMs);
     this.#workspace = workspace;
     this.#options = options;
+    this.#pastFailures = new PastFailures(request);
     this.candidates = nodeIndex.find({
       size,
       filter: nodeFilterOf(request),
@@ -101,6 +104,18 @@ export class NodeSearch {
   best(choice?: Choice): Node | null {
     const freed = this.#freedNode(choice);
     if (freed !== null) return freed;
+    const best = this.#nearest(choice);
+    const failedOn: readonly string[] = best === null ? none : this.#pastFailures.ofNext();
+    // A retry takes a node where it has not failed, or else the one where it failed longest ago.
+    for (let from = 0; best !== null && failedOn.includes(best.name, from); from++) {
+      const filter = (node: Node): boolean => !failedOn.includes(node.name, from) && choice?.filter?.(node) !== false;
+      const other = this.#nearest({ ...choice, filter });
+      if (other !== null && (choice?.cost?.(other) ?? 0) <= (choice?.cost?.(best) ?? 0)) return other;
+    }
+    return best;
+  }
+
+  #nearest(choice: Choice | undefined): Node | null {
     for (const level of this.locality.levels) {
       const node = this.#bestAt(level, choice);
       if (node !== null) return node;

@@ -18,7 +18,8 @@ import {
 } from "../../core/model/amounts.js";
 import type { Application, State } from "../../core/model/state.js";
 import { limitPassed } from "../../core/placement/rules/queue-limits.js";
-import { classOf, mostNodesRuledOut, type NodeFilter, nodeFilterOf } from "../../core/placement/scheduling-class.js";
+import type { NodeFilter } from "../../core/placement/rules/rule.js";
+import { classOf, mostNodesRuledOut, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import type { Pool } from "../../core/queues/pools.js";
 import { type Member, wanted } from "../demand/units.js";
 import type { NodeIndex } from "../node-index/node-index.js";

@@ -6,7 +6,8 @@
 import { type Amounts, amountOf, copyOf, dominantShare, resourceNames, setAmount } from "../../core/model/amounts.js";
 import { type LiveRequest, type Node, type Rack, type State, takesWork } from "../../core/model/state.js";
 import { isSoft } from "../../core/placement/constraints.js";
-import { type NodeFilter, nodeFilterOf } from "../../core/placement/scheduling-class.js";
+import type { NodeFilter } from "../../core/placement/rules/rule.js";
+import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { addTo, type Range, type TagCounter } from "../../core/usage/tags.js";
 import type { NodeIndex } from "../node-index/node-index.js";
 

@@ -35,7 +35,7 @@ export const pack = withReluctance(fullest);
 export const leastLoaded: Strategy = {
   ...spread,
   name: "least loaded",
-  score: (node, size) => loadOf(node) + dominantShare(size, node.capacity) / 1e6,
+  score: (node, size) => loadOf(node) + dominantShare(size, node.capacity) / 1e6 + (node.failingFor === null ? 0 : reluctanceWeight),
 };
 
 /** The strategies that a queue can name, for one allocator. */
@@ -46,10 +46,11 @@ export function createStrategies(state: State): ReadonlyMap<string, Strategy> {
 
 /**
  * Under every strategy, a node is taken only if none with a lower value fits. Work without GPUs takes GPU nodes last,
- * since their GPUs are of no use once their cores and memory are gone.
+ * since their GPUs are of no use once their cores and memory are gone. A node that has been failing somebody's work
+ * comes later still.
  */
 export function reluctance(node: Node, size: Amounts): number {
-  return size.gpuMilli === 0 && node.capacity.gpuMilli > 0 ? 1 : 0;
+  return (size.gpuMilli === 0 && node.capacity.gpuMilli > 0 ? 1 : 0) + (node.failingFor === null ? 0 : 2);
 }
 
 function withReluctance(strategy: Strategy): Strategy {

@@ -57,6 +57,7 @@ async function listNodes(flags: ClusterFlags & { json?: boolean }): Promise<void
       .map(([name, value]) => `${name}=${value}`)
       .join(" "),
     describeDrain(node.drain),
+    node.failing.map(describeFailing).join("; "),
   ]);
   const header = [
     "NODE",
@@ -72,7 +73,7 @@ async function listNodes(flags: ClusterFlags & { json?: boolean }): Promise<void
     "QUEUED",
     "VERSION",
   ];
-  console.log(table([...header, "ATTRIBUTES", "DRAIN"], rows));
+  console.log(table([...header, "ATTRIBUTES", "DRAIN", "FAILING"], rows));
   if (expiryPaused) say("many nodes fell silent at once, so none is declared lost for now");
 }
 
@@ -90,4 +91,8 @@ function describeDrain(drain: NodeView["drain"]): string | null {
   if (drain === null) return null;
   const left = drain.deadlineAtMs === null ? "" : `, ${roughDuration(drain.deadlineAtMs - Date.now())} left`;
   return `by ${drain.author ?? "its health check"}${left}${drain.message && `: ${drain.message}`}`;
+}
+
+function describeFailing({ user, failures, untilAtMs }: NodeView["failing"][number]): string {
+  return `failed ${failures} of ${user}'s containers in a row, and gets none for ${roughDuration(untilAtMs - Date.now())}`;
 }

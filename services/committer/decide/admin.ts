@@ -67,6 +67,9 @@ function apply(context: Context, { author, body }: AdminCall): Refusal | null {
       return null;
     case "Undrain":
       if (node.drain !== null) context.emit({ type: "NodeUndrained", node: node.name, author });
+      for (const user of node.failingFor?.keys() ?? []) {
+        context.emit({ type: "NodeReinstated", node: node.name, user, author });
+      }
       return null;
     case "ForgetNode":
       if (node.lostSinceMs === null)

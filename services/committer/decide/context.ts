@@ -4,6 +4,7 @@ import type { Topic } from "../../platform/bus/bus.js";
 import type { Format } from "../../platform/codec/codecs.js";
 import { olderFormat } from "../../platform/codec/releases.js";
 import type { Draft } from "../draft.js";
+import type { FailingNodes } from "../failing-nodes.js";
 import type { Liveness } from "../liveness.js";
 import type { LocalGrantPolicy } from "../local-grant-policy.js";
 import type { OrderBacklog } from "../order-backlog.js";
@@ -23,6 +24,7 @@ export interface Context {
   readonly nodeLiveness: Liveness<Node>;
   readonly masterLiveness: Liveness<Application>;
   readonly localGrantPolicy: LocalGrantPolicy;
+  readonly failingNodes: FailingNodes;
   readonly watches: WeakMap<Node, NodeWatch>;
   /** The nodes with a report that waits for its call, and since when on the clock of `masterLiveness`. */
   readonly awaitingCall: Map<Node, number>;

@@ -195,7 +195,8 @@ function launchedOn({ state }: Context, node: Node, id: number): Container | und
 }
 
 /** Once a container is being stopped, that is why it ended, unless it had finished its work before the order came. */
-function end(context: Context, { id, stopping }: Container, report: Omit<ProcessEnded, "type" | "container">): void {
+function end(context: Context, container: Container, report: Omit<ProcessEnded, "type" | "container">): void {
+  const { id, stopping } = container;
   const { reason, message } = stopping === null || report.reason === "COMPLETED" ? report : stopping;
   const { exitCode } = report;
   context.emit({
@@ -205,6 +206,10 @@ function end(context: Context, { id, stopping }: Container, report: Omit<Process
     exitCode,
     message: clip(message, limits.messageLength),
   });
+  for (const event of context.failingNodes.decide(container, reason, context.draft.clockMs)) {
+    context.draft.boundary();
+    context.emit(event);
+  }
 }
 
 function repeatOrders(context: Context, node: Node, watch: NodeWatch, { applied, missedOrders }: Heartbeat): void {

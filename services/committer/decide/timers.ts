@@ -87,7 +87,9 @@ export class Timers {
 
   nodeChanged(node: Node): void {
     const forgetMs = (node.lostSinceMs ?? Infinity) + lostNodeKeptMs;
-    this.#nodes.set(node, Math.min(node.drain?.dueMs ?? Infinity, forgetMs));
+    let dueMs = Math.min(node.drain?.dueMs ?? Infinity, forgetMs);
+    for (const { untilMs } of node.failingFor?.values() ?? []) dueMs = Math.min(dueMs, untilMs);
+    this.#nodes.set(node, dueMs);
   }
 
   /** Acts on all that is due, and on what that makes due. */
@@ -161,8 +163,10 @@ export class Timers {
     const { state, draft, emit } = this.#context;
     const { name, drain } = node;
     if (state.nodes.get(name) !== node) return;
-    const atDeadline = (drain?.dueMs ?? Infinity) <= draft.clockMs;
-    emit(atDeadline ? { type: "DrainExpired", node: name } : { type: "NodeForgotten", node: name, author: null });
+    const [user] = [...(node.failingFor ?? [])].find(([, { untilMs }]) => untilMs <= draft.clockMs) ?? [];
+    if (user !== undefined) emit({ type: "NodeReinstated", node: name, user, author: null });
+    else if ((drain?.dueMs ?? Infinity) <= draft.clockMs) emit({ type: "DrainExpired", node: name });
+    else emit({ type: "NodeForgotten", node: name, author: null });
   }
 
   /** Bounds what the state keeps on a master's behalf. */

@@ -38,6 +38,22 @@ describe("the end of a job's container", () => {
     expect(last.events.at(-1)).toMatchObject({ outcome: "FAILED", exitCode: 1 });
   });
 
+  test.each([false, true])("backs off when it is lost again and again, up to a cap (service: %s)", (service) => {
+    const bench = running({ service });
+    const delays = [];
+    for (let container = 1; container <= limits.lostRuns; container++) {
+      const [{ retry }] = ofType(bench.end(container, "NODE_LOST").events, "RetryScheduled");
+      expect(retry).toMatchObject({ failures: 0, losses: container, failedOn: ["n1"] });
+      delays.push(retry.delayMs);
+      bench.pass(retry.delayMs);
+      bench.place(placement("job", "r", ["n1"]));
+    }
+    expect(delays.slice(0, 9)).toEqual([0, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000, 60_000, 60_000]);
+    const { events } = bench.end(limits.lostRuns + 1, "NODE_LOST");
+    expect(ofType(events, "RetryScheduled")).toHaveLength(service ? 1 : 0);
+    expect(ofType(events, "ApplicationFinished").map(({ outcome }) => outcome)).toEqual(service ? [] : ["FAILED"]);
+  });
+
   test("breaks its gang once, however many members the node had", () => {
     const bench = running({ gang: "g" }, ["n1", "n1", "n2"]);
     const { events, orders } = bench.admin({ type: "ForgetNode", node: "n1" });

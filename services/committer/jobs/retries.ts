@@ -1,4 +1,5 @@
 import { present } from "../../core/errors.js";
+import { limits } from "../../core/limits.js";
 import type { EndReason, Event, Retry } from "../../core/messages.generated.js";
 import { type EndedRun, nextRetryMs, triesOf } from "../../core/model/runs.js";
 import { firstOfGang, type LiveRequest } from "../../core/model/state.js";
@@ -11,8 +12,10 @@ const longestBackOffMs = 60_000;
 /** A run of this length starts the back-off afresh. */
 const healthyRunMs = 600_000;
 const indexesPerEvent = 20_000;
+/** How many of the nodes where it has failed a retry takes last. */
+const nodesRemembered = 8;
 
-/** The ends that count against a request's `retries`. The others are the cluster's doing, and are always retried. */
+/** The ends that count against a request's `retries`. The others are the cluster's doing. */
 const failures: ReadonlySet<EndReason> = new Set(["FAILED", "OUT_OF_MEMORY", "TIME_LIMIT"]);
 
 export function decideEnd(request: LiveRequest, run: EndedRun): Event[] {
@@ -21,7 +24,8 @@ export function decideEnd(request: LiveRequest, run: EndedRun): Event[] {
   if (cancelled && run.reason === "COMPLETED") return [{ type: "RetryDeclined", ...about }];
 
   const retry = cancelled ? null : nextRun(request, run);
-  const failure = retry === null && failures.has(run.reason) ? failJob(request, run.exitCode, describe(run)) : [];
+  const fatal = failures.has(run.reason) || (run.reason === "NODE_LOST" && !cancelled);
+  const failure = retry === null && fatal ? failJob(request, run.exitCode, describe(run)) : [];
   if (gang !== null) {
     const message = `member ${run.index} of ${spec.id} in its gang ended as ${run.reason}`;
     return [
@@ -48,15 +52,24 @@ export function retryNow(request: LiveRequest, clockMs: number): Event[] {
   return [{ type: "RequestRetried", ...about, indexes: due.slice(0, indexesPerEvent).map(([index]) => index) }];
 }
 
-function nextRun(request: LiveRequest, { index, reason, ranMs }: EndedRun): Retry | null {
+function nextRun(request: LiveRequest, { index, node, reason, ranMs }: EndedRun): Retry | null {
   const { service, retries } = request.spec;
   const before = triesOf(request, index);
   const failed = failures.has(reason);
-  if (failed && !service && before.failures >= retries) return null;
-  if (!failed && reason !== "COMPLETED") return { delayMs: 0, failures: before.failures, streak: before.streak };
+  const lost = reason === "NODE_LOST";
+  if (!service && ((failed && before.failures >= retries) || (lost && before.losses >= limits.lostRuns))) return null;
+  const counts = { failures: before.failures + Number(failed), losses: before.losses + Number(lost) };
+  const failedOn =
+    failed || lost ? [...before.failedOn.filter((name) => name !== node), node].slice(-nodesRemembered) : before.failedOn;
+  if (!failed && !lost && reason !== "COMPLETED") return { delayMs: 0, streak: before.streak, ...counts, failedOn };
   const streak = ranMs >= healthyRunMs ? 1 : before.streak + 1;
-  const delayMs = Math.min(longestBackOffMs, firstBackOffMs * 2 ** (streak - 1));
-  return { delayMs, failures: before.failures + Number(failed), streak };
+  // One loss is most likely the node's doing. Several in a row suggest that the work brings its nodes down.
+  const delayMs = backOffMs(lost ? streak - 1 : streak);
+  return { delayMs, streak, ...counts, failedOn };
+}
+
+function backOffMs(streak: number): number {
+  return streak === 0 ? 0 : Math.min(longestBackOffMs, firstBackOffMs * 2 ** (streak - 1));
 }
 
 function describe({ request, index, reason, exitCode, message }: EndedRun): string {

@@ -32,6 +32,9 @@ export async function loadNode(context: Context): Promise<View> {
     Host: host,
     Version: version,
     "Drained by": drain && `${drain.author ?? "its health check"}${drain.message && `: ${drain.message}`}`,
+    "Failing the work of": node.failing
+      .map(({ user, failures, untilAtMs }) => `${user} (${failures} in a row; set aside until ${clock(untilAtMs)})`)
+      .join(" · "),
     "Containers end at": !!drain?.deadlineAtMs && clock(drain.deadlineAtMs),
     "Use of each GPU": devices.map((usedMilli) => percent(usedMilli / 1000)).join(" · "),
     Attributes: Object.entries(attributes)

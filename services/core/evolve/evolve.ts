@@ -26,7 +26,7 @@ import {
 import { beginJob, deferJob, deferralOf, releaseRequest, skipRequest } from "./dependencies.js";
 import type { Effects } from "./effects.js";
 import { acceptNodeKey, revokeNodeKey, trustClusterKey } from "./keys.js";
-import { describeNode, joinNode, loseNode, nodeOf, setDrain } from "./nodes.js";
+import { describeNode, joinNode, loseNode, nodeOf, reinstate, setAside, setDrain } from "./nodes.js";
 import { acknowledgedNotices } from "./notices.js";
 import { dropPreemption, settleVictims, spotsOf, warnVictims } from "./preemptions.js";
 import { addRequests, adjustRequest, forgetRequests, rejectRequest, requestOf } from "./requests.js";
@@ -134,6 +134,14 @@ export function evolve(state: State, event: Event, effects: Effects): void {
     }
     case "NodeUndrained":
       setDrain(state, nodeOf(state, event.node), null, effects);
+      break;
+    case "NodeSetAside": {
+      const { user, failures, forMs } = event;
+      setAside(state, nodeOf(state, event.node), user, { failures, untilMs: state.clockMs + forMs });
+      break;
+    }
+    case "NodeReinstated":
+      reinstate(state, nodeOf(state, event.node), event.user);
       break;
     case "LocalReportsSettled":
       nodeOf(state, event.node).settledReports = event.through;

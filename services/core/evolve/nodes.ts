@@ -2,8 +2,9 @@ import { present } from "../errors.js";
 import type { NodeChanged, NodeJoined } from "../messages.generated.js";
 import { amountsOf, nothing } from "../model/amounts.js";
 import { NodeContainers } from "../model/container-index.js";
-import { type Drain, type Node, none, type Rack, type State } from "../model/state.js";
+import { type Drain, type Node, none, type Rack, type SetAside, type State } from "../model/state.js";
 import { dropIfUnused, poolNamed } from "../queues/pools.js";
+import { addTo } from "../usage/tags.js";
 import { recountNode, resetDevices } from "../usage/usage.js";
 import { recount, setCounted } from "./cluster-size.js";
 import { endContainer } from "./containers.js";
@@ -39,6 +40,7 @@ export function joinNode(state: State, event: NodeJoined): Node {
     heldRoom: null,
     lostSinceMs: null,
     drain: null,
+    failingFor: null,
     counted: false,
     lastOrder: 0,
     settledReports: 0,
@@ -98,6 +100,18 @@ export function setDrain(state: State, node: Node, drain: Drain | null, effects:
   changed(state, node);
 }
 
+export function setAside(state: State, node: Node, user: string, verdict: SetAside): void {
+  if (!node.failingFor?.has(user)) addTo(node.pool.failingNodes, user, 1);
+  node.failingFor = (node.failingFor ?? new Map<string, SetAside>()).set(user, verdict);
+  changed(state, node);
+}
+
+export function reinstate(state: State, node: Node, user: string): void {
+  if (node.failingFor?.delete(user)) addTo(node.pool.failingNodes, user, -1);
+  if (node.failingFor?.size === 0) node.failingFor = null;
+  changed(state, node);
+}
+
 function dropHeldRoom(state: State, node: Node, effects: Effects): void {
   for (const preemption of [...node.preemptions].reverse()) dropPreemption(state, preemption, effects);
   if (state.reservation?.spots.has(node)) state.reservation = null;
@@ -120,5 +134,6 @@ function leaveRack(state: State, node: Node): void {
 }
 
 export function leavePool(state: State, node: Node): void {
+  for (const user of node.failingFor?.keys() ?? []) reinstate(state, node, user);
   if (node.pool.nodes.delete(node)) dropIfUnused(state, node.pool);
 }

@@ -80,6 +80,6 @@ function takeUndecided(request: LiveRequest, container: number): number {
   return index;
 }
 
-function afterRun({ runs }: Tries, { failures, streak }: Retry): Tries {
-  return { runs: runs + 1, failures, streak };
+function afterRun({ runs }: Tries, { failures, streak, losses, failedOn }: Retry): Tries {
+  return { runs: runs + 1, failures, streak, losses, failedOn };
 }

@@ -67,9 +67,9 @@ function afterEnd(request: LiveRequest, run: EndedRun): Event[] {
   } else if (failed || reason === "COMPLETED") {
     const quickEnds = run.ranMs >= 600_000 ? 1 : streak + 1;
     const delayMs = Math.min(60_000, 1_000 * 2 ** (quickEnds - 1));
-    retry = { delayMs, failures: failures + Number(failed), streak: quickEnds };
+    retry = { delayMs, failures: failures + Number(failed), streak: quickEnds, losses: 0, failedOn: [] };
   } else {
-    retry = { delayMs: 0, failures, streak };
+    retry = { delayMs: 0, failures, streak, losses: 0, failedOn: [] };
   }
 
   if (gang !== null) {

@@ -21,6 +21,8 @@ export interface EndedRun {
   /** The request's id. */
   readonly request: string;
   readonly index: number;
+  /** The node's name. */
+  readonly node: string;
   readonly reason: EndReason;
   readonly exitCode: number | null;
   readonly message: string;
@@ -34,9 +36,13 @@ export interface Tries {
   readonly failures: number;
   /** Quick ends in a row, for the back-off. */
   readonly streak: number;
+  /** How many ended as NODE_LOST. */
+  readonly losses: number;
+  /** The names of the nodes where the latest failed or were lost, oldest first. */
+  readonly failedOn: readonly string[];
 }
 
-export const noTries: Tries = { runs: 0, failures: 0, streak: 0 };
+export const noTries: Tries = { runs: 0, failures: 0, streak: 0, losses: 0, failedOn: [] };
 const noEnds: ReadonlyMap<number, EndedRun> = new Map();
 
 export function triesOf({ gang, runs }: LiveRequest, index: number): Tries {

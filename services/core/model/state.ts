@@ -50,7 +50,7 @@ export interface State {
   readonly racks: Map<string, Rack>;
   /** The default pool, and each other that has a live node or an account. In no order. */
   readonly pools: Map<string, Pool>;
-  /** Rises when what could ever fit changes: a node joins, changes, is lost, drained or undrained, or the queues change. */
+  /** Rises when what could ever fit changes: a node joins, changes, is lost, drained, set aside or put back, or the queues change. */
   nodesVersion: number;
   expiryPaused: boolean;
   /** The most opportunistic containers that may wait on one node. */
@@ -142,6 +142,8 @@ export interface Node {
   heldRoom: readonly HeldRoom[] | null;
   lostSinceMs: number | null;
   drain: Drain | null;
+  /** By user, if it has been failing their work. Null, never empty, if it has not. A lost node has none. */
+  failingFor: Map<string, SetAside> | null;
   /** Whether its capacity is in its pool's `total`. */
   counted: boolean;
   lastOrder: number;
@@ -155,6 +157,12 @@ export interface Drain {
   readonly message: string;
   /** Null if there is no deadline, or it has been acted on. */
   dueMs: number | null;
+}
+
+/** Why a node gets none of one user's work, and until when. */
+export interface SetAside {
+  readonly failures: number;
+  readonly untilMs: number;
 }
 
 export interface Application {

@@ -8,12 +8,12 @@
 
 import { assert } from "../errors.js";
 import type { Request } from "../messages.generated.js";
-import type { LiveRequest, Node, State } from "../model/state.js";
+import type { LiveRequest } from "../model/state.js";
 import type { Pool } from "../queues/pools.js";
 import { placementRules } from "./rules/index.js";
 import { largeEnough } from "./rules/large-enough.js";
 import { pool } from "./rules/pool.js";
-import type { Change, LimitRule, MatchRule, NodeCheck, NodeRule, PlacementRule } from "./rules/rule.js";
+import type { Change, LimitRule, MatchRule, NodeCheck, NodeFilter, NodeRule, PlacementRule } from "./rules/rule.js";
 
 export interface SchedulingClass {
   /** What can turn any of its rules' no into a yes. */
@@ -38,17 +38,11 @@ export interface SchedulingClass {
   readonly neighbourChecks: readonly NodeCheck[];
   readonly neighbourRules: readonly NodeRule[];
   readonly limitRules: readonly LimitRule[];
-  /** The rules that make up its `NodeFilter`. The pool's is always among them. */
+  /** The rules that make up its `NodeFilter`, of which the pool's is always one, and the filters that others add. */
   readonly filterRules: readonly MatchRule[];
+  readonly accessFilters: readonly ((request: LiveRequest) => NodeFilter)[];
   /** The rules that keep it from being interchangeable. */
   readonly individualRules: readonly PlacementRule[];
-}
-
-/** The nodes that a request accepts, as far as their description alone settles it, and apart from its size. */
-export interface NodeFilter {
-  /** Filters with one key accept the same nodes. */
-  readonly key: string;
-  accepts(state: State, node: Node): boolean;
 }
 
 const rules: readonly PlacementRule[] = placementRules;
@@ -79,7 +73,19 @@ export function classOf(request: LiveRequest): SchedulingClass {
 }
 
 export function nodeFilterOf(request: LiveRequest): NodeFilter {
-  const { filterRules } = classOf(request);
+  const { filterRules, accessFilters } = classOf(request);
+  const matching = matchFilterOf(request, filterRules);
+  return accessFilters.length === 0 ? matching : allOf([matching, ...accessFilters.map((filter) => filter(request))]);
+}
+
+function allOf(filters: readonly NodeFilter[]): NodeFilter {
+  return {
+    key: filters.map(({ key }) => key).join(" "),
+    accepts: (state, node) => filters.every((filter) => filter.accepts(state, node)),
+  };
+}
+
+function matchFilterOf(request: LiveRequest, filterRules: readonly MatchRule[]): NodeFilter {
   if (filterRules.length === 1) return poolFilterOf(request.pool);
   // A filter can outlive the request, and must not keep its application in memory.
   const ask = { spec: request.spec, size: request.size, where: request.where };
@@ -136,11 +142,12 @@ function createClass(binding: readonly PlacementRule[]): SchedulingClass {
   const filterRules = binding
     .filter(isMatchRule)
     .filter((rule) => rule !== largeEnough && changesOnlyWith(rule, "nodes"));
+  const accessFilters = binding.flatMap((rule) => (rule.stage === "access" && rule.filter ? [rule.filter] : []));
   const changesWith = new Set(binding.flatMap((rule) => rule.changesWith));
   return {
     changesWith,
     interchangeable: individualRules.length === 0,
-    selective: individualRules.length > 0 || filterRules.some((rule) => rule !== pool),
+    selective: individualRules.length + accessFilters.length > 0 || filterRules.some((rule) => rule !== pool),
     interactsByTags: changesWith.has("tags") || changesWith.has("guards"),
     countsOwnContainers: changesWith.has("ownContainers"),
     unfitUntilNodesChange: binding.every((rule) => changesOnlyWith(rule, "nodes", "room", "queueUse", "ownContainers")),
@@ -152,6 +159,7 @@ function createClass(binding: readonly PlacementRule[]): SchedulingClass {
     neighbourRules,
     limitRules: binding.filter((rule) => rule.stage === "limit"),
     filterRules,
+    accessFilters,
     individualRules,
   };
 }

@@ -13,6 +13,8 @@ export interface Pool {
   readonly name: string;
   /** The live ones, in no order. */
   readonly nodes: Set<Node>;
+  /** By user, how many of them are set aside for failing that user's work, if any are. */
+  readonly failingNodes: Map<string, number>;
   /** Its size: the live nodes, less those that are drained and empty. */
   readonly total: Amounts;
   /** By the guaranteed containers of its requests. */
@@ -24,7 +26,7 @@ export interface Pool {
 export const defaultPool = "default";
 
 export function createPool(name: string): Pool {
-  return { name, nodes: new Set(), total: nothing(), used: nothing(), accounts: new Map() };
+  return { name, nodes: new Set(), failingNodes: new Map(), total: nothing(), used: nothing(), accounts: new Map() };
 }
 
 /** Of a request whose queue's defaults are filled in, as in the log. */

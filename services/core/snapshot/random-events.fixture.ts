@@ -96,6 +96,9 @@ export function randomEvents(seed) {
       { type: "NodeLost", node, message: text() },
       { type: "LocalReportsSettled", node, through: below(99) },
       { type: "NodeUndrained", node, author: null },
+      known.failingFor
+        ? { type: "NodeReinstated", node, user: [...known.failingFor.keys()][0], author: null }
+        : { type: "NodeSetAside", node, user: any(["ann", "bob"]), failures: below(9), forMs: below(99) },
       known.drain
         ? { type: "DrainExpired", node }
         : { type: "NodeDrained", node, author: "op", deadlineMs: maybe(9), message: text() },

@@ -4,7 +4,7 @@ import { applicationOf, attachMaster, openApplication } from "../evolve/applicat
 import { setCounted } from "../evolve/cluster-size.js";
 import { containerOf, createContainer, indexContainer } from "../evolve/containers.js";
 import { indexUpstream } from "../evolve/dependencies.js";
-import { joinNode, leavePool } from "../evolve/nodes.js";
+import { joinNode, leavePool, setAside } from "../evolve/nodes.js";
 import { indexPreemption } from "../evolve/preemptions.js";
 import { createGang, createRequest, unindexRequest } from "../evolve/requests.js";
 import type {
@@ -135,10 +135,11 @@ export class Restorer {
     }
   }
 
-  #node({ type, ...own }: SavedNode): void {
+  #node({ type, failingFor, ...own }: SavedNode): void {
     const { name, incarnation, spec, version, orderFormat } = own;
     const node = joinNode(this.#state, { type: "NodeJoined", node: name, incarnation, spec, version, orderFormat });
     setCounted(this.#state, node, own.counted);
+    for (const { key, value } of failingFor) setAside(this.#state, node, key, { ...value });
     restoreFields(node, { ...own, drain: own.drain && { ...own.drain } });
     if (node.lostSinceMs !== null) leavePool(this.#state, node);
     this.#nodes.set(node.ordinal, node);

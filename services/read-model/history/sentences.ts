@@ -50,6 +50,10 @@ const sentences: Sentences = {
   },
   DrainExpired: ({ node }, on) => `node ${node} reached its drain deadline${hitting(on)}`,
   NodeUndrained: ({ node, author }) => `${author ?? "its health check"} undrained node ${node}`,
+  NodeSetAside: ({ node, user, failures, forMs }) =>
+    `node ${node} failed ${counted(failures, "container")} of ${user} in a row whose requests run elsewhere, and gets none for ${formatDuration(forMs)}`,
+  NodeReinstated: ({ node, user, author }) =>
+    `node ${node} gets the work of ${user} again${author === null ? "" : `, as ${author} asked`}`,
 
   ApplicationOpened: ({ application, user, settings, timeoutMs }) =>
     `${user} ${timeoutMs === null ? "submitted" : "registered a master for"} ${application} in ${settings.queue}`,

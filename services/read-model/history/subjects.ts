@@ -44,6 +44,8 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "NodeKeyAccepted":
     case "NodeRevoked":
     case "NodeUndrained":
+    case "NodeSetAside":
+    case "NodeReinstated":
       touchNode(state, event.node, terms);
       break;
     case "SurplusStopped":

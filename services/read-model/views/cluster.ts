@@ -75,6 +75,11 @@ export function nodeView(state: State, node: Node): NodeView {
       message: drain.message,
       deadlineAtMs: drain.dueMs === null ? null : wallTimeOf(state, drain.dueMs),
     },
+    failing: Array.from(node.failingFor ?? [], ([user, { failures, untilMs }]) => ({
+      user,
+      failures,
+      untilAtMs: wallTimeOf(state, untilMs),
+    })),
     capacity: amountsView(node.capacity),
     used: amountsView(node.used),
     opportunistic: amountsView(node.opportunistic),

@@ -4,6 +4,7 @@ import type { Request } from "../../messages.generated.js";
 import { agentVersion } from "./agent-version.js";
 import { available } from "./available.js";
 import { avoid } from "./avoid.js";
+import { failingNode } from "./failing-node.js";
 import { largeEnough } from "./large-enough.js";
 import { maxPerPlace } from "./max-per-place.js";
 import { maxRunning } from "./max-running.js";
@@ -22,6 +23,7 @@ export const placementRules = [
   where,
   prefer,
   avoid,
+  failingNode,
   agentVersion,
   largeEnough,
   maxPerPlace,

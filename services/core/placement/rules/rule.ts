@@ -10,6 +10,13 @@ import type { Taken } from "../held-room.js";
 
 export type PlacementRule = MatchRule | NodeRule | LimitRule;
 
+/** The nodes that a request accepts, as far as no container affects that, and apart from its size. */
+export interface NodeFilter {
+  /** Filters with one key accept the same nodes. */
+  readonly key: string;
+  accepts(state: State, node: Node): boolean;
+}
+
 /** Why a rule says no. */
 export interface Misfit {
   readonly reason: RefusalReason;
@@ -87,6 +94,11 @@ export interface NodeRule extends Rule {
    */
   readonly stage: "access" | "neighbours" | "room";
   readonly check: NodeCheck;
+  /**
+   * For an `access` rule that changes only with "nodes": its check as a filter that the allocator's index applies ahead
+   * of time. The filter can outlive the request, and must not keep it in memory.
+   */
+  filter?(request: LiveRequest): NodeFilter;
   /** For a rule that the `soft` algorithm may break: what a container here would break, as the user wrote it. */
   broken?(request: LiveRequest, node: Node): string[];
 }

@@ -71,7 +71,8 @@ export class FailingNodes {
     streak.failures += unproven?.get(streak) ?? 0;
     unproven?.delete(streak);
     const unbroken = this.#streaks.get(node)?.get(user) === streak && node.incarnation === streak.incarnation;
-    if (!unbroken || streak.failures < failuresInARow || node.lostSinceMs !== null || node.failingFor?.has(user)) return;
+    if (!unbroken || streak.failures < failuresInARow || node.lostSinceMs !== null || node.failingFor?.has(user))
+      return;
     const { nodes, failingNodes } = node.pool;
     if ((failingNodes.get(user) ?? 0) >= Math.max(1, Math.floor(nodes.size * mostShareSetAside))) return;
     const forMs = Math.min(longestPauseMs, firstPauseMs * 2 ** streak.pauses++);

@@ -475,6 +475,30 @@ export interface NodeUndrained {
   readonly author: (null | string);
 }
 
+/** A node has failed work of one user that runs well elsewhere. For a while it gets none of that user's, and other users' last. */
+export interface NodeSetAside {
+  readonly type: "NodeSetAside";
+  /** Its name. */
+  readonly node: string;
+  /** Whose work it has failed. */
+  readonly user: string;
+  /** How many containers in a row. */
+  readonly failures: number;
+  /** For how long, from the batch's clock. */
+  readonly forMs: number;
+}
+
+/** A node that was set aside gets the user's work again. */
+export interface NodeReinstated {
+  readonly type: "NodeReinstated";
+  /** Its name. */
+  readonly node: string;
+  /** Whose work it had failed. */
+  readonly user: string;
+  /** The person; null if its time is up, or the user's work has completed there. */
+  readonly author: (null | string);
+}
+
 /** An application began, in attempt 1. */
 export interface ApplicationOpened {
   readonly type: "ApplicationOpened";
@@ -837,6 +861,10 @@ export interface Retry {
   readonly failures: number;
   /** How many runs in a row have ended quickly. */
   readonly streak: number;
+  /** How many runs so far have ended as NODE_LOST. */
+  readonly losses: number;
+  /** The nodes of the latest runs that failed or were lost, oldest first. The next run takes them last. */
+  readonly failedOn: readonly (string)[];
 }
 
 /** A job will run the index of an ended container again. RequestRetried follows when that is due. */
@@ -1075,7 +1103,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled))[];
 }
 
 /** A node's place, size and attributes. */
@@ -1968,6 +1996,22 @@ export interface SavedDrain {
   readonly dueMs: (null | number);
 }
 
+/** Why a node gets none of a user's work. */
+export interface SavedSetAside {
+  /** How many containers it has failed in a row. */
+  readonly failures: number;
+  /** When it is to be reinstated. */
+  readonly untilMs: number;
+}
+
+/** One user. */
+export interface SavedSetAsideEntry {
+  /** The user. */
+  readonly key: string;
+  /** Why, and until when. */
+  readonly value: SavedSetAside;
+}
+
 /** A live or lost node. */
 export interface SavedNode {
   readonly type: "SavedNode";
@@ -1983,6 +2027,8 @@ export interface SavedNode {
   readonly lostSinceMs: (null | number);
   /** Null unless it is drained. */
   readonly drain: (null | SavedDrain);
+  /** The users for whom it is set aside. */
+  readonly failingFor: readonly (SavedSetAsideEntry)[];
   /** Whether its capacity is part of the cluster's size. */
   readonly counted: boolean;
   /** The number of its latest order. */
@@ -2132,6 +2178,8 @@ export interface SavedEndedRun {
   readonly message: string;
   /** How long it ran. */
   readonly ranMs: number;
+  /** Where it ran. */
+  readonly node: string;
 }
 
 /** An undecided end. */
@@ -2158,6 +2206,10 @@ export interface SavedTries {
   readonly failures: number;
   /** Quick ends in a row, for the back-off. */
   readonly streak: number;
+  /** How many ended as NODE_LOST. */
+  readonly losses: number;
+  /** As in Retry. */
+  readonly failedOn: readonly (string)[];
 }
 
 /** The past runs of one index. */

@@ -35,7 +35,8 @@ export const pack = withReluctance(fullest);
 export const leastLoaded: Strategy = {
   ...spread,
   name: "least loaded",
-  score: (node, size) => loadOf(node) + dominantShare(size, node.capacity) / 1e6 + (node.failingFor === null ? 0 : reluctanceWeight),
+  score: (node, size) =>
+    loadOf(node) + dominantShare(size, node.capacity) / 1e6 + (node.failingFor === null ? 0 : reluctanceWeight),
 };
 
 /** The strategies that a queue can name, for one allocator. */

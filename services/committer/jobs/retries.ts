@@ -60,7 +60,9 @@ function nextRun(request: LiveRequest, { index, node, reason, ranMs }: EndedRun)
   if (!service && ((failed && before.failures >= retries) || (lost && before.losses >= limits.lostRuns))) return null;
   const counts = { failures: before.failures + Number(failed), losses: before.losses + Number(lost) };
   const failedOn =
-    failed || lost ? [...before.failedOn.filter((name) => name !== node), node].slice(-nodesRemembered) : before.failedOn;
+    failed || lost
+      ? [...before.failedOn.filter((name) => name !== node), node].slice(-nodesRemembered)
+      : before.failedOn;
   if (!failed && !lost && reason !== "COMPLETED") return { delayMs: 0, streak: before.streak, ...counts, failedOn };
   const streak = ranMs >= healthyRunMs ? 1 : before.streak + 1;
   // One loss is most likely the node's doing. Several in a row suggest that the work brings its nodes down.

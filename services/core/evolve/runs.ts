@@ -25,7 +25,16 @@ export function endRun(state: State, job: Job, container: Container, ending: End
     return;
   }
   const ranMs = state.clockMs - container.sinceMs;
-  const run = { container: container.id, request: spec.id, index, node: container.node.name, reason, exitCode, message, ranMs };
+  const run = {
+    container: container.id,
+    request: spec.id,
+    index,
+    node: container.node.name,
+    reason,
+    exitCode,
+    message,
+    ranMs,
+  };
   (gang ?? runsOf(request)).undecided.set(container.id, run);
   job.retrying.add(firstOfGang(request));
   effects.undecided?.(request, run);

@@ -12,6 +12,8 @@ export const launch = {
   artifacts: [],
   ports: [],
   killGraceMs: 1,
+  health: null,
+  signal: null,
 };
 
 export function requestSpec(id, changes = {}) {

@@ -8,8 +8,8 @@ import {
   gangOf,
   type LiveRequest,
   type Node,
-  type Spot,
   type SetAside,
+  type Spot,
   type State,
 } from "../model/state.js";
 import { complete, entriesOf, type Saved } from "./records.js";
@@ -47,7 +47,12 @@ function saveQueues(state: State): Saved {
 function saveNode(node: Node): Saved {
   const { rack, pool, attributes, capacity, used, devices, opportunistic, queued, ...rest } = node;
   const { containers, guards, heldRoom, preemptions, failingFor, ...own } = rest;
-  return complete({ type: "SavedNode", ...own, drain: own.drain && { ...own.drain }, failingFor: entriesOf(failingFor ?? new Map<string, SetAside>()) });
+  return complete({
+    type: "SavedNode",
+    ...own,
+    drain: own.drain && { ...own.drain },
+    failingFor: entriesOf(failingFor ?? new Map<string, SetAside>()),
+  });
 }
 
 function* saveApplication(application: Application): Generator<Saved> {

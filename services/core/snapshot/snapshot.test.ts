@@ -25,7 +25,17 @@ function apply(state, ...events) {
 }
 
 /** Counts by key, which are made on first use and are in no particular order. */
-const tallies = new Set(["guards", "named", "users", "pools", "accounts", "tagCounters", "requestsByTag", "counters", "failingNodes"]);
+const tallies = new Set([
+  "guards",
+  "named",
+  "users",
+  "pools",
+  "accounts",
+  "tagCounters",
+  "requestsByTag",
+  "counters",
+  "failingNodes",
+]);
 
 /** Everything that can be reached from the state, in its order, without knowing how snapshots are made. */
 function describeState(state) {

@@ -102,7 +102,7 @@ export class Allocator {
       inFlight.nextExpiryMs,
       demand.nextAlarmMs,
       this.#reasons.nextMs,
-      this.#reserver.logDueMs,
+      this.#reserver.nextMs,
       this.#preemptionDueMs,
     );
   }
@@ -132,7 +132,7 @@ export class Allocator {
     this.#clockOffsetMs = Math.max(this.#clockOffsetMs, clockMs - nowMs);
   }
 
-  /** One pass. Once nothing more can be placed, also preemptions, the reservation and the reasons for waiting. */
+  /** One pass. Once nothing more can be placed, also preemptions, the reservations and the reasons for waiting. */
   step(nowMs: number): Proposal | null {
     const workspace = this.#workspace;
     const { state, inFlight, demand, nodeIndex, ownership } = workspace;
@@ -141,9 +141,9 @@ export class Allocator {
     inFlight.expire(nowMs);
     if (inFlight.full) return null;
     for (const member of demand.update(nowMs)) ownership.memberChanged(member);
-    if (this.#reserver.logDueMs <= nowMs) demand.wake("order");
     demand.wakeForNewRoom(nodeIndex);
     ownership.review();
+    this.#reserver.review();
 
     const draft = new ProposalDraft(state);
     const number = this.#proposals + 1;
@@ -176,7 +176,7 @@ export class Allocator {
   }
 
   #planPreemptions(draft: ProposalDraft, proposal: number): void {
-    const planner = new PreemptionPlanner(this.#workspace, this.#reserver.current);
+    const planner = new PreemptionPlanner(this.#workspace, this.#reserver);
     const { nowMs } = this.#workspace;
     const outcome = planner.run(draft);
     this.#preemption = {

@@ -1,8 +1,17 @@
 /** Collects what one step has decided into a proposal, and keeps that within the size that the committer reads. */
 
 import { limits } from "../core/limits.js";
-import type { Placement, Preemption, Promotion, Proposal, Rejection, Wait } from "../core/messages.generated.js";
+import type {
+  Placement,
+  Preemption,
+  Promotion,
+  Proposal,
+  Rejection,
+  Reservation,
+  Wait,
+} from "../core/messages.generated.js";
 import type { LiveRequest, Spot, State } from "../core/model/state.js";
+import { reservedOn } from "../core/placement/held-room.js";
 import { roomBytes, spotBytes, victimsBytes } from "../core/placement/proposal-size.js";
 import { classOf } from "../core/placement/scheduling-class.js";
 
@@ -31,7 +40,7 @@ export class ProposalDraft {
   readonly #preemptions: Preemption[] = [];
   readonly #rejections: Rejection[] = [];
   readonly #waits: Wait[] = [];
-  #reservation: readonly Placement[] | null = null;
+  readonly #reservations: Reservation[] = [];
   #algorithms: readonly string[] = [];
   #bytes = 0;
 
@@ -63,8 +72,8 @@ export class ProposalDraft {
     }
     extend(placement, spot);
     this.#bytes += spotBytes(node.name, spot.gpus);
-    // The pass has already judged the reservation. The committer need only judge one that this allocator has not seen.
-    if (this.#state.reservation?.spots.has(node)) placement.overtakes = true;
+    // The pass has already judged the reservations. The committer need only judge those that this allocator has not seen.
+    if (reservedOn(this.#state, node, request) !== null) placement.overtakes = true;
   }
 
   promote(container: number, gpus: readonly number[]): void {
@@ -77,9 +86,11 @@ export class ProposalDraft {
     if (this.#addIfFits(roomBytes(room) + victimsBytes(victims))) this.#preemptions.push({ room, victims });
   }
 
-  reserve(spots: readonly Spot[]): void {
-    this.#reservation = roomOf(spots);
-    this.#bytes += 1 + roomBytes(this.#reservation);
+  /** Without spots, it gives the request's reservation up. */
+  reserve({ application, spec }: LiveRequest, spots: readonly Spot[], patienceMs: number): void {
+    const room = roomOf(spots.toSorted((a, b) => a.request.ordinal - b.request.ordinal));
+    this.#reservations.push({ application: application.id, request: spec.id, room, patienceMs });
+    this.#bytes += 24 + application.id.length + spec.id.length + roomBytes(room);
   }
 
   reject(rejection: Rejection): void {
@@ -103,7 +114,8 @@ export class ProposalDraft {
       placements: this.#placements,
       promotions: this.#promotions,
       preemptions: this.#preemptions,
-      reservation: this.#reservation,
+      reservation: null,
+      reservations: this.#reservations,
       rejections: this.#rejections,
       waits: this.#waits,
       algorithms: this.#algorithms,

@@ -165,8 +165,13 @@ export class Bench {
 
   propose(parts) {
     const lists = { placements: [], promotions: [], preemptions: [], rejections: [], waits: [], algorithms: [] };
-    const head = { allocator: "allocator", number: ++this.#numbers, revision: this.state.revision, reservation: null };
+    const head = { allocator: "allocator", number: ++this.#numbers, revision: this.state.revision, reservations: [] };
     return this.deliver(this.message("proposals", codecs.Proposal.encode({ ...head, ...lists, ...parts })));
+  }
+
+  reserve(room) {
+    const { application, request } = room;
+    return this.propose({ reservations: [{ application, request, room: [room], patienceMs: 60_000 }] });
   }
 
   place(...placements) {

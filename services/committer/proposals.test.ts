@@ -97,12 +97,12 @@ describe("placements", () => {
       { id: "r", count: 2, ...cores(1) },
       { id: "s", ...cores(2) },
     ]);
-    bench.propose({ reservation: [placement("wide", "r", ["n1"])] });
+    bench.reserve(placement("wide", "r", ["n1"]));
     expect(refused(bench.place(placement("small", "s", ["n1"])))).toEqual(["1 PLACEMENT RESERVED"]);
     expect(granted(bench.place(placement("small", "r", ["n1"]), placement("wide", "r", ["n1"])))).toEqual(["n1", "n1"]);
 
     bench.submit("next", [{ id: "r", ...cores(3) }]);
-    bench.propose({ reservation: [placement("next", "r", ["n2"])] });
+    bench.reserve(placement("next", "r", ["n2"]));
     expect(granted(bench.place(placement("small", "s", ["n2"], { overtakes: true })))).toEqual(["n2"]);
   });
 });

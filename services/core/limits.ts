@@ -33,6 +33,9 @@ export const limits = {
   upstreamApplications: 1_000,
   /** Of a schedule's times that passed while no committer led, the first fires, and those this recent. */
   scheduleCatchUpMs: 3_600_000,
+  /** At one time, and of one request that is no gang. Further requests wait in line without one. */
+  reservations: 256,
+  reservedContainers: 1_024,
   tags: 32,
   preferredPlaces: 1_000,
   avoidedNodes: 100_000,

@@ -174,7 +174,7 @@ test("a proposal made at the head of the log is never refused, and keeps the nai
     checkNothingFits(bench.state);
   });
   fc.assert(property, { seed: 1, numRuns: 100 });
-  for (const type of ["GangFormed", "PreemptionWarned", "RoomReserved", "RequestRejected", "ContainerPromoted"]) {
+  for (const type of ["GangFormed", "PreemptionWarned", "ReservationChanged", "RequestRejected", "ContainerPromoted"]) {
     expect(seen[type], type).toBeGreaterThan(0);
   }
 });
@@ -195,7 +195,7 @@ test("placements that depend on one another reach the committer in the order in 
 /** A request that sleeps through its chance would wait here beside a node that takes it. */
 function checkNothingFits(state) {
   const free = [...state.nodes.values()].filter(
-    (node) => node.preemptions.length === 0 && !state.reservation?.spots.has(node),
+    (node) => node.preemptions.length === 0 && [...state.reservations.values()].every(({ spots }) => !spots.has(node)),
   );
   for (const request of requestsOf(state)) {
     if (request.open === 0 || request.gang !== null || checkLimits(state, request) !== null) continue;

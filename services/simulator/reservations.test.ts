@@ -4,6 +4,8 @@ import { jobOf, nodesOf } from "./cluster.fixture.js";
 import { standInCommand } from "./stand-in.js";
 import { VirtualCluster } from "./virtual-cluster.js";
 
+const reservationIn = ({ state }) => [...state.reservations.values()][0];
+
 test("after the grant of a retried container, room is reserved anew for the next", () => {
   const capacity = { cpuMilli: 4_000, memoryMiB: 8_192, gpuMilli: 0, named: [] };
   const nodes = ["n1", "n2", "n3"].map((name) => ({
@@ -20,10 +22,10 @@ test("after the grant of a retried container, room is reserved anew for the next
   for (const node of ["n1", "n2"]) cluster.at(1_000, () => cluster.admin({ type: "Drain", node, deadlineMs: 0 }));
 
   cluster.runUntil(4_000);
-  const first = cluster.state.reservation;
+  const first = reservationIn(cluster);
   expect(first.request).toMatchObject({ role: "wide", open: 2 });
   cluster.runUntil(8_000);
-  expect(cluster.state.reservation?.request).toMatchObject({ role: "wide", open: 1 });
+  expect(reservationIn(cluster)?.request).toMatchObject({ role: "wide", open: 1 });
 });
 
 test("a gang's reservation leaves a node that its master has come to avoid", () => {
@@ -31,7 +33,7 @@ test("a gang's reservation leaves a node that its master has come to avoid", () 
   const ana = { user: "ana" };
   cluster.submit("full", ana, jobOf(3, null, { cpu: 4 }));
   cluster.at(100, () => cluster.submit("pair", ana, jobOf(2, null, { cpu: 4, gang: "g" })));
-  const reserved = () => [...cluster.state.reservation.spots.keys()].map(({ name }) => name).sort();
+  const reserved = () => [...reservationIn(cluster).spots.keys()].map(({ name }) => name).sort();
 
   cluster.runUntil(2_000);
   expect(reserved()).toEqual(["n1", "n2"]);
@@ -70,9 +72,9 @@ test.each([
     cluster.at(atMs, () => cluster.allocate("own", ana, { sequence: i + 1, ...changes }));
   }
   cluster.runUntil(4_000);
-  expect(cluster.state.reservation).toBeNull();
+  expect(reservationIn(cluster)).toBeUndefined();
   cluster.runUntil(7_000);
-  expect(cluster.state.reservation?.request.role).toBe("large");
+  expect(reservationIn(cluster)?.request.role).toBe("large");
   cluster.allocate("own", ana, { sequence: 4, requests: jobOf(1, null, { id: "small", cpu: 1 }).requests });
   cluster.runUntil(9_000);
   expect([...cluster.state.containers].map(({ request }) => request.role)).toEqual(["work"]);

@@ -201,6 +201,7 @@ export class Checker {
       case "RequestWaits":
       case "RetryDeclined":
       case "RetryScheduled":
+      case "ReservationChanged":
       case "RoomReserved":
       case "SurplusStopped":
       case "AccessRecorded":

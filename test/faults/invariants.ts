@@ -93,6 +93,6 @@ function leftoversOf(state: State): Record<string, number> {
     tags: state.requestsByTag.size + state.tagCounters.size,
     guards: sum([...nodes, ...state.racks.values()], ({ guards }) => guards?.size ?? 0),
     preemptions: state.preemptions.size + sum(nodes, (node) => node.preemptions.length),
-    "a reservation": Number(state.reservation !== null),
+    "a reservation": state.reservations.size,
   };
 }

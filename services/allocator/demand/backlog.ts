@@ -1,12 +1,18 @@
 /**
- * The backlog holds the units that wait for room, and so may reserve it or have it taken back for them. Units that
- * would all get the same answer from the nodes and limits share a bucket. A pass tries only the first of each bucket,
- * so a long backlog costs no more than a short one.
+ * The backlog holds the units that wait for room, and so may reserve it or have it taken back for them. Units of one
+ * queue that would all get the same answer from the nodes and limits share a bucket. A pass tries only the first of
+ * each bucket, so a long backlog costs no more than a short one.
  */
 
+import { Heap, type HeapItem } from "../../core/collections/heap.js";
+import { type Amounts, lacking } from "../../core/model/amounts.js";
 import { type Application, preemptionsFor, type State } from "../../core/model/state.js";
-import { limitKeyOf } from "../../core/placement/scheduling-class.js";
-import type { CandidateSet } from "../node-index/node-index.js";
+import { classOf, limitKeyOf } from "../../core/placement/scheduling-class.js";
+import type { Pool } from "../../core/queues/pools.js";
+import { longestRunMs } from "../../core/reservations/outlook.js";
+import { sizeOfTurn } from "../../core/reservations/precedence.js";
+import { addTo } from "../../core/usage/tags.js";
+import type { CandidateSet, NodeIndex } from "../node-index/node-index.js";
 import { FairOrder } from "../order/fair-order.js";
 import { sharesBucket, type Unit } from "./units.js";
 
@@ -14,54 +20,117 @@ import { sharesBucket, type Unit } from "./units.js";
 export interface Bucket {
   readonly key: string;
   /**
-   * The nodes with room for any of its units. Null in the one bucket for all units that cannot share one. Those are
-   * woken by keys, and are here only so that room can be reserved or taken back for them.
+   * The nodes with room for any of its units. Null for units that no one try can stand for. Those are woken by keys, and
+   * are here only so that room can be reserved or taken back for them.
    */
   readonly candidates: CandidateSet | null;
+  readonly pool: Pool;
+  /** Of one container, or of a whole gang. */
+  readonly size: Amounts;
   readonly units: Set<Unit>;
   order: FairOrder;
+  /** Its units that have a time limit, shortest first. Only they can backfill. */
+  readonly limited: Heap<Entry>;
+}
+
+interface Entry extends HeapItem {
+  readonly runMs: number;
+  readonly candidates: CandidateSet;
 }
 
 export class Backlog {
   readonly #state: State;
   readonly #buckets = new Map<string, Bucket>();
+  readonly #entries = new Map<Unit, Entry>();
+  /** How many units each user has in each bucket. */
+  readonly #byUser = new Map<string, Map<Bucket, number>>();
+  readonly #apart = new WeakSet<Unit>();
   readonly #touched = new Set<Application>();
   #sharesChanged = false;
-  size = 0;
 
   constructor(state: State) {
     this.#state = state;
+  }
+
+  get size(): number {
+    return this.#entries.size;
   }
 
   get buckets(): Iterable<Bucket> {
     return this.#buckets.values();
   }
 
+  /** The buckets that have units of the application's user, whose order therefore changes with its use. */
+  bucketsBeside(application: Application): Iterable<Bucket> {
+    return this.#byUser.get(userOf(application))?.keys() ?? [];
+  }
+
   /** `candidates` are those of the unit's search. */
   add(unit: Unit, candidates: CandidateSet): void {
+    const { request, application } = unit;
     const shares = sharesBucket(unit);
-    const key = shares ? `${candidates.key} ${circumstancesOf(unit)}` : "";
+    const key = `${shares} ${candidates.key} ${this.#apart.has(unit) ? request.ordinal : circumstancesOf(unit)}`;
     const bucket = this.#buckets.get(key) ?? {
       key,
       candidates: shares ? candidates : null,
+      pool: request.pool,
+      size: sizeOfTurn(request),
       units: new Set(),
       order: new FairOrder(this.#state, []),
+      limited: new Heap<Entry>((a, b) => a.runMs < b.runMs),
     };
+    const entry = { runMs: longestRunMs(request), candidates, position: -1 };
     this.#buckets.set(key, bucket);
+    this.#entries.set(unit, entry);
     bucket.units.add(unit);
     bucket.order.add(unit);
+    if (entry.runMs < Infinity) bucket.limited.set(entry);
     unit.bucket = bucket;
-    this.size++;
+    const buckets = this.#byUser.get(userOf(application)) ?? new Map<Bucket, number>();
+    addTo(buckets, bucket, 1);
+    this.#byUser.set(userOf(application), buckets);
   }
 
   delete(unit: Unit): void {
-    const { bucket } = unit;
+    const { bucket, application } = unit;
     if (bucket === null) return;
     unit.bucket = null;
-    this.size--;
+    bucket.limited.delete(this.#entries.get(unit) as Entry);
+    this.#entries.delete(unit);
     bucket.units.delete(unit);
     bucket.order.delete(unit);
     if (bucket.units.size === 0) this.#buckets.delete(bucket.key);
+    const buckets = this.#byUser.get(userOf(application)) as Map<Bucket, number>;
+    addTo(buckets, bucket, -1);
+    if (buckets.size === 0) this.#byUser.delete(userOf(application));
+  }
+
+  /** A unit that has a reservation can use room that its like cannot, so no other's try stands for it. */
+  setApart(unit: Unit, apart: boolean): void {
+    if (apart) this.#apart.add(unit);
+    else this.#apart.delete(unit);
+    const entry = this.#entries.get(unit);
+    if (entry === undefined) return;
+    this.delete(unit);
+    this.add(unit, entry.candidates);
+  }
+
+  /** Whether a try is worth making for the bucket's first, reservations apart. */
+  hasRoom({ candidates, pool, size }: Bucket, nodeIndex: NodeIndex): boolean {
+    if (candidates === null || lacking(pool.total, pool.used, size) !== null) return false;
+    return !nodeIndex.refresh(candidates).isEmpty;
+  }
+
+  hasAnyRoom(nodeIndex: NodeIndex): boolean {
+    for (const bucket of this.#buckets.values()) if (this.hasRoom(bucket, nodeIndex)) return true;
+    return false;
+  }
+
+  /** The bucket's units whose containers are sure to end within `runMs`, or null if there are none. */
+  endingWithin(bucket: Bucket, runMs: number): FairOrder | null {
+    if ((bucket.limited.first?.runMs ?? Infinity) > runMs) return null;
+    const units = [...bucket.units].filter((unit) => (this.#entries.get(unit) as Entry).runMs <= runMs);
+    return new FairOrder(this.#state, units);
   }
 
   /** To be called when the application's use has changed. */
@@ -76,18 +145,28 @@ export class Backlog {
 
   /** Brings the order in each bucket up to date. */
   settle(): void {
-    for (const bucket of this.#buckets.values()) {
-      if (this.#sharesChanged) bucket.order = new FairOrder(this.#state, bucket.units);
-      else for (const application of this.#touched) bucket.order.touch(application);
+    if (this.#sharesChanged) {
+      for (const bucket of this.#buckets.values()) bucket.order = new FairOrder(this.#state, bucket.units);
+    } else {
+      for (const application of this.#touched)
+        for (const bucket of this.bucketsBeside(application)) bucket.order.touch(application);
     }
     this.#touched.clear();
     this.#sharesChanged = false;
   }
 }
 
-/** All that decides, besides its candidate nodes, whether such a unit can be placed and whether it can reserve. */
-function circumstancesOf({ request }: Unit): string {
-  const coveredByPreemptions = preemptionsFor(request).length >= request.open;
-  // The time limit decides whether it may backfill reserved room.
-  return JSON.stringify([limitKeyOf(request), request.spec.timeLimitMs, coveredByPreemptions]);
+function userOf({ queue, user }: Application): string {
+  return `${queue.path} ${user}`;
+}
+
+/** All that decides, besides its candidate nodes and its time limit, whether such a unit can be placed or can reserve. */
+function circumstancesOf({ request, application, members }: Unit): string {
+  const coveredByPreemptions = preemptionsFor(request).length >= (request.gang ? 1 : request.open);
+  const demands = members.map(({ request }) => [
+    request.gang && [request.spec.count, request.spec.size],
+    ...classOf(request).individualRules.flatMap(({ fields }) => fields.map((field) => request.spec[field])),
+  ]);
+  const avoids = application.avoided.size > 0 && application.id;
+  return JSON.stringify([request.pool.name, application.queue.path, limitKeyOf(request), coveredByPreemptions, demands, avoids]);
 }

@@ -143,6 +143,7 @@ export class Reactions {
       case "PromotionAsked":
       case "ContainerPromoted":
       case "ContainerDemoted":
+      case "ReservationChanged":
       case "RoomReserved":
       case "PreemptionWarned":
       case "PreemptionLapsed":

@@ -82,11 +82,11 @@ export function wanted({ request, pending, unit }: Member): number {
 }
 
 /**
- * Whether one try can stand for many such units, so that they share a bucket of the backlog. The request must be
- * interchangeable, and be placed one guaranteed container at a time by the algorithm that simply waits.
+ * Whether one try can stand for many such units, so that they share a bucket of the backlog. It must be one guaranteed,
+ * interchangeable request, placed by the algorithm that simply waits.
  */
-export function sharesBucket({ request, promotion }: Unit): boolean {
-  if (promotion !== null || request.gang !== null || request.opportunistic) return false;
+export function sharesBucket({ request, promotion, members }: Unit): boolean {
+  if (promotion !== null || members.length > 1 || request.opportunistic) return false;
   return request.spec.algorithm === "patient" && classOf(request).interchangeable;
 }
 

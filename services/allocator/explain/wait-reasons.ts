@@ -178,7 +178,6 @@ export class WaitReasons {
 
   #behind(request: LiveRequest): string {
     const { state } = this.#workspace;
-    const holder = this.#reserver.current?.request;
     const { pool } = request;
     const share = ({ used }: ApplicationAccount): number => dominantShare(used, pool.total);
     let largest = this.#largest.get(pool);
@@ -193,16 +192,13 @@ export class WaitReasons {
       const { id, queue } = account.application;
       return `${id} in ${queue.path} (${Math.round(100 * share(account))}%)`;
     });
-    let place = "";
-    if (holder !== undefined)
-      place = holder === firstOfGang(request) ? "; it is first in line" : `; ${nameOf(holder)} is first in line`;
-    return `${place}${users.length > 0 ? `; most room is held by ${users.join(" and ")}` : ""}`;
+    return users.length > 0 ? `; most room is held by ${users.join(" and ")}` : "";
   }
 
   /** One census stands for all requests that would get the same. */
   #sharedCensus(request: LiveRequest, search: NodeSearch): Census & { causes: Set<string> } {
     const { spec, shed } = request;
-    const holdsRoom = preemptionsFor(request).length > 0 || this.#reserver.current?.request === firstOfGang(request);
+    const holdsRoom = preemptionsFor(request).length > 0 || this.#reserver.keepsRoomFor(request);
     const key =
       classOf(request).interchangeable && !holdsRoom
         ? JSON.stringify([spec.size, nodeFilterOf(request).key, spec.execution, spec.timeLimitMs, shed])
@@ -217,6 +213,6 @@ export class WaitReasons {
   }
 
   #searchFor(request: LiveRequest): NodeSearch {
-    return new NodeSearch(this.#workspace, request, { inLine: true, reservationFor: this.#reserver.binding });
+    return new NodeSearch(this.#workspace, request, { inLine: true, keptFrom: this.#reserver.keptFrom });
   }
 }

@@ -39,7 +39,7 @@ test("a search takes the strategy's best of the nodes that a look at all of them
     const strategies = createStrategies(state);
     const settings = defaultAllocatorSettings;
     const workspace = { state, clockMs, settings, nodeIndex, strategies, seed: 7, freedFor: new WeakMap() };
-    const options = { inLine: false, strategy: strategies.get(name), reservationFor: () => null };
+    const options = { inLine: false, strategy: strategies.get(name), keptFrom: () => null };
     const touch = ({ node }) => nodeIndex.touch(node);
 
     for (const events of play(state, history, { granted: touch, changed: touch, ended: touch })) {

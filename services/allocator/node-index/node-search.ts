@@ -4,18 +4,10 @@
  * and takes the first that passes every placement rule.
  */
 
-import {
-  firstOfGang,
-  type LiveRequest,
-  type Node,
-  none,
-  preemptionsFor,
-  type Reservation,
-  type Spot,
-} from "../../core/model/state.js";
+import { firstOfGang, type LiveRequest, type Node, none, preemptionsFor, type Spot } from "../../core/model/state.js";
 import { isSoft, startsAffinity } from "../../core/placement/constraints.js";
 import { checkNode } from "../../core/placement/fit.js";
-import { type Taken, takenFrom } from "../../core/placement/held-room.js";
+import { type KeptRoom, type Taken, takenFrom } from "../../core/placement/held-room.js";
 import { checkRoom } from "../../core/placement/rules/room.js";
 import type { Misfit } from "../../core/placement/rules/rule.js";
 import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
@@ -43,8 +35,8 @@ export interface SearchOptions {
   readonly shard?: Shard | undefined;
   /** Nodes that the search passes over. */
   skips?(node: Node): boolean;
-  /** The reservation, if the request may not use its room. */
-  reservationFor(request: LiveRequest): Reservation | null;
+  /** The reserved room on the node that the request may not use, or null. */
+  keptFrom(request: LiveRequest, node: Node): readonly KeptRoom[] | null;
 }
 
 export class NodeSearch {
@@ -137,7 +129,7 @@ export class NodeSearch {
   }
 
   takenOn(node: Node): Taken {
-    return takenFrom(node, this.request, this.#options.reservationFor(this.request));
+    return takenFrom(node, this.request, this.#options.keptFrom(this.request, node));
   }
 
   /** With devices that are free, if the node has any. */

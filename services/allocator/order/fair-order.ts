@@ -15,7 +15,7 @@
 
 import { Heap } from "../../core/collections/heap.js";
 import { dominantShare } from "../../core/model/amounts.js";
-import type { Application, State } from "../../core/model/state.js";
+import { type Application, type State, waitStartMs } from "../../core/model/state.js";
 import type { QueueAccount } from "../../core/queues/accounts.js";
 import { useOfGuarantee } from "../../core/queues/shares.js";
 import { priorityBetweenUsers } from "../../core/queues/tree.js";
@@ -165,7 +165,7 @@ function before(a: Branch, b: Branch): boolean {
 }
 
 function waitOrder({ request: a }: Unit, { request: b }: Unit): number {
-  return a.waitingSinceMs - b.waitingSinceMs || a.ordinal - b.ordinal;
+  return waitStartMs(a) - waitStartMs(b) || a.ordinal - b.ordinal;
 }
 
 /** Within one application. */

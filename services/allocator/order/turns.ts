@@ -8,30 +8,49 @@ import type { Backlog, Bucket } from "../demand/backlog.js";
 import type { Unit } from "../demand/units.js";
 import type { FairOrder } from "./fair-order.js";
 
+/** A bucket that this pass has not yet found to be blocked. */
+interface OpenBucket {
+  /** Its units that are still worth a turn. */
+  units: FairOrder;
+  /** The one of them that is in the pass's order. */
+  head: Unit | undefined;
+}
+
 export class Turns {
+  readonly #backlog: Backlog;
   readonly #order: FairOrder;
-  /** The buckets that this pass has not yet found to be blocked, each with its unit that is in the order. */
-  readonly #open = new Map<Bucket, Unit | undefined>();
+  readonly #open = new Map<Bucket, OpenBucket>();
   readonly #buckets = new Map<Unit, Bucket>();
   /** Units from further back in their buckets, added to the order for one comparison to break ties in share. */
   readonly #tieBreakers: Unit[] = [];
+  readonly #hasRoom: (bucket: Bucket) => boolean;
+  /** The bucket whose unit has the present turn. */
+  #serving: Bucket | undefined;
 
-  constructor(backlog: Backlog, order: FairOrder) {
+  constructor(backlog: Backlog, order: FairOrder, hasRoom: (bucket: Bucket) => boolean) {
+    this.#backlog = backlog;
     this.#order = order;
+    this.#hasRoom = hasRoom;
     backlog.settle();
-    for (const bucket of backlog.buckets) this.#open.set(bucket, undefined);
-    this.update(null);
+    for (const bucket of backlog.buckets) {
+      this.#open.set(bucket, { units: bucket.order, head: undefined });
+      this.#advance(bucket);
+    }
   }
 
   /**
-   * Whose turn it is. Where shares tie, the first of a bucket can belong to another queue, user or application, and
-   * hide a unit that should go before the present first. So each bucket is also asked for its first units of those.
+   * Whose turn it is. Where shares tie, the first of a bucket can belong to another user or application, and hide a unit
+   * that should go before the present first. So before a turn that may place something, each bucket is also asked for
+   * its first units of those.
    */
   next(): Unit | undefined {
     for (;;) {
       const { first } = this.#order;
       if (first === undefined) return undefined;
-      for (const bucket of this.#open.keys()) this.#addTieBreakers(bucket, first.application);
+      this.#serving = this.#buckets.get(first);
+      if (this.#serving !== undefined && !this.#hasRoom(this.#serving)) return first;
+      for (const bucket of this.#backlog.bucketsBeside(first.application))
+        this.#addTieBreakers(bucket, first.application);
       if (this.#order.first === first) return first;
     }
   }
@@ -43,22 +62,26 @@ export class Turns {
   /** To be called after each turn, with the application that was given something. */
   update(served: Application | null): void {
     while (this.#tieBreakers.length > 0) this.#withdraw(this.#tieBreakers.pop());
-    for (const [bucket, head] of this.#open) {
-      if (served !== null) bucket.order.touch(served);
-      const { first } = bucket.order;
-      if (first === head) continue;
-      this.#withdraw(head);
-      this.#open.set(bucket, first);
-      if (first === undefined) continue;
-      this.#buckets.set(first, bucket);
-      this.#order.add(first);
+    if (this.#serving !== undefined) this.#advance(this.#serving);
+    if (served === null) return;
+    for (const bucket of this.#backlog.bucketsBeside(served)) {
+      this.#open.get(bucket)?.units.touch(served);
+      this.#advance(bucket);
     }
   }
 
   /** The bucket gets no more turns in this pass. */
   close(bucket: Bucket): void {
-    this.#withdraw(this.#open.get(bucket));
+    this.#withdraw(this.#open.get(bucket)?.head);
     this.#open.delete(bucket);
+  }
+
+  /** Only those of its units get further turns whose containers are sure to end within `runMs`. */
+  narrow(bucket: Bucket, runMs: number): void {
+    const open = this.#open.get(bucket);
+    const units = this.#backlog.endingWithin(bucket, runMs);
+    if (open === undefined || units === null) this.close(bucket);
+    else open.units = units;
   }
 
   /** The unit has left its bucket, and keeps its place in the order on its own. */
@@ -66,13 +89,30 @@ export class Turns {
     this.#buckets.delete(unit);
   }
 
+  /** Puts the bucket's present first into the order, in place of its last. */
+  #advance(bucket: Bucket): void {
+    const open = this.#open.get(bucket);
+    if (open === undefined) return;
+    const { units } = open;
+    while (units.first !== undefined && units.first.bucket !== bucket) units.delete(units.first);
+    const { first } = units;
+    if (first === open.head) return;
+    this.#withdraw(open.head);
+    open.head = first;
+    if (first !== undefined) this.#enter(first, bucket);
+  }
+
   #addTieBreakers(bucket: Bucket, application: Application): void {
-    for (const unit of bucket.order.firstsAround(application)) {
-      if (this.#order.has(unit)) continue;
+    for (const unit of this.#open.get(bucket)?.units.firstsAround(application) ?? []) {
+      if (this.#order.has(unit) || unit.bucket !== bucket) continue;
       this.#tieBreakers.push(unit);
-      this.#buckets.set(unit, bucket);
-      this.#order.add(unit);
+      this.#enter(unit, bucket);
     }
+  }
+
+  #enter(unit: Unit, bucket: Bucket): void {
+    this.#buckets.set(unit, bucket);
+    this.#order.add(unit);
   }
 
   #withdraw(head: Unit | undefined): void {

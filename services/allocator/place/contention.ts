@@ -36,7 +36,7 @@ export function competes(member: Member): boolean {
 
 /** `competitors` are read only as far as needed, so a long line in a full pool costs nothing. */
 export function isContended(state: State, nodeIndex: NodeIndex, pool: Pool, competitors: Iterable<Member>): boolean {
-  if (state.reservation?.request.pool === pool) return true;
+  for (const request of state.reservations.keys()) if (request.pool === pool) return true;
   const members: Member[] = [];
   const asked = nothing();
   const largest = nothing();

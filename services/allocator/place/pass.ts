@@ -7,14 +7,7 @@
  */
 
 import { lacking } from "../../core/model/amounts.js";
-import {
-  type Container,
-  gangOf,
-  type LiveRequest,
-  preemptionsFor,
-  type Reservation,
-  type Spot,
-} from "../../core/model/state.js";
+import { type Container, gangOf, preemptionsFor, type Spot } from "../../core/model/state.js";
 import { sizeOfGang } from "../../core/placement/explain.js";
 import { checkLimits, checkPromotion } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
@@ -55,8 +48,6 @@ export class Pass {
   readonly #openPlacements = new Map<Member, TentativePlacement>();
   #placed = 0;
   #woke = false;
-  /** Whether the order has reached the unit that room is reserved for. */
-  #pastReservation = false;
 
   constructor(workspace: Workspace, tools: PassTools) {
     this.#workspace = workspace;
@@ -65,15 +56,14 @@ export class Pass {
 
   /** Returns whether another pass is needed at once. */
   run(): boolean {
-    const { state, demand } = this.#workspace;
-    const { reserver, draft } = this.#tools;
-    if (demand.awake.size === 0 && !this.#backlogHasRoom()) return false;
+    const { state, demand, nodeIndex } = this.#workspace;
+    const { draft } = this.#tools;
+    if (demand.awake.size === 0 && !demand.backlog.hasAnyRoom(nodeIndex)) return false;
     const order = new FairOrder(
       state,
       [...demand.awake].filter((unit) => this.#admit(unit)),
     );
-    const turns = new Turns(demand.backlog, order);
-    reserver.beginPass();
+    const turns = new Turns(demand.backlog, order, (bucket) => demand.backlog.hasRoom(bucket, nodeIndex));
     for (let unit = turns.next(); unit !== undefined; unit = turns.next()) {
       if (draft.full || this.#placed >= placementsPerPass) return true;
       const placed = this.#placed;
@@ -83,34 +73,25 @@ export class Pass {
       if (this.#placed > placed) order.touch(unit.application);
       turns.update(this.#placed > placed ? unit.application : null);
     }
-    if (!this.#pastReservation) reserver.drop();
     // A placement can wake a unit that waited to be beside it.
     return this.#woke;
   }
 
-  #backlogHasRoom(): boolean {
-    const { demand, nodeIndex } = this.#workspace;
-    return [...demand.backlog.buckets].some(
-      ({ candidates }) => candidates !== null && !nodeIndex.refresh(candidates).isEmpty,
-    );
-  }
-
-  /** If the first of a bucket is blocked, so is the rest of it. */
+  /** If the first of a bucket is blocked, so is the rest of it, apart from those short enough to backfill. */
   #serveBucket(bucket: Bucket, first: Unit, turns: Turns): void {
     const { demand, nodeIndex } = this.#workspace;
+    const { reserver } = this.#tools;
     if (bucket.candidates === null) {
-      // These units are here only to reserve. One that cannot is not asked again until it has been woken.
-      if (this.#reserveFor(first)) turns.close(bucket);
-      else bucket.order.delete(first);
+      // These units are here only to reserve.
+      if (!reserver.reserveFor(first)) turns.close(bucket);
     } else if (!sharesBucket(first)) {
       // A rule has come into force for it since it joined the bucket.
       demand.wakeUnit(first);
       turns.release(first);
-    } else if (nodeIndex.refresh(bucket.candidates).isEmpty) {
-      this.#reserveFor(first);
-      turns.close(bucket);
-    } else if (!this.#serve(first) && first.bucket !== null) {
-      turns.close(bucket);
+    } else if (!demand.backlog.hasRoom(bucket, nodeIndex)) {
+      if (!reserver.reserveFor(first)) turns.close(bucket);
+    } else if (!this.#serve(first) && first.bucket === bucket) {
+      turns.narrow(bucket, reserver.longestBackfillMs(first.request));
     }
   }
 
@@ -162,7 +143,7 @@ export class Pass {
   #promote(unit: Unit, container: Container): false {
     const { state, demand } = this.#workspace;
     const { request, node } = container;
-    const taken = takenFrom(node, request, this.#reservationFor(request));
+    const taken = takenFrom(node, request, this.#tools.reserver.keptFrom(request, node));
     const gpus =
       container.gpus.length > 0 ? container.gpus : (chooseDevices(taken.devices, request.size.gpuMilli) ?? []);
     if (checkPromotion(state, container, gpus, taken) === null) {
@@ -183,7 +164,7 @@ export class Pass {
       return new Attempt(workspace, unit, algorithm, cluster, {
         inLine: unit.inLine,
         shard: workspace.ownership.shardIn(unit.request.pool),
-        reservationFor: this.#reservationFor,
+        keptFrom: this.#tools.reserver.keptFrom,
         ...variation,
       });
     }
@@ -206,6 +187,7 @@ export class Pass {
 
   #propose(spot: Spot): void {
     this.#tools.draft.place(spot);
+    this.#tools.reserver.placed(spot);
     const { demand } = this.#workspace;
     const awake = demand.awake.size;
     for (const key of keysRaisedByPlacement(spot.request)) demand.wake(key);
@@ -256,7 +238,7 @@ export class Pass {
     if (everFits && !request.opportunistic && request.spec.algorithm !== "strict") {
       demand.backlog.add(unit, nodeIndex.find({ ...candidates.shape, seed: 0 }));
       this.starved = true;
-      this.#reserveFor(unit);
+      this.#tools.reserver.reserveFor(unit);
     }
     return false;
   }
@@ -267,16 +249,6 @@ export class Pass {
     if (request.gang !== null || usesPlugIn(request)) return everFits ? [...keys, "anyRoom", "order"] : keys;
     return [...keys, ...keysOfLimits(this.#workspace.state, request)];
   }
-
-  /** The unit cannot be placed. Returns whether room is now reserved, for it or for one that came before it. */
-  #reserveFor(unit: Unit): boolean {
-    this.#pastReservation ||= this.#tools.reserver.reserveFor(unit);
-    return this.#pastReservation;
-  }
-
-  /** The reservation binds only the units that come after its holder. */
-  readonly #reservationFor = (request: LiveRequest): Reservation | null =>
-    this.#pastReservation ? this.#tools.reserver.binding(request) : null;
 
   #alarmMs({ request }: Unit, searches: readonly NodeSearch[]): number {
     const { nowMs, clockMs } = this.#workspace;

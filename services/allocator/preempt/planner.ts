@@ -19,7 +19,6 @@ import {
   type LiveRequest,
   type Node,
   preemptionsFor,
-  type Reservation,
   type Spot,
   type State,
 } from "../../core/model/state.js";
@@ -46,6 +45,7 @@ import { type Member, type Unit, wanted } from "../demand/units.js";
 import { allowedLocality, allowsNode } from "../node-index/locality-levels.js";
 import { FairOrder } from "../order/fair-order.js";
 import type { ProposalDraft } from "../proposal-draft.js";
+import type { Reserver } from "../reserve/reserver.js";
 import type { Workspace } from "../workspace.js";
 
 /** A search ends when it has found this many nodes that would do, and takes the cheapest. */
@@ -59,7 +59,7 @@ export class PreemptionPlanner {
   /** Whether any plan is this allocator's own. */
   proposed = false;
   readonly #workspace: Workspace;
-  readonly #reservation: Reservation | null;
+  readonly #reserver: Reserver;
   /** The victims of the plans so far. */
   readonly #taken = new Set<Container>();
   /** How many plans each request has got so far. */
@@ -71,8 +71,8 @@ export class PreemptionPlanner {
   #cursor = 0;
   #searches = 0;
 
-  constructor(workspace: Workspace, reservation: Reservation | null) {
-    this.#reservation = reservation;
+  constructor(workspace: Workspace, reserver: Reserver) {
+    this.#reserver = reserver;
     this.#workspace = workspace;
   }
 
@@ -144,7 +144,7 @@ export class PreemptionPlanner {
    */
   #isReservedBesideLent(node: Node, request: LiveRequest): boolean {
     const { state } = this.#workspace;
-    if (!this.#reservation?.spots.has(node) || this.#reservation.request === request) return false;
+    if (this.#reserver.keptFrom(request, node) === null) return false;
     return node.containers
       .toArray()
       .some(

@@ -1,3 +1,4 @@
+import { spotsOf } from "../../core/evolve/preemptions.js";
 import { limits } from "../../core/limits.js";
 import type { Placement, ProposalPart, RefusalReason } from "../../core/messages.generated.js";
 import { hashText } from "../../core/model/ids.js";
@@ -12,7 +13,7 @@ import {
 } from "../../core/model/state.js";
 import { isSoft } from "../../core/placement/constraints.js";
 import { brokenBy, checkPlacement } from "../../core/placement/fit.js";
-import { takenFrom } from "../../core/placement/held-room.js";
+import { reservedOn, takenFrom } from "../../core/placement/held-room.js";
 import { roomBytes } from "../../core/placement/proposal-size.js";
 import { addTo } from "../../core/usage/tags.js";
 import { type Trial, withTrial } from "../../core/usage/trial.js";
@@ -66,6 +67,13 @@ export function findRequest(
   about: { application: string; request: string } | undefined,
 ): LiveRequest | undefined {
   return about && state.applications.get(about.application)?.requests.get(about.request);
+}
+
+/** None, unless every node is known and every request is a guaranteed one. */
+export function guaranteedSpots(state: State, room: readonly Placement[]): Spot[] {
+  const known = (placement: Placement): boolean =>
+    findRequest(state, placement)?.opportunistic === false && placement.nodes.every((name) => state.nodes.has(name));
+  return room.every(known) ? spotsOf(state, room) : [];
 }
 
 /** Whether these are all the open containers of one gang, or else one container of one request. */
@@ -129,7 +137,6 @@ function tryPlacement(
   refuse: (reason: RefusalReason) => void,
 ): Accepted[] {
   const accepted: Accepted[] = [];
-  const reservation = placement.overtakes ? null : state.reservation;
   const soft = isSoft(request);
   const judge = (name: string, i: number): RefusalReason | null => {
     const node = state.nodes.get(name);
@@ -145,7 +152,8 @@ function tryPlacement(
             .map((text) => clip(text, 120))
         : none,
     };
-    const misfit = checkPlacement(state, spot, takenFrom(node, request, reservation));
+    const kept = placement.overtakes ? null : reservedOn(state, node, request);
+    const misfit = checkPlacement(state, spot, takenFrom(node, request, kept));
     if (misfit !== null) return misfit.reason;
     trial.place(spot, request.opportunistic);
     accepted.push(spot);

@@ -1,4 +1,3 @@
-import { spotsOf } from "../../core/evolve/preemptions.js";
 import { limits } from "../../core/limits.js";
 import type {
   Placement,
@@ -10,15 +9,16 @@ import type {
   Rejection,
 } from "../../core/messages.generated.js";
 import { firstOfGang, type LiveRequest, preemptionsFor, type Spot, type State } from "../../core/model/state.js";
-import { checkPromotion, checkSuitable } from "../../core/placement/fit.js";
+import { checkPromotion } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { checkPreemption, type Plan, tryPlan, withPreemptionsDone } from "../../core/placement/preemption.js";
 import { roomBytes, victimsBytes } from "../../core/placement/proposal-size.js";
 import { addTo } from "../../core/usage/tags.js";
 import { idProblem } from "../../core/validation/index.js";
 import { type Context, clip } from "./context.js";
-import { decidePlacements, findRequest, isOneUnit, type Refuse } from "./placements.js";
+import { decidePlacements, findRequest, guaranteedSpots, isOneUnit, type Refuse } from "./placements.js";
 import { reject } from "./rejections.js";
+import { decideReservation } from "./reservations.js";
 
 /** After so many refusals a rejection stands, or a busy cluster would keep a strict request waiting for ever. */
 const mostStaleRejections = 3;
@@ -47,7 +47,7 @@ export function decideProposal(context: Context, proposal: Proposal): void {
   decidePlacements(context, proposal.placements, refuse);
   for (const promotion of proposal.promotions) decidePromotion(context, promotion, refuse);
   if (proposal.preemptions.length > 0) decidePreemptions(context, proposal.preemptions, refuse);
-  if (proposal.reservation !== null) decideReservation(context, proposal.reservation, refuse);
+  for (const reservation of proposal.reservations) decideReservation(context, reservation, refuse);
   for (const rejection of proposal.rejections) decideRejection(context, rejection, roomFreed, refuse);
   for (const wait of proposal.waits) {
     if (!findRequest(state, wait)?.open) continue;
@@ -108,25 +108,9 @@ function decidePreemptions(context: Context, preemptions: readonly Preemption[],
   }
 }
 
-function decideReservation(context: Context, room: readonly Placement[], refuse: Refuse): void {
-  const { state } = context;
-  if (room[0] === undefined) {
-    if (state.reservation !== null) context.emit({ type: "RoomReserved", room });
-    return;
-  }
-  context.draft.makeRoom(roomBytes(room));
-  const spots = unitOf(state, room);
-  const misfit = spots?.map(({ request, node }) => checkSuitable(state, request, node)).find((found) => found !== null);
-  if (spots === null || misfit) refuse(room[0], "RESERVATION", misfit?.reason ?? "NO_DEMAND", 1);
-  else context.emit({ type: "RoomReserved", room });
-  context.draft.boundary();
-}
-
 /** The spots, if they are for one open, guaranteed container or gang. */
 function unitOf(state: State, room: readonly Placement[]): [Spot, ...Spot[]] | null {
-  const known = (placement: Placement): boolean =>
-    findRequest(state, placement)?.opportunistic === false && placement.nodes.every((name) => state.nodes.has(name));
-  const spots = room.every(known) ? spotsOf(state, room) : [];
+  const spots = guaranteedSpots(state, room);
   return isOneUnit(spots) ? (spots as [Spot]) : null;
 }
 

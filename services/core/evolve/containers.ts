@@ -16,6 +16,7 @@ import type { Effects, Ending } from "./effects.js";
 import { notify } from "./notices.js";
 import { forgetVictim, takeHeldRoom } from "./preemptions.js";
 import { noteIfIdle, requestOf, setOpen } from "./requests.js";
+import { useReservation } from "./reservations.js";
 import { endRun } from "./runs.js";
 
 export function containerOf(state: State, id: number): Container {
@@ -72,11 +73,12 @@ export function grantContainers(state: State, event: ContainersGranted, effects:
     if (grant.index >= request.nextIndex) request.nextIndex = grant.index + 1;
     else request.reopened?.delete(grant.index);
     if (request.ownPreemptions.length > 0) takeHeldRoom(state, container, effects);
+    if (state.reservations.size > 0) useReservation(state, container);
     effects.granted?.(container);
     return container;
   });
   request.staleRejections = 0;
-  if (state.reservation?.request === request) state.reservation = null;
+  request.lastGrantMs = state.clockMs;
   setOpen(state, request, request.open - containers.length, effects);
   const { broke } = event;
   notify(
@@ -113,7 +115,8 @@ export function startContainer(state: State, event: ContainerStarted, effects: E
     container.gpus = event.gpus;
   }
   container.startedAtMs = state.timeMs;
-  container.sinceMs = state.clockMs;
+  // A lease has held its room since its grant, and backfill counted on its time limit running from then.
+  if (container.opportunistic || container.request.spec.launch !== null) container.sinceMs = state.clockMs;
   container.ports = event.ports;
   const { host } = container.node.spec;
   notify(

@@ -2,7 +2,6 @@ import { assert, present } from "../errors.js";
 import type { Batch, Event, InputOffset } from "../messages.generated.js";
 import { jobOf, masterOf } from "../model/application-kinds.js";
 import type { State } from "../model/state.js";
-import { reservationOf } from "../placement/held-room.js";
 import { applyQueues } from "../queues/tree.js";
 import {
   applicationOf,
@@ -28,8 +27,9 @@ import type { Effects } from "./effects.js";
 import { acceptNodeKey, revokeNodeKey, trustClusterKey } from "./keys.js";
 import { describeNode, joinNode, loseNode, nodeOf, reinstate, setAside, setDrain } from "./nodes.js";
 import { acknowledgedNotices } from "./notices.js";
-import { dropPreemption, settleVictims, spotsOf, warnVictims } from "./preemptions.js";
+import { dropPreemption, settleVictims, warnVictims } from "./preemptions.js";
 import { addRequests, adjustRequest, forgetRequests, rejectRequest, requestOf } from "./requests.js";
+import { changeReservation, replaceReservations } from "./reservations.js";
 import { breakGang, declineRetry, retryGang, retryRequest, scheduleRetry } from "./retries.js";
 import { bury, buryAdminCall, forgetTombstones } from "./tombstones.js";
 
@@ -291,11 +291,12 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       break;
     }
 
-    case "RoomReserved": {
-      const spots = spotsOf(state, event.room);
-      state.reservation = spots[0] === undefined ? null : reservationOf(spots[0].request, spots);
+    case "ReservationChanged":
+      changeReservation(state, event);
       break;
-    }
+    case "RoomReserved":
+      replaceReservations(state, event);
+      break;
     case "PreemptionWarned":
       warnVictims(state, event, effects);
       break;

@@ -10,6 +10,7 @@ import { recount, setCounted } from "./cluster-size.js";
 import { endContainer } from "./containers.js";
 import type { Effects } from "./effects.js";
 import { dropPreemption } from "./preemptions.js";
+import { dropReservationsOn } from "./reservations.js";
 
 export function nodeOf(state: State, name: string): Node {
   return present(state.nodes.get(name), "an event's node");
@@ -114,7 +115,7 @@ export function reinstate(state: State, node: Node, user: string): void {
 
 function dropHeldRoom(state: State, node: Node, effects: Effects): void {
   for (const preemption of [...node.preemptions].reverse()) dropPreemption(state, preemption, effects);
-  if (state.reservation?.spots.has(node)) state.reservation = null;
+  dropReservationsOn(state, node);
 }
 
 function changed(state: State, node: Node): void {

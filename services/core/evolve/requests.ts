@@ -55,6 +55,7 @@ export function createRequest(
     job,
     acceptedMs: state.clockMs,
     waitingSinceMs: state.clockMs,
+    lastGrantMs: 0,
     open: 0,
     withheld: 0,
     stage: null,
@@ -164,7 +165,7 @@ export function setOpen(state: State, request: LiveRequest, open: number, effect
   if (open === 0) {
     application.waiting.delete(request);
     request.wait = null;
-    if (state.reservation?.request === request) state.reservation = null;
+    if (state.reservations.size > 0) state.reservations.delete(request);
   }
   if (preemptionsFor(request).length > 0) trimPreemptions(state, request, effects);
   effects.demand?.(request);

@@ -84,7 +84,8 @@ export interface State {
   readonly preemptions: Map<number, Preemption>;
   /** Preemptions that are withdrawn and still have victims. VictimsSettled empties it, in the same batch. */
   readonly withdrawn: Set<Preemption>;
-  reservation: Reservation | null;
+  /** By request, or a gang's first. Oldest first. */
+  readonly reservations: Map<LiveRequest, Reservation>;
   /** The last revision that made room anywhere. A rejection from before it may no longer be true. */
   roomFreedRevision: number;
 
@@ -221,6 +222,8 @@ export interface LiveRequest {
   acceptedMs: number;
   /** When the open count last rose from zero. */
   waitingSinceMs: number;
+  /** 0 until its first grant. */
+  lastGrantMs: number;
   open: number;
   /** What it wants and does not ask for yet: see `withholding.ts`. One of this and `open` is always zero. */
   withheld: number;
@@ -277,7 +280,7 @@ export interface Container extends Links {
   launch: Launch | null;
   readonly grantedAtMs: number;
   startedAtMs: number | null;
-  /** Its start, or its grant until then. */
+  /** Its start, or its grant until then. For a guaranteed lease, always its grant. */
   sinceMs: number;
   ports: readonly Port[];
   /** The numbers of the latest orders about it, or 0, so that a lost one can be repeated. */
@@ -314,11 +317,13 @@ export interface Preemption {
   sinceMs: number;
 }
 
-/** Room that the first in line waits for. */
+/** Room that is kept, as it comes free, for some containers of one request or for a gang. */
 export interface Reservation {
   /** The request, or the gang's first. */
   readonly request: LiveRequest;
   readonly spots: ReadonlyMap<Node, readonly Spot[]>;
+  /** How long it may keep others out while work of unknown end is in its way. */
+  readonly patienceMs: number;
 }
 
 /** When a tombstone was made. */
@@ -385,7 +390,7 @@ export function createState(): State {
     tagCounters: new Map(),
     preemptions: new Map(),
     withdrawn: new Set(),
-    reservation: null,
+    reservations: new Map(),
     roomFreedRevision: 0,
     popularity: createPopularity(),
     algorithms: new Set(builtInAlgorithms),
@@ -415,6 +420,11 @@ export function firstOfGang(request: LiveRequest): LiveRequest {
 
 export function nameOf(request: LiveRequest): string {
   return `${request.application.id}/${request.spec.id}`;
+}
+
+/** A request's wait starts again at each grant, so that one with many containers has no lasting head start. */
+export function waitStartMs({ waitingSinceMs, lastGrantMs }: LiveRequest): number {
+  return Math.max(waitingSinceMs, lastGrantMs);
 }
 
 export function takesWork(node: Node): boolean {

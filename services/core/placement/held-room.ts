@@ -1,4 +1,4 @@
-/** Room that is free but spoken for: being freed by a preemption, or kept by the reservation. */
+/** Room that is free but spoken for: being freed by a preemption, or kept by a reservation. */
 
 import { type Amounts, add, amountOf, copyOf, nothing, resourceNames, setAmount } from "../model/amounts.js";
 import {
@@ -8,6 +8,7 @@ import {
   type Preemption,
   type Reservation,
   type Spot,
+  type State,
 } from "../model/state.js";
 import { useDevices } from "../usage/devices.js";
 
@@ -17,42 +18,57 @@ export interface Taken {
   readonly devices: readonly number[];
 }
 
+/** What a reservation keeps on one node: so much of its resources, and its spots' devices. */
+export interface KeptRoom {
+  readonly used: Amounts;
+  readonly spots: readonly Spot[];
+}
+
 /**
- * What runs on the node, and what preemptions and the reservation hold there for other requests.
+ * What runs on the node, what preemptions hold there for other requests, and the room that is `kept` from this one.
  * With `request` null, for a request that nothing is held for.
  */
-export function takenFrom(node: Node, request: LiveRequest | null, reservation: Reservation | null): Taken {
-  const reserved = reservation?.spots.get(node);
-  if (reserved === undefined && node.preemptions.length === 0) return node;
+export function takenFrom(node: Node, request: LiveRequest | null, kept: readonly KeptRoom[] | null): Taken {
+  if (kept === null && node.preemptions.length === 0) return node;
   const self = request && firstOfGang(request);
+  const others = heldOn(node).filter((held) => held.request !== self);
+  // Room that was freed for a request is its own, whoever has reserved the node since.
+  const claimant = others.length < node.preemptions.length;
   const taken = { used: copyOf(node.used), devices: [...node.devices] };
-  let claimant = false;
-  for (const { request, used, spots } of heldOn(node)) {
-    claimant ||= request === self;
-    if (request === self) continue;
+  for (const { used, spots } of kept === null || claimant ? others : [...others, ...kept]) {
     add(taken.used, used, 1);
     for (const spot of spots) useDevices(taken.devices, spot.gpus, spot.request.size.gpuMilli, 1);
-  }
-  // Room that was freed for a request is its own, whoever has reserved the node since.
-  if (reserved === undefined || reservation?.request === self || claimant) return taken;
-  for (const { request, gpus } of reserved) {
-    add(taken.used, request.size, 1);
-    useDevices(taken.devices, gpus, request.size.gpuMilli, 1);
   }
   return taken;
 }
 
-export function reservationOf(request: LiveRequest, spots: readonly Spot[]): Reservation {
+/** All that the log's reservations keep on the node for other requests. Null if there is none. */
+export function reservedOn(state: State, node: Node, request: LiveRequest): KeptRoom[] | null {
+  let kept: KeptRoom[] | null = null;
+  if (state.reservations.size === 0) return kept;
+  for (const reservation of state.reservations.values()) {
+    const spots = reservation.spots.get(node);
+    if (spots === undefined || reservation.request === firstOfGang(request)) continue;
+    kept = [...(kept ?? []), { used: sizeOfSpots(spots), spots }];
+  }
+  return kept;
+}
+
+export function sizeOfSpots(spots: readonly Spot[]): Amounts {
+  const size = nothing();
+  for (const { request } of spots) add(size, request.size, 1);
+  return size;
+}
+
+export function reservationOf(request: LiveRequest, spots: readonly Spot[], patienceMs: number): Reservation {
   const byNode = new Map<Node, Spot[]>();
   for (const spot of spots) byNode.set(spot.node, [...(byNode.get(spot.node) ?? []), spot]);
-  return { request: firstOfGang(request), spots: byNode };
+  return { request: firstOfGang(request), spots: byNode, patienceMs };
 }
 
 /** What one preemption holds on one node: its spots' devices, and the part of the rest that no victim still fills. */
-export interface HeldRoom {
+export interface HeldRoom extends KeptRoom {
   readonly request: LiveRequest;
-  readonly used: Amounts;
-  readonly spots: readonly Spot[];
 }
 
 function heldOn(node: Node): readonly HeldRoom[] {
@@ -62,8 +78,7 @@ function heldOn(node: Node): readonly HeldRoom[] {
 
 function heldBy({ request, spots: all, victims }: Preemption, node: Node): HeldRoom {
   const spots = all.filter((spot) => spot.node === node);
-  const used = nothing();
-  for (const spot of spots) add(used, spot.request.size, 1);
+  const used = sizeOfSpots(spots);
   for (const victim of victims) if (victim.node === node) add(used, victim.request.size, -1);
   for (const resource of resourceNames(used)) setAmount(used, resource, Math.max(0, amountOf(used, resource)));
   return { request, used, spots };

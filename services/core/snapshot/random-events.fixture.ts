@@ -178,6 +178,7 @@ export function randomEvents(seed) {
         refusals: [{ ...about, part: "REJECTION", count: 1, reason: "STALE" }],
       },
       { type: "RoomReserved", room },
+      { type: "ReservationChanged", reservation: { ...about, room, patienceMs: 7 } },
       { type: "PreemptionWarned", preemption: state.nextOrdinal, room, victims: victims.slice(0, 2), warningMs: 9 },
     ];
   }

@@ -93,7 +93,8 @@ export class Restorer {
         break;
       case "SavedReservation": {
         const { type, request, spots, ...own } = record;
-        state.reservation = restoreFields(reservationOf(this.#requestOf(request), this.#spots(spots)), own);
+        const reservation = reservationOf(this.#requestOf(request), this.#spots(spots), own.patienceMs);
+        state.reservations.set(reservation.request, restoreFields(reservation, own));
         break;
       }
       case "SavedTombstone": {

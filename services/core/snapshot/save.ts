@@ -175,7 +175,7 @@ function saveContainers(run: readonly Container[]): Saved {
   return complete({ type: "SavedContainers", containers });
 }
 
-function* saveHeldRoom({ preemptions, reservation }: State): Generator<Saved> {
+function* saveHeldRoom({ preemptions, reservations }: State): Generator<Saved> {
   for (const preemption of preemptions.values()) {
     yield complete({
       type: "SavedPreemption",
@@ -188,13 +188,13 @@ function* saveHeldRoom({ preemptions, reservation }: State): Generator<Saved> {
       }),
     });
   }
-  if (reservation === null) return;
-  yield complete({
-    type: "SavedReservation",
-    ...reservation,
-    request: reservation.request.ordinal,
-    spots: [...reservation.spots.values()].flat().map(saveSpot),
-  });
+  for (const reservation of reservations.values())
+    yield complete({
+      type: "SavedReservation",
+      ...reservation,
+      request: reservation.request.ordinal,
+      spots: [...reservation.spots.values()].flat().map(saveSpot),
+    });
 }
 
 function saveSpot(spot: Spot): Omit<Spot, "request" | "node"> & SavedSpot {
@@ -202,7 +202,7 @@ function saveSpot(spot: Spot): Omit<Spot, "request" | "node"> & SavedSpot {
 }
 
 function saveCluster(state: State): Saved {
-  const { downstream, nodes, racks, queues, applications, containers, tombstones, preemptions, reservation, ...rest } =
+  const { downstream, nodes, racks, queues, applications, containers, tombstones, preemptions, reservations, ...rest } =
     state;
   const { pools, root, shares, openTrials, overlay, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } =
     rest;

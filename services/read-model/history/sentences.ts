@@ -127,6 +127,10 @@ const sentences: Sentences = {
     `container ${container} of ${application} on ${node} was stopped, because the call that granted it was not accepted`,
   LocalReportsSettled: ({ node, through }) => `the local grants of node ${node} are settled up to report ${through}`,
 
+  ReservationChanged: ({ reservation: { application, request, room } }) =>
+    room.length === 0
+      ? `the reservation of ${application}/${request} was given up`
+      : `room is reserved ${roomOf(room)}`,
   RoomReserved: ({ room }) => (room.length === 0 ? "the reservation was given up" : `room is reserved ${roomOf(room)}`),
   PreemptionWarned: ({ room, victims, warningMs }, { applications }) => {
     const owners = listed(applications.filter((id) => room.every(({ application }) => application !== id)));

@@ -52,6 +52,10 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
       touchApplication(state, event.application, terms);
       touchNode(state, event.node, terms);
       break;
+    case "ReservationChanged":
+      touchApplication(state, event.reservation.application, terms);
+      for (const { nodes } of event.reservation.room) for (const node of nodes) touchNode(state, node, terms);
+      break;
     case "PreemptionWarned":
     case "RoomReserved":
       for (const { application, nodes } of event.room) {

@@ -51,8 +51,9 @@ function waitOf(state: State, request: LiveRequest, left: (dueMs: number) => str
     const when = victims.every(({ stopping }) => stopping !== null) ? "now" : `within ${left(dueMs)}`;
     notes.push(`preemption ends ${counted(victims.length, "container")} of ${owners} for it ${when}`);
   }
-  if (state.reservation?.request === first) {
-    const nodes = listed([...state.reservation.spots.keys()].map(({ name }) => name));
+  const reservation = state.reservations.get(first);
+  if (reservation !== undefined) {
+    const nodes = listed([...reservation.spots.keys()].map(({ name }) => name));
     notes.push(`room on ${nodes} is reserved for it`);
   }
   const causes = wait === null ? notes : [wait.message, ...notes];

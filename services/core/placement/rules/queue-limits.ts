@@ -1,4 +1,4 @@
-import { type Amounts, empty, lacking } from "../../model/amounts.js";
+import { type Amounts, amountOf, empty, lacking } from "../../model/amounts.js";
 import type { LiveRequest, State } from "../../model/state.js";
 import type { UserAccount } from "../../queues/accounts.js";
 import { type ShareSettings, settingsInPool } from "../../queues/pool-settings.js";
@@ -50,4 +50,13 @@ export function checkQueueLimits(state: State, request: LiveRequest, size: Amoun
 
 function settingsOf({ queue: { queue, pool } }: UserAccount): ShareSettings {
   return settingsInPool(queue, pool.name);
+}
+
+/** The same, but a limit as large as the pool is passed over: it says only that the pool is full. */
+export function bindingLimit(state: State, request: LiveRequest, size: Amounts): Misfit | null {
+  const passed = limitPassed(state, request, size);
+  if (passed === null) return null;
+  const { account, limit, resource } = passed;
+  const binds = amountOf(sharesOf(state, account.queue)[limit], resource) < amountOf(request.pool.total, resource);
+  return binds ? checkQueueLimits(state, request, size) : null;
 }

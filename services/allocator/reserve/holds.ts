@@ -1,0 +1,157 @@
+/**
+ * The room that an allocator keeps, and whom each part of it binds. Reservations are in one order, and a holder is bound
+ * only by those before its own, so several can wait for one node without blocking one another for ever.
+ */
+
+import { add, amountOf, resourceNames, setAmount } from "../../core/model/amounts.js";
+import { firstOfGang, type LiveRequest, type Node, none, type Spot } from "../../core/model/state.js";
+import { type KeptRoom, sizeOfSpots, takenFrom } from "../../core/placement/held-room.js";
+import { lackingOn } from "../../core/placement/rules/room.js";
+import { latestEndMs, longestRunMs, type Occupant } from "../../core/reservations/outlook.js";
+import { outranks } from "../../core/reservations/precedence.js";
+import { promisedBy, type RoomPlan } from "../../core/reservations/room-plan.js";
+import type { Unit } from "../demand/units.js";
+import type { Workspace } from "../workspace.js";
+
+/** A reservation as its allocator has it, which is ahead of the log's. */
+export interface Hold {
+  readonly unit: Unit;
+  /** The request, or the gang's first. */
+  readonly request: LiveRequest;
+  plan: RoomPlan;
+  /** The most containers that it is for. */
+  count: number;
+  /** The nodes that it has a right to, or null for all. */
+  readonly nodes: ReadonlySet<Node> | null;
+  /** How long it may keep others out while its start is not certain. */
+  readonly patienceMs: number;
+  /** Since when it has done so, on the cluster's clock. Room that nobody else wants costs no patience. */
+  idleSinceMs: number | null;
+}
+
+export function spotsOf({ plan }: Hold): Spot[] {
+  return [...plan.openings.values()].flatMap(({ spots }) => spots);
+}
+
+export class Holds {
+  readonly #workspace: Workspace;
+  #inOrder: Hold[] = [];
+  readonly #byRequest = new Map<LiveRequest, Hold>();
+  /** A cache, which `changed` empties. */
+  #byNode: Map<Node, { readonly hold: Hold; room: KeptRoom | null }[]> | null = null;
+
+  constructor(workspace: Workspace) {
+    this.#workspace = workspace;
+  }
+
+  /** The array stays as it is when holds come and go. */
+  get all(): readonly Hold[] {
+    return this.#inOrder;
+  }
+
+  of(request: LiveRequest): Hold | undefined {
+    return this.#inOrder.length === 0 ? undefined : this.#byRequest.get(firstOfGang(request));
+  }
+
+  /** It goes last, or before the first that it outranks. */
+  add(hold: Hold): void {
+    this.#inOrder = this.#inOrder.toSpliced(this.#placeOf(hold.request), 0, hold);
+    this.#byRequest.set(hold.request, hold);
+    this.#workspace.demand.backlog.setApart(hold.unit, true);
+    this.changed();
+  }
+
+  delete(hold: Hold): void {
+    this.#inOrder = this.#inOrder.filter((other) => other !== hold);
+    this.#byRequest.delete(hold.request);
+    this.#workspace.demand.backlog.setApart(hold.unit, false);
+    this.changed();
+  }
+
+  /** To be called after a plan has changed, or what runs on the nodes. */
+  changed(): void {
+    this.#byNode = null;
+  }
+
+  /** What others will get on each node before the request does. */
+  promisedBefore(request: LiveRequest, hopedEndMs: number): (node: Node) => readonly Occupant[] {
+    const own = this.of(request);
+    const before = this.#inOrder
+      .slice(0, own ? this.#inOrder.indexOf(own) : this.#placeOf(request))
+      .filter((hold) => !outranks(this.#workspace.state, request, hold.request));
+    const byNode = new Map<Node, Occupant[]>();
+    for (const { plan } of before) {
+      for (const node of plan.openings.keys())
+        byNode.set(node, [...(byNode.get(node) ?? []), ...promisedBy(plan, node, hopedEndMs)]);
+    }
+    return (node) => byNode.get(node) ?? none;
+  }
+
+  /** The room on the node that the request may not use. Null if there is none. */
+  keptFrom(request: LiveRequest, node: Node): KeptRoom[] | null {
+    const onNode = this.#inOrder.length === 0 ? undefined : this.#index().get(node);
+    if (onNode === undefined) return null;
+    const { state, clockMs } = this.#workspace;
+    const own = this.of(request);
+    const ownPlace = own ? this.#inOrder.indexOf(own) : Infinity;
+    const endMs = clockMs + longestRunMs(request);
+    const kept: KeptRoom[] = [];
+    for (const entry of onNode) {
+      const { hold } = entry;
+      if (own && this.#inOrder.indexOf(hold) >= ownPlace) break;
+      if (endMs <= this.#neededFromMs(hold, node) || outranks(state, request, hold.request)) continue;
+      entry.room ??= this.#roomOf(hold, node, entry === onNode[0]);
+      kept.push(entry.room);
+      if (hold.idleSinceMs !== null || hold.plan.certain) continue;
+      if (lackingOn(node, takenFrom(node, request, kept), request.size, null) !== null) hold.idleSinceMs = clockMs;
+    }
+    return kept.length > 0 ? kept : null;
+  }
+
+  /** The longest run, of those shorter than `runMs`, that could backfill any kept room. Negative if there is none. */
+  longestBackfillMs(runMs: number): number {
+    let longestMs = -1;
+    for (const hold of this.#inOrder) {
+      for (const node of hold.plan.openings.keys()) {
+        const windowMs = this.#neededFromMs(hold, node) - this.#workspace.clockMs;
+        if (windowMs < runMs) longestMs = Math.max(longestMs, windowMs);
+        if (hold.request.gang !== null) break;
+      }
+    }
+    return longestMs;
+  }
+
+  #placeOf(request: LiveRequest): number {
+    const outranked = this.#inOrder.findIndex((hold) => outranks(this.#workspace.state, request, hold.request));
+    return outranked < 0 ? this.#inOrder.length : outranked;
+  }
+
+  #neededFromMs({ request, plan }: Hold, node: Node): number {
+    return request.gang === null ? (plan.openings.get(node)?.dueMs ?? plan.startMs) : plan.startMs;
+  }
+
+  /** Room that is certain to come free in time need not be kept now. Only the first hold on a node can count on it. */
+  #roomOf(hold: Hold, node: Node, first: boolean): KeptRoom {
+    const spots = hold.plan.openings.get(node)?.spots ?? none;
+    const used = sizeOfSpots(spots);
+    if (!first || !hold.plan.certain) return { used, spots };
+    const dueMs = this.#neededFromMs(hold, node);
+    for (const container of node.containers) {
+      const leaves = !container.opportunistic && latestEndMs(container, this.#workspace.clockMs) <= dueMs;
+      if (leaves) add(used, container.request.size, -1);
+    }
+    for (const resource of resourceNames(used)) setAmount(used, resource, Math.max(0, amountOf(used, resource)));
+    return { used, spots };
+  }
+
+  #index(): Map<Node, { readonly hold: Hold; room: KeptRoom | null }[]> {
+    if (this.#byNode !== null) return this.#byNode;
+    const byNode = new Map<Node, { readonly hold: Hold; room: KeptRoom | null }[]>();
+    for (const hold of this.#inOrder) {
+      for (const node of hold.plan.openings.keys())
+        byNode.set(node, [...(byNode.get(node) ?? []), { hold, room: null }]);
+    }
+    this.#byNode = byNode;
+    return byNode;
+  }
+}

@@ -1,0 +1,63 @@
+/**
+ * Finds the requests that the fair order may never reach, because newcomers with smaller shares keep arriving. Each
+ * user's longest-waiting request is watched. It is overdue once it would have started, had no later work passed it.
+ */
+
+import { type LiveRequest, waitStartMs } from "../../core/model/state.js";
+import type { UserAccount } from "../../core/queues/accounts.js";
+import type { Pool } from "../../core/queues/pools.js";
+import { runsForever } from "../../core/reservations/outlook.js";
+import type { Backlog } from "../demand/backlog.js";
+import type { Unit } from "../demand/units.js";
+
+/** A shorter wait is not looked into. */
+const shortestWaitMs = 10_000;
+const scanEveryMs = 2_000;
+const scanMsPerUnit = 1;
+
+export interface LongestWait {
+  readonly unit: Unit;
+  /** Since when it has been its user's longest-waiting, on the cluster's clock. */
+  readonly sinceMs: number;
+}
+
+export class Overdue {
+  readonly #longest = new WeakMap<UserAccount, LongestWait>();
+  /** What each user last reserved out of turn. One at a time bounds what that takes from the shares of others. */
+  readonly #outOfTurn = new WeakMap<UserAccount, LiveRequest>();
+  #nextScanMs = -Infinity;
+
+  /** Those that may be overdue, longest wait first. `canWait` passes over units that no reservation could help. */
+  candidates(backlog: Backlog, pool: Pool, clockMs: number, canWait: (unit: Unit) => boolean): LongestWait[] {
+    if (backlog.size === 0 || clockMs < this.#nextScanMs) return [];
+    this.#nextScanMs = clockMs + Math.max(scanEveryMs, scanMsPerUnit * backlog.size);
+    const oldest = new Map<UserAccount, Unit>();
+    for (const bucket of backlog.buckets) {
+      for (const unit of bucket.pool === pool ? bucket.units : []) {
+        const known = oldest.get(userOf(unit.request))?.request;
+        const { request } = unit;
+        const older = !known || (waitStartMs(request) - waitStartMs(known) || request.ordinal - known.ordinal) < 0;
+        if (older && canWait(unit)) oldest.set(userOf(request), unit);
+      }
+    }
+    const waits: LongestWait[] = [];
+    for (const [user, unit] of oldest) {
+      const last = this.#longest.get(user);
+      const turnMs = last === undefined ? 0 : last.unit === unit ? last.sinceMs : last.unit.request.lastGrantMs;
+      const wait = { unit, sinceMs: Math.max(turnMs, waitStartMs(unit.request)) };
+      this.#longest.set(user, wait);
+      const earlier = this.#outOfTurn.get(user);
+      const running = earlier !== undefined && earlier.occupied > 0 && !runsForever(earlier);
+      if (!running && clockMs - wait.sinceMs >= shortestWaitMs) waits.push(wait);
+    }
+    return waits.sort((a, b) => a.sinceMs - b.sinceMs);
+  }
+
+  reserved({ request }: Unit): void {
+    this.#outOfTurn.set(userOf(request), request);
+  }
+}
+
+function userOf({ account }: LiveRequest): UserAccount {
+  return account.users[0];
+}

@@ -1,0 +1,330 @@
+/**
+ * Keeps room in one pool for blocked requests, so that smaller ones cannot pass them for ever. A reservation is made at its unit's
+ * turn (`rights.ts`) or when the unit is overdue (`overdue.ts`), and moves to wherever room will come free soonest.
+ *
+ * Behind work of unknown end, kept room could idle for days. So such a reservation lasts only for its patience. Its unit
+ * then stands aside until that work has ended, and reserves again with enough patience for work that runs as long.
+ */
+
+import { limits } from "../../core/limits.js";
+import { add, nothing } from "../../core/model/amounts.js";
+import { type Container, type LiveRequest, type Node, preemptionsFor, type Reservation, type Spot } from "../../core/model/state.js";
+import { checkSuitable } from "../../core/placement/fit.js";
+import type { Pool } from "../../core/queues/pools.js";
+import { bindingLimit } from "../../core/placement/rules/queue-limits.js";
+import { classOf } from "../../core/placement/scheduling-class.js";
+import { latestEndMs, runsForever } from "../../core/reservations/outlook.js";
+import { sizeOfTurn } from "../../core/reservations/precedence.js";
+import { type RoomPlan, RoomPlanner } from "../../core/reservations/room-plan.js";
+import { Budget } from "../budget.js";
+import { type Unit, wanted } from "../demand/units.js";
+import { allowedLocality, allowsNode } from "../node-index/locality-levels.js";
+import type { ProposalDraft } from "../proposal-draft.js";
+import type { Workspace } from "../workspace.js";
+import { type Hold, Holds, spotsOf } from "./holds.js";
+import { Overdue } from "./overdue.js";
+import { ReservationLog } from "./reservation-log.js";
+import { FairShares, Line, needsCollecting } from "./rights.js";
+
+const env = (name: string, value: number): number => Number(process.env[name] ?? value);
+const firstPatienceMs = env("P0", 60) * 1000;
+const patienceFactor = env("PF", 4);
+const runsOfPatience = env("PR", 2);
+const looksPerMs = 100;
+const burstMs = 2_000;
+
+/** What is known of a unit's wait. */
+interface Standing {
+  /** Of its last reservation, or 0. */
+  patienceMs: number;
+  /** When its patience last ran out. Work of unknown end from before then is not waited for again. */
+  lapsedMs: number;
+  /** Whether it has not reserved since. */
+  aside: boolean;
+  /** Why the last search at its turn, and the last one out of turn, found nothing. */
+  futile: Futile | null;
+  futileOutOfTurn: Futile | null;
+}
+
+/** A search is not repeated until one of these containers has ended, or the nodes have changed. */
+interface Futile {
+  readonly nodesVersion: number;
+  readonly staying: readonly Container[];
+}
+
+/** What a search may use, beside what its `Standing` says. */
+interface Terms extends Pick<Hold, "count" | "nodes" | "patienceMs" | "idleSinceMs"> {
+  /** Out of turn: no work from before then is waited for. */
+  readonly passedSinceMs?: number;
+}
+
+export class PoolReserver {
+  readonly holds: Holds;
+  readonly #workspace: Workspace;
+  readonly #pool: Pool;
+  readonly #log: ReservationLog;
+  readonly #line: Line;
+  readonly #overdue = new Overdue();
+  readonly #standings = new WeakMap<Unit, Standing>();
+  /** Apart, so that neither revisits nor new searches can crowd out the other. */
+  readonly #searches = new Budget(looksPerMs, burstMs);
+  readonly #revisits = new Budget(looksPerMs, burstMs);
+  #shares: FairShares | null = null;
+  /** `#mark` at the last revisit. */
+  #revisited = -1;
+
+  constructor(workspace: Workspace, pool: Pool) {
+    this.#pool = pool;
+    this.#workspace = workspace;
+    this.holds = new Holds(workspace);
+    this.#log = new ReservationLog(workspace, pool, this.holds);
+    this.#line = new Line(workspace.state);
+  }
+
+  /** When it next has something to do, in elapsed time. */
+  get nextMs(): number {
+    const { nowMs, clockMs } = this.#workspace;
+    const { all } = this.holds;
+    if (all.length === 0) return this.#log.nextMs;
+    const revisitMs = this.#revisited === this.#mark ? Infinity : this.#revisits.paidUntilMs;
+    return Math.min(this.#log.nextMs, revisitMs, ...all.map((hold) => nowMs + lapseMsOf(hold) - clockMs));
+  }
+
+  /** Before each pass, so that room which has just come free is kept before anyone else takes it. */
+  review(): void {
+    const { state, demand, nowMs, clockMs } = this.#workspace;
+    this.#line.reset();
+    this.#shares = null;
+    this.holds.changed();
+    for (const reservation of state.reservations.values()) this.#adopt(reservation);
+    const revisit = this.#revisited !== this.#mark && this.#revisits.allows(nowMs);
+    if (revisit) this.#revisited = this.#mark;
+    for (const hold of this.holds.all) {
+      if (this.#requestToServe(hold.unit) !== hold.request) this.#drop(hold);
+      else if (lapseMsOf(hold) <= clockMs) this.#lapse(hold);
+      else if (revisit || this.#hasLostNode(hold)) this.#revisit(hold);
+    }
+    const canWait = (unit: Unit): boolean => !this.#isHopeless(unit);
+    for (const { unit, sinceMs } of this.#overdue.candidates(demand.backlog, this.#pool, clockMs, canWait)) {
+      const request = this.#requestToServe(unit);
+      if (request === null || this.holds.of(request)) continue;
+      if (this.#reserve(unit, request, 1, null, sinceMs)) this.#overdue.reserved(unit);
+    }
+  }
+
+  /** The unit is blocked at its turn. Returns whether it has got a reservation by that. */
+  reserveFor(unit: Unit): boolean {
+    const { state } = this.#workspace;
+    const request = this.#requestToServe(unit);
+    if (request === null) return false;
+    const hold = this.holds.of(request);
+    if (hold !== undefined) {
+      // Others may have taken its room in this very pass. If not, room is not what it lacks.
+      if (isFree(hold.plan)) this.#revisit(hold);
+      if (isFree(hold.plan)) this.#drop(hold);
+      else this.#line.claim(request);
+      return false;
+    }
+    if (this.#isFutile(this.#standings.get(unit)?.futile)) return false;
+    this.#shares ??= new FairShares(state, this.holds);
+    const turns = this.#shares.turnsLeft(request);
+    const first = turns > 0 ? null : this.#line.nodesFor(request);
+    if (first?.size === 0) return false;
+    if (!needsCollecting(state, request)) {
+      this.#line.claim(request);
+      return false;
+    }
+    const reserved = this.#reserve(unit, request, Math.max(1, turns), request.gang ? null : first);
+    if (!this.#standings.get(unit)?.futile) this.#line.claim(request);
+    return reserved;
+  }
+
+  /** A container has been placed, which uses up a spot of its reservation: the one there, or else the last to come free. */
+  placed({ request, node }: Spot): void {
+    const hold = this.holds.of(request);
+    if (hold === undefined) return;
+    const openings = new Map(request.gang ? [] : hold.plan.openings);
+    const [at, opening] = [...openings].find(([other]) => other === node) ?? [...openings].at(-1) ?? [];
+    if (at && opening && opening.spots.length > 1) openings.set(at, { ...opening, spots: opening.spots.slice(1) });
+    else if (at) openings.delete(at);
+    hold.plan = { ...hold.plan, openings };
+    hold.count--;
+    hold.idleSinceMs = null;
+    if (openings.size === 0) this.holds.delete(hold);
+    else this.holds.changed();
+  }
+
+  /** Whether the unit has given its room up until work of unknown end has ended. */
+  standsAside(unit: Unit): boolean {
+    return this.#standings.get(unit)?.aside === true;
+  }
+
+  propose(draft: ProposalDraft): void {
+    this.#log.propose(draft);
+  }
+
+  /** Rises with every grant, every end and every change of the nodes. */
+  get #mark(): number {
+    const { roomFreedRevision, nextContainer, nodesVersion } = this.#workspace.state;
+    return roomFreedRevision + nextContainer + nodesVersion;
+  }
+
+  /** The request that room would be kept for. Null if more room would not help the unit, or is being freed for it. */
+  #requestToServe(unit: Unit): LiveRequest | null {
+    const { state, demand } = this.#workspace;
+    const member = unit.members.find((each) => wanted(each) > 0);
+    if (member === undefined || !demand.has(unit)) return null;
+    const request = unit.request.gang ? unit.request : member.request;
+    if (preemptionsFor(request).length >= (request.gang ? 1 : request.open)) return null;
+    return bindingLimit(state, request, sizeOfTurn(request)) === null ? request : null;
+  }
+
+  /** Takes over a reservation that another allocator made. It is revisited like any other. */
+  #adopt({ request, patienceMs, spots }: Reservation): void {
+    const unit = request.pool === this.#pool ? this.#workspace.demand.memberOf(request)?.unit : undefined;
+    // What this allocator has itself given up is still in the log for a moment.
+    if (unit === undefined || this.#standings.has(unit) || this.#requestToServe(unit) !== request) return;
+    const count = [...spots.values()].flat().length;
+    const terms = { count, nodes: null, patienceMs: Math.max(patienceMs, firstPatienceMs), idleSinceMs: null };
+    this.#standingOf(unit).patienceMs = terms.patienceMs;
+    const plan = this.#search(unit, request, terms, this.#revisits, spots).plan;
+    if (plan !== null) this.holds.add({ unit, request, plan, ...terms });
+  }
+
+  #hasLostNode(hold: Hold): boolean {
+    const { state, demand } = this.#workspace;
+    if (!demand.awake.has(hold.unit) && this.#revisited === this.#mark) return false;
+    return spotsOf(hold).some(({ request, node }) => checkSuitable(state, request, node) !== null);
+  }
+
+  #reserve(unit: Unit, request: LiveRequest, turns: number, nodes: Hold["nodes"], passedSinceMs?: number): boolean {
+    const { state, nowMs, clockMs } = this.#workspace;
+    const standing = this.#standingOf(unit);
+    const cache = passedSinceMs === undefined ? "futile" : "futileOutOfTurn";
+    if (this.#isFutile(standing[cache])) return false;
+    if (this.holds.all.length >= limits.reservations || !this.#searches.allows(nowMs)) return false;
+    const asideMs = standing.aside ? standing.lapsedMs : passedSinceMs;
+    const patienceMs = Math.ceil(
+      asideMs === undefined
+        ? Math.max(standing.patienceMs, firstPatienceMs)
+        : Math.max(patienceFactor * (standing.patienceMs || firstPatienceMs), runsOfPatience * (clockMs - asideMs)),
+    );
+    const terms = { count: this.#countFor(unit, request, turns), nodes, patienceMs, idleSinceMs: null };
+    const search = passedSinceMs === undefined ? terms : { ...terms, passedSinceMs };
+    const { plan, planner } = this.#search(unit, request, search, this.#searches);
+    const lasting =
+      plan === null && nodes === null && unit.members.every((m) => classOf(m.request).unfitUntilNodesChange);
+    standing[cache] = lasting ? { nodesVersion: state.nodesVersion, staying: onePerGang(planner.staying) } : null;
+    // With nothing in the way, something other than room stops it.
+    if (plan === null || isFree(plan)) return false;
+    Object.assign(standing, { patienceMs, aside: false });
+    this.holds.add({ unit, request, plan, ...terms });
+    return true;
+  }
+
+  /** As many of the turns as are open, and as its limits allow. */
+  #countFor(unit: Unit, request: LiveRequest, turns: number): number {
+    const member = unit.members.find((each) => each.request === request);
+    const uncovered = (member ? wanted(member) : 1) - preemptionsFor(request).length;
+    const isOverLimit = (count: number): boolean => {
+      const size = nothing();
+      add(size, request.size, count);
+      return bindingLimit(this.#workspace.state, request, size) !== null;
+    };
+    let count = Math.max(1, Math.min(turns, uncovered, limits.reservedContainers));
+    while (count > 1 && isOverLimit(count)) count--;
+    return count;
+  }
+
+  #revisit(hold: Hold): void {
+    const { unit, request } = hold;
+    hold.count = this.#countFor(unit, request, hold.count);
+    const { plan } = this.#search(unit, request, hold, this.#revisits, hold.plan.openings);
+    if (plan === null) {
+      this.#drop(hold);
+      return;
+    }
+    hold.plan = plan;
+    if (plan.certain) hold.idleSinceMs = null;
+    this.holds.changed();
+    this.#workspace.demand.wake("order");
+  }
+
+  #lapse(hold: Hold): void {
+    Object.assign(this.#standingOf(hold.unit), { lapsedMs: this.#workspace.clockMs, aside: true });
+    this.#drop(hold);
+  }
+
+  #drop(hold: Hold): void {
+    this.holds.delete(hold);
+    this.#workspace.demand.wake("order");
+  }
+
+  #search(
+    unit: Unit,
+    request: LiveRequest,
+    { count, nodes, patienceMs, idleSinceMs, passedSinceMs = -Infinity }: Terms,
+    budget: Budget,
+    favoured?: { has(node: Node): boolean },
+  ): { plan: RoomPlan | null; planner: RoomPlanner } {
+    const { state, settings, nowMs, clockMs } = this.#workspace;
+    const { lapsedMs } = this.#standingOf(unit);
+    const hopedEndMs = (idleSinceMs ?? clockMs) + patienceMs;
+    const members = request.gang ? unit.members.map(({ request }) => ({ request, count: request.spec.count })) : null;
+    const localities = new Map(
+      unit.members.map(({ request }) => [request, allowedLocality(state, request, clockMs, settings.localityDelayMs)]),
+    );
+    const planner = new RoomPlanner(state, members ?? [{ request, count }], {
+      nowMs: clockMs,
+      hopedEndMs,
+      stays: (container) =>
+        container.sinceMs <= passedSinceMs ||
+        (container.sinceMs <= lapsedMs && latestEndMs(container, clockMs) === Infinity),
+      promised: this.holds.promisedBefore(request, hopedEndMs),
+      allows: (member, node) => {
+        const locality = localities.get(member);
+        return nodes?.has(node) !== false && (locality === undefined || allowsNode(locality, node));
+      },
+      favoured,
+    });
+    const plan = planner.plan();
+    budget.spend(planner.cost, nowMs);
+    return { plan, planner };
+  }
+
+  #isFutile(futile: Futile | null | undefined): boolean {
+    const { state } = this.#workspace;
+    if (!futile || futile.nodesVersion !== state.nodesVersion) return false;
+    return futile.staying.every(({ id, stopping }) => stopping === null && state.containers.has(id));
+  }
+
+  /** Only services stand in its way, or it fits no empty cluster. */
+  #isHopeless(unit: Unit): boolean {
+    const { futile, futileOutOfTurn } = this.#standings.get(unit) ?? {};
+    const last = futile ?? futileOutOfTurn;
+    return !!last && last.staying.every(({ request }) => runsForever(request)) && this.#isFutile(last);
+  }
+
+  #standingOf(unit: Unit): Standing {
+    let standing = this.#standings.get(unit);
+    if (standing === undefined) {
+      standing = { patienceMs: 0, lapsedMs: -Infinity, aside: false, futile: null, futileOutOfTurn: null };
+      this.#standings.set(unit, standing);
+    }
+    return standing;
+  }
+}
+
+/** When its patience runs out, on the cluster's clock. */
+function lapseMsOf({ plan, idleSinceMs, patienceMs }: Hold): number {
+  return plan.certain || idleSinceMs === null ? Infinity : idleSinceMs + patienceMs;
+}
+
+/** A gang's members end together, so one stands for all. */
+function onePerGang(containers: readonly Container[]): Container[] {
+  return [...new Map(containers.map((container) => [container.request.gang ?? container, container])).values()];
+}
+
+function isFree({ openings }: RoomPlan): boolean {
+  return [...openings.values()].every(({ left }) => left === 0);
+}

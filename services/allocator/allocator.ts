@@ -58,6 +58,8 @@ export class Allocator {
   #clockOffsetMs = -Infinity;
   /** Whether anything has happened since the last step. */
   #changed = true;
+  /** The room, backlog and reservations with which a pass last found everything blocked. Another would find the same. */
+  #blockedUnder: string | null = null;
   /** Whether to plan preemptions, from when, and the last proposal that had any, whose answer it waits for. */
   #preemption = { wanted: false, notBeforeMs: -Infinity, proposal: 0 };
   /** The last proposal that told the committer of the plug-ins. */
@@ -153,7 +155,10 @@ export class Allocator {
       reasons: this.#reasons,
       draft,
     });
-    this.#changed = pass.run();
+    const releases = this.#reserver.releases;
+    const conditions = (): string => `${nodeIndex.cursor} ${state.nodesVersion} ${demand.backlog.size} ${releases}`;
+    this.#changed = (demand.awake.size > 0 || conditions() !== this.#blockedUnder) && pass.run();
+    this.#blockedUnder = this.#changed ? null : conditions();
     this.#preemption.wanted ||= pass.starved;
     if (!this.#changed) {
       if (this.#preemptionDueMs <= nowMs && !draft.full) this.#planPreemptions(draft, number);

@@ -4,7 +4,7 @@ import { connect, type Infrastructure, supervise } from "./infrastructure.js";
 import { dumpState } from "./oracle.js";
 import { Process, type Restartable } from "./process.js";
 
-export const allocatorOptions = { settings: { localityDelayMs: 500 }, algorithms: [] } as const;
+export const allocatorOptions = { settings: { localityDelayMs: 500, revisesWaits: true }, algorithms: [] } as const;
 
 /** Runs the production allocator, and compares its state with a replay of the log. */
 export class AllocatorHost implements Restartable {

@@ -65,13 +65,16 @@ export class WaitReasons {
   }
 
   get #reviewMs(): number {
-    const { state, demand } = this.#workspace;
+    const { state, demand, settings } = this.#workspace;
+    if (!settings.revisesWaits) return Infinity;
     const outdated = state.roomFreedRevision + state.nextContainer !== this.#review.mark && demand.backlog.size > 0;
     return outdated ? this.#review.notBeforeMs : Infinity;
   }
 
   noteBlocked(unit: Unit): void {
     if (this.#scheduled.has(unit) || !unit.owned) return;
+    const cause = unit.request.wait?.cause;
+    if (!this.#workspace.settings.revisesWaits && (cause === "NO_ROOM" || cause === "RESERVED")) return;
     this.#scheduled.add(unit);
     this.#due.set(
       unit,

@@ -90,6 +90,8 @@ export class Pass {
       turns.release(first);
     } else if (!demand.backlog.hasRoom(bucket, nodeIndex)) {
       if (!reserver.reserveFor(first)) turns.close(bucket);
+    } else if (first.request.gang !== null && !reserver.leavesRoomFor(first.request)) {
+      if (!reserver.reserveFor(first)) turns.narrow(bucket, reserver.longestBackfillMs(first.request));
     } else if (!this.#serve(first) && first.bucket === bucket) {
       turns.narrow(bucket, reserver.longestBackfillMs(first.request));
     }

@@ -3,12 +3,12 @@
  * only by those before its own, so several can wait for one node without blocking one another for ever.
  */
 
-import { add, amountOf, resourceNames, setAmount } from "../../core/model/amounts.js";
-import { firstOfGang, type LiveRequest, type Node, none, type Spot } from "../../core/model/state.js";
+import { type Amounts, add, amountOf, copyOf, lacking, nothing, resourceNames, setAmount } from "../../core/model/amounts.js";
+import { firstOfGang, type LiveRequest, type Node, none, preemptionsFor, type Spot } from "../../core/model/state.js";
 import { type KeptRoom, sizeOfSpots, takenFrom } from "../../core/placement/held-room.js";
 import { lackingOn } from "../../core/placement/rules/room.js";
 import { latestEndMs, longestRunMs, type Occupant } from "../../core/reservations/outlook.js";
-import { outranks } from "../../core/reservations/precedence.js";
+import { outranks, sizeOfTurn } from "../../core/reservations/precedence.js";
 import { promisedBy, type RoomPlan } from "../../core/reservations/room-plan.js";
 import type { Unit } from "../demand/units.js";
 import type { Workspace } from "../workspace.js";
@@ -40,6 +40,12 @@ export class Holds {
   /** A cache, which `changed` empties. */
   #byNode: Map<Node, { readonly hold: Hold; room: KeptRoom | null }[]> | null = null;
 
+  /** A cache for `leavesRoomFor`: the pool's use with the room of the holds that the key lists, as of `#usedAtCursor`. */
+  readonly #usedWith = new Map<string, Amounts>();
+  #usedAtCursor = -1;
+  /** Rises whenever kept room may have been given up. */
+  releases = 0;
+
   constructor(workspace: Workspace) {
     this.#workspace = workspace;
   }
@@ -65,12 +71,36 @@ export class Holds {
     this.#inOrder = this.#inOrder.filter((other) => other !== hold);
     this.#byRequest.delete(hold.request);
     this.#workspace.demand.backlog.setApart(hold.unit, false);
+    this.releases++;
     this.changed();
   }
 
   /** To be called after a plan has changed, or what runs on the nodes. */
   changed(): void {
     this.#byNode = null;
+    this.#usedWith.clear();
+  }
+
+  /**
+   * False if the pool as a whole has too little free room that is not kept from the request. That spares a gang its
+   * search, which would place most of its members before it failed.
+   */
+  leavesRoomFor(request: LiveRequest): boolean {
+    const { state, clockMs } = this.#workspace;
+    const own = this.of(request);
+    const endMs = clockMs + longestRunMs(request);
+    const binding: Hold[] = [];
+    let key = "";
+    for (const [place, hold] of this.#inOrder.entries()) {
+      if (hold === own) break;
+      if (endMs <= hold.plan.lastStartMs || outranks(state, request, hold.request)) continue;
+      binding.push(hold);
+      key += ` ${place}`;
+    }
+    if (binding.length === 0 || preemptionsFor(request).length > 0) return true;
+    if (lacking(request.pool.total, this.#usedBeside(binding, key), sizeOfTurn(request)) === null) return true;
+    for (const hold of binding) if (!hold.plan.certain) hold.idleSinceMs ??= clockMs;
+    return false;
   }
 
   /** What others will get on each node before the request does. */
@@ -119,6 +149,30 @@ export class Holds {
       }
     }
     return longestMs;
+  }
+
+  /** What the pool uses, with the free room that these holds keep. */
+  #usedBeside(holds: readonly Hold[], key: string): Amounts {
+    const { cursor } = this.#workspace.nodeIndex;
+    if (cursor !== this.#usedAtCursor) this.#usedWith.clear();
+    this.#usedAtCursor = cursor;
+    let used = this.#usedWith.get(key);
+    if (used !== undefined) return used;
+    used = copyOf((holds[0] as Hold).request.pool.used);
+    for (const [node, entries] of this.#index()) {
+      if (node.used.cpuMilli >= node.capacity.cpuMilli) continue;
+      const kept = nothing();
+      for (const entry of entries) {
+        if (!holds.includes(entry.hold)) continue;
+        entry.room ??= this.#roomOf(entry.hold, node, entry === entries[0]);
+        add(kept, entry.room.used, 1);
+      }
+      used.cpuMilli += Math.min(kept.cpuMilli, node.capacity.cpuMilli - node.used.cpuMilli);
+      used.memoryMiB += Math.min(kept.memoryMiB, node.capacity.memoryMiB - node.used.memoryMiB);
+      used.gpuMilli += Math.min(kept.gpuMilli, node.capacity.gpuMilli - node.used.gpuMilli);
+    }
+    this.#usedWith.set(key, used);
+    return used;
   }
 
   #placeOf(request: LiveRequest): number {

@@ -7,7 +7,7 @@
  */
 
 import { limits } from "../../core/limits.js";
-import { add, nothing } from "../../core/model/amounts.js";
+import { add, copyOf, nothing } from "../../core/model/amounts.js";
 import { type Container, type LiveRequest, type Node, preemptionsFor, type Reservation, type Spot } from "../../core/model/state.js";
 import { checkSuitable } from "../../core/placement/fit.js";
 import type { Pool } from "../../core/queues/pools.js";
@@ -26,10 +26,10 @@ import { Overdue } from "./overdue.js";
 import { ReservationLog } from "./reservation-log.js";
 import { FairShares, Line, needsCollecting } from "./rights.js";
 
-const env = (name: string, value: number): number => Number(process.env[name] ?? value);
-const firstPatienceMs = env("P0", 60) * 1000;
-const patienceFactor = env("PF", 4);
-const runsOfPatience = env("PR", 2);
+const firstPatienceMs = 60_000;
+/** Each further reservation has this many times the patience of the last, and enough for so many runs like the last. */
+const patienceFactor = 4;
+const runsOfPatience = 2;
 const looksPerMs = 100;
 const burstMs = 2_000;
 
@@ -72,6 +72,7 @@ export class PoolReserver {
   #shares: FairShares | null = null;
   /** `#mark` at the last revisit. */
   #revisited = -1;
+  #reviewedCursor = -1;
 
   constructor(workspace: Workspace, pool: Pool) {
     this.#pool = pool;
@@ -92,10 +93,11 @@ export class PoolReserver {
 
   /** Before each pass, so that room which has just come free is kept before anyone else takes it. */
   review(): void {
-    const { state, demand, nowMs, clockMs } = this.#workspace;
+    const { state, demand, nodeIndex, nowMs, clockMs } = this.#workspace;
     this.#line.reset();
     this.#shares = null;
-    this.holds.changed();
+    if (this.#reviewedCursor !== nodeIndex.cursor) this.holds.changed();
+    this.#reviewedCursor = nodeIndex.cursor;
     for (const reservation of state.reservations.values()) this.#adopt(reservation);
     const revisit = this.#revisited !== this.#mark && this.#revisits.allows(nowMs);
     if (revisit) this.#revisited = this.#mark;
@@ -147,7 +149,9 @@ export class PoolReserver {
     const [at, opening] = [...openings].find(([other]) => other === node) ?? [...openings].at(-1) ?? [];
     if (at && opening && opening.spots.length > 1) openings.set(at, { ...opening, spots: opening.spots.slice(1) });
     else if (at) openings.delete(at);
-    hold.plan = { ...hold.plan, openings };
+    const size = copyOf(hold.plan.size);
+    add(size, request.size, -1);
+    hold.plan = { ...hold.plan, openings, size };
     hold.count--;
     hold.idleSinceMs = null;
     if (openings.size === 0) this.holds.delete(hold);
@@ -247,6 +251,7 @@ export class PoolReserver {
     hold.plan = plan;
     if (plan.certain) hold.idleSinceMs = null;
     this.holds.changed();
+    this.holds.releases++;
     this.#workspace.demand.wake("order");
   }
 

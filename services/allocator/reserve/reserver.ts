@@ -24,6 +24,13 @@ export class Reserver {
     return nextMs;
   }
 
+  /** Rises whenever kept room may have been given up. */
+  get releases(): number {
+    let releases = 0;
+    for (const { holds } of this.#byPool.values()) releases += holds.releases;
+    return releases;
+  }
+
   /** Before each pass, so that room which has just come free is kept before anyone else takes it. */
   review(): void {
     const { state, ownership } = this.#workspace;
@@ -52,6 +59,11 @@ export class Reserver {
   /** The room on the node that the request may not use. Null if there is none. */
   readonly keptFrom = (request: LiveRequest, node: Node): KeptRoom[] | null =>
     this.#byPool.get(request.pool)?.holds.keptFrom(request, node) ?? null;
+
+  /** False if too little of the pool's free room is not kept from the request. */
+  leavesRoomFor(request: LiveRequest): boolean {
+    return this.#byPool.get(request.pool)?.holds.leavesRoomFor(request) ?? true;
+  }
 
   /** The longest run, of those shorter than the request's, that could backfill any kept room. Negative if there is none. */
   longestBackfillMs(request: LiveRequest): number {

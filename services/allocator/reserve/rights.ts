@@ -10,7 +10,7 @@ import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { sharesOf } from "../../core/queues/shares.js";
 import type { QueueAccount } from "../../core/queues/accounts.js";
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
-import { type Holds, spotsOf } from "./holds.js";
+import type { Holds } from "./holds.js";
 
 /** So many nodes tell whether smaller containers are about. */
 const nodesSampled = 16;
@@ -89,7 +89,7 @@ export class FairShares {
     for (const hold of this.#holds.all) {
       const [holder] = hold.request.account.users;
       if (hold.request === request || (fifo ? holder.queue !== queue : holder !== user)) continue;
-      for (const spot of spotsOf(hold)) add(used, spot.request.size, 1);
+      add(used, hold.plan.size, 1);
     }
     return left();
   }

@@ -4,6 +4,7 @@
  */
 
 import { Heap } from "../collections/heap.js";
+import { type Amounts, add, nothing } from "../model/amounts.js";
 import type { Container, LiveRequest, Node, State } from "../model/state.js";
 import { checkNeighbours, checkSuitable } from "../placement/fit.js";
 import { classOf } from "../placement/scheduling-class.js";
@@ -23,6 +24,8 @@ export interface PlanOptions extends Assumptions {
 
 export interface RoomPlan {
   readonly openings: ReadonlyMap<Node, Opening>;
+  /** Of all its spots. */
+  readonly size: Amounts;
   /** When the gang, or the first container, can start. */
   readonly startMs: number;
   /** When the last container can. */
@@ -138,11 +141,13 @@ export class RoomPlanner {
     );
     if (this.#isGang ? !whole : openings.size === 0) return null;
     let [lastStartMs, certain] = [firstMs, true];
+    const size = nothing();
     for (const opening of openings.values()) {
+      for (const { request } of opening.spots) add(size, request.size, 1);
       lastStartMs = Math.max(lastStartMs, opening.dueMs);
       certain &&= opening.certain;
     }
-    return { openings, startMs: this.#isGang ? lastStartMs : firstMs, lastStartMs, certain };
+    return { openings, size, startMs: this.#isGang ? lastStartMs : firstMs, lastStartMs, certain };
   }
 
   /** Among equals the node that lacks least: it only gets better while it is kept, so the choice cannot go in circles. */

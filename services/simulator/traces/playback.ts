@@ -27,6 +27,7 @@ export class Playback {
     let done = 0;
     const cluster = new VirtualCluster({
       ...options,
+      allocator: { ...options.allocator, revisesWaits: false },
       latencyMs: 0,
       observer: this.#observer(() => onProgress?.(++done, applications.length)),
       standIn: ({ application, container }) => {

@@ -87,10 +87,12 @@ const reason = record({
   request: text.nullable().describe("Null if it concerns the whole application."),
   count: whole.describe("How many containers it concerns."),
   cause: text.describe(
-    "A cause of `Wait`, or PENDING, BACK_OFF, QUEUED, PROMOTION, STOPPING or EXPIRY_PAUSED. Allow for others.",
+    "A cause of `Wait`, or PENDING, FITS, BACK_OFF, QUEUED, PROMOTION, STOPPING or EXPIRY_PAUSED. Allow for others.",
   ),
   message: text,
   sinceAtMs: whole.nullable(),
+  placeInLine: whole.optional().describe("Among the requests that wait for room in its pool. The next is 1."),
+  expectedStartAtMs: whole.optional().describe("Of its next container, if the time limits of other work tell."),
 });
 export type Reason = z.infer<typeof reason>;
 

@@ -89,6 +89,12 @@ export class Client {
     return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/submit`, body });
   }
 
+  /** What `why` would say of the job if it were submitted now. It is refused as a submission would be. */
+  dryRun(job: Job, application = newApplicationId(job.name ?? "", randomHex())): Promise<WhyView> {
+    const body = { nonce: randomHex(), settings: completeSettings(job), requests: job.requests.map(completeRequest) };
+    return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/dry-run`, body });
+  }
+
   /** Resolves when the application has ended and holds nothing. */
   async wait(application: string, signal?: AbortSignal): Promise<ApplicationSummary> {
     for (let cursor = 0; ; ) {

@@ -210,7 +210,12 @@ describe("dead letters", () => {
       const adjust = [{ request: "r", by: -1 }];
       const send = [
         () => bench.call("a", completeAllocate({ requests: [{ id: "s" }], adjust, launch, demote: [1] }, 1, 2, 1)),
-        () => bench.propose({ placements: [room], reservations: [{ ...room, room: [room], patienceMs: 1 }], preemptions: [{ room: [room], victims: [] }] }),
+        () =>
+          bench.propose({
+            placements: [room],
+            reservations: [{ ...room, room: [room], patienceMs: 1 }],
+            preemptions: [{ room: [room], victims: [] }],
+          }),
         () => bench.heartbeat("n1", { reports: [{ type: "Described", spec: nodeSpec() }], digest: 1, held: [1] }),
         () => bench.admin({ type: "Drain", node: "n1", deadlineMs: 0 }),
       ];

@@ -36,6 +36,9 @@ export const limits = {
   /** At one time, and of one request that is no gang. Further requests wait in line without one. */
   reservations: 256,
   reservedContainers: 1_024,
+  /** For one answer of `why`: the waiting requests that it sorts, and its looks at a node or a container. */
+  sortedLine: 20_000,
+  forecastLooks: 500_000,
   tags: 32,
   preferredPlaces: 1_000,
   avoidedNodes: 100_000,

@@ -758,7 +758,7 @@ export interface RequestWaits {
   readonly wait: Wait;
 }
 
-/** The cluster's one reservation was replaced. It also ends when its request is granted or has nothing open. */
+/** Only in logs of 0.1.0, which had one reservation at a time: it was replaced. */
 export interface RoomReserved {
   readonly type: "RoomReserved";
   /** For whom and where; empty for none. */
@@ -1084,6 +1084,13 @@ export interface ContainerSignalled {
   readonly reason: EndReason;
 }
 
+/** A request's reservation was made, moved or given up. Each grant uses up one of its spots, on that node or else the last, and a gang's grant all. It also ends when nothing is open, or one of its nodes is lost. */
+export interface ReservationChanged {
+  readonly type: "ReservationChanged";
+  /** For whom and where. */
+  readonly reservation: Reservation;
+}
+
 /** One record of the log, in the store and on the events topic. Its hash is the SHA-256 of its single-object encoding. */
 export interface Batch {
   /** Its place in the log, from 1. */
@@ -1103,7 +1110,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled | ReservationChanged))[];
 }
 
 /** A node's place, size and attributes. */
@@ -1224,7 +1231,7 @@ export interface Placement {
   readonly nodes: readonly (string)[];
   /** The devices of each container; empty if the request needs none. */
   readonly gpus: readonly (readonly (number)[])[];
-  /** Whether the line lets these containers use the reservation's room. */
+  /** Whether the allocator has seen the reservations on these nodes, and found that they do not bar these containers. */
   readonly overtakes: boolean;
 }
 
@@ -1242,6 +1249,18 @@ export interface Preemption {
   readonly room: readonly (Placement)[];
   /** Containers to warn and then end. Empty if those already warned free enough. */
   readonly victims: readonly (number)[];
+}
+
+/** Room that is kept for a request or a gang as it comes free. */
+export interface Reservation {
+  /** The application's id. */
+  readonly application: string;
+  /** The id of the request, or of the gang's first. */
+  readonly request: string;
+  /** For some of the open containers, or for the whole gang. Empty gives the reservation up. */
+  readonly room: readonly (Placement)[];
+  /** How long it may keep others out while work of unknown end is in its way. */
+  readonly patienceMs: number;
 }
 
 /** What an algorithm could not place. */
@@ -1284,8 +1303,10 @@ export interface Proposal {
   readonly promotions: readonly (Promotion)[];
   /** Each stands or falls whole. */
   readonly preemptions: readonly (Preemption)[];
-  /** Room for the first in line that does not fit. It replaces the reservation; empty gives it up, and null leaves it. */
+  /** Ignored. Allocators of 0.1.0 kept one reservation here. */
   readonly reservation: (null | readonly (Placement)[]);
+  /** Reservations that have changed. Each replaces that of its request. */
+  readonly reservations: readonly (Reservation)[];
   /** Demand to give up. */
   readonly rejections: readonly (Rejection)[];
   /** Reasons for waiting that have changed. */
@@ -2249,6 +2270,8 @@ export interface SavedRequest {
   readonly acceptedMs: number;
   /** When the open count last rose from zero. */
   readonly waitingSinceMs: number;
+  /** When it was last granted a container, or 0. */
+  readonly lastGrantMs: number;
   /** How many containers it still wants. */
   readonly open: number;
   /** Every lower index has been granted at least once. */
@@ -2417,11 +2440,13 @@ export interface SavedPreemption {
   readonly sinceMs: number;
 }
 
-/** Room that the first in line waits for. */
+/** Room that is kept for a waiting request, oldest first. */
 export interface SavedReservation {
   readonly type: "SavedReservation";
   /** The ordinal of the request that it is for. */
   readonly request: number;
+  /** How long it may keep others out behind work of unknown end. */
+  readonly patienceMs: number;
   /** The room. */
   readonly spots: readonly (SavedSpot)[];
 }

@@ -25,6 +25,7 @@ import { addApplicationRoutes } from "./routes/applications.js";
 import { addAuditRoutes } from "./routes/audit.js";
 import { addConsoleRoutes } from "./routes/console.js";
 import { addContainerRoutes } from "./routes/containers.js";
+import { addDryRunRoutes } from "./routes/dry-run.js";
 import { addJobRoutes } from "./routes/jobs.js";
 import { addMetaRoutes } from "./routes/meta.js";
 import { addNodeRoutes } from "./routes/nodes.js";
@@ -129,6 +130,7 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
   describeRoutes(server);
   addRoutes(server, authenticate, (routes) => {
     addJobRoutes(routes, context);
+    addDryRunRoutes(routes, context);
     addApplicationRoutes(routes, context);
     addContainerRoutes(routes, context);
     addNodeRoutes(routes, context);

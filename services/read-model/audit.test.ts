@@ -94,7 +94,12 @@ describe("why", () => {
     await story.tell([ends(1, "KILLED"), ends(2, "KILLED"), finishes("a", "KILLED")]);
 
     expect((await audit.why("a", { at: "10m ago" })).reasons).toMatchObject([
-      { request: "r", cause: "NO_ROOM", message: "3 of 5 wait: of 3 nodes, 3 lack cpu", sinceAtMs: startMs + hourMs },
+      {
+        request: "r",
+        cause: "NO_ROOM",
+        message: "3 of 5 wait: of 3 nodes, 3 lack cpu; it is next in line",
+        sinceAtMs: startMs + hourMs,
+      },
     ]);
     expect((await audit.why("a", { at: "4" })).reasons).toMatchObject([{ cause: "STOPPING", count: 2 }]);
     expect(await audit.why("a")).toMatchObject({ state: "FINISHED", summary: "a finished as KILLED" });
@@ -125,13 +130,6 @@ describe("why", () => {
     const { story, audit } = await cluster();
     await story.tell(events);
     expect((await audit.why("a")).reasons).toMatchObject([{ cause, message: expect.stringContaining(text) }]);
-  });
-
-  test("does not repeat the allocator's word on who is first in line", async () => {
-    const { story, audit } = await cluster();
-    const message = "of 3 nodes, 3 lack cpu; it is first in line";
-    await story.tell([submits("a"), waits(message), { type: "RoomReserved", room }]);
-    expect((await audit.why("a")).reasons[0].message).toBe(`1 of 1 wait: ${message}; room on n1 is reserved for it`);
   });
 });
 

@@ -1,32 +1,8 @@
 import { expect, test } from "vitest";
-import { completeRequest, completeSettings } from "../client/requests.js";
 import { jobOf, nodesOf } from "./cluster.fixture.js";
-import { standInCommand } from "./stand-in.js";
 import { VirtualCluster } from "./virtual-cluster.js";
 
 const reservationIn = ({ state }) => [...state.reservations.values()][0];
-
-test("after the grant of a retried container, room is reserved anew for the next", () => {
-  const capacity = { cpuMilli: 4_000, memoryMiB: 8_192, gpuMilli: 0, named: [] };
-  const nodes = ["n1", "n2", "n3"].map((name) => ({
-    name,
-    spec: { rack: "r1", host: name, url: null, pool: "default", capacity, attributes: [] },
-  }));
-  const cluster = new VirtualCluster({ nodes });
-  const submit = (id, durationMs, more) => {
-    const request = { id, size: { cpuMilli: 4_000 }, launch: { command: standInCommand(durationMs) }, ...more };
-    cluster.submit(id, { user: "ana" }, { settings: completeSettings({}), requests: [completeRequest(request)] });
-  };
-  submit("short", 5_000, { where: "node=n3" });
-  cluster.at(100, () => submit("wide", 60_000, { count: 2 }));
-  for (const node of ["n1", "n2"]) cluster.at(1_000, () => cluster.admin({ type: "Drain", node, deadlineMs: 0 }));
-
-  cluster.runUntil(4_000);
-  const first = reservationIn(cluster);
-  expect(first.request).toMatchObject({ role: "wide", open: 2 });
-  cluster.runUntil(8_000);
-  expect(reservationIn(cluster)?.request).toMatchObject({ role: "wide", open: 1 });
-});
 
 test("a gang's reservation leaves a node that its master has come to avoid", () => {
   const cluster = new VirtualCluster({ nodes: nodesOf(3, 4) });

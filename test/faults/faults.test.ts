@@ -16,7 +16,14 @@ test(`${seeds} seeds keep every invariant, and between them meet every fault`, {
   const faults = ["crash of the leader", "pause of the leader", "crash of an agent", "crash of a master", "power cut"];
   const consequences = ["fenced append", "start from a snapshot", "NodeLost", "SurplusStopped", "AttemptStarted"];
   const sends = ["failed send", "send to a full buffer"];
-  const work = ["PreemptionWarned", "ReservationChanged", "GangRetried", "ContainerPromoted", "DrainExpired", "local spawn"];
+  const work = [
+    "PreemptionWarned",
+    "ReservationChanged",
+    "GangRetried",
+    "ContainerPromoted",
+    "DrainExpired",
+    "local spawn",
+  ];
   expect([...seen]).toEqual(expect.arrayContaining([...faults, ...sends, ...consequences, ...work]));
 });
 

@@ -112,6 +112,25 @@ describe("jobs", () => {
     expect((await call(alice, "POST /v1/applications/big/kill")).answer.result).toBe("ALREADY_ENDED");
   });
 
+  test("a dry run says what a job would meet, is refused as the job would be, and submits nothing", async () => {
+    const dryRun = (file) => call(alice, "POST /v1/jobs/dry-run", file);
+    const { answer } = await dryRun(job("true"));
+    expect(answer.reasons).toMatchObject([{ request: "main", cause: "FITS", placeInLine: 1 }]);
+    expect((await call(alice, `GET /v1/applications/${answer.application}`)).status).toBe(404);
+    expect((await dryRun(job("true", ", pool: nowhere"))).answer.reasons).toMatchObject([
+      { cause: "NEVER_FITS", message: expect.stringContaining("no live node is in pool nowhere") },
+    ]);
+    expect((await dryRun(`queue: nowhere\n${job("true")}`)).answer.reason).toBe("BAD_QUEUE");
+    expect((await call(viewer, "POST /v1/jobs/dry-run", job("true"))).status).toBe(403);
+    const body = (count) => ({
+      nonce: "n",
+      settings: {},
+      requests: [{ id: "r", count, launch: { command: ["true"] } }],
+    });
+    expect((await call(alice, "POST /v1/applications/dry/dry-run", body(1))).answer.application).toBe("dry");
+    expect((await call(alice, "POST /v1/applications/dry/dry-run", body(-1))).status).toBe(400);
+  });
+
   test("a kill bars an unknown id only when told to", async () => {
     expect((await call(alice, "POST /v1/applications/late/kill")).status).toBe(404);
     expect((await call(alice, "POST /v1/applications/late/kill?block=true")).answer.result).toBe("BLOCKED");

@@ -1,18 +1,19 @@
 import { expect, test } from "vitest";
+import { FairOrder } from "../../core/queues/fair-order.js";
 import { Cluster, idOf, percent } from "../cluster.fixture.js";
-import { FairOrder } from "../order/fair-order.js";
 import { Turns } from "../order/turns.js";
 
 const queues = { a: {}, b: {}, capped: { max: percent(50) }, perUser: { userMax: percent(50) } };
 const bucketsOf = ({ demand }) => [...demand.backlog.buckets].map(({ units }) => [...units].map(idOf));
 
 test.each([
-  ["queues without limits", true, { queue: "a" }, { queue: "b" }],
+  ["queues", false, { queue: "a" }, { queue: "b" }],
   ["users under one max", true, { queue: "capped" }, { queue: "capped", user: "bob" }],
   ["counts and priorities", true, {}, { count: 5, priority: 3, maxRunning: 2 }],
+  ["the size of their gangs", false, { gang: "g", count: 2 }, { gang: "g", count: 3 }],
   ["sizes", false, {}, { size: 2 }],
   ["wheres", false, {}, { where: "ssd" }],
-  ["time limits", false, {}, { timeLimitMs: 1_000 }],
+  ["time limits", true, {}, { timeLimitMs: 1_000 }],
   ["a queue with a max and one without", false, {}, { queue: "capped" }],
   ["users under a userMax", false, { queue: "perUser" }, { queue: "perUser", user: "bob" }],
 ])("requests that differ in %s share a bucket: %s", (_, shared, first, second) => {
@@ -25,7 +26,6 @@ test.each([
   { maxPerNode: 1 },
   { constraint: "NOTIN,NODE,web" },
   { prefer: { nodes: ["n"], racks: [], relax: "ANY" } },
-  { gang: "g" },
   { algorithm: "soft" },
 ])("no try can stand for a request with %j", (more) => {
   const cluster = new Cluster({ n: 4 });
@@ -50,7 +50,7 @@ test("a pass is offered the backlog in the fair order as it is now, and nothing 
   cluster.run("ann", ["n"]);
   backlog.touch(cluster.state.applications.get("ann"));
 
-  const turns = new Turns(backlog, new FairOrder(cluster.state, []));
+  const turns = new Turns(backlog, new FairOrder(cluster.state, []), () => true);
   const offered = [];
   for (let unit = turns.next(); unit !== undefined; unit = turns.next()) {
     offered.push(idOf(unit));

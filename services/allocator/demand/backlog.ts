@@ -8,12 +8,12 @@ import { Heap, type HeapItem } from "../../core/collections/heap.js";
 import { type Amounts, lacking } from "../../core/model/amounts.js";
 import { type Application, preemptionsFor, type State } from "../../core/model/state.js";
 import { classOf, limitKeyOf } from "../../core/placement/scheduling-class.js";
+import { FairOrder } from "../../core/queues/fair-order.js";
 import type { Pool } from "../../core/queues/pools.js";
 import { longestRunMs } from "../../core/reservations/outlook.js";
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
 import { addTo } from "../../core/usage/tags.js";
 import type { CandidateSet, NodeIndex } from "../node-index/node-index.js";
-import { FairOrder } from "../order/fair-order.js";
 import { sharesBucket, type Unit } from "./units.js";
 
 /** Blocked units, in the fair order. */
@@ -28,7 +28,7 @@ export interface Bucket {
   /** Of one container, or of a whole gang. */
   readonly size: Amounts;
   readonly units: Set<Unit>;
-  order: FairOrder;
+  order: FairOrder<Unit>;
   /** Its units that have a time limit, shortest first. Only they can backfill. */
   readonly limited: Heap<Entry>;
 }
@@ -76,7 +76,7 @@ export class Backlog {
       pool: request.pool,
       size: sizeOfTurn(request),
       units: new Set(),
-      order: new FairOrder(this.#state, []),
+      order: new FairOrder<Unit>(this.#state, []),
       limited: new Heap<Entry>((a, b) => a.runMs < b.runMs),
     };
     const entry = { runMs: longestRunMs(request), candidates, position: -1 };
@@ -127,7 +127,7 @@ export class Backlog {
   }
 
   /** The bucket's units whose containers are sure to end within `runMs`, or null if there are none. */
-  endingWithin(bucket: Bucket, runMs: number): FairOrder | null {
+  endingWithin(bucket: Bucket, runMs: number): FairOrder<Unit> | null {
     if ((bucket.limited.first?.runMs ?? Infinity) > runMs) return null;
     const units = [...bucket.units].filter((unit) => (this.#entries.get(unit) as Entry).runMs <= runMs);
     return new FairOrder(this.#state, units);
@@ -168,5 +168,12 @@ function circumstancesOf({ request, application, members }: Unit): string {
     ...classOf(request).individualRules.flatMap(({ fields }) => fields.map((field) => request.spec[field])),
   ]);
   const avoids = application.avoided.size > 0 && application.id;
-  return JSON.stringify([request.pool.name, application.queue.path, limitKeyOf(request), coveredByPreemptions, demands, avoids]);
+  return JSON.stringify([
+    request.pool.name,
+    application.queue.path,
+    limitKeyOf(request),
+    coveredByPreemptions,
+    demands,
+    avoids,
+  ]);
 }

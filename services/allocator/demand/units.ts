@@ -39,8 +39,6 @@ export interface Unit {
   bucket: Bucket | null;
   /** What its plug-in did wrong last time. */
   fault: string | null;
-  /** The `nodesVersion` at which it was found not to fit even an empty cluster. */
-  unfitAtNodesVersion: number;
   /** When its reason for waiting was last worked out and last logged, and that reason without its numbers. */
   explained: { readonly gist: string; readonly atMs: number; readonly loggedMs: number } | null;
 }
@@ -69,7 +67,6 @@ export function createUnit(request: LiveRequest, partition: number, promotion: C
     asleepOn: null,
     bucket: null,
     fault: null,
-    unfitAtNodesVersion: -1,
     explained: null,
   };
 }

@@ -4,22 +4,21 @@
  */
 
 import { TimerQueue } from "../../core/collections/heap.js";
-import { amountOf, dominantShare } from "../../core/model/amounts.js";
-import { firstOfGang, gangOf, type LiveRequest, nameOf, preemptionsFor } from "../../core/model/state.js";
-import { type Census, sizeOfGang, takeCensus } from "../../core/placement/explain.js";
-import { checkLimits } from "../../core/placement/fit.js";
-import { checkQueueLimits, limitPassed } from "../../core/placement/rules/queue-limits.js";
+import { dominantShare } from "../../core/model/amounts.js";
+import { gangOf, type LiveRequest, nameOf, preemptionsFor } from "../../core/model/state.js";
+import { type Census, takeCensus } from "../../core/placement/explain.js";
 import type { Misfit } from "../../core/placement/rules/rule.js";
 import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import type { ApplicationAccount } from "../../core/queues/accounts.js";
 import type { Pool } from "../../core/queues/pools.js";
-import { sharesOf } from "../../core/queues/shares.js";
+import { limitInTheWay } from "../../core/reservations/obstacles.js";
 import type { Unit } from "../demand/units.js";
 import { allowsNode } from "../node-index/locality-levels.js";
 import { NodeSearch } from "../node-index/node-search.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Reserver } from "../reserve/reserver.js";
 import type { Workspace } from "../workspace.js";
+import { Obstacles } from "./obstacles.js";
 
 /** A shorter wait is not worth an event. */
 const firstAfterMs = 100;
@@ -33,6 +32,7 @@ const reviewMsPerUnit = 5;
 const nodesPerMs = 200;
 const nodesPerUnit = 20;
 const burstMs = 100;
+const asideNote = "; no room is kept for it until work without a time limit has ended";
 
 interface Reason {
   readonly cause: string;
@@ -44,6 +44,7 @@ interface Reason {
 export class WaitReasons {
   readonly #workspace: Workspace;
   readonly #reserver: Reserver;
+  readonly #obstacles: Obstacles;
   readonly #due = new TimerQueue<Unit>();
   readonly #scheduled = new Set<Unit>();
   /** Until then the budget is spent. */
@@ -58,6 +59,9 @@ export class WaitReasons {
   constructor(workspace: Workspace, reserver: Reserver) {
     this.#workspace = workspace;
     this.#reserver = reserver;
+    this.#obstacles = new Obstacles(workspace, (looks) => {
+      this.#paidUntilMs += looks / nodesPerMs;
+    });
   }
 
   get nextMs(): number {
@@ -100,6 +104,7 @@ export class WaitReasons {
     }
     this.#shared.clear();
     this.#largest.clear();
+    this.#obstacles.forgetServices();
   }
 
   /** What each node says to one more container of the request. */
@@ -118,7 +123,9 @@ export class WaitReasons {
     const { nowMs, demand } = this.#workspace;
     const waiting = unit.members.filter(({ request, pending }) => request.open > pending);
     const reasons = waiting.map(({ request }) => ({ request, ...this.#reasonFor(unit, request) }));
-    const gist = reasons.map(({ cause, text }) => `${cause} ${text.replace(/\d+/g, "")}`).join();
+    const gist =
+      reasons.map(({ cause, text }) => `${cause} ${text.replace(/\d+/g, "")}`).join() +
+      this.#reserver.standsAside(unit);
     const changed = reasons.filter(({ request, text, behind }) => text + (behind ?? "") !== request.wait?.message);
     const last = unit.explained;
     const refreshMs = (last?.loggedMs ?? -Infinity) + Math.max(refreshAfterMs, refreshMsPerUnit * demand.backlog.size);
@@ -147,17 +154,17 @@ export class WaitReasons {
         .join(", ");
       return { cause: "PREEMPTING", text: `room is being taken back for it${queues && ` from ${queues}`}` };
     }
-    const limit = this.#bindingLimit(request);
+    const limit = limitInTheWay(state, request);
     if (limit !== null) return { cause: "LIMIT", text: limit.text };
 
     const search = this.#searchFor(request);
     const { fitting, text, causes } = this.#sharedCensus(request, search);
     if (!search.everFits) return { cause: "NEVER_FITS", text };
     const members = gangOf(request).reduce((sum, { spec }) => sum + spec.count, 0);
-    if (request.gang !== null && unit.unfitAtNodesVersion === state.nodesVersion) {
-      return { cause: "NEVER_FITS", text: `its gang of ${members} would not fit even the empty cluster; ${text}` };
-    }
-    const behind = this.#behind(request);
+    const obstacle = this.#reserver.keepsRoomFor(request) ? null : this.#obstacles.of(unit, request);
+    if (obstacle !== null) return { cause: obstacle.cause, text: `${obstacle.text}; ${text}` };
+    const aside = this.#reserver.standsAside(unit) ? asideNote : "";
+    const behind = aside + this.#behind(request);
     if (request.gang !== null && fitting > 0) {
       return { cause: "NO_ROOM", text: `its gang of ${members} does not fit at once; ${text}`, behind };
     }
@@ -166,17 +173,6 @@ export class WaitReasons {
     }
     const cause = ["LOCALITY", "RESERVED", "NO_ROOM", "CONSTRAINT"].find((known) => causes.has(known)) ?? "NEVER_FITS";
     return { cause, text, behind: cause === "RESERVED" || cause === "NO_ROOM" ? behind : "" };
-  }
-
-  /** A limit as large as the cluster says only that the cluster is full. */
-  #bindingLimit(request: LiveRequest): Misfit | null {
-    const { state } = this.#workspace;
-    const size = request.gang ? sizeOfGang(gangOf(request)) : request.size;
-    const passed = request.opportunistic ? null : limitPassed(state, request, size);
-    if (passed === null) return checkLimits(state, request);
-    const { account, limit, resource } = passed;
-    const binds = amountOf(sharesOf(state, account.queue)[limit], resource) < amountOf(request.pool.total, resource);
-    return binds ? checkQueueLimits(state, request, size) : null;
   }
 
   #behind(request: LiveRequest): string {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { FairOrder } from "../../core/queues/fair-order.js";
 import { Cluster, idOf, percent } from "../cluster.fixture.js";
-import { FairOrder } from "./fair-order.js";
 
 /** The requests in the order in which they are served, if each turn is given one container. */
 function served(cluster, units, turns = Infinity) {
@@ -18,7 +18,7 @@ function served(cluster, units, turns = Infinity) {
 test("queues take turns in proportion to their guarantees, and one without any goes last", () => {
   const cluster = new Cluster({ n: 100 }, { none: {}, a: { guarantee: percent(75) }, b: { guarantee: percent(25) } });
   const units = ["none", "a", "b"].map((queue) => cluster.ask(queue, queue, { queue, count: queue === "a" ? 6 : 2 }));
-  expect(served(cluster, units)).toBe("a b a a a b a a none none");
+  expect(served(cluster, units)).toBe("a b a a b a a a none none");
 });
 
 test("a queue is compared only with its siblings", () => {

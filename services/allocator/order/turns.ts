@@ -4,21 +4,21 @@
  */
 
 import type { Application } from "../../core/model/state.js";
+import type { FairOrder } from "../../core/queues/fair-order.js";
 import type { Backlog, Bucket } from "../demand/backlog.js";
 import type { Unit } from "../demand/units.js";
-import type { FairOrder } from "./fair-order.js";
 
 /** A bucket that this pass has not yet found to be blocked. */
 interface OpenBucket {
   /** Its units that are still worth a turn. */
-  units: FairOrder;
+  units: FairOrder<Unit>;
   /** The one of them that is in the pass's order. */
   head: Unit | undefined;
 }
 
 export class Turns {
   readonly #backlog: Backlog;
-  readonly #order: FairOrder;
+  readonly #order: FairOrder<Unit>;
   readonly #open = new Map<Bucket, OpenBucket>();
   readonly #buckets = new Map<Unit, Bucket>();
   /** Units from further back in their buckets, added to the order for one comparison to break ties in share. */
@@ -27,7 +27,7 @@ export class Turns {
   /** The bucket whose unit has the present turn. */
   #serving: Bucket | undefined;
 
-  constructor(backlog: Backlog, order: FairOrder, hasRoom: (bucket: Bucket) => boolean) {
+  constructor(backlog: Backlog, order: FairOrder<Unit>, hasRoom: (bucket: Bucket) => boolean) {
     this.#backlog = backlog;
     this.#order = order;
     this.#hasRoom = hasRoom;

@@ -11,6 +11,7 @@ import { type Container, gangOf, preemptionsFor, type Spot } from "../../core/mo
 import { sizeOfGang } from "../../core/placement/explain.js";
 import { checkLimits, checkPromotion } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
+import { FairOrder } from "../../core/queues/fair-order.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import type { ClusterView } from "../algorithm.js";
 import type { Bucket } from "../demand/backlog.js";
@@ -18,7 +19,6 @@ import { type Member, sharesBucket, type Unit, usesPlugIn, wanted } from "../dem
 import { keysAfterSearch, keysOfLimits, keysRaisedByPlacement, type WakeKey } from "../demand/wake-keys.js";
 import type { WaitReasons } from "../explain/wait-reasons.js";
 import type { NodeSearch } from "../node-index/node-search.js";
-import { FairOrder } from "../order/fair-order.js";
 import { Turns } from "../order/turns.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Reserver } from "../reserve/reserver.js";

@@ -37,13 +37,13 @@ import {
 import { lackingOn } from "../../core/placement/rules/room.js";
 import { classOf, limitKeyOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { type QueueAccount, queueAccountOf } from "../../core/queues/accounts.js";
+import { FairOrder } from "../../core/queues/fair-order.js";
 import { sharesOf, useOfGuarantee } from "../../core/queues/shares.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import { addTo } from "../../core/usage/tags.js";
 import { withTrial } from "../../core/usage/trial.js";
 import { type Member, type Unit, wanted } from "../demand/units.js";
 import { allowedLocality, allowsNode } from "../node-index/locality-levels.js";
-import { FairOrder } from "../order/fair-order.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Reserver } from "../reserve/reserver.js";
 import type { Workspace } from "../workspace.js";

@@ -3,7 +3,16 @@
  * only by those before its own, so several can wait for one node without blocking one another for ever.
  */
 
-import { type Amounts, add, amountOf, copyOf, lacking, nothing, resourceNames, setAmount } from "../../core/model/amounts.js";
+import {
+  type Amounts,
+  add,
+  amountOf,
+  copyOf,
+  lacking,
+  nothing,
+  resourceNames,
+  setAmount,
+} from "../../core/model/amounts.js";
 import { firstOfGang, type LiveRequest, type Node, none, preemptionsFor, type Spot } from "../../core/model/state.js";
 import { type KeptRoom, sizeOfSpots, takenFrom } from "../../core/placement/held-room.js";
 import { lackingOn } from "../../core/placement/rules/room.js";

@@ -42,9 +42,10 @@ export class Overdue {
     }
     const waits: LongestWait[] = [];
     for (const [user, unit] of oldest) {
-      const last = this.#longest.get(user);
-      const turnMs = last === undefined ? 0 : last.unit === unit ? last.sinceMs : last.unit.request.lastGrantMs;
-      const wait = { unit, sinceMs: Math.max(turnMs, waitStartMs(unit.request)) };
+      const wait = {
+        unit,
+        sinceMs: Math.max(turnMs(this.#longest.get(user), unit, clockMs), waitStartMs(unit.request)),
+      };
       this.#longest.set(user, wait);
       const earlier = this.#outOfTurn.get(user);
       const running = earlier !== undefined && earlier.occupied > 0 && !runsForever(earlier);
@@ -56,6 +57,15 @@ export class Overdue {
   reserved({ request }: Unit): void {
     this.#outOfTurn.set(userOf(request), request);
   }
+}
+
+/** When the unit took the place of its user's last longest-waiting, which has been granted, passed over or given up. */
+function turnMs(last: LongestWait | undefined, unit: Unit, clockMs: number): number {
+  if (last === undefined) return 0;
+  if (last.unit === unit) return last.sinceMs;
+  // One that was passed over has waited longer than the last, and takes its place back.
+  if (waitStartMs(unit.request) < waitStartMs(last.unit.request) && last.unit.request.lastGrantMs === 0) return 0;
+  return last.unit.request.lastGrantMs || clockMs;
 }
 
 function userOf({ account }: LiveRequest): UserAccount {

@@ -8,12 +8,19 @@
 
 import { limits } from "../../core/limits.js";
 import { add, copyOf, nothing } from "../../core/model/amounts.js";
-import { type Container, type LiveRequest, type Node, preemptionsFor, type Reservation, type Spot } from "../../core/model/state.js";
+import {
+  type Container,
+  type LiveRequest,
+  type Node,
+  preemptionsFor,
+  type Reservation,
+  type Spot,
+} from "../../core/model/state.js";
 import { checkSuitable } from "../../core/placement/fit.js";
-import type { Pool } from "../../core/queues/pools.js";
 import { bindingLimit } from "../../core/placement/rules/queue-limits.js";
 import { classOf } from "../../core/placement/scheduling-class.js";
-import { latestEndMs, runsForever } from "../../core/reservations/outlook.js";
+import type { Pool } from "../../core/queues/pools.js";
+import { latestEndMs, neverEnds } from "../../core/reservations/outlook.js";
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
 import { type RoomPlan, RoomPlanner } from "../../core/reservations/room-plan.js";
 import { Budget } from "../budget.js";
@@ -32,6 +39,8 @@ const patienceFactor = 4;
 const runsOfPatience = 2;
 const looksPerMs = 100;
 const burstMs = 2_000;
+/** After a search that failed for a request with constraints, which any grant or end could help. */
+const searchAgainMs = 5_000;
 
 /** What is known of a unit's wait. */
 interface Standing {
@@ -46,8 +55,9 @@ interface Standing {
   futileOutOfTurn: Futile | null;
 }
 
-/** A search is not repeated until one of these containers has ended, or the nodes have changed. */
+/** A search is not repeated until one of these containers has ended, the nodes have changed, or the time has come. */
 interface Futile {
+  readonly untilMs: number;
   readonly nodesVersion: number;
   readonly staying: readonly Container[];
 }
@@ -106,7 +116,7 @@ export class PoolReserver {
       else if (lapseMsOf(hold) <= clockMs) this.#lapse(hold);
       else if (revisit || this.#hasLostNode(hold)) this.#revisit(hold);
     }
-    const canWait = (unit: Unit): boolean => !this.#isHopeless(unit);
+    const canWait = (unit: Unit): boolean => !this.#isHopeless(unit) && !this.#waitsForLapsedWork(unit);
     for (const { unit, sinceMs } of this.#overdue.candidates(demand.backlog, this.#pool, clockMs, canWait)) {
       const request = this.#requestToServe(unit);
       if (request === null || this.holds.of(request)) continue;
@@ -127,7 +137,10 @@ export class PoolReserver {
       else this.#line.claim(request);
       return false;
     }
-    if (this.#isFutile(this.#standings.get(unit)?.futile)) return false;
+    if (this.#isFutile(this.#standings.get(unit)?.futile)) {
+      this.#claimUnlessHopeless(unit, request);
+      return false;
+    }
     this.#shares ??= new FairShares(state, this.holds);
     const turns = this.#shares.turnsLeft(request);
     const first = turns > 0 ? null : this.#line.nodesFor(request);
@@ -137,7 +150,7 @@ export class PoolReserver {
       return false;
     }
     const reserved = this.#reserve(unit, request, Math.max(1, turns), request.gang ? null : first);
-    if (!this.#standings.get(unit)?.futile) this.#line.claim(request);
+    this.#claimUnlessHopeless(unit, request);
     return reserved;
   }
 
@@ -165,6 +178,11 @@ export class PoolReserver {
 
   propose(draft: ProposalDraft): void {
     this.#log.propose(draft);
+  }
+
+  /** One that stands aside stays first in line. If the next could reserve instead, its room would idle all the same. */
+  #claimUnlessHopeless(unit: Unit, request: LiveRequest): void {
+    if (!this.#isHopeless(unit)) this.#line.claim(request);
   }
 
   /** Rises with every grant, every end and every change of the nodes. */
@@ -216,9 +234,11 @@ export class PoolReserver {
     const terms = { count: this.#countFor(unit, request, turns), nodes, patienceMs, idleSinceMs: null };
     const search = passedSinceMs === undefined ? terms : { ...terms, passedSinceMs };
     const { plan, planner } = this.#search(unit, request, search, this.#searches);
-    const lasting =
-      plan === null && nodes === null && unit.members.every((m) => classOf(m.request).unfitUntilNodesChange);
-    standing[cache] = lasting ? { nodesVersion: state.nodesVersion, staying: onePerGang(planner.staying) } : null;
+    const lasting = unit.members.every((member) => classOf(member.request).unfitUntilNodesChange);
+    const untilMs = lasting ? Infinity : nowMs + searchAgainMs;
+    const { nodesVersion } = state;
+    standing[cache] =
+      plan === null && nodes === null ? { untilMs, nodesVersion, staying: onePerGang(planner.staying) } : null;
     // With nothing in the way, something other than room stops it.
     if (plan === null || isFree(plan)) return false;
     Object.assign(standing, { patienceMs, aside: false });
@@ -283,6 +303,7 @@ export class PoolReserver {
       nowMs: clockMs,
       hopedEndMs,
       stays: (container) =>
+        neverEnds(container) ||
         container.sinceMs <= passedSinceMs ||
         (container.sinceMs <= lapsedMs && latestEndMs(container, clockMs) === Infinity),
       promised: this.holds.promisedBefore(request, hopedEndMs),
@@ -298,8 +319,8 @@ export class PoolReserver {
   }
 
   #isFutile(futile: Futile | null | undefined): boolean {
-    const { state } = this.#workspace;
-    if (!futile || futile.nodesVersion !== state.nodesVersion) return false;
+    const { state, nowMs } = this.#workspace;
+    if (!futile || futile.nodesVersion !== state.nodesVersion || futile.untilMs <= nowMs) return false;
     return futile.staying.every(({ id, stopping }) => stopping === null && state.containers.has(id));
   }
 
@@ -307,7 +328,13 @@ export class PoolReserver {
   #isHopeless(unit: Unit): boolean {
     const { futile, futileOutOfTurn } = this.#standings.get(unit) ?? {};
     const last = futile ?? futileOutOfTurn;
-    return !!last && last.staying.every(({ request }) => runsForever(request)) && this.#isFutile(last);
+    return !!last && last.staying.every(neverEnds) && this.#isFutile(last);
+  }
+
+  /** Whether it stands aside, and its last search found the work that outlasted its patience still in the way. */
+  #waitsForLapsedWork(unit: Unit): boolean {
+    const standing = this.#standings.get(unit);
+    return standing?.aside === true && (this.#isFutile(standing.futile) || this.#isFutile(standing.futileOutOfTurn));
   }
 
   #standingOf(unit: Unit): Standing {

@@ -56,6 +56,11 @@ export class Reserver {
     return this.#byPool.get(request.pool)?.holds.of(request) !== undefined;
   }
 
+  /** Whether the unit has given its room up until work of unknown end has ended. */
+  standsAside(unit: Unit): boolean {
+    return this.#byPool.get(unit.request.pool)?.standsAside(unit) ?? false;
+  }
+
   /** The room on the node that the request may not use. Null if there is none. */
   readonly keptFrom = (request: LiveRequest, node: Node): KeptRoom[] | null =>
     this.#byPool.get(request.pool)?.holds.keptFrom(request, node) ?? null;

@@ -7,8 +7,8 @@ import { add, copyOf, dominantShare, empty, lacking, tolerance } from "../../cor
 import { type LiveRequest, type Node, type State, takesWork } from "../../core/model/state.js";
 import { checkSuitable } from "../../core/placement/fit.js";
 import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
-import { sharesOf } from "../../core/queues/shares.js";
 import type { QueueAccount } from "../../core/queues/accounts.js";
+import { sharesOf } from "../../core/queues/shares.js";
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
 import type { Holds } from "./holds.js";
 

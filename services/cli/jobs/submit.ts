@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { readJobFile } from "../../formats/job-file.js";
 import { readTextFile } from "../../formats/text-file.js";
 import { withCluster } from "../cluster/connection.js";
@@ -8,10 +8,12 @@ import { example } from "../flags/options.js";
 import { printJson } from "../terminal/output.js";
 import { followApplication, ProgressReporter } from "./follow.js";
 import { applicationIdFor, sendJob } from "./send-job.js";
+import { printWhy } from "./why-text.js";
 
 interface SubmitFlags extends ClusterFlags {
   readonly id?: string;
   readonly wait?: boolean;
+  readonly dryRun?: boolean;
   readonly json?: boolean;
 }
 
@@ -20,6 +22,7 @@ export function declare(command: Command): void {
     command
       .argument("<file>", "YAML or JSON, or - for standard input")
       .option("--wait", "wait until it ends, and exit with its status; Ctrl-C leaves it running")
+      .addOption(new Option("--dry-run", "only say when it would start, or why it would wait").conflicts("wait"))
       .option("--id <id>", "the application's id (default: a new one)")
       .option("--json", "print JSON"),
   )
@@ -31,6 +34,10 @@ async function submit(file: string, flags: SubmitFlags): Promise<void> {
   const { settings, requests } = readJobFile(await readTextFile(file), file, dirname(file));
   const job = { ...settings, requests };
   const id = applicationIdFor(job, flags.id);
+  if (flags.dryRun) {
+    const view = await withCluster(flags, (cluster) => cluster.retry((client) => client.dryRun(job, id)));
+    return flags.json ? printJson(view) : printWhy(view);
+  }
 
   await withCluster(flags, async (cluster) => {
     const submitted = await sendJob(cluster, job, id);

@@ -2,7 +2,8 @@ import type { Command } from "commander";
 import { localTime, momentFlag, withSource } from "../audit/source.js";
 import { example } from "../flags/options.js";
 import { type SourceFlags, sourceFlagsOf, withSourceFlags } from "../flags/source.js";
-import { oneLine, printJson } from "../terminal/output.js";
+import { printJson } from "../terminal/output.js";
+import { printWhy } from "./why-text.js";
 
 export function declare(command: Command): void {
   withSourceFlags(
@@ -20,7 +21,5 @@ async function why(id: string, flags: SourceFlags & { at?: string; json?: boolea
   const view = await withSource(flags, (source) => source.why(id, { at }));
   if (flags.json) return printJson(view);
   const moment = flags.at === undefined ? "" : `At revision ${view.revision}, ${localTime(view.timeMs)}: `;
-  const lines = view.reasons.map(({ request, message }) => `  ${request === null ? "" : `${request}: `}${message}`);
-  if (view.moreReasons > 0) lines.push(`  and ${view.moreReasons} more reasons`);
-  console.log([moment + view.summary, ...lines].map(oneLine).join("\n"));
+  printWhy(view, moment);
 }

@@ -46,5 +46,8 @@ export async function allocatorOptions(
 ): Promise<Pick<AllocatorServiceOptions, "settings" | "algorithms">> {
   const localityDelayMs =
     parsed("--locality-delay", flags.localityDelay, parseDuration) ?? defaultAllocatorSettings.localityDelayMs;
-  return { settings: { ...defaultAllocatorSettings, localityDelayMs }, algorithms: await loadAlgorithms(commaList(flags.algorithm)) };
+  return {
+    settings: { ...defaultAllocatorSettings, localityDelayMs },
+    algorithms: await loadAlgorithms(commaList(flags.algorithm)),
+  };
 }

@@ -6,8 +6,8 @@ import { type Application, type Container, gangOf, none, type State } from "../.
 import { wantedOf } from "../../core/model/withholding.js";
 import { unsupportedBy } from "../../core/orders/agent-version.js";
 import { withQueueDefaults } from "../../core/queues/tree.js";
+import { checkRequests } from "../../master-protocol/admission.js";
 import { decisionBytes } from "../draft.js";
-import { checkRequests } from "./admission.js";
 import type { Context, Refusal } from "./context.js";
 
 /** The content of an Allocate, which is taken whole or refused whole. */

@@ -4,8 +4,8 @@ import type { Allocate, Call, Finish, KeepAlive, Register, Submit } from "../../
 import type { Application } from "../../core/model/state.js";
 import { withQueueDefaults } from "../../core/queues/tree.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
+import { checkRequests, findQueue } from "../../master-protocol/admission.js";
 import { deferralFor } from "../jobs/deferral.js";
-import { checkRequests, findQueue } from "./admission.js";
 import { applyAllocate, checkAllocate } from "./allocate.js";
 import { answer, type Context, clip, type Delivery, type Refusal, replyToCaller } from "./context.js";
 import { resendNotices, sendRegistered } from "./registered.js";

@@ -1,5 +1,6 @@
-import type { Answer, CallRefusal, Event } from "../../core/messages.generated.js";
+import type { Answer, Event } from "../../core/messages.generated.js";
 import type { Application, Node, State } from "../../core/model/state.js";
+import type { Refusal } from "../../master-protocol/admission.js";
 import type { Topic } from "../../platform/bus/bus.js";
 import type { Format } from "../../platform/codec/codecs.js";
 import { olderFormat } from "../../platform/codec/releases.js";
@@ -52,10 +53,7 @@ export interface Delivery {
   readonly appendedAtMs: number | undefined;
 }
 
-export interface Refusal {
-  readonly reason: CallRefusal;
-  readonly message: string;
-}
+export type { Refusal };
 
 export function answer(context: Context, application: string, ...answers: Answer[]): void {
   replyToCaller(context, application).answers.push(...answers);
@@ -74,9 +72,4 @@ export function callerFormat({ senderFormat }: Context, application: Application
 /** Text from a message that failed its checks can be of any length. */
 export function clip(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1)}…` : text;
-}
-
-export function listOf(choices: Iterable<string>): string {
-  const all = [...choices];
-  return all.length === 0 ? "none" : `${all.slice(0, 20).join(", ")}${all.length > 20 ? ", …" : ""}`;
 }

@@ -1,12 +1,13 @@
 import type { ReservationChanged, RoomReserved } from "../messages.generated.js";
-import type { Container, Node, State } from "../model/state.js";
+import { type Container, firstOfGang, type Node, type State } from "../model/state.js";
 import { reservationOf } from "../placement/held-room.js";
 import { spotsOf } from "./preemptions.js";
 
 export function changeReservation(state: State, { reservation }: ReservationChanged): void {
   const { application, request: id, room, patienceMs } = reservation;
-  const request = state.applications.get(application)?.requests.get(id);
-  if (request === undefined) return;
+  const named = state.applications.get(application)?.requests.get(id);
+  if (named === undefined) return;
+  const request = firstOfGang(named);
   if (room.length === 0) state.reservations.delete(request);
   else state.reservations.set(request, reservationOf(request, spotsOf(state, room), patienceMs));
 }

@@ -20,7 +20,7 @@ export interface Assumptions {
   readonly nowMs: number;
   /** Work without a time limit is hoped to end by then. */
   readonly hopedEndMs: number;
-  /** Whether a container is not to be waited for. Nor is a service without a time limit, ever. */
+  /** Whether a container is not to be waited for. */
   stays(container: Container): boolean;
   /** Room on the node that others will get first. */
   promised(node: Node): readonly Occupant[];
@@ -58,6 +58,10 @@ export function runsForever({ spec }: LiveRequest): boolean {
   return spec.service && spec.timeLimitMs === null;
 }
 
+export function neverEnds({ request, stopping }: Container): boolean {
+  return stopping === null && runsForever(request);
+}
+
 export class Outlook {
   readonly node: Node;
   /** The containers that are not waited for. */
@@ -80,7 +84,7 @@ export class Outlook {
       useDevices(devices, gpus, owner.size.gpuMilli, 1);
       const endMs = latestEndMs(container, nowMs);
       const certain = endMs < Infinity;
-      if ((!certain && runsForever(owner)) || stays(container)) this.staying.push(container);
+      if (stays(container)) this.staying.push(container);
       else this.#occupants.push({ size: owner.size, gpus, endMs: certain ? endMs : hopedEndMs, certain });
     }
     if (unlogged.cpuMilli + unlogged.memoryMiB + unlogged.gpuMilli > 0 || unlogged.named?.size)

@@ -4,7 +4,7 @@
  */
 
 import { Heap } from "../collections/heap.js";
-import { type Amounts, add, nothing } from "../model/amounts.js";
+import { type Amounts, add, dominantShare, nothing } from "../model/amounts.js";
 import type { Container, LiveRequest, Node, State } from "../model/state.js";
 import { checkNeighbours, checkSuitable } from "../placement/fit.js";
 import { classOf } from "../placement/scheduling-class.js";
@@ -14,6 +14,14 @@ import { type Assumptions, longestRunMs, type Occupant, type Opening, Outlook, r
 
 /** A gang's members, of which all must fit, or one request, of which as many as possible up to `count` should. */
 export type Wanted = readonly { readonly request: LiveRequest; readonly count: number }[];
+
+/** So many containers of the request, or its whole gang with the larger members first. */
+export function wantedBy(request: LiveRequest, count: number): Wanted {
+  if (request.gang === null) return [{ request, count }];
+  const share = ({ size, pool }: LiveRequest): number => dominantShare(size, pool.total);
+  const members = request.gang.requests.toSorted((a, b) => share(b) - share(a));
+  return members.map((member) => ({ request: member, count: member.spec.count }));
+}
 
 export interface PlanOptions extends Assumptions {
   /** Narrows the nodes that suit the request. */
@@ -51,6 +59,8 @@ const soonest: Ranker = (_, { dueMs }) => dueMs;
 export class RoomPlanner {
   /** How many nodes and containers it has looked at. */
   cost = 0;
+  /** Whether a running container's constraint has barred a node. */
+  metGuard = false;
   readonly #state: State;
   readonly #wanted: Wanted;
   readonly #options: PlanOptions;
@@ -129,7 +139,9 @@ export class RoomPlanner {
           if (best === undefined) return false;
           offers.delete(best);
           const { outlook, opening } = best;
-          if (counted && checkNeighbours(state, request, outlook.node) !== null) continue;
+          const misfit = counted ? checkNeighbours(state, request, outlook.node) : null;
+          if (misfit?.guard && !this.#wanted.some(({ request }) => request === misfit.guard)) this.metGuard = true;
+          if (misfit !== null) continue;
           // Past the node's capacity, so that constraints count it.
           if (counted) for (const spot of opening.spots.slice(-1)) trial.place(spot);
           openings.set(outlook.node, opening);

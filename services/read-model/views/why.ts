@@ -2,19 +2,30 @@ import type { Reason, WhyView } from "../../api/types.js";
 import { jobOf } from "../../core/model/application-kinds.js";
 import { nextRetryMs } from "../../core/model/runs.js";
 import { type Application, firstOfGang, type LiveRequest, preemptionsFor, type State } from "../../core/model/state.js";
+import { type Forecast, Forecaster, noForecast } from "../../core/reservations/forecast.js";
 import { formatDuration } from "../../formats/units.js";
 import { counted, listed } from "../wording.js";
 import { momentOf, wallTimeOf } from "./amounts.js";
 import { applicationState, applicationSummary, retryingOf } from "./applications.js";
+import { describeLine } from "./line.js";
 
 export const mostReasons = 200;
 
+type Wait = Pick<Reason, "cause" | "message">;
+/** Stands in for an allocator that has not given its reason. */
+export type Predictor = (request: LiveRequest, forecast: Forecast) => Wait;
+
 /** `nowMs` is the wall time asked about, which is later than the last batch if nothing has happened since. */
-export function whyView(state: State, application: Application, nowMs: number): WhyView {
+export function whyView(state: State, application: Application, nowMs: number, predict?: Predictor): WhyView {
+  const forecaster = new Forecaster(state, state.clockMs + Math.max(0, nowMs - state.timeMs));
   const left = (dueMs: number): string =>
     formatDuration(Math.max(1, Math.ceil((wallTimeOf(state, dueMs) - Math.max(nowMs, state.timeMs)) / 1000)) * 1000);
   const reasons = [
-    ...[...application.waiting].map((request) => waitOf(state, request, left)),
+    ...[...application.waiting].map((request, i) => {
+      const forecast = i < mostReasons ? forecaster.forecast(request) : noForecast;
+      const wait = request.wait ?? firstOfGang(request).wait ?? (i < mostReasons ? predict?.(request, forecast) : null);
+      return waitOf(state, request, wait ?? null, forecast, left);
+    }),
     ...[...(jobOf(application)?.retrying ?? [])].flatMap((request) => backOffOf(request, left)),
     ...(application.liveOpportunistic > 0 ? [...application.requests.values()].flatMap(onNodesOf) : []),
     ...stoppingOf(application),
@@ -35,10 +46,17 @@ export function whyView(state: State, application: Application, nowMs: number): 
   };
 }
 
-function waitOf(state: State, request: LiveRequest, left: (dueMs: number) => string): Reason {
+function waitOf(
+  state: State,
+  request: LiveRequest,
+  logged: Wait | null,
+  forecast: Forecast,
+  left: (dueMs: number) => string,
+): Reason {
   const { open, spec, containers } = request;
   const first = firstOfGang(request);
-  let wait: { cause: string; message: string } | null = request.wait ?? first.wait;
+  let wait = logged;
+  let { startMs } = forecast;
   // The state knows this before any allocator reports it, and for certain.
   if (spec.maxRunning !== null && containers.size >= spec.maxRunning) {
     wait = { cause: "LIMIT", message: `it is at its maxRunning of ${spec.maxRunning}` };
@@ -49,6 +67,7 @@ function waitOf(state: State, request: LiveRequest, left: (dueMs: number) => str
     const dueMs = victims.reduce((latest, { warning }) => Math.max(latest, warning?.dueMs ?? 0), 0);
     const owners = listed([...new Set(victims.map((victim) => victim.request.application.id))]);
     const when = victims.every(({ stopping }) => stopping !== null) ? "now" : `within ${left(dueMs)}`;
+    startMs = dueMs;
     notes.push(`preemption ends ${counted(victims.length, "container")} of ${owners} for it ${when}`);
   }
   const reservation = state.reservations.get(first);
@@ -56,14 +75,22 @@ function waitOf(state: State, request: LiveRequest, left: (dueMs: number) => str
     const nodes = listed([...reservation.spots.keys()].map(({ name }) => name));
     notes.push(`room on ${nodes} is reserved for it`);
   }
-  const causes = wait === null ? notes : [wait.message, ...notes];
+  const causes = wait === null ? [...notes] : [wait.message, ...notes];
+  const { ahead } = forecast;
+  const isInLine = ahead !== null && causes.length > 0 && wait?.cause !== "NEVER_FITS" && victims.length === 0;
+  if (isInLine) causes.push(...describeLine(state, first, ahead, startMs === null ? null : left(startMs)));
   const whole = Math.max(open, request.nextIndex + open - (request.reopened?.size ?? 0));
   return {
     request: spec.id,
     count: open,
     cause: wait?.cause ?? (victims.length > 0 ? "PREEMPTING" : notes.length > 0 ? "NO_ROOM" : "PENDING"),
-    message: `${open} of ${whole} wait: ${causes.join("; ") || "no allocator has placed them or given a reason yet"}`,
+    message:
+      wait?.cause === "FITS"
+        ? wait.message
+        : `${open} of ${whole} wait: ${causes.join("; ") || "no allocator has placed them or given a reason yet"}`,
     sinceAtMs: wallTimeOf(state, request.waitingSinceMs),
+    ...(ahead !== null && wait?.cause !== "NEVER_FITS" && { placeInLine: ahead.length + 1 }),
+    ...(startMs !== null && { expectedStartAtMs: Math.ceil(wallTimeOf(state, startMs)) }),
   };
 }
 

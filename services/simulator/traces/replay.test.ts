@@ -33,6 +33,10 @@ describe("SWF", () => {
     expect(report).toMatchObject({ meanWaitSeconds: 30, spanSeconds: 150 });
   });
 
+  test("further columns are passed over", async () => {
+    expect(await play(swf(4, 4, `${swfJob(0, 100, 3)} 7 gpu`))).toMatchObject({ jobs: 1, spanSeconds: 100 });
+  });
+
   test("every job is either replayed or counted with its reason", async () => {
     const jobs = [swfJob(0, 10, 1), swfJob(0, -1, 1), swfJob(0, -1, 2), swfJob(0, 5, -1), "5 6 7", swfJob(0, 5, 9)];
     const report = await play(swf(4, 4, ...jobs));

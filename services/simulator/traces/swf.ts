@@ -45,7 +45,8 @@ export function readSwf(text: string, fileName: string, givenNodes: readonly Nam
 
 function toJob(text: string, line: number, nodeCores: number): TraceJob {
   const fields = text.split(/\s+/);
-  if (fields.length !== fieldCount)
+  // Some sites add columns of their own.
+  if (fields.length < fieldCount)
     throw new RowError(`the line does not have ${fieldCount} fields`, `it has ${fields.length}`);
   const [, submit, , run, allocated, , , requested, timeAsked, , status, user, , , queue] = fields;
   const known = (field: string | undefined, name: string): number | null =>

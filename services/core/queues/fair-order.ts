@@ -13,13 +13,20 @@
  * are among them.
  */
 
-import { Heap } from "../../core/collections/heap.js";
-import { dominantShare } from "../../core/model/amounts.js";
-import { type Application, type State, waitStartMs } from "../../core/model/state.js";
-import type { QueueAccount } from "../../core/queues/accounts.js";
-import { useOfGuarantee } from "../../core/queues/shares.js";
-import { priorityBetweenUsers } from "../../core/queues/tree.js";
-import type { Unit } from "../demand/units.js";
+import { Heap } from "../collections/heap.js";
+import { dominantShare } from "../model/amounts.js";
+import { type Application, type Container, type LiveRequest, type State, waitStartMs } from "../model/state.js";
+import type { QueueAccount } from "./accounts.js";
+import { useOfGuarantee } from "./shares.js";
+import { priorityBetweenUsers } from "./tree.js";
+
+/** What takes a turn. An allocator's units have more to them. */
+export interface Contender {
+  readonly request: LiveRequest;
+  readonly priority: number;
+  readonly depth: number;
+  readonly promotion: Container | null;
+}
 
 interface Branch {
   /** The account or unit that it stands for. */
@@ -34,13 +41,13 @@ interface Branch {
   priority: number;
   share: number;
   /** The first unit below. */
-  unit: Unit;
+  unit: Contender;
 }
 
 /** Queues without a guarantee come after all others. */
 const withoutGuarantee = 1e6;
 
-export class FairOrder {
+export class FairOrder<Unit extends Contender> {
   readonly #state: State;
   readonly #branches = new Map<object, Branch>();
   readonly #top: Heap<Branch> = new Heap(before);
@@ -51,16 +58,20 @@ export class FairOrder {
   }
 
   get first(): Unit | undefined {
-    return this.#top.first?.unit;
+    return this.#top.first?.unit as Unit | undefined;
   }
 
   /** The first unit of the application, the first of its user in its queue, and the first of that queue. */
   firstsAround(application: Application): Unit[] {
-    const keys = application.accounts.flatMap((account) => {
+    const firsts: Unit[] = [];
+    for (const account of application.accounts) {
       const [user] = account.users;
-      return [account, user, application.queue.children.length === 0 ? user.queue : user.queue.users];
-    });
-    return keys.flatMap((key) => this.#branches.get(key)?.unit ?? []);
+      for (const key of [account, user, application.queue.children.length === 0 ? user.queue : user.queue.users]) {
+        const unit = this.#branches.get(key)?.unit;
+        if (unit !== undefined) firsts.push(unit as Unit);
+      }
+    }
+    return firsts;
   }
 
   has(unit: Unit): boolean {
@@ -164,7 +175,7 @@ function before(a: Branch, b: Branch): boolean {
   return (b.priority - a.priority || a.share - b.share || waitOrder(a.unit, b.unit)) < 0;
 }
 
-function waitOrder({ request: a }: Unit, { request: b }: Unit): number {
+function waitOrder({ request: a }: Contender, { request: b }: Contender): number {
   return waitStartMs(a) - waitStartMs(b) || a.ordinal - b.ordinal;
 }
 

@@ -1,16 +1,24 @@
-import { limits } from "../../core/limits.js";
-import type { Call, Request } from "../../core/messages.generated.js";
-import type { Application, State } from "../../core/model/state.js";
-import { hasDependencies } from "../../core/model/withholding.js";
-import { defaultPool } from "../../core/queues/pools.js";
-import { maySubmit, type Queue, queuesNamed, takesSubmissions } from "../../core/queues/tree.js";
-import { addTo } from "../../core/usage/tags.js";
-import { formatDuration } from "../../formats/units.js";
-import { listOf, type Refusal } from "./context.js";
+import { limits } from "../core/limits.js";
+import type { Call, CallRefusal, Request } from "../core/messages.generated.js";
+import type { Application, State } from "../core/model/state.js";
+import { hasDependencies } from "../core/model/withholding.js";
+import { defaultPool } from "../core/queues/pools.js";
+import { maySubmit, type Queue, queuesNamed, takesSubmissions } from "../core/queues/tree.js";
+import { addTo } from "../core/usage/tags.js";
+import { formatDuration } from "../formats/units.js";
 
 /** The checks of new work that need the state. Those that need none are in core/validation. */
 
-export function findQueue(state: State, name: string, { user, groups }: Call): Queue | Refusal {
+export interface Refusal {
+  readonly reason: CallRefusal;
+  readonly message: string;
+}
+
+export function findQueue(
+  state: State,
+  name: string,
+  { user, groups }: Pick<Call, "user" | "groups">,
+): Queue | Refusal {
   const refuse = (cause: string, among: Iterable<Queue> = state.queues.values()): Refusal => {
     const open = [...among].filter((queue) => takesSubmissions(queue) && maySubmit(queue, user, groups));
     return { reason: "BAD_QUEUE", message: `${cause}; ${user} may submit to: ${listOf(open.map(({ path }) => path))}` };
@@ -75,4 +83,9 @@ function problemOf(state: State, queue: Queue, application: Application | null, 
     return `its time limit is above ${formatDuration(queue.maxTimeLimitMs)}, the longest in queue ${queue.path}`;
   }
   return null;
+}
+
+function listOf(choices: Iterable<string>): string {
+  const all = [...choices];
+  return all.length === 0 ? "none" : `${all.slice(0, 20).join(", ")}${all.length > 20 ? ", …" : ""}`;
 }

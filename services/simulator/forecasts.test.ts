@@ -1,0 +1,84 @@
+/** What `why` and a dry run say of a full cluster, against what then happens. */
+import { expect, test } from "vitest";
+import { completeSettings } from "../client/requests.js";
+import { saveState } from "../core/snapshot/save.js";
+import { dryRunView } from "../read-model/views/dry-run.js";
+import { whyView } from "../read-model/views/why.js";
+import { jobOf, nodesOf } from "./cluster.fixture.js";
+import { VirtualCluster } from "./virtual-cluster.js";
+
+function clusterOf(nodes) {
+  const grantedAtMs = new Map();
+  const granted = ({ request }) => grantedAtMs.set(request.application.id, cluster.wallMs);
+  const cluster = new VirtualCluster({ nodes, observer: { granted } });
+  return {
+    cluster,
+    grantedAtMs,
+    submit(id, job, priority = 0) {
+      cluster.submit(id, { user: `${id}-owner` }, { ...job, settings: completeSettings({ priority }) });
+      cluster.runUntil(cluster.nowMs + 2_000);
+    },
+    why: (id) => whyView(cluster.state, cluster.state.applications.get(id), cluster.wallMs).reasons[0],
+    dryRun({ requests }) {
+      const settings = completeSettings({ name: "dry", queue: "root.default" });
+      return dryRunView(cluster.state, { application: "dry", user: "dana", settings }, requests, cluster.wallMs)
+        .reasons;
+    },
+  };
+}
+
+/** It runs almost to its limit. */
+const limited = (minutes, more) =>
+  jobOf(1, minutes * 60_000 - 500, { timeLimit: `${minutes}m`, killGrace: "0s", ...more });
+
+test("places in line and expected starts come true", () => {
+  const { cluster, grantedAtMs, submit, why, dryRun } = clusterOf(nodesOf(1, 4));
+  submit("running", limited(10, { cpu: 2 }));
+  submit("first", limited(5, { cpu: 4 }));
+  submit("second", limited(20, { cpu: 3 }));
+  const [foreseen] = dryRun(limited(30, { cpu: 4 }));
+  submit("third", limited(30, { cpu: 4 }));
+  const reasons = { first: why("first"), second: why("second"), third: why("third") };
+  expect(Object.values(reasons).map(({ placeInLine }) => placeInLine)).toEqual([1, 2, 3]);
+  expect(foreseen).toMatchObject({ placeInLine: 3, expectedStartAtMs: reasons.third.expectedStartAtMs });
+  expect(reasons.first.message).toMatch(/reserved for it; it is next in line, and should start within 9m/);
+
+  cluster.runUntil(3_600_000);
+  for (const [id, { expectedStartAtMs }] of Object.entries(reasons))
+    expect(Math.abs(grantedAtMs.get(id) - expectedStartAtMs), id).toBeLessThan(2_000);
+});
+
+test("a dry run knows what can backfill, and leaves the state as it was", () => {
+  const { cluster, submit, dryRun } = clusterOf(nodesOf(1, 4));
+  submit("running", limited(10, { cpu: 2 }));
+  submit("wide", limited(5, { cpu: 4 }));
+  const before = JSON.stringify([...saveState(cluster.state)]);
+  expect(dryRun(limited(1))).toMatchObject([{ cause: "FITS", message: "1 of 1 would start at once" }]);
+  expect(dryRun(limited(60))[0].message).toContain("room is kept for wide; it is number 2 in line");
+  expect(JSON.stringify([...saveState(cluster.state)])).toBe(before);
+});
+
+test("behind work without a time limit no start is promised, and a higher priority is named", () => {
+  const { submit, why } = clusterOf(nodesOf(1, 4));
+  submit("running", jobOf(1, null, { cpu: 4 }));
+  submit("modest", jobOf(1, null));
+  submit("urgent", jobOf(1, null, { cpu: 4 }), 10);
+  expect(why("modest").message).toContain("urgent of urgent-owner goes first by its priority, 10 to 0");
+  expect(why("modest")).not.toHaveProperty("expectedStartAtMs");
+});
+
+test.each([
+  ["NO_ROOM", "the service web of web-owner on n1 is in its way", { count: 3, gang: "g" }],
+  ["NO_ROOM", "the service web of web-owner on n1 is in its way", { where: "node=n1" }],
+  ["NEVER_FITS", "no rack could ever hold its gang of 3", { count: 3, gang: "g", constraint: "IN,RACK,work" }],
+  ["NEVER_FITS", "no live node is in pool nowhere", { pool: "nowhere" }],
+])("why and a dry run say %s: %s", (cause, text, more) => {
+  const nodes = nodesOf(3, 4).map(({ name, spec }, i) => ({ name, spec: { ...spec, rack: `r${i % 2}` } }));
+  const { submit, why, dryRun } = clusterOf(nodes);
+  submit("web", jobOf(1, null, { retries: "always", where: "node=n1" }));
+  const job = jobOf(1, null, { cpu: 4, ...more });
+  const expected = { cause, message: expect.stringContaining(text) };
+  expect(dryRun(job)).toMatchObject([expected]);
+  submit("large", job);
+  expect(why("large")).toMatchObject(expected);
+});

@@ -1,0 +1,74 @@
+/** Over random clusters, queues and streams of work: waiting ends, and room does not idle without a start in sight. */
+import { expect, test } from "vitest";
+import { completeSettings } from "../client/requests.js";
+import { plainQueueSpec } from "../core/queues/tree.js";
+import { jobOf, nodesOf } from "./cluster.fixture.js";
+import { seededRandom } from "./random.js";
+import { VirtualCluster } from "./virtual-cluster.js";
+
+const seeds = (count) => Array.from({ length: count }, (_, i) => i + 1);
+
+function randomCluster(seed) {
+  const random = seededRandom(seed, "waiting");
+  const between = (least, most) => least + Math.floor(random() * (most - least + 1));
+  const pick = (...choices) => choices[between(0, choices.length - 1)];
+  const [nodes, cores] = [between(2, 4), pick(4, 6)];
+  // Nothing is preempted, and the other queue's guarantee is too small to give it a right to kept room.
+  const queues = Object.entries({ own: 100, other: 0 }).map(([name, percent]) => ({
+    ...plainQueueSpec(`root.${name}`),
+    guarantee: { percent, absolute: [] },
+    preemptible: false,
+  }));
+  const grantedMs = new Map();
+  const cluster = new VirtualCluster({
+    nodes: nodesOf(nodes, cores),
+    queues,
+    seed,
+    allocators: pick(1, 2),
+    observer: { granted: ({ request }) => grantedMs.set(request.application.id, cluster.nowMs) },
+  });
+  const submit = (atMs, id, user, queue, job) =>
+    cluster.at(atMs, () => cluster.submit(id, { user }, { ...job, settings: completeSettings({ queue }) }));
+  return { cluster, nodes, cores, grantedMs, between, pick, submit };
+}
+
+test.each(seeds(24))("a large request starts within three runs of the work in its way (seed %i)", (seed) => {
+  const { cluster, nodes, cores, grantedMs, between, pick, submit } = randomCluster(seed);
+  const runMs = pick(30_000, 200_000, 3_600_000);
+  // By then the cluster is full, but no long line of earlier work has a right to go first.
+  const askedMs = 0.6 * runMs;
+  const untilMs = askedMs + 3 * runMs + 15_000;
+  const limit = pick({}, { timeLimit: `${runMs}ms`, killGrace: "1s" });
+  const queue = pick("own", "own", "other");
+  const newcomers = pick(true, false);
+  // About twice as much arrives as the cluster can run, so it is never empty by chance.
+  for (let i = 0, atMs = 0; atMs < untilMs; i++, atMs += Math.ceil(runMs / (nodes * cores))) {
+    const job = jobOf(between(1, 3), between(runMs / 2, runMs - 1_000), { cpu: pick(1, 1, 2), ...limit });
+    submit(atMs, `small${i}`, `user${newcomers ? i : i % 3}`, queue, job);
+  }
+  // Its owner may hold a little, and so have a larger share than every newcomer.
+  if (pick(true, false)) submit(0, "notebook", "owner", "own", jobOf(1, null, { cpu: 0.5, where: "node=n1" }));
+  const large = pick(jobOf(1, 1_000, { cpu: cores }), jobOf(between(1, nodes - 1), 1_000, { cpu: cores, gang: "g" }));
+  submit(askedMs, "large", "owner", "own", large);
+
+  while (cluster.nowMs < untilMs && !grantedMs.has("large")) cluster.runUntil(cluster.nowMs + runMs / 4);
+  expect(grantedMs.get("large")).toBeLessThanOrEqual(untilMs);
+});
+
+test.each(seeds(12))("room is kept only for a minute behind work of unknown end (seed %i)", (seed) => {
+  const { cluster, nodes, cores, grantedMs, between, pick, submit } = randomCluster(seed);
+  const [longMs, shortMs, stepMs] = [between(20, 40) * 60_000, between(100, 300) * 1_000, 5_000];
+  for (let i = between(0, 2); i >= 0; i--) submit(0, `long${i}`, `user${i}`, "own", jobOf(1, longMs - i * 300_000));
+  submit(1_000, "large", "owner", "own", jobOf(nodes, 1_000, { cpu: cores, gang: "g" }));
+  submit(between(2, 200) * 1_000, "sweep", "sweeper", pick("own", "other"), jobOf(10_000, shortMs));
+
+  let idleMs = 0;
+  while (cluster.nowMs < longMs - stepMs) {
+    cluster.runUntil(cluster.nowMs + stepMs);
+    const { used, total } = cluster.state.pools.get("default");
+    if (cluster.state.applications.has("sweep") && used.cpuMilli < total.cpuMilli) idleMs += stepMs;
+  }
+  expect(idleMs).toBeLessThanOrEqual(60_000 + 2 * stepMs);
+  cluster.runUntil(longMs + 3 * shortMs);
+  expect(grantedMs.get("large")).toBeGreaterThanOrEqual(longMs);
+});

@@ -104,13 +104,14 @@ export function setDrain(state: State, node: Node, drain: Drain | null, effects:
 export function setAside(state: State, node: Node, user: string, verdict: SetAside): void {
   if (!node.failingFor?.has(user)) addTo(node.pool.failingNodes, user, 1);
   node.failingFor = (node.failingFor ?? new Map<string, SetAside>()).set(user, verdict);
-  changed(state, node);
+  state.nodesVersion++;
 }
 
 export function reinstate(state: State, node: Node, user: string): void {
   if (node.failingFor?.delete(user)) addTo(node.pool.failingNodes, user, -1);
   if (node.failingFor?.size === 0) node.failingFor = null;
-  changed(state, node);
+  state.nodesVersion++;
+  state.roomFreedRevision = state.revision;
 }
 
 function dropHeldRoom(state: State, node: Node, effects: Effects): void {

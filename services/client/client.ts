@@ -32,6 +32,8 @@ import type {
   UsageView,
   Verdict,
   WhyView,
+  TeamBindings,
+  TeamsView,
 } from "../api/types.js";
 import type { ApplicationSettings } from "../core/messages.generated.js";
 import { applicationPath, type Endpoint, HttpPeer } from "./http.js";
@@ -161,6 +163,18 @@ export class Client {
 
   undrain(node: string): Promise<NodeView> {
     return this.#peer.json({ method: "POST", path: `${nodePath(node)}/undrain` });
+  }
+
+  teams(): Promise<TeamsView> {
+    return this.#peer.json({ method: "GET", path: "/v1/teams" });
+  }
+
+  async setTeam(team: string, bindings: TeamBindings): Promise<void> {
+    await this.#peer.json({ method: "PUT", path: `/v1/teams/${encodeURIComponent(team)}`, body: bindings });
+  }
+
+  async removeTeam(team: string): Promise<void> {
+    await this.#peer.json({ method: "DELETE", path: `/v1/teams/${encodeURIComponent(team)}` });
   }
 
   async revokeNode(node: string): Promise<void> {

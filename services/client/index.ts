@@ -27,6 +27,8 @@ export type {
   Submitted,
   UsageQuery,
   UsageView,
+  TeamBindings,
+  TeamsView,
   Verdict,
   WhyView,
 } from "../api/types.js";

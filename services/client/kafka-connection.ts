@@ -5,7 +5,7 @@ import type { Connection } from "./connection.js";
 export interface KafkaConnectionOptions extends BusConnectionOptions {
   /** `host:port` of some of the brokers. */
   readonly brokers: readonly string[];
-  /** Of the cluster's topics. By default `heddle.`. */
+  /** Of the cluster's topics, by default `heddle.`, or of a team's, such as `heddle.teams.ml.`. */
   readonly prefix?: string;
   /** PEM text. */
   readonly tls?: { readonly ca?: string; readonly cert?: string; readonly key?: string };
@@ -23,7 +23,7 @@ export async function connectKafka(options: KafkaConnectionOptions): Promise<Con
     import("../platform/bus/kafka/connect.js"),
     import("./bus-connection.js"),
   ]);
-  const bus = await kafka.connectKafka({ brokers, prefix, tls, sasl } satisfies KafkaOptions);
+  const bus = await kafka.connectKafka({ brokers, prefix, tls, sasl, forMasters: true } satisfies KafkaOptions);
   const connection = connectBus(bus, options);
   return { link: connection.link, close: () => connection.close().then(() => bus.close()) };
 }

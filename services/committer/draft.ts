@@ -11,8 +11,8 @@ import { Outputs, type ReplyDraft } from "./outputs.js";
 const sealAtBytes = 160 * 1024;
 /** The most that the events of a call take. A larger decision says its size to `makeRoom`. */
 export const decisionBytes = 330 * 1024;
-/** Room for a batch's own fields, with an offset for each of 1,024 partitions of two topics. */
-const headerBytes = 30_000;
+/** Room for a batch's own fields, with an offset for each of 1,024 partitions of two topics, and for each team. */
+const headerBytes = 38_000;
 /** A batch has one time, so it takes no decisions that are much later. */
 const sealAfterMs = 100;
 
@@ -44,6 +44,7 @@ export class Draft {
   clockMs = 0;
   readonly #options: DraftOptions;
   readonly #writer = new BatchWriter();
+  /** By topic and partition, or by team. */
   readonly #offsets = new Map<string, InputOffset>();
   #open = false;
 
@@ -71,9 +72,14 @@ export class Draft {
   }
 
   /** The next batch covers this input. */
-  cover(topic: InputTopic, partition: number, offset: number): void {
+  cover(topic: InputTopic, partition: number, offset: number, team: string | null): void {
     if (this.#options.bus === null) return;
-    this.#offsets.set(`${topic}/${partition}`, { topic, partition, next: offset + 1 });
+    this.#offsets.set(team ?? `${topic}/${partition}`, { topic, partition, next: offset + 1, team });
+  }
+
+  /** Leaves out of the next batch how far this team's topic has been read. */
+  uncover(team: string): void {
+    this.#offsets.delete(team);
   }
 
   /** To be called between decisions, the only place where one batch may end and the next begin. */

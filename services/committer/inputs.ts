@@ -1,18 +1,22 @@
 import { limits } from "../core/limits.js";
 import { describeProblem, heartbeatProblem } from "../core/validation/index.js";
-import { type Incoming, isReadOnce } from "../platform/bus/bus.js";
+import { type Incoming, isReadOnce, teamPrefix } from "../platform/bus/bus.js";
 import { answerFormatOf, codecs, DecodeError } from "../platform/codec/codecs.js";
 import { decideAdmin } from "./decide/admin.js";
 import { decideCall } from "./decide/calls.js";
 import { type Context, clip } from "./decide/context.js";
-import { expireMasters, expireNodes } from "./decide/expiry.js";
+import { expireMasters, expireNodes, livenessOf } from "./decide/expiry.js";
 import { decideHeartbeat } from "./decide/heartbeats.js";
 import { decideProposal } from "./decide/proposals.js";
+import type { InputMessage } from "./teams/messages.js";
 
 /** Decodes one message and decides on it. If it becomes a dead letter instead, returns the cause. */
-export function decideInput(context: Context, message: Incoming): DecodeError | null {
+export function decideInput(context: Context, message: InputMessage): DecodeError | null {
   const { draft } = context;
-  const { topic, partition, offset } = message;
+  const { topic, partition, offset, team } = message;
+  // The team may have been removed, or given new topics, while this waited.
+  if (team !== undefined && context.state.teams.get(team.spec.name) !== team) return null;
+  context.senderTeam = team?.spec ?? null;
   const exactlyOnce = isReadOnce(topic);
   try {
     route(context, message);
@@ -20,12 +24,13 @@ export function decideInput(context: Context, message: Incoming): DecodeError | 
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error;
     const cause = clip(error.message, limits.messageLength);
-    const letter = { topic, partition, offset, timeMs: draft.timeMs, cause };
+    const letter = { topic: team ? teamPrefix(team.spec.name) + topic : topic, partition, offset, timeMs: draft.timeMs, cause };
     draft.outputs.others.push({ topic: "dead-letters", key: null, value: codecs.DeadLetter.encode(letter) });
     if (exactlyOnce) draft.open();
     return error;
   } finally {
-    if (exactlyOnce) draft.cover(topic, partition, offset);
+    context.senderTeam = null;
+    if (exactlyOnce) draft.cover(topic, partition, offset, team?.spec.name ?? null);
   }
 }
 
@@ -62,7 +67,8 @@ function takeMarker(context: Context, { topic, partition, value }: Incoming): vo
     if (context.nodeLiveness.markerReturned(round, partition, clockMs)) expireNodes(context);
   } else if (topic === "requests" || topic === "forwarded") {
     const number = topic === "requests" ? partition : context.partitionCount("requests") + partition;
-    if (context.masterLiveness.markerReturned(round, number, clockMs)) expireMasters(context);
+    const liveness = livenessOf(context, context.senderTeam?.name ?? null);
+    if (liveness.markerReturned(round, number, clockMs)) expireMasters(context, liveness);
   }
 }
 

@@ -28,7 +28,7 @@ describe("batches", () => {
     for (const { batch } of bench.log.slice(1)) {
       const [opened, added] = ["ApplicationOpened", "RequestsAdded"].map((type) => ofType(batch.events, type).length);
       calls += opened;
-      expect([added, batch.offsets]).toEqual([opened, [{ topic: "requests", partition: 0, next: calls }]]);
+      expect([added, batch.offsets]).toEqual([opened, [{ topic: "requests", partition: 0, next: calls, team: null }]]);
     }
   });
 

@@ -2,10 +2,11 @@ import { present } from "../core/errors.js";
 import type { Effects } from "../core/evolve/effects.js";
 import type { Event } from "../core/messages.generated.js";
 import type { State } from "../core/model/state.js";
-import { type Incoming, isReadOnce, type Outgoing, type Source, type Topic } from "../platform/bus/bus.js";
+import { type Incoming, isReadOnce, type Source, type Topic } from "../platform/bus/bus.js";
 import { codecs, type DecodeError } from "../platform/codec/codecs.js";
 import type { StoredBatch } from "../platform/store/store.js";
 import type { Context } from "./decide/context.js";
+import { hearMaster, livenessOf } from "./decide/expiry.js";
 import { Timers } from "./decide/timers.js";
 import { decideVictims } from "./decide/victims.js";
 import { Draft } from "./draft.js";
@@ -18,6 +19,7 @@ import type { Replica } from "./replica.js";
 import { ReplyQueue } from "./reply-queue.js";
 import { NodeGate } from "./senders/node-gate.js";
 import type { CommitterSettings } from "./settings.js";
+import type { InputMessage, OutputMessage } from "./teams/messages.js";
 
 /** While timers run, the clock is logged this often. A failover delays them by no more than this and its own length. */
 const clockCheckpointMs = 10_000;
@@ -59,7 +61,7 @@ export interface LeaderOptions {
 /** What may leave now. Once the bus has it, and all taken before it, pass `revision` to `published`, once for each. */
 export interface Output {
   readonly revision: number;
-  readonly messages: readonly Outgoing[];
+  readonly messages: readonly OutputMessage[];
 }
 
 /**
@@ -78,7 +80,7 @@ export class Leader {
   readonly #clockOffsetMs: number;
   /** The last revision whose output has been released for sending. */
   #releasedRevision: number;
-  #released: Outgoing[] = [];
+  #released: OutputMessage[] = [];
   /** How many outputs have been taken and published, and the count at which the last slice of replies is published. */
   readonly #outputs = { taken: 0, published: 0, lastSlice: 0 };
 
@@ -107,6 +109,7 @@ export class Leader {
       nodeGate: new NodeGate({ state, draft: this.#draft, partitionCount, newId }),
       nodeLiveness: new Liveness(),
       masterLiveness: new Liveness(),
+      teamLiveness: new WeakMap(),
       localGrantPolicy: new LocalGrantPolicy(state, settings),
       failingNodes: new FailingNodes(),
       watches: new WeakMap(),
@@ -114,13 +117,12 @@ export class Leader {
       lastProposals: new Map(),
       partitionCount,
       senderFormat: codecs.Reply.fingerprint,
+      senderTeam: null,
       emit: (event) => this.#emit(event),
     };
     this.#timers = new Timers(this.#context);
     for (const name of state.nodes.keys()) this.#nodeChanged(name);
-    for (const application of state.applications.values()) {
-      if (application.kind.type === "master") this.#context.masterLiveness.heard(application);
-    }
+    for (const application of state.applications.values()) hearMaster(this.#context, application);
     this.sources = sourcesOf(state, options);
 
     this.#setTime(now);
@@ -146,7 +148,7 @@ export class Leader {
     return this.#context.nodeLiveness.lagMs(Math.floor(elapsedMs) + this.#clockOffsetMs);
   }
 
-  receive(messages: readonly Incoming[], now: Now): void {
+  receive(messages: readonly InputMessage[], now: Now): void {
     this.#setTime(now);
     for (const message of messages) {
       this.#timers.jobs.decideEnds();
@@ -170,6 +172,7 @@ export class Leader {
     this.#setTime(now);
     if (nodeLiveness.size > 0) this.#sendMarkers(["heartbeats"], nodeLiveness);
     if (masterLiveness.size + awaitingCall.size > 0) this.#sendMarkers(["requests", "forwarded"], masterLiveness);
+    for (const team of this.state.teams.keys()) this.#sendTeamMarker(team);
     this.#context.nodeGate.sendBulletins();
     const quietMs = draft.clockMs - this.state.clockMs;
     if (quietMs >= clockCheckpointMs && this.#timers.nextMs < Infinity) draft.open();
@@ -248,6 +251,13 @@ export class Leader {
     for (const place of places) this.#draft.outputs.others.push({ ...place, key: null, value });
   }
 
+  #sendTeamMarker(team: string): void {
+    const liveness = livenessOf(this.#context, team);
+    if (liveness.size === 0) return;
+    const value = codecs.Marker.encode({ epoch: this.state.epoch, round: liveness.startRound(1, this.#draft.clockMs) });
+    this.#draft.outputs.others.push({ topic: "requests", key: null, value, team });
+  }
+
   #emit(event: Event): void {
     this.#draft.emit(event, this.#effects);
     this.#options.onEvent?.(event, this.state);
@@ -301,7 +311,7 @@ export class Leader {
       this.#options.observer?.demand?.(request);
     },
     finished: (application, event) => {
-      this.#context.masterLiveness.forget(application);
+      livenessOf(this.#context, application.team).forget(application);
       this.#options.observer?.finished?.(application, event);
     },
   };

@@ -4,11 +4,16 @@ import type { Outgoing } from "../platform/bus/bus.js";
 import { partitionOf } from "../platform/bus/partition.js";
 import { codecs, type Format } from "../platform/codec/codecs.js";
 import { fullMessageBytes, inChunks, nodeOrdersBytes, orderBytes } from "./message-size.js";
+import type { OutputMessage } from "./teams/messages.js";
+
+/** The format of a reply, and the team whose topic it goes to. */
+export type ReplyRoute = Pick<Application, "replyFormat" | "team">;
 
 /** What one application is told. It may take many messages. */
 export interface ReplyDraft {
   readonly application: string;
   readonly format: Format;
+  readonly team: string | null;
   readonly answers: Answer[];
   /** The number of the notice before the first of `notices`. */
   readonly after: number;
@@ -32,7 +37,7 @@ export interface OrdersDraft {
 /** What leaves once one batch is durable, gathered into few messages: one per application, one per partition and format of nodes. */
 export class Outputs {
   readonly replies: ReplyDraft[] = [];
-  readonly others: Outgoing[] = [];
+  readonly others: OutputMessage[] = [];
   readonly #replyTo = new Map<string, ReplyDraft>();
   readonly #orders: OrdersDraft[] = [];
   readonly #ordersFor = new Map<string, OrdersDraft>();
@@ -44,18 +49,19 @@ export class Outputs {
   }
 
   notice(application: Application, notice: Notice): void {
-    this.reply(application.id, application.lastNotice - 1, application.replyFormat).notices.push(notice);
+    this.reply(application.id, application.lastNotice - 1, application).notices.push(notice);
   }
 
   /** The reply whose next notice would follow `lastNotice`. */
-  reply(application: string, lastNotice: number, format: Format): ReplyDraft {
+  reply(application: string, lastNotice: number, route: ReplyRoute): ReplyDraft {
     const open = this.#replyTo.get(application);
-    if (open?.format === format && open.after + open.notices.length === lastNotice) return open;
-    return this.startReply(application, lastNotice, format, []);
+    const sameRoute = open?.format === route.replyFormat && open.team === route.team;
+    if (sameRoute && open.after + open.notices.length === lastNotice) return open;
+    return this.startReply(application, lastNotice, route, []);
   }
 
-  startReply(application: string, after: number, format: Format, notices: Notice[]): ReplyDraft {
-    const draft = { application, format, answers: [], after, notices, policy: null };
+  startReply(application: string, after: number, { replyFormat, team }: ReplyRoute, notices: Notice[]): ReplyDraft {
+    const draft = { application, format: replyFormat, team, answers: [], after, notices, policy: null };
     this.replies.push(draft);
     this.#replyTo.set(application, draft);
     return draft;

@@ -1,8 +1,8 @@
 import type { Answer, Notice } from "../core/messages.generated.js";
-import type { Outgoing } from "../platform/bus/bus.js";
 import { codecs } from "../platform/codec/codecs.js";
 import { fullMessageBytes, replyItemBytes } from "./message-size.js";
 import type { ReplyDraft } from "./outputs.js";
+import type { OutputMessage } from "./teams/messages.js";
 
 /** The replies of one batch that leave with it take at most this much, and so does one slice of those that wait. */
 const sliceBytes = 2 * 1024 * 1024;
@@ -55,7 +55,7 @@ export class ReplyQueue {
   }
 
   /** Takes the replies of a durable batch, and adds the messages that leave at once to `messages`. */
-  add(drafts: readonly ReplyDraft[], earlierRevision: number, messages: Outgoing[]): void {
+  add(drafts: readonly ReplyDraft[], earlierRevision: number, messages: OutputMessage[]): void {
     let bytes = 0;
     for (const draft of drafts) {
       const reply = { draft, earlierRevision, sentItems: 0 };
@@ -71,7 +71,7 @@ export class ReplyQueue {
   }
 
   /** Adds the next slice of what waits to `messages`. */
-  takeSlice(messages: Outgoing[]): void {
+  takeSlice(messages: OutputMessage[]): void {
     let bytes = 0;
     // An application that is put back at the end comes up again in this loop.
     for (const [application, replies] of this.#turns) {
@@ -91,7 +91,7 @@ export class ReplyQueue {
   }
 
   /** Adds the reply's next message, and returns its size. Answers go first: a master is registered before its notices. */
-  #encodeNext(reply: PendingReply, messages: Outgoing[]): number {
+  #encodeNext(reply: PendingReply, messages: OutputMessage[]): number {
     const { draft, sentItems: from } = reply;
     const { application } = draft;
     const answerCount = draft.answers.length;
@@ -109,7 +109,7 @@ export class ReplyQueue {
       notices: draft.notices.slice(firstNotice, Math.max(0, to - answerCount)),
       policy: bytes <= roomForPolicyBytes ? draft.policy : null,
     });
-    messages.push({ topic: "replies", key: application, value });
+    messages.push({ topic: "replies", key: application, value, team: draft.team ?? undefined });
     reply.sentItems = to;
     if (to === itemCount(draft) && this.#recaps.get(application) === draft) this.#recaps.delete(application);
     return value.length;

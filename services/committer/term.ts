@@ -1,12 +1,14 @@
 import type { Logger } from "pino";
 import { type Clock, sleep, type Timer } from "../lifecycle/clock.js";
 import { outageBackOff, retry, warnOfOutage } from "../lifecycle/retry.js";
-import type { Bus, Incoming, Subscription } from "../platform/bus/bus.js";
+import type { Bus, Subscription } from "../platform/bus/bus.js";
 import { createLifetime } from "../platform/bus/lifetime.js";
 import type { Store, StoredBatch } from "../platform/store/store.js";
 import type { Leader, Now } from "./leader.js";
 import { Publisher } from "./publisher.js";
 import { probeIntervalMs } from "./settings.js";
+import type { InputMessage } from "./teams/messages.js";
+import { TeamLinks } from "./teams/team-links.js";
 
 /** Input is left on the bus while more than this many batches wait for the store. */
 const mostBatchesWaiting = 8;
@@ -21,7 +23,7 @@ export function nowOn(clock: Clock): Now {
 
 export interface TermOptions {
   readonly leader: Leader;
-  readonly bus: Pick<Bus, "read" | "send">;
+  readonly bus: Pick<Bus, "read" | "send" | "openTeam">;
   readonly store: Pick<Store, "append">;
   readonly clock: Clock;
   readonly log: Logger;
@@ -35,6 +37,7 @@ export interface TermOptions {
  */
 export class Term {
   readonly #options: TermOptions;
+  readonly #teams: TeamLinks;
   readonly #publisher: Publisher;
   readonly #lifetime = createLifetime();
   /** Resolves when the store has refused an append, or after `end`. */
@@ -52,8 +55,10 @@ export class Term {
 
   constructor(options: TermOptions) {
     this.#options = options;
+    this.#teams = new TeamLinks({ ...options, receive: (messages) => this.#receive(messages) });
     this.#publisher = new Publisher({
       ...options,
+      bus: this.#teams,
       onProgress: () => {
         if (this.leading) this.#scheduleTick();
         this.#runHeldBack();
@@ -99,7 +104,7 @@ export class Term {
     this.#step((now) => leader.tick(now));
   }
 
-  async #receive(messages: readonly Incoming[]): Promise<void> {
+  async #receive(messages: readonly InputMessage[]): Promise<void> {
     const { leader, clock } = this.#options;
     for (let from = 0; from < messages.length && !this.#leaving; from += messagesPerSlice) {
       if (from > 0) await sleep(clock, 0);
@@ -148,6 +153,7 @@ export class Term {
       settled?.();
       if (this.#leaving) return;
       decide(nowOn(this.#options.clock));
+      this.#teams.match(this.#options.leader.state.teams);
       this.#scheduleTick();
       this.#startWriting();
     });
@@ -205,7 +211,10 @@ export class Term {
     this.#phase = phase;
     this.#probeTimer?.cancel();
     this.#tickTimer?.cancel();
-    if (phase === "over") this.#publisher.stop();
+    if (phase === "over") {
+      this.#publisher.stop();
+      this.#teams.close();
+    }
     this.#runHeldBack();
     await input?.close();
   }

@@ -64,6 +64,11 @@ export const limits = {
   nodes: 200_000,
   /** Of nodes in the list, and of forgotten ones that may come back. */
   nodeKeys: 250_000,
+  /** The leading committer has a few connections to Kafka for each. */
+  teams: 100,
+  teamNameLength: 40,
+  /** Of each of a team's users, groups and queues. */
+  teamEntries: 1_000,
   reportsPerHeartbeat: 500,
   /** Of an HTTP request. JSON and YAML take several times the room of the message that they become. */
   bodyBytes: 4 * 1024 * 1024,

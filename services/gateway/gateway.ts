@@ -31,6 +31,7 @@ import { addMetaRoutes } from "./routes/meta.js";
 import { addNodeRoutes } from "./routes/nodes.js";
 import { addQueueRoutes } from "./routes/queues.js";
 import { addSignInRoutes } from "./routes/sign-in.js";
+import { addTeamRoutes } from "./routes/teams.js";
 import { addTokenRoutes } from "./routes/tokens.js";
 import type { SignInSettings } from "./sign-in/sessions.js";
 
@@ -135,6 +136,7 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
     addContainerRoutes(routes, context);
     addNodeRoutes(routes, context);
     addQueueRoutes(routes, context);
+    addTeamRoutes(routes, context);
     addTokenRoutes(routes, context);
     addSignInRoutes(routes, context, options.signIn);
     addAuditRoutes(routes, context);

@@ -15,6 +15,7 @@ import { describeNode, joinNode, loseNode } from "./nodes.js";
 import { applyQueues } from "./queues.js";
 import { addRequests, changeOpen, forgetRequests, noteIfIdle, openApplication, requestOf } from "./requests.js";
 import { checkAgent } from "./rules.js";
+import { checkTeam } from "./teams.js";
 
 /** Takes the events in order, and throws a Violation at the first that breaks a rule. */
 export class Checker {
@@ -112,6 +113,7 @@ export class Checker {
 
       case "ApplicationOpened":
         openApplication(model, event);
+        checkTeam(model, event);
         break;
       case "JobDeferred":
         defer(model, lookUp(model.applications, event.application, "application"), event);
@@ -124,6 +126,13 @@ export class Checker {
         break;
       case "AttemptStarted":
         lookUp(model.applications, event.application, "application").hasMaster = true;
+        checkTeam(model, event);
+        break;
+      case "TeamSet":
+        model.teams.set(event.team.name, event.team);
+        break;
+      case "TeamRemoved":
+        model.teams.delete(event.name);
         break;
       case "AvoidanceChanged": {
         const { avoided } = lookUp(model.applications, event.application, "application");

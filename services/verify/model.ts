@@ -1,6 +1,6 @@
 import type { IndexSet } from "../core/collections/index-set.js";
 import type { Constraint, NodeExpression } from "../core/expressions/syntax.js";
-import type { ApplicationSettings, Outcome, QueueSpec, Request, Resources } from "../core/messages.generated.js";
+import type { ApplicationSettings, Outcome, QueueSpec, Request, Resources, TeamSpec } from "../core/messages.generated.js";
 
 /**
  * The verifier's own model of the cluster. It shares nothing with the scheduler's state, fold or fit logic, so that a
@@ -20,6 +20,7 @@ export interface Model {
   readonly containers: Map<number, Container>;
   /** The tags that some guaranteed container carries. */
   readonly tags: Map<string, Tag>;
+  readonly teams: Map<string, TeamSpec>;
 }
 
 /** A count for each key. A key whose count is zero is left out. */
@@ -169,6 +170,7 @@ export function createModel(): Model {
     applications: new Map(),
     containers: new Map(),
     tags: new Map(),
+    teams: new Map(),
   };
 }
 

@@ -15,7 +15,7 @@ test(`${seeds} seeds keep every invariant, and between them meet every fault`, {
   }
   const faults = ["crash of the leader", "pause of the leader", "crash of an agent", "crash of a master", "power cut"];
   const consequences = ["fenced append", "start from a snapshot", "NodeLost", "SurplusStopped", "AttemptStarted"];
-  const sends = ["failed send", "send to a full buffer"];
+  const sends = ["failed send", "send to a full buffer", "attempt through a team"];
   const work = [
     "PreemptionWarned",
     "ReservationChanged",

@@ -19,6 +19,9 @@ interface Link {
 
 const retryMs = 100;
 
+/** The topics of the one team are a partition of this number in `requests` and `replies`, which nobody else reads. */
+export const teamPartition = 100;
+
 export function partitionCount(topic: Topic): number {
   if (topic === "requests") return 3;
   return topic === "heartbeats" || topic === "replies" || topic === "assignments" ? 2 : 1;
@@ -150,8 +153,8 @@ export class FaultyBroker {
 }
 
 /** The end of the one partition that holds this key's messages. */
-export function sourceFor(topic: Topic, key: string): Source[] {
-  return [{ topic, partition: partitionOf(key, partitionCount(topic)), from: "end" }];
+export function sourceFor(topic: Topic, key: string, partition = partitionOf(key, partitionCount(topic))): Source[] {
+  return [{ topic, partition, from: "end" }];
 }
 
 /** Decodes each message once, however many read it. */

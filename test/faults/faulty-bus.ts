@@ -1,6 +1,6 @@
-import type { Bus, Incoming, Outgoing, Subscription } from "../../services/platform/bus/bus.js";
+import type { Bus, Incoming, Outgoing, Subscription, TeamBus } from "../../services/platform/bus/bus.js";
 import { createLifetime } from "../../services/platform/bus/lifetime.js";
-import { partitionCount } from "./faulty-broker.js";
+import { partitionCount, teamPartition } from "./faulty-broker.js";
 import type { Infrastructure } from "./infrastructure.js";
 import type { Process } from "./process.js";
 
@@ -49,7 +49,7 @@ export function connectBus({ world, broker, groups }: Infrastructure, process: P
       }),
     );
 
-  return {
+  const bus: Bus = {
     identity: async () => "faulty",
     partitionCount,
     send: (messages) =>
@@ -84,8 +84,29 @@ export function connectBus({ world, broker, groups }: Infrastructure, process: P
           close();
         };
       }),
+    openTeam: () => new Promise((resolve) => broker.roundTrip(process, () => resolve(teamBusOn(bus)))),
     elect: (onChange) => subscribe(() => groups.joinCommitters(process, onChange)),
     share: (onChange) => subscribe(() => groups.joinAllocators(process, onChange)),
     close: async () => {},
+  };
+  return bus;
+}
+
+function teamBusOn(bus: Bus): TeamBus {
+  const subscriptions: Promise<Subscription>[] = [];
+  return {
+    identity: bus.identity,
+    send: (messages) => bus.send(messages.map((message) => ({ ...message, partition: teamPartition }))),
+    read(sources, handler) {
+      const subscription = bus.read(
+        sources.map((source) => ({ ...source, partition: teamPartition })),
+        (messages) => handler(messages.map((message) => ({ ...message, partition: 0 }))),
+      );
+      subscriptions.push(subscription);
+      return subscription;
+    },
+    async close() {
+      for (const subscription of subscriptions) await (await subscription).close();
+    },
   };
 }

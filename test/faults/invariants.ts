@@ -24,6 +24,7 @@ export function watchInvariants(cluster: FaultyCluster): void {
   };
   oracle.onEvent = (event: Event) => {
     users.logged(event);
+    if (event.type === "AttemptStarted" && event.team !== null) world.note("attempt through a team", event.application);
     const { state } = oracle;
     check(state.clockMs <= world.nowMs, "the cluster's clock never runs ahead", () => `it shows ${state.clockMs} ms`);
     if (event.type === "NodeLost" && event.message.includes("was silent")) {

@@ -4,18 +4,20 @@ import type { Caller } from "../../services/master-protocol/master-service.js";
 import type { Decision } from "../../services/node/proxy/local-scheduler.js";
 import type { Outgoing } from "../../services/platform/bus/bus.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
-import { sourceFor } from "./faulty-broker.js";
+import { sourceFor, teamPartition } from "./faulty-broker.js";
 import type { Infrastructure } from "./infrastructure.js";
 import type { Machine } from "./machine.js";
 import { replyOf } from "./oracle.js";
 import type { Process } from "./process.js";
 
-/** How one master reaches the committer: over the bus, or through a node's proxy as `withLocalScheduling` does. */
+/** How one master reaches the committer: over the cluster's topics or its team's, or through a node's proxy as `withLocalScheduling` does. */
 export class MasterConnection {
   readonly #infrastructure: Infrastructure;
   readonly #process: Process;
   readonly #caller: Caller;
   readonly #proxy: Machine | null;
+  /** Undefined for the one that the key gives. */
+  readonly #partition: number | undefined;
   readonly #protocol: () => MasterProtocol;
   readonly #carriedOut = new WeakSet<Decision>();
   /** The proxy's process that reads this application's replies. */
@@ -34,7 +36,9 @@ export class MasterConnection {
     this.#proxy = proxy;
     this.#protocol = protocol;
     if (proxy !== null) return;
-    infrastructure.broker.read(process, sourceFor("replies", caller.application), (messages) => {
+    const { oracle, world } = infrastructure;
+    if (oracle.state.teams.size > 0 && world.random.chance(0.7)) this.#partition = teamPartition;
+    infrastructure.broker.read(process, sourceFor("replies", caller.application, this.#partition), (messages) => {
       for (const reply of messages.map(replyOf)) {
         if (reply.application === caller.application) protocol().receive(reply, infrastructure.world.nowMs);
       }
@@ -89,6 +93,6 @@ export class MasterConnection {
 
   #message(body: CallBody): Outgoing {
     const value = codecs.Call.encode({ ...this.#caller, proxy: this.#proxy?.name ?? null, body });
-    return { topic: "requests", key: this.#caller.application, value };
+    return { topic: "requests", key: this.#caller.application, partition: this.#partition, value };
   }
 }

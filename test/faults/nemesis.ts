@@ -2,7 +2,7 @@ import type { CommitterHost } from "./committer-host.js";
 import type { FaultyCluster } from "./faulty-cluster.js";
 import { MasterHost } from "./master-host.js";
 import type { Restartable } from "./process.js";
-import { randomQueues } from "./workload.js";
+import { randomQueues, team } from "./workload.js";
 
 /** The nemesis: it schedules the work and the faults of one seed, and ends the faults when their phase is over. */
 
@@ -21,6 +21,7 @@ export function planWork(cluster: FaultyCluster): void {
   };
   const node = (): string => random.pick(machines).name;
   users.admin({ type: "ApplyQueues", queues: randomQueues(random) });
+  if (random.chance(0.4)) users.admin({ type: "SetTeam", team, bus: "faulty", from: 0 });
   times(10, () => users.submit(), 2);
   if (random.chance(0.4)) world.after(random.between(500, faultPhaseMs / 2), () => users.submit({ greedy: true }));
   times(2, () => users.admin({ type: "ApplyQueues", queues: randomQueues(random) }));

@@ -195,9 +195,10 @@ export class Oracle {
   }
 
   readonly #effects: Effects = {
-    notice: ({ id, lastNotice }, notice) => {
+    notice: ({ id, lastNotice, team }, notice) => {
       this.#notices.set(`${id} ${lastNotice}`, notice);
-      this.#unsentNotices.set(`${id} ${lastNotice}`, this.state.revision);
+      // A send to a team that fails is not repeated, and its master asks again.
+      if (team === null) this.#unsentNotices.set(`${id} ${lastNotice}`, this.state.revision);
     },
     order: ({ name, incarnation }, order) => this.#orders.set(`${name} ${incarnation} ${order.number}`, order),
   };

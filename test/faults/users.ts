@@ -2,7 +2,7 @@ import { completeAllocate, completeRequest } from "../../services/client/request
 import type { AdminCall, Answer, CallBody, Event } from "../../services/core/messages.generated.js";
 import type { Source } from "../../services/platform/bus/bus.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
-import { partitionCount } from "./faulty-broker.js";
+import { partitionCount, teamPartition } from "./faulty-broker.js";
 import type { Infrastructure } from "./infrastructure.js";
 import { replyOf } from "./oracle.js";
 import { Process } from "./process.js";
@@ -21,6 +21,8 @@ export class Users {
   readonly #process: Process;
   /** By application or admin call. */
   readonly #awaited = new Map<string, (answer: Answer) => void>();
+  /** The jobs whose calls go to the team's topic. */
+  readonly #ofTeam = new Set<string>();
   /** The ids of admin calls. */
   readonly #undecidedCalls = new Set<string>();
 
@@ -31,6 +33,7 @@ export class Users {
       { length: partitionCount("replies") },
       (_, partition): Source => ({ topic: "replies", partition, from: "end" }),
     );
+    sources.push({ topic: "replies", partition: teamPartition, from: "end" });
     infrastructure.broker.read(this.#process, sources, (messages) => {
       for (const { application, answers } of messages.map(replyOf)) {
         for (const answer of answers) this.#awaited.get(application)?.(answer);
@@ -60,6 +63,7 @@ export class Users {
     const requests = asked.map((request) => completeRequest({ ...request, service }));
     this.jobs.push(id);
     if (service) this.services.add(id);
+    if (this.#infrastructure.oracle.state.teams.size > 0 && random.chance(0.5)) this.#ofTeam.add(id);
     const settings = randomSettings(random);
     const submit = {
       type: "Submit",
@@ -123,6 +127,7 @@ export class Users {
 
   #send(application: string, user: string, body: CallBody): void {
     const value = codecs.Call.encode({ application, user, groups: [], proxy: null, body });
-    this.#infrastructure.broker.send(this.#process, [{ topic: "requests", key: application, value }]);
+    const partition = this.#ofTeam.has(application) ? teamPartition : undefined;
+    this.#infrastructure.broker.send(this.#process, [{ topic: "requests", key: application, partition, value }]);
   }
 }

@@ -31,6 +31,8 @@ export function randomNodes(random: Random): Map<string, NodeSpec> {
   return specs;
 }
 
+export const team = { name: "blue", users, groups: [], queues: ["root"] };
+
 export function randomQueues(random: Random): QueueSpec[] {
   const share = (percent: number): Share => ({ percent, absolute: [] });
   const queue = (path: string, mostGuarantee: number): QueueSpec => ({

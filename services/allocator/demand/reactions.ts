@@ -101,6 +101,8 @@ export class Reactions {
       case "ClusterKeyTrusted":
       case "NodeKeyAccepted":
       case "NodeRevoked":
+      case "TeamSet":
+      case "TeamRemoved":
       case "AlgorithmsOffered":
       case "ExpiryPaused":
       case "ExpiryResumed":

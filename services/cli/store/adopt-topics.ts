@@ -30,7 +30,7 @@ async function adoptTopics(flags: KafkaFlags & { readonly store: string }): Prom
     for (const { topic, partition, start, end } of ranges) {
       const logged = state.offsets.get(`${topic}/${partition}`) ?? start;
       const next = sameTopics ? Math.min(Math.max(logged, start), end) : end;
-      offsets.push({ topic: topic as InputTopic, partition, next });
+      offsets.push({ topic: topic as InputTopic, partition, next, team: null });
       const skipped = sameTopics ? next - logged : end - start;
       if (skipped > 0) changes.push(`${topic}/${partition}: ${skipped} messages will never be decided`);
       if (skipped < 0) changes.push(`${topic}/${partition}: Kafka has lost ${-skipped} messages that the log covers`);

@@ -1,15 +1,16 @@
 import type { Command } from "commander";
 import { InputError } from "../../core/errors.js";
 import { parseDuration } from "../../formats/units.js";
-import { isReadOnce, type Topic, topics } from "../../platform/bus/bus.js";
+import { type Topic, topics } from "../../platform/bus/bus.js";
 import { aclArguments, withdrawnAclArguments } from "../../platform/bus/kafka/acls.js";
-import { createTopics, type TopicReport } from "../../platform/bus/kafka/create-topics.js";
+import { createTopics } from "../../platform/bus/kafka/create-topics.js";
 import { parseStoreUrl } from "../../platform/store/address.js";
 import { openStore } from "../../platform/store/open.js";
 import { addKafkaFlags, type KafkaFlags, kafkaOptionsFromFlags } from "../flags/kafka.js";
 import { flag, wholeNumber } from "../flags/options.js";
 import { parsed } from "../flags/values.js";
 import { prepareKey } from "./cluster-key.js";
+import { printAcls, printTopics, warnOfReplication } from "./topic-report.js";
 
 interface InitFlags extends KafkaFlags {
   readonly key?: string;
@@ -54,8 +55,10 @@ async function init(flags: InitFlags): Promise<void> {
   console.log(
     `Store:  ${flags.store ? `${storeName} (${await prepareStore(flags.store)})` : "none made, as --store is not given"}`,
   );
-  printAcls(options.prefix);
-  for (const warning of replicationWarnings(reports, flags.replicas)) console.error(`heddle: warning: ${warning}`);
+  printAcls(aclArguments(options.prefix));
+  console.log("\n# After an upgrade from 0.1.0, once no agent of that release is left");
+  console.log(`$KAFKA_ACLS ${withdrawnAclArguments(options.prefix).join(" ")}`);
+  warnOfReplication(reports, flags.replicas);
 }
 
 function parsePartitions(text: string): Partial<Record<Topic, number>> {
@@ -81,48 +84,4 @@ async function prepareStore(url: string): Promise<string> {
   } finally {
     await store.close();
   }
-}
-
-function printTopics(reports: readonly TopicReport[]): void {
-  const width = Math.max(...reports.map(({ name }) => name.length));
-  const headings = ["PARTITIONS", "REPLICAS", "MIN-IN-SYNC"];
-  console.log(["TOPIC".padEnd(width), ...headings, "STATE"].join("  "));
-  for (const { name, partitions, replicas, minInSync, outcome } of reports) {
-    const counts = [partitions, replicas, minInSync].map((count, at) => `${count}`.padEnd(headings[at]?.length ?? 0));
-    console.log([name.padEnd(width), ...counts, outcome].join("  "));
-  }
-}
-
-function printAcls(prefix: string): void {
-  console.log(
-    "\n# Where Kafka checks ACLs, give each role a user and grant it these. Set KAFKA_ACLS first, for example",
-  );
-  console.log('# to "kafka-acls.sh --bootstrap-server HOST:PORT --command-config admin.properties".');
-  for (const [role, runs] of aclArguments(prefix)) {
-    console.log(`\n# ${role}`);
-    for (const args of runs) console.log(`$KAFKA_ACLS ${args.join(" ")}`);
-  }
-  console.log("\n# After an upgrade from 0.1.0, once no agent of that release is left");
-  console.log(`$KAFKA_ACLS ${withdrawnAclArguments(prefix).join(" ")}`);
-}
-
-export function replicationWarnings(reports: readonly TopicReport[], askedReplicas?: number): string[] {
-  const warnings: string[] = [];
-  const warnOf = (affected: readonly TopicReport[], text: (names: string) => string): void => {
-    if (affected.length > 0) warnings.push(text(affected.map(({ name }) => name).join(", ")));
-  };
-  warnOf(
-    reports.filter(({ topic, replicas, minInSync }) => isReadOnce(topic) && Math.min(replicas, minInSync) < 2),
-    (names) =>
-      `losing one broker can lose accepted input (${names}). It takes 3 replicas, with 2 in sync, to prevent that.`,
-  );
-  warnOf(
-    reports.filter(({ replicas, minInSync }) => replicas > 1 && minInSync >= replicas),
-    (names) => `the cluster stops while any broker of these is down, as every replica must be in sync: ${names}`,
-  );
-  warnOf(
-    reports.filter(({ replicas }) => askedReplicas !== undefined && replicas !== askedReplicas),
-    (names) => `--replicas applies only to new topics. Use Kafka's partition reassignment for ${names}`,
-  );
-  return warnings;
 }

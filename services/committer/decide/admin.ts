@@ -1,6 +1,7 @@
 import { limits } from "../../core/limits.js";
 import type { AdminCall, Kill } from "../../core/messages.generated.js";
 import { adminProblem, describeProblem } from "../../core/validation/index.js";
+import { removeTeam, setTeam } from "../teams/bindings.js";
 import { revokeNode, revokeTokens, trustKey } from "./access.js";
 import { answer, type Context, clip, type Delivery, type Refusal } from "./context.js";
 import { checkAge, checkFreshness, tombstoneFor } from "./repeats.js";
@@ -58,6 +59,8 @@ function apply(context: Context, { author, body }: AdminCall): Refusal | null {
   }
   if (body.type === "RevokeTokens") return revokeTokens(context, author, body);
   if (body.type === "TrustKey") return trustKey(context, author, body);
+  if (body.type === "SetTeam") return setTeam(context, author, body);
+  if (body.type === "RemoveTeam") return removeTeam(context, author, body.name);
   if (body.type === "RevokeNode") return revokeNode(context, author, body.node);
   const node = context.state.nodes.get(body.node);
   if (node === undefined) return { reason: "UNKNOWN_NODE", message: `there is no node "${body.node}"` };

@@ -6,8 +6,10 @@ import { withQueueDefaults } from "../../core/queues/tree.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
 import { checkRequests, findQueue } from "../../master-protocol/admission.js";
 import { deferralFor } from "../jobs/deferral.js";
+import { checkTeamCall, checkTeamQueue } from "../teams/bindings.js";
 import { applyAllocate, checkAllocate } from "./allocate.js";
 import { answer, type Context, clip, type Delivery, type Refusal, replyToCaller } from "./context.js";
+import { hearMaster, livenessOf } from "./expiry.js";
 import { resendNotices, sendRegistered } from "./registered.js";
 import { checkAge, formerTombstone, idTaken, tombstoneFor } from "./repeats.js";
 
@@ -18,8 +20,13 @@ const refusalsKept = 1_000;
 /** The master protocol: who may call, in which attempt and in which order. */
 export function decideCall(context: Context, call: Call, delivery: Delivery): void {
   const { bytes } = delivery;
-  const { state, draft, masterLiveness, localGrantPolicy } = context;
+  const { state, draft, senderTeam, localGrantPolicy } = context;
   const { body } = call;
+  const forbidden = senderTeam && checkTeamCall(state, senderTeam, call);
+  if (forbidden) {
+    refuseInLog(context, call, forbidden, null);
+    return;
+  }
   const application = state.applications.get(call.application);
   const former = formerTombstone(state, call);
   if (former !== undefined) {
@@ -37,7 +44,7 @@ export function decideCall(context: Context, call: Call, delivery: Delivery): vo
   } else if (body.attempt !== application.attempt) {
     refuse(context, call, fenced(application));
   } else {
-    if (application.kind.type === "master") masterLiveness.heard(application);
+    hearMaster(context, application);
     if (body.type === "Allocate") allocate(context, application, call, body, bytes);
     else if (body.type === "KeepAlive") keepAlive(context, application, body);
     else finish(context, application, call, body, bytes);
@@ -85,6 +92,8 @@ export function open(context: Context, call: Call, body: Register | Submit): Ref
   }
   const queue = findQueue(state, body.settings.queue, call);
   if ("reason" in queue) return queue;
+  const forbidden = context.senderTeam && checkTeamQueue(context.senderTeam, queue);
+  if (forbidden) return forbidden;
   const refusal = body.type === "Submit" ? checkRequests(state, queue, null, body.requests) : null;
   if (refusal !== null) return refusal;
   const deferral = body.type === "Submit" ? deferralFor(context, call, body) : [];
@@ -101,6 +110,7 @@ export function open(context: Context, call: Call, body: Register | Submit): Ref
     nonce: body.nonce,
     timeoutMs,
     replyFormat,
+    team: context.senderTeam?.name ?? null,
   });
   if (body.type === "Submit") {
     for (const event of deferral) context.emit(event);
@@ -132,6 +142,7 @@ function registerAgain(
       return;
     }
     const { id, user, attempt } = application;
+    livenessOf(context, application.team).forget(application);
     const replyFormat = context.senderFormat;
     context.emit({
       type: "AttemptStarted",
@@ -141,13 +152,14 @@ function registerAgain(
       nonce,
       noncesKept,
       replyFormat,
+      team: context.senderTeam?.name ?? null,
     });
   }
   welcome(context, application, body);
 }
 
 function welcome(context: Context, application: Application, { nonce }: Register): void {
-  if (application.kind.type === "master") context.masterLiveness.heard(application);
+  hearMaster(context, application);
   sendRegistered(context, application, nonce);
 }
 

@@ -1,5 +1,5 @@
-import type { Answer, Event } from "../../core/messages.generated.js";
-import type { Application, Node, State } from "../../core/model/state.js";
+import type { Answer, Event, TeamSpec } from "../../core/messages.generated.js";
+import type { Application, Node, State, Team } from "../../core/model/state.js";
 import type { Refusal } from "../../master-protocol/admission.js";
 import type { Topic } from "../../platform/bus/bus.js";
 import type { Format } from "../../platform/codec/codecs.js";
@@ -9,7 +9,7 @@ import type { FailingNodes } from "../failing-nodes.js";
 import type { Liveness } from "../liveness.js";
 import type { LocalGrantPolicy } from "../local-grant-policy.js";
 import type { OrderBacklog } from "../order-backlog.js";
-import type { ReplyDraft } from "../outputs.js";
+import type { ReplyDraft, ReplyRoute } from "../outputs.js";
 import type { ReplyQueue } from "../reply-queue.js";
 import type { NodeGate } from "../senders/node-gate.js";
 import type { CommitterSettings } from "../settings.js";
@@ -23,7 +23,10 @@ export interface Context {
   readonly replies: ReplyQueue;
   readonly nodeGate: NodeGate;
   readonly nodeLiveness: Liveness<Node>;
+  /** Of the masters on the cluster's own topics. */
   readonly masterLiveness: Liveness<Application>;
+  /** A team can hold up its topic with an open transaction, so its masters' silence is proved there, and apart. */
+  readonly teamLiveness: WeakMap<Team, Liveness<Application>>;
   readonly localGrantPolicy: LocalGrantPolicy;
   readonly failingNodes: FailingNodes;
   readonly watches: WeakMap<Node, NodeWatch>;
@@ -33,6 +36,8 @@ export interface Context {
   readonly lastProposals: Map<string, number>;
   /** The format in which the sender of the call or heartbeat that is being decided reads replies or orders. */
   senderFormat: Format;
+  /** The team on whose topic the input that is being decided came. */
+  senderTeam: TeamSpec | null;
   partitionCount(topic: Topic): number;
   /** Logs the event and applies it to the state. */
   emit(event: Event): void;
@@ -61,12 +66,13 @@ export function answer(context: Context, application: string, ...answers: Answer
 
 export function replyToCaller(context: Context, application: string): ReplyDraft {
   const live = context.state.applications.get(application);
-  return context.draft.outputs.reply(application, live?.lastNotice ?? 0, callerFormat(context, live));
+  return context.draft.outputs.reply(application, live?.lastNotice ?? 0, callerRoute(context, live));
 }
 
 /** An application's master reads every reply under its key, so a newer caller is answered in the master's format. */
-export function callerFormat({ senderFormat }: Context, application: Application | undefined): Format {
-  return olderFormat("Reply", senderFormat, application?.replyFormat ?? senderFormat);
+export function callerRoute({ senderFormat, senderTeam }: Context, application: Application | undefined): ReplyRoute {
+  const replyFormat = olderFormat("Reply", senderFormat, application?.replyFormat ?? senderFormat);
+  return { replyFormat, team: senderTeam?.name ?? null };
 }
 
 /** Text from a message that failed its checks can be of any length. */

@@ -1,5 +1,6 @@
 import type { Application } from "../../core/model/state.js";
 import { formatDuration } from "../../formats/units.js";
+import { Liveness } from "../liveness.js";
 import type { Context } from "./context.js";
 
 /** So many silent nodes, if they are also most of the cluster, point to the network and not to the nodes. */
@@ -26,9 +27,22 @@ export function expireNodes(context: Context): void {
   }
 }
 
-export function expireMasters({ masterLiveness, draft, emit }: Context): void {
+/** What measures the silence of masters that call on this team's topic. Those of a removed team fall to the cluster's. */
+export function livenessOf({ state, masterLiveness, teamLiveness }: Context, name: string | null): Liveness<Application> {
+  const team = name === null ? undefined : state.teams.get(name);
+  if (team === undefined) return masterLiveness;
+  const liveness = teamLiveness.get(team) ?? new Liveness<Application>();
+  teamLiveness.set(team, liveness);
+  return liveness;
+}
+
+export function hearMaster(context: Context, application: Application): void {
+  if (application.kind.type === "master") livenessOf(context, application.team).heard(application);
+}
+
+export function expireMasters({ draft, emit }: Context, liveness: Liveness<Application>): void {
   const timeoutOf = ({ kind }: Application): number => (kind.type === "master" ? kind.timeoutMs : Infinity);
-  for (const application of masterLiveness.silentLongerThan(timeoutOf)) {
+  for (const application of liveness.silentLongerThan(timeoutOf)) {
     const { id, stopping } = application;
     if (stopping !== null) continue;
     draft.boundary();

@@ -3,7 +3,7 @@ import type { HeldContainer, OpenRequest, Registered } from "../../core/messages
 import { masterOf } from "../../core/model/application-kinds.js";
 import { type Application, type Container, phaseOf } from "../../core/model/state.js";
 import { inChunks } from "../message-size.js";
-import { type Context, callerFormat, replyToCaller } from "./context.js";
+import { type Context, callerRoute, replyToCaller } from "./context.js";
 
 /** A master that is further behind asks again. */
 const mostNoticesResent = 50_000;
@@ -27,8 +27,8 @@ export function resendNotices(context: Context, application: Application): void 
   if (replies.hasRecap(application.id)) return;
   const notices = masterOf(application)?.outbox.slice(0, mostNoticesResent) ?? [];
   if (notices.length === 0) return;
-  const format = callerFormat(context, application);
-  const reply = draft.outputs.startReply(application.id, acknowledgedNotices(application), format, notices);
+  const route = callerRoute(context, application);
+  const reply = draft.outputs.startReply(application.id, acknowledgedNotices(application), route, notices);
   if (notices.length > shortReplyItems) replies.noteRecap(reply);
 }
 

@@ -48,6 +48,7 @@ export function openApplication(state: State, event: ApplicationOpened): Applica
     sequence: 0,
     refusals: new Map(),
     replyFormat: event.replyFormat,
+    team: event.team,
     lastNotice: 0,
     requests: new Map(),
     waiting: new Set(),
@@ -66,6 +67,7 @@ export function startAttempt(state: State, event: AttemptStarted): void {
   const application = applicationOf(state, event.application);
   application.attempt = event.attempt;
   application.replyFormat = event.replyFormat;
+  application.team = event.team;
   application.sequence = 0;
   application.refusals.clear();
   attachMaster(application);

@@ -46,7 +46,10 @@ export function beginBatch(state: State, batch: Pick<Batch, "revision" | "epoch"
 
 export function endBatch(state: State, offsets: readonly InputOffset[], hash: Uint8Array): void {
   assert(state.withdrawn.size === 0, "a batch settles the victims of the preemptions that it withdraws");
-  for (const { topic, partition, next } of offsets) state.offsets.set(`${topic}/${partition}`, next);
+  for (const { topic, partition, next, team } of offsets) {
+    if (team === null) state.offsets.set(`${topic}/${partition}`, next);
+    else present(state.teams.get(team), "an offset's team").next = next;
+  }
   state.hash = hash;
 }
 
@@ -93,6 +96,16 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       break;
     case "NodeRevoked":
       revokeNodeKey(state, event);
+      break;
+    case "TeamSet": {
+      const { team: spec, bus, from } = event;
+      const known = state.teams.get(spec.name);
+      if (known?.bus === bus) known.spec = spec;
+      else state.teams.set(spec.name, { spec, bus, next: from });
+      break;
+    }
+    case "TeamRemoved":
+      state.teams.delete(event.name);
       break;
     case "AccessRecorded":
       break;

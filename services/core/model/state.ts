@@ -11,6 +11,7 @@ import type {
   Port,
   Request,
   Wait,
+  TeamSpec,
 } from "../messages.generated.js";
 import type { HeldRoom } from "../placement/held-room.js";
 import { createPopularity, type Popularity } from "../placement/popularity.js";
@@ -101,6 +102,16 @@ export interface State {
   /** By name, each node's public key and the id of the token that it joined with. A forgotten node keeps its own. */
   readonly nodeKeys: Map<string, { readonly key: string; readonly tokenId: string }>;
   readonly revokedNodeKeys: Set<string>;
+  readonly teams: Map<string, Team>;
+}
+
+/** A team with topics of its own. One that is given new topics is a new object. */
+export interface Team {
+  spec: TeamSpec;
+  /** The identity of its requests topic. */
+  readonly bus: string;
+  /** The first offset there that the log does not cover. */
+  next: number;
 }
 
 export interface Rack {
@@ -186,6 +197,8 @@ export interface Application {
   readonly refusals: Map<number, { readonly reason: CallRefusal; readonly message: string }>;
   /** The codec's name for the format of `Reply` that the opener of the current attempt reads. */
   replyFormat: string;
+  /** The team whose replies topic gets its notices. With null the cluster's does. */
+  team: string | null;
   lastNotice: number;
   readonly requests: Map<string, LiveRequest>;
   /** Those with an open count. */
@@ -400,6 +413,7 @@ export function createState(): State {
     nodeKeys: new Map(),
     revokedNodeKeys: new Set(),
     userNumbers: new Map(),
+    teams: new Map(),
   };
 }
 

@@ -158,7 +158,7 @@ export class Restorer {
   }
 
   #application({ type, timeoutMs, job, hasMaster, pools, ...own }: SavedApplication): void {
-    const { id, user, settings, replyFormat } = own;
+    const { id, user, settings, replyFormat, team } = own;
     const opened = {
       type: "ApplicationOpened",
       application: id,
@@ -166,6 +166,7 @@ export class Restorer {
       settings,
       timeoutMs,
       replyFormat,
+      team,
       nonce: "",
     } as const;
     const application = restoreFields(openApplication(this.#state, opened), {
@@ -263,6 +264,7 @@ export class Restorer {
       clusterKeys: mapOf(own.clusterKeys),
       nodeKeys: mapOf(own.nodeKeys),
       revokedNodeKeys: new Set(own.revokedNodeKeys),
+      teams: new Map(own.teams.map((team) => [team.spec.name, { ...team }])),
     });
     this.#whole = true;
   }

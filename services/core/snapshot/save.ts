@@ -219,6 +219,7 @@ function saveCluster(state: State): Saved {
     clusterKeys: entriesOf(own.clusterKeys),
     nodeKeys: entriesOf(own.nodeKeys),
     revokedNodeKeys: [...own.revokedNodeKeys],
+    teams: Array.from(own.teams.values(), (team) => ({ ...team })),
   });
 }
 

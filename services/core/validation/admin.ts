@@ -2,7 +2,8 @@ import { limits } from "../limits.js";
 import type { Access, AdminCall } from "../messages.generated.js";
 import { at, type Problem, problem } from "./problem.js";
 import { queuesProblem } from "./queues.js";
-import { durationProblem, idProblem, nameProblem } from "./values.js";
+import { teamNameProblem, teamProblem } from "./teams.js";
+import { durationProblem, idProblem, integerProblem, nameProblem } from "./values.js";
 
 export function adminProblem(call: AdminCall): Problem | null {
   return (
@@ -26,6 +27,10 @@ function bodyProblem(body: AdminCall["body"]): Problem | null {
       return at("queues", queuesProblem(body.queues));
     case "RecordAccess":
       return at("access", accessProblem(body.access));
+    case "SetTeam":
+      return at("team", teamProblem(body.team)) ?? at("bus", body.bus === null ? null : nameProblem(body.bus)) ?? at("from", integerProblem(body.from, 0));
+    case "RemoveTeam":
+      return at("name", teamNameProblem(body.name));
     case "TrustKey":
       if (!/^[\w-]{43}$/.test(body.key)) return at("key", problem("must be an Ed25519 public key in base64url"));
       return at("overlapMs", durationProblem(body.overlapMs, 0));

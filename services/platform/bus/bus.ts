@@ -14,6 +14,14 @@ export const topics = [
 
 export type Topic = (typeof topics)[number];
 
+/** All that a master uses. A team has these of its own, with one partition each. */
+export const masterTopics: readonly Topic[] = ["requests", "replies"];
+
+/** Stands between the cluster's prefix and the name of a team's topic. Without a name, it is what all teams' share. */
+export function teamPrefix(team?: string): string {
+  return team === undefined ? "teams." : `teams.${team}.`;
+}
+
 /** Whether the committer reads the topic exactly once, by offsets that it keeps in the log. */
 export function isReadOnce(topic: Topic): topic is "requests" | "forwarded" | "admin" {
   return topic === "requests" || topic === "forwarded" || topic === "admin";
@@ -54,6 +62,8 @@ export class OffsetOutOfRangeError extends Error {
   override readonly name: string = "OffsetOutOfRangeError";
 }
 
+export type TeamBus = Pick<Bus, "identity" | "send" | "read" | "close">;
+
 /** Carries messages between services. */
 export interface Bus {
   /** Changes when the Kafka cluster or an input topic is replaced. Null if messages die with the process. */
@@ -73,6 +83,9 @@ export interface Bus {
    * partition's messages in order and once each, and is not called again until its promise settles.
    */
   read(sources: readonly Source[], handler: (messages: Incoming[]) => void | Promise<void>): Promise<Subscription>;
+
+  /** A team's topics, as a bus of their own that fails alone. The caller closes it. */
+  openTeam(team: string): Promise<TeamBus>;
 
   /**
    * Joins the election of the committers. A leader stays one when others join, and hands over at once on `close`. Two

@@ -67,6 +67,10 @@ class InProcessBus implements Bus {
     return reader;
   }
 
+  async openTeam(): Promise<never> {
+    throw new Error("teams have topics of their own only on Kafka");
+  }
+
   async elect(onChange: (leading: boolean) => void): Promise<Subscription> {
     this.#checkOpen();
     return this.#electors.join(() => onChange(true));

@@ -34,6 +34,9 @@ const sentences: Sentences = {
     `${author} made ${key} the cluster's public key${overlapMs > 0 ? `, with an overlap of ${formatDuration(overlapMs)}` : ""}`,
   NodeKeyAccepted: ({ node, tokenId }) => `node ${node} was given its identity, for the join token ${tokenId}`,
   NodeRevoked: ({ node, author }) => `${author} revoked node ${node}`,
+  TeamSet: ({ author, team: { name, users, groups, queues } }) =>
+    `${author} let team ${name} call as ${listed(users)}${groups.length > 0 ? ` with the groups ${listed(groups)}` : ""} in ${listed(queues)}`,
+  TeamRemoved: ({ author, name }) => `${author} removed team ${name}`,
   AlgorithmsOffered: ({ names }) => `an allocator offered the algorithms ${listed(names)}`,
   QueueLimitSet: ({ limit }) => `each node's queue now takes ${counted(limit, "opportunistic container")}`,
   ExpiryPaused: ({ silent, nodes }) => `${silent} of ${nodes} nodes fell silent at once, so none is declared lost`,
@@ -55,9 +58,9 @@ const sentences: Sentences = {
   NodeReinstated: ({ node, user, author }) =>
     `node ${node} gets the work of ${user} again${author === null ? "" : `, as ${author} asked`}`,
 
-  ApplicationOpened: ({ application, user, settings, timeoutMs }) =>
-    `${user} ${timeoutMs === null ? "submitted" : "registered a master for"} ${application} in ${settings.queue}`,
-  AttemptStarted: ({ application, user, attempt }) => `${user} started attempt ${attempt} of ${application}`,
+  ApplicationOpened: ({ application, user, settings, timeoutMs, team }) =>
+    `${user} ${timeoutMs === null ? "submitted" : "registered a master for"} ${application} in ${settings.queue}${through(team)}`,
+  AttemptStarted: ({ application, user, attempt, team }) => `${user} started attempt ${attempt} of ${application}${through(team)}`,
   CallAccepted: ({ application, user, sequence }) => `call ${sequence} of ${user} for ${application} was accepted`,
   CallRefused: ({ application, user, reason, message }) =>
     `a call of ${user} for ${application} was refused as ${reason}${because(message)}`,
@@ -155,6 +158,10 @@ export const eventTypes = Object.keys(sentences) as readonly Event["type"][];
 /** Who did what, and why. It holds users' text as they wrote it. */
 export function sentenceOf(event: Event, touched: Touched): string {
   return (sentences[event.type] as (event: Event, on: Touched) => string)(event, touched);
+}
+
+function through(team: string | null): string {
+  return team === null ? "" : `, through team ${team}`;
 }
 
 function because(message: string): string {

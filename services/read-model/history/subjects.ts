@@ -94,6 +94,8 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "AdminCallAnswered":
     case "AlgorithmsOffered":
     case "ClusterKeyTrusted":
+    case "TeamRemoved":
+    case "TeamSet":
     case "EpochStarted":
     case "ExpiryPaused":
     case "ExpiryResumed":

@@ -1,4 +1,4 @@
-import { type Topic, topics } from "../bus.js";
+import { type Topic, teamPrefix, topics } from "../bus.js";
 import { groups } from "./assignors.js";
 
 interface Rights {
@@ -8,10 +8,14 @@ interface Rights {
   readonly describe?: readonly Topic[];
   readonly create?: readonly Topic[];
   readonly group?: string;
+  /** Its operations on every team's topics. */
+  readonly onTeams?: readonly string[];
 }
 
+const masterRights: Rights = { write: ["requests"], read: ["replies"] };
+
 const roleRights: Record<string, Rights> = {
-  master: { write: ["requests"], read: ["replies"] },
+  master: masterRights,
   // All that a node writes is signed, and it cannot write where a sender is believed without a signature.
   node: { write: ["heartbeats", "forwarded", "starts"], read: ["assignments", "starts", "replies"] },
   allocator: { write: ["proposals"], read: ["events"], describe: ["requests"], group: groups.sharing },
@@ -21,29 +25,37 @@ const roleRights: Record<string, Rights> = {
     write: ["events", "replies", "assignments", "dead-letters", "requests", "forwarded", "heartbeats"],
     read: ["requests", "forwarded", "admin", "heartbeats", "proposals", "events"],
     group: groups.election,
+    onTeams: ["Read", "Write", "DescribeConfigs"],
   },
-  operator: { write: ["admin"], read: topics, create: topics },
+  operator: { write: ["admin"], read: topics, create: topics, onTeams: ["Read", "DescribeConfigs", "Create", "AlterConfigs"] },
 };
 
 /** For each role, the arguments of Kafka's kafka-acls.sh that grant what it needs: one list for each run. */
 export function aclArguments(prefix: string): Map<string, string[][]> {
-  const byRole = new Map<string, string[][]>();
-  for (const [role, { write, read, describe = [], create = [], group }] of Object.entries(roleRights)) {
-    const grant = (operations: string[], kind: string, names: readonly string[]): string[][] => {
-      if (names.length === 0) return [];
-      const what = operations.flatMap((operation) => ["--operation", operation]);
-      const where = [...new Set(names)].flatMap((name) => [kind, prefix + name]);
-      return [["--add", "--allow-principal", `User:heddle-${role}`, ...what, ...where]];
-    };
-    byRole.set(role, [
-      ...grant(["Write"], "--topic", write),
-      ...grant(["Read"], "--topic", read),
-      ...grant(["Describe", "DescribeConfigs"], "--topic", [...write, ...read, ...describe]),
-      ...grant(["Create", "AlterConfigs"], "--topic", create),
-      ...grant(["Read"], "--group", group === undefined ? [] : [group]),
-    ]);
-  }
-  return byRole;
+  return new Map(Object.entries(roleRights).map(([role, rights]) => [role, grants(`heddle-${role}`, prefix, rights)]));
+}
+
+/** A team is a master, on its own topics. */
+export function teamAclArguments(prefix: string, team: string): string[][] {
+  return grants(`heddle-team-${team}`, prefix + teamPrefix(team), masterRights);
+}
+
+function grants(user: string, prefix: string, rights: Rights): string[][] {
+  const { write, read, describe = [], create = [], group, onTeams = [] } = rights;
+  const grant = (operations: readonly string[], kind: string, names: readonly string[]): string[][] => {
+    if (operations.length === 0 || names.length === 0) return [];
+    const what = operations.flatMap((operation) => ["--operation", operation]);
+    const where = [...new Set(names)].flatMap((name) => [kind, prefix + name]);
+    return [["--add", "--allow-principal", `User:${user}`, ...what, ...where]];
+  };
+  return [
+    ...grant(["Write"], "--topic", write),
+    ...grant(["Read"], "--topic", read),
+    ...grant(["Describe", "DescribeConfigs"], "--topic", [...write, ...read, ...describe]),
+    ...grant(["Create", "AlterConfigs"], "--topic", create),
+    ...grant(["Read"], "--group", group === undefined ? [] : [group]),
+    ...grant(onTeams, "--topic", [teamPrefix()]).map((run) => [...run, "--resource-pattern-type", "prefixed"]),
+  ];
 }
 
 /** Takes away what nodes had in release 0.1.0, which let each of them call as any user and give any node orders. */

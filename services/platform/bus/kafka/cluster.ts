@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { present } from "../../../core/errors.js";
 import { sleep, systemClock } from "../../../lifecycle/clock.js";
 import { type BackOff, backOffMs, retry } from "../../../lifecycle/retry.js";
-import { type Topic, topics } from "../bus.js";
+import { type Topic, masterTopics, teamPrefix, topics } from "../bus.js";
 import { ConnectionPool, requestTimeoutMs } from "./connection-pool.js";
 import { isRetriable, messageOf } from "./errors.js";
 import type { Exchange } from "./kafkajs.js";
@@ -70,8 +70,18 @@ export class Cluster {
     return present(this.#known, "Kafka's metadata");
   }
 
+  get topics(): readonly Topic[] {
+    return this.options.team !== undefined || this.options.forMasters ? masterTopics : topics;
+  }
+
+  /** The command that makes and corrects these topics, in quotes. */
+  get setUpCommand(): string {
+    return this.options.team === undefined ? '"heddle init"' : '"heddle teams add"';
+  }
+
   nameOf(topic: Topic): string {
-    return this.options.prefix + topic;
+    const { prefix, team } = this.options;
+    return prefix + (team === undefined ? "" : teamPrefix(team)) + topic;
   }
 
   describe(topic: Topic): TopicMetadata {
@@ -84,7 +94,7 @@ export class Cluster {
 
   /** Fetches the metadata, without retrying. Callers that overlap share one request. */
   refresh(): Promise<Metadata> {
-    this.#refreshing ??= this.sendToAny(metadata(topics.map((topic) => this.nameOf(topic))))
+    this.#refreshing ??= this.sendToAny(metadata(this.topics.map((topic) => this.nameOf(topic))))
       .then((answer) => {
         this.#known = answer;
         return answer;

@@ -44,9 +44,8 @@ export class KafkaBus implements Bus {
 
   /** It describes the topics that this bus uses: if they are replaced later, its readers fail. */
   async identity(): Promise<string> {
-    return [this.#cluster.metadata.clusterId, ...identifyingTopics.map((topic) => this.#layout.topic(topic).id)].join(
-      "/",
-    );
+    const own = identifyingTopics.filter((topic) => this.#cluster.topics.includes(topic));
+    return [this.#cluster.metadata.clusterId, ...own.map((topic) => this.#layout.topic(topic).id)].join("/");
   }
 
   partitionCount(topic: Topic): number {
@@ -81,6 +80,11 @@ export class KafkaBus implements Bus {
     const reader = await startReader(this.#cluster, this.#layout, sources, handler);
     if (this.#closing) await reader.close();
     return this.#track(reader);
+  }
+
+  async openTeam(team: string): Promise<KafkaBus> {
+    this.#checkOpen();
+    return connectKafka({ ...this.#cluster.options, team });
   }
 
   async elect(onChange: (leading: boolean) => void): Promise<Subscription> {

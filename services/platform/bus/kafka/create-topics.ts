@@ -1,5 +1,5 @@
 import { InputError, present } from "../../../core/errors.js";
-import { type Topic, topics } from "../bus.js";
+import { type Topic } from "../bus.js";
 import { type Cluster, openCluster } from "./cluster.js";
 import { requestTimeoutMs } from "./connection-pool.js";
 import { codeOf, deniedError, errorCodes, isRetriable, partitionError, RetriableError } from "./errors.js";
@@ -13,7 +13,7 @@ import {
   lackingSettings,
   readSettings,
   requiredSettings,
-  singlePartitionTopics,
+  hasOnePartition,
   topicPlans,
 } from "./topic-settings.js";
 
@@ -44,11 +44,11 @@ export async function createTopics(options: KafkaOptions, choices: TopicChoices 
   );
   try {
     checkChoices(cluster, choices);
-    const missing = topics.filter((topic) => cluster.describe(topic).errorCode !== 0);
+    const missing = cluster.topics.filter((topic) => cluster.describe(topic).errorCode !== 0);
     if (missing.length > 0) await cluster.retryForever(() => create(cluster, missing, choices));
     await awaitLeaders(cluster);
     const reports: TopicReport[] = [];
-    for (const topic of topics) reports.push(await correctSettings(cluster, topic, missing.includes(topic)));
+    for (const topic of cluster.topics) reports.push(await correctSettings(cluster, topic, missing.includes(topic)));
     return reports;
   } catch (error) {
     throw cluster.closed ? new Error(`Kafka did not get the topics ready in time (${cluster.lastFailure})`) : error;
@@ -63,12 +63,12 @@ function checkChoices(cluster: Cluster, { partitions = {}, replicas = 1 }: Topic
   const brokers = cluster.metadata.brokers.size;
   if (replicas > brokers)
     throw new InputError(`${replicas} replicas need as many brokers, but Kafka has ${brokers} up`);
-  for (const topic of topics) {
+  for (const topic of cluster.topics) {
     const [name, wanted, found] = [cluster.nameOf(topic), partitions[topic], cluster.describe(topic)];
     if (found.errorCode === errorCodes.topicDenied) throw deniedError(`set up ${name}`);
     if (found.errorCode === 0) checkPartitionCount(cluster, topic);
     if (wanted === undefined) continue;
-    if (wanted !== 1 && singlePartitionTopics.includes(topic)) throw new InputError(`${topic} always has 1 partition`);
+    if (wanted !== 1 && hasOnePartition(cluster, topic)) throw new InputError(`${topic} always has 1 partition`);
     if (!Number.isInteger(wanted) || wanted < 1 || wanted > maxPartitions) {
       throw new InputError(`${topic} can have from 1 to ${maxPartitions} partitions, not ${wanted}`);
     }
@@ -88,7 +88,7 @@ async function create(cluster: Cluster, missing: readonly Topic[], choices: Topi
     timeout: creationTimeoutMs,
     topics: missing.map((topic) => ({
       topic: cluster.nameOf(topic),
-      numPartitions: choices.partitions?.[topic] ?? topicPlans[topic].partitions,
+      numPartitions: hasOnePartition(cluster, topic) ? 1 : (choices.partitions?.[topic] ?? topicPlans[topic].partitions),
       replicationFactor: replicas,
       configEntries: [
         ...requiredSettings,
@@ -119,7 +119,7 @@ async function create(cluster: Cluster, missing: readonly Topic[], choices: Topi
 
 /** Until every broker knows the topics and every partition answers, so that a service started next finds them. */
 async function awaitLeaders(cluster: Cluster): Promise<void> {
-  const names = topics.map((topic) => cluster.nameOf(topic));
+  const names = cluster.topics.map((topic) => cluster.nameOf(topic));
   await cluster.retryForever(async () => {
     const first = await cluster.refresh();
     const others = [...first.brokers.values()].map((address) => cluster.pool.send(address, metadata(names)));
@@ -129,7 +129,7 @@ async function awaitLeaders(cluster: Cluster): Promise<void> {
       }
     }
   });
-  const topicPartitions = topics.flatMap((topic) =>
+  const topicPartitions = cluster.topics.flatMap((topic) =>
     cluster.describe(topic).partitions.map((_, partition) => ({ topic, partition })),
   );
   await withOffsetRanges(cluster, new Layout(cluster), topicPartitions);

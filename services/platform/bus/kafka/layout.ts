@@ -1,5 +1,5 @@
 import { InputError } from "../../../core/errors.js";
-import { OffsetOutOfRangeError, type Topic, topics } from "../bus.js";
+import { OffsetOutOfRangeError, type Topic } from "../bus.js";
 import type { Cluster, TopicPartition } from "./cluster.js";
 import { deniedError, errorCodes, RetriableError } from "./errors.js";
 import type { TopicMetadata } from "./protocol.js";
@@ -19,12 +19,12 @@ export class Layout {
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
-    for (const topic of topics) {
+    for (const topic of cluster.topics) {
       const described = cluster.describe(topic);
       const name = cluster.nameOf(topic);
       if (described.errorCode === errorCodes.topicDenied) continue;
       if (described.errorCode !== 0) {
-        throw new InputError(`Kafka has no topic ${name}. Run "heddle init" with the same brokers and topic prefix.`);
+        throw new InputError(`Kafka has no topic ${name}. Run ${cluster.setUpCommand} with the same brokers and topic prefix.`);
       }
       this.#pinned.set(topic, described);
     }
@@ -55,7 +55,7 @@ export class Layout {
       const sinceMs = this.#missingSinceMs.get(topic) ?? performance.now();
       this.#missingSinceMs.set(topic, sinceMs);
       if (performance.now() - sinceMs < missingGraceMs) throw new RetriableError(`Kafka has no topic ${name}`);
-      throw new OffsetOutOfRangeError(`${name} has been deleted. Run "heddle init", and restart the services.`);
+      throw new OffsetOutOfRangeError(`${name} has been deleted. Run ${this.#cluster.setUpCommand}, and restart the services.`);
     }
     this.#missingSinceMs.delete(topic);
     if (now.id !== then.id) throw new OffsetOutOfRangeError(`${name} has been replaced since this service started`);

@@ -21,6 +21,10 @@ export interface KafkaOptions {
   readonly brokers: readonly string[];
   /** Stands before the name of each topic and group. */
   readonly prefix: string;
+  /** Selects this team's topics in place of the cluster's own. */
+  readonly team?: string;
+  /** Only a master's topics need exist, so the prefix may be a team's. */
+  readonly forMasters?: boolean;
   readonly tls?: TlsSettings;
   readonly sasl?: SaslSettings;
   readonly log?: Pick<Logger, "warn">;

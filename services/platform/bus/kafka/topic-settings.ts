@@ -23,7 +23,11 @@ export const topicPlans: Record<Topic, { readonly partitions: number; readonly r
 };
 
 /** Their order is total, or they are too quiet to need more. */
-export const singlePartitionTopics: readonly Topic[] = ["admin", "proposals", "events", "dead-letters"];
+const singlePartitionTopics: readonly Topic[] = ["admin", "proposals", "events", "dead-letters"];
+
+export function hasOnePartition(cluster: Cluster, topic: Topic): boolean {
+  return cluster.options.team !== undefined || singlePartitionTopics.includes(topic);
+}
 
 /** Kafka's own default. */
 const leastMessageBytes = 1_048_588;
@@ -67,9 +71,9 @@ export function lackingSettings({ effective }: TopicSettings): SettingEntry[] {
 
 export function checkPartitionCount(cluster: Cluster, topic: Topic): void {
   const count = cluster.describe(topic).partitions.length;
-  if (count === 1 || !singlePartitionTopics.includes(topic)) return;
+  if (count === 1 || !hasOnePartition(cluster, topic)) return;
   const name = cluster.nameOf(topic);
-  throw new InputError(`${name} has ${count} partitions, but must have 1. Delete it, and run "heddle init".`);
+  throw new InputError(`${name} has ${count} partitions, but must have 1. Delete it, and run ${cluster.setUpCommand}.`);
 }
 
 export async function checkTopic(cluster: Cluster, topic: Topic): Promise<void> {
@@ -80,7 +84,7 @@ export async function checkTopic(cluster: Cluster, topic: Topic): Promise<void> 
     const [wanted] = lackingSettings(settings);
     if (wanted === undefined) return;
     const actual = `${wanted.name}=${settings.effective.get(wanted.name)}`;
-    throw new InputError(`${name} has ${actual}, but needs ${wanted.value}. Run "heddle init" to correct it.`);
+    throw new InputError(`${name} has ${actual}, but needs ${wanted.value}. Run ${cluster.setUpCommand} to correct it.`);
   } catch (error) {
     if (codeOf(error) !== errorCodes.topicDenied) throw error;
     cluster.options.log?.warn({ topic: name }, "cannot check the topic's settings without the ACL DescribeConfigs");

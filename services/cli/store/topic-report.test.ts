@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { replicationWarnings } from "./init.js";
+import { replicationWarnings } from "./topic-report.js";
 
 test.each([
   [1, 1, undefined, [/losing one broker/]],

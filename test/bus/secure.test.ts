@@ -1,11 +1,11 @@
 import { readFile } from "node:fs/promises";
-import kafkajs from "kafkajs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startKafka } from "../../infra/kafka/cluster.mjs";
 import { collect, eventually, message, standFor, takeShare, textsOf } from "../../services/platform/bus/bus.fixture.js";
 import { topics } from "../../services/platform/bus/bus.js";
 import { ConnectionPool } from "../../services/platform/bus/kafka/connection-pool.js";
 import { produce } from "../../services/platform/bus/kafka/protocol.js";
+import { applyPrintedAcls } from "../support/acls.js";
 import { openBus, runInit } from "./support.js";
 
 /** What each role does on the bus, stated apart from the ACLs that have to allow it. */
@@ -37,41 +37,13 @@ function initAs(role: string) {
   return runInit(args, { HEDDLE_KAFKA_PASSWORD: passwordOf(role) });
 }
 
-/** The ACLs that kafka-acls.sh would make of one printed line. */
-function aclsOf(line: string) {
-  const values = (flag: string) => [...line.matchAll(new RegExp(` ${flag} (\\S+)`, "g"))].map((match) => match[1]);
-  return ["topic", "group"].flatMap((kind) =>
-    values(`--${kind}`).flatMap((resourceName) =>
-      values("--operation").map((operation) => ({
-        resourceType: kafkajs.AclResourceTypes[kind.toUpperCase()],
-        resourceName,
-        resourcePatternType: kafkajs.ResourcePatternTypes.LITERAL,
-        principal: values("--allow-principal")[0],
-        host: "*",
-        operation: kafkajs.AclOperationTypes[operation.replace(/\B[A-Z]/g, "_$&").toUpperCase()],
-        permissionType: kafkajs.AclPermissionTypes.ALLOW,
-      })),
-    ),
-  );
-}
-
 beforeAll(async () => {
   const roles = ["admin", "stranger", ...Object.keys(work)];
   kafka = await startKafka({ users: Object.fromEntries(roles.map((role) => [userOf(role), passwordOf(role)])) });
   ca = await readFile(kafka.caFile, "utf8");
   const { status, stdout } = await initAs("admin");
   expect(status).toBe(0);
-  const acl = stdout.match(/^\$KAFKA_ACLS --add .*/gm).flatMap(aclsOf);
-  const { brokers, tls, sasl } = optionsOf("admin");
-  const admin = new kafkajs.Kafka({ brokers, ssl: tls, sasl, logLevel: 0, connectionTimeout: 30_000 }).admin();
-  await admin.connect();
-  await admin.createAcls({ acl });
-  const anyAcl = { resourceType: 1, resourcePatternType: 1, operation: 1, permissionType: 1 };
-  await eventually(async () => {
-    const { resources } = await admin.describeAcls(anyAcl);
-    expect(resources.flatMap(({ acls }) => acls)).toHaveLength(acl.length);
-  });
-  await admin.disconnect();
+  await applyPrintedAcls(optionsOf("admin"), stdout);
 });
 
 afterAll(() => kafka?.stop());

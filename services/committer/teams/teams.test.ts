@@ -95,8 +95,10 @@ describe("a call on a team's topic", () => {
     bench.join("n1");
     bench.deliver(bench.teamMaster("shop"));
     const grant = (id, attempt) => {
-      expect(repliedTo(bench.allocate("shop", 1, { add: [{ id, size }] }, { attempt }))).toEqual([null]);
-      return repliedTo(bench.place(placement("shop", id, ["n1"])));
+      expect(repliedTo(bench.allocate("shop", 1, { requests: [{ id, size }] }, { attempt }))).toEqual([null]);
+      const placed = bench.place(placement("shop", id, ["n1"]));
+      expect(placed.refusals).toEqual([]);
+      return repliedTo(placed);
     };
     bench.failOver();
     expect(grant("a", 1)).toEqual(["ml"]);

@@ -13,7 +13,7 @@ const restored = (state) => restoreState(Array.from(saveState(state), (body) => 
 /** Returns what an observer is told. */
 function apply(state, ...events) {
   const revision = state.revision + 1;
-  const offsets = [{ topic: "requests", partition: revision % 3, next: revision }];
+  const offsets = [{ topic: "requests", partition: revision % 3, next: revision, team: null }];
   const batch = { revision, epoch: 1, timeMs: 1e12 + revision, clockMs: revision * 30_000, offsets, events };
   const told = [];
   applyBatch(state, structuredClone(batch), new Uint8Array(32).fill(revision), {

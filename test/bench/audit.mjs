@@ -54,7 +54,8 @@ function* events(live) {
       const constraint = number % 5 === 0 ? "NOTIN,NODE,all/storm" : null;
       const request = { id: "work", count: containersPerJob, constraint, launch: { command: ["work", `${number}`] } };
       asking[slot] = { application, granted: 0, ended: 0 };
-      yield { type: "ApplicationOpened", application, user: `u${number % 20}`, settings, nonce: "", timeoutMs: null };
+      const caller = { user: `u${number % 20}`, nonce: "", replyFormat: codecs.Reply.fingerprint, team: null };
+      yield { type: "ApplicationOpened", application, settings, timeoutMs: null, ...caller };
       yield { type: "RequestsAdded", application, requests: [completeRequest(request)] };
     }
     const job = asking[slot];

@@ -1,3 +1,4 @@
+import { isLifeRevoked } from "../../auth/trust.js";
 import { present } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import type { Submit } from "../../core/messages.generated.js";
@@ -8,6 +9,7 @@ import { nextTime, scheduleProblem } from "../../formats/cron.js";
 import { open } from "../decide/calls.js";
 import { type Context, clip } from "../decide/context.js";
 import { decisionBytes } from "../draft.js";
+import { checkTeamSchedule } from "../teams/bindings.js";
 
 /**
  * Submits a schedule's run for the time that is due. The run and the move to the next time are in one batch, so each
@@ -33,7 +35,14 @@ export function fireSchedule(context: Context, application: Application, job: Jo
   emit({ type: "ApplicationStopped", application: id, author: null, outcome: "FAILED", message: problem.message });
 }
 
-function whySkipped(state: State, { id, settings }: Application, { lastRun }: Deferral): string | null {
+function whySkipped(state: State, application: Application, { lastRun, groups }: Deferral): string | null {
+  const { id, user, settings, openedAtMs } = application;
+  // A run is a new application, whose containers would get tokens that the revocation does not cover.
+  if (isLifeRevoked(state, { application: id, user, openedAtMs })) {
+    return `the tokens of ${user} have been revoked since the schedule was submitted`;
+  }
+  const forbidden = checkTeamSchedule(state, application, groups);
+  if (forbidden !== null) return forbidden.message;
   const overlaps = settings.overlap === "SKIP" && state.applications.get(lastRun ?? "")?.settings.runOf === id;
   return overlaps ? `${lastRun} has not ended` : null;
 }

@@ -1,7 +1,7 @@
 /** What calls on a team's topic may name, and the operators' calls that set it. */
 import { limits } from "../../core/limits.js";
 import type { Call, Event, SetTeam, TeamSpec } from "../../core/messages.generated.js";
-import type { State } from "../../core/model/state.js";
+import type { Application, State } from "../../core/model/state.js";
 import type { Queue } from "../../core/queues/tree.js";
 import { quote } from "../../core/validation/problem.js";
 import { type Context, listOf, type Refusal } from "../decide/context.js";
@@ -50,7 +50,7 @@ function changeTopics(context: Context, name: string, event: Event): void {
 }
 
 /** Why the team may not make this call. The queue of a new application is for `checkTeamQueue`, once it is known. */
-export function checkTeamCall(state: State, team: TeamSpec, call: Call): Refusal | null {
+export function checkTeamCall(state: State, team: TeamSpec, call: Omit<Call, "body">): Refusal | null {
   const { user, groups, proxy } = call;
   if (!team.users.includes(user)) return forbidden(team, `call as ${quote(user)}; its users are: ${listOf(team.users)}`);
   const group = groups.find((name) => !team.groups.includes(name));
@@ -58,6 +58,13 @@ export function checkTeamCall(state: State, team: TeamSpec, call: Call): Refusal
   if (proxy !== null) return forbidden(team, "call as a node's proxy");
   const application = state.applications.get(call.application);
   return application?.user === user ? checkTeamQueue(team, application.queue) : null;
+}
+
+/** A schedule that came through a team runs only while the team could still submit it. */
+export function checkTeamSchedule(state: State, { id, user, team }: Application, groups: Call["groups"]): Refusal | null {
+  if (team === null) return null;
+  const spec = state.teams.get(team)?.spec;
+  return spec ? checkTeamCall(state, spec, { application: id, user, groups, proxy: null }) : unknownTeam(state, team);
 }
 
 export function checkTeamQueue(team: TeamSpec, { path }: Queue): Refusal | null {

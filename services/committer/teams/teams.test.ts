@@ -141,6 +141,20 @@ describe("a team's silent master", () => {
   });
 });
 
+test.each([
+  [{ type: "SetTeam", team: { ...ml, users: ["bob"] }, bus: null, from: 0 }, 'may not call as "ann"'],
+  [{ type: "RemoveTeam", name: "ml" }, 'there is no team "ml"'],
+  [{ type: "RevokeTokens", tokenId: null, user: "ann", kill: false }, "the tokens of ann have been revoked"],
+])("a team's schedule opens no run after %j", (body, cause) => {
+  const bench = new TeamBench();
+  const submit = bench.submission([{ id: "work", size }], { settings: { ...settings, schedule: "* * * * *" } });
+  bench.deliver(bench.teamCall("cron", submit));
+  const fire = () => ofType(bench.probeFor(60_000), "ScheduleFired");
+  expect(fire()).toMatchObject([{ run: expect.stringMatching(/^cron-/) }]);
+  bench.admin(body);
+  expect(fire()).toMatchObject([{ run: null, message: expect.stringContaining(cause) }]);
+});
+
 describe("an operator", () => {
   test("changes the lists, and reading goes on where it was", () => {
     const bench = new TeamBench();

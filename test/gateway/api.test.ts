@@ -5,6 +5,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import { decodeJwt } from "jose";
 import { afterAll, describe, expect, test } from "vitest";
 import { Client } from "../../services/client/index.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
 import { startCluster } from "./cluster.fixture.js";
 
 const cluster = await startCluster();
@@ -287,6 +288,18 @@ test("the description lets answers gain fields, and has every component that it 
   expect(schemas.Node).not.toHaveProperty("additionalProperties");
   const names = JSON.stringify(description).match(/(?<="#\/components\/schemas\/)\w+/g);
   expect(names.filter((name) => !schemas[name])).toEqual([]);
+});
+
+test("an operator changes and removes a team, but adds none", async () => {
+  const bindings = { users: ["bob"], groups: [], queues: ["root"] };
+  expect((await call(operator, "PUT /v1/teams/ml", bindings)).answer.message).toBe('there is no team "ml"');
+  const body = { type: "SetTeam", team: { ...bindings, name: "ml", users: ["alice"] }, bus: "double", from: 0 };
+  const value = codecs.AdminCall.encode({ id: "add-team", author: "olga", body });
+  await cluster.bus.send([{ topic: "admin", key: null, value }]);
+  expect((await call(operator, "PUT /v1/teams/ml", bindings)).status).toBe(200);
+  expect((await call(viewer, "GET /v1/teams")).answer.teams).toEqual([{ name: "ml", ...bindings }]);
+  expect((await call(operator, "DELETE /v1/teams/ml")).status).toBe(200);
+  expect((await call(viewer, "GET /v1/teams")).answer.teams).toEqual([]);
 });
 
 test("an operator revokes a node, which leaves the list", async () => {

@@ -42,7 +42,10 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
       "show the queue tree with each queue's guarantee, use and waiting demand",
       () => import("./cluster/queues.js"),
     ],
-    teams: ["list the teams with Kafka topics of their own; add, change or remove one", () => import("./cluster/teams.js")],
+    teams: [
+      "list the teams with Kafka topics of their own; add, change or remove one",
+      () => import("./cluster/teams.js"),
+    ],
     token: ["issue and revoke tokens", () => import("./cluster/token.js")],
   },
   "Audit:": {

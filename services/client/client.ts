@@ -27,13 +27,13 @@ import type {
   ShortLog,
   ShortLogPage,
   Submitted,
+  TeamBindings,
+  TeamsView,
   TokenRequest,
   UsageQuery,
   UsageView,
   Verdict,
   WhyView,
-  TeamBindings,
-  TeamsView,
 } from "../api/types.js";
 import type { ApplicationSettings } from "../core/messages.generated.js";
 import { applicationPath, type Endpoint, HttpPeer } from "./http.js";

@@ -25,10 +25,10 @@ export type {
   SeriesView,
   ShortLog,
   Submitted,
-  UsageQuery,
-  UsageView,
   TeamBindings,
   TeamsView,
+  UsageQuery,
+  UsageView,
   Verdict,
   WhyView,
 } from "../api/types.js";

@@ -24,7 +24,13 @@ export function decideInput(context: Context, message: InputMessage): DecodeErro
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error;
     const cause = clip(error.message, limits.messageLength);
-    const letter = { topic: team ? teamPrefix(team.spec.name) + topic : topic, partition, offset, timeMs: draft.timeMs, cause };
+    const letter = {
+      topic: team ? teamPrefix(team.spec.name) + topic : topic,
+      partition,
+      offset,
+      timeMs: draft.timeMs,
+      cause,
+    };
     draft.outputs.others.push({ topic: "dead-letters", key: null, value: codecs.DeadLetter.encode(letter) });
     if (exactlyOnce) draft.open();
     return error;

@@ -118,6 +118,36 @@ export interface TrustKey {
   readonly overlapMs: (null | number);
 }
 
+/** What calls on a team's topic may name. */
+export interface TeamSpec {
+  /** Its topics are teams.NAME.requests and teams.NAME.replies. */
+  readonly name: string;
+  /** Whom it may call as. */
+  readonly users: readonly (string)[];
+  /** The groups that it may claim for them. */
+  readonly groups: readonly (string)[];
+  /** Paths. Each covers the queues below it. */
+  readonly queues: readonly (string)[];
+}
+
+/** Makes the committer read a team's own topic, or changes what the team may name there. */
+export interface SetTeam {
+  readonly type: "SetTeam";
+  /** All of it. */
+  readonly team: TeamSpec;
+  /** The Kafka cluster's id and that of the team's requests topic, joined by a slash. With null the team must exist, and keeps its topics. */
+  readonly bus: (null | string);
+  /** The offset at which reading starts, unless the team has that topic already. */
+  readonly from: number;
+}
+
+/** Makes the committer stop reading and writing a team's topics. */
+export interface RemoveTeam {
+  readonly type: "RemoveTeam";
+  /** The team's. */
+  readonly name: string;
+}
+
 /** FIRST_USE is of a token that no gateway issued. */
 export type AccessKind = "SIGN_IN" | "TOKEN_ISSUED" | "FIRST_USE" | "EXPORT" | "REFUSAL";
 
@@ -158,7 +188,7 @@ export interface AdminCall {
   /** The person, who is named in the event. */
   readonly author: string;
   /** What is asked. */
-  readonly body: (Kill | Drain | Undrain | ForgetNode | ApplyQueues | RevokeTokens | TrustKey | RecordAccess | RevokeNode);
+  readonly body: (Kill | Drain | Undrain | ForgetNode | ApplyQueues | RevokeTokens | TrustKey | SetTeam | RemoveTeam | RecordAccess | RevokeNode);
   /** When the call was first sent, in milliseconds since 1970. A repeat keeps it. With null, the time at which the broker appended it stands in. */
   readonly sentAtMs: (null | number);
 }
@@ -323,6 +353,8 @@ export interface InputOffset {
   readonly partition: number;
   /** The first offset that the log does not cover. */
   readonly next: number;
+  /** Whose topic it is; null for the cluster's own. */
+  readonly team: (null | string);
 }
 
 /** A committer took the lead. */
@@ -514,6 +546,8 @@ export interface ApplicationOpened {
   readonly timeoutMs: (null | number);
   /** The fingerprint of the Reply schema that its notices are written in. */
   readonly replyFormat: string;
+  /** The team on whose topic the call came. Notices go to its replies topic alone. */
+  readonly team: (null | string);
 }
 
 /** A master registered for an open application, and fenced the attempt before. */
@@ -531,6 +565,8 @@ export interface AttemptStarted {
   readonly noncesKept: number;
   /** The fingerprint of the Reply schema that its notices are written in. */
   readonly replyFormat: string;
+  /** The team on whose topic the call came. Notices go to its replies topic alone. */
+  readonly team: (null | string);
 }
 
 /** An Allocate was taken. The events that it caused follow. */
@@ -1032,6 +1068,28 @@ export interface NodeKeyAccepted {
   readonly evicts: (null | string);
 }
 
+/** A team has topics of its own, and calls there may name this from now on. */
+export interface TeamSet {
+  readonly type: "TeamSet";
+  /** The person. */
+  readonly author: string;
+  /** With the queues' full paths. */
+  readonly team: TeamSpec;
+  /** The Kafka cluster's id and that of the team's requests topic. */
+  readonly bus: string;
+  /** The offset at which reading starts, unless the team has that topic already. */
+  readonly from: number;
+}
+
+/** A team's topics are no longer read or written. Its applications stay. */
+export interface TeamRemoved {
+  readonly type: "TeamRemoved";
+  /** The person. */
+  readonly author: string;
+  /** The team's. */
+  readonly name: string;
+}
+
 /** A gateway saw a sign-in, a new token, an export or a refusal. It changes no state. */
 export interface AccessRecorded {
   readonly type: "AccessRecorded";
@@ -1110,7 +1168,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled | ReservationChanged))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled | ReservationChanged))[];
 }
 
 /** A node's place, size and attributes. */
@@ -2160,6 +2218,8 @@ export interface SavedApplication {
   readonly stopping: (null | SavedApplicationStop);
   /** The fingerprint of the Reply schema that its notices are written in. */
   readonly replyFormat: string;
+  /** The team whose replies topic gets its notices. */
+  readonly team: (null | string);
 }
 
 /** A notice that no master has acknowledged, oldest first. */
@@ -2555,6 +2615,16 @@ export interface SavedNodeKeyEntry {
   readonly value: SavedNodeKey;
 }
 
+/** One team. */
+export interface SavedTeam {
+  /** What it may name. */
+  readonly spec: TeamSpec;
+  /** The identity of its requests topic. */
+  readonly bus: string;
+  /** The first offset there that the log does not cover. */
+  readonly next: number;
+}
+
 /** What there is one of. It is always the last record, so a snapshot without it is known to be cut short. */
 export interface SavedCluster {
   readonly type: "SavedCluster";
@@ -2600,6 +2670,8 @@ export interface SavedCluster {
   readonly clusterKeys: readonly (SavedClusterKey)[];
   /** Oldest first. */
   readonly nodeKeys: readonly (SavedNodeKeyEntry)[];
+  /** Those with topics of their own. */
+  readonly teams: readonly (SavedTeam)[];
   /** Public keys. */
   readonly revokedNodeKeys: readonly (string)[];
 }

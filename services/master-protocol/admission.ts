@@ -85,7 +85,7 @@ function problemOf(state: State, queue: Queue, application: Application | null, 
   return null;
 }
 
-function listOf(choices: Iterable<string>): string {
+export function listOf(choices: Iterable<string>): string {
   const all = [...choices];
   return all.length === 0 ? "none" : `${all.slice(0, 20).join(", ")}${all.length > 20 ? ", …" : ""}`;
 }

@@ -1,6 +1,13 @@
 import type { IndexSet } from "../core/collections/index-set.js";
 import type { Constraint, NodeExpression } from "../core/expressions/syntax.js";
-import type { ApplicationSettings, Outcome, QueueSpec, Request, Resources, TeamSpec } from "../core/messages.generated.js";
+import type {
+  ApplicationSettings,
+  Outcome,
+  QueueSpec,
+  Request,
+  Resources,
+  TeamSpec,
+} from "../core/messages.generated.js";
 
 /**
  * The verifier's own model of the cluster. It shares nothing with the scheduler's state, fold or fit logic, so that a

@@ -258,7 +258,11 @@ describe("a change of the cluster's key", () => {
     written.push(await succeed("export", "--store", secured.cluster.store));
     const keys = [newKey, secured.cluster.keyFile].map((file) => JSON.parse(readFileSync(file, "utf8")).d);
     const tokens = [earlier, later, containerToken, node().args[node().args.indexOf("--join-token") + 1]];
-    const secrets = [...keys, readFileSync(nodeKeyFile(), "utf8").trim(), ...tokens.map((token) => token.split(".")[2])];
+    const secrets = [
+      ...keys,
+      readFileSync(nodeKeyFile(), "utf8").trim(),
+      ...tokens.map((token) => token.split(".")[2]),
+    ];
     expect(secrets.filter((secret) => written.join().includes(secret))).toEqual([]);
   });
 });

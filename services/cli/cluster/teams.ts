@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { TeamBindings } from "../../api/teams.js";
+import type { TeamBindings } from "../../api/types.js";
 import { InputError } from "../../core/errors.js";
 import { describeProblem } from "../../core/validation/index.js";
 import { teamProblem } from "../../core/validation/teams.js";

@@ -28,7 +28,10 @@ export function expireNodes(context: Context): void {
 }
 
 /** What measures the silence of masters that call on this team's topic. Those of a removed team fall to the cluster's. */
-export function livenessOf({ state, masterLiveness, teamLiveness }: Context, name: string | null): Liveness<Application> {
+export function livenessOf(
+  { state, masterLiveness, teamLiveness }: Context,
+  name: string | null,
+): Liveness<Application> {
   const team = name === null ? undefined : state.teams.get(name);
   if (team === undefined) return masterLiveness;
   const liveness = teamLiveness.get(team) ?? new Liveness<Application>();

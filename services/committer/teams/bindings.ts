@@ -4,7 +4,8 @@ import type { Call, Event, SetTeam, TeamSpec } from "../../core/messages.generat
 import type { Application, State } from "../../core/model/state.js";
 import type { Queue } from "../../core/queues/tree.js";
 import { quote } from "../../core/validation/problem.js";
-import { type Context, listOf, type Refusal } from "../decide/context.js";
+import { listOf } from "../../master-protocol/admission.js";
+import type { Context, Refusal } from "../decide/context.js";
 import { hearMaster } from "../decide/expiry.js";
 
 export function setTeam(context: Context, author: string, call: SetTeam): Refusal | null {
@@ -19,7 +20,10 @@ export function setTeam(context: Context, author: string, call: SetTeam): Refusa
   const paths = team.queues.map((name) => (queues.has(name) ? name : `root.${name}`));
   const unknown = team.queues[paths.findIndex((path) => !queues.has(path))];
   if (unknown !== undefined) {
-    return { reason: "BAD_QUEUE", message: `no queue has the path ${quote(unknown)}; there are: ${listOf(queues.keys())}` };
+    return {
+      reason: "BAD_QUEUE",
+      message: `no queue has the path ${quote(unknown)}; there are: ${listOf(queues.keys())}`,
+    };
   }
   const event = { type: "TeamSet", author, team: { ...team, queues: paths }, bus, from } as const;
   if (known?.bus === bus) context.emit(event);
@@ -52,16 +56,22 @@ function changeTopics(context: Context, name: string, event: Event): void {
 /** Why the team may not make this call. The queue of a new application is for `checkTeamQueue`, once it is known. */
 export function checkTeamCall(state: State, team: TeamSpec, call: Omit<Call, "body">): Refusal | null {
   const { user, groups, proxy } = call;
-  if (!team.users.includes(user)) return forbidden(team, `call as ${quote(user)}; its users are: ${listOf(team.users)}`);
+  if (!team.users.includes(user))
+    return forbidden(team, `call as ${quote(user)}; its users are: ${listOf(team.users)}`);
   const group = groups.find((name) => !team.groups.includes(name));
-  if (group !== undefined) return forbidden(team, `name the group ${quote(group)}; its groups are: ${listOf(team.groups)}`);
+  if (group !== undefined)
+    return forbidden(team, `name the group ${quote(group)}; its groups are: ${listOf(team.groups)}`);
   if (proxy !== null) return forbidden(team, "call as a node's proxy");
   const application = state.applications.get(call.application);
   return application?.user === user ? checkTeamQueue(team, application.queue) : null;
 }
 
 /** A schedule that came through a team runs only while the team could still submit it. */
-export function checkTeamSchedule(state: State, { id, user, team }: Application, groups: Call["groups"]): Refusal | null {
+export function checkTeamSchedule(
+  state: State,
+  { id, user, team }: Application,
+  groups: Call["groups"],
+): Refusal | null {
   if (team === null) return null;
   const spec = state.teams.get(team)?.spec;
   return spec ? checkTeamCall(state, spec, { application: id, user, groups, proxy: null }) : unknownTeam(state, team);

@@ -10,8 +10,8 @@ import type {
   Phase,
   Port,
   Request,
-  Wait,
   TeamSpec,
+  Wait,
 } from "../messages.generated.js";
 import type { HeldRoom } from "../placement/held-room.js";
 import { createPopularity, type Popularity } from "../placement/popularity.js";

@@ -28,7 +28,16 @@ export function nodeJoined(node, rack = "r1") {
 
 export function applicationOpened(application, { user = "ann", queue = "root.default", timeoutMs = null } = {}) {
   const settings = completeSettings({ name: 'é\n"', queue, tags: ["nightly"] });
-  return { type: "ApplicationOpened", application, user, settings, nonce: "first", timeoutMs, replyFormat: "first", team: null };
+  return {
+    type: "ApplicationOpened",
+    application,
+    user,
+    settings,
+    nonce: "first",
+    timeoutMs,
+    replyFormat: "first",
+    team: null,
+  };
 }
 
 /** Gives the events of one decision at a time, which refer to things that exist but need not fit. */
@@ -78,7 +87,13 @@ export function randomEvents(seed) {
         type: "AccessRecorded",
         access: { kind: "EXPORT", user: maybe("ann"), tokenId: null, address: "", detail: text(), unrecorded: 0 },
       },
-      { type: "TeamSet", author: "op", team: { name: text(), users: [text()], groups: [], queues: ["root"] }, bus: text(), from: below(50) },
+      {
+        type: "TeamSet",
+        author: "op",
+        team: { name: text(), users: [text()], groups: [], queues: ["root"] },
+        bus: text(),
+        from: below(50),
+      },
       { type: "TeamRemoved", author: "op", name: text() },
       { type: "AlgorithmsOffered", names: [text()] },
       { type: "QueueLimitSet", limit: below(50) },

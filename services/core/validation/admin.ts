@@ -28,7 +28,11 @@ function bodyProblem(body: AdminCall["body"]): Problem | null {
     case "RecordAccess":
       return at("access", accessProblem(body.access));
     case "SetTeam":
-      return at("team", teamProblem(body.team)) ?? at("bus", body.bus === null ? null : nameProblem(body.bus)) ?? at("from", integerProblem(body.from, 0));
+      return (
+        at("team", teamProblem(body.team)) ??
+        at("bus", body.bus === null ? null : nameProblem(body.bus)) ??
+        at("from", integerProblem(body.from, 0))
+      );
     case "RemoveTeam":
       return at("name", teamNameProblem(body.name));
     case "TrustKey":

@@ -38,7 +38,12 @@ export function addTeamRoutes(routes: Routes, context: GatewayContext): void {
       },
     },
     async ({ identity, params, body }) => {
-      await administer(context, identity, { type: "SetTeam", team: { name: params.team, ...body }, bus: null, from: 0 });
+      await administer(context, identity, {
+        type: "SetTeam",
+        team: { name: params.team, ...body },
+        bus: null,
+        from: 0,
+      });
       return params;
     },
   );

@@ -60,7 +60,8 @@ const sentences: Sentences = {
 
   ApplicationOpened: ({ application, user, settings, timeoutMs, team }) =>
     `${user} ${timeoutMs === null ? "submitted" : "registered a master for"} ${application} in ${settings.queue}${through(team)}`,
-  AttemptStarted: ({ application, user, attempt, team }) => `${user} started attempt ${attempt} of ${application}${through(team)}`,
+  AttemptStarted: ({ application, user, attempt, team }) =>
+    `${user} started attempt ${attempt} of ${application}${through(team)}`,
   CallAccepted: ({ application, user, sequence }) => `call ${sequence} of ${user} for ${application} was accepted`,
   CallRefused: ({ application, user, reason, message }) =>
     `a call of ${user} for ${application} was refused as ${reason}${because(message)}`,

@@ -26,7 +26,7 @@ export function dryRunView(
   nowMs: number,
 ): WhyView {
   const state = restoreState(saveState(present));
-  evolve(state, { type: "ApplicationOpened", ...job, nonce: "", timeoutMs: null, replyFormat: "" }, {});
+  evolve(state, { type: "ApplicationOpened", ...job, nonce: "", timeoutMs: null, replyFormat: "", team: null }, {});
   evolve(state, { type: "RequestsAdded", application: job.application, requests }, {});
   const application = state.applications.get(job.application) as Application;
   const view = whyView(state, application, nowMs, (request, forecast) => predict(state, request, forecast));

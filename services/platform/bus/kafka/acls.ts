@@ -27,7 +27,12 @@ const roleRights: Record<string, Rights> = {
     group: groups.election,
     onTeams: ["Read", "Write", "DescribeConfigs"],
   },
-  operator: { write: ["admin"], read: topics, create: topics, onTeams: ["Read", "DescribeConfigs", "Create", "AlterConfigs"] },
+  operator: {
+    write: ["admin"],
+    read: topics,
+    create: topics,
+    onTeams: ["Read", "DescribeConfigs", "Create", "AlterConfigs"],
+  },
 };
 
 /** For each role, the arguments of Kafka's kafka-acls.sh that grant what it needs: one list for each run. */

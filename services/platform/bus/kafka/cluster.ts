@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { present } from "../../../core/errors.js";
 import { sleep, systemClock } from "../../../lifecycle/clock.js";
 import { type BackOff, backOffMs, retry } from "../../../lifecycle/retry.js";
-import { type Topic, masterTopics, teamPrefix, topics } from "../bus.js";
+import { masterTopics, type Topic, teamPrefix, topics } from "../bus.js";
 import { ConnectionPool, requestTimeoutMs } from "./connection-pool.js";
 import { isRetriable, messageOf } from "./errors.js";
 import type { Exchange } from "./kafkajs.js";

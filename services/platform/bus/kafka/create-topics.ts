@@ -1,5 +1,5 @@
 import { InputError, present } from "../../../core/errors.js";
-import { type Topic } from "../bus.js";
+import type { Topic } from "../bus.js";
 import { type Cluster, openCluster } from "./cluster.js";
 import { requestTimeoutMs } from "./connection-pool.js";
 import { codeOf, deniedError, errorCodes, isRetriable, partitionError, RetriableError } from "./errors.js";
@@ -10,10 +10,10 @@ import { defaultConnectTimeoutMs, type KafkaOptions } from "./options.js";
 import { metadata } from "./protocol.js";
 import {
   checkPartitionCount,
+  hasOnePartition,
   lackingSettings,
   readSettings,
   requiredSettings,
-  hasOnePartition,
   topicPlans,
 } from "./topic-settings.js";
 
@@ -88,7 +88,9 @@ async function create(cluster: Cluster, missing: readonly Topic[], choices: Topi
     timeout: creationTimeoutMs,
     topics: missing.map((topic) => ({
       topic: cluster.nameOf(topic),
-      numPartitions: hasOnePartition(cluster, topic) ? 1 : (choices.partitions?.[topic] ?? topicPlans[topic].partitions),
+      numPartitions: hasOnePartition(cluster, topic)
+        ? 1
+        : (choices.partitions?.[topic] ?? topicPlans[topic].partitions),
       replicationFactor: replicas,
       configEntries: [
         ...requiredSettings,

@@ -24,7 +24,9 @@ export class Layout {
       const name = cluster.nameOf(topic);
       if (described.errorCode === errorCodes.topicDenied) continue;
       if (described.errorCode !== 0) {
-        throw new InputError(`Kafka has no topic ${name}. Run ${cluster.setUpCommand} with the same brokers and topic prefix.`);
+        throw new InputError(
+          `Kafka has no topic ${name}. Run ${cluster.setUpCommand} with the same brokers and topic prefix.`,
+        );
       }
       this.#pinned.set(topic, described);
     }
@@ -55,7 +57,9 @@ export class Layout {
       const sinceMs = this.#missingSinceMs.get(topic) ?? performance.now();
       this.#missingSinceMs.set(topic, sinceMs);
       if (performance.now() - sinceMs < missingGraceMs) throw new RetriableError(`Kafka has no topic ${name}`);
-      throw new OffsetOutOfRangeError(`${name} has been deleted. Run ${this.#cluster.setUpCommand}, and restart the services.`);
+      throw new OffsetOutOfRangeError(
+        `${name} has been deleted. Run ${this.#cluster.setUpCommand}, and restart the services.`,
+      );
     }
     this.#missingSinceMs.delete(topic);
     if (now.id !== then.id) throw new OffsetOutOfRangeError(`${name} has been replaced since this service started`);

@@ -84,7 +84,9 @@ export async function checkTopic(cluster: Cluster, topic: Topic): Promise<void> 
     const [wanted] = lackingSettings(settings);
     if (wanted === undefined) return;
     const actual = `${wanted.name}=${settings.effective.get(wanted.name)}`;
-    throw new InputError(`${name} has ${actual}, but needs ${wanted.value}. Run ${cluster.setUpCommand} to correct it.`);
+    throw new InputError(
+      `${name} has ${actual}, but needs ${wanted.value}. Run ${cluster.setUpCommand} to correct it.`,
+    );
   } catch (error) {
     if (codeOf(error) !== errorCodes.topicDenied) throw error;
     cluster.options.log?.warn({ topic: name }, "cannot check the topic's settings without the ACL DescribeConfigs");

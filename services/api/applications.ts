@@ -5,7 +5,7 @@ import * as parameter from "./parameters.js";
 
 const applicationState = z
   .enum(["WAITING", "RUNNING", "STOPPING", "FINISHED"])
-  .describe("WAITING: it wants containers and has none.");
+  .describe("WAITING: it wants containers, now or later, and has none.");
 export type ApplicationState = z.infer<typeof applicationState>;
 
 const summaryFields = {
@@ -23,8 +23,17 @@ const summaryFields = {
   openedAtMs: whole,
   finishedAtMs: whole.nullable(),
   open: whole,
+  withheld: whole.describe("Containers that it does not ask for yet, because they wait for other work or for a time."),
   live: whole,
   used: amounts,
+  rerunOf: text.nullable().describe("The job that it runs again."),
+  runOf: text.nullable().describe("The schedule that submitted it."),
+  schedule: record({
+    cron: text,
+    timeZone: text,
+    nextAtMs: whole.nullable().describe("Null once it has ended."),
+    lastRun: text.nullable().describe("The id of its latest run, until the schedule ends."),
+  }).nullable(),
 };
 
 export const applicationSummary = view("ApplicationSummary", summaryFields);
@@ -46,13 +55,15 @@ export type ApplicationQuery = z.infer<typeof applicationQuery>;
 const requestView = view("RequestProgress", {
   id: text,
   role: text,
-  count: whole.describe("As first asked."),
+  count: whole.describe("As first asked, or how many `indexes` chose."),
   open: whole,
+  withheld: whole.describe("Not asked for yet."),
   live: whole,
   retrying: whole.describe("Indexes that have ended and will be asked for again."),
   succeeded: whole,
   failed: whole.describe("For good: no retry follows."),
   rejected: whole,
+  skipped: whole.describe("Given up before they ran, as when what they needed has failed."),
   wait: record({ cause: text, message: text })
     .nullable()
     .describe("Why its open containers wait, once an allocator has said."),
@@ -87,7 +98,7 @@ const reason = record({
   request: text.nullable().describe("Null if it concerns the whole application."),
   count: whole.describe("How many containers it concerns."),
   cause: text.describe(
-    "A cause of `Wait`, or PENDING, FITS, BACK_OFF, QUEUED, PROMOTION, STOPPING or EXPIRY_PAUSED. Allow for others.",
+    "A cause of `Wait`, or PENDING, FITS, DEPENDENCY, BEGIN_TIME, SCHEDULE, BACK_OFF, QUEUED, PROMOTION, STOPPING or EXPIRY_PAUSED. Allow for others.",
   ),
   message: text,
   sinceAtMs: whole.nullable(),
@@ -108,11 +119,22 @@ export type WhyView = z.infer<typeof whyView>;
 
 export const submitted = view("Submitted", {
   application: text,
+  repeat: z.boolean().describe("Whether this submission had been accepted before, so that nothing new runs."),
   neverFits: listOf(record({ request: text, message: text })).describe(
     "The requests that no node of today could hold even if it were empty. They wait for one that can.",
   ),
 });
 export type Submitted = z.infer<typeof submitted>;
+
+export const rerunQuery = z.object({
+  failed: parameter.optional(parameter.flag, "Only what did not complete: what failed, was skipped or never ran."),
+  indexes: parameter.optional(parameter.text, "Only these, such as 7,13-14, of each request that has several."),
+  after: parameter.optional(parameter.text, "Ids joined by commas. With `afterAny`, it replaces what the job waited for."),
+  afterAny: parameter.optional(parameter.text, "Likewise."),
+  id: parameter.optional(parameter.text, "The new job's id. By default a new one."),
+  nonce: parameter.optional(parameter.text, "Any text. A repeat with the same one runs once."),
+});
+export type RerunQuery = z.infer<typeof rerunQuery>;
 
 export const killed = view("Killed", {
   application: text,

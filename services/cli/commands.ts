@@ -17,6 +17,8 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
       () => import("./jobs/run.js"),
     ],
     submit: ["submit a job file, and print the application's id", () => import("./jobs/submit.js")],
+    wait: ["wait until applications end, and exit with their status", () => import("./jobs/wait.js")],
+    rerun: ["run a job again, or only what did not complete, as a new job", () => import("./jobs/rerun.js")],
     status: [
       "list the applications, newest first, or show one with its requests, failures and containers",
       () => import("./jobs/status.js"),

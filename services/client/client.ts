@@ -21,6 +21,7 @@ import type {
   PeriodQuery,
   QueuesChanged,
   QueuesView,
+  RerunQuery,
   Revocation,
   SeriesQuery,
   SeriesView,
@@ -56,6 +57,8 @@ export interface SubmitOptions {
 export interface ChangesOptions {
   /** From the last answer. */
   readonly cursor?: number;
+  /** The most containers in the answer. */
+  readonly limit?: number;
   /** How long to wait if nothing has changed. */
   readonly waitMs?: number;
   readonly signal?: AbortSignal;
@@ -95,6 +98,11 @@ export class Client {
   dryRun(job: Job, application = newApplicationId(job.name ?? "", randomHex())): Promise<WhyView> {
     const body = { nonce: randomHex(), settings: completeSettings(job), requests: job.requests.map(completeRequest) };
     return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/dry-run`, body });
+  }
+
+  /** Runs a job that has ended again, as a new job. */
+  rerun(application: string, query: RerunQuery = {}): Promise<Submitted> {
+    return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/rerun`, query });
   }
 
   /** Resolves when the application has ended and holds nothing. */

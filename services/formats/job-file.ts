@@ -1,8 +1,12 @@
+import { InputError } from "../core/errors.js";
+import { scheduleProblem } from "./cron.js";
+import { parseBegin } from "./times.js";
+import type * as z from "zod";
 import { resolve } from "node:path";
 import { completeSettings } from "../core/defaults.generated.js";
 import type { ApplicationSettings, Request } from "../core/messages.generated.js";
 import { callProblem } from "../core/validation/index.js";
-import { list, mapping, optional, readSource, text, words } from "./fields.js";
+import { choice, list, mapping, optional, readSource, text, words } from "./fields.js";
 import { keysOf, requestMistakes, toRequest } from "./request-entry.js";
 import { commandField, priorityField, requestFields } from "./request-fields.js";
 import { messageFileLimits } from "./size-limits.js";
@@ -18,7 +22,35 @@ export const settingsFields = {
   queue: optional(text, "A leaf queue's full path, or its name if that is unique. Default: default."),
   priority: optional(priorityField, "Higher goes first inside the queue. Default: 0."),
   tags: optional(words, "Application tags, for app-tag/ constraints."),
+  after: optional(words, "Applications that must have succeeded before it begins. If one does not, it fails."),
+  afterAny: optional(words, "Applications that must have ended before it begins, in any way."),
+  begin: optional(text, 'It does not begin before this, such as "in 2h" or 2030-01-31T14:30+01:00.'),
+  schedule: optional(text, 'A cron expression such as "0 2 * * *". Each time submits a job of its own.'),
+  timeZone: optional(text, "Of the schedule, such as Europe/Berlin. Default: UTC."),
+  overlap: optional(choice("SKIP", "ALLOW"), "What the schedule does while its last run has not ended. Default: skip."),
 };
+
+type SettingsEntry = z.output<z.ZodObject<typeof settingsFields>>;
+
+/** `nowMs` is when the job is sent. The mistakes are those that need a calendar to be seen. */
+export function toSettings(
+  entry: SettingsEntry,
+  nowMs: number,
+  isUsersZone: boolean,
+): { settings: ApplicationSettings; mistakes: Mistake[] } {
+  const settings = completeSettings(entry);
+  const problem = scheduleProblem(settings, nowMs);
+  const mistakes: Mistake[] = problem ? [problem] : [];
+  if (entry.begin === undefined) return { settings, mistakes };
+  try {
+    // Beside a timeZone, a time without a zone would seem to be in that one.
+    const beginAtMs = parseBegin(entry.begin, nowMs, isUsersZone && entry.timeZone === undefined);
+    return { settings: { ...settings, beginAtMs }, mistakes };
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return { settings, mistakes: [...mistakes, { path: ["begin"], message: error.message }] };
+  }
+}
 
 export const jobFile = mapping({
   ...settingsFields,
@@ -32,7 +64,8 @@ export const jobFile = mapping({
 
 /**
  * Reads YAML or JSON. An `InputError` has one line for each mistake, with the file, the line and the cause.
- * A `cwd` that starts with `.` or `..` is taken from `folder`, and refused without one.
+ * A `cwd` that starts with `.` or `..` is taken from `folder`, and refused without one. So is a `begin` without a zone,
+ * because the file is then read on another machine than the user's.
  */
 export function readJobFile(fileText: string, fileName: string, folder: string | null = null): Job {
   return readJob(textSource(fileText, fileName, messageFileLimits), folder);
@@ -62,10 +95,8 @@ function readJob(source: Source, folder: string | null): Job {
   for (const request of entry.requests) {
     if (folder !== null && request.cwd && /^\.\.?(\/|$)/.test(request.cwd)) request.cwd = resolve(folder, request.cwd);
   }
-  const job = {
-    settings: completeSettings(entry),
-    requests: entry.requests.map((each) => toRequest(each, each.command)),
-  };
-  refuseMistakes(source, jobMistakes(job));
+  const { settings, mistakes } = toSettings(entry, Date.now(), folder !== null);
+  const job = { settings, requests: entry.requests.map((each) => toRequest(each, each.command)) };
+  refuseMistakes(source, [...mistakes, ...jobMistakes(job)]);
   return job;
 }

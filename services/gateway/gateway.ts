@@ -1,3 +1,4 @@
+import { addRerunRoute } from "./routes/reruns.js";
 import type { AddressInfo } from "node:net";
 import type { FastifyInstance } from "fastify";
 import { Gauge, Histogram } from "prom-client";
@@ -132,6 +133,7 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
   addRoutes(server, authenticate, (routes) => {
     addJobRoutes(routes, context);
     addDryRunRoutes(routes, context);
+    addRerunRoute(routes, context);
     addApplicationRoutes(routes, context);
     addContainerRoutes(routes, context);
     addNodeRoutes(routes, context);

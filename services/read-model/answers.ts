@@ -1,3 +1,4 @@
+import { type PastJob, pastJob } from "./history/reruns.js";
 import type * as Views from "../api/types.js";
 import { InputError } from "../core/errors.js";
 import type { State } from "../core/model/state.js";
@@ -90,6 +91,15 @@ export abstract class Answers {
     return this.#at(query, (state) => {
       const row = findApplication(projection, id, state.revision);
       return row ? summaryOf(state, row) : null;
+    });
+  }
+
+  /** With its commands and variables, so only for its owner. */
+  async pastJob(id: string): Promise<PastJob | null> {
+    const projection = await this.projection();
+    return this.#at({}, (state) => {
+      const row = findApplication(projection, id, state.revision);
+      return row ? pastJob(projection, row) : null;
     });
   }
 

@@ -1,3 +1,5 @@
+import { unaskedOf } from "../core/model/withholding.js";
+import { withholdingCause } from "../read-model/views/withheld.js";
 import type { Ending } from "../core/evolve/effects.js";
 import type { Batch, EndReason, RejectionReason } from "../core/messages.generated.js";
 import type { Container, State } from "../core/model/state.js";
@@ -105,12 +107,12 @@ export class Recorder implements Observer {
   results(state: State): Results {
     const pending = [...state.applications.values()].flatMap((application) =>
       [...application.requests.values()]
-        .filter((request) => request.open > 0)
+        .filter((request) => request.open + unaskedOf(request) > 0 && application.settings.schedule === null)
         .map((request) => ({
           application: application.id,
           request: request.spec.id,
-          count: request.open,
-          reason: request.wait?.message ?? "no reason has been logged yet",
+          count: request.open + unaskedOf(request),
+          reason: request.open === 0 ? withholdingCause(request) : (request.wait?.message ?? "no reason has been logged yet"),
         })),
     );
     return { containers: [...this.#rows.values()], pending, rejected: this.#rejected, placements: this.#placements };

@@ -1,10 +1,11 @@
+import { defaultOriginMs } from "./virtual-cluster.js";
 import { completeSettings } from "../core/defaults.generated.js";
 import { limits } from "../core/limits.js";
 import type { AdminCall, QueueSpec, Request } from "../core/messages.generated.js";
 import { idProblem, nodeProblem } from "../core/validation/index.js";
 import { nearest } from "../core/validation/nearest.js";
 import { quote, readSource } from "../formats/fields.js";
-import { type Job, jobMistakes } from "../formats/job-file.js";
+import { type Job, jobMistakes, toSettings } from "../formats/job-file.js";
 import { type QueueEntry, toQueueSpecs } from "../formats/queue-file.js";
 import { toRequest } from "../formats/request-entry.js";
 import { type Mistake, type Path, refuseMistakes, type Source, textSource, within } from "../formats/source.js";
@@ -98,7 +99,9 @@ function toStep(reading: Reading, entry: StepEntry, at: Path): Step | null {
 function toAction(reading: Reading, entry: StepEntry, path: Path): Action | null {
   const { submit, ask, adjust, cancel, drainNode } = entry;
   if (submit) {
-    const job = { settings: completeSettings(submit), requests: toRequests(reading, submit.requests, path) };
+    const { settings, mistakes } = toSettings(submit, defaultOriginMs + entry.at, false);
+    reading.mistakes.push(...within(path, mistakes));
+    const job = { settings, requests: toRequests(reading, submit.requests, path) };
     const problem = idProblem(submit.name)?.message;
     if (problem) reading.mistakes.push({ path: [...path, "name"], message: problem });
     else if (reading.requestIds.has(submit.name)) {

@@ -6,6 +6,8 @@ import { nameOf } from "./container-output.js";
 
 export interface FollowOptions {
   onContainer?(container: ContainerView): void;
+  /** After the containers that changed with it. */
+  onSummary?(application: ApplicationSummary): void;
   /** Reports waiting, retries, failures and rejections. */
   readonly reporter?: ProgressReporter;
 }
@@ -23,7 +25,7 @@ const mostEndingsReported = 20;
 export async function followApplication(
   cluster: Cluster,
   id: string,
-  { onContainer, reporter }: FollowOptions,
+  { onContainer, onSummary, reporter }: FollowOptions,
 ): Promise<ApplicationSummary> {
   let cursor = 0;
   let seen = 0;
@@ -36,6 +38,7 @@ export async function followApplication(
       onContainer?.(container);
       reporter?.container(container);
     }
+    onSummary?.(changes.application);
     if (changes.application.state === "FINISHED" && !changes.more) return changes.application;
     cursor = changes.cursor;
     seen += changes.containers.length;
@@ -88,6 +91,8 @@ export class ProgressReporter {
     const { reasons } = await this.#cluster.retry((client) => client.why(this.#id));
     this.#explanations++;
     for (const { request, cause, message } of reasons.slice(0, mostEndingsReported)) {
+      // That one step of a pipeline waits for another is no news.
+      if (cause === "DEPENDENCY" && request !== null) continue;
       // An allocator takes a moment to give its reason.
       if (cause === "BACK_OFF" || (cause === "PENDING" && this.#explanations < 4)) continue;
       this.#reportOnce(`${request} ${cause}`, request === null ? message : `${request}: ${message}`);
@@ -99,10 +104,11 @@ export class ProgressReporter {
   async reportOutcome({ outcome, exitCode, message }: ApplicationSummary): Promise<number> {
     if (outcome === "SUCCEEDED") return 0;
     const { requests } = await this.#rejections();
-    const sum = (field: "count" | "failed"): number => requests.reduce((total, request) => total + request[field], 0);
+    const sum = (field: "count" | "failed" | "skipped"): number => requests.reduce((total, request) => total + request[field], 0);
     say(`${this.#id} ${outcome === "KILLED" ? "was killed" : "failed"}${message && `: ${message}`}`);
     if (sum("count") > 1 && sum("failed") > 0) {
-      say(`${sum("failed")} of ${sum("count")} failed; to see which: heddle status ${this.#id}`);
+      const skipped = sum("skipped") > 0 ? `, and ${sum("skipped")} skipped` : "";
+      say(`${sum("failed")} of ${sum("count")} failed${skipped}; to see which: heddle status ${this.#id}`);
     }
     return exitCode !== null && exitCode > 0 && exitCode < 256 ? exitCode : 1;
   }

@@ -1,3 +1,4 @@
+import type { BeginFlags } from "./begin-flags.js";
 import { basename, resolve } from "node:path";
 import { InputError } from "../../core/errors.js";
 import type { Relax, Request } from "../../core/messages.generated.js";
@@ -8,7 +9,7 @@ import { parseCpu, parseDuration, parseGpu, parseMemory } from "../../formats/un
 import { commaList, parsed } from "../flags/values.js";
 
 /** The flags that are not simply a key of a job file's request. */
-type OwnFlags = Record<
+type OwnFlags = BeginFlags & Record<
   "id" | "name" | "queue" | "cpu" | "memory" | "gpu" | "relax" | "timeLimit" | "killGrace",
   string
 > &
@@ -59,9 +60,11 @@ function entryFromFlags(flags: RunFlags): RequestEntry {
   if (flags.relax && !prefers) throw new InputError("--relax needs --prefer-nodes or --prefer-racks");
   return {
     ...flags,
-    // --id and --priority are the application's.
+    // --id, --priority, --after and --after-any are the application's.
     id: "main",
     priority: undefined,
+    after: undefined,
+    afterAny: undefined,
     cpu: parsed("--cpu", flags.cpu, parseCpu),
     memory: parsed("--memory", flags.memory, parseMemory),
     gpu: parsed("--gpu", flags.gpu, parseGpu),

@@ -1,3 +1,4 @@
+import { beginningOf, withBeginFlags } from "./begin-flags.js";
 import { constants } from "node:os";
 import { type Command, Option } from "commander";
 import { limits } from "../../core/limits.js";
@@ -31,6 +32,7 @@ export function declare(command: Command): void {
       `how many containers; each finds its number in HEDDLE_INDEX (default: ${shownDefaults.count})`,
       atLeastOne,
     )
+    .option("--indexes <list>", "run only these numbers, such as 7,13-14")
     .option("--cpu <cores>", `for each container, such as 2, 0.5 or 500m (default: ${shownDefaults.cpu})`)
     .option("--memory <size>", `for each container, such as 2Gi (default: ${shownDefaults.memory})`)
     .option("--gpu <devices>", "whole devices, or a part of one such as 0.5")
@@ -65,6 +67,8 @@ export function declare(command: Command): void {
     .option("--max-running <n>", "the most containers at once", atLeastOne)
     .option("--time-limit <duration>", "end each container after this long, such as 10m")
     .option("--kill-grace <duration>", `the time between SIGTERM and SIGKILL (default: ${shownDefaults.killGrace})`)
+    .optionsGroup("Beginning:");
+  withBeginFlags(command)
     .optionsGroup("Options:")
     .option("--name <name>", "the application's name (default: --id, or the program's)")
     .option("--id <id>", "the application's id (default: a new one)")
@@ -85,7 +89,7 @@ export function declare(command: Command): void {
 async function run(command: readonly string[], flags: RunFlags & ClusterFlags): Promise<void> {
   const request = requestFromFlags(command, flags);
   const { name = flags.id ?? defaultName(command), queue, priority } = flags;
-  const job = { name, queue, priority, tags: commaList(flags.appTags), requests: [request] };
+  const job = { name, queue, priority, tags: commaList(flags.appTags), ...beginningOf(flags), requests: [request] };
   const id = applicationIdFor(job, flags.id);
 
   await withCluster(flags, async (cluster) => {

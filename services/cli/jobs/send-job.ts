@@ -16,8 +16,12 @@ export function applicationIdFor(job: Job, typed: string | undefined): string {
 export async function sendJob(cluster: Cluster, job: Job, application: string): Promise<Submitted> {
   const options = { application, nonce: randomHex(), sentAtMs: Date.now() };
   const submitted = await cluster.retry((client) => client.submit(job, options));
-  for (const { request, message } of submitted.neverFits.slice(0, 20)) {
+  sayNeverFits(submitted);
+  return submitted;
+}
+
+export function sayNeverFits({ neverFits }: Submitted): void {
+  for (const { request, message } of neverFits.slice(0, 20)) {
     say(`${request}: no node could ever fit it as the cluster is now: ${message}`);
   }
-  return submitted;
 }

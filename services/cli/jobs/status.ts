@@ -64,8 +64,9 @@ async function listApplications(client: Client, flags: StatusFlags): Promise<voi
     each.open,
     describeSize(each.used),
     roughDuration(Date.now() - each.openedAtMs),
+    each.schedule?.nextAtMs ? `in ${roughDuration(each.schedule.nextAtMs - Date.now())}` : null,
   ]);
-  console.log(table(["APPLICATION", "NAME", "USER", "QUEUE", "STATE", "LIVE", "OPEN", "USES", "AGE"], rows));
+  console.log(table(["APPLICATION", "NAME", "USER", "QUEUE", "STATE", "LIVE", "OPEN", "USES", "AGE", "NEXT"], rows));
   if (found.length > limit) say(`these are the newest ${limit}; --limit shows more`);
 }
 
@@ -103,7 +104,8 @@ async function show(client: Client, id: string, flags: StatusFlags): Promise<voi
   console.log(sections.filter(Boolean).join("\n\n"));
 }
 
-function stateOf({ state, outcome }: ApplicationSummary): string {
+function stateOf({ state, outcome, schedule }: ApplicationSummary): string {
+  if (schedule !== null && state === "WAITING") return "SCHEDULED";
   return state === "FINISHED" ? (outcome ?? state) : state;
 }
 
@@ -112,6 +114,9 @@ function heading(application: ApplicationView): string {
   const facts = [
     `${kind === "JOB" ? "job" : "application"} ${name} of ${user} in ${queue}`,
     priority !== 0 && `priority ${priority}`,
+    application.rerunOf !== null && `a rerun of ${application.rerunOf}`,
+    application.runOf !== null && `a run of the schedule ${application.runOf}`,
+    application.schedule !== null && `scheduled at "${application.schedule.cron}" in ${application.schedule.timeZone}`,
     attempt > 1 && `attempt ${attempt}`,
     `opened ${roughDuration(Date.now() - openedAtMs)} ago`,
     finishedAtMs !== null && `took ${roughDuration(finishedAtMs - openedAtMs)}`,
@@ -128,13 +133,15 @@ function requestTable({ requests, moreRequests }: ApplicationView): string | fal
     describeSize({ ...size, named: Object.fromEntries(size.named.map(({ name, amount }) => [name, amount])) }),
     counts.count,
     counts.open,
+    counts.withheld || null,
     counts.live,
     counts.retrying || null,
     counts.succeeded,
     counts.failed,
     counts.rejected || null,
+    counts.skipped || null,
   ]);
-  const header = ["REQUEST", "ROLE", "SIZE", "COUNT", "OPEN", "LIVE", "RETRYING", "SUCCEEDED", "FAILED", "REJECTED"];
+  const header = ["REQUEST", "ROLE", "SIZE", "COUNT", "OPEN", "LATER", "LIVE", "RETRYING", "SUCCEEDED", "FAILED", "REJECTED", "SKIPPED"];
   return rows.length > 0 && `${table(header, rows)}${moreRequests > 0 ? `\nand ${moreRequests} more requests` : ""}`;
 }
 

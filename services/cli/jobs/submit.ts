@@ -1,3 +1,4 @@
+import { printJson } from "../terminal/output.js";
 import { dirname } from "node:path";
 import { type Command, Option } from "commander";
 import { readJobFile } from "../../formats/job-file.js";
@@ -5,12 +6,15 @@ import { readTextFile } from "../../formats/text-file.js";
 import { withCluster } from "../cluster/connection.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example } from "../flags/options.js";
-import { printJson } from "../terminal/output.js";
-import { followApplication, ProgressReporter } from "./follow.js";
+import { parsed } from "../flags/values.js";
+import { withIndexes } from "../../formats/indexes.js";
+import { reportSubmitted } from "./await-jobs.js";
+import { type BeginFlags, beginningOf, withBeginFlags } from "./begin-flags.js";
 import { applicationIdFor, sendJob } from "./send-job.js";
 import { printWhy } from "./why-text.js";
 
-interface SubmitFlags extends ClusterFlags {
+interface SubmitFlags extends ClusterFlags, BeginFlags {
+  readonly indexes?: string;
   readonly id?: string;
   readonly wait?: boolean;
   readonly dryRun?: boolean;
@@ -19,10 +23,11 @@ interface SubmitFlags extends ClusterFlags {
 
 export function declare(command: Command): void {
   withClusterFlags(
-    command
+    withBeginFlags(command)
       .argument("<file>", "YAML or JSON, or - for standard input")
       .option("--wait", "wait until it ends, and exit with its status; Ctrl-C leaves it running")
       .addOption(new Option("--dry-run", "only say when it would start, or why it would wait").conflicts("wait"))
+      .option("--indexes <list>", "run only these, such as 7,13-14, of each request that has several")
       .option("--id <id>", "the application's id (default: a new one)")
       .option("--json", "print JSON"),
   )
@@ -32,25 +37,13 @@ export function declare(command: Command): void {
 
 async function submit(file: string, flags: SubmitFlags): Promise<void> {
   const { settings, requests } = readJobFile(await readTextFile(file), file, dirname(file));
-  const job = { ...settings, requests };
+  const chosen = parsed("--indexes", flags.indexes, (indexes) => withIndexes(requests, indexes));
+  const job = { ...settings, ...beginningOf(flags, settings), requests: chosen ?? requests };
   const id = applicationIdFor(job, flags.id);
   if (flags.dryRun) {
     const view = await withCluster(flags, (cluster) => cluster.retry((client) => client.dryRun(job, id)));
     return flags.json ? printJson(view) : printWhy(view);
   }
 
-  await withCluster(flags, async (cluster) => {
-    const submitted = await sendJob(cluster, job, id);
-    if (!flags.json) console.log(id);
-    if (!flags.wait) return flags.json ? printJson(submitted) : undefined;
-    const reporter = new ProgressReporter(
-      cluster,
-      id,
-      false,
-      submitted.neverFits.map(({ request }) => request),
-    );
-    const end = await followApplication(cluster, id, { reporter });
-    process.exitCode = await reporter.reportOutcome(end);
-    if (flags.json) printJson({ ...submitted, outcome: end.outcome, exitCode: end.exitCode, message: end.message });
-  });
+  await withCluster(flags, async (cluster) => reportSubmitted(cluster, await sendJob(cluster, job, id), flags));
 }

@@ -35,7 +35,20 @@ export function printJson(value: unknown): void {
 
 /** A message from the command itself, on standard error, where it does not mix with results. */
 export function say(text: string): void {
+  showProgress("");
   console.error(`heddle: ${oneLine(text)}`);
+}
+
+let shownProgress = "";
+
+/** On a terminal, one line on standard error that each call writes over. The empty text takes it away. */
+export function showProgress(text: string): void {
+  const { stderr } = process;
+  if (!stderr.isTTY || process.env.TERM === "dumb" || text === shownProgress) return;
+  shownProgress = text;
+  stderr.cursorTo(0);
+  stderr.write(oneLine(text).slice(0, (stderr.columns || 80) - 1));
+  stderr.clearLine(1);
 }
 
 export function counted(count: number, noun: string): string {

@@ -1,10 +1,11 @@
+import { nearest } from "../../core/validation/nearest.js";
 import { createHash, randomUUID } from "node:crypto";
 import * as z from "zod";
 import { newApplicationId } from "../../api/application-id.js";
 import { type Submitted, submitted } from "../../api/applications.js";
 import { component } from "../../api/fields.js";
 import { applicationPath, optional, text } from "../../api/parameters.js";
-import type { Request, Submit } from "../../core/messages.generated.js";
+import type { EndedUpstream, Request, Submit } from "../../core/messages.generated.js";
 import type { State } from "../../core/model/state.js";
 import { neverFitsKey, whyNeverFits } from "../../core/placement/explain.js";
 import { queuesNamed, takesSubmissions, withQueueDefaults } from "../../core/queues/tree.js";
@@ -40,12 +41,16 @@ export function addJobRoutes(routes: Routes, context: GatewayContext): void {
       },
     },
     async (request) => {
+      // By the file's bytes, because a `begin` such as "in 2h" is another time at each reading.
+      const file = createHash("sha256")
+        .update(request.body instanceof Buffer ? request.body : "")
+        .digest("hex");
       const job = await request.server.bodies.read(request, { kind: "jobFile" });
       const { identity } = request;
       const { id } = request.query;
       const key = request.headers["idempotency-key"] ?? (id === undefined ? randomUUID() : "");
       const seed = digest([identity.user, key]);
-      const nonce = digest([seed, job]);
+      const nonce = digest([seed, file]);
       const caller = callerFor(identity, id ?? newApplicationId(job.settings.name, seed));
       if (id === undefined && "idempotency-key" in request.headers) await refuseReusedKey(context, caller, nonce);
       return submit(context, caller, { type: "Submit", nonce, sentAtMs: Date.now(), upstream: [], ...job });
@@ -71,20 +76,39 @@ export function addJobRoutes(routes: Routes, context: GatewayContext): void {
   );
 }
 
-async function submit({ relay, state, barrier }: GatewayContext, caller: Caller, call: Submit): Promise<Submitted> {
+export async function submit(context: GatewayContext, caller: Caller, call: Submit): Promise<Submitted> {
+  const { relay, state, barrier } = context;
   const { application } = caller;
-  const answer = await relay.submit(caller, call);
+  const answer = await relay.submit(caller, { ...call, upstream: await endedUpstream(context, caller, call) });
   if (answer.type === "Refused") throw new HttpError(answer.reason, answer.message);
   barrier.noteWrite();
   if (answer.type === "Accepted") {
     const queue = queuesNamed(state.queues, call.settings.queue).find(takesSubmissions) ?? state.root;
     const requests = call.requests.map((request) => withQueueDefaults(queue, request));
-    return { application, neverFits: neverFitting(state, requests) };
+    return { application, repeat: answer.repeat, neverFits: neverFitting(state, requests) };
   }
   // Closed answers a repeat of a job that has ended, and also a job that was killed before it arrived.
   await barrier.awaitOwnWrites();
-  if (state.tombstones.get(application)?.nonce !== null) return { application, neverFits: [] };
+  if (state.tombstones.get(application)?.nonce !== null) return { application, repeat: true, neverFits: [] };
   throw new HttpError("ID_TAKEN", `${application} was killed before it was submitted`);
+}
+
+/** The committer forgets an application two hours after its end, and the history does not. */
+async function endedUpstream(context: GatewayContext, caller: Caller, call: Submit): Promise<EndedUpstream[]> {
+  const { audit, barrier } = context;
+  const ids = new Set([...call.settings.after, ...call.settings.afterAny]);
+  if (ids.size > 0) await barrier.awaitLatest();
+  const ended: EndedUpstream[] = [];
+  for (const id of ids) {
+    const summary = await audit.summary(id);
+    if (summary === null) {
+      const meant = nearest(id, (await audit.applications({ user: caller.user })).items.map((each) => each.id));
+      const hint = meant ? `; did you mean ${meant}?` : "";
+      throw new HttpError("UNKNOWN_APPLICATION", `there is no application ${id} to wait for${hint}`);
+    }
+    if (summary.state === "FINISHED") ended.push({ application: id, succeeded: summary.outcome === "SUCCEEDED" });
+  }
+  return ended;
 }
 
 /** The committer would take another file under the key's id for a new use of that id, and run it. */
@@ -109,6 +133,6 @@ function neverFitting(state: State, requests: readonly Request[]): Submitted["ne
   });
 }
 
-function digest(value: unknown): string {
+export function digest(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 32);
 }

@@ -1,3 +1,5 @@
+import { originView, withheldOf } from "../views/withheld.js";
+import { indexesOf } from "../../core/model/withholding.js";
 import type {
   ApplicationQuery,
   ApplicationSummary,
@@ -23,13 +25,18 @@ export const mostRejectionsShown = 100;
 const liveStates = ["LIVE", "WAITING", "RUNNING", "STOPPING"] as const;
 const states = [...liveStates, "FINISHED", "SUCCEEDED", "FAILED", "KILLED"] as const;
 
-export interface ApplicationRow extends Omit<ApplicationSummary, "tags" | "state" | "open" | "live" | "used"> {
+type Unstored = "state" | "open" | "withheld" | "live" | "used" | "rerunOf" | "runOf" | "schedule";
+
+export interface ApplicationRow extends Omit<ApplicationSummary, "tags" | Unstored> {
   readonly key: number;
+  /** These two are JSON. */
   readonly tags: string;
+  readonly settings: string;
+  readonly openedRevision: number;
   readonly attempt: number;
 }
 
-/** An id can be used again once its tombstone has gone. It then means the latest application so far. */
+/** An id can be used again. It then means the latest application so far. */
 export function findApplication(projection: Projection, id: string, revision: number): ApplicationRow | undefined {
   const sql = "SELECT * FROM applications WHERE id = ? AND openedRevision <= ? ORDER BY key DESC LIMIT 1";
   return projection.one(sql, id, revision);
@@ -41,7 +48,8 @@ export function summaryOf(state: State, row: ApplicationRow): ApplicationSummary
   const { id, name, user, queue, priority, kind, outcome, exitCode, message, openedAtMs, finishedAtMs } = row;
   const settings = { id, name, user, queue, priority, tags: JSON.parse(row.tags), kind };
   const end = { outcome, exitCode, message, openedAtMs, finishedAtMs };
-  return { ...settings, state: "FINISHED", ...end, open: 0, live: 0, used: amountsView(nothing()) };
+  const idle = { open: 0, withheld: 0, live: 0, used: amountsView(nothing()) };
+  return { ...settings, state: "FINISHED", ...end, ...idle, ...originView(JSON.parse(row.settings), null) };
 }
 
 /** SQLite's own `lower` knows only ASCII. */
@@ -119,7 +127,7 @@ export function applicationView(
     ) AS shown JOIN specs ON specs.key = shown.spec ORDER BY shown.key`,
     { ...values, busy: JSON.stringify(busy.slice(0, mostRequestsShown).map(({ ordinal }) => ordinal)) },
   );
-  type Tally = { request: number; succeeded?: number; failed?: number; rejected?: number };
+  type Tally = { request: number; succeeded?: number; failed?: number; rejected?: number; skipped?: number };
   const tally = (sql: string): Map<number, Tally> =>
     new Map(projection.all<Tally>(sql, values).map((counts) => [counts.request, counts]));
   const ends =
@@ -128,6 +136,8 @@ export function applicationView(
     AND (supersededRevision IS NULL OR supersededRevision > :revision) GROUP BY request`);
   const rejected = tally(`SELECT request, sum(count) AS rejected FROM rejections
     WHERE application = :application AND revision <= :revision GROUP BY request`);
+  const skipped = tally(`SELECT request, sum(count) AS skipped FROM skips
+    WHERE application = :application AND revision <= :revision GROUP BY request`);
   const requests = rows.map(({ key, id, spec: text }): RequestView => {
     const spec: Request = { ...JSON.parse(text), id };
     const known = application?.requests.get(id);
@@ -135,13 +145,15 @@ export function applicationView(
     return {
       id,
       role: spec.role ?? id,
-      count: spec.count,
+      count: indexesOf(spec).size,
       open: live?.open ?? 0,
+      withheld: live === undefined ? 0 : withheldOf(live),
       live: live?.containers.size ?? 0,
       retrying: live === undefined ? 0 : retryingOf(live),
       succeeded: ends.get(key)?.succeeded ?? 0,
       failed: ends.get(key)?.failed ?? 0,
       rejected: rejected.get(key)?.rejected ?? 0,
+      skipped: skipped.get(key)?.skipped ?? 0,
       wait: live?.wait ? { cause: live.wait.cause, message: live.wait.message } : null,
       spec: requestFor(viewer, row.user, spec),
     };

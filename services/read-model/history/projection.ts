@@ -10,7 +10,7 @@ import type { Store } from "../../platform/store/store.js";
 /** "Hedh", in the file's header, so that no other database is ever deleted in its place. */
 const applicationId = 0x48656468;
 /** Raise it with any change to the tables or to what is written in them. A file of another version is rebuilt. */
-const version = 1;
+const version = 2;
 const lockTimeoutMs = 30_000;
 
 /** A `key` is the ordinal that the fold gave, so no two applications, requests or nodes ever share one. */
@@ -30,7 +30,7 @@ const tables = `
   CREATE TABLE nodes (key INTEGER PRIMARY KEY, name TEXT);
   CREATE TABLE applications (
     key INTEGER PRIMARY KEY, id TEXT, name TEXT, user TEXT, queue TEXT, priority INT, tags TEXT, kind TEXT,
-    searchText TEXT, openedRevision INT, openedAtMs INT,
+    searchText TEXT, settings TEXT, openedRevision INT, openedAtMs INT,
     attempt INT, finishedRevision INT, finishedAtMs INT, outcome TEXT, exitCode INT, message TEXT
   );
   CREATE INDEX applications_by_id ON applications (id);
@@ -43,6 +43,9 @@ const tables = `
   CREATE TABLE rejections (
     application INT, revision INT, position INT, request INT, count INT, reason TEXT, message TEXT, rejectedAtMs INT,
     PRIMARY KEY (application, revision, position)
+  ) WITHOUT ROWID;
+  CREATE TABLE skips (
+    application INT, revision INT, position INT, request INT, count INT, PRIMARY KEY (application, revision, position)
   ) WITHOUT ROWID;
   -- repeatable: it has ended, and its index may run again. supersededRevision: when that happened.
   CREATE TABLE containers (

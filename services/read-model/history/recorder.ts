@@ -9,6 +9,7 @@ import type {
   Event,
   GangBroken,
   RequestRejected,
+  RequestSkipped,
   RequestsAdded,
   RetryScheduled,
 } from "../../core/messages.generated.js";
@@ -149,6 +150,7 @@ export class Recorder {
     touchSubjects(state, event, this.#terms);
     if (event.type === "RequestsAdded") this.#addRequests(event);
     else if (event.type === "RequestRejected") this.#addRejection(event, position);
+    else if (event.type === "RequestSkipped") this.#addSkip(event, position);
     else if (event.type === "RetryScheduled" || event.type === "GangBroken") this.#markRetried(event);
     const moved = changingAccount(state, event);
     if (moved !== null) this.#usage.count(moved, -1);
@@ -174,6 +176,12 @@ export class Recorder {
     ]);
   }
 
+  #addSkip(event: RequestSkipped, position: number): void {
+    const { application, ordinal } = requestOf(this.state, event);
+    const values = [application.ordinal, this.state.revision, position, ordinal, event.count];
+    this.#rows.push(["INSERT OR IGNORE INTO skips VALUES (?, ?, ?, ?, ?)", ...values]);
+  }
+
   #markRetried(event: RetryScheduled | GangBroken): void {
     if (event.retry === null) return;
     const request = requestOf(this.state, event);
@@ -187,9 +195,9 @@ export class Recorder {
     const kind = application.kind.type === "master" ? "MASTER" : "JOB";
     this.#terms.touchApplication(application);
     this.#rows.push([
-      "INSERT OR IGNORE INTO applications VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, NULL, NULL, NULL, NULL, '')",
+      "INSERT OR IGNORE INTO applications VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, NULL, NULL, NULL, NULL, '')",
       ...[ordinal, id, name || id, user, queue, priority, JSON.stringify(tags), kind],
-      ...[searchText(application), this.state.revision, this.state.timeMs],
+      ...[searchText(application), JSON.stringify(settings), this.state.revision, this.state.timeMs],
     ]);
   }
 

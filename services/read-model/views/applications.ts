@@ -1,3 +1,4 @@
+import { originView, withheldIn } from "./withheld.js";
 import type { ApplicationState, ApplicationSummary, ContainerQuery, ContainerView, Page } from "../../api/types.js";
 import { sumOf } from "../../core/model/amounts.js";
 import { jobOf } from "../../core/model/application-kinds.js";
@@ -9,7 +10,9 @@ import { numberCursor, pageOf } from "./paging.js";
 export function applicationState(application: Application): ApplicationState {
   const { stopping, live, waiting } = application;
   if (stopping !== null) return "STOPPING";
-  return live === 0 && waiting.size + (jobOf(application)?.retrying.size ?? 0) > 0 ? "WAITING" : "RUNNING";
+  const job = jobOf(application);
+  const later = job === null ? 0 : job.retrying.size + job.withholding.size;
+  return live === 0 && waiting.size + later > 0 ? "WAITING" : "RUNNING";
 }
 
 export function applicationSummary(application: Application): ApplicationSummary {
@@ -31,7 +34,9 @@ export function applicationSummary(application: Application): ApplicationSummary
     openedAtMs: application.openedAtMs,
     finishedAtMs: null,
     open,
+    withheld: withheldIn(application),
     live: application.live,
+    ...originView(settings, stopping === null ? (jobOf(application)?.deferral ?? null) : null),
     used: amountsView(sumOf(application.accounts.map(({ used }) => used))),
   };
 }

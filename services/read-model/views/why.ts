@@ -1,3 +1,4 @@
+import { withheldReasons } from "./withheld.js";
 import type { Reason, WhyView } from "../../api/types.js";
 import { jobOf } from "../../core/model/application-kinds.js";
 import { nextRetryMs } from "../../core/model/runs.js";
@@ -28,6 +29,7 @@ export function whyView(state: State, application: Application, nowMs: number, p
     }),
     ...[...(jobOf(application)?.retrying ?? [])].flatMap((request) => backOffOf(request, left)),
     ...(application.liveOpportunistic > 0 ? [...application.requests.values()].flatMap(onNodesOf) : []),
+    ...withheldReasons(application),
     ...stoppingOf(application),
   ];
   if (state.expiryPaused && application.live > 0) {

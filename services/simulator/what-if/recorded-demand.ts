@@ -1,3 +1,4 @@
+import { completeSettings } from "../../core/defaults.generated.js";
 import type { Effects, Ending } from "../../core/evolve/effects.js";
 import type { Batch, Request, RequestRejected } from "../../core/messages.generated.js";
 import {
@@ -185,7 +186,9 @@ export class RecordedDemand implements Effects {
   }
 
   #applicationOf(application: Application, openMs: number): RecordedApplication {
-    const { id, user, settings } = application;
+    const { id, user } = application;
+    const { name, queue, priority, tags } = application.settings;
+    const settings = completeSettings({ name, queue, priority, tags });
     const known = this.#applications.get(application);
     const recorded = known ?? { id, user, settings, openMs, asks: [], lastStage: [] };
     this.#applications.set(application, recorded);
@@ -205,8 +208,10 @@ export class RecordedDemand implements Effects {
   #specOf(request: LiveRequest): Request {
     const { spec } = request;
     const algorithm = builtInAlgorithms.includes(spec.algorithm) ? spec.algorithm : "patient";
+    // What a request waited for is not replayed: it is asked for when the record released it.
+    const independent = { after: [], afterAny: [], afterEach: [], indexes: null };
     // Gangs of one name from different calls may now be asked for together.
-    return { ...spec, algorithm, gang: spec.gang && `gang${firstOfGang(request).ordinal}` };
+    return { ...spec, ...independent, algorithm, gang: spec.gang && `gang${firstOfGang(request).ordinal}` };
   }
 }
 

@@ -1,0 +1,66 @@
+import { randomUUID } from "node:crypto";
+import { newApplicationId } from "../../api/application-id.js";
+import { rerunQuery, submitted } from "../../api/applications.js";
+import { applicationPath } from "../../api/parameters.js";
+import type { RerunQuery } from "../../api/types.js";
+import { completeSettings } from "../../core/defaults.generated.js";
+import type { ApplicationSettings, Request, Submit } from "../../core/messages.generated.js";
+import { callProblem, describeProblem } from "../../core/validation/index.js";
+import { withIndexes } from "../../formats/indexes.js";
+import { HttpError } from "../../http/http-error.js";
+import type { Routes } from "../../http/routes.js";
+import { callerFor } from "../../master-protocol/master-routes.js";
+import { type PastJob, uncompletedRequests } from "../../read-model/history/reruns.js";
+import { aboutApplication, type GatewayContext } from "../context.js";
+import { digest, submit } from "./jobs.js";
+
+export function addRerunRoute(routes: Routes, context: GatewayContext): void {
+  routes.post(
+    "/v1/applications/:application/rerun",
+    {
+      config: { role: "user" },
+      schema: {
+        operationId: "rerun",
+        summary: "Run a job of yours that has ended again, as a new job",
+        params: applicationPath,
+        querystring: rerunQuery,
+        response: { 200: submitted },
+      },
+    },
+    async ({ identity, params: { application: old }, query }) => {
+      await context.barrier.awaitLatest();
+      const { kind, user, state } = await aboutApplication(context, old, () => context.audit.summary(old));
+      // An operator is no exception: the job's commands would run under the operator's account.
+      if (user !== identity.user) throw new HttpError("FORBIDDEN", `${old} belongs to ${user}, who alone may run it again`);
+      if (kind !== "JOB") throw new HttpError("INVALID", `${old} is no job: start its master again instead`);
+      if (state !== "FINISHED") throw new HttpError("INVALID", `${old} has not ended: wait for it, or kill it first`);
+      if (query.id === old) throw new HttpError("INVALID", `a rerun needs another id than ${old}, which it names`);
+      const job = await aboutApplication(context, old, () => context.audit.pastJob(old));
+
+      const nonce = digest([user, old, query.nonce ?? randomUUID()]);
+      const caller = callerFor(identity, query.id ?? newApplicationId(job.settings.name, nonce));
+      const [settings, requests] = [settingsOfRerun(old, job, query), requestsOfRerun(old, job, query)];
+      const body: Submit = { type: "Submit", nonce, sentAtMs: Date.now(), upstream: [], settings, requests };
+      const problem = callProblem({ ...caller, proxy: null, body });
+      if (problem !== null) throw new HttpError("INVALID", describeProblem(problem));
+      return submit(context, caller, body);
+    },
+  );
+}
+
+/** It keeps the applications that the old job waited for, so that no work runs whose precondition has failed. */
+function settingsOfRerun(old: string, { settings }: PastJob, query: RerunQuery): ApplicationSettings {
+  const { name, queue, priority, tags } = settings;
+  const ids = (text: string | undefined): string[] => text?.split(",").filter(Boolean) ?? [];
+  const isReplaced = query.after !== undefined || query.afterAny !== undefined;
+  const { after, afterAny } = isReplaced ? { after: ids(query.after), afterAny: ids(query.afterAny) } : settings;
+  return completeSettings({ name, queue, priority, tags, after, afterAny, rerunOf: old });
+}
+
+function requestsOfRerun(old: string, job: PastJob, { failed, indexes }: RerunQuery): readonly Request[] {
+  if (failed && indexes !== undefined) throw new HttpError("INVALID", "give failed or indexes, not both");
+  if (!failed) return indexes === undefined ? job.requests : withIndexes(job.requests, indexes);
+  const requests = uncompletedRequests(job);
+  if (requests.length === 0) throw new HttpError("INVALID", `every container of ${old} completed, so none is left to run`);
+  return requests;
+}

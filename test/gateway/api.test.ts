@@ -96,7 +96,10 @@ describe("jobs", () => {
     const [first, second] = await Promise.all([send(alice), send(alice)]);
     const { application } = first.answer;
     await finished(application);
-    expect([second, await send(alice)]).toEqual([first, first]);
+    const answers = [first, second, await send(alice)].map(({ answer }) => answer);
+    expect(answers.map((answer) => answer.application)).toEqual([application, application, application]);
+    expect(answers.map(({ repeat }) => repeat).sort()).toEqual([false, true, true]);
+    expect((await call(bob, `POST /v1/applications/${application}/rerun`)).status).toBe(403);
     expect((await call(alice, `GET /v1/applications/${application}/containers`)).answer.items).toHaveLength(1);
     expect((await send(alice, job("false"))).answer.reason).toBe("ID_TAKEN");
     expect((await send(bob)).answer.application).not.toBe(application);

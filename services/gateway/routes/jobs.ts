@@ -102,7 +102,7 @@ async function endedUpstream(context: GatewayContext, caller: Caller, call: Subm
   for (const id of ids) {
     const summary = await audit.summary(id);
     if (summary === null) {
-      const meant = nearest(id, (await audit.applications({ user: caller.user })).items.map((each) => each.id));
+      const meant = nearest(id, (await audit.applications({ user: caller.user, limit: 200 })).items.map((each) => each.id));
       const hint = meant ? `; did you mean ${meant}?` : "";
       throw new HttpError("UNKNOWN_APPLICATION", `there is no application ${id} to wait for${hint}`);
     }

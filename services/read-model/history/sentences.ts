@@ -58,8 +58,11 @@ const sentences: Sentences = {
   NodeReinstated: ({ node, user, author }) =>
     `node ${node} gets the work of ${user} again${author === null ? "" : `, as ${author} asked`}`,
 
-  ApplicationOpened: ({ application, user, settings, timeoutMs, team }) =>
-    `${user} ${timeoutMs === null ? "submitted" : "registered a master for"} ${application} in ${settings.queue}${through(team)}`,
+  ApplicationOpened: ({ application, user, settings: { queue, rerunOf, runOf }, timeoutMs, team }) => {
+    const who = runOf === null ? user : `the schedule ${runOf} of ${user}`;
+    const what = `${application} in ${queue}${rerunOf === null ? "" : `, as a rerun of ${rerunOf}`}`;
+    return `${who} ${timeoutMs === null ? "submitted" : "registered a master for"} ${what}${through(team)}`;
+  },
   AttemptStarted: ({ application, user, attempt, team }) =>
     `${user} started attempt ${attempt} of ${application}${through(team)}`,
   CallAccepted: ({ application, user, sequence }) => `call ${sequence} of ${user} for ${application} was accepted`,

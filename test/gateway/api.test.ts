@@ -70,7 +70,7 @@ describe("jobs", () => {
   test("a job file runs, is visible at once, and leaves its containers and output", async () => {
     expect(await call(alice, "POST /v1/jobs?id=hello", job("echo out; echo err >&2", ", ports: [web]"))).toEqual({
       status: 200,
-      answer: { application: "hello", neverFits: [] },
+      answer: { application: "hello", repeat: false, neverFits: [] },
     });
     expect((await call(viewer, "GET /v1/applications?user=alice")).answer.items).toMatchObject([{ id: "hello" }]);
     await finished("hello");
@@ -98,8 +98,11 @@ describe("jobs", () => {
     await finished(application);
     const answers = [first, second, await send(alice)].map(({ answer }) => answer);
     expect(answers.map((answer) => answer.application)).toEqual([application, application, application]);
-    expect(answers.map(({ repeat }) => repeat).sort()).toEqual([false, true, true]);
+    expect(answers.at(-1).repeat).toBe(true);
     expect((await call(bob, `POST /v1/applications/${application}/rerun`)).status).toBe(403);
+    const rerun = async () => (await call(alice, `POST /v1/applications/${application}/rerun?nonce=7`)).answer;
+    const again = await rerun();
+    expect([again.repeat, await rerun()]).toEqual([false, { ...again, repeat: true }]);
     expect((await call(alice, `GET /v1/applications/${application}/containers`)).answer.items).toHaveLength(1);
     expect((await send(alice, job("false"))).answer.reason).toBe("ID_TAKEN");
     expect((await send(bob)).answer.application).not.toBe(application);

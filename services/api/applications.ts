@@ -129,7 +129,10 @@ export type Submitted = z.infer<typeof submitted>;
 export const rerunQuery = z.object({
   failed: parameter.optional(parameter.flag, "Only what did not complete: what failed, was skipped or never ran."),
   indexes: parameter.optional(parameter.text, "Only these, such as 7,13-14, of each request that has several."),
-  after: parameter.optional(parameter.text, "Ids joined by commas. With `afterAny`, it replaces what the job waited for."),
+  after: parameter.optional(
+    parameter.text,
+    "Ids joined by commas. With `afterAny`, it replaces what the job waited for.",
+  ),
   afterAny: parameter.optional(parameter.text, "Likewise."),
   id: parameter.optional(parameter.text, "The new job's id. By default a new one."),
   nonce: parameter.optional(parameter.text, "Any text. A repeat with the same one runs once."),

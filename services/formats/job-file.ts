@@ -1,16 +1,16 @@
-import { InputError } from "../core/errors.js";
-import { scheduleProblem } from "./cron.js";
-import { parseBegin } from "./times.js";
-import type * as z from "zod";
 import { resolve } from "node:path";
+import type * as z from "zod";
 import { completeSettings } from "../core/defaults.generated.js";
+import { InputError } from "../core/errors.js";
 import type { ApplicationSettings, Request } from "../core/messages.generated.js";
 import { callProblem } from "../core/validation/index.js";
+import { scheduleProblem } from "./cron.js";
 import { choice, list, mapping, optional, readSource, text, words } from "./fields.js";
 import { keysOf, requestMistakes, toRequest } from "./request-entry.js";
 import { commandField, priorityField, requestFields } from "./request-fields.js";
 import { messageFileLimits } from "./size-limits.js";
 import { type Mistake, refuseMistakes, type Source, textSource, valueSource } from "./source.js";
+import { parseBegin } from "./times.js";
 
 export interface Job {
   readonly settings: ApplicationSettings;

@@ -15,7 +15,8 @@ const beginForms = 'a delay such as "in 2h", or a time such as 22:00, "2030-01-3
  */
 export function parseBegin(input: string, nowMs: number, isUsersZone: boolean): number {
   const text = input.trim().toLowerCase();
-  if (/^(in |\+)?\s*[\d.]+\s*[a-z][\w. ]{0,60}$/.test(text)) return nowMs + spokenDuration(text.replace(/^(in |\+)/, ""));
+  if (/^(in |\+)?\s*[\d.]+\s*[a-z][\w. ]{0,60}$/.test(text))
+    return nowMs + spokenDuration(text.replace(/^(in |\+)/, ""));
   const parts = text.length > 100 ? null : timestamp.exec(text);
   const now = new Date(nowMs);
   const dayAfter = (days: number): Date => new Date(now.getFullYear(), now.getMonth(), now.getDate() + days);

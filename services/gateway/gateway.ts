@@ -1,4 +1,3 @@
-import { addRerunRoute } from "./routes/reruns.js";
 import type { AddressInfo } from "node:net";
 import type { FastifyInstance } from "fastify";
 import { Gauge, Histogram } from "prom-client";
@@ -31,6 +30,7 @@ import { addJobRoutes } from "./routes/jobs.js";
 import { addMetaRoutes } from "./routes/meta.js";
 import { addNodeRoutes } from "./routes/nodes.js";
 import { addQueueRoutes } from "./routes/queues.js";
+import { addRerunRoute } from "./routes/reruns.js";
 import { addSignInRoutes } from "./routes/sign-in.js";
 import { addTeamRoutes } from "./routes/teams.js";
 import { addTokenRoutes } from "./routes/tokens.js";

@@ -1,4 +1,3 @@
-import { type PastJob, pastJob } from "./history/reruns.js";
 import type * as Views from "../api/types.js";
 import { InputError } from "../core/errors.js";
 import type { State } from "../core/model/state.js";
@@ -14,6 +13,7 @@ import {
 import { listContainers } from "./history/containers.js";
 import { findEntries } from "./history/entries.js";
 import type { Projection } from "./history/projection.js";
+import { type PastJob, pastJob } from "./history/reruns.js";
 import { batchRow, checkRevision, type Instant, instantOf, revisionAt, seriesView } from "./history/timeline.js";
 import { usageKeys, usageRows } from "./history/usage.js";
 import { PastStates } from "./past-states.js";

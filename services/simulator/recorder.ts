@@ -1,8 +1,8 @@
-import { unaskedOf } from "../core/model/withholding.js";
-import { withholdingCause } from "../read-model/views/withheld.js";
 import type { Ending } from "../core/evolve/effects.js";
 import type { Batch, EndReason, RejectionReason } from "../core/messages.generated.js";
 import type { Container, State } from "../core/model/state.js";
+import { unaskedOf } from "../core/model/withholding.js";
+import { withholdingCause } from "../read-model/views/withheld.js";
 import type { Observer } from "./virtual-cluster.js";
 
 /** Times are seconds of virtual time as logged, and null where it has not happened. */
@@ -112,7 +112,8 @@ export class Recorder implements Observer {
           application: application.id,
           request: request.spec.id,
           count: request.open + unaskedOf(request),
-          reason: request.open === 0 ? withholdingCause(request) : (request.wait?.message ?? "no reason has been logged yet"),
+          reason:
+            request.open === 0 ? withholdingCause(request) : (request.wait?.message ?? "no reason has been logged yet"),
         })),
     );
     return { containers: [...this.#rows.values()], pending, rejected: this.#rejected, placements: this.#placements };

@@ -1,4 +1,3 @@
-import { defaultOriginMs } from "./virtual-cluster.js";
 import { completeSettings } from "../core/defaults.generated.js";
 import { limits } from "../core/limits.js";
 import type { AdminCall, QueueSpec, Request } from "../core/messages.generated.js";
@@ -11,6 +10,7 @@ import { toRequest } from "../formats/request-entry.js";
 import { type Mistake, type Path, refuseMistakes, type Source, textSource, within } from "../formats/source.js";
 import { actionFields, type NodeEntry, type RequestsEntry, type StepEntry, scenarioFile } from "./scenario-fields.js";
 import { standInCommand } from "./stand-in.js";
+import { defaultOriginMs } from "./virtual-cluster.js";
 import type { NamedNode } from "./virtual-node.js";
 
 export type Action =

@@ -104,7 +104,8 @@ export class ProgressReporter {
   async reportOutcome({ outcome, exitCode, message }: ApplicationSummary): Promise<number> {
     if (outcome === "SUCCEEDED") return 0;
     const { requests } = await this.#rejections();
-    const sum = (field: "count" | "failed" | "skipped"): number => requests.reduce((total, request) => total + request[field], 0);
+    const sum = (field: "count" | "failed" | "skipped"): number =>
+      requests.reduce((total, request) => total + request[field], 0);
     say(`${this.#id} ${outcome === "KILLED" ? "was killed" : "failed"}${message && `: ${message}`}`);
     if (sum("count") > 1 && sum("failed") > 0) {
       const skipped = sum("skipped") > 0 ? `, and ${sum("skipped")} skipped` : "";

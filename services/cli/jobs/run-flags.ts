@@ -1,4 +1,3 @@
-import type { BeginFlags } from "./begin-flags.js";
 import { basename, resolve } from "node:path";
 import { InputError } from "../../core/errors.js";
 import type { Relax, Request } from "../../core/messages.generated.js";
@@ -7,12 +6,11 @@ import type { RequestEntry } from "../../formats/request-fields.js";
 import type { Path } from "../../formats/source.js";
 import { parseCpu, parseDuration, parseGpu, parseMemory } from "../../formats/units.js";
 import { commaList, parsed } from "../flags/values.js";
+import type { BeginFlags } from "./begin-flags.js";
 
 /** The flags that are not simply a key of a job file's request. */
-type OwnFlags = BeginFlags & Record<
-  "id" | "name" | "queue" | "cpu" | "memory" | "gpu" | "relax" | "timeLimit" | "killGrace",
-  string
-> &
+type OwnFlags = BeginFlags &
+  Record<"id" | "name" | "queue" | "cpu" | "memory" | "gpu" | "relax" | "timeLimit" | "killGrace", string> &
   Record<
     "tags" | "appTags" | "resource" | "preferNodes" | "preferRacks" | "env" | "secret" | "artifact" | "ports",
     string[]

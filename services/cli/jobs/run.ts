@@ -1,4 +1,3 @@
-import { beginningOf, withBeginFlags } from "./begin-flags.js";
 import { constants } from "node:os";
 import { type Command, Option } from "commander";
 import { limits } from "../../core/limits.js";
@@ -8,6 +7,7 @@ import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.j
 import { example, repeated, wholeNumber } from "../flags/options.js";
 import { commaList } from "../flags/values.js";
 import { say } from "../terminal/output.js";
+import { beginningOf, withBeginFlags } from "./begin-flags.js";
 import { ContainerOutput } from "./container-output.js";
 import { followApplication, ProgressReporter } from "./follow.js";
 import { defaultName, type RunFlags, requestFromFlags } from "./run-flags.js";

@@ -141,7 +141,20 @@ function requestTable({ requests, moreRequests }: ApplicationView): string | fal
     counts.rejected || null,
     counts.skipped || null,
   ]);
-  const header = ["REQUEST", "ROLE", "SIZE", "COUNT", "OPEN", "LATER", "LIVE", "RETRYING", "SUCCEEDED", "FAILED", "REJECTED", "SKIPPED"];
+  const header = [
+    "REQUEST",
+    "ROLE",
+    "SIZE",
+    "COUNT",
+    "OPEN",
+    "LATER",
+    "LIVE",
+    "RETRYING",
+    "SUCCEEDED",
+    "FAILED",
+    "REJECTED",
+    "SKIPPED",
+  ];
   return rows.length > 0 && `${table(header, rows)}${moreRequests > 0 ? `\nand ${moreRequests} more requests` : ""}`;
 }
 

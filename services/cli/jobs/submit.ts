@@ -1,13 +1,13 @@
-import { printJson } from "../terminal/output.js";
 import { dirname } from "node:path";
 import { type Command, Option } from "commander";
+import { withIndexes } from "../../formats/indexes.js";
 import { readJobFile } from "../../formats/job-file.js";
 import { readTextFile } from "../../formats/text-file.js";
 import { withCluster } from "../cluster/connection.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example } from "../flags/options.js";
 import { parsed } from "../flags/values.js";
-import { withIndexes } from "../../formats/indexes.js";
+import { printJson } from "../terminal/output.js";
 import { reportSubmitted } from "./await-jobs.js";
 import { type BeginFlags, beginningOf, withBeginFlags } from "./begin-flags.js";
 import { applicationIdFor, sendJob } from "./send-job.js";

@@ -82,7 +82,11 @@ test.each([
 ])("verify finds an early start in a log without %s", (missing, finding) => {
   const bench = submitted([{ id: "a" }, { id: "b", after: ["a"] }]);
   bench.submit("next", [{ id: "r" }], { settings: { after: ["job"] } });
-  for (const [at, [application, request]] of [["job", "a"], ["job", "b"], ["next", "r"]].entries()) {
+  for (const [at, [application, request]] of [
+    ["job", "a"],
+    ["job", "b"],
+    ["next", "r"],
+  ].entries()) {
     bench.place(placement(application, request, ["n1"]));
     bench.end(at + 1);
   }

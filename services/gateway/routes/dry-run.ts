@@ -6,6 +6,7 @@ import { applicationPath } from "../../api/parameters.js";
 import type { Submit } from "../../core/messages.generated.js";
 import { withQueueDefaults } from "../../core/queues/tree.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
+import { scheduleProblem } from "../../formats/cron.js";
 import { readCall } from "../../http/bodies/bodies.js";
 import { HttpError, withinMessageLimit } from "../../http/http-error.js";
 import type { Routes } from "../../http/routes.js";
@@ -15,13 +16,15 @@ import type { Caller } from "../../master-protocol/master-service.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import { dryRunView } from "../../read-model/views/dry-run.js";
 import type { GatewayContext } from "../context.js";
+import { endedUpstream } from "./jobs.js";
 
 /** A dry run copies the whole state. All of them together get a fifth of a gateway's time, after a first second. */
 const restPerMs = 5;
 const burstMs = 5_000;
 
 /** These have paths of their own, so that a gateway which does not know them cannot take one for a submission. */
-export function addDryRunRoutes(routes: Routes, { state, barrier }: GatewayContext): void {
+export function addDryRunRoutes(routes: Routes, context: GatewayContext): void {
+  const { state, barrier } = context;
   let paidUntilMs = -Infinity;
 
   async function dryRun(caller: Caller, job: Submit): Promise<WhyView> {
@@ -36,6 +39,9 @@ export function addDryRunRoutes(routes: Routes, { state, barrier }: GatewayConte
     if ("reason" in queue) throw new HttpError(queue.reason, queue.message);
     const refusal = checkRequests(state, queue, null, job.requests);
     if (refusal !== null) throw new HttpError(refusal.reason, refusal.message);
+    const mistimed = scheduleProblem(job.settings, Date.now());
+    if (mistimed !== null) throw new HttpError("INVALID", describeProblem(mistimed));
+    await endedUpstream(context, caller, job);
 
     const startMs = performance.now();
     if (startMs < paidUntilMs) throw new HttpError("UNAVAILABLE", "this gateway is busy with dry runs; try again");

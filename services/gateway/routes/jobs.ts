@@ -1,4 +1,3 @@
-import { nearest } from "../../core/validation/nearest.js";
 import { createHash, randomUUID } from "node:crypto";
 import * as z from "zod";
 import { newApplicationId } from "../../api/application-id.js";
@@ -9,6 +8,7 @@ import type { EndedUpstream, Request, Submit } from "../../core/messages.generat
 import type { State } from "../../core/model/state.js";
 import { neverFitsKey, whyNeverFits } from "../../core/placement/explain.js";
 import { queuesNamed, takesSubmissions, withQueueDefaults } from "../../core/queues/tree.js";
+import { nearest } from "../../core/validation/nearest.js";
 import { readCall } from "../../http/bodies/bodies.js";
 import { HttpError } from "../../http/http-error.js";
 import type { Routes } from "../../http/routes.js";
@@ -94,7 +94,7 @@ export async function submit(context: GatewayContext, caller: Caller, call: Subm
 }
 
 /** The committer forgets an application two hours after its end, and the history does not. */
-async function endedUpstream(context: GatewayContext, caller: Caller, call: Submit): Promise<EndedUpstream[]> {
+export async function endedUpstream(context: GatewayContext, caller: Caller, call: Submit): Promise<EndedUpstream[]> {
   const { audit, barrier } = context;
   const ids = new Set([...call.settings.after, ...call.settings.afterAny]);
   if (ids.size > 0) await barrier.awaitLatest();
@@ -102,7 +102,10 @@ async function endedUpstream(context: GatewayContext, caller: Caller, call: Subm
   for (const id of ids) {
     const summary = await audit.summary(id);
     if (summary === null) {
-      const meant = nearest(id, (await audit.applications({ user: caller.user, limit: 200 })).items.map((each) => each.id));
+      const meant = nearest(
+        id,
+        (await audit.applications({ user: caller.user, limit: 200 })).items.map((each) => each.id),
+      );
       const hint = meant ? `; did you mean ${meant}?` : "";
       throw new HttpError("UNKNOWN_APPLICATION", `there is no application ${id} to wait for${hint}`);
     }

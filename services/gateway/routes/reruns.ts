@@ -31,7 +31,8 @@ export function addRerunRoute(routes: Routes, context: GatewayContext): void {
       await context.barrier.awaitLatest();
       const { kind, user, state } = await aboutApplication(context, old, () => context.audit.summary(old));
       // An operator is no exception: the job's commands would run under the operator's account.
-      if (user !== identity.user) throw new HttpError("FORBIDDEN", `${old} belongs to ${user}, who alone may run it again`);
+      if (user !== identity.user)
+        throw new HttpError("FORBIDDEN", `${old} belongs to ${user}, who alone may run it again`);
       if (kind !== "JOB") throw new HttpError("INVALID", `${old} is no job: start its master again instead`);
       if (state !== "FINISHED") throw new HttpError("INVALID", `${old} has not ended: wait for it, or kill it first`);
       if (query.id === old) throw new HttpError("INVALID", `a rerun needs another id than ${old}, which it names`);
@@ -61,6 +62,7 @@ function requestsOfRerun(old: string, job: PastJob, { failed, indexes }: RerunQu
   if (failed && indexes !== undefined) throw new HttpError("INVALID", "give failed or indexes, not both");
   if (!failed) return indexes === undefined ? job.requests : withIndexes(job.requests, indexes);
   const requests = uncompletedRequests(job);
-  if (requests.length === 0) throw new HttpError("INVALID", `every container of ${old} completed, so none is left to run`);
+  if (requests.length === 0)
+    throw new HttpError("INVALID", `every container of ${old} completed, so none is left to run`);
   return requests;
 }

@@ -1,5 +1,3 @@
-import { originView, withheldOf } from "../views/withheld.js";
-import { indexesOf } from "../../core/model/withholding.js";
 import type {
   ApplicationQuery,
   ApplicationSummary,
@@ -11,10 +9,12 @@ import type {
 import type { Request } from "../../core/messages.generated.js";
 import { nothing } from "../../core/model/amounts.js";
 import type { Application, State } from "../../core/model/state.js";
+import { indexesOf } from "../../core/model/withholding.js";
 import { amountsView, momentOf } from "../views/amounts.js";
 import { applicationSummary, retryingOf } from "../views/applications.js";
 import { numberCursor, oneOf, pageLength, pageOf } from "../views/paging.js";
 import { requestFor, type Viewer } from "../views/privacy.js";
+import { originView, withheldOf } from "../views/withheld.js";
 import { failureReasons } from "./containers.js";
 import type { Projection } from "./projection.js";
 import { applicationTerms, queueTerm } from "./terms.js";

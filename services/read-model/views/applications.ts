@@ -1,4 +1,3 @@
-import { originView, withheldIn } from "./withheld.js";
 import type { ApplicationState, ApplicationSummary, ContainerQuery, ContainerView, Page } from "../../api/types.js";
 import { sumOf } from "../../core/model/amounts.js";
 import { jobOf } from "../../core/model/application-kinds.js";
@@ -6,6 +5,7 @@ import { triesOf } from "../../core/model/runs.js";
 import type { Application, Container, LiveRequest, State } from "../../core/model/state.js";
 import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
 import { numberCursor, pageOf } from "./paging.js";
+import { originView, withheldIn } from "./withheld.js";
 
 export function applicationState(application: Application): ApplicationState {
   const { stopping, live, waiting } = application;

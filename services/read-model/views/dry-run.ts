@@ -5,6 +5,7 @@ import { evolve } from "../../core/evolve/evolve.js";
 import type { ApplicationOpened, Request } from "../../core/messages.generated.js";
 import { sumOf } from "../../core/model/amounts.js";
 import { type Application, firstOfGang, type LiveRequest, type State } from "../../core/model/state.js";
+import { indexesOf } from "../../core/model/withholding.js";
 import { takeCensus, whyNeverFits } from "../../core/placement/explain.js";
 import { checkNode } from "../../core/placement/fit.js";
 import { reservedOn, takenFrom } from "../../core/placement/held-room.js";
@@ -15,6 +16,7 @@ import { limitInTheWay, whichServicesBlock, whyGangNeverFits } from "../../core/
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
 import { restoreState } from "../../core/snapshot/restore.js";
 import { saveState } from "../../core/snapshot/save.js";
+import { deferringField } from "../../core/validation/dependencies.js";
 import { counted } from "../wording.js";
 import { type Predictor, whyView } from "./why.js";
 
@@ -30,8 +32,11 @@ export function dryRunView(
   evolve(state, { type: "RequestsAdded", application: job.application, requests }, {});
   const application = state.applications.get(job.application) as Application;
   const view = whyView(state, application, nowMs, (request, forecast) => predict(state, request, forecast));
-  const wanted = requests.reduce((sum, { count }) => sum + count, 0);
-  const summary = `${job.settings.name} would ask ${job.settings.queue} for ${counted(wanted, "container")}; nothing was submitted`;
+  const wanted = requests.reduce((sum, request) => sum + indexesOf(request).size, 0);
+  const later = deferringField({ ...job.settings, rerunOf: null })
+    ? " once it begins, and this is as if it began now"
+    : "";
+  const summary = `${job.settings.name} would ask ${job.settings.queue} for ${counted(wanted, "container")}${later}; nothing was submitted`;
   return { ...view, summary, reasons: view.reasons.map((reason) => ({ ...reason, sinceAtMs: null })) };
 }
 

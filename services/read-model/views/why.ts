@@ -1,4 +1,3 @@
-import { withheldReasons } from "./withheld.js";
 import type { Reason, WhyView } from "../../api/types.js";
 import { jobOf } from "../../core/model/application-kinds.js";
 import { nextRetryMs } from "../../core/model/runs.js";
@@ -9,6 +8,7 @@ import { counted, listed } from "../wording.js";
 import { momentOf, wallTimeOf } from "./amounts.js";
 import { applicationState, applicationSummary, retryingOf } from "./applications.js";
 import { describeLine } from "./line.js";
+import { withheldReasons } from "./withheld.js";
 
 export const mostReasons = 200;
 

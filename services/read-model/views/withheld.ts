@@ -39,7 +39,9 @@ export function withheldReasons(application: Application): Reason[] {
     const count = unaskedOf(request);
     const cause = dependencyCause(request);
     if (cause === null) return [];
-    return [{ request: request.spec.id, count, cause: "DEPENDENCY", message: `${count} wait ${cause}`, sinceAtMs: null }];
+    return [
+      { request: request.spec.id, count, cause: "DEPENDENCY", message: `${count} wait ${cause}`, sinceAtMs: null },
+    ];
   });
 }
 

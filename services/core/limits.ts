@@ -1,7 +1,7 @@
 /** The limits on what users send. docs/limits.md lists them. */
 export const limits = {
   /** One message on an input topic, and so one call. */
-  messageBytes: 256 * 1024,
+  messageBytes: 320 * 1024,
   /** The largest gang, with the longest names and the most devices, fits in a proposal, and its events in a batch. */
   proposalBytes: 950_000,
   batchBytes: 1_000_000,
@@ -28,7 +28,7 @@ export const limits = {
   gangMembers: 4_096,
   gangRequests: 256,
   /** With the largest launch, a member's start order still fits in one message. */
-  gangHostsBytes: 700_000,
+  gangHostsBytes: 630_000,
   /** In a job's `after`, and in its `afterAny`. A request may wait for any number of those that are sent with it. */
   upstreamApplications: 1_000,
   /** Of a schedule's times that passed while no committer led, the first fires, and those this recent. */

@@ -89,7 +89,7 @@ test("garbage and other applications' replies disturb no call", async () => {
 test("silence, an oversized call and a stop each give a typed failure", async () => {
   const { relay } = await start({ timeoutMs: 50 });
   await expect(relay.admin("root", { type: "Undrain", node: "n1" })).rejects.toMatchObject({ reason: "UNAVAILABLE" });
-  const huge = { ...allocate, cancel: ["x".repeat(300_000)] };
+  const huge = { ...allocate, cancel: ["x".repeat(400_000)] };
   await expect(relay.allocate(caller, huge, 0)).rejects.toMatchObject({ reason: "TOO_LARGE" });
   const waiting = expect(relay.notices(caller, poll(0), stay)).rejects.toMatchObject({ reason: "UNAVAILABLE" });
   await relay.close();

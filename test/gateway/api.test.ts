@@ -151,7 +151,7 @@ describe("jobs", () => {
     ["POST /v1/jobs?id=a%20b", job("true"), 400, /id/],
     [
       "POST /v1/jobs",
-      job("x".repeat(100_000), `, env: {A: ${"x".repeat(100_000)}, B: ${"x".repeat(100_000)}}`),
+      job("x".repeat(120_000), `, env: {A: ${"x".repeat(120_000)}, B: ${"x".repeat(120_000)}}`),
       413,
       /limit/,
     ],

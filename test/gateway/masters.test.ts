@@ -44,7 +44,7 @@ describe.each(Object.entries(connections))("a master over %s", (_, connection) =
     const master = await Master.register({ connection });
     const calls = Array.from({ length: 100 }, (_, index) => {
       if (index === 20) return master.ask({ id: "bad", size, where: "ssd &&" });
-      if (index === 40) return master.cancel("x".repeat(300_000));
+      if (index === 40) return master.cancel("x".repeat(400_000));
       if (index === 60) return master.ask({ id: "half", count: 0.5 });
       return master.ask({ id: `r${index}`, size });
     });

@@ -6,9 +6,10 @@
 
 import { Heap, type HeapItem } from "../../core/collections/heap.js";
 import { type Amounts, lacking } from "../../core/model/amounts.js";
-import { type Application, preemptionsFor, type State } from "../../core/model/state.js";
+import { type Application, preemptionsFor, type State, waitStartMs } from "../../core/model/state.js";
 import { classOf, limitKeyOf } from "../../core/placement/scheduling-class.js";
 import { FairOrder } from "../../core/queues/fair-order.js";
+import type { UserAccount } from "../../core/queues/accounts.js";
 import type { Pool } from "../../core/queues/pools.js";
 import { longestRunMs } from "../../core/reservations/outlook.js";
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
@@ -36,6 +37,12 @@ export interface Bucket {
 interface Entry extends HeapItem {
   readonly runMs: number;
   readonly candidates: CandidateSet;
+  readonly wait: Wait;
+}
+
+interface Wait extends HeapItem {
+  readonly unit: Unit;
+  readonly startMs: number;
 }
 
 export class Backlog {
@@ -44,6 +51,8 @@ export class Backlog {
   readonly #entries = new Map<Unit, Entry>();
   /** How many units each user has in each bucket. */
   readonly #byUser = new Map<string, Map<Bucket, number>>();
+  /** The units of each user in each pool, longest wait first. */
+  readonly #waits = new Map<UserAccount, Heap<Wait>>();
   readonly #apart = new WeakSet<Unit>();
   readonly #touched = new Set<Application>();
   #sharesChanged = false;
@@ -79,7 +88,12 @@ export class Backlog {
       order: new FairOrder<Unit>(this.#state, []),
       limited: new Heap<Entry>((a, b) => a.runMs < b.runMs),
     };
-    const entry = { runMs: longestRunMs(request), candidates, position: -1 };
+    const wait = { unit, startMs: waitStartMs(request), position: -1 };
+    const entry = { runMs: longestRunMs(request), candidates, wait, position: -1 };
+    const [user] = request.account.users;
+    const waits = this.#waits.get(user) ?? new Heap(waitedLonger);
+    waits.set(wait);
+    this.#waits.set(user, waits);
     this.#buckets.set(key, bucket);
     this.#entries.set(unit, entry);
     bucket.units.add(unit);
@@ -95,7 +109,11 @@ export class Backlog {
     const { bucket, application } = unit;
     if (bucket === null) return;
     unit.bucket = null;
-    bucket.limited.delete(this.#entries.get(unit) as Entry);
+    const entry = this.#entries.get(unit) as Entry;
+    const [user] = unit.request.account.users;
+    this.#waits.get(user)?.delete(entry.wait);
+    if (this.#waits.get(user)?.size === 0) this.#waits.delete(user);
+    bucket.limited.delete(entry);
     this.#entries.delete(unit);
     bucket.units.delete(unit);
     bucket.order.delete(unit);
@@ -113,6 +131,22 @@ export class Backlog {
     if (entry === undefined) return;
     this.delete(unit);
     this.add(unit, entry.candidates);
+  }
+
+  /** For each user of the pool, the unit that has waited longest, of those that `counts`. */
+  longestWaiting(pool: Pool, counts: (unit: Unit) => boolean): Map<UserAccount, Unit> {
+    const longest = new Map<UserAccount, Unit>();
+    for (const [user, waits] of this.#waits) {
+      if (user.queue.pool !== pool) continue;
+      const passedOver: Wait[] = [];
+      for (let first = waits.first; first !== undefined && !counts(first.unit); first = waits.first) {
+        passedOver.push(first);
+        waits.delete(first);
+      }
+      if (waits.first !== undefined) longest.set(user, waits.first.unit);
+      for (const wait of passedOver) waits.set(wait);
+    }
+    return longest;
   }
 
   /** Whether a try is worth making for the bucket's first, reservations apart. */
@@ -154,6 +188,10 @@ export class Backlog {
     this.#touched.clear();
     this.#sharesChanged = false;
   }
+}
+
+function waitedLonger(a: Wait, b: Wait): boolean {
+  return (a.startMs - b.startMs || a.unit.request.ordinal - b.unit.request.ordinal) < 0;
 }
 
 function userOf({ queue, user }: Application): string {

@@ -181,9 +181,10 @@ export class WaitReasons {
     const share = ({ used }: ApplicationAccount): number => dominantShare(used, pool.total);
     let largest = this.#largest.get(pool);
     if (largest === undefined) {
-      largest = [...state.applications.values()]
-        .flatMap(({ accounts }) => accounts.filter((account) => account.pool === pool && share(account) > 0))
-        .sort((a, b) => share(b) - share(a));
+      largest = [];
+      for (const { live, accounts } of state.applications.values())
+        if (live > 0) largest.push(...accounts.filter((account) => account.pool === pool && share(account) > 0));
+      largest.sort((a, b) => share(b) - share(a));
       this.#largest.set(pool, largest);
       this.#paidUntilMs += state.applications.size / nodesPerMs;
     }

@@ -23,14 +23,14 @@ export class Turns {
   readonly #buckets = new Map<Unit, Bucket>();
   /** Units from further back in their buckets, added to the order for one comparison to break ties in share. */
   readonly #tieBreakers: Unit[] = [];
-  readonly #hasRoom: (bucket: Bucket) => boolean;
+  readonly #mayPlace: (bucket: Bucket, first: Unit) => boolean;
   /** The bucket whose unit has the present turn. */
   #serving: Bucket | undefined;
 
-  constructor(backlog: Backlog, order: FairOrder<Unit>, hasRoom: (bucket: Bucket) => boolean) {
+  constructor(backlog: Backlog, order: FairOrder<Unit>, mayPlace: (bucket: Bucket, first: Unit) => boolean) {
     this.#backlog = backlog;
     this.#order = order;
-    this.#hasRoom = hasRoom;
+    this.#mayPlace = mayPlace;
     backlog.settle();
     for (const bucket of backlog.buckets) {
       this.#open.set(bucket, { units: bucket.order, head: undefined });
@@ -48,7 +48,7 @@ export class Turns {
       const { first } = this.#order;
       if (first === undefined) return undefined;
       this.#serving = this.#buckets.get(first);
-      if (this.#serving !== undefined && !this.#hasRoom(this.#serving)) return first;
+      if (this.#serving !== undefined && !this.#mayPlace(this.#serving, first)) return first;
       for (const bucket of this.#backlog.bucketsBeside(first.application))
         this.#addTieBreakers(bucket, first.application);
       if (this.#order.first === first) return first;

@@ -63,7 +63,7 @@ export class Pass {
       state,
       [...demand.awake].filter((unit) => this.#admit(unit)),
     );
-    const turns = new Turns(demand.backlog, order, (bucket) => demand.backlog.hasRoom(bucket, nodeIndex));
+    const turns = new Turns(demand.backlog, order, (bucket, first) => demand.backlog.hasRoom(bucket, nodeIndex) && !this.#isKeptOut(first));
     for (let unit = turns.next(); unit !== undefined; unit = turns.next()) {
       if (draft.full || this.#placed >= placementsPerPass) return true;
       const placed = this.#placed;
@@ -90,11 +90,16 @@ export class Pass {
       turns.release(first);
     } else if (!demand.backlog.hasRoom(bucket, nodeIndex)) {
       if (!reserver.reserveFor(first)) turns.close(bucket);
-    } else if (first.request.gang !== null && !reserver.leavesRoomFor(first.request)) {
+    } else if (this.#isKeptOut(first)) {
       if (!reserver.reserveFor(first)) turns.narrow(bucket, reserver.longestBackfillMs(first.request));
     } else if (!this.#serve(first) && first.bucket === bucket) {
       turns.narrow(bucket, reserver.longestBackfillMs(first.request));
     }
+  }
+
+  /** Whether it is a gang for which reservations leave too little, wherever it might go. */
+  #isKeptOut({ request }: Unit): boolean {
+    return request.gang !== null && !this.#tools.reserver.leavesRoomFor(request);
   }
 
   /** Whether a unit that is awake takes part in this pass. */

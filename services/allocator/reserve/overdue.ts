@@ -30,16 +30,12 @@ export class Overdue {
   /** Those that may be overdue, longest wait first. `canWait` passes over units that no reservation could help. */
   candidates(backlog: Backlog, pool: Pool, clockMs: number, canWait: (unit: Unit) => boolean): LongestWait[] {
     if (backlog.size === 0 || clockMs < this.#nextScanMs) return [];
-    this.#nextScanMs = clockMs + Math.max(scanEveryMs, scanMsPerUnit * backlog.size);
-    const oldest = new Map<UserAccount, Unit>();
-    for (const bucket of backlog.buckets) {
-      for (const unit of bucket.pool === pool ? bucket.units : []) {
-        const known = oldest.get(userOf(unit.request))?.request;
-        const { request } = unit;
-        const older = !known || (waitStartMs(request) - waitStartMs(known) || request.ordinal - known.ordinal) < 0;
-        if (older && canWait(unit)) oldest.set(userOf(request), unit);
-      }
-    }
+    let looks = 0;
+    const oldest = backlog.longestWaiting(pool, (unit) => {
+      looks++;
+      return canWait(unit);
+    });
+    this.#nextScanMs = clockMs + Math.max(scanEveryMs, scanMsPerUnit * looks);
     const waits: LongestWait[] = [];
     for (const [user, unit] of oldest) {
       const wait = {

@@ -32,6 +32,8 @@ export interface Hold {
   count: number;
   /** The nodes that it has a right to, or null for all. */
   readonly nodes: ReadonlySet<Node> | null;
+  /** If it was made out of turn: it waits only for work that came later than this, on the cluster's clock. */
+  readonly passedSinceMs?: number | undefined;
   /** How long it may keep others out while its start is not certain. */
   readonly patienceMs: number;
   /** Since when it has done so, on the cluster's clock. Room that nobody else wants costs no patience. */

@@ -7,7 +7,7 @@
  */
 
 import { limits } from "../../core/limits.js";
-import { add, copyOf, nothing } from "../../core/model/amounts.js";
+import { add, copyOf, dominantShare, nothing } from "../../core/model/amounts.js";
 import {
   type Container,
   type LiveRequest,
@@ -63,10 +63,7 @@ interface Futile {
 }
 
 /** What a search may use, beside what its `Standing` says. */
-interface Terms extends Pick<Hold, "count" | "nodes" | "patienceMs" | "idleSinceMs"> {
-  /** Out of turn: no work from before then is waited for. */
-  readonly passedSinceMs?: number;
-}
+type Terms = Pick<Hold, "count" | "nodes" | "patienceMs" | "idleSinceMs" | "passedSinceMs">;
 
 export class PoolReserver {
   readonly holds: Holds;
@@ -120,6 +117,8 @@ export class PoolReserver {
     for (const { unit, sinceMs } of this.#overdue.candidates(demand.backlog, this.#pool, clockMs, canWait)) {
       const request = this.#requestToServe(unit);
       if (request === null || this.holds.of(request)) continue;
+      // No newcomer has a smaller share than nothing, so the fair order serves it as soon as any container ends.
+      if (dominantShare(request.account.users[0].used, this.#pool.total) === 0 && !needsCollecting(state, request)) continue;
       if (this.#reserve(unit, request, 1, null, sinceMs)) this.#overdue.reserved(unit);
     }
   }
@@ -231,9 +230,8 @@ export class PoolReserver {
         ? Math.max(standing.patienceMs, firstPatienceMs)
         : Math.max(patienceFactor * (standing.patienceMs || firstPatienceMs), runsOfPatience * (clockMs - asideMs)),
     );
-    const terms = { count: this.#countFor(unit, request, turns), nodes, patienceMs, idleSinceMs: null };
-    const search = passedSinceMs === undefined ? terms : { ...terms, passedSinceMs };
-    const { plan, planner } = this.#search(unit, request, search, this.#searches);
+    const terms = { count: this.#countFor(unit, request, turns), nodes, patienceMs, idleSinceMs: null, passedSinceMs };
+    const { plan, planner } = this.#search(unit, request, terms, this.#searches);
     const lasting = unit.members.every((member) => classOf(member.request).unfitUntilNodesChange);
     const untilMs = lasting ? Infinity : nowMs + searchAgainMs;
     const { nodesVersion } = state;

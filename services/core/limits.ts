@@ -33,12 +33,12 @@ export const limits = {
   upstreamApplications: 1_000,
   /** Of a schedule's times that passed while no committer led, the first fires, and those this recent. */
   scheduleCatchUpMs: 3_600_000,
-  /** At one time, and of one request that is no gang. Further requests wait in line without one. */
+  /** In one pool, and of one request that is no gang. Further requests wait in line without one. */
   reservations: 256,
   reservedContainers: 1_024,
   /** For one answer of `why`: the waiting requests that it sorts, and its looks at a node or a container. */
   sortedLine: 20_000,
-  forecastLooks: 500_000,
+  forecastLooks: 250_000,
   tags: 32,
   preferredPlaces: 1_000,
   avoidedNodes: 100_000,

@@ -1,6 +1,7 @@
 /** What `why` and a dry run say of a full cluster, against what then happens. */
 import { expect, test } from "vitest";
 import { completeSettings } from "../client/requests.js";
+import { plainQueueSpec } from "../core/queues/tree.js";
 import { saveState } from "../core/snapshot/save.js";
 import { dryRunView } from "../read-model/views/dry-run.js";
 import { whyView } from "../read-model/views/why.js";
@@ -56,6 +57,14 @@ test("a dry run knows what can backfill, and leaves the state as it was", () => 
   expect(dryRun(limited(1))).toMatchObject([{ cause: "FITS", message: "1 of 1 would start at once" }]);
   expect(dryRun(limited(60))[0].message).toContain("room is kept for wide; it is number 2 in line");
   expect(JSON.stringify([...saveState(cluster.state)])).toBe(before);
+});
+
+test("a dry run starts no more than the queue's limit allows", () => {
+  const { cluster, dryRun } = clusterOf(nodesOf(1, 8));
+  const queue = { ...plainQueueSpec("root.default"), userMax: { percent: 50, absolute: [] } };
+  cluster.admin({ type: "ApplyQueues", queues: [queue] });
+  cluster.runUntil(1_000);
+  expect(dryRun(jobOf(6, null))[0].message).toBe("at least 4 of 6 would start at once");
 });
 
 test("behind work without a time limit no start is promised, and a higher priority is named", () => {

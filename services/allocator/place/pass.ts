@@ -63,7 +63,11 @@ export class Pass {
       state,
       [...demand.awake].filter((unit) => this.#admit(unit)),
     );
-    const turns = new Turns(demand.backlog, order, (bucket, first) => demand.backlog.hasRoom(bucket, nodeIndex) && !this.#isKeptOut(first));
+    const turns = new Turns(
+      demand.backlog,
+      order,
+      (bucket, first) => demand.backlog.hasRoom(bucket, nodeIndex) && !this.#isKeptOut(first),
+    );
     for (let unit = turns.next(); unit !== undefined; unit = turns.next()) {
       if (draft.full || this.#placed >= placementsPerPass) return true;
       const placed = this.#placed;

@@ -7,7 +7,7 @@
  */
 
 import { limits } from "../../core/limits.js";
-import { add, copyOf, dominantShare, nothing } from "../../core/model/amounts.js";
+import { add, copyOf, dominantShare } from "../../core/model/amounts.js";
 import {
   type Container,
   type LiveRequest,
@@ -20,6 +20,7 @@ import { checkSuitable } from "../../core/placement/fit.js";
 import { bindingLimit } from "../../core/placement/rules/queue-limits.js";
 import { classOf } from "../../core/placement/scheduling-class.js";
 import type { Pool } from "../../core/queues/pools.js";
+import { countWithinLimits } from "../../core/reservations/obstacles.js";
 import { latestEndMs, neverEnds } from "../../core/reservations/outlook.js";
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
 import { type RoomPlan, RoomPlanner } from "../../core/reservations/room-plan.js";
@@ -118,7 +119,8 @@ export class PoolReserver {
       const request = this.#requestToServe(unit);
       if (request === null || this.holds.of(request)) continue;
       // No newcomer has a smaller share than nothing, so the fair order serves it as soon as any container ends.
-      if (dominantShare(request.account.users[0].used, this.#pool.total) === 0 && !needsCollecting(state, request)) continue;
+      if (dominantShare(request.account.users[0].used, this.#pool.total) === 0 && !needsCollecting(state, request))
+        continue;
       if (this.#reserve(unit, request, 1, null, sinceMs)) this.#overdue.reserved(unit);
     }
   }
@@ -248,14 +250,7 @@ export class PoolReserver {
   #countFor(unit: Unit, request: LiveRequest, turns: number): number {
     const member = unit.members.find((each) => each.request === request);
     const uncovered = (member ? wanted(member) : 1) - preemptionsFor(request).length;
-    const isOverLimit = (count: number): boolean => {
-      const size = nothing();
-      add(size, request.size, count);
-      return bindingLimit(this.#workspace.state, request, size) !== null;
-    };
-    let count = Math.max(1, Math.min(turns, uncovered, limits.reservedContainers));
-    while (count > 1 && isOverLimit(count)) count--;
-    return count;
+    return countWithinLimits(this.#workspace.state, request, Math.min(turns, uncovered, limits.reservedContainers));
   }
 
   #revisit(hold: Hold): void {

@@ -28,7 +28,8 @@ function problemOf(state: State, request: LiveRequest, { room, patienceMs }: Res
   if (patienceMs < 0 || spots.some((spot) => firstOfGang(spot.request) !== request)) return "MALFORMED";
   const asked = request.gang ? isOneUnit(spots) : spots.length > 0 && spots.length <= request.open;
   if (!asked) return "NO_DEMAND";
-  const tooMany = !state.reservations.has(request) && state.reservations.size >= limits.reservations;
+  const others = [...state.reservations.keys()].filter((other) => other !== request && other.pool === request.pool);
+  const tooMany = others.length >= limits.reservations;
   if (tooMany || (request.gang === null && spots.length > limits.reservedContainers)) return "LIMIT";
   return spots.map((spot) => checkSuitable(state, spot.request, spot.node)).find((misfit) => misfit)?.reason ?? null;
 }

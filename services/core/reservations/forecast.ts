@@ -8,7 +8,7 @@ import { dominantShare } from "../model/amounts.js";
 import { firstOfGang, type LiveRequest, type Node, none, type State } from "../model/state.js";
 import { FairOrder } from "../queues/fair-order.js";
 import type { Pool } from "../queues/pools.js";
-import { limitInTheWay } from "./obstacles.js";
+import { countWithinLimits, limitInTheWay } from "./obstacles.js";
 import { longestRunMs, neverEnds, type Occupant } from "./outlook.js";
 import { outranks } from "./precedence.js";
 import { promisedBy, type RoomPlan, RoomPlanner, wantedBy } from "./room-plan.js";
@@ -99,23 +99,26 @@ export class Forecaster {
     const binding = [...plans].flatMap(([plan, other]) =>
       plan.startMs <= this.#nowMs || (reservations.has(other) && endMs > plan.startMs) ? plan : [],
     );
-    const most = Math.min(request.open, (request.spec.maxRunning ?? Infinity) - request.occupied);
-    const now = this.#plan(request, most, binding, true);
-    // A request that an allocator has found to wait has met something that a plan does not know of.
-    if (now !== null && request.wait !== null) return { ahead, startMs: null, fitNow: 0 };
+    const now = request.wait === null ? this.#plan(request, this.#allowed(request), binding, true) : null;
     if (now !== null) {
       const fitNow = [...now.openings.values()].reduce((sum, { spots }) => sum + spots.length, 0);
       return { ahead, startMs: this.#nowMs, fitNow };
     }
     planFor(ahead.filter((other) => !keepsRoom(other)));
     const plan = this.#plan(request, 1, [...plans.keys()]);
-    return { ahead, startMs: plan?.certain ? plan.startMs : null, fitNow: 0 };
+    // If it waits beside free room, it has met something that a plan does not know of.
+    return { ahead, startMs: plan?.certain && plan.startMs > this.#nowMs ? plan.startMs : null, fitNow: 0 };
+  }
+
+  #allowed(request: LiveRequest): number {
+    const most = Math.min(request.open, (request.spec.maxRunning ?? Infinity) - request.occupied);
+    return countWithinLimits(this.#state, request, most);
   }
 
   /** How many containers `other` gets first: all, or those that take its user's share past that of the request's. */
   #turnsBefore(other: LiveRequest, request: LiveRequest): number {
     if (other.gang !== null) return 1;
-    const open = Math.min(other.open, (other.spec.maxRunning ?? Infinity) - other.occupied);
+    const open = this.#allowed(other);
     if (other.application === request.application || outranks(this.#state, other, request)) return open;
     const share = ({ account, pool }: LiveRequest): number => dominantShare(account.users[0].used, pool.total);
     const reserved = [...(this.#state.reservations.get(other)?.spots.values() ?? [])].flat().length;

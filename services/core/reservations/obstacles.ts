@@ -19,6 +19,19 @@ export function limitInTheWay(state: State, request: LiveRequest): Misfit | null
   return passesQueueLimit ? bindingLimit(state, request, size) : checkLimits(state, request);
 }
 
+/** How many more containers, from one up to `most`, the request's queues and user may have. */
+export function countWithinLimits(state: State, request: LiveRequest, most: number): number {
+  let [low, high] = [1, most];
+  while (low < high) {
+    const count = Math.ceil((low + high) / 2);
+    const size = nothing();
+    add(size, request.size, count);
+    if (bindingLimit(state, request, size) === null) low = count;
+    else high = count - 1;
+  }
+  return low;
+}
+
 /** Null if the gang would fit its pool when empty, or if other work's tags or constraints have a say in that. */
 export function whyGangNeverFits(state: State, request: LiveRequest): string | null {
   const members = gangOf(request);

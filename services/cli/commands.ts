@@ -30,11 +30,12 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
     why: ["say why an application waits, or waited", () => import("./jobs/why.js")],
     kill: ["end applications and stop their containers", () => import("./jobs/kill.js")],
   },
-  "Sign in:": {
+  "Your account and shell:": {
     login: ["sign in to a cluster through its single sign-on", () => import("./account/login.js")],
     logout: ["end your session", () => import("./account/logout.js")],
     whoami: ["show your user, role and groups", () => import("./account/whoami.js")],
     context: ["add, choose and list the clusters that you use", () => import("./account/context.js")],
+    completion: ["print a script that completes commands and flags in your shell", loadCompletion],
   },
   "Nodes, queues and users:": {
     nodes: ["list the nodes with their use", () => import("./cluster/nodes.js")],
@@ -86,3 +87,14 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
     ],
   },
 };
+
+/** Loads the file of a command that has only its name and summary so far. */
+export async function declare(command: Command): Promise<void> {
+  const [, load] = Object.values(commands).find((group) => command.name() in group)?.[command.name()] ?? [];
+  (await load?.())?.declare(command);
+}
+
+async function loadCompletion(): Promise<CommandFile> {
+  const { declareCompletion } = await import("./completion.js");
+  return { declare: (command) => declareCompletion(command, declare) };
+}

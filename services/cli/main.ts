@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { InputError } from "../core/errors.js";
-import { commands } from "./commands.js";
+import { commands, declare } from "./commands.js";
 import { example } from "./flags/options.js";
 
 // A reader that has gone, as `head` does, is no failure.
@@ -19,18 +19,17 @@ program.addHelpText("after", example("heddle dev", "heddle run --count 4 -- sh -
 
 // `heddle` has no flag that takes a value, so the first word names the command.
 const typedName = process.argv.slice(2).find((word) => word !== "help" && !word.startsWith("-"));
-let declareTyped = async (): Promise<void> => {};
 for (const [heading, group] of Object.entries(commands)) {
-  for (const [name, [summary, load]] of Object.entries(group)) {
-    const command = program.command(name).summary(summary).description(summary).helpGroup(heading);
-    if (name === typedName) declareTyped = async () => (await load()).declare(command);
+  for (const [name, [summary]] of Object.entries(group)) {
+    program.command(name).summary(summary).description(summary).helpGroup(heading);
   }
 }
 // `run` needs this to pass flags on to its program. Commands that were made after it would inherit it.
 program.enablePositionalOptions();
 
 try {
-  await declareTyped();
+  const typed = program.commands.find((command) => command.name() === typedName);
+  if (typed) await declare(typed);
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) {

@@ -1,7 +1,9 @@
 import { constants } from "node:os";
 import { type Command, Option } from "commander";
+import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import { shownDefaults } from "../../formats/request-entry.js";
+import { hasDirectives } from "../../formats/sbatch/recognize.js";
 import { type Cluster, withCluster } from "../cluster/connection.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example, repeated, wholeNumber } from "../flags/options.js";
@@ -87,6 +89,12 @@ export function declare(command: Command): void {
 }
 
 async function run(command: readonly string[], flags: RunFlags & ClusterFlags): Promise<void> {
+  const [program = ""] = command;
+  if (program.includes("/") && hasDirectives(program)) {
+    throw new InputError(
+      `${program} has #SBATCH lines. To honour them use heddle submit; to ignore them, run it with bash`,
+    );
+  }
   const request = requestFromFlags(command, flags);
   const { name = flags.id ?? defaultName(command), queue, priority } = flags;
   const job = { name, queue, priority, tags: commaList(flags.appTags), ...beginningOf(flags), requests: [request] };

@@ -12,6 +12,7 @@ import {
   Violation,
 } from "./model.js";
 import { describeNode, joinNode, loseNode } from "./nodes.js";
+import { checkWarned, settleVictims, warn, withdraw, withdrawOn, withdrawSurplus } from "./preemptions.js";
 import { applyQueues } from "./queues.js";
 import { addRequests, changeOpen, forgetRequests, noteIfIdle, openApplication, requestOf } from "./requests.js";
 import { checkAgent } from "./rules.js";
@@ -27,7 +28,13 @@ export class Checker {
   checkBatch({ format, timeMs, events }: Batch): void {
     this.#model.timeMs = timeMs;
     this.#model.format = format;
-    for (const event of events) this.#checkEvent(event);
+    for (const event of events) {
+      this.#checkEvent(event);
+      const application = "application" in event && this.#model.applications.get(event.application ?? "");
+      if (application) withdrawSurplus(this.#model, application);
+    }
+    // Format 1 has no VictimsSettled.
+    settleVictims(this.#model, { handovers: [] });
     this.#checkGangs();
   }
 
@@ -59,7 +66,10 @@ export class Checker {
         this.#container(event.container).launched = true;
         break;
       case "ContainersStopped":
-        for (const id of event.containers) stopContainer(model, this.#container(id));
+        for (const id of event.containers) {
+          if (event.reason === "PREEMPTED" && model.format > 1) checkWarned(this.#container(id));
+          stopContainer(model, this.#container(id));
+        }
         break;
       case "PromotionAsked":
         this.#container(event.container).promoting = true;
@@ -167,6 +177,7 @@ export class Checker {
       case "NodeDrained":
       case "NodeUndrained":
         this.#node(event.node).drained = event.type === "NodeDrained";
+        if (event.type === "NodeDrained") withdrawOn(model, this.#node(event.node));
         recount(this.#node(event.node));
         break;
       case "NodeSetAside":
@@ -177,6 +188,16 @@ export class Checker {
         break;
       case "DrainExpired":
         for (const container of [...this.#node(event.node).containers]) stopContainer(model, container);
+        break;
+
+      case "PreemptionWarned":
+        warn(model, event);
+        break;
+      case "PreemptionLapsed":
+        withdraw(model, lookUp(model.preemptions, event.preemption, "preemption"));
+        break;
+      case "VictimsSettled":
+        settleVictims(model, event);
         break;
 
       case "QueuesApplied":
@@ -203,8 +224,6 @@ export class Checker {
       case "JobFailed":
       case "LocalReportsSettled":
       case "NoticesAcknowledged":
-      case "PreemptionLapsed":
-      case "PreemptionWarned":
       case "ProposalAnswered":
       case "QueueLimitSet":
       case "RequestWaits":
@@ -216,7 +235,6 @@ export class Checker {
       case "AccessRecorded":
       case "TokensRevoked":
       case "TombstonesForgotten":
-      case "VictimsSettled":
         break;
       default:
         event satisfies never;

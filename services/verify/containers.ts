@@ -9,6 +9,7 @@ import {
   type Model,
   recount,
 } from "./model.js";
+import { forgetVictim, useHeldRoom } from "./preemptions.js";
 import { changeOpen, noteIfIdle } from "./requests.js";
 import { checkGrant, checkPromotion, fail } from "./rules.js";
 
@@ -26,6 +27,8 @@ export function grant(model: Model, request: LiveRequest, event: ContainersGrant
       guaranteed: spec.execution === "GUARANTEED",
       launched: spec.launch !== null,
       promoting: false,
+      stopping: false,
+      warnedBy: null,
     };
     if (model.containers.has(id)) fail("consistency", container, "has the id of a live container");
     if (request.containers.has(index)) fail("demand", container, `has index ${index}, which is running already`);
@@ -38,6 +41,7 @@ export function grant(model: Model, request: LiveRequest, event: ContainersGrant
     container.position = container.node.containers.push(container) - 1;
     countContainer(model, container, 1);
     recount(container.node);
+    useHeldRoom(model, container);
   }
 }
 
@@ -48,6 +52,7 @@ export function promote(model: Model, container: Container, gpus: readonly numbe
 }
 
 export function setExecution(model: Model, container: Container, guaranteed: boolean, gpus: readonly number[]): void {
+  if (!guaranteed) forgetVictim(model, container);
   countContainer(model, container, -1);
   Object.assign(container, { guaranteed, gpus, promoting: false });
   countContainer(model, container, 1);
@@ -55,12 +60,14 @@ export function setExecution(model: Model, container: Container, guaranteed: boo
 
 /** Only a lease ends here. A process keeps its room until its end is confirmed. */
 export function stopContainer(model: Model, container: Container): void {
+  container.stopping = true;
   if (!container.launched) endContainer(model, container);
 }
 
 export function endContainer(model: Model, container: Container): void {
   const { id, request, index, node } = container;
   countContainer(model, container, -1);
+  forgetVictim(model, container);
   model.containers.delete(id);
   request.containers.delete(index);
   const last = node.containers.pop() as Container;

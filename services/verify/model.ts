@@ -28,6 +28,23 @@ export interface Model {
   /** The tags that some guaranteed container carries. */
   readonly tags: Map<string, Tag>;
   readonly teams: Map<string, TeamSpec>;
+  readonly preemptions: Map<number, Preemption>;
+  /** Those that have ended with victims left, until these are spared or handed over. */
+  readonly withdrawn: Preemption[];
+}
+
+export interface Spot {
+  readonly request: LiveRequest;
+  readonly node: Node;
+}
+
+export interface Preemption {
+  readonly id: number;
+  /** The request, or the gang's first. */
+  readonly request: LiveRequest;
+  readonly spots: readonly Spot[];
+  /** The live ones. */
+  readonly victims: Set<Container>;
 }
 
 /** A count for each key. A key whose count is zero is left out. */
@@ -58,6 +75,9 @@ export interface Node extends Place {
   attributes: Map<string, string>;
   capacity: Tally<string>;
   readonly used: Tally<string>;
+  /** What the present preemptions will add to `used`, or take from it. */
+  readonly ahead: Tally<string>;
+  readonly preemptions: Set<Preemption>;
   readonly devices: Tally<number>;
   /** In no order. */
   readonly containers: Container[];
@@ -70,8 +90,11 @@ export interface Node extends Place {
 
 export interface Queue {
   readonly spec: QueueSpec;
-  /** Its own or inherited. */
+  /** Its own or inherited, like `preemptible`. */
   readonly pool: string;
+  readonly preemptible: boolean;
+  /** Its parent's children, with itself. Null once it is removed. */
+  siblings: readonly string[] | null;
 }
 
 export interface Pool {
@@ -88,6 +111,8 @@ export interface Account {
   readonly lineage: readonly string[];
   readonly limit: "max" | "userMax";
   readonly used: Tally<string>;
+  /** As on a node. */
+  readonly ahead: Tally<string>;
 }
 
 export interface Application {
@@ -100,6 +125,8 @@ export interface Application {
   /** A master's requests with nothing open or live, oldest first. */
   readonly idle: Set<LiveRequest>;
   readonly avoided: Set<string>;
+  /** By request, or a gang's first, the preemptions that free room for it. Oldest first. */
+  readonly claims: Map<LiveRequest, Preemption[]>;
   hasMaster: boolean;
   stopped: boolean;
   readonly settings: ApplicationSettings;
@@ -153,6 +180,8 @@ export interface Container {
   guaranteed: boolean;
   launched: boolean;
   promoting: boolean;
+  stopping: boolean;
+  warnedBy: Preemption | null;
 }
 
 export class Violation extends Error {
@@ -178,6 +207,8 @@ export function createModel(): Model {
     containers: new Map(),
     tags: new Map(),
     teams: new Map(),
+    preemptions: new Map(),
+    withdrawn: [],
   };
 }
 

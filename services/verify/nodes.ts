@@ -1,6 +1,7 @@
 import type { NodeChanged, NodeJoined } from "../core/messages.generated.js";
 import { endContainer } from "./containers.js";
 import { countContainer, emptyPlace, type Model, type Node, poolNamed, recount, sizeOf, Violation } from "./model.js";
+import { withdrawOn } from "./preemptions.js";
 
 export function joinNode(model: Model, event: NodeJoined): void {
   const { node: name } = event;
@@ -17,6 +18,8 @@ export function joinNode(model: Model, event: NodeJoined): void {
     attributes: new Map(),
     capacity: new Map(),
     used: new Map(),
+    ahead: new Map(),
+    preemptions: new Set(),
     devices: new Map(),
     containers: [],
     lost: false,
@@ -30,6 +33,7 @@ export function joinNode(model: Model, event: NodeJoined): void {
 
 export function describeNode(model: Model, node: Node, { spec, orderFormat }: NodeJoined | NodeChanged): void {
   const { lost } = node;
+  withdrawOn(model, node);
   for (const container of node.containers) countContainer(model, container, -1);
   node.lost = true;
   recount(node);
@@ -49,6 +53,7 @@ export function describeNode(model: Model, node: Node, { spec, orderFormat }: No
 
 export function loseNode(model: Model, node: Node): void {
   node.lost = true;
+  withdrawOn(model, node);
   for (const container of [...node.containers]) endContainer(model, container);
   recount(node);
 }

@@ -19,6 +19,7 @@ export function openApplication(model: Model, event: ApplicationOpened): void {
     requests: new Map(),
     idle: new Set(),
     avoided: new Set(),
+    claims: new Map(),
     hasMaster: event.timeoutMs !== null,
     stopped: false,
     settings,

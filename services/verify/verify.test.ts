@@ -171,6 +171,13 @@ describe("a forgery with correct hashes", () => {
       [joins("n1"), on(1, "n1")],
       [on(1, "n1")],
     ],
+    [
+      "pool",
+      "a node of another",
+      [{ ...joins("f1"), spec: { ...joins("f1").spec, pool: "fast" } }, many({ pool: "fast" })],
+      [on(1, "f1")],
+      [on(1, "n1")],
+    ],
     ["where", "under soft too", [many({ where: "ssd && rack=r2", algorithm: "soft" })], [on(1, "n3")], [on(1, "n1")]],
     ["preference", "never relaxed", [prefers("NEVER")], [on(1, "n1")], [on(1, "n2")]],
     ["preference", "relaxed to the rack", [prefers("RACK")], [on(1, "n2")], [on(1, "n3")]],
@@ -223,6 +230,72 @@ describe("a forgery with correct hashes", () => {
     };
     expect((await verdictAfter(allowed)).problem).toBeNull();
     expect(await verdictAfter(forged)).toMatchObject({ ok: false, batches: 1, problem: { revision: 2, rule } });
+  });
+
+  describe("a preemption", () => {
+    const share = (percent) => ({ percent, absolute: [] });
+    const tree = (changes = {}) => ({
+      type: "QueuesApplied",
+      author: "op",
+      queues: [
+        { ...plainQueueSpec("root.owner"), guarantee: share(50) },
+        { ...plainQueueSpec("root.lender"), ...changes },
+      ],
+    });
+    const [owner, lender] = [{ queue: "root.owner" }, { queue: "root.lender" }];
+    const warns = (preemption, victims, { node = "n1", application = "claim" } = {}) => ({
+      type: "PreemptionWarned",
+      preemption,
+      room: [{ application, request: "r", nodes: [node], gpus: [], broke: [] }],
+      victims,
+      warningMs: 0,
+    });
+    /** Containers 1 to 4 fill n1, which is all of the default pool unless n2 joins. */
+    const lent = (changes = {}) => [
+      ...submits("a", { count: 4, size: size(2), ...changes }, lender),
+      ...[1, 2, 3, 4].map((id) => on(id, "n1", { gpus: changes.size?.gpuMilli ? [id % 2] : [] })),
+    ];
+    const claim = (wanted = size(2), settings = owner, id = "claim") => submits(id, { count: 9, size: wanted }, settings);
+    const preempts = (id) => ({ ...stops(id), reason: "PREEMPTED" });
+    const lapses = [
+      { type: "PreemptionLapsed", preemption: 1 },
+      { type: "VictimsSettled", handovers: [] },
+    ];
+    const fast = { ...joins("f1"), spec: { ...joins("f1").spec, pool: "fast" } };
+    const inFast = [fast, submits("f", { pool: "fast", size: size(8) }, lender), grants("f", 9, "f1")];
+    const borrowsCores = [joins("n2", "r1", size(9)), submits("etl", { size: size(9) }, owner), grants("etl", 9, "n2")];
+    const twice = [warns(1, [1]), warns(2, [2])];
+    const gpuWork = lent({ size: size(2, 0.5) });
+
+    test.each([
+      ["past the guarantee in cpu", [lent(), claim()], twice, [...twice, warns(3, [3])]],
+      ["past the guarantee in cpu", [lent(), claim(), ...twice], [...lapses, warns(3, [3])], [warns(3, [3])]],
+      ["past the guarantee in cpu", [lent(), claim(), ...twice], [], [warns(3, [])]],
+      ["whose cpu is within its queue's guarantee", [lent(), claim()], [warns(1, [1, 2])], [warns(1, [1, 2, 3])]],
+      ["is of the same queue", [lent(), claim(), claim(size(2), lender, "own")], [warns(1, [1])], [warns(1, [1], { application: "own" })]],
+      ["not preemptible", [lent(), claim()], [warns(1, [1])], [tree({ preemptible: false }), warns(1, [1])]],
+      ["is warned already", [lent(), claim()], twice, [warns(1, [1]), warns(2, [1])]],
+      ["part of a gang", [lent({ gang: "g" }), claim()], [warns(1, [1, 2, 3, 4])], [warns(1, [1])]],
+      ["is in another pool, fast", [lent(), claim(), ...inFast], [warns(1, [1])], [warns(1, [9])]],
+      ["holds room on f1", [lent(), claim(), ...inFast], [warns(1, [1])], [warns(1, [1], { node: "f1" })]],
+      ["preempted unwarned", [lent(), claim(), warns(1, [1])], [preempts(1)], [preempts(2)]],
+      ["preempted unwarned", [lent(), claim(), warns(1, [1])], [preempts(1)], [...lapses, preempts(1)]],
+      [
+        "past the guarantee in cpu",
+        [...borrowsCores, gpuWork, claim(size(1, 0.5)), claim(size(1), owner, "cores")],
+        [warns(1, [1])],
+        [warns(1, [1], { application: "cores" })],
+      ],
+    ])("%#: %s", async (message, before, allowed, forged) => {
+      const problemAfter = async (last) => {
+        const story = new Story();
+        await story.tell([joins("n1"), tree(), ...before], { format: 2 });
+        await story.tell(last, { format: 2 });
+        return (await verify(story.store)).problem;
+      };
+      expect(await problemAfter(allowed)).toBeNull();
+      expect(await problemAfter(forged)).toEqual({ revision: 2, rule: "preemption", message: expect.stringContaining(message) });
+    });
   });
 
   test("a soft container may break its own constraint, and binds nobody", async () => {

@@ -15,7 +15,7 @@ function plan(cluster, request) {
   const before = usage();
   const draft = new ProposalDraft(state);
   const workspace = { state, demand, clockMs: state.clockMs, settings: defaultAllocatorSettings };
-  const outcome = new PreemptionPlanner(workspace, null).run(draft);
+  const outcome = new PreemptionPlanner(workspace, { keptFrom: () => null }).run(draft);
   expect(usage()).toBe(before);
   const { preemptions } = draft.finish("allocator", 1);
   return { outcome, victims: preemptions.map(({ victims }) => victims.toSorted()), preemptions };
@@ -48,10 +48,18 @@ test("keeps to the nodes that the claimant's rules allow", () => {
   expect(plan(cluster, { where: "node=n1" }).victims).toEqual([[first]]);
 });
 
-test("never takes a lender below its guarantee", () => {
+test("takes a container that its queue could not run within its guarantee", () => {
   const cluster = new Cluster({ n: 4 }, halves);
-  cluster.run("lender", ["n"], { ...lender, size: 4 });
-  expect(plan(cluster, {})).toMatchObject({ outcome: "futile", victims: [] });
+  const large = cluster.run("lender", ["n"], { ...lender, size: 4 });
+  expect(plan(cluster, {}).victims).toEqual([large]);
+});
+
+test("ends more work before it leaves a lender below its guarantee", () => {
+  const queues = { claimant: { guarantee: percent(50) }, near: { guarantee: percent(30) }, far: { guarantee: percent(0) } };
+  const cluster = new Cluster({ n1: 2, n2: 3 }, queues);
+  const far = cluster.run("far", ["n2"], { queue: "far", size: 3 });
+  cluster.run("near", ["n1"], { queue: "near", size: 2 });
+  expect(plan(cluster, {}).victims).toEqual([far]);
 });
 
 test("takes nothing from a queue that is not preemptible", () => {

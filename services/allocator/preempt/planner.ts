@@ -1,58 +1,30 @@
 /**
  * Plans how queues below their guarantee take it back. A claimant is a blocked request of such a queue, and a lender is
- * a queue above its own guarantee. For each claimant, in the fair order, it looks for the node where the least work of
- * lenders must end. All of it happens in trials, on the cluster as it will be once earlier preemptions are done.
+ * a queue above its own guarantee in some resource. For each claimant, in the fair order, it looks for where the least
+ * work of lenders must end. All of it happens in trials, on the cluster as it will be once earlier preemptions are done.
  */
 
+import { type Amounts, empty, lacking } from "../../core/model/amounts.js";
 import {
-  type Amounts,
-  add,
-  amountOf,
-  copyOf,
-  dominantShare,
-  empty,
-  lacking,
-  tolerance,
-} from "../../core/model/amounts.js";
-import {
-  type Container,
   type LiveRequest,
   type Node,
   preemptionsFor,
-  type Spot,
-  type State,
 } from "../../core/model/state.js";
 import { sizeOfGang } from "../../core/placement/explain.js";
-import { checkLimits, checkNode, checkSuitable } from "../../core/placement/fit.js";
-import {
-  apartFrom,
-  checkPreemption,
-  keepsGuarantee,
-  mayBeVictim,
-  type Plan,
-  takenTogether,
-  tryPlan,
-  withPreemptionsDone,
-} from "../../core/placement/preemption.js";
-import { lackingOn } from "../../core/placement/rules/room.js";
+import { checkPreemption, mayBeVictim, type Plan, tryPlan, withPreemptionsDone } from "../../core/placement/preemption.js";
 import { classOf, limitKeyOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { type QueueAccount, queueAccountOf } from "../../core/queues/accounts.js";
+import { Claim, resourcesIn } from "../../core/queues/claim.js";
 import { FairOrder } from "../../core/queues/fair-order.js";
-import { sharesOf, useOfGuarantee } from "../../core/queues/shares.js";
-import { chooseDevices } from "../../core/usage/devices.js";
+import type { Pool } from "../../core/queues/pools.js";
+import { useOfGuarantee } from "../../core/queues/shares.js";
 import { addTo } from "../../core/usage/tags.js";
-import { withTrial } from "../../core/usage/trial.js";
 import { type Member, type Unit, wanted } from "../demand/units.js";
-import { allowedLocality, allowsNode } from "../node-index/locality-levels.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Reserver } from "../reserve/reserver.js";
 import type { Workspace } from "../workspace.js";
-
-/** A search ends when it has found this many nodes that would do, and takes the cheapest. */
-const nodesCompared = 32;
-/** After this many searches fewer nodes are compared, or taking back thousands of containers would take seconds. */
-const carefulSearches = 64;
-const nodesComparedInBulk = 3;
+import { planGang } from "./gang-plans.js";
+import { VictimSearch } from "./victim-search.js";
 
 /** For one run. */
 export class PreemptionPlanner {
@@ -60,39 +32,39 @@ export class PreemptionPlanner {
   proposed = false;
   readonly #workspace: Workspace;
   readonly #reserver: Reserver;
-  /** The victims of the plans so far. */
-  readonly #taken = new Set<Container>();
   /** How many plans each request has got so far. */
   readonly #planned = new Map<LiveRequest, number>();
   /** Sizes for which no victims were found, by all else that the search depends on. Larger ones would find none either. */
   readonly #futile = new Map<string, Amounts[]>();
-  #nodes: Node[] = [];
-  /** The node that the last search chose. The next starts there, to use any room that its victims leave over. */
-  #cursor = 0;
-  #searches = 0;
+  readonly #search: VictimSearch;
+  /** Of each pool that has lenders, as the run begins. The nodes are in the order in which they joined. */
+  readonly #pools = new Map<Pool, { readonly lenders: QueueAccount[]; readonly nodes: Node[] }>();
 
   constructor(workspace: Workspace, reserver: Reserver) {
     this.#reserver = reserver;
     this.#workspace = workspace;
+    this.#search = new VictimSearch(workspace);
   }
 
   /** Plans for the backlog, in the fair order. */
   run(draft: ProposalDraft): "needless" | "futile" | "planned" {
     const { state, demand } = this.#workspace;
     const lends = (account: QueueAccount): boolean =>
-      account.queue.children.length === 0 && account.queue.preemptible && useOfGuarantee(state, account) > 1;
-    if (![...state.pools.values()].some(({ accounts }) => [...accounts.values()].some(lends))) return "needless";
-    const units = [...demand.backlog.buckets]
-      .flatMap(({ units }) => [...units])
-      .filter(({ request }) => useOfGuarantee(state, queueAccountOf(request)) < 1);
-    this.#nodes = [...state.nodes.values()];
+      account.parent !== null && account.queue.preemptible && useOfGuarantee(state, account) > 1;
+    for (const pool of state.pools.values()) {
+      const lenders = [...pool.accounts.values()].filter(lends);
+      if (lenders.length > 0) this.#pools.set(pool, { lenders, nodes: [] });
+    }
+    if (this.#pools.size === 0) return "needless";
+    for (const node of state.nodes.values()) this.#pools.get(node.pool)?.nodes.push(node);
+    const units = [...demand.backlog.buckets].flatMap((bucket) => this.#claimantsAmong(bucket.units));
     withPreemptionsDone(state, (trial) => {
       const order = new FairOrder(state, units);
       for (let unit = order.first; unit !== undefined && !draft.full; unit = order.first) {
         const plan = this.#planUnit(unit);
         if (plan !== null) {
           tryPlan(trial, plan);
-          for (const victim of plan.victims) this.#taken.add(victim);
+          for (const victim of plan.victims) this.#search.taken.add(victim);
           draft.preempt(
             plan.spots,
             [...plan.victims].map(({ id }) => id),
@@ -104,6 +76,24 @@ export class PreemptionPlanner {
       }
     });
     return this.#planned.size > 0 ? "planned" : "futile";
+  }
+
+  /** Those with a lender to take from. The units of a bucket are of one size, so one stands for all of its queue. */
+  #claimantsAmong(bucket: ReadonlySet<Unit>): Unit[] {
+    const hasLenders = new Map<QueueAccount, boolean>();
+    return [...bucket].filter(({ request }) => {
+      const queue = queueAccountOf(request);
+      if (!hasLenders.has(queue)) {
+        const size = request.gang ? sizeOfGang(request.gang.requests) : request.size;
+        hasLenders.set(queue, this.#lendersTo(new Claim(this.#workspace.state, queue, size), request).size > 0);
+      }
+      return hasLenders.get(queue);
+    });
+  }
+
+  #lendersTo(claim: Claim, request: LiveRequest): Set<QueueAccount> {
+    const lenders = this.#pools.get(request.pool)?.lenders ?? [];
+    return new Set(lenders.filter((lender) => lender !== queueAccountOf(request) && claim.mayTakeFrom(lender)));
   }
 
   /** For one more container of the unit, or for its whole gang. */
@@ -119,15 +109,22 @@ export class PreemptionPlanner {
     const queue = queueAccountOf(request);
     const size = gang ? sizeOfGang(gang.requests) : request.size;
     const interchangeable = gang === null && classOf(request).interchangeable;
-    const kind = JSON.stringify([queue.queue.path, limitKeyOf(request), nodeFilterOf(request).key]);
+    const claim = new Claim(state, queue, size);
+    const kind = JSON.stringify([queue.queue.path, limitKeyOf(request), nodeFilterOf(request).key, resourcesIn(size), claim.borrowed]);
     const futile = this.#futile.get(kind) ?? [];
     if (interchangeable && futile.some((smaller) => lacking(size, empty, smaller) === null)) return null;
-    if (!hasRoomWithin(state, queue, size)) return null;
+    const lenders = this.#lendersTo(claim, request);
+    if (lenders.size === 0 && !claim.mayHoldRoom) return null;
 
     const containers = gang
       ? unit.members.flatMap((member) => new Array<LiveRequest>(member.request.open).fill(member.request))
       : [request];
-    const plan = this.#plan(containers, size);
+    const mayUseFreeRoom = (node: Node): boolean =>
+      !this.#isReserved(node, request) ||
+      (claim.mayHoldRoom && (gang !== null || this.#isBeingFreed(node) || this.#isReservedBesideLent(node, request)));
+    const claimant = { claim, lenders, containers, mayUseFreeRoom };
+    const nodes = this.#pools.get(request.pool)?.nodes ?? [];
+    const plan = gang ? planGang(this.#search, claimant, nodes) : this.#search.plan(claimant, () => nodes);
     if (plan === null && interchangeable) this.#futile.set(kind, [...futile, size]);
     // With nothing to wait for, what blocks the unit is not something that preemption can mend.
     const waitsForVictims =
@@ -144,7 +141,7 @@ export class PreemptionPlanner {
    */
   #isReservedBesideLent(node: Node, request: LiveRequest): boolean {
     const { state } = this.#workspace;
-    if (this.#reserver.keptFrom(request, node) === null) return false;
+    if (!this.#isReserved(node, request)) return false;
     return node.containers
       .toArray()
       .some(
@@ -152,154 +149,11 @@ export class PreemptionPlanner {
       );
   }
 
+  #isReserved(node: Node, request: LiveRequest): boolean {
+    return this.#reserver.keptFrom(request, node) !== null;
+  }
+
   #isBeingFreed(node: Node): boolean {
-    return node.containers.toArray().some((container) => container.warning !== null || this.#taken.has(container));
+    return node.containers.toArray().some((container) => container.warning !== null || this.#search.taken.has(container));
   }
-
-  /** A spot for each of the containers, or null. */
-  #plan(containers: readonly LiveRequest[], size: Amounts): { spots: Spot[]; victims: Container[] } | null {
-    const { state } = this.#workspace;
-    const claimant = queueAccountOf(containers[0] as LiveRequest);
-    const lenders = new Set(
-      [...claimant.pool.accounts.values()].filter(
-        (lender) =>
-          useOfGuarantee(state, lender) > 1 &&
-          apartFrom(claimant, lender).every((queue) => hasRoomWithin(state, queue, size)),
-      ),
-    );
-    const plan = { spots: [] as Spot[], victims: [] as Container[] };
-    withTrial(state, (trial) => {
-      for (const request of containers) {
-        const found = this.#cheapest(request, lenders);
-        if (found === null) break;
-        for (const victim of found.victims) trial.evict(victim);
-        const spot = {
-          request,
-          node: found.node,
-          gpus: chooseDevices(found.node.devices, request.size.gpuMilli) ?? [],
-        };
-        trial.place(spot);
-        plan.spots.push(spot);
-        plan.victims.push(...found.victims);
-        for (const victim of found.victims) this.#taken.add(victim);
-      }
-    });
-    for (const victim of plan.victims) this.#taken.delete(victim);
-    return plan.spots.length === containers.length ? plan : null;
-  }
-
-  #cheapest(request: LiveRequest, lenders: ReadonlySet<QueueAccount>): { node: Node; victims: Container[] } | null {
-    const { state, clockMs, settings } = this.#workspace;
-    const locality = allowedLocality(state, request, clockMs, settings.localityDelayMs);
-    const start = this.#cursor;
-    const compared = this.#searches++ < carefulSearches ? nodesCompared : nodesComparedInBulk;
-    const mayTake = this.#victimTest(request, lenders);
-    let best: { node: Node; victims: Container[]; cost: number } | null = null;
-    for (let i = 0, found = 0; i < this.#nodes.length && found < compared && best?.cost !== 0; i++) {
-      const index = (start + i) % this.#nodes.length;
-      const node = this.#nodes[index] as Node;
-      const victims =
-        allowsNode(locality, node) && checkSuitable(state, request, node) === null
-          ? this.#victimsOn(node, request, mayTake)
-          : null;
-      if (victims === null) continue;
-      found++;
-      const cost = this.#costOf(victims);
-      const cheaper = best === null || cost < best.cost - tolerance;
-      if (!cheaper && (cost > (best?.cost ?? 0) + tolerance || byLoss(victims[0], best?.victims[0]) >= 0)) continue;
-      best = { node, victims, cost };
-      this.#cursor = index;
-    }
-    return best;
-  }
-
-  /** Whether a container could be taken if it were the only victim. Near their guarantees, lenders can spare few. */
-  #victimTest(claimant: LiveRequest, lenders: ReadonlySet<QueueAccount>): (container: Container) => boolean {
-    const { state } = this.#workspace;
-    const spare = new Map<LiveRequest, boolean>();
-    return (container: Container): boolean => {
-      const { request } = container;
-      const queue = queueAccountOf(request);
-      if (!lenders.has(queue) || !mayBeVictim(container, claimant) || this.#taken.has(container)) return false;
-      if (!spare.has(request)) {
-        const canSpare = withTrial(state, (trial) => {
-          trial.evict(container);
-          return keepsGuarantee(state, queue, queueAccountOf(claimant));
-        });
-        spare.set(request, canSpare);
-      }
-      return spare.get(request) === true;
-    };
-  }
-
-  /** The least that makes room, and among equals those who lose least. */
-  #victimsOn(node: Node, request: LiveRequest, mayTake: (container: Container) => boolean): Container[] | null {
-    const candidates = node.containers.toArray().filter(mayTake);
-    const staying = copyOf(node.used);
-    for (const candidate of candidates) add(staying, candidate.request.size, -1);
-    if (lacking(node.capacity, staying, request.size) !== null) return null;
-    candidates.sort(byLoss);
-    let best = this.#takeInOrder(candidates, node, request);
-    if (best?.length === 0) return best;
-    // The newest can be far larger than is needed, or use up what its queue can spare without being enough.
-    const requests = new Map(candidates.map((candidate) => [candidate.request, candidate]));
-    const costs = new Map([...requests].map(([key, candidate]) => [key, this.#costOf(takenTogether(candidate))]));
-    if (new Set(costs.values()).size < 2) return best;
-    const rising = (a: Container, b: Container): number => (costs.get(a.request) ?? 0) - (costs.get(b.request) ?? 0);
-    for (const order of [candidates.toSorted(rising), candidates.toSorted((a, b) => rising(b, a))]) {
-      const victims = this.#takeInOrder(order, node, request);
-      if (victims !== null && (best === null || this.#costOf(victims) < this.#costOf(best) - tolerance)) best = victims;
-    }
-    return best;
-  }
-
-  #costOf(victims: readonly Container[]): number {
-    return victims.reduce((sum, { request }) => sum + dominantShare(request.size, request.pool.total), 0);
-  }
-
-  /** Takes until there is room, then spares those that were not needed. */
-  #takeInOrder(candidates: readonly Container[], node: Node, request: LiveRequest): Container[] | null {
-    const { state } = this.#workspace;
-    const fits = (): boolean => (checkNode(state, request, node, node, null) ?? checkLimits(state, request)) === null;
-    return withTrial(state, (trial) => {
-      const evict = (group: readonly Container[]): void => tryPlan(trial, { spots: [], victims: group });
-      const spare = (group: readonly Container[]): void => tryPlan(trial, { spots: group, victims: [] });
-      const groups: Container[][] = [];
-      for (const candidate of candidates) {
-        if (fits()) break;
-        const short = lackingOn(node, node, request.size, null);
-        if (short !== null && amountOf(candidate.request.size, short) === 0) continue;
-        if (groups.some((group) => group.includes(candidate))) continue;
-        const group = takenTogether(candidate);
-        evict(group);
-        if (keepsGuarantee(state, queueAccountOf(candidate.request), queueAccountOf(request))) groups.push(group);
-        else spare(group);
-      }
-      if (!fits()) return null;
-      const needed = groups.reverse().filter((group) => {
-        spare(group);
-        if (fits()) return false;
-        evict(group);
-        return true;
-      });
-      return needed.flat();
-    });
-  }
-}
-
-function hasRoomWithin(state: State, queue: QueueAccount, size: Amounts): boolean {
-  const used = copyOf(queue.used);
-  add(used, size, 1);
-  return dominantShare(used, sharesOf(state, queue).guarantee) <= 1 + tolerance;
-}
-
-/** The lowest priority first, then the newest, which has done the least work. */
-function byLoss(a: Container | undefined, b: Container | undefined): number {
-  if (a === undefined || b === undefined) return 0;
-  return (
-    a.request.application.settings.priority - b.request.application.settings.priority ||
-    a.request.spec.priority - b.request.spec.priority ||
-    b.sinceMs - a.sinceMs ||
-    b.id - a.id
-  );
 }

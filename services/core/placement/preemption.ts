@@ -1,9 +1,12 @@
 /** Whether a preemption is allowed. It is judged on the cluster as it will be once the earlier ones are carried out. */
 
-import { tolerance } from "../model/amounts.js";
-import { type Container, gangOf, type LiveRequest, type Preemption, type Spot, type State } from "../model/state.js";
-import { type QueueAccount, queueAccountOf } from "../queues/accounts.js";
-import { useOfGuarantee } from "../queues/shares.js";
+import { type Amounts, add, amountOf, nothing, sumOf, tolerance } from "../model/amounts.js";
+import { type Container, firstOfGang, gangOf, type LiveRequest, type Node, type Preemption, type Spot, type State } from "../model/state.js";
+import { queueAccountOf } from "../queues/accounts.js";
+import { Claim, resourcesIn, type Victim } from "../queues/claim.js";
+import { settingsInPool } from "../queues/pool-settings.js";
+import { sharesOf } from "../queues/shares.js";
+import { chooseDevices, useDevices } from "../usage/devices.js";
 import { type Trial, withTrial } from "../usage/trial.js";
 import { checkPlacement } from "./fit.js";
 import type { Misfit } from "./rules/rule.js";
@@ -33,15 +36,16 @@ export function checkPreemption(state: State, request: LiveRequest, plan: Plan):
     if (!mayBeVictim(victim, request) || !takenTogether(victim).every((member) => victims.has(member)))
       return badVictim;
   }
-  return withTrial(state, (trial) => {
+  const misfit = withTrial(state, (trial) => {
     for (const victim of victims) trial.evict(victim);
     for (const spot of plan.spots) {
       const misfit = checkPlacement(state, spot, spot.node);
       if (misfit !== null) return misfit;
       trial.place(spot);
     }
-    return checkGuarantees(state, request, victims);
+    return null;
   });
+  return misfit ?? checkRight(state, request, { spots: plan.spots, victims });
 }
 
 /**
@@ -55,11 +59,11 @@ export function needlessPreemptions(state: State): Preemption[] {
       const { request, spots, victims } = preemption;
       if ([...victims].some(({ stopping }) => stopping?.reason === "PREEMPTED")) continue;
       const allowed = [...victims].every((victim) => victim.request.application.queue.preemptible);
-      if (allowed && checkGuarantees(state, request, victims) === null) continue;
-      // The older ones are judged without it.
       for (const spot of spots) trial.evict(spot);
       for (const victim of victims) trial.place(victim);
-      needless.push(preemption);
+      // The older ones are judged without a needless one.
+      if (allowed && checkRight(state, request, preemption) === null) tryPlan(trial, preemption);
+      else needless.push(preemption);
     }
     return needless;
   });
@@ -77,31 +81,60 @@ export function takenTogether(container: Container): Container[] {
   return gangOf(container.request).flatMap((request) => request.containers.toArray().filter(isStanding));
 }
 
-/** Whether the lender, and each queue above it that is not also above the claimant, still has its guarantee. */
-export function keepsGuarantee(state: State, lender: QueueAccount, claimant: QueueAccount): boolean {
-  return apartFrom(lender, claimant).every((queue) => useOfGuarantee(state, queue) >= 1 - tolerance);
-}
-
-function checkGuarantees(state: State, request: LiveRequest, victims: ReadonlySet<Container>): Misfit | null {
-  const claimant = queueAccountOf(request);
-  const within = (queue: QueueAccount): boolean => useOfGuarantee(state, queue) <= 1 + tolerance;
-  if (!within(claimant)) return pastGuarantee;
-  for (const lender of new Set([...victims].map((victim) => queueAccountOf(victim.request)))) {
-    if (!keepsGuarantee(state, lender, claimant)) return badVictim;
-    if (!apartFrom(claimant, lender).every(within)) return pastGuarantee;
+/** By request or gang. The containers of one request are alike, so one stands for all. */
+export function victimsAmong(containers: Iterable<Container>): Map<LiveRequest, Victim> {
+  const victims = new Map<LiveRequest, Victim>();
+  for (const { request } of containers) {
+    const victim = victims.get(firstOfGang(request)) ?? { lender: queueAccountOf(request), size: nothing() };
+    if (request.gang !== null || !victims.has(request)) add(victim.size, request.size, 1);
+    victims.set(firstOfGang(request), victim);
   }
-  return null;
+  return victims;
 }
 
-/** A queue and its ancestors, up to the first that it shares with the other. */
-export function apartFrom(queue: QueueAccount, other: QueueAccount): QueueAccount[] {
-  const apart: QueueAccount[] = [];
-  for (let at: QueueAccount | null = queue; at !== null && !isAtOrBelow(other, at); at = at.parent) apart.push(at);
-  return apart;
+/** The resources that the spots lack if nothing ends: on their nodes, or under the limits of their queues. */
+export function shortFor(state: State, spots: readonly Pick<Spot, "request" | "node">[]): Set<string> {
+  const short = new Set<string>();
+  const compare = (most: Amounts, used: Amounts, size: Amounts): void => {
+    for (const resource of resourcesIn(size)) {
+      const total = amountOf(used, resource) + amountOf(size, resource);
+      if (total > amountOf(most, resource) * (1 + tolerance)) short.add(resource);
+    }
+  };
+  const byNode = new Map<Node, Pick<Spot, "request">[]>();
+  for (const spot of spots) byNode.get(spot.node)?.push(spot) ?? byNode.set(spot.node, [spot]);
+  for (const [node, here] of byNode) {
+    compare(node.capacity, node.used, sizeOfSpots(here));
+    const devices = [...node.devices];
+    for (const { request } of here) {
+      const gpus = chooseDevices(devices, request.size.gpuMilli);
+      if (gpus === null) short.add("gpu");
+      else useDevices(devices, gpus, request.size.gpuMilli, 1);
+    }
+  }
+  const size = sizeOfSpots(spots);
+  for (const { queue, used } of spots[0]?.request.account.users ?? []) {
+    const { max, userMax } = settingsInPool(queue.queue, queue.pool.name);
+    if (max !== null) compare(sharesOf(state, queue).max, queue.used, size);
+    if (userMax !== null) compare(sharesOf(state, queue).userMax, used, size);
+  }
+  return short;
 }
 
-function isAtOrBelow(queue: QueueAccount | null, ancestor: QueueAccount): boolean {
-  return queue !== null && (queue === ancestor || isAtOrBelow(queue.parent, ancestor));
+/** To be called while the plan is not carried out. */
+function checkRight(state: State, request: LiveRequest, { spots, victims }: Plan): Misfit | null {
+  const short = shortFor(state, spots);
+  return withTrial(state, (trial) => {
+    for (const victim of victims) trial.evict(victim);
+    const claim = new Claim(state, queueAccountOf(request), sizeOfSpots(spots));
+    const taken = [...victimsAmong(victims).values()];
+    if (taken.length === 0 ? claim.mayHoldRoom : taken.every((victim) => claim.mayTake(victim, short))) return null;
+    return claim.borrowed.length > 0 ? pastGuarantee : badVictim;
+  });
+}
+
+function sizeOfSpots(spots: readonly Pick<Spot, "request">[]): Amounts {
+  return sumOf(spots.map(({ request }) => request.size));
 }
 
 function isStanding(container: Container): boolean {

@@ -39,6 +39,17 @@ export function queueAccountOf({ account }: LiveRequest): QueueAccount {
   return account.users[0].queue;
 }
 
+/** A queue and its ancestors, up to the first that it shares with the other. */
+export function apartFrom(queue: QueueAccount, other: QueueAccount): QueueAccount[] {
+  const apart: QueueAccount[] = [];
+  for (let at: QueueAccount | null = queue; at !== null && !isAtOrBelow(other, at); at = at.parent) apart.push(at);
+  return apart;
+}
+
+function isAtOrBelow(queue: QueueAccount | null, ancestor: QueueAccount): boolean {
+  return queue !== null && (queue === ancestor || isAtOrBelow(queue.parent, ancestor));
+}
+
 /** Returns the one that the application has in the pool, if it has one. */
 export function openAccount(state: State, application: Application, poolName: string): ApplicationAccount {
   for (const account of application.accounts) if (account.pool.name === poolName) return account;

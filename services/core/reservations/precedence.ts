@@ -3,8 +3,7 @@
 import { type Amounts, dominantShare, sumOf, tolerance } from "../model/amounts.js";
 import type { Application, LiveRequest, State } from "../model/state.js";
 import { sizeOfGang } from "../placement/explain.js";
-import { apartFrom } from "../placement/preemption.js";
-import { type QueueAccount, queueAccountOf } from "../queues/accounts.js";
+import { apartFrom, type QueueAccount, queueAccountOf } from "../queues/accounts.js";
 import { sharesOf } from "../queues/shares.js";
 import { priorityBetweenUsers } from "../queues/tree.js";
 

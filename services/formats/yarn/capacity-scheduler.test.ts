@@ -75,6 +75,49 @@ test("whoever an ancestor lets in may submit, unless the queue is stopped", () =
   ]);
 });
 
+test("the administrators of a queue, or of one above it, may submit", () => {
+  const result = imported({
+    "root.acl_submit_applications": "&#32;",
+    "root.acl_administer_queue": "yarn",
+    "root.a.acl_submit_applications": "ana",
+    "root.a.acl_administer_queue": "&#32;leads",
+  });
+  expect(result.queues.map(({ submit }) => submit)).toEqual([["yarn", "ana", "group:leads"], ["yarn"]]);
+  expect(leftOut(result)).toEqual(["root.acl_administer_queue", "root.a.acl_administer_queue"]);
+});
+
+test("node labels become pools, with their own shares, and shut out the queues without access", () => {
+  const result = imported({
+    "root.accessible-node-labels.gpu.capacity": 100,
+    "root.a.accessible-node-labels": "&#32;",
+    "root.b.accessible-node-labels": "gpu",
+    "root.b.accessible-node-labels.gpu.capacity": 100,
+    "root.b.maximum-capacity": 90,
+    "root.b.default-node-label-expression": "gpu",
+    "root.b.queues": "x,y",
+    "root.b.x.capacity": "[memory=1024,vcores=1]",
+    "root.b.x.accessible-node-labels.gpu.capacity": "1w",
+    "root.b.x.accessible-node-labels.gpu.maximum-capacity": 50,
+    "root.b.y.accessible-node-labels.gpu.capacity": "3w",
+    "root.b.y.user-limit-factor": 1,
+    "root.b.y.default-node-label-expression": "&#32;",
+  });
+  const lines = formatQueueFile(result.queues).split("\n");
+  expect(lines.filter((line) => /name|pool/.test(line)).map((line) => line.trim())).toEqual([
+    "- name: a",
+    "pools: {gpu: {guarantee: 0%, max: 0%}}",
+    "- name: b",
+    "pool: gpu",
+    "pools: {gpu: {guarantee: 100%, max: 100%}}",
+    "- name: x",
+    "pools: {default: {guarantee: {cpu: 1, memory: 1Gi}}, gpu: {guarantee: 25%, max: 50%}}",
+    "- name: y",
+    "pool: default",
+    "pools: {gpu: {guarantee: 75%, userMax: 75%}}",
+  ]);
+  expect(result.notCarried).toEqual([]);
+});
+
 test("every setting that is not carried is listed", () => {
   const left = {
     "queue-mappings": "u:ana:a",
@@ -116,6 +159,14 @@ test.each([
   [xml({ ...two, "root.queues": "a,a" }), "cs.xml:2: root.queues: each name must be listed once"],
   [xml({ ...two, "root.a.capacity": `$\{share}` }), "is not set in this file"],
   [xml(two).replace("80</value>", "80"), "cs.xml:4: this is not well-formed XML"],
+  [
+    xml({ ...two, "root.a.accessible-node-labels": "ssd", "root.a.default-node-label-expression": "gpu" }),
+    "cs.xml:6: root.a.default-node-label-expression: gpu is not among",
+  ],
+  [
+    xml({ ...two, "root.a.accessible-node-labels.gpu.capacity": 60, "root.b.accessible-node-labels.gpu.capacity": 60 }),
+    "cs.xml:6: root.b.accessible-node-labels.gpu.capacity: the capacities of these queues add up to 120%",
+  ],
   [xml({}), "root.queues is not set"],
   ["<allocations/>", "expected Hadoop's <configuration>"],
   ['<configuration><xi:include href="more.xml"/></configuration>', "<xi:include> is not followed"],

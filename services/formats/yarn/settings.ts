@@ -10,7 +10,7 @@ export interface NotCarried extends Property {
 
 /** The first that matches a key says why it was left. */
 const reasons: readonly [RegExp, string][] = [
-  [/node-label/, "there are no partitions; give nodes attributes, and requests a where expression"],
+  [/accessible-node-labels\..*capacity$/, "the queue does not exist, or may not use this label"],
   [/mapping/, "a job names its queue and priority itself"],
   [/acl_administer|acl_application_max_priority/, "owners and operators administer; who may submit is in submit"],
   [/am-resource-percent/, "masters have no limit of their own"],
@@ -50,6 +50,15 @@ export class Settings {
       this.fault(path, name, error.message);
       return null;
     }
+  }
+
+  has(path: string, name: string): boolean {
+    return Boolean(this.#find(path, name)?.value);
+  }
+
+  /** The pattern's first group, from each key that it matches. */
+  matches(pattern: RegExp): string[] {
+    return this.#all.flatMap(({ key }) => pattern.exec(key)?.[1] ?? []);
   }
 
   /** For a setting that was taken and turns out to have no counterpart. */

@@ -11,6 +11,7 @@
 import { endBatch } from "../core/evolve/evolve.js";
 import type { Announcement, Batch, Proposal } from "../core/messages.generated.js";
 import type { State } from "../core/model/state.js";
+import { nextStepMs } from "../core/queues/past-use.js";
 import { allShares } from "../core/queues/shares.js";
 import { beginReplay } from "../core/replay.js";
 import type { ClusterView, PlacementAlgorithm } from "./algorithm.js";
@@ -54,6 +55,8 @@ export class Allocator {
   readonly #reserver: Reserver;
   readonly #reasons: WaitReasons;
   #proposals = 0;
+  /** When past use next fades, which can change the order. */
+  #pastUseStepMs = 0;
   /** The cluster's clock less the elapsed time. */
   #clockOffsetMs = -Infinity;
   /** Whether anything has happened since the last step. */
@@ -126,7 +129,12 @@ export class Allocator {
       this.#reactions.afterEvent(event);
     }
     endBatch(state, batch.offsets, hash);
-    if (allShares(state) !== sharesBefore) this.#reactions.sharesChanged();
+    const sharesChanged = allShares(state) !== sharesBefore;
+    if (sharesChanged) this.#reactions.sharesChanged();
+    if (sharesChanged || state.clockMs >= this.#pastUseStepMs) {
+      this.#workspace.demand.backlog.touchAll();
+      this.#pastUseStepMs = nextStepMs(state);
+    }
     this.#changed = true;
   }
 

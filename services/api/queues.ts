@@ -19,7 +19,11 @@ const figures = {
   open: whole,
 };
 
-const queueInPool = view("QueueInPool", { pool: text, ...figures });
+const queueInPool = view("QueueInPool", {
+  pool: text,
+  ...figures,
+  pastUsePercent: number.nullable().describe("Of the pool, averaged by its parent's halfLife. Null if that has none."),
+});
 export type QueueInPool = z.infer<typeof queueInPool>;
 
 const queueView = view(
@@ -47,6 +51,23 @@ export const queuesView = view("Queues", {
   queues: listOf(queueView).describe("Parents come before their children."),
 });
 export type QueuesView = z.infer<typeof queuesView>;
+
+const queueUser = view("QueueUser", {
+  pool: text,
+  queue: text.describe("The path of the queue that the user submitted to."),
+  user: text,
+  used: amounts,
+  usedPercent: percent,
+  pastUsePercent: number.nullable().describe("Of the pool, averaged by the queue's halfLife. Null if it has none."),
+  applications: whole,
+});
+export type QueueUser = z.infer<typeof queueUser>;
+
+export const queueUsersView = view("QueueUsers", {
+  ...momentFields,
+  users: listOf(queueUser).describe("Those with an open application or with past use, by pool, queue and name."),
+});
+export type QueueUsersView = z.infer<typeof queueUsersView>;
 
 const queueChange = record({
   path: text,

@@ -22,6 +22,7 @@ import type {
   QueuesChanged,
   QueuesView,
   RerunQuery,
+  QueueUsersView,
   Revocation,
   SeriesQuery,
   SeriesView,
@@ -195,6 +196,10 @@ export class Client {
 
   queues(query?: MomentQuery): Promise<QueuesView> {
     return this.#get("/v1/queues", query);
+  }
+
+  queueUsers(query?: MomentQuery): Promise<QueueUsersView> {
+    return this.#get("/v1/queues/users", query);
   }
 
   /** Takes the text of a queue file. */

@@ -19,6 +19,7 @@ export type {
   QueueChange,
   QueuesChanged,
   QueuesView,
+  QueueUsersView,
   QueueView,
   RequestView,
   SeriesQuery,

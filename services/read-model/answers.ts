@@ -22,7 +22,7 @@ import { liveContainersView } from "./views/applications.js";
 import { clusterView, nodesView } from "./views/cluster.js";
 import { oneOf } from "./views/paging.js";
 import type { Viewer } from "./views/privacy.js";
-import { queuesView } from "./views/queues.js";
+import { queuesView, queueUsersView } from "./views/queues.js";
 import { whyView } from "./views/why.js";
 import { parseWhen, type When } from "./when.js";
 
@@ -70,6 +70,10 @@ export abstract class Answers {
 
   queues(query: Views.MomentQuery = {}): Promise<Views.QueuesView> {
     return this.#at(query, queuesView);
+  }
+
+  queueUsers(query: Views.MomentQuery = {}): Promise<Views.QueueUsersView> {
+    return this.#at(query, queueUsersView);
   }
 
   async applications(query: Views.ApplicationQuery = {}): Promise<Views.Page<Views.ApplicationSummary>> {

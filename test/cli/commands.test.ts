@@ -66,6 +66,19 @@ test("queues are applied with a shown difference, and read back as a file that c
   expect(await text("queues apply again.yaml")).toBe("no queue changes\n");
 });
 
+test("a wrong queue file leaves the tree as it was, and a half-life shows each user's past use", async () => {
+  write("past.yaml", "queues:\n  - {name: default, halfLife: 1s}\n  - {name: prod, guarantee: 60%}\n");
+  await text("queues apply past.yaml");
+  write("typo.yaml", "queues:\n  - name: default\n    halfLive: 1s\n");
+  expect(await heddle("queues apply typo.yaml")).toMatchObject({ stderr: expect.stringMatching(/typo\.yaml:3: .*halfLife/) });
+  expect(await text("queues apply past.yaml")).toBe("no queue changes\n");
+  await text("run -- sleep 0.3");
+  const [row] = (await json("queues --users")).users;
+  expect(row).toMatchObject({ queue: "root.default", pool: "default" });
+  expect(row.pastUsePercent).toBeGreaterThan(0);
+  expect(await text("queues --users")).toMatch(/^QUEUE +USER +USED +PAST USE +APPLICATIONS\nroot\.default /);
+});
+
 test("an issued token works for what its role allows, until it is revoked", async () => {
   const token = (await text("token issue --user bob --groups a,b")).trim();
   expect((await heddle(`nodes --token ${token}`)).status).toBe(0);

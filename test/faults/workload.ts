@@ -49,8 +49,8 @@ export function randomQueues(random: Random): QueueSpec[] {
   });
   return [
     { ...queue("default", 25), userMax: random.sometimes(0.3, share(70)) },
-    queue("prod", 50),
-    queue("lab", 25),
+    { ...queue("prod", 50), ...random.pick([{}, {}, { order: "FAIR" as const, halfLifeMs: 5_000 }]) },
+    { ...queue("lab", 25), halfLifeMs: random.sometimes(0.4, 5_000) },
     { ...queue("lab.train", 50), defaultTimeLimitMs: random.sometimes(0.2, 5_000) },
     ...(random.chance(0.7) ? [{ ...queue("lab.spare", 50), pool: random.sometimes(0.3, "fast") }] : []),
   ];

@@ -1,5 +1,7 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { FairOrder } from "../../core/queues/fair-order.js";
+import { averageAt } from "../../core/queues/past-use.js";
+import { plainQueueSpec } from "../../core/queues/tree.js";
 import { Cluster, idOf, percent } from "../cluster.fixture.js";
 
 /** The requests in the order in which they are served, if each turn is given one container. */
@@ -33,6 +35,61 @@ test("users share a queue equally, however many applications each has", () => {
   const cluster = new Cluster({ n: 100 });
   const units = ["ann1", "ann2", "bob1"].map((id) => cluster.ask(id, id, { user: id.slice(0, 3), count: 9 }));
   expect(served(cluster, units, 6)).toBe("ann1 bob1 ann2 bob1 ann1 bob1");
+});
+
+describe("with a half-life of an hour", () => {
+  const hourMs = 3_600_000;
+  const hourly = { halfLifeMs: hourMs };
+  /** Holds `size` cores for `hours`, and ends them. */
+  function use(cluster, id, size, hours, more) {
+    const containers = cluster.run(id, ["n"], { size, ...more });
+    cluster.state.clockMs += hours * hourMs;
+    cluster.release(...containers);
+  }
+  const askEach = (cluster, ...ids) => ids.map((id) => cluster.ask(id, id, { user: id, count: 3 }));
+
+  test("past use halves each hour, and the user with less of it goes first", () => {
+    const cluster = new Cluster({ n: 100 }, { default: hourly });
+    use(cluster, "old", 80, 1, { user: "old" });
+    use(cluster, "recent", 50, 1, { user: "recent" });
+    const pastCores = [...cluster.state.pastUse.values()].map((past) => averageAt(past, cluster.state.clockMs).cpuMilli / 1000);
+    expect(pastCores).toEqual([expect.closeTo(20, 1), expect.closeTo(25, 1)]);
+    expect(served(cluster, askEach(cluster, "recent", "old", "new"))).toBe("new new new old old old recent recent recent");
+  });
+
+  test("users with equal pasts take turns", () => {
+    const cluster = new Cluster({ n: 100 }, { default: hourly });
+    expect(served(cluster, askEach(cluster, "a", "b"))).toBe("a b a b a b");
+  });
+
+  test.each([
+    [false, "new new new old old old"],
+    [true, "new new old old new old"],
+  ])("children go by past use, but where preemptible is %s, guarantees come first", (preemptible, order) => {
+    const child = { guarantee: percent(20) };
+    const cluster = new Cluster({ n: 10 }, { lab: { ...hourly, preemptible }, "lab.old": child, "lab.new": child });
+    use(cluster, "old", 10, 1, { queue: "lab.old" });
+    cluster.open("new", { queue: "lab.new" });
+    expect(served(cluster, askEach(cluster, "old", "new"))).toBe(order);
+  });
+
+  test("it counts what already runs from when it is set, and goes with the setting", () => {
+    const cluster = new Cluster({ n: 100 });
+    const apply = (more) => cluster.apply({ type: "QueuesApplied", queues: [{ ...plainQueueSpec("root.default"), ...more }] });
+    cluster.run("early", ["n"], { size: 8 });
+    apply(hourly);
+    apply(hourly);
+    const [past] = cluster.state.pastUse.values();
+    expect(averageAt(past, cluster.state.clockMs + hourMs).cpuMilli).toBe(4_000);
+    apply({});
+    expect(cluster.state.pastUse.size).toBe(0);
+  });
+
+  test("users who left long ago are forgotten", () => {
+    const cluster = new Cluster({ n: 100 }, { default: hourly });
+    for (let i = 0; i < 100; i++) use(cluster, `u${i}`, 1, 10, { user: `u${i}` });
+    expect(cluster.state.pastUse.size).toBeLessThan(10);
+  });
 });
 
 test("an application's priority goes before any share in its queue, and counts for nothing outside it", () => {

@@ -4,7 +4,7 @@
  * work of lenders must end. All of it happens in trials, on the cluster as it will be once earlier preemptions are done.
  */
 
-import { type Amounts, empty, lacking } from "../../core/model/amounts.js";
+import { type Amounts, empty, lacking, resourcesIn } from "../../core/model/amounts.js";
 import {
   type LiveRequest,
   type Node,
@@ -14,7 +14,7 @@ import { sizeOfGang } from "../../core/placement/explain.js";
 import { checkPreemption, mayBeVictim, type Plan, tryPlan, withPreemptionsDone } from "../../core/placement/preemption.js";
 import { classOf, limitKeyOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { type QueueAccount, queueAccountOf } from "../../core/queues/accounts.js";
-import { Claim, resourcesIn } from "../../core/queues/claim.js";
+import { Claim } from "../../core/queues/claim.js";
 import { FairOrder } from "../../core/queues/fair-order.js";
 import type { Pool } from "../../core/queues/pools.js";
 import { useOfGuarantee } from "../../core/queues/shares.js";

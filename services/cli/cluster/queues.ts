@@ -1,15 +1,15 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { AmountsView, QueueChange } from "../../api/types.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example } from "../flags/options.js";
-import { counted, describeSize, oneLine, printJson, table } from "../terminal/output.js";
+import { counted, describeSize, oneLine, printJson, say, table } from "../terminal/output.js";
 import { withCluster } from "./connection.js";
 import { declareImport } from "./queues-import.js";
 
 export function declare(command: Command): void {
-  withClusterFlags(command.option("--json", "print JSON").option("--yaml", "print the queue file that is in force"))
-    .addHelpText("after", example("heddle queues", "heddle queues --yaml > queues.yaml"))
-    .action((_flags, invoked) => listQueues(flagsOf(invoked)));
+  withClusterFlags(command.option("--json", "print JSON").option("--yaml", "print the queue file that is in force").addOption(new Option("--users", "list each user's present and past use").conflicts("yaml")))
+    .addHelpText("after", example("heddle queues", "heddle queues --users", "heddle queues --yaml > queues.yaml"))
+    .action((_flags, invoked) => (invoked.opts().users ? listUsers : listQueues)(flagsOf(invoked)));
 
   withClusterFlags(
     command
@@ -33,9 +33,6 @@ async function listQueues(flags: ClusterFlags & { json?: boolean; yaml?: boolean
     const inForce = view.queues.filter(({ depth, draining }) => depth > 0 && !draining);
     return console.log(formatQueueFile(inForce.map(({ spec }) => spec)).trimEnd());
   }
-  const percent = (value: number): string => `${Number(value.toFixed(1))}%`;
-  const share = (value: number, size: AmountsView): string =>
-    `${percent(value)}${value > 0 ? ` (${describeSize(size)})` : ""}`;
   const pools = view.queues[0]?.pools.map(({ pool }) => pool) ?? [];
   const hasPools = pools.some((pool) => pool !== "default");
   const rows = pools.flatMap((pool, index) =>
@@ -48,12 +45,42 @@ async function listQueues(flags: ClusterFlags & { json?: boolean; yaml?: boolean
         share(figures.guaranteePercent, figures.guarantee),
         percent(figures.maxPercent),
         share(figures.usedPercent, figures.used),
+        pastUse(queue.pools[index]?.pastUsePercent ?? null),
         figures.open > 0 ? `${figures.open} (${describeSize(figures.waiting)})` : 0,
         figures.applications,
       ];
     }),
   );
-  console.log(table(["POOL", "QUEUE", "GUARANTEE", "MAX", "USED", "WAITING", "APPLICATIONS"], rows));
+  console.log(table(["POOL", "QUEUE", "GUARANTEE", "MAX", "USED", "PAST USE", "WAITING", "APPLICATIONS"], rows));
+}
+
+async function listUsers(flags: ClusterFlags & { json?: boolean }): Promise<void> {
+  const view = await withCluster(flags, ({ client }) => client.queueUsers());
+  if (flags.json) return printJson(view);
+  if (view.users.length === 0) return say("no user has work or past use in any queue");
+  const hasPools = view.users.some(({ pool }) => pool !== "default");
+  const rows = view.users.map((row) => [
+    hasPools ? row.pool : null,
+    row.queue,
+    row.user,
+    share(row.usedPercent, row.used),
+    pastUse(row.pastUsePercent),
+    row.applications,
+  ]);
+  console.log(table(["POOL", "QUEUE", "USER", "USED", "PAST USE", "APPLICATIONS"], rows));
+}
+
+function percent(value: number): string {
+  return `${Number(value.toFixed(1))}%`;
+}
+
+function share(value: number, size: AmountsView): string {
+  return `${percent(value)}${value > 0 ? ` (${describeSize(size)})` : ""}`;
+}
+
+/** With two decimals, as it takes hours to grow under a half-life of days. */
+function pastUse(value: number | null): string | null {
+  return value === null ? null : `${value}%`;
 }
 
 async function applyQueues(file: string, flags: ClusterFlags & { dryRun?: boolean; json?: boolean }): Promise<void> {

@@ -10,6 +10,7 @@ import type {
 import { isLocalContainer } from "../model/ids.js";
 import { type Container, type LiveRequest, type Node, none, type State, timeLimitDueMs } from "../model/state.js";
 import { executionOrder, signalOrder, startOrder, stopOrder } from "../orders/orders.js";
+import { chargePastUse } from "../queues/past-use.js";
 import { countContainer, countStart, uncountContainer } from "../usage/usage.js";
 import { recount } from "./cluster-size.js";
 import type { Effects, Ending } from "./effects.js";
@@ -69,6 +70,7 @@ export function grantContainers(state: State, event: ContainersGranted, effects:
   const containers = event.containers.map((grant) => {
     const container = createContainer(state, request, present(state.nodes.get(grant.node), "a grant's node"), grant);
     indexContainer(state, container);
+    if (!opportunistic) chargePastUse(state, container, 1);
     if (!isLocalContainer(grant.id)) state.nextContainer = grant.id + 1;
     if (grant.index >= request.nextIndex) request.nextIndex = grant.index + 1;
     else request.reopened?.delete(grant.index);
@@ -153,6 +155,7 @@ export function setExecution(
       state.roomFreedRevision = state.revision;
     }
     uncountContainer(container);
+    chargePastUse(state, container, opportunistic ? -1 : 1);
     container.opportunistic = opportunistic;
     container.gpus = gpus;
     countContainer(container);
@@ -192,6 +195,7 @@ export function endContainer(state: State, container: Container, ending: Ending,
   const { id, request, node, index } = container;
   const { reason, exitCode, message } = ending;
   uncountContainer(container);
+  if (!container.opportunistic) chargePastUse(state, container, -1);
   state.containers.delete(container);
   request.containers.delete(container);
   node.containers.delete(container);

@@ -2,6 +2,7 @@ import { assert, present } from "../errors.js";
 import type { Batch, Event, InputOffset } from "../messages.generated.js";
 import { jobOf, masterOf } from "../model/application-kinds.js";
 import type { State } from "../model/state.js";
+import { reviewPastUse } from "../queues/past-use.js";
 import { applyQueues } from "../queues/tree.js";
 import {
   applicationOf,
@@ -80,6 +81,7 @@ export function evolve(state: State, event: Event, effects: Effects): void {
     }
     case "QueuesApplied":
       applyQueues(state.queues, event.queues);
+      reviewPastUse(state);
       state.shares = null;
       state.nodesVersion++;
       state.roomFreedRevision = state.revision;

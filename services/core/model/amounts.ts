@@ -72,6 +72,11 @@ export function resourceNames(amounts: Amounts): string[] {
   return ["cpu", "memory", "gpu", ...(amounts.named?.keys() ?? [])];
 }
 
+/** Those of which there is any. */
+export function resourcesIn(amounts: Amounts): string[] {
+  return resourceNames(amounts).filter((resource) => amountOf(amounts, resource) > 0);
+}
+
 export function amountOf(amounts: Amounts, resource: string): number {
   if (resource === "cpu") return amounts.cpuMilli;
   if (resource === "memory") return amounts.memoryMiB;

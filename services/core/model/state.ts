@@ -16,6 +16,7 @@ import type {
 import type { HeldRoom } from "../placement/held-room.js";
 import { createPopularity, type Popularity } from "../placement/popularity.js";
 import type { ApplicationAccount } from "../queues/accounts.js";
+import type { PastUse } from "../queues/past-use.js";
 import { createPool, defaultPool, type Pool } from "../queues/pools.js";
 import type { SharesByPool } from "../queues/shares.js";
 import { createRootQueue, type Queue } from "../queues/tree.js";
@@ -62,6 +63,8 @@ export interface State {
   readonly queues: Map<string, Queue>;
   /** A cache, read through `sharesOf`. A change of a pool's size or of the tree empties it. */
   shares: SharesByPool | null;
+  /** Under the queues with a half-life, by `pastUseKey`. In the order in which they are next checked for having faded. */
+  readonly pastUse: Map<string, PastUse>;
 
   /** What counts in usage besides the log's containers: see `usage/usage.ts`. Only an allocator has an overlay. */
   readonly openTrials: number;
@@ -391,6 +394,7 @@ export function createState(): State {
     root: createRootQueue(queues),
     queues,
     shares: null,
+    pastUse: new Map(),
     openTrials: 0,
     overlay: null,
     applications: new Map(),

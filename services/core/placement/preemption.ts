@@ -1,9 +1,9 @@
 /** Whether a preemption is allowed. It is judged on the cluster as it will be once the earlier ones are carried out. */
 
-import { type Amounts, add, amountOf, nothing, sumOf, tolerance } from "../model/amounts.js";
+import { type Amounts, add, amountOf, nothing, resourcesIn, sumOf, tolerance } from "../model/amounts.js";
 import { type Container, firstOfGang, gangOf, type LiveRequest, type Node, type Preemption, type Spot, type State } from "../model/state.js";
 import { queueAccountOf } from "../queues/accounts.js";
-import { Claim, resourcesIn, type Victim } from "../queues/claim.js";
+import { Claim, type Victim } from "../queues/claim.js";
 import { settingsInPool } from "../queues/pool-settings.js";
 import { sharesOf } from "../queues/shares.js";
 import { chooseDevices, useDevices } from "../usage/devices.js";

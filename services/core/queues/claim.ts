@@ -9,7 +9,7 @@
  *   Otherwise a queue that is short of cores and one that is short of GPUs could evict each other.
  */
 
-import { type Amounts, amountOf, resourceNames, tolerance } from "../model/amounts.js";
+import { type Amounts, amountOf, resourcesIn, tolerance } from "../model/amounts.js";
 import type { State } from "../model/state.js";
 import { apartFrom, type QueueAccount } from "./accounts.js";
 import { sharesOf } from "./shares.js";
@@ -97,11 +97,6 @@ export class Claim {
     const { guarantee } = sharesOf(this.#state, queue);
     return passes(amountOf(queue.used, resource) + amountOf(size, resource), amountOf(guarantee, resource));
   }
-}
-
-/** Those of which there is any. */
-export function resourcesIn(amounts: Amounts): string[] {
-  return resourceNames(amounts).filter((resource) => amountOf(amounts, resource) > 0);
 }
 
 function passes(amount: number, bound: number): boolean {

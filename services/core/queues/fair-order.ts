@@ -8,6 +8,7 @@
  * 3. That user's applications: likewise. In a FIFO queue, age takes the place of share at both levels.
  * 4. That application's units: the highest priority, then the first sent.
  *
+ * Under a queue with a `halfLife`, past use takes the place of present use among its children or its users.
  * In 1 to 3 a tie goes to the request that has waited longest. The order depends on nothing but the state, so every
  * allocator computes the same one. Shares are of one pool, so the units of each pool keep their order whichever others
  * are among them.
@@ -17,6 +18,7 @@ import { Heap } from "../collections/heap.js";
 import { dominantShare } from "../model/amounts.js";
 import { type Application, type Container, type LiveRequest, type State, waitStartMs } from "../model/state.js";
 import type { QueueAccount } from "./accounts.js";
+import { weighedUse } from "./past-use.js";
 import { useOfGuarantee } from "./shares.js";
 import { priorityBetweenUsers } from "./tree.js";
 
@@ -136,7 +138,8 @@ export class FairOrder<Unit extends Contender> {
       this.#branches.get(user) ??
       this.#create(user, this.#usersBranch(user.queue, unit), unit, new Heap(before), (branch, first) => {
         branch.priority = priorityBetweenUsers(queue, first.priority);
-        branch.share = queue.order === "FIFO" ? first.share : dominantShare(user.used, pool.total);
+        const used = queue.spec.halfLifeMs === null ? user.used : weighedUse(this.#state, user);
+        branch.share = queue.order === "FIFO" ? first.share : dominantShare(used, pool.total);
       })
     );
   }
@@ -153,10 +156,17 @@ export class FairOrder<Unit extends Contender> {
   #queueBranch(account: QueueAccount, unit: Unit): Branch {
     const known = this.#branches.get(account);
     if (known !== undefined) return known;
-    const { queue, pool, used } = account;
+    const { queue, pool } = account;
     const parent = account.parent?.parent ? this.#queueBranch(account.parent, unit) : null;
     return this.#create(account, parent, unit, new Heap(before), (branch) => {
-      branch.share = useOfGuarantee(this.#state, account);
+      let { used } = account;
+      if (queue.parent?.spec.halfLifeMs != null) {
+        // A queue that could take its guarantee back goes first, or work would be started only to be preempted.
+        const isOwed = useOfGuarantee(this.#state, account) < 1 && queue.parent.children.some((sibling) => sibling !== queue && sibling.preemptible);
+        branch.priority = Number(isOwed);
+        used = weighedUse(this.#state, account);
+      }
+      branch.share = useOfGuarantee(this.#state, account, used);
       if (branch.share < withoutGuarantee) return;
       branch.share = withoutGuarantee + dominantShare(used, pool.total) / (queue.spec.weight || 1);
     });

@@ -8,6 +8,7 @@ import { joinNode, leavePool, setAside } from "../evolve/nodes.js";
 import { indexPreemption } from "../evolve/preemptions.js";
 import { createGang, createRequest, unindexRequest } from "../evolve/requests.js";
 import type {
+  SavedAmount,
   SavedApplication,
   SavedCluster,
   SavedContainer,
@@ -17,6 +18,7 @@ import type {
   SavedRequest,
   SavedSpot,
 } from "../messages.generated.js";
+import { type Amounts, nothing, setAmount } from "../model/amounts.js";
 import { jobOf, masterOf } from "../model/application-kinds.js";
 import {
   createState,
@@ -29,6 +31,7 @@ import {
 } from "../model/state.js";
 import { reservationOf } from "../placement/held-room.js";
 import { openAccount } from "../queues/accounts.js";
+import { pastUseKey } from "../queues/past-use.js";
 import { applyQueues } from "../queues/tree.js";
 import { indexTags } from "../usage/tags.js";
 import { mapOf, restoreFields, type Saved } from "./records.js";
@@ -37,6 +40,12 @@ export function restoreState(records: Iterable<Saved>): State {
   const restorer = new Restorer();
   for (const record of records) restorer.take(record);
   return restorer.finish();
+}
+
+function restoreAmounts(saved: readonly SavedAmount[]): Amounts {
+  const amounts = nothing();
+  for (const { name, amount } of saved) setAmount(amounts, name, amount);
+  return amounts;
 }
 
 /** Each thing is made by the function that `evolve` makes it with, so the indexes cannot come out differently. */
@@ -105,6 +114,11 @@ export class Restorer {
       case "SavedAdminTombstone": {
         const { type, id, ...tombstone } = record;
         state.adminTombstones.set(id, tombstone);
+        break;
+      }
+      case "SavedPastUse": {
+        const { type, ...use } = record;
+        state.pastUse.set(pastUseKey(use), { ...use, held: restoreAmounts(use.held), average: restoreAmounts(use.average) });
         break;
       }
       case "SavedCluster":

@@ -1,5 +1,6 @@
 import { present } from "../errors.js";
-import type { SavedJob, SavedSpot } from "../messages.generated.js";
+import type { SavedAmount, SavedJob, SavedSpot } from "../messages.generated.js";
+import { type Amounts, amountOf, resourcesIn } from "../model/amounts.js";
 import { type Job, jobOf, masterOf } from "../model/application-kinds.js";
 import type { Links } from "../model/container-index.js";
 import {
@@ -33,6 +34,9 @@ export function* saveState(state: State): Generator<Saved> {
   for (const [id, tombstone] of state.tombstones) yield complete({ type: "SavedTombstone", id, ...tombstone });
   for (const [id, tombstone] of state.adminTombstones)
     yield complete({ type: "SavedAdminTombstone", id, ...tombstone });
+  for (const use of state.pastUse.values()) {
+    yield complete({ type: "SavedPastUse", ...use, held: saveAmounts(use.held), average: saveAmounts(use.average) });
+  }
   yield saveCluster(state);
 }
 
@@ -201,10 +205,14 @@ function saveSpot(spot: Spot): Omit<Spot, "request" | "node"> & SavedSpot {
   return { ...spot, request: spot.request.ordinal, node: spot.node.ordinal };
 }
 
+function saveAmounts(amounts: Amounts): SavedAmount[] {
+  return resourcesIn(amounts).map((name) => ({ name, amount: amountOf(amounts, name) }));
+}
+
 function saveCluster(state: State): Saved {
   const { downstream, nodes, racks, queues, applications, containers, tombstones, preemptions, reservations, ...rest } =
     state;
-  const { pools, root, shares, openTrials, overlay, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } =
+  const { pools, root, shares, pastUse, openTrials, overlay, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } =
     rest;
   return complete({
     type: "SavedCluster",

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { component } from "../../api/fields.js";
 import { flag, momentQuery, optional } from "../../api/parameters.js";
-import { queuesChanged, queuesView } from "../../api/queues.js";
+import { queuesChanged, queuesView, queueUsersView } from "../../api/queues.js";
 import { requireRole } from "../../http/authenticate.js";
 import type { Routes } from "../../http/routes.js";
 import { administer, type GatewayContext } from "../context.js";
@@ -26,6 +26,20 @@ export function addQueueRoutes(routes: Routes, context: GatewayContext): void {
       },
     },
     (request) => barrier.awaitOwnWrites().then(() => audit.queues(request.query)),
+  );
+
+  routes.get(
+    "/v1/queues/users",
+    {
+      config: { role: "viewer" },
+      schema: {
+        operationId: "getQueueUsers",
+        summary: "Each user's present and past use, by queue and pool",
+        querystring: momentQuery,
+        response: { 200: queueUsersView },
+      },
+    },
+    (request) => barrier.awaitOwnWrites().then(() => audit.queueUsers(request.query)),
   );
 
   routes.put(

@@ -1,7 +1,8 @@
-import type { QueueInPool, QueuesView, QueueView } from "../../api/types.js";
+import type { QueueInPool, QueuesView, QueueUser, QueueUsersView, QueueView } from "../../api/types.js";
 import { type Amounts, add, dominantShare, nothing, sumOf } from "../../core/model/amounts.js";
 import type { State } from "../../core/model/state.js";
 import type { QueueAccount } from "../../core/queues/accounts.js";
+import { averageAt, type Holder, pastUseKey } from "../../core/queues/past-use.js";
 import { type Pool, poolsWithNodes } from "../../core/queues/pools.js";
 import { sharesOf } from "../../core/queues/shares.js";
 import type { Queue } from "../../core/queues/tree.js";
@@ -28,7 +29,7 @@ export function queuesView(state: State): QueuesView {
     queue: Queue,
     pools: readonly Pool[],
     accounts: readonly QueueAccount[],
-  ): Omit<QueueInPool, "pool"> => {
+  ): Omit<QueueInPool, "pool" | "pastUsePercent"> => {
     const total = sumOf(pools.map((pool) => pool.total));
     const shares = pools.map((pool) => sharesOf(state, { queue, pool }));
     const guarantee = sumOf(shares.map((own) => own.guarantee));
@@ -59,7 +60,12 @@ export function queuesView(state: State): QueuesView {
       ...figures(queue, shown, accountsByQueue.get(queue) ?? []),
       pools: shown.map((pool) => {
         const account = pool.accounts.get(queue);
-        return { pool: pool.name, ...figures(queue, [pool], account ? [account] : []) };
+        const holder = { pool: pool.name, queue: queue.path, user: null };
+        return {
+          pool: pool.name,
+          ...figures(queue, [pool], account ? [account] : []),
+          pastUsePercent: queue.parent?.spec.halfLifeMs ? pastUsePercent(state, holder) : null,
+        };
       }),
       pool: queue.pool,
       order: queue.order,
@@ -70,6 +76,38 @@ export function queuesView(state: State): QueuesView {
     return [view, ...queue.children.flatMap((child) => from(child, depth + 1))];
   };
   return { ...momentOf(state), queues: from(state.root, 0) };
+}
+
+export function queueUsersView(state: State): QueueUsersView {
+  const users = new Map<string, QueueUser>();
+  const rowOf = (pool: string, queue: string, user: string): QueueUser => {
+    const holder = { pool, queue, user };
+    const row = users.get(pastUseKey(holder)) ?? {
+      ...holder,
+      used: amountsView(nothing()),
+      usedPercent: 0,
+      pastUsePercent: state.queues.get(queue)?.spec.halfLifeMs ? pastUsePercent(state, holder) : null,
+      applications: 0,
+    };
+    users.set(pastUseKey(holder), row);
+    return row;
+  };
+  for (const { accounts, queue, user } of state.applications.values()) {
+    for (const { pool, users } of accounts) {
+      const row = rowOf(pool.name, queue.path, user);
+      const { used } = users[0];
+      const applications = row.applications + 1;
+      Object.assign(row, { used: amountsView(used), usedPercent: percentOf(used, pool.total), applications });
+    }
+  }
+  for (const { pool, queue, user } of state.pastUse.values()) if (user !== null) rowOf(pool, queue, user);
+  const shown = [...users].filter(([, row]) => row.applications > 0 || row.pastUsePercent);
+  return { ...momentOf(state), users: shown.sort(([a], [b]) => (a < b ? -1 : 1)).map(([, row]) => row) };
+}
+
+function pastUsePercent(state: State, holder: Holder): number {
+  const [past, pool] = [state.pastUse.get(pastUseKey(holder)), state.pools.get(holder.pool)];
+  return past && pool ? percentOf(averageAt(past, state.clockMs), pool.total) : 0;
 }
 
 function percentOf(amounts: Amounts, total: Amounts): number {

@@ -34,6 +34,20 @@ test.each([
   expect(unit.bucket.candidates).toBeNull();
 });
 
+test("a pass does not see a bucket at its queue's max until that queue's use changes", () => {
+  const capped = { max: percent(10) };
+  const cluster = new Cluster({ n: 10 }, { a: capped, b: capped });
+  const { backlog } = cluster.demand;
+  const [running] = ["a", "b"].flatMap((queue) => cluster.run(queue, ["n"], { queue }));
+  const units = ["a", "b"].map((queue) => cluster.ask(queue, queue));
+  cluster.block(...units);
+  const seen = () => [...backlog.uncappedBuckets()].map(({ order }) => idOf(order.first));
+  expect(seen()).toEqual([]);
+  cluster.release(running);
+  for (const { application } of units) backlog.touch(application);
+  expect(seen()).toEqual(["a"]);
+});
+
 test("a unit leaves the backlog when it wakes, and an empty bucket goes", () => {
   const cluster = new Cluster({ n: 4 });
   const units = [cluster.ask("x", "x"), cluster.ask("y", "y"), cluster.ask("z", "z", { size: 2 })];

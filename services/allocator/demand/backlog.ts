@@ -7,9 +7,10 @@
 import { Heap, type HeapItem } from "../../core/collections/heap.js";
 import { type Amounts, lacking } from "../../core/model/amounts.js";
 import { type Application, preemptionsFor, type State, waitStartMs } from "../../core/model/state.js";
+import { limitPassed } from "../../core/placement/rules/queue-limits.js";
 import { classOf, limitKeyOf } from "../../core/placement/scheduling-class.js";
-import type { UserAccount } from "../../core/queues/accounts.js";
 import { FairOrder } from "../../core/queues/fair-order.js";
+import type { QueueAccount, UserAccount } from "../../core/queues/accounts.js";
 import type { Pool } from "../../core/queues/pools.js";
 import { longestRunMs } from "../../core/reservations/outlook.js";
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
@@ -48,6 +49,9 @@ interface Wait extends HeapItem {
 export class Backlog {
   readonly #state: State;
   readonly #buckets = new Map<string, Bucket>();
+  /** Each bucket is in one of these two. A capped one waits, unseen by passes, until the account that caps it changes. */
+  readonly #uncapped = new Set<Bucket>();
+  readonly #capped = new Map<QueueAccount | UserAccount, Set<Bucket>>();
   readonly #entries = new Map<Unit, Entry>();
   /** How many units each user has in each bucket. */
   readonly #byUser = new Map<string, Map<Bucket, number>>();
@@ -67,6 +71,21 @@ export class Backlog {
 
   get buckets(): Iterable<Bucket> {
     return this.#buckets.values();
+  }
+
+  /** Those that no `max` or `userMax` holds back. The others can neither be placed nor reserve. */
+  *uncappedBuckets(): Generator<Bucket> {
+    for (const bucket of this.#uncapped) {
+      const [unit] = bucket.units;
+      const passed = bucket.candidates && unit ? limitPassed(this.#state, unit.request, unit.request.size) : null;
+      if (passed === null) {
+        yield bucket;
+        continue;
+      }
+      const account = passed.limit === "max" ? passed.account.queue : passed.account;
+      this.#uncapped.delete(bucket);
+      this.#capped.set(account, (this.#capped.get(account) ?? new Set<Bucket>()).add(bucket));
+    }
   }
 
   /** The buckets that have units of the application's user, whose order therefore changes with its use. */
@@ -94,6 +113,7 @@ export class Backlog {
     const waits = this.#waits.get(user) ?? new Heap(waitedLonger);
     waits.set(wait);
     this.#waits.set(user, waits);
+    if (bucket.units.size === 0) this.#uncapped.add(bucket);
     this.#buckets.set(key, bucket);
     this.#entries.set(unit, entry);
     bucket.units.add(unit);
@@ -117,7 +137,10 @@ export class Backlog {
     this.#entries.delete(unit);
     bucket.units.delete(unit);
     bucket.order.delete(unit);
-    if (bucket.units.size === 0) this.#buckets.delete(bucket.key);
+    if (bucket.units.size === 0) {
+      this.#buckets.delete(bucket.key);
+      if (!this.#uncapped.delete(bucket)) for (const account of capsOf(application)) this.#forgetCap(account, bucket);
+    }
     const buckets = this.#byUser.get(userOf(application)) as Map<Bucket, number>;
     addTo(buckets, bucket, -1);
     if (buckets.size === 0) this.#byUser.delete(userOf(application));
@@ -156,7 +179,7 @@ export class Backlog {
   }
 
   hasAnyRoom(nodeIndex: NodeIndex): boolean {
-    for (const bucket of this.#buckets.values()) if (this.hasRoom(bucket, nodeIndex)) return true;
+    for (const bucket of this.uncappedBuckets()) if (this.hasRoom(bucket, nodeIndex)) return true;
     return false;
   }
 
@@ -170,11 +193,13 @@ export class Backlog {
   /** To be called when the application's use has changed. */
   touch(application: Application): void {
     if (this.#buckets.size > 0) this.#touched.add(application);
+    if (this.#capped.size > 0) for (const account of capsOf(application)) this.#uncap(account);
   }
 
   /** To be called when every share has changed. */
   touchAll(): void {
     this.#sharesChanged = true;
+    for (const account of this.#capped.keys()) this.#uncap(account);
   }
 
   /** Brings the order in each bucket up to date. */
@@ -188,6 +213,21 @@ export class Backlog {
     this.#touched.clear();
     this.#sharesChanged = false;
   }
+
+  #uncap(account: QueueAccount | UserAccount): void {
+    for (const bucket of this.#capped.get(account) ?? []) this.#uncapped.add(bucket);
+    this.#capped.delete(account);
+  }
+
+  #forgetCap(account: QueueAccount | UserAccount, bucket: Bucket): void {
+    const buckets = this.#capped.get(account);
+    if (buckets?.delete(bucket) && buckets.size === 0) this.#capped.delete(account);
+  }
+}
+
+/** The accounts whose limits can hold the application back. */
+function capsOf({ accounts }: Application): (QueueAccount | UserAccount)[] {
+  return accounts.flatMap(({ users }) => users.flatMap((user) => [user, user.queue]));
 }
 
 function waitedLonger(a: Wait, b: Wait): boolean {

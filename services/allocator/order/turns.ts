@@ -32,7 +32,7 @@ export class Turns {
     this.#order = order;
     this.#mayPlace = mayPlace;
     backlog.settle();
-    for (const bucket of backlog.buckets) {
+    for (const bucket of backlog.uncappedBuckets()) {
       this.#open.set(bucket, { units: bucket.order, head: undefined });
       this.#advance(bucket);
     }

@@ -14,11 +14,12 @@ import { sizeOfGang } from "../../core/placement/explain.js";
 import { checkPreemption, mayBeVictim, type Plan, tryPlan, withPreemptionsDone } from "../../core/placement/preemption.js";
 import { classOf, limitKeyOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { type QueueAccount, queueAccountOf } from "../../core/queues/accounts.js";
-import { Claim } from "../../core/queues/claim.js";
+import { Claim, onLoanTo } from "../../core/queues/claim.js";
 import { FairOrder } from "../../core/queues/fair-order.js";
 import type { Pool } from "../../core/queues/pools.js";
 import { useOfGuarantee } from "../../core/queues/shares.js";
 import { addTo } from "../../core/usage/tags.js";
+import type { Bucket } from "../demand/backlog.js";
 import { type Member, type Unit, wanted } from "../demand/units.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Reserver } from "../reserve/reserver.js";
@@ -38,7 +39,7 @@ export class PreemptionPlanner {
   readonly #futile = new Map<string, Amounts[]>();
   readonly #search: VictimSearch;
   /** Of each pool that has lenders, as the run begins. The nodes are in the order in which they joined. */
-  readonly #pools = new Map<Pool, { readonly lenders: QueueAccount[]; readonly nodes: Node[] }>();
+  readonly #pools = new Map<Pool, { readonly lenders: QueueAccount[]; readonly onLoan: string[]; readonly nodes: Node[] }>();
 
   constructor(workspace: Workspace, reserver: Reserver) {
     this.#reserver = reserver;
@@ -53,11 +54,12 @@ export class PreemptionPlanner {
       account.parent !== null && account.queue.preemptible && useOfGuarantee(state, account) > 1;
     for (const pool of state.pools.values()) {
       const lenders = [...pool.accounts.values()].filter(lends);
-      if (lenders.length > 0) this.#pools.set(pool, { lenders, nodes: [] });
+      const onLoan = [...new Set(lenders.flatMap((lender) => onLoanTo(state, lender)))];
+      if (lenders.length > 0) this.#pools.set(pool, { lenders, onLoan, nodes: [] });
     }
     if (this.#pools.size === 0) return "needless";
     for (const node of state.nodes.values()) this.#pools.get(node.pool)?.nodes.push(node);
-    const units = [...demand.backlog.buckets].flatMap((bucket) => this.#claimantsAmong(bucket.units));
+    const units = [...demand.backlog.buckets].flatMap((bucket) => (this.#mayClaim(bucket) ? [...bucket.units] : []));
     withPreemptionsDone(state, (trial) => {
       const order = new FairOrder(state, units);
       for (let unit = order.first; unit !== undefined && !draft.full; unit = order.first) {
@@ -78,17 +80,11 @@ export class PreemptionPlanner {
     return this.#planned.size > 0 ? "planned" : "futile";
   }
 
-  /** Those with a lender to take from. The units of a bucket are of one size, so one stands for all of its queue. */
-  #claimantsAmong(bucket: ReadonlySet<Unit>): Unit[] {
-    const hasLenders = new Map<QueueAccount, boolean>();
-    return [...bucket].filter(({ request }) => {
-      const queue = queueAccountOf(request);
-      if (!hasLenders.has(queue)) {
-        const size = request.gang ? sizeOfGang(request.gang.requests) : request.size;
-        hasLenders.set(queue, this.#lendersTo(new Claim(this.#workspace.state, queue, size), request).size > 0);
-      }
-      return hasLenders.get(queue);
-    });
+  /** Whether any lender has what it is owed. The units of a bucket are of one queue and size, so one stands for all. */
+  #mayClaim({ pool, size, order }: Bucket): boolean {
+    const lent = this.#pools.get(pool);
+    if (lent === undefined || order.first === undefined) return false;
+    return new Claim(this.#workspace.state, queueAccountOf(order.first.request), size).mayTakeAny(lent.onLoan);
   }
 
   #lendersTo(claim: Claim, request: LiveRequest): Set<QueueAccount> {

@@ -55,12 +55,12 @@ export class Claim {
   /** False if no container of the lender could be taken, whatever is short. */
   mayTakeFrom(lender: QueueAccount): boolean {
     const borrowed = this.#borrowedAgainst(lender);
-    const wanted = resourcesIn(borrowed.length === 0 ? lender.used : this.#size);
-    const { guarantee } = sharesOf(this.#state, lender);
-    return wanted.some(
-      (resource) =>
-        !borrowed.includes(resource) && passes(amountOf(lender.used, resource), amountOf(guarantee, resource)),
-    );
+    return this.#hasUseFor(onLoanTo(this.#state, lender), borrowed);
+  }
+
+  /** The same for all lenders at once, given the resources that any of them has on loan. */
+  mayTakeAny(onLoan: readonly string[]): boolean {
+    return this.#hasUseFor(onLoan, this.borrowed);
   }
 
   /** To be asked while none of the plan's victims counts in its queue's use. */
@@ -88,6 +88,11 @@ export class Claim {
     return short.size > 0 && [...short].every(isBelow);
   }
 
+  #hasUseFor(onLoan: readonly string[], borrowed: readonly string[]): boolean {
+    const isOwed = (resource: string): boolean => amountOf(this.#size, resource) > 0 && !borrowed.includes(resource);
+    return onLoan.some((resource) => borrowed.length === 0 || isOwed(resource));
+  }
+
   /** A queue's guarantee counts against another's only as far as that of each queue between them does. */
   #borrowedAgainst(lender: QueueAccount): string[] {
     return [this.#claimant, ...apartFrom(this.#claimant, lender)].flatMap((queue) => this.#borrowedBy.get(queue) ?? []);
@@ -97,6 +102,12 @@ export class Claim {
     const { guarantee } = sharesOf(this.#state, queue);
     return passes(amountOf(queue.used, resource) + amountOf(size, resource), amountOf(guarantee, resource));
   }
+}
+
+/** The resources of which the queue holds more than its guarantee. */
+export function onLoanTo(state: State, queue: QueueAccount): string[] {
+  const { guarantee } = sharesOf(state, queue);
+  return resourcesIn(queue.used).filter((resource) => passes(amountOf(queue.used, resource), amountOf(guarantee, resource)));
 }
 
 function passes(amount: number, bound: number): boolean {

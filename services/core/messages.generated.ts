@@ -2547,6 +2547,33 @@ export interface SavedAdminTombstone {
   readonly buriedAtMs: number;
 }
 
+/** An amount of one resource. */
+export interface SavedAmount {
+  /** The resource. */
+  readonly name: string;
+  /** In the units of Resources. */
+  readonly amount: number;
+}
+
+/** What a user or a child queue has held under a queue with a half-life. */
+export interface SavedPastUse {
+  readonly type: "SavedPastUse";
+  /** Where. */
+  readonly pool: string;
+  /** The path of the user's queue, or of the child itself. */
+  readonly queue: string;
+  /** Null for a child queue. */
+  readonly user: (null | string);
+  /** As in QueueSpec. */
+  readonly halfLifeMs: number;
+  /** Since sinceMs. */
+  readonly held: readonly (SavedAmount)[];
+  /** As of sinceMs. */
+  readonly average: readonly (SavedAmount)[];
+  /** When it was last brought up to date. */
+  readonly sinceMs: number;
+}
+
 /** A number by name. */
 export interface SavedNumberEntry {
   /** The name. */
@@ -2679,7 +2706,7 @@ export interface SavedCluster {
 /** One record of a snapshot: the state after a batch, without its indexes and sums, which are rebuilt. A record refers only to earlier ones. A field that ends in AtMs is wall time; every other moment is on the cluster's clock. A new field needs the default that replaying an older log gives it. */
 export interface SnapshotRecord {
   /** A piece of the state. */
-  readonly body: (SavedQueues | SavedNode | SavedRacks | SavedApplication | SavedNotice | SavedRequest | SavedGang | SavedRequestLists | SavedContainers | SavedPreemption | SavedReservation | SavedTombstone | SavedAdminTombstone | SavedCluster);
+  readonly body: (SavedQueues | SavedNode | SavedRacks | SavedApplication | SavedNotice | SavedRequest | SavedGang | SavedRequestLists | SavedContainers | SavedPreemption | SavedReservation | SavedTombstone | SavedAdminTombstone | SavedPastUse | SavedCluster);
 }
 
 /** The kinds of entry. */

@@ -85,7 +85,10 @@ test.each([
   ["pool: two words", "4: queues[1].pool: "],
   ["pools:\n      gpu:\n        weight: 2", "6: queues[1].pools.gpu.weight: unknown key"],
   ["pools:\n      gpu:\n        max: 120%", "6: queues[1].pools.gpu.max: "],
-  ["pools:\n      gpu: {guarantee: 50%}", "5: queues[1].pools.gpu: in pool gpu, brings the guarantees under root to 110%"],
+  [
+    "pools:\n      gpu: {guarantee: 50%}",
+    "5: queues[1].pools.gpu: in pool gpu, brings the guarantees under root to 110%",
+  ],
   ["weight: 0", "4: queues[1].weight: "],
   ["submit: [group: ops]", "4: queues[1].submit[0]: expected one value, not a mapping"],
   ["queues:\n      - name: c\n      - name: c", '6: queues[1].queues[1].name: "root.b.c" appears more than once'],

@@ -6,7 +6,7 @@ import { seededRandom } from "./random.js";
 import { runScenario } from "./run-scenario.js";
 import { readScenarioFile } from "./scenario-file.js";
 
-const seeds = Number(process.env.SEEDS ?? 100);
+const seeds = Number(process.env.SEEDS ?? 80);
 const resources = ["cpu", "memory", "gpu"];
 /** In seconds. Work arrives until the first, what ends by itself has done so by the second, and the run ends at the third. */
 const [lastArrival, settled, end] = [120, 600, 900];

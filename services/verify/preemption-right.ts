@@ -88,7 +88,9 @@ function whyNoRight(model: Model, { request, spots, victims }: Preemption, short
     if (borrowed.length === 0 && judged.length === 0) judged = held;
     if (borrowed.length > 0) {
       const { lineage } = own[0] as Account;
-      const tooLarge = judged.find((each) => (claim.get(each) ?? 0) > guaranteeOf(model, pool, lineage, each) * surelyAbove);
+      const tooLarge = judged.find(
+        (each) => (claim.get(each) ?? 0) > guaranteeOf(model, pool, lineage, each) * surelyAbove,
+      );
       if (judged.some(isDevice)) judged = judged.filter(isDevice);
       const past = judged.length === 0 ? borrowed[0] : (tooLarge ?? judged.find((each) => borrowed.includes(each)));
       if (past !== undefined) return `takes its queue past the guarantee in ${past}`;
@@ -124,7 +126,9 @@ function mayLackDevice({ spots }: Preemption): boolean {
   const nodes = new Set(spots.flatMap(({ request, node }) => (request.spec.size.gpuMilli > 0 ? [node] : [])));
   return (
     spots.some(isPart) ||
-    [...nodes].some((node) => node.containers.some(isPart) || [...node.preemptions].some((other) => other.spots.some(isPart)))
+    [...nodes].some(
+      (node) => node.containers.some(isPart) || [...node.preemptions].some((other) => other.spots.some(isPart)),
+    )
   );
 }
 

@@ -12,7 +12,13 @@ export function accountsOf(pool: Pool, { queue, user }: Application): Account[] 
     const path = paths[depth] as string;
     for (const limit of ["max", "userMax"] as const) {
       const key = limit === "max" ? path : `${path} ${user}`;
-      const account = pool.accounts.get(key) ?? { path, lineage: paths.slice(1, depth + 1), limit, used: new Map(), ahead: new Map() };
+      const account = pool.accounts.get(key) ?? {
+        path,
+        lineage: paths.slice(1, depth + 1),
+        limit,
+        used: new Map(),
+        ahead: new Map(),
+      };
       pool.accounts.set(key, account);
       accounts.push(account);
     }
@@ -34,7 +40,9 @@ export function guaranteeOf(model: Model, pool: Pool, lineage: readonly string[]
   for (const [depth, path] of lineage.entries()) {
     const parent = whole;
     const most = (name: string): number => maxOf(model, pool, lineage.slice(0, depth + 1), name);
-    whole = new Map([...parent.keys()].map((name) => [name, Math.min(most(name), partOfParent(model, pool, path, parent, name))]));
+    whole = new Map(
+      [...parent.keys()].map((name) => [name, Math.min(most(name), partOfParent(model, pool, path, parent, name))]),
+    );
   }
   return whole.get(resource) ?? 0;
 }
@@ -46,7 +54,9 @@ function partOfParent(model: Model, pool: Pool, path: string, parent: Tally<stri
   const whole = parent.get(resource) ?? 0;
   const askedBy = ({ percent, absolute }: Share): number => {
     if (percent !== null) return (whole * percent) / 100;
-    const fractions = absolute.map(({ name, amount }) => (parent.get(name) ? amount / (parent.get(name) as number) : 0));
+    const fractions = absolute.map(({ name, amount }) =>
+      parent.get(name) ? amount / (parent.get(name) as number) : 0,
+    );
     return absolute.find(({ name }) => name === resource)?.amount ?? whole * Math.min(1, Math.max(0, ...fractions));
   };
   let [promised, weights] = [0, 0];

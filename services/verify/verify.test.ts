@@ -255,7 +255,8 @@ describe("a forgery with correct hashes", () => {
       ...submits("a", { count: 4, size: size(2), ...changes }, lender),
       ...[1, 2, 3, 4].map((id) => on(id, "n1", { gpus: changes.size?.gpuMilli ? [id % 2] : [] })),
     ];
-    const claim = (wanted = size(2), settings = owner, id = "claim") => submits(id, { count: 9, size: wanted }, settings);
+    const claim = (wanted = size(2), settings = owner, id = "claim") =>
+      submits(id, { count: 9, size: wanted }, settings);
     const preempts = (id) => ({ ...stops(id), reason: "PREEMPTED" });
     const lapses = [
       { type: "PreemptionLapsed", preemption: 1 },
@@ -272,7 +273,12 @@ describe("a forgery with correct hashes", () => {
       ["past the guarantee in cpu", [lent(), claim(), ...twice], [...lapses, warns(3, [3])], [warns(3, [3])]],
       ["past the guarantee in cpu", [lent(), claim(), ...twice], [], [warns(3, [])]],
       ["whose cpu is within its queue's guarantee", [lent(), claim()], [warns(1, [1, 2])], [warns(1, [1, 2, 3])]],
-      ["is of the same queue", [lent(), claim(), claim(size(2), lender, "own")], [warns(1, [1])], [warns(1, [1], { application: "own" })]],
+      [
+        "is of the same queue",
+        [lent(), claim(), claim(size(2), lender, "own")],
+        [warns(1, [1])],
+        [warns(1, [1], { application: "own" })],
+      ],
       ["not preemptible", [lent(), claim()], [warns(1, [1])], [tree({ preemptible: false }), warns(1, [1])]],
       ["is warned already", [lent(), claim()], twice, [warns(1, [1]), warns(2, [1])]],
       ["part of a gang", [lent({ gang: "g" }), claim()], [warns(1, [1, 2, 3, 4])], [warns(1, [1])]],
@@ -294,7 +300,11 @@ describe("a forgery with correct hashes", () => {
         return (await verify(story.store)).problem;
       };
       expect(await problemAfter(allowed)).toBeNull();
-      expect(await problemAfter(forged)).toEqual({ revision: 2, rule: "preemption", message: expect.stringContaining(message) });
+      expect(await problemAfter(forged)).toEqual({
+        revision: 2,
+        rule: "preemption",
+        message: expect.stringContaining(message),
+      });
     });
   });
 

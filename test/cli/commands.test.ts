@@ -70,7 +70,9 @@ test("a wrong queue file leaves the tree as it was, and a half-life shows each u
   write("past.yaml", "queues:\n  - {name: default, halfLife: 1s}\n  - {name: prod, guarantee: 60%}\n");
   await text("queues apply past.yaml");
   write("typo.yaml", "queues:\n  - name: default\n    halfLive: 1s\n");
-  expect(await heddle("queues apply typo.yaml")).toMatchObject({ stderr: expect.stringMatching(/typo\.yaml:3: .*halfLife/) });
+  expect(await heddle("queues apply typo.yaml")).toMatchObject({
+    stderr: expect.stringMatching(/typo\.yaml:3: .*halfLife/),
+  });
   expect(await text("queues apply past.yaml")).toBe("no queue changes\n");
   await text("run -- sleep 0.3");
   const [row] = (await json("queues --users")).users;

@@ -4,15 +4,13 @@ import { runSeed } from "./run-seed.js";
 import { InvariantViolation } from "./world.js";
 
 const seeds = 250;
+/**
+ * Some events need a race that few seeds meet, and any change of the workload deals all seeds anew. So the run goes on
+ * past `seeds` until each has been met, and only an event that has become impossible or nearly so is missed.
+ */
+const mostSeeds = 2_000;
 
-test(`${seeds} seeds keep every invariant, and between them meet every fault`, { timeout: 300_000 }, async () => {
-  const seen = new Set<string>();
-  for (let seed = 1; seed <= seeds; seed++) {
-    const { counts } = await runSeed(seed).catch((cause) => {
-      throw new Error(`seed ${seed} fails; see it with: make soak FIRST=${seed} SEEDS=1 TRACE=1`, { cause });
-    });
-    for (const what of counts.keys()) seen.add(what);
-  }
+test(`${seeds} seeds keep every invariant, and between them meet every fault`, { timeout: 900_000 }, async () => {
   const faults = ["crash of the leader", "pause of the leader", "crash of an agent", "crash of a master", "power cut"];
   const consequences = ["fenced append", "start from a snapshot", "NodeLost", "SurplusStopped", "AttemptStarted"];
   const sends = ["failed send", "send to a full buffer", "attempt through a team"];
@@ -24,7 +22,14 @@ test(`${seeds} seeds keep every invariant, and between them meet every fault`, {
     "DrainExpired",
     "local spawn",
   ];
-  expect([...seen]).toEqual(expect.arrayContaining([...faults, ...sends, ...consequences, ...work]));
+  const unmet = new Set([...faults, ...sends, ...consequences, ...work]);
+  for (let seed = 1; seed <= seeds || (unmet.size > 0 && seed <= mostSeeds); seed++) {
+    const { counts } = await runSeed(seed).catch((cause) => {
+      throw new Error(`seed ${seed} fails; see it with: make soak FIRST=${seed} SEEDS=1 TRACE=1`, { cause });
+    });
+    for (const what of counts.keys()) unmet.delete(what);
+  }
+  expect([...unmet]).toEqual([]);
 });
 
 test("a seed gives the same log every time, and another seed another", async () => {

@@ -52,9 +52,13 @@ describe("with a half-life of an hour", () => {
     const cluster = new Cluster({ n: 100 }, { default: hourly });
     use(cluster, "old", 80, 1, { user: "old" });
     use(cluster, "recent", 50, 1, { user: "recent" });
-    const pastCores = [...cluster.state.pastUse.values()].map((past) => averageAt(past, cluster.state.clockMs).cpuMilli / 1000);
+    const pastCores = [...cluster.state.pastUse.values()].map(
+      (past) => averageAt(past, cluster.state.clockMs).cpuMilli / 1000,
+    );
     expect(pastCores).toEqual([expect.closeTo(20, 1), expect.closeTo(25, 1)]);
-    expect(served(cluster, askEach(cluster, "recent", "old", "new"))).toBe("new new new old old old recent recent recent");
+    expect(served(cluster, askEach(cluster, "recent", "old", "new"))).toBe(
+      "new new new old old old recent recent recent",
+    );
   });
 
   test("users with equal pasts take turns", () => {
@@ -75,7 +79,8 @@ describe("with a half-life of an hour", () => {
 
   test("it counts what already runs from when it is set, and goes with the setting", () => {
     const cluster = new Cluster({ n: 100 });
-    const apply = (more) => cluster.apply({ type: "QueuesApplied", queues: [{ ...plainQueueSpec("root.default"), ...more }] });
+    const apply = (more) =>
+      cluster.apply({ type: "QueuesApplied", queues: [{ ...plainQueueSpec("root.default"), ...more }] });
     cluster.run("early", ["n"], { size: 8 });
     apply(hourly);
     apply(hourly);

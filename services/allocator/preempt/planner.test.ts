@@ -55,7 +55,11 @@ test("takes a container that its queue could not run within its guarantee", () =
 });
 
 test("ends more work before it leaves a lender below its guarantee", () => {
-  const queues = { claimant: { guarantee: percent(50) }, near: { guarantee: percent(30) }, far: { guarantee: percent(0) } };
+  const queues = {
+    claimant: { guarantee: percent(50) },
+    near: { guarantee: percent(30) },
+    far: { guarantee: percent(0) },
+  };
   const cluster = new Cluster({ n1: 2, n2: 3 }, queues);
   const far = cluster.run("far", ["n2"], { queue: "far", size: 3 });
   cluster.run("near", ["n1"], { queue: "near", size: 2 });

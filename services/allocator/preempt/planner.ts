@@ -5,13 +5,15 @@
  */
 
 import { type Amounts, empty, lacking, resourcesIn } from "../../core/model/amounts.js";
-import {
-  type LiveRequest,
-  type Node,
-  preemptionsFor,
-} from "../../core/model/state.js";
+import { type LiveRequest, type Node, preemptionsFor } from "../../core/model/state.js";
 import { sizeOfGang } from "../../core/placement/explain.js";
-import { checkPreemption, mayBeVictim, type Plan, tryPlan, withPreemptionsDone } from "../../core/placement/preemption.js";
+import {
+  checkPreemption,
+  mayBeVictim,
+  type Plan,
+  tryPlan,
+  withPreemptionsDone,
+} from "../../core/placement/preemption.js";
 import { classOf, limitKeyOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import { type QueueAccount, queueAccountOf } from "../../core/queues/accounts.js";
 import { Claim, onLoanTo } from "../../core/queues/claim.js";
@@ -39,7 +41,10 @@ export class PreemptionPlanner {
   readonly #futile = new Map<string, Amounts[]>();
   readonly #search: VictimSearch;
   /** Of each pool that has lenders, as the run begins. The nodes are in the order in which they joined. */
-  readonly #pools = new Map<Pool, { readonly lenders: QueueAccount[]; readonly onLoan: string[]; readonly nodes: Node[] }>();
+  readonly #pools = new Map<
+    Pool,
+    { readonly lenders: QueueAccount[]; readonly onLoan: string[]; readonly nodes: Node[] }
+  >();
 
   constructor(workspace: Workspace, reserver: Reserver) {
     this.#reserver = reserver;
@@ -106,7 +111,13 @@ export class PreemptionPlanner {
     const size = gang ? sizeOfGang(gang.requests) : request.size;
     const interchangeable = gang === null && classOf(request).interchangeable;
     const claim = new Claim(state, queue, size);
-    const kind = JSON.stringify([queue.queue.path, limitKeyOf(request), nodeFilterOf(request).key, resourcesIn(size), claim.borrowed]);
+    const kind = JSON.stringify([
+      queue.queue.path,
+      limitKeyOf(request),
+      nodeFilterOf(request).key,
+      resourcesIn(size),
+      claim.borrowed,
+    ]);
     const futile = this.#futile.get(kind) ?? [];
     if (interchangeable && futile.some((smaller) => lacking(size, empty, smaller) === null)) return null;
     const lenders = this.#lendersTo(claim, request);
@@ -150,6 +161,8 @@ export class PreemptionPlanner {
   }
 
   #isBeingFreed(node: Node): boolean {
-    return node.containers.toArray().some((container) => container.warning !== null || this.#search.taken.has(container));
+    return node.containers
+      .toArray()
+      .some((container) => container.warning !== null || this.#search.taken.has(container));
   }
 }

@@ -7,7 +7,12 @@ import { withCluster } from "./connection.js";
 import { declareImport } from "./queues-import.js";
 
 export function declare(command: Command): void {
-  withClusterFlags(command.option("--json", "print JSON").option("--yaml", "print the queue file that is in force").addOption(new Option("--users", "list each user's present and past use").conflicts("yaml")))
+  withClusterFlags(
+    command
+      .option("--json", "print JSON")
+      .option("--yaml", "print the queue file that is in force")
+      .addOption(new Option("--users", "list each user's present and past use").conflicts("yaml")),
+  )
     .addHelpText("after", example("heddle queues", "heddle queues --users", "heddle queues --yaml > queues.yaml"))
     .action((_flags, invoked) => (invoked.opts().users ? listUsers : listQueues)(flagsOf(invoked)));
 

@@ -74,7 +74,8 @@ export class Claim {
     if (borrowed.length === 0) return (contested.length > 0 ? contested : held).some(isLent);
 
     const { guarantee } = sharesOf(this.#state, this.#claimant);
-    if (contested.some((resource) => passes(amountOf(this.#size, resource), amountOf(guarantee, resource)))) return false;
+    if (contested.some((resource) => passes(amountOf(this.#size, resource), amountOf(guarantee, resource))))
+      return false;
     // The cores and memory of a container go with its devices.
     const judged = contested.some(isDevice) ? contested.filter(isDevice) : contested;
     if (judged.some((resource) => borrowed.includes(resource))) return false;
@@ -84,7 +85,8 @@ export class Claim {
   /** Whether the lender has less than its guarantee of all that is short. */
   isBelowGuarantee(lender: QueueAccount, short: ReadonlySet<string>): boolean {
     const { guarantee } = sharesOf(this.#state, lender);
-    const isBelow = (resource: string): boolean => passes(amountOf(guarantee, resource), amountOf(lender.used, resource));
+    const isBelow = (resource: string): boolean =>
+      passes(amountOf(guarantee, resource), amountOf(lender.used, resource));
     return short.size > 0 && [...short].every(isBelow);
   }
 
@@ -107,7 +109,9 @@ export class Claim {
 /** The resources of which the queue holds more than its guarantee. */
 export function onLoanTo(state: State, queue: QueueAccount): string[] {
   const { guarantee } = sharesOf(state, queue);
-  return resourcesIn(queue.used).filter((resource) => passes(amountOf(queue.used, resource), amountOf(guarantee, resource)));
+  return resourcesIn(queue.used).filter((resource) =>
+    passes(amountOf(queue.used, resource), amountOf(guarantee, resource)),
+  );
 }
 
 function passes(amount: number, bound: number): boolean {

@@ -162,7 +162,9 @@ export class FairOrder<Unit extends Contender> {
       let { used } = account;
       if (queue.parent?.spec.halfLifeMs != null) {
         // A queue that could take its guarantee back goes first, or work would be started only to be preempted.
-        const isOwed = useOfGuarantee(this.#state, account) < 1 && queue.parent.children.some((sibling) => sibling !== queue && sibling.preemptible);
+        const isOwed =
+          useOfGuarantee(this.#state, account) < 1 &&
+          queue.parent.children.some((sibling) => sibling !== queue && sibling.preemptible);
         branch.priority = Number(isOwed);
         used = weighedUse(this.#state, account);
       }

@@ -73,7 +73,12 @@ export function randomEvents(seed) {
 
   function clusterEvents(state) {
     const paths = ["root.a", "root.a.x", "root.a.y", "root.default", "root.b"].filter((_, i) => i === 0 || below(2));
-    const queues = paths.map((path) => ({ ...plainQueueSpec(path), weight: 1 + below(3), order: maybe("FIFO"), halfLifeMs: maybe(60_000) }));
+    const queues = paths.map((path) => ({
+      ...plainQueueSpec(path),
+      weight: 1 + below(3),
+      order: maybe("FIFO"),
+      halfLifeMs: maybe(60_000),
+    }));
     const queue = any([...state.queues.values()].filter(takesSubmissions)).path;
     const opened = applicationOpened(`app${counter}`, { user: any(["ann", "bob"]), queue, timeoutMs: maybe(9) });
     return [

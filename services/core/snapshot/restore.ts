@@ -118,7 +118,11 @@ export class Restorer {
       }
       case "SavedPastUse": {
         const { type, ...use } = record;
-        state.pastUse.set(pastUseKey(use), { ...use, held: restoreAmounts(use.held), average: restoreAmounts(use.average) });
+        state.pastUse.set(pastUseKey(use), {
+          ...use,
+          held: restoreAmounts(use.held),
+          average: restoreAmounts(use.average),
+        });
         break;
       }
       case "SavedCluster":

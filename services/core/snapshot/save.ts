@@ -212,8 +212,19 @@ function saveAmounts(amounts: Amounts): SavedAmount[] {
 function saveCluster(state: State): Saved {
   const { downstream, nodes, racks, queues, applications, containers, tombstones, preemptions, reservations, ...rest } =
     state;
-  const { pools, root, shares, pastUse, openTrials, overlay, requestsByTag, tagCounters, adminTombstones, withdrawn, ...own } =
-    rest;
+  const {
+    pools,
+    root,
+    shares,
+    pastUse,
+    openTrials,
+    overlay,
+    requestsByTag,
+    tagCounters,
+    adminTombstones,
+    withdrawn,
+    ...own
+  } = rest;
   return complete({
     type: "SavedCluster",
     ...own,

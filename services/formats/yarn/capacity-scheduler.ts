@@ -67,7 +67,9 @@ export function importCapacityScheduler(text: string, fileName: string): Importe
   }
   const { queues, labels } = withNodeLabels(settings, walk.queues);
   if (labels.length > 0) {
-    walk.notes.add(`Node labels became the pools ${labels.join(", ")}. Start their nodes with heddle node --pool NAME.`);
+    walk.notes.add(
+      `Node labels became the pools ${labels.join(", ")}. Start their nodes with heddle node --pool NAME.`,
+    );
     walk.notes.add("A pool is like an exclusive partition: its idle nodes take no work that did not ask for it.");
   }
   if (settings.faults.length === 0) checkTree(settings, queues);
@@ -146,7 +148,11 @@ function accessOf(settings: Settings, path: string, parent: Parent): Pick<Parent
 function administratorsOf(settings: Settings, path: string): string[] {
   const administrators = settings.take(path, "acl_administer_queue", readAcl) ?? [];
   if (administrators.length > 0) {
-    settings.decline(path, "acl_administer_queue", "these may submit, but only an application's owner and operators may kill it");
+    settings.decline(
+      path,
+      "acl_administer_queue",
+      "these may submit, but only an application's owner and operators may kill it",
+    );
   }
   return administrators;
 }

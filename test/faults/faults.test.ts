@@ -21,6 +21,10 @@ test(`${seeds} seeds keep every invariant, and between them meet every fault`, {
     "ContainerPromoted",
     "DrainExpired",
     "local spawn",
+    "RequestReleased",
+    "RequestSkipped",
+    "JobBegan",
+    "ScheduleFired",
   ];
   const unmet = new Set([...faults, ...sends, ...consequences, ...work]);
   for (let seed = 1; seed <= seeds || (unmet.size > 0 && seed <= mostSeeds); seed++) {

@@ -6,7 +6,7 @@ import { partitionCount, teamPartition } from "./faulty-broker.js";
 import type { Infrastructure } from "./infrastructure.js";
 import { replyOf } from "./oracle.js";
 import { Process } from "./process.js";
-import { randomGreedyRequest, randomRequests, randomSettings, users } from "./workload.js";
+import { randomBeginning, randomGreedyRequest, randomPipeline, randomRequests, randomSettings, users } from "./workload.js";
 import { check } from "./world.js";
 
 const resendMs = 3_000;
@@ -59,12 +59,15 @@ export class Users {
     const user = random.pick(users);
     const service = random.chance(0.08);
     const names = ["a", "b"].slice(0, random.between(1, 2));
-    const asked = greedy ? [randomGreedyRequest(random, "a")] : names.flatMap((name) => randomRequests(random, name));
+    const isPipeline = !service && random.chance(0.25);
+    const usual = isPipeline ? randomPipeline(random) : names.flatMap((name) => randomRequests(random, name));
+    const asked = greedy ? [randomGreedyRequest(random, "a")] : usual;
     const requests = asked.map((request) => completeRequest({ ...request, service }));
+    const beginning = greedy || service ? {} : randomBeginning(random, this.jobs, world.wallMs);
+    const settings = { ...randomSettings(random), ...beginning };
     this.jobs.push(id);
-    if (service) this.services.add(id);
+    if (service || settings.schedule !== null) this.services.add(id);
     if (this.#infrastructure.oracle.state.teams.size > 0 && random.chance(0.5)) this.#ofTeam.add(id);
-    const settings = randomSettings(random);
     const submit = {
       type: "Submit",
       nonce: world.newId(),

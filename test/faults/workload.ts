@@ -123,3 +123,28 @@ export function randomRequests(random: Random, id: string): RequestInput[] {
   ]);
   return [{ ...plain, ...twist }];
 }
+
+/** Three steps, each of which waits for the one before in some way. The second may be a gang, or have any other twist. */
+export function randomPipeline(random: Random): RequestInput[] {
+  const count = random.between(1, 4);
+  const step = (id: string): RequestInput => {
+    const launch = { command: standInCommand(random.between(5, 1_500), random.chance(0.15) ? 3 : 0) };
+    const indexes = random.sometimes(0.15, String(count - 1));
+    return { id, count, indexes, size: { cpuMilli: 500 }, launch, retries: random.pick([0, 1]) };
+  };
+  const wholly = (id: string): Partial<RequestInput> => ({ [random.pick(["after", "afterAny"])]: [id] });
+  if (random.chance(0.25)) {
+    const gang = randomRequests(random, "b").map((request) => ({ ...request, after: ["a"] }));
+    return [step("a"), ...gang, { ...step("c"), ...wholly("b") }];
+  }
+  const following = (id: string): Partial<RequestInput> => (random.chance(0.6) ? { afterEach: [id] } : wholly(id));
+  return [step("a"), { ...step("b"), ...following("a") }, { ...step("c"), ...following("b") }];
+}
+
+/** What a job waits for before it begins. Mostly that is nothing. */
+export function randomBeginning(random: Random, jobs: readonly string[], wallMs: number): Partial<ApplicationSettings> {
+  if (random.chance(0.7)) return {};
+  if (random.chance(0.25)) return { schedule: "* * * * *", overlap: random.pick(["SKIP", "ALLOW"] as const) };
+  if (random.chance(0.4) || jobs.length === 0) return { beginAtMs: wallMs + random.between(0, 8_000) };
+  return { [random.pick(["after", "afterAny"])]: [random.pick(jobs)] };
+}

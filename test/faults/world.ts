@@ -52,8 +52,9 @@ export class World {
     return this.timers.nowMs;
   }
 
+  /** A full minute, at which schedules fire, comes in the middle of the faults. */
   get wallMs(): number {
-    return defaultOriginMs + this.nowMs;
+    return defaultOriginMs + 48_000 + this.nowMs;
   }
 
   after(delayMs: number, action: () => void): void {

@@ -6,7 +6,14 @@ import { partitionCount, teamPartition } from "./faulty-broker.js";
 import type { Infrastructure } from "./infrastructure.js";
 import { replyOf } from "./oracle.js";
 import { Process } from "./process.js";
-import { randomBeginning, randomGreedyRequest, randomPipeline, randomRequests, randomSettings, users } from "./workload.js";
+import {
+  randomBeginning,
+  randomGreedyRequest,
+  randomPipeline,
+  randomRequests,
+  randomSettings,
+  users,
+} from "./workload.js";
 import { check } from "./world.js";
 
 const resendMs = 3_000;

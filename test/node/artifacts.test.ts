@@ -16,7 +16,9 @@ async function serve(files: Record<string, Buffer | null>) {
     const name = request.url?.slice(1).split("?")[0] ?? "";
     fetched.push(name);
     const headers = name.endsWith(".gz") ? { "content-encoding": "gzip" } : {};
-    if (name.startsWith("moved/")) response.writeHead(302, { location: `../${name.slice(6)}` }).end();
+    if (name.startsWith("private") && request.headers.authorization !== `Basic ${btoa("ann:p@ss")}`)
+      response.writeHead(401).end();
+    else if (name.startsWith("moved/")) response.writeHead(302, { location: `../${name.slice(6)}` }).end();
     else if (files[name] !== null) response.writeHead(files[name] ? 200 : 404, headers).end(files[name]);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -59,6 +61,15 @@ with zipfile.ZipFile("app.zip", "w") as archive: archive.writestr(entry, open("b
   execFileSync("python3", ["-c", script], { cwd });
   const { using } = await serve({ "app.zip": execFileSync("cat", ["app.zip"], { cwd }) });
   expect((await (await runningNode()).run("sh bin/hello", using("moved/app.zip"))).stdout).toBe("hello\n");
+});
+
+it("signs in with the name and password of an address", async () => {
+  const { using } = await serve({ "private.txt": Buffer.from("data\n") });
+  const artifacts = using("private.txt").artifacts.map((one) => ({
+    ...one,
+    url: one.url.replace("//", "//ann:p%40ss@"),
+  }));
+  expect((await (await runningNode()).run(["cat", "private.txt"], { artifacts })).stdout).toBe("data\n");
 });
 
 it("fails the container, with the cause, if an artifact is missing, altered, too large or no archive", async () => {

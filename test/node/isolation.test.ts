@@ -1,41 +1,47 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, chownSync, mkdirSync, readdirSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, chownSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { createKey } from "../../services/auth/key-file.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
-import { readIfThere } from "../../services/node/machine/processes.js";
 import { startNode } from "../../services/node/node.js";
 import { sized } from "../../services/node/orders.fixture.js";
 import { Namespaces } from "../../services/node/runtime/isolation/namespaces.js";
 import { parseUidRange } from "../../services/node/runtime/setup/accounts.js";
 import { connectKafka } from "../../services/platform/bus/kafka/connect.js";
 import { freshKafka } from "../support/kafka.js";
-import { CommitterDouble, isRoot, mayIsolate, mayUseCgroups, runningNode, until } from "./node.fixture.js";
+import { bearer, CommitterDouble, isRoot, mayIsolate, mayUseCgroups, runningNode, until } from "./node.fixture.js";
 
 const checkout = fileURLToPath(new URL("../..", import.meta.url));
 const bob = { user: "bob", userNumber: 1, application: "bobs" };
+const countThreads = `
+import _thread, time
+_thread.stack_size(32768)
+for started in range(5000):
+    try: _thread.start_new_thread(time.sleep, (600,))
+    except RuntimeError: break
+print(started)`;
+const roomy = { size: sized(2, { memoryMiB: 1024 }) };
 
 /** `heddle node` under that uid, with default settings but for process attributes that no container should get. */
 async function agentOf(uid: number) {
   const kafka = await freshKafka();
   const bus = await connectKafka(kafka);
   const folder = temporaryFolder({ "secrets/alice/db": "alices-secret" });
-  const [data, shared, keyFile] = [join(folder, "data"), join(folder, "shared"), join(folder, "key")];
-  for (const name of ["data", "shared", "home", "heddle"]) mkdirSync(join(folder, name));
-  chmodSync(shared, 0o777);
+  const [data, keyFile] = [join(folder, "data"), join(folder, "key")];
+  for (const name of ["data", "home", "heddle"]) mkdirSync(join(folder, name));
   chmodSync(join(folder, "secrets"), 0o700);
   const key = await createKey(keyFile);
   for (const name of ["data", "home", "key", "secrets"]) chownSync(join(folder, name), uid, uid);
   const committer = await CommitterDouble.on(bus, key);
   // The checkout is mounted where any account can reach it.
-  const script = `mount --bind "$0" heddle; umask 077; ulimit -Sc 9; ulimit -Ss 4000; echo 7 >/proc/self/oom_score_adj; exec "$@"`;
+  const script = `mount --bind "$0" heddle; umask 077; ulimit -Sc 9; ulimit -Ss 4000; echo 7 >/proc/self/oom_score_adj; exec nice chrt --batch 0 ionice --class 3 "$@"`;
   const account = ["setpriv", `--reuid=${uid}`, `--regid=${uid}`, "--clear-groups"];
   const flags = [
     ...kafka.flags,
-    ..."--data data --key key --secrets secrets --name n1 --cpu 8 --on-stop end".split(" "),
+    ..."--data data --key key --secrets secrets --name n1 --cpu 16 --memory 16Gi --on-stop end".split(" "),
   ];
   const command = [...account, process.execPath, "heddle/dist/cli/main.js", "node", ...flags];
   const env = { PATH: process.env.PATH, HOME: join(folder, "home") };
@@ -48,13 +54,14 @@ async function agentOf(uid: number) {
     if (agent.kill()) await once(agent, "exit");
     await bus.close();
   });
-  await until(() => committer.last);
-  let outputs = 0;
+  const { spec } = await until(() => committer.reports.find((report) => report.type === "Described"));
   /** Starts a container that runs the script and then waits, and gives what the script printed. */
   const start = async (script: string, launch = {}, more = {}) => {
-    const output = join(shared, `${++outputs}`);
-    await committer.start(`{ ${script}; echo END; } >${output} 2>/dev/null; sleep 600`, launch, more);
-    return (await until(() => /^(.*)END\n$/s.exec(readIfThere(output))))[1];
+    const container = await committer.start(`${script}; echo END; sleep 600`, launch, more);
+    const { application = "app", user = "alice" } = more;
+    const headers = await bearer({ user }, key);
+    const output = async () => (await fetch(`${spec.url}/v1/logs/${application}/${container}`, { headers })).text();
+    return (await until(async () => /^(.*)END\n$/s.exec(await output())))[1];
   };
   return { folder, data, keyFile, start };
 }
@@ -66,24 +73,33 @@ describe.runIf(isRoot && mayIsolate)("by default", () => {
   ])("an agent of %s lets two users' jobs find nothing of each other, and a gang share memory", async (_, uid) => {
     const { folder, data, keyFile, start } = await agentOf(uid);
     const gang = (rank: number, port: number) => ({ gang: { rank, hosts: "n1,n1", port } });
-    const leave =
-      "for f in file $TMPDIR/file $HOME/.history /dev/shm/file; do echo $TOKEN >$f; done; ipcmk -M 4321 >/dev/null";
+    const inTmp = `/tmp/${basename(folder)}.private`;
+    onTestFinished(() => rmSync(inTmp, { force: true }));
+    const leave = `
+      for f in file $TMPDIR/file $HOME/.history /dev/shm/file; do echo $TOKEN >$f; done
+      ipcmk -M 4321 >/dev/null`;
     const search = `
       grep -a -h -o 'alices-[a-z]*' /proc/[0-9]*/environ /proc/[0-9]*/cmdline /proc/[0-9]*/cwd/file
       grep -r -a -h -o -D skip 'alices-[a-z]*' ${data} ${folder}/secrets /dev/shm $HOME
       ipcs -m | grep -o 4321; cat ${keyFile}`.replaceAll("alices-", "alice[s]-");
     const secrets = [{ name: "TOKEN", secret: "db" }];
-    await start(`${leave} # alices-command\n :`, { secrets });
+    await start(`${leave}; umask 077; echo $TOKEN >${inTmp} # alices-command\n :`, { secrets });
     await start(leave, { secrets }, gang(0, 1));
 
-    expect(await start(search, {}, bob)).toBe("");
-    expect(await start(search, {}, { ...bob, ...gang(0, 1) })).toBe("");
-    expect(await start(search, {}, gang(0, 2))).toBe("");
-    expect(await start(search, {}, gang(1, 1))).toBe("alices-secret\n4321\n");
+    const cwd = { cwd: folder };
+    expect(await start(`${search}; cat ${inTmp}`, cwd, bob)).toBe("");
+    expect(await start(search, cwd, { ...bob, ...gang(0, 1) })).toBe("");
+    expect(await start(search, cwd, gang(0, 2))).toBe("");
+    expect(await start(search, cwd, gang(1, 1))).toBe("alices-secret\n4321\n");
 
     const rights = `touch ${folder}/home/x && echo wrote; grep -E '^Cap(Prm|Eff|Amb)' /proc/self/status | grep -v '0000000000000000'`;
-    expect(await start(rights)).toBe("");
-    expect(await start("umask; ulimit -c; ulimit -s; cat /proc/self/oom_score_adj")).toBe("0022\n0\n8192\n0\n");
+    expect(await start(`${rights}; grep NoNewPrivs /proc/self/status`, cwd)).toBe("NoNewPrivs:\t1\n");
+    const attributes = "umask; ulimit -c; ulimit -s; cat /proc/self/oom_score_adj; ps -o class= $$; ionice";
+    expect(await start(`echo $(${attributes})`)).toMatch(/^0022 0 8192 0 TS none/);
+    // Only root may raise a priority.
+    if (uid === 0) expect(await start("nice")).toBe("0\n");
+    // It has no cgroups. Its first process and the shell count too.
+    else expect(await start(`/usr/bin/python3 -c '${countThreads}'`, {}, roomy)).toBe("4093\n");
   });
 
   it("each user has a uid from the range, with a name, until the range is used up", async () => {
@@ -106,7 +122,12 @@ describe.runIf(isRoot && mayIsolate)("by default", () => {
     }
     const namespaces = await Namespaces.open({ privatePaths: [], deviceFolder });
     const opened = async (gpuMinors: number[]) => {
-      const { wrapper } = await namespaces.isolate({ order: { gang: null }, account: {}, ownPaths: [], gpuMinors });
+      const { wrapper } = await namespaces.isolate({
+        order: { gang: null, launch: {} },
+        account: { switchCommand: [] },
+        ownPaths: [],
+        gpuMinors,
+      });
       const script = "for device in *; do if (: <$device) 2>/dev/null; then echo $device; fi; done";
       return `${spawnSync(wrapper[0], [...wrapper.slice(1), "sh", "-c", script], { cwd: deviceFolder }).stdout}`;
     };
@@ -161,13 +182,5 @@ describe.each(["required", "off"] as const)("in namespaces, with cgroups %s", (c
 
 it.runIf(mayUseCgroups())("a container cannot pass its limit of processes and threads", async () => {
   const { run } = await runningNode({ cgroups: "required" });
-  const script = `
-import _thread, time
-_thread.stack_size(32768)
-for started in range(5000):
-    try: _thread.start_new_thread(time.sleep, (600,))
-    except RuntimeError: break
-print(started)`;
-  const size = sized(2, { memoryMiB: 1024 });
-  expect((await run(["/usr/bin/python3", "-c", script], {}, { size })).stdout).toBe("4095\n");
+  expect((await run(["/usr/bin/python3", "-c", countThreads], {}, roomy)).stdout).toBe("4095\n");
 });

@@ -12,6 +12,7 @@ import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { InputError } from "../../../core/errors.js";
 import { processStatus, readIfThere } from "../../machine/processes.js";
+import { processLimit } from "../confinement/confinement.js";
 import type { ContainerSpec } from "../driver.js";
 import type { Account } from "../setup/accounts.js";
 import { FileView, type FileViewOptions } from "./file-view.js";
@@ -24,7 +25,7 @@ const privateProcesses = ["--unshare-pid", "--proc", "/proc"];
 export const bwrapProcesses = 2;
 
 export interface Isolation {
-  /** A command that runs the rest of its arguments in the container's new namespaces, as the agent's account. */
+  /** A command that runs the rest of its arguments in the container's new namespaces, as its account. */
   readonly wrapper: readonly string[];
   /** Called once, when the container has ended or will not start. */
   release(): void;
@@ -52,16 +53,18 @@ export class Namespaces {
   }
 
   async isolate(spec: ContainerSpec): Promise<Isolation> {
-    const { user, application, gang } = spec.order;
-    const view = [...this.#view.arguments(spec.ownPaths, spec.gpuMinors), ...listAccount(spec)];
+    const { user, application, gang, launch } = spec.order;
+    const view = [...this.#view.arguments({ ...spec, cwd: launch.cwd }), ...listAccount(spec)];
+    const lastStep = userNamespaces ? limitProcesses(spec) : switchInside(spec.account);
     const member = gang && (await this.#gangs.join(JSON.stringify([user, application, gang.port])));
     const bwrap = ["bwrap", ...view, ...privateProcesses, ...(member ? [] : privateIpc), "--", "setsid"];
-    return { wrapper: [...(member?.joinCommand ?? []), ...bwrap], release: () => member?.leave() };
+    return { wrapper: [...(member?.joinCommand ?? []), ...bwrap, ...lastStep], release: () => member?.leave() };
   }
 
-  /** For a program that the agent runs on a user's files, in the folders `own`. It ends with the wrapper. */
-  toolWrapper(own: readonly string[]): string[] {
-    return ["bwrap", ...this.#view.arguments(own, []), ...privateProcesses, ...privateIpc, "--die-with-parent", "--"];
+  /** For a program that the agent runs on a user's files, in the folders `ownPaths`. It ends with the wrapper. */
+  toolWrapper(ownPaths: readonly string[]): string[] {
+    const view = this.#view.arguments({ ownPaths, temporaryFolder: null, cwd: null, gpuMinors: [] });
+    return ["bwrap", ...view, ...privateProcesses, ...privateIpc, "--die-with-parent", "--"];
   }
 }
 
@@ -87,6 +90,20 @@ export function enterCommand(members: readonly number[], inGang: boolean): strin
 /** A process's pid in each namespace, from the outermost to its own. */
 function namespacePids(pid: number | "self"): string[] {
   return /^NSpid:\t(.*)$/m.exec(readIfThere(`/proc/${pid}/status`))?.[1]?.split("\t") ?? [];
+}
+
+/** Linux counts processes for each user namespace since 5.14, so this holds for one container, even without a cgroup. */
+function limitProcesses({ order }: ContainerSpec): string[] {
+  const agentsLimit = Number(/^Max processes +\S+ +(\d+)/m.exec(readIfThere("/proc/self/limits"))?.[1] ?? Infinity);
+  return ["prlimit", `--nproc=${Math.min(agentsLimit, processLimit(order.size))}`, "--"];
+}
+
+/**
+ * setpriv would first look for a name for a uid from the range, which takes a millisecond. That it also forbids new
+ * privileges is not needed here, since bwrap has done so.
+ */
+function switchInside({ unlisted, uid, gid, switchCommand }: Account): readonly string[] {
+  return unlisted ? ["unshare", `--setuid=${uid}`, `--setgid=${gid}`, "--"] : switchCommand;
 }
 
 /** Shows the container a name for a uid from the range. Java, ssh and others fail without one. */

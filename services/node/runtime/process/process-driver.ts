@@ -41,7 +41,7 @@ export class ProcessDriver implements Driver {
         const options = { confinement, mark, shim: shim.identity, isolated: isolation !== undefined, adopted: false };
         const sandbox = new ProcessSandbox({ ...options, onRemove: isolation?.release });
         sandbox.setExecution(execution);
-        shim.run(sandbox.invocation(spec, isolation?.wrapper ?? [], spec.order.launch.command));
+        shim.run(sandbox.invocation(spec, isolation?.wrapper ?? spec.account.switchCommand, spec.order.launch.command));
         return sandbox;
       },
       remove: () => {

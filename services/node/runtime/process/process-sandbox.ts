@@ -36,13 +36,13 @@ export class ProcessSandbox implements Sandbox {
     this.kernelLimitsMemory = options.confinement.kernelLimitsMemory;
   }
 
-  /** The main process and entered commands both start from this, and differ only in how they reach the namespaces. */
-  invocation(spec: ContainerSpec, namespaceCommand: readonly string[], command: readonly string[]): Invocation {
-    const { order, account, variables, workFolder } = spec;
+  /** The main process and entered commands both start from this, and differ only in their wrappers. */
+  invocation(spec: ContainerSpec, wrapper: readonly string[], command: readonly string[]): Invocation {
+    const { order, variables, workFolder } = spec;
     const { cwd, cwdOptional } = order.launch;
     return {
       cgroupFiles: this.#options.confinement.cgroupFiles,
-      wrapper: [...namespaceCommand, ...account.switchCommand],
+      wrapper,
       folder: cwd ?? workFolder,
       fallbackFolder: cwd !== null && cwdOptional ? workFolder : null,
       variables: new Map([...defaultVariables(spec), ...variables, [markVariable, this.#options.mark]]),
@@ -96,9 +96,9 @@ export class ProcessSandbox implements Sandbox {
     if (adopted && hasProcFolder && !confinement.members().some((pid) => uidOf(pid) === uid)) {
       throw new Error(`it does not run as ${name}, the account that this node now uses for its user`);
     }
-    const namespaceCommand = this.#options.isolated ? await this.#enterCommand(spec) : [];
+    const wrapper = [...(this.#options.isolated ? await this.#enterCommand(spec) : []), ...spec.account.switchCommand];
     // It is outside the shim's session, so without a cgroup only the mark makes it a member.
-    const entered = await launchAttached(this.invocation(spec, namespaceCommand, command), { [markVariable]: mark });
+    const entered = await launchAttached(this.invocation(spec, wrapper, command), { [markVariable]: mark });
     this.#entered.add(entered);
     void entered.exitCode.then(() => this.#entered.delete(entered));
     if (this.#removed) entered.signal("SIGKILL");

@@ -115,6 +115,9 @@ serve() {
   pipes=$1
   # The agent's death must not end the shim.
   trap '' PIPE
+  # What `reset_attributes` would need another program for is done once, for all of this shim's containers.
+  chrt --other --pid 0 $$
+  ionice --class 0 --pid $$
   mkfifo -m 600 "$pipes.stdout" "$pipes.stderr" "$pipes.copied" || exit
   # A container that opens /dev/stdout opens the FIFO again, which only its owner may.
   [[ -z $2 ]] || chown "$2" "$pipes.stdout" "$pipes.stderr"

@@ -63,3 +63,7 @@ export const drainBody = z.strictObject(
   { deadlineMs: deadlineMs.nullish().describe("Its containers end after this long.") },
   { error },
 );
+
+export const nodeStanding = view("NodeStanding", {
+  heard: flag.describe("The log has this incarnation of the node, and does not call it silent."),
+});

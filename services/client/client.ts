@@ -116,7 +116,7 @@ export class Client {
   }
 
   /** With `block`, an id that is not yet known is barred, so that a submission still on its way does not run. */
-  kill(application: string, query: { readonly block?: boolean } = {}): Promise<Killed> {
+  kill(application: string, query: { readonly block?: boolean; readonly force?: boolean } = {}): Promise<Killed> {
     return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/kill`, query });
   }
 

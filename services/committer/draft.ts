@@ -28,6 +28,7 @@ export interface DraftOptions {
   readonly epoch: number;
   /** The bus's identity. With null its offsets mean nothing to the next leader, and are not logged. */
   readonly bus: string | null;
+  readonly nodeTimeoutMs: number;
   partitionCount(topic: Topic): number;
   /** A random UUID. */
   newId(): string;
@@ -95,9 +96,11 @@ export class Draft {
 
   seal(): void {
     if (!this.#open && this.outputs.empty) return;
-    const { state, partitionCount } = this.#options;
+    const { state, nodeTimeoutMs, partitionCount } = this.#options;
     const { replies, others } = this.outputs;
-    const messages = this.outputs.encodeOrders(partitionCount("assignments"), state.queueLimit).concat(others);
+    const messages = this.outputs
+      .encodeOrders(partitionCount("assignments"), { queueLimit: state.queueLimit, nodeTimeoutMs })
+      .concat(others);
     const batch = this.#open ? this.#sealBatch() : null;
     this.sealed.push({ batch, replies, messages });
     this.outputs = new Outputs();

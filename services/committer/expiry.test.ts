@@ -17,12 +17,27 @@ describe("a silent node", () => {
     const { bench } = withNodes(2);
     bench.submit("a", [{ id: "r" }]);
     bench.place(placement("a", "r", ["n2"]));
-    expect(bench.probeFor(10_000, { speaking: ["n1"] })).toEqual([]);
+    expect(bench.probeFor(10_000, { speaking: ["n1"] })).toEqual([{ type: "NodeSilent", node: "n2" }]);
     expect(bench.probeFor(2_000, { speaking: ["n1"] })).toMatchObject([
       { type: "NodeLost", node: "n2" },
       { type: "RetryScheduled", retry: { delayMs: 0, failures: 0 } },
       { type: "RequestRetried", indexes: [0] },
     ]);
+  });
+
+  test("fails a job that must not run twice, whatever its retries", () => {
+    const { bench } = withNodes(1);
+    bench.submit("a", [{ id: "r", retries: 3, onNodeLost: "FAIL" }]);
+    bench.place(placement("a", "r", ["n1"]));
+    expect(ofType(bench.probeFor(12_000), "ApplicationFinished")).toMatchObject([
+      { outcome: "FAILED", message: expect.stringContaining("NODE_LOST") },
+    ]);
+  });
+
+  test("is logged as heard when it speaks again", () => {
+    const { bench } = withNodes(1);
+    expect(bench.probeFor(6_000)).toEqual([{ type: "NodeSilent", node: "n1" }]);
+    expect(bench.probeFor(12_000, { speaking: ["n1"] })).toEqual([{ type: "NodeHeard", node: "n1" }]);
   });
 
   test.each([
@@ -73,7 +88,7 @@ describe("when input lags", () => {
     const { bench } = withNodes(2);
     bench.register("a", { timeoutMs: 10_000 });
     const options = { speaking: ["n1"], inFlight: [] };
-    expect(probeWithLag(bench, 11 + lag, () => lag, options)).toEqual([]);
+    expect(probeWithLag(bench, 11 + lag, () => lag, options)).toEqual([{ type: "NodeSilent", node: "n2" }]);
     expect(bench.leader.inputLagMs(bench.now)).toBe(lag * 1_000);
     const events = probeWithLag(bench, 1, () => lag, options);
     expect(lost(events)).toEqual(["n2"]);
@@ -116,9 +131,9 @@ test("a marker of a round that was never sent does not hide the real ones", () =
 describe("when many nodes fall silent at once", () => {
   test("expiry pauses and says so, and the last to return get a whole timeout", () => {
     const { bench, names } = withNodes(6);
-    expect(bench.probeFor(60_000, { speaking: ["n1"] })).toEqual([{ type: "ExpiryPaused", silent: 5, nodes: 6 }]);
+    expect(bench.probeFor(60_000, { speaking: ["n1"] })).toEqual([...names.slice(1).map((node) => ({ type: "NodeSilent", node })), { type: "ExpiryPaused", silent: 5, nodes: 6 }]);
     const speaking = names.slice(0, 5);
-    expect(bench.probeFor(10_000, { speaking })).toEqual([{ type: "ExpiryResumed" }]);
+    expect(bench.probeFor(10_000, { speaking })).toEqual([...speaking.slice(1).map((node) => ({ type: "NodeHeard", node })), { type: "ExpiryResumed" }]);
     expect(lost(bench.probeFor(2_000, { speaking }))).toEqual(["n6"]);
   });
 

@@ -95,6 +95,7 @@ export class Leader {
       state,
       epoch: state.epoch + 1,
       bus,
+      nodeTimeoutMs: settings.nodeTimeoutMs,
       partitionCount,
       newId,
       onOpen: () => observer?.began?.(state),

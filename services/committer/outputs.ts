@@ -34,6 +34,9 @@ export interface OrdersDraft {
   instruction: Instruction;
 }
 
+/** What every node is told along with its orders. */
+type CommonFields = Pick<NodeOrders, "queueLimit" | "nodeTimeoutMs">;
+
 /** What leaves once one batch is durable, gathered into few messages: one per application, one per partition and format of nodes. */
 export class Outputs {
   readonly replies: ReplyDraft[] = [];
@@ -88,14 +91,14 @@ export class Outputs {
   }
 
   /** The messages for the `assignments` topic. */
-  encodeOrders(partitions: number, queueLimit: number): Outgoing[] {
+  encodeOrders(partitions: number, common: CommonFields): Outgoing[] {
     const byPartition = new Map<number, Map<Format, NodeOrders[]>>();
     for (const draft of this.#orders) {
       const partition = partitionOf(draft.node, partitions);
       const byFormat = byPartition.get(partition) ?? new Map<Format, NodeOrders[]>();
       const list = byFormat.get(draft.format) ?? [];
       byPartition.set(partition, byFormat.set(draft.format, list));
-      list.push(...splitOrders(draft, queueLimit));
+      list.push(...splitOrders(draft, common));
     }
     const messages: Outgoing[] = [];
     for (const [partition, byFormat] of byPartition) {
@@ -111,8 +114,8 @@ export class Outputs {
 }
 
 /** If the orders take several messages, the acknowledgement, the strays and the instruction follow in one more. */
-function splitOrders(draft: OrdersDraft, queueLimit: number): NodeOrders[] {
-  const whole = { ...draft, queueLimit };
+function splitOrders(draft: OrdersDraft, common: CommonFields): NodeOrders[] {
+  const whole = { ...draft, ...common };
   if (nodeOrdersBytes(whole) <= fullMessageBytes) return [whole];
   let { after } = draft;
   const parts = inChunks(draft.orders, orderBytes).map((orders): NodeOrders => {

@@ -171,6 +171,10 @@ export interface RequestInput {
   readonly retries?: messages.Request["retries"];
   /** In a job: run again whenever the process ends, whatever its status. */
   readonly service?: messages.Request["service"];
+  /** What a node that is about to be declared lost does with the process. Null means RUN for a service, and PAUSE otherwise. */
+  readonly onCutOff?: messages.Request["onCutOff"];
+  /** In a job: whether a container that ends as NODE_LOST runs again. */
+  readonly onNodeLost?: messages.Request["onNodeLost"];
   /** The most containers of this request at once. */
   readonly maxRunning?: messages.Request["maxRunning"];
   /** A container is ended this long after its start, a lease this long after its grant. */
@@ -202,6 +206,8 @@ export function completeRequest(input: RequestInput): messages.Request {
     indexes: (input.indexes ?? null),
     retries: (input.retries ?? 0),
     service: (input.service ?? false),
+    onCutOff: (input.onCutOff ?? null),
+    onNodeLost: (input.onNodeLost ?? "RETRY"),
     maxRunning: (input.maxRunning ?? null),
     timeLimitMs: (input.timeLimitMs ?? null),
     pool: (input.pool ?? null),

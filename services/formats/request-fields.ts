@@ -118,6 +118,14 @@ export const requestFields = {
     field.words.transform((parts) => parts.join()),
     "Run only these indexes, such as 7,13-14. Without a count, that is one more than the highest.",
   ),
+  onCutOff: optional(
+    field.choice("PAUSE", "RUN"),
+    "What a node that is cut off does with the process. Default: run for a service, and pause otherwise.",
+  ),
+  onNodeLost: optional(
+    field.choice("RETRY", "FAIL"),
+    "Whether a run that is lost with its node is repeated. Default: retry.",
+  ),
   maxRunning: optional(atLeastOne, "The most containers of this request at once."),
   timeLimit: optional(field.duration, "A container is ended after this long. It lets the request be backfilled."),
   killGrace: optional(field.duration, `The time between SIGTERM and SIGKILL. Default: ${shownDefaults.killGrace}.`),

@@ -14,6 +14,7 @@ export class ReadBarrier {
   readonly #reach: (revision: number) => Promise<boolean>;
   #writes = 0;
   #writesRead = 0;
+  #storeAnswered = false;
   #catchingUp: Promise<void> | null = null;
 
   /** `reach` waits a while for the projections to have a revision, and says whether they do. */
@@ -42,6 +43,12 @@ export class ReadBarrier {
     return this.awaitOwnWrites();
   }
 
+  /** As `awaitLatest`, for an answer that must not be stale even while the store is away. */
+  async awaitStore(): Promise<void> {
+    await this.awaitLatest();
+    if (!this.#storeAnswered) throw new HttpError("UNAVAILABLE", "this gateway cannot reach the store");
+  }
+
   async #catchUp(): Promise<void> {
     const writes = this.#writes;
     // While the store is away the log does not grow, and what was published is the best that can be had.
@@ -52,6 +59,7 @@ export class ReadBarrier {
     if (head && !(await this.#reach(head.revision))) {
       throw new HttpError("UNAVAILABLE", `this gateway has not yet read the log up to revision ${head.revision}`);
     }
+    this.#storeAnswered = head !== null;
     this.#writesRead = writes;
   }
 }

@@ -14,6 +14,7 @@ import { createLifetime } from "../platform/bus/lifetime.js";
 import { partitionOf } from "../platform/bus/partition.js";
 import { Agent } from "./agent/agent.js";
 import { AgentLoop } from "./agent/agent-loop.js";
+import { askGateway } from "./agent/ask-gateway.js";
 import type { ProcessUpdate } from "./agent/inputs-and-effects.js";
 import { Journal, readJournal } from "./agent/journal.js";
 import { type DataFolder, openDataFolder } from "./data-folder.js";
@@ -99,7 +100,7 @@ async function assemble(
   const pool = options.pool ?? nodeDefaults.pool;
   const spec: NodeSpec = { rack, pool, host, url, capacity, attributes: options.attributes ?? [] };
   requireValidNode(name, spec);
-  const settings = { name, spec, seed: randomInt(1, 2 ** 48), heartbeatMs, displacementGraceMs };
+  const settings = { name, spec, seed: randomInt(1, 2 ** 48), heartbeatMs, displacementGraceMs, noticesCutOff: true };
   const started = new Agent(settings, entries, performance.now());
   agent = started;
 
@@ -124,6 +125,7 @@ async function assemble(
     clock: systemClock,
     checkOf: (container) => started.containers.get(container)?.order.launch.health,
     enter: (container, command) => runtime.enter(container, command),
+    isPaused: (container) => started.isPaused(container),
     onVerdict: (container, problem) => loop.push({ type: "checked", container, problem }),
   });
   const journal = new Journal(journalFile, { node: name, bootId }, () => started.snapshot());
@@ -139,6 +141,7 @@ async function assemble(
     clock: systemClock,
     journal,
     runtime,
+    askGateway: async (incarnation) => (options.gatewayUrl ? askGateway(options.gatewayUrl, name, incarnation) : false),
     log,
     metrics,
     onError,
@@ -173,7 +176,7 @@ async function assemble(
   void expireLogs();
 
   log.info({ node: name, url, capacity, cgroups: cgroups?.version ?? null }, "the node has started");
-  return { url, ready: () => started.joined && identity.informed };
+  return { url, ready: () => started.ready && identity.informed };
 }
 
 function openProvisioner(

@@ -32,6 +32,7 @@ export function startOrder(container: number, more: Partial<StartOrder> = {}): S
     gpus: [],
     execution: "GUARANTEED",
     launch: launchOf(["true"]),
+    onCutOff: "PAUSE",
     gang: null,
     ...more,
   };
@@ -52,6 +53,7 @@ export function nodeOrders(
     orders: orders.map((order, index) => ({ ...order, number: after + index + 1 })),
     acknowledged: 0,
     queueLimit: 10,
+    nodeTimeoutMs: 30_000,
     strays: [],
     instruction: "NONE",
     ...more,

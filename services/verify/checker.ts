@@ -221,8 +221,12 @@ export class Checker {
       case "ExpiryResumed":
       case "IdBlocked":
       case "InputsAdopted":
+      case "GraceSkipped":
       case "JobFailed":
       case "LocalReportsSettled":
+      case "LostContainerReported":
+      case "NodeHeard":
+      case "NodeSilent":
       case "NoticesAcknowledged":
       case "ProposalAnswered":
       case "QueueLimitSet":

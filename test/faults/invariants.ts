@@ -1,8 +1,9 @@
 import { probeIntervalMs } from "../../services/committer/settings.js";
-import type { Event } from "../../services/core/messages.generated.js";
+import type { Event, StartOrder } from "../../services/core/messages.generated.js";
 import type { Amounts } from "../../services/core/model/amounts.js";
 import { isLocalContainer } from "../../services/core/model/ids.js";
 import type { State } from "../../services/core/model/state.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
 import type { FaultyCluster } from "./faulty-cluster.js";
 import { dumpState } from "./oracle.js";
 import { check } from "./world.js";
@@ -17,14 +18,39 @@ export function watchInvariants(cluster: FaultyCluster): void {
     return silence;
   };
 
+  // An operator who forgets a node vouches that it is dead.
+  const forgotten = new Set<string>();
+  const checkIsOnlyCopy = (order: StartOrder): void => {
+    if (order.onCutOff !== "PAUSE" || !users.jobs.includes(order.application)) return;
+    const copies = machines.flatMap((machine) =>
+      [...machine.running.values()]
+        .filter(
+          ({ application, request, index }) =>
+            application === order.application && request === order.request && index === order.index,
+        )
+        .filter(
+          ({ container }) =>
+            !machine.paused.has(container) && machine.hasWatched(container) && !forgotten.has(machine.name),
+        )
+        .map(({ container }) => `${container} on ${machine.name}`),
+    );
+    check(copies.length <= 1, "two copies of a job never run at once", () => copies.join(" and "));
+  };
+  for (const machine of machines) machine.onRuns = checkIsOnlyCopy;
+
   broker.onStored = (message, sender) => {
     if (sender.name.startsWith("committer")) return oracle.published(message);
-    const silence = message.topic === "heartbeats" ? silenceOf(sender.name) : undefined;
+    if (message.topic !== "heartbeats") return;
+    // An agent that waits to take the name of its former self does not speak for that one.
+    const node = oracle.state.nodes.get(sender.name);
+    if (node?.lostSinceMs === null && node.incarnation !== codecs.Heartbeat.decode(message.value).incarnation) return;
+    const silence = silenceOf(sender.name);
     if (silence) silence.heardMs = broker.upMs;
   };
   oracle.onEvent = (event: Event) => {
     users.logged(event);
     if (event.type === "AttemptStarted" && event.team !== null) world.note("attempt through a team", event.application);
+    if (event.type === "NodeForgotten") forgotten.add(event.node);
     const { state } = oracle;
     check(state.clockMs <= world.nowMs, "the cluster's clock never runs ahead", () => `it shows ${state.clockMs} ms`);
     if (event.type === "NodeLost" && event.message.includes("was silent")) {

@@ -24,6 +24,12 @@ export class Machine implements Restartable {
   agent: Agent;
   scheduler: LocalScheduler;
   readonly running = new Map<number, StartOrder>();
+  /** The running containers that are paused, each with the end that came due meanwhile. */
+  readonly paused = new Map<number, Ending | null>();
+  /** The agent under which each running container started. */
+  readonly #startedBy = new Map<number, Process>();
+  /** Called when a container's process begins to run, or runs on. */
+  onRuns: (order: StartOrder) => void = () => {};
   readonly #infrastructure: Infrastructure;
   #journal: Entry[] = [];
   /** By container, how each process that this disk has seen ended. Null while it runs. */
@@ -49,9 +55,16 @@ export class Machine implements Restartable {
     this.process.alive = false;
     for (const container of this.running.keys()) this.#endings.set(container, vanished);
     this.running.clear();
+    this.paused.clear();
     if (!wiped) return;
     this.#journal = [];
     this.#endings = new Map();
+  }
+
+  /** Whether the container's agent has never been dead or suspended, and so could always have paused it. */
+  hasWatched(container: number): boolean {
+    const process = this.#startedBy.get(container);
+    return process?.alive === true && !process.wasPaused;
   }
 
   setHealth(problem: string | null): void {
@@ -67,13 +80,18 @@ export class Machine implements Restartable {
     this.#mostCpuMilli = Math.max(this.#mostCpuMilli, spec.capacity.cpuMilli);
     const seed = world.random.between(1, 2 ** 30);
     // Through JSON, as the real journal is read.
-    const agent = new Agent({ name, spec, seed }, JSON.parse(JSON.stringify(this.#journal)), clock.elapsedMs());
+    const agent = new Agent(
+      { name, spec, seed, noticesCutOff: true },
+      JSON.parse(JSON.stringify(this.#journal)),
+      clock.elapsedMs(),
+    );
     let started = false;
     const report = (input: AgentInput): void => process.run(() => loop.push(input));
     const sound = this.#ports(process, agent, report);
     const ports = { ...sound, ...world.bug?.machine?.(sound, process, report) };
     const onError = (error: unknown): void => world.fail(error);
-    const loop = new AgentLoop({ ...ports, name, agent, bus, clock, log, metrics, onError });
+    const askGateway = (incarnation: number): Promise<boolean> => this.#askGateway(process, incarnation);
+    const loop = new AgentLoop({ ...ports, askGateway, name, agent, bus, clock, log, metrics, onError });
     // The runtime watches no process until the agent has adopted it, which is in its first step.
     this.#report = (input) => started && report(input);
     void bus
@@ -85,6 +103,16 @@ export class Machine implements Restartable {
         loop.step();
       });
     return [process, agent, new LocalScheduler(name, seed)];
+  }
+
+  /** A double of a gateway, which answers from the store. Half of the questions reach it even through a partition. */
+  #askGateway(process: Process, incarnation: number): Promise<boolean> {
+    const { world, store, oracle } = this.#infrastructure;
+    const reached = store.downUntilMs <= world.nowMs && (process.reachable || world.random.chance(0.5));
+    const node = oracle.state.nodes.get(this.name);
+    const heard = reached && node?.incarnation === incarnation && node.lostSinceMs === null && !node.silent;
+    if (heard) world.note("vouched", this.name);
+    return new Promise((resolve) => process.after(world.latencyMs(), () => resolve(heard)));
   }
 
   /** Doubles of the journal and the runtime. A crash can come before any of their calls. */
@@ -102,6 +130,7 @@ export class Machine implements Restartable {
       process.after(afterMs + random.between(2, 500), () => report({ type: "checked", container, problem }));
     };
     const spawn = (order: StartOrder): void => {
+      this.#startedBy.set(order.container, process);
       this.#spawn(order);
       process.after(1, () => report({ type: "started", container: order.container, ports: [] }));
       checkHealth(order);
@@ -114,7 +143,11 @@ export class Machine implements Restartable {
       if (ending !== null) report({ type: "ended", container, ...(ending ?? vanished) });
     };
     const stop = (container: number, graceMs: number): void =>
-      this.#endAfter(random.chance(0.2) ? graceMs : Math.min(5, graceMs), container, terminated);
+      this.#endAfter(
+        random.chance(0.2) || this.paused.has(container) ? graceMs : Math.min(5, graceMs),
+        container,
+        terminated,
+      );
     return {
       journal: { record },
       runtime: {
@@ -123,9 +156,21 @@ export class Machine implements Restartable {
         stop: (container, graceMs) => process.step(() => stop(container, graceMs)),
         signal: () => {},
         setExecution: () => {},
+        setPaused: (container, paused) => process.step(() => this.#setPaused(container, paused)),
         forget: () => {},
       },
     };
+  }
+
+  #setPaused(container: number, paused: boolean): void {
+    const order = this.running.get(container);
+    if (order === undefined || paused === this.paused.has(container)) return;
+    this.#infrastructure.world.note(paused ? "paused" : "resumed", { node: this.name, container });
+    if (paused) return void this.paused.set(container, null);
+    const due = this.paused.get(container);
+    this.paused.delete(container);
+    if (due) this.#endAfter(1, container, due);
+    this.onRuns(order);
   }
 
   #spawn(order: StartOrder): void {
@@ -135,6 +180,7 @@ export class Machine implements Restartable {
     world.note(isLocalContainer(container) ? "local spawn" : "spawn", { node: this.name, container });
     this.#endings.set(container, null);
     this.running.set(container, order);
+    this.onRuns(order);
     const cpuMilli = [...this.running.values()].reduce((sum, { size }) => sum + size.cpuMilli, 0);
     check(
       cpuMilli <= this.#mostCpuMilli,
@@ -153,6 +199,8 @@ export class Machine implements Restartable {
     const order = this.running.get(container);
     world.after(delayMs, () => {
       if (order === undefined || this.running.get(container) !== order) return;
+      if (this.paused.has(container) && ending !== terminated) return void this.paused.set(container, ending);
+      this.paused.delete(container);
       world.note("exit", { node: this.name, container });
       this.running.delete(container);
       this.#endings.set(container, ending);

@@ -27,7 +27,7 @@ export function planWork(cluster: FaultyCluster): void {
   times(2, () => users.admin({ type: "ApplyQueues", queues: randomQueues(random) }));
   times(2, () => {
     const application = random.pick([...users.jobs, `job${users.jobs.length + 1}`, "master1"]);
-    users.admin({ type: "Kill", application, asOwner: false });
+    users.admin({ type: "Kill", application, asOwner: false, force: random.chance(0.3) });
   });
   times(2, () => {
     const drained = node();

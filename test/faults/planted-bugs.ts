@@ -70,6 +70,10 @@ export const plantedBugs: Record<string, PlantedBug> = {
       },
     }),
   },
+  "pause ignored": {
+    breaks: "two copies of a job never run at once",
+    machine: ({ runtime }) => ({ runtime: { ...runtime, setPaused: () => {} } }),
+  },
   "snapshot loses a field": {
     breaks: "every follower equals a replay",
     ports: ({ loadState }) => ({

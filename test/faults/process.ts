@@ -5,6 +5,7 @@ import type { World } from "./world.js";
 export class Process {
   readonly name: string;
   alive = true;
+  wasPaused = false;
   /** Until then it reaches neither the bus nor the store. */
   partitionedUntilMs = 0;
   /** Until then half of its sends fail. */
@@ -76,6 +77,7 @@ export class Process {
     if (!this.running) return;
     const deferred: (() => void)[] = [];
     this.#deferred = deferred;
+    this.wasPaused = true;
     this.#world.after(durationMs, () => {
       this.#deferred = null;
       for (const action of deferred) this.run(action);

@@ -50,7 +50,8 @@ export async function runSeed(seed: number, options: RunOptions = {}): Promise<R
 function endWhatNeverEnds({ oracle, users }: FaultyCluster): void {
   const { applications, nodes } = oracle.state;
   for (const application of users.services) {
-    if (applications.get(application)?.stopping === null) users.admin({ type: "Kill", application, asOwner: false });
+    if (applications.get(application)?.stopping === null)
+      users.admin({ type: "Kill", application, asOwner: false, force: false });
   }
   for (const { name, drain } of nodes.values()) if (drain?.author) users.admin({ type: "Undrain", node: name });
 }

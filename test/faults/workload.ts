@@ -86,6 +86,7 @@ export function randomRequests(random: Random, id: string): RequestInput[] {
     priority: random.pick([0, 0, 2]),
     launch: randomLaunch(random),
     retries: random.pick([0, 1, 2]),
+    onNodeLost: random.chance(0.15) ? ("FAIL" as const) : ("RETRY" as const),
     execution: random.chance(0.2) ? ("OPPORTUNISTIC" as const) : ("GUARANTEED" as const),
     timeLimitMs: random.sometimes(0.1, random.between(300, 4_000)),
   };

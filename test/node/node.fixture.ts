@@ -76,8 +76,8 @@ export class CommitterDouble {
     return order.container;
   }
 
-  stop(container: number) {
-    return this.order({ type: "StopOrder", number: 0, container });
+  stop(container: number, force = false) {
+    return this.order({ type: "StopOrder", number: 0, container, force });
   }
 
   order(order: Order) {

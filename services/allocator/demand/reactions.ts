@@ -109,6 +109,10 @@ export class Reactions {
       case "NodeForgotten":
       case "DrainExpired":
       case "LocalReportsSettled":
+      case "NodeSilent":
+      case "NodeHeard":
+      case "LostContainerReported":
+      case "GraceSkipped":
       case "SurplusStopped":
       case "ApplicationOpened":
       case "AttemptStarted":

@@ -8,18 +8,21 @@ import { followApplication } from "./follow.js";
 
 export function declare(command: Command): void {
   withClusterFlags(
-    command.argument("<applications...>", "their ids").option("--wait", "wait until their containers are gone"),
+    command
+      .argument("<applications...>", "their ids")
+      .option("--force", "send SIGKILL at once, without the grace")
+      .option("--wait", "wait until their containers are gone"),
   )
     .addHelpText("after", example("heddle kill sweep-k3x9q0fz1m"))
     .action((ids) => kill(ids, flagsOf(command)));
 }
 
 /** If one application cannot be killed, the others still are. */
-async function kill(ids: readonly string[], flags: ClusterFlags & { wait?: boolean }): Promise<void> {
+async function kill(ids: readonly string[], flags: ClusterFlags & { force?: boolean; wait?: boolean }): Promise<void> {
   const killed: string[] = [];
   for (const id of ids) {
     try {
-      const { result } = await withCluster(flags, ({ client }) => client.kill(id));
+      const { result } = await withCluster(flags, ({ client }) => client.kill(id, { force: flags.force }));
       console.log(result === "KILLED" ? `killed ${id}` : `${id} had already ended`);
       killed.push(id);
     } catch (error) {

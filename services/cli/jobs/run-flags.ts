@@ -1,6 +1,6 @@
 import { basename, resolve } from "node:path";
 import { InputError } from "../../core/errors.js";
-import type { Relax, Request } from "../../core/messages.generated.js";
+import type { OnCutOff, OnNodeLost, Relax, Request } from "../../core/messages.generated.js";
 import { requestMistakes, toRequest } from "../../formats/request-entry.js";
 import type { RequestEntry } from "../../formats/request-fields.js";
 import type { Path } from "../../formats/source.js";
@@ -11,6 +11,7 @@ import type { BeginFlags } from "./begin-flags.js";
 /** The flags that are not simply a key of a job file's request. */
 type OwnFlags = BeginFlags &
   Record<"id" | "name" | "queue" | "cpu" | "memory" | "gpu" | "relax" | "timeLimit" | "killGrace", string> &
+  Record<"onCutOff" | "onNodeLost", string> &
   Record<
     "tags" | "appTags" | "resource" | "preferNodes" | "preferRacks" | "env" | "secret" | "artifact" | "ports",
     string[]
@@ -79,6 +80,8 @@ function entryFromFlags(flags: RunFlags): RequestEntry {
     env: pairs("--env", flags.env, "NAME=VALUE"),
     secrets: pairs("--secret", flags.secret, "VARIABLE=SECRET"),
     ports: commaList(flags.ports),
+    onCutOff: flags.onCutOff?.toUpperCase() as OnCutOff | undefined,
+    onNodeLost: flags.onNodeLost?.toUpperCase() as OnNodeLost | undefined,
     timeLimit: parsed("--time-limit", flags.timeLimit, parseDuration),
     killGrace: parsed("--kill-grace", flags.killGrace, parseDuration),
   };

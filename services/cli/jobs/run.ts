@@ -66,6 +66,15 @@ export function declare(command: Command): void {
     .option("--artifact <sha256=url>", "fetch and unpack this into the work folder, and run there", repeated)
     .option("--ports <names>", "free ports: rpc is given as HEDDLE_PORT_RPC", repeated)
     .option("--retries <n>", "how often a failed container runs again, or always for a service", retries)
+    .addOption(
+      new Option("--on-cut-off <action>", "while its node is cut off (default: pause, but run for a service)").choices([
+        "pause",
+        "run",
+      ]),
+    )
+    .addOption(
+      new Option("--on-node-lost <action>", "when its node is lost (default: retry)").choices(["retry", "fail"]),
+    )
     .option("--max-running <n>", "the most containers at once", atLeastOne)
     .option("--time-limit <duration>", "end each container after this long, such as 10m")
     .option("--kill-grace <duration>", `the time between SIGTERM and SIGKILL (default: ${shownDefaults.killGrace})`)

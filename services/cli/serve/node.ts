@@ -93,7 +93,7 @@ export function declare(command: Command): void {
       .choices(["keep", "end"])
       .default("keep"),
     flag("--displacement-grace <duration>", "the most that a displaced container gets to stop").default("500ms"),
-    flag("--gateway-url <url>", "given to containers as HEDDLE_URL"),
+    flag("--gateway-url <url>", "given to containers as HEDDLE_URL; it keeps them running while Kafka is away"),
     flag("--log-size <amount>", "how much of the end of each output stream is kept").default("256Mi"),
     flag("--log-space <amount>", "the room for all logs").default("10Gi"),
     flag("--log-retention <duration>", "how long logs are kept").default("7d"),

@@ -82,7 +82,7 @@ function apply(context: Context, { author, body }: AdminCall): Refusal | null {
   }
 }
 
-function kill(context: Context, author: string, { application: id, asOwner }: Kill): Refusal | null {
+function kill(context: Context, author: string, { application: id, asOwner, force }: Kill): Refusal | null {
   const application = context.state.applications.get(id);
   if (application === undefined) {
     if (!tombstoneFor(context.state, id, author)) context.emit({ type: "IdBlocked", application: id, author, asOwner });
@@ -96,6 +96,9 @@ function kill(context: Context, author: string, { application: id, asOwner }: Ki
       outcome: "KILLED",
       message: `killed by ${author}`,
     });
+  }
+  if (force && application !== undefined && application.live > 0) {
+    context.emit({ type: "GraceSkipped", application: id, author });
   }
   return null;
 }

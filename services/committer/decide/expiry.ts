@@ -1,3 +1,4 @@
+import { silentAfterMs } from "../../core/model/node-timeout.js";
 import type { Application } from "../../core/model/state.js";
 import { formatDuration } from "../../formats/units.js";
 import { Liveness } from "../liveness.js";
@@ -11,7 +12,13 @@ const longestPause = 20;
 export function expireNodes(context: Context): void {
   const { state, settings, nodeLiveness, draft, emit } = context;
   const { nodeTimeoutMs } = settings;
-  const silent = nodeLiveness.silentLongerThan(() => nodeTimeoutMs / 2);
+  const suspects = nodeLiveness.silentLongerThan(() => silentAfterMs(nodeTimeoutMs));
+  for (const node of suspects) {
+    if (node.silent) continue;
+    draft.boundary();
+    emit({ type: "NodeSilent", node: node.name });
+  }
+  const silent = suspects.filter((node) => nodeLiveness.silenceMs(node) > nodeTimeoutMs / 2);
   const paused = silent.length >= massSilence && silent.length > nodeLiveness.size / 2;
   if (paused && !state.expiryPaused) emit({ type: "ExpiryPaused", silent: silent.length, nodes: nodeLiveness.size });
   if (!paused && state.expiryPaused) {

@@ -31,13 +31,14 @@ export function decideHeartbeat(context: Context, heartbeat: Heartbeat): void {
   const { draft } = context;
   const { reports, acknowledged } = heartbeat;
   context.nodeLiveness.heard(node);
+  if (node.silent) context.emit({ type: "NodeHeard", node: node.name });
   context.orders.heard(node, heartbeat.applied);
   context.localGrantPolicy.noteQueue(node, heartbeat.waiting, draft.clockMs);
   const watch = watchOf(context, node);
 
   let taken = 0;
   if (reports.length > 0) {
-    const settled = settleLocalStarts(context, node, heartbeat);
+    const settled = settleReports(context, node, heartbeat);
     taken = settled.reports;
     for (const report of reports.slice(Math.max(0, watch.reported - acknowledged), taken)) {
       applyReport(context, node, report);
@@ -55,7 +56,7 @@ export function decideHeartbeat(context: Context, heartbeat: Heartbeat): void {
 
 /** The node, if the heartbeat is from the incarnation that the log knows or from one that may join. */
 function identify(context: Context, heartbeat: Heartbeat): Node | null {
-  const { state, settings, draft } = context;
+  const { state, draft } = context;
   const { node: name, incarnation, applied, acknowledged, reports } = heartbeat;
   const instruct = (instruction: Instruction): null => {
     draft.outputs.tell(name, incarnation, applied, context.senderFormat).instruction = instruction;
@@ -71,7 +72,8 @@ function identify(context: Context, heartbeat: Heartbeat): Node | null {
   if (first?.type !== "Described" || node?.incarnation === incarnation) return instruct("REJOIN");
   if (node === undefined && state.nodes.size >= limits.nodes) makeRoomFor(context, name);
   if (alive) {
-    if (context.nodeLiveness.silenceMs(node) <= settings.nodeTimeoutMs / 3) return instruct("NAME_TAKEN");
+    // The former agent may be on another machine and only cut off, and then its containers run until the timeout.
+    if (!node.silent || node.containers.size > 0) return instruct("NAME_TAKEN");
     context.emit({ type: "NodeLost", node: name, message: "a new agent has taken its name" });
   }
   const { spec, version } = first;
@@ -94,16 +96,21 @@ function makeRoomFor({ state, nodeLiveness, emit }: Context, name: string): void
   emit({ type: "NodeForgotten", node: oldest.name, author: null });
 }
 
-function watchOf({ watches }: Context, node: Node): NodeWatch {
+function watchOf({ watches, orders }: Context, node: Node): NodeWatch {
   const known = watches.get(node);
   if (known?.incarnation === node.incarnation) return known;
   const watch = { incarnation: node.incarnation, reported: 0, behind: null };
   watches.set(node, watch);
+  // This leader may have another node timeout than the last.
+  if (node.lastOrder > 0) orders.tell(node);
   return watch;
 }
 
-/** How many reports come before the first that still waits for its call, and which of those are not in the log. */
-function settleLocalStarts(context: Context, node: Node, heartbeat: Heartbeat): { reports: number; strays: number[] } {
+/**
+ * Logs the reports that leave no trace in the state, and so must be known by their number when they are repeated. Returns
+ * how many reports come before the first local start that still waits for its call, and which starts are not in the log.
+ */
+function settleReports(context: Context, node: Node, heartbeat: Heartbeat): { reports: number; strays: number[] } {
   const strays: number[] = [];
   let through = node.settledReports;
   let reports = 0;
@@ -119,6 +126,9 @@ function settleLocalStarts(context: Context, node: Node, heartbeat: Heartbeat): 
         through = number;
       }
       if (!logged) strays.push(container);
+    } else if (report.type === "LostProcessEnded" && number > through) {
+      context.emit({ ...report, type: "LostContainerReported", node: node.name });
+      through = number;
     }
     reports++;
   }
@@ -167,12 +177,15 @@ function applyReport(context: Context, node: Node, report: Report): void {
       break;
     }
     case "LocalStartTaken":
+    case "LostProcessEnded":
       break;
   }
 }
 
-/** An agent describes its node at each start, so this is where an upgrade shows. */
+/** An agent describes its node at each start, so this is where an upgrade shows, and again after it was cut off. */
 function describe(context: Context, node: Node, { spec, version }: Described): void {
+  // The acknowledgement lets paused containers run on. With a batch before it, a deposed leader cannot send it.
+  context.draft.open();
   const orderFormat = context.senderFormat;
   const sameAgent = version === node.version && orderFormat === node.orderFormat;
   if (sameAgent && isDeepStrictEqual(spec, node.spec)) return;

@@ -53,10 +53,11 @@ export function retryNow(request: LiveRequest, clockMs: number): Event[] {
 }
 
 function nextRun(request: LiveRequest, { index, node, reason, ranMs }: EndedRun): Retry | null {
-  const { service, retries } = request.spec;
+  const { service, retries, onNodeLost } = request.spec;
   const before = triesOf(request, index);
   const failed = failures.has(reason);
   const lost = reason === "NODE_LOST";
+  if (lost && onNodeLost === "FAIL") return null;
   if (!service && ((failed && before.failures >= retries) || (lost && before.losses >= limits.lostRuns))) return null;
   const counts = { failures: before.failures + Number(failed), losses: before.losses + Number(lost) };
   const failedOn =

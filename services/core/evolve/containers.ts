@@ -185,7 +185,17 @@ export function stopContainer(
     endContainer(state, container, { reason, exitCode: null, message }, effects);
     return;
   }
-  container.stopping = { reason, message };
+  container.stopping = { reason, force: false, message };
+  orderStop(container, effects);
+}
+
+/** Orders a container that is being stopped to end at once. */
+export function skipGrace(container: Container, effects: Effects): void {
+  container.stopping = { ...present(container.stopping, "the stop"), force: true };
+  orderStop(container, effects);
+}
+
+function orderStop(container: Container, effects: Effects): void {
   container.stopOrder = ++container.node.lastOrder;
   effects.order?.(container.node, stopOrder(container));
   effects.changed?.(container);

@@ -20,6 +20,7 @@ import {
   launchContainer,
   setExecution,
   signalContainer,
+  skipGrace,
   startContainer,
   stopContainer,
 } from "./containers.js";
@@ -135,6 +136,10 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       state.nodes.delete(event.node);
       state.nodesVersion++;
       break;
+    case "NodeSilent":
+    case "NodeHeard":
+      nodeOf(state, event.node).silent = event.type === "NodeSilent";
+      break;
     case "NodeDrained": {
       const dueMs = event.deadlineMs === null ? null : state.clockMs + event.deadlineMs;
       setDrain(state, nodeOf(state, event.node), { author: event.author, message: event.message, dueMs }, effects);
@@ -161,6 +166,7 @@ export function evolve(state: State, event: Event, effects: Effects): void {
     case "LocalReportsSettled":
       nodeOf(state, event.node).settledReports = event.through;
       break;
+    case "LostContainerReported":
     case "SurplusStopped":
       break;
 
@@ -193,6 +199,11 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       stopApplication(state, applicationOf(state, event.application), { outcome, message }, effects);
       break;
     }
+    case "GraceSkipped":
+      for (const { containers } of applicationOf(state, event.application).requests.values()) {
+        for (const container of containers) skipGrace(container, effects);
+      }
+      break;
     case "ApplicationFinished":
       finishApplication(state, event, effects);
       break;

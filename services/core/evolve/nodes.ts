@@ -44,12 +44,14 @@ export function joinNode(state: State, event: NodeJoined): Node {
     failingFor: null,
     counted: false,
     lastOrder: 0,
+    silent: false,
     settledReports: 0,
   };
   state.nodes.set(name, node);
   node.incarnation = incarnation;
   node.lostSinceMs = null;
   node.lastOrder = 0;
+  node.silent = false;
   node.settledReports = 0;
   if (known === undefined) applyDescription(state, node, event);
   else describeNode(state, node, event, {});

@@ -162,7 +162,9 @@ export interface Node {
   /** Whether its capacity is in its pool's `total`. */
   counted: boolean;
   lastOrder: number;
-  /** Its LocalStartTaken reports up to this number are dealt with. */
+  /** It has been silent for a part of the node timeout. A node that is not cannot be lost to silence within the rest. */
+  silent: boolean;
+  /** Its LocalStartTaken and LostProcessEnded reports up to this number are dealt with. */
   settledReports: number;
 }
 
@@ -303,7 +305,7 @@ export interface Container extends Links {
   startOrder: number;
   executionOrder: number;
   stopOrder: number;
-  stopping: { readonly reason: EndReason; readonly message: string } | null;
+  stopping: { readonly reason: EndReason; readonly force: boolean; readonly message: string } | null;
   warning: { preemption: Preemption; readonly dueMs: number } | null;
   healthySinceMs: number | null;
   /** The latest order to signal it, and the ends that it has been told of. An end that moves is told again. */

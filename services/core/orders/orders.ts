@@ -1,5 +1,14 @@
 import { present } from "../errors.js";
-import type { ExecutionOrder, Order, Rendezvous, SignalOrder, StartOrder, StopOrder } from "../messages.generated.js";
+import type {
+  ExecutionOrder,
+  OnCutOff,
+  Order,
+  Rendezvous,
+  Request,
+  SignalOrder,
+  StartOrder,
+  StopOrder,
+} from "../messages.generated.js";
 import { isLocalContainer } from "../model/ids.js";
 import { triesOf } from "../model/runs.js";
 import { type Container, type Node, none, type State } from "../model/state.js";
@@ -28,12 +37,23 @@ export function startOrder(container: Container): StartOrder {
     gpus: container.opportunistic ? none : container.gpus,
     execution: container.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",
     launch: withBoundedGrace(application.queue, present(container.launch, "the launch")),
+    onCutOff: onCutOffOf(spec),
     gang: rendezvousOf(container),
   };
 }
 
+/** Two copies of a service do less harm than none, so only a service runs on by default. */
+export function onCutOffOf({ onCutOff, service }: Request): OnCutOff {
+  return onCutOff ?? (service ? "RUN" : "PAUSE");
+}
+
 export function stopOrder(container: Container): StopOrder {
-  return { type: "StopOrder", number: container.stopOrder, container: container.id };
+  return {
+    type: "StopOrder",
+    number: container.stopOrder,
+    container: container.id,
+    force: container.stopping?.force ?? false,
+  };
 }
 
 export function executionOrder(container: Container): ExecutionOrder {

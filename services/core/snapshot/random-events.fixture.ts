@@ -118,6 +118,7 @@ export function randomEvents(seed) {
     return [
       { type: "NodeChanged", node, spec: joined.spec, version: "2.0.0", orderFormat: "second" },
       { type: "NodeLost", node, message: text() },
+      { type: known.silent ? "NodeHeard" : "NodeSilent", node },
       { type: "LocalReportsSettled", node, through: below(99) },
       { type: "NodeUndrained", node, author: null },
       known.failingFor

@@ -78,6 +78,8 @@ function reportProblem(report: Report): Problem | null {
         at("container", containerProblem(report.container)) ??
         at("problem", lengthProblem(report.problem ?? "", limits.messageLength))
       );
+    case "LostProcessEnded":
+      return at("container", containerProblem(report.container)) ?? at("application", idProblem(report.application));
     case "HealthChanged":
       return at("problem", lengthProblem(report.problem ?? "", limits.messageLength));
   }

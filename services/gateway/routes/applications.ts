@@ -22,6 +22,7 @@ const changesQuery = z.object({
 
 const killQuery = z.object({
   block: optional(flag, "Bar the id if it is not yet known, so that a submission on its way does not run."),
+  force: optional(flag, "Send SIGKILL at once, even if the application is already being stopped."),
 });
 
 export function addApplicationRoutes(routes: Routes, context: GatewayContext): void {
@@ -112,8 +113,7 @@ export function addApplicationRoutes(routes: Routes, context: GatewayContext): v
     },
     async (request) => {
       const { application } = request.params;
-      const { block = false } = request.query;
-      return { application, result: await kill(context, request.identity, application, block) };
+      return { application, result: await kill(context, request.identity, application, request.query) };
     },
   );
 }
@@ -132,14 +132,14 @@ async function kill(
   context: GatewayContext,
   identity: Identity,
   id: string,
-  block: boolean,
+  { block = false, force = false }: z.infer<typeof killQuery>,
 ): Promise<Killed["result"]> {
   const { state, barrier } = context;
   await barrier.awaitLatest();
   if (!block || state.applications.has(id)) requireOwnerOrOperator(identity, id, await ownerOf(context, id));
   if (!block && !state.applications.has(id)) return "ALREADY_ENDED";
   const hadEnded = !state.applications.has(id) && state.tombstones.has(id);
-  await administer(context, identity, { type: "Kill", application: id, asOwner: identity.role !== "operator" });
+  await administer(context, identity, { type: "Kill", application: id, asOwner: identity.role !== "operator", force });
   if (!state.applications.has(id) && state.tombstones.get(id)?.nonce === null) return "BLOCKED";
   return hadEnded ? "ALREADY_ENDED" : "KILLED";
 }

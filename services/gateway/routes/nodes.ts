@@ -1,6 +1,14 @@
 import * as z from "zod";
-import { clusterView, drainBody, type NodeView, nodePage, nodeQuery, nodeView } from "../../api/cluster.js";
-import { type MomentQuery, momentQuery } from "../../api/parameters.js";
+import {
+  clusterView,
+  drainBody,
+  type NodeView,
+  nodePage,
+  nodeQuery,
+  nodeStanding,
+  nodeView,
+} from "../../api/cluster.js";
+import { type MomentQuery, momentQuery, wholeNumber } from "../../api/parameters.js";
 import { HttpError } from "../../http/http-error.js";
 import type { Routes } from "../../http/routes.js";
 import { administer, type GatewayContext } from "../context.js";
@@ -57,6 +65,26 @@ export function addNodeRoutes(routes: Routes, context: GatewayContext): void {
       },
     },
     (request) => viewOf(request.params.node, request.query),
+  );
+
+  // The incarnation is a random number, so the answer tells nothing to one who may not read the log.
+  routes.get(
+    "/v1/nodes/:node/standing",
+    {
+      config: { role: null },
+      schema: {
+        operationId: "getNodeStanding",
+        summary: "For an agent that cannot reach Kafka: whether the committer misses it",
+        params: nodePath,
+        querystring: z.object({ incarnation: wholeNumber().describe("The agent's.") }),
+        response: { 200: nodeStanding },
+      },
+    },
+    async ({ params, query }) => {
+      await barrier.awaitStore();
+      const node = context.state.nodes.get(params.node);
+      return { heard: node?.incarnation === query.incarnation && node.lostSinceMs === null && !node.silent };
+    },
   );
 
   routes.post(

@@ -21,7 +21,9 @@ export interface AgentLoopOptions extends Telemetry {
   readonly bus: Pick<Bus, "send">;
   readonly clock: Clock;
   readonly journal: Pick<Journal, "record">;
-  readonly runtime: Pick<Runtime, "spawn" | "adopt" | "stop" | "signal" | "setExecution" | "forget">;
+  readonly runtime: Pick<Runtime, "spawn" | "adopt" | "stop" | "signal" | "setExecution" | "setPaused" | "forget">;
+  /** Whether a gateway vouches for this incarnation. */
+  askGateway(incarnation: number): Promise<boolean>;
   onError(error: unknown): void;
 }
 
@@ -124,6 +126,10 @@ export class AgentLoop {
       case "record":
         journal.record(effect.entries);
         for (const entry of effect.entries) {
+          if (entry.type === "CutOffSet") {
+            if (entry.cutOff) log.warn("the node is cut off, and pauses its jobs' containers");
+            else log.info("the node was not declared lost, and resumes its containers");
+          }
           if (entry.type !== "Reported" || entry.report.type !== "ProcessEnded") continue;
           this.#ended.inc({ reason: entry.report.reason });
           log.debug(entry.report, "a container ended");
@@ -144,6 +150,17 @@ export class AgentLoop {
       case "setExecution":
         runtime.setExecution(effect.container, effect.execution);
         return;
+      case "setPaused":
+        runtime.setPaused(effect.container, effect.paused);
+        return;
+      case "askGateway": {
+        const askedAtMs = clock.elapsedMs();
+        this.#options.askGateway(effect.incarnation).then(
+          (vouched) => vouched && this.push({ type: "vouched", askedAtMs }),
+          (error: unknown) => log.warn({ err: error }, "could not ask a gateway whether Kafka is away for everyone"),
+        );
+        return;
+      }
       case "heartbeat":
         this.#nextHeartbeat = effect.heartbeat;
         this.#sendHeartbeat();
@@ -161,13 +178,15 @@ export class AgentLoop {
   }
 
   #sendHeartbeat(): void {
-    const { bus, name, log } = this.#options;
+    const { bus, name, log, clock } = this.#options;
     if (!this.#nextHeartbeat || this.#closed || this.#heartbeatsInFlight >= heartbeatsInFlightLimit) return;
     const value = codecs.Heartbeat.encode(this.#nextHeartbeat);
     this.#nextHeartbeat = null;
     this.#heartbeatsInFlight++;
+    const sentAtMs = clock.elapsedMs();
     bus
       .send([{ topic: "heartbeats", key: name, value }])
+      .then(() => this.push({ type: "heartbeatTaken", sentAtMs }))
       .catch((error: unknown) => this.#closed || log.warn({ err: error }, "could not send a heartbeat"))
       .then(() => {
         this.#heartbeatsInFlight--;

@@ -33,9 +33,15 @@ export type Entry =
       readonly reports: readonly Report[];
       readonly containers: readonly Readonly<NodeContainer>[];
       readonly tombstones: readonly number[];
+      // Journals of 0.1.0 lack these.
+      readonly nodeTimeoutMs?: number | null;
+      readonly cutOff?: boolean;
+      readonly endedApplications?: readonly (readonly [number, string])[];
     }
   | { readonly type: "Joined"; readonly incarnation: number }
   | { readonly type: "Leaving" }
+  | { readonly type: "TimeoutSet"; readonly nodeTimeoutMs: number | null }
+  | { readonly type: "CutOffSet"; readonly cutOff: boolean }
   | { readonly type: "Applied"; readonly through: number }
   | { readonly type: "Acknowledged"; readonly through: number }
   | { readonly type: "Taken"; readonly order: StartOrder }
@@ -60,6 +66,12 @@ export class AgentState {
   acknowledged = 0;
   /** This incarnation is over, and the next begins when its containers are gone. */
   leaving = false;
+  /** The committer's, once it has told the node. */
+  nodeTimeoutMs: number | null = null;
+  /** The node may have been declared lost, so it starts nothing, and its jobs' containers are paused. */
+  cutOff = false;
+  /** By container, the application of each process whose end is among the reports. */
+  readonly #endedApplications = new Map<number, string>();
   /** Why the health check fails, or null if it passes. */
   problem: string | null = null;
   /** The unacknowledged reports, numbered from `acknowledged + 1`. */
@@ -87,6 +99,9 @@ export class AgentState {
         this.acknowledged = entry.acknowledged;
         this.leaving = entry.leaving;
         this.problem = entry.problem;
+        this.nodeTimeoutMs = entry.nodeTimeoutMs ?? null;
+        this.cutOff = entry.cutOff ?? false;
+        for (const [id, application] of entry.endedApplications ?? []) this.#endedApplications.set(id, application);
         this.reports = [...entry.reports];
         for (const container of entry.containers) this.#insert({ ...container });
         for (const id of entry.tombstones) this.tombstones.add(id);
@@ -96,7 +111,15 @@ export class AgentState {
         this.applied = 0;
         this.acknowledged = 0;
         this.leaving = false;
+        this.cutOff = false;
         this.reports = [];
+        this.#endedApplications.clear();
+        return;
+      case "TimeoutSet":
+        this.nodeTimeoutMs = entry.nodeTimeoutMs;
+        return;
+      case "CutOffSet":
+        this.cutOff = entry.cutOff;
         return;
       case "Leaving":
         this.leaving = true;
@@ -105,7 +128,9 @@ export class AgentState {
         this.applied = entry.through;
         return;
       case "Acknowledged":
-        this.reports.splice(0, entry.through - this.acknowledged);
+        for (const report of this.reports.splice(0, entry.through - this.acknowledged)) {
+          if (report.type === "ProcessEnded") this.#endedApplications.delete(report.container);
+        }
         this.acknowledged = entry.through;
         return;
       case "Taken": {
@@ -136,10 +161,31 @@ export class AgentState {
 
   /** One entry that can stand in place of all so far. */
   snapshot(): Entry {
-    const { incarnation, applied, acknowledged, leaving, problem } = this;
+    const { incarnation, applied, acknowledged, leaving, problem, nodeTimeoutMs, cutOff } = this;
     const containers = Array.from(this.containers.values(), (container) => ({ ...container }));
     const lists = { reports: [...this.reports], containers, tombstones: [...this.tombstones] };
-    return { type: "Snapshot", incarnation, applied, acknowledged, leaving, problem, ...lists };
+    return {
+      type: "Snapshot",
+      incarnation,
+      applied,
+      acknowledged,
+      leaving,
+      problem,
+      nodeTimeoutMs,
+      cutOff,
+      endedApplications: [...this.#endedApplications],
+      ...lists,
+    };
+  }
+
+  /** The ends that the committer has not acknowledged, as the next incarnation reports them. */
+  lostEnds(): Report[] {
+    return this.reports.flatMap((report): Report[] => {
+      if (report.type !== "ProcessEnded") return report.type === "LostProcessEnded" ? [report] : [];
+      const { container, reason, exitCode } = report;
+      const application = this.#endedApplications.get(container);
+      return application === undefined ? [] : [{ type: "LostProcessEnded", application, container, reason, exitCode }];
+    });
   }
 
   /** The containers that the committer has ordered. It checks their digest against its own at each heartbeat. */
@@ -160,6 +206,7 @@ export class AgentState {
     if (report.type !== "ProcessEnded") return;
     const container = this.containers.get(report.container);
     if (container) this.#remove(container);
+    if (container?.phase === "running") this.#endedApplications.set(report.container, container.order.application);
     if (isLocalContainer(report.container)) this.tombstones.add(report.container);
     for (const oldest of this.tombstones.size > tombstoneLimit * 1.1 ? this.tombstones : []) {
       if (this.tombstones.size <= tombstoneLimit) break;

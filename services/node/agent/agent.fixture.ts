@@ -2,13 +2,13 @@ import type { Heartbeat, NodeOrders, Order, Resources, StartOrder } from "../../
 import { nodeOrders, sized, specOf, startOrder } from "../orders.fixture.js";
 import { Agent } from "./agent.js";
 import type { Entry } from "./agent-state.js";
-import type { AgentEffect, AgentInput } from "./inputs-and-effects.js";
+import type { AgentEffect, AgentInput, AgentSettings } from "./inputs-and-effects.js";
 
 export const guaranteed = (id: number, cpu = 1, more: Partial<StartOrder> = {}) =>
   startOrder(id, { size: sized(cpu), ...more });
 export const opportunistic = (id: number, cpu = 1, more: Partial<StartOrder> = {}) =>
   guaranteed(id, cpu, { execution: "OPPORTUNISTIC", ...more });
-export const stop = (container: number): Order => ({ type: "StopOrder", number: 0, container });
+export const stop = (container: number): Order => ({ type: "StopOrder", number: 0, container, force: false });
 
 /** Drives an agent that has joined, and keeps what it records and does. */
 export class AgentHarness {
@@ -20,8 +20,10 @@ export class AgentHarness {
   agent: Agent;
   readonly incarnation = 77;
   readonly #capacity: Resources;
+  readonly #settings: Partial<AgentSettings>;
 
-  constructor(capacity = sized(4, { memoryMiB: 8192 })) {
+  constructor(capacity = sized(4, { memoryMiB: 8192 }), settings: Partial<AgentSettings> = {}) {
+    this.#settings = settings;
     this.#capacity = capacity;
     this.agent = this.restart();
     this.order([], { acknowledged: 1 });
@@ -29,7 +31,7 @@ export class AgentHarness {
 
   restart(capacity = this.#capacity) {
     const entries = JSON.parse(JSON.stringify(this.recorded));
-    this.agent = new Agent({ name: "n1", spec: specOf(capacity), seed: 77 }, entries, this.nowMs);
+    this.agent = new Agent({ name: "n1", spec: specOf(capacity), seed: 77, ...this.#settings }, entries, this.nowMs);
     this.step();
     return this.agent;
   }

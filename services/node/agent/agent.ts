@@ -12,6 +12,7 @@ import {
   agentDefaults,
   type Ending,
 } from "./inputs-and-effects.js";
+import { Lease } from "./lease.js";
 
 /**
  * A node's agent as a step function: no I/O, clock or randomness. Call `step` with whatever has arrived, and with
@@ -21,6 +22,7 @@ export class Agent {
   readonly #settings: Required<AgentSettings>;
   readonly #state: AgentState;
   readonly #heartbeats: HeartbeatScheduler;
+  readonly #lease: Lease;
   #queueLimit: number = agentDefaults.queueLimit;
   /** The grace with which each stopping container was last told to stop. */
   readonly #stopGracesMs = new Map<number, number>();
@@ -34,18 +36,21 @@ export class Agent {
       heartbeatMs: settings.heartbeatMs ?? agentDefaults.heartbeatMs,
       coalesceMs: settings.coalesceMs ?? agentDefaults.coalesceMs,
       displacementGraceMs: settings.displacementGraceMs ?? agentDefaults.displacementGraceMs,
+      noticesCutOff: settings.noticesCutOff ?? false,
     };
     this.#nowMs = nowMs;
     this.#state = new AgentState(settings.spec.capacity);
     this.#heartbeats = new HeartbeatScheduler(settings.name, this.#state, this.#settings.heartbeatMs, nowMs);
+    this.#lease = new Lease(this.#state, nowMs);
     for (const entry of recorded) this.#state.apply(entry);
     // The committer's limit comes with its next orders. Until then, shed nothing that the earlier agent admitted.
     this.#queueLimit = Math.max(this.#queueLimit, this.#state.opportunisticQueue.size);
     for (const held of this.#state.containers.values()) {
       if (held.phase === "waiting") continue;
       this.#effects.push({ type: "adopt", order: held.order, gpus: held.gpus, execution: held.execution });
-      if (held.stopping) this.#stop(held, held.stopping);
+      if (held.stopping) this.#stop(held, held.stopping, this.#state.leaving ? graceWhenLost(held) : undefined);
     }
+    if (this.#state.containers.size > 0) this.#applyPause();
     if (this.#state.incarnation === 0) this.#join();
     else this.#describe();
   }
@@ -53,7 +58,8 @@ export class Agent {
   /** When `step` is next due if no input comes. Infinity while the agent only waits for processes to end. */
   get wakeAtMs(): number {
     if (this.#effects.length > 0) return this.#nowMs;
-    return this.#state.leaving ? Number.POSITIVE_INFINITY : this.#heartbeats.dueAtMs;
+    if (this.#state.leaving) return Number.POSITIVE_INFINITY;
+    return this.#state.cutOff ? this.#heartbeats.dueAtMs : Math.min(this.#heartbeats.dueAtMs, this.#lease.untilMs);
   }
 
   /** Whether the next heartbeat would say only that the node lives. */
@@ -66,12 +72,21 @@ export class Agent {
     return this.#heartbeats.descriptionAcknowledged && !this.#state.leaving;
   }
 
+  /** Whether it has joined, and Kafka takes its heartbeats. */
+  get ready(): boolean {
+    return this.joined && !this.#state.cutOff && !this.#lease.isSilent(this.#nowMs);
+  }
+
   get containers(): ReadonlyMap<number, Readonly<NodeContainer>> {
     return this.#state.containers;
   }
 
   get waiting(): number {
     return this.#state.opportunisticQueue.size;
+  }
+
+  isPaused(container: number): boolean {
+    return this.#state.cutOff && this.#state.containers.get(container)?.order.onCutOff === "PAUSE";
   }
 
   /** Between steps: one entry that can replace everything recorded so far. */
@@ -81,11 +96,13 @@ export class Agent {
 
   step(inputs: readonly AgentInput[], nowMs: number): AgentEffect[] {
     this.#nowMs = nowMs;
+    if (nowMs >= this.#lease.untilMs && !this.#state.leaving) this.#setCutOff(true);
     for (const input of inputs) this.#handle(input);
     if (this.#state.leaving && this.#state.containers.size === 0) this.#join();
     if (!this.#state.leaving) {
-      if (this.#state.guaranteedQueue.size > 0) this.#startGuaranteed();
-      if (this.#state.opportunisticQueue.size > 0) this.#startOpportunistic();
+      this.#keepLease();
+      if (!this.#state.cutOff && this.#state.guaranteedQueue.size > 0) this.#startGuaranteed();
+      if (!this.#state.cutOff && this.#state.opportunisticQueue.size > 0) this.#startOpportunistic();
       if (this.#heartbeats.dueAtMs <= nowMs)
         this.#effects.push({ type: "heartbeat", heartbeat: this.#heartbeats.next(nowMs) });
     }
@@ -122,11 +139,40 @@ export class Agent {
         if (this.#state.containers.has(container)) this.#report({ type: "ProcessChecked", container, problem });
         return;
       }
+      case "heartbeatTaken":
+        // After a lapse it may have come too late. The answer to a new description will tell.
+        if (this.#nowMs >= this.#lease.untilMs && !this.#state.leaving) this.#describe();
+        else this.#lease.onHeartbeatTaken(input.sentAtMs);
+        return;
+      case "vouched":
+        this.#lease.onVouched(input.askedAtMs);
+        return;
       case "health": {
         const problem = input.problem?.slice(0, limits.messageLength) ?? null;
         // Only a change between healthy and not is reported, since a failing check may print another text each time.
         if ((problem === null) !== (this.#state.problem === null)) this.#report({ type: "HealthChanged", problem });
       }
+    }
+  }
+
+  #keepLease(): void {
+    const { cutOff, containers, incarnation } = this.#state;
+    const lease = this.#lease;
+    if (cutOff && this.#nowMs < (this.joined ? lease.untilMs : lease.vouchedUntilMs)) this.#setCutOff(false);
+    if (containers.size > 0 && lease.takeTurnToAsk(this.#nowMs))
+      this.#effects.push({ type: "askGateway", incarnation });
+  }
+
+  #setCutOff(cutOff: boolean): void {
+    if (cutOff === this.#state.cutOff) return;
+    this.#record({ type: "CutOffSet", cutOff });
+    this.#applyPause();
+  }
+
+  #applyPause(): void {
+    for (const [container, { phase, order }] of this.#state.containers) {
+      if (phase === "waiting" || order.onCutOff !== "PAUSE") continue;
+      this.#effects.push({ type: "setPaused", container, paused: this.#state.cutOff });
     }
   }
 
@@ -150,6 +196,10 @@ export class Agent {
     if (message.acknowledged > state.acknowledged) {
       this.#record({ type: "Acknowledged", through: message.acknowledged });
       heartbeats.onAcknowledged(this.#nowMs);
+    }
+    if (this.#settings.noticesCutOff && message.nodeTimeoutMs !== state.nodeTimeoutMs) {
+      this.#record({ type: "TimeoutSet", nodeTimeoutMs: message.nodeTimeoutMs });
+      heartbeats.sendBy(this.#nowMs);
     }
     if (message.through >= state.applied) this.#queueLimit = message.queueLimit;
     if (message.after > state.applied) {
@@ -175,7 +225,7 @@ export class Agent {
         else if (!this.#state.tombstones.has(container)) this.#record({ type: "Taken", order });
         return;
       case "StopOrder":
-        if (held) this.#stop(held, "KILLED");
+        if (held) this.#stop(held, "KILLED", order.force ? 0 : undefined);
         else this.#end(container, { reason: "KILLED", exitCode: null, message: "" });
         return;
       case "SignalOrder": {
@@ -235,14 +285,14 @@ export class Agent {
     this.#end(held.order.container, { reason: "SHED", exitCode: null, message });
   }
 
-  #stop(held: NodeContainer, reason: StopReason): void {
+  #stop(held: NodeContainer, reason: StopReason, mostGraceMs = Number.POSITIVE_INFINITY): void {
     const { container, launch } = held.order;
     if (held.phase === "waiting") {
       this.#end(container, { reason, exitCode: null, message: "" });
       return;
     }
     if (!held.stopping) this.#record({ type: "Stopping", container, reason });
-    const { killGraceMs } = launch;
+    const killGraceMs = Math.min(launch.killGraceMs, mostGraceMs);
     const graceMs = reason === "DISPLACED" ? Math.min(killGraceMs, this.#settings.displacementGraceMs) : killGraceMs;
     if (graceMs >= (this.#stopGracesMs.get(container) ?? Number.POSITIVE_INFINITY)) return;
     this.#stopGracesMs.set(container, graceMs);
@@ -265,18 +315,22 @@ export class Agent {
   #leave(): void {
     this.#record({ type: "Leaving" });
     this.#effects.push({ type: "rejoining" });
-    for (const held of this.#state.containers.values()) this.#stop(held, "KILLED");
+    for (const held of this.#state.containers.values()) this.#stop(held, "KILLED", graceWhenLost(held));
   }
 
   #join(): void {
+    const lostEnds = this.#state.lostEnds();
     this.#record({ type: "Joined", incarnation: (this.#state.incarnation + this.#settings.seed) % 2 ** 48 || 1 });
     this.#describe();
     if (this.#state.problem !== null) this.#report({ type: "HealthChanged", problem: this.#state.problem });
+    for (const report of lostEnds) this.#report(report);
   }
 
   #describe(): void {
     this.#report({ type: "Described", spec: this.#settings.spec, version: heddleVersion });
     this.#heartbeats.onDescribed(this.#nowMs);
+    // If the committer acknowledges it, the node was heard no earlier than now.
+    this.#lease.onHeartbeatTaken(this.#nowMs);
   }
 
   #report(report: Report): void {
@@ -289,4 +343,9 @@ export class Agent {
     this.#state.apply(entry);
     this.#entries.push(entry);
   }
+}
+
+/** A lost container's successor may be running, so one that must not overlap it does not run again even to shut down. */
+function graceWhenLost({ order }: NodeContainer): number {
+  return order.onCutOff === "PAUSE" ? 0 : order.launch.killGraceMs;
 }

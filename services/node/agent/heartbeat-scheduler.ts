@@ -76,7 +76,8 @@ export class HeartbeatScheduler {
     this.#truncated = !complete;
     this.#sentThrough = state.acknowledged + reports.length;
     this.#changed = false;
-    this.dueAtMs = nowMs + this.#intervalMs;
+    // However long the interval is set, the node must not look silent.
+    this.dueAtMs = nowMs + Math.min(this.#intervalMs, (state.nodeTimeoutMs ?? Number.POSITIVE_INFINITY) / 4);
     return {
       node: this.#node,
       incarnation: state.incarnation,
@@ -114,6 +115,7 @@ function bytesAtMost(report: Report): number {
     case "ProcessEnded":
       return 32 + 3 * report.message.length;
     case "LocalStartTaken":
+    case "LostProcessEnded":
       return 32 + 3 * report.application.length;
     default:
       return 3 * JSON.stringify(report).length;

@@ -21,6 +21,8 @@ export interface AgentSettings {
   readonly coalesceMs?: number;
   /** The longest time between SIGTERM and SIGKILL for a container that a guaranteed one waits for. */
   readonly displacementGraceMs?: number;
+  /** Whoever sets this must answer each heartbeat that the bus takes with `heartbeatTaken`. */
+  readonly noticesCutOff?: boolean;
 }
 
 export const agentDefaults = { heartbeatMs: 1_000, coalesceMs: 10, displacementGraceMs: 500, queueLimit: 10 } as const;
@@ -44,6 +46,8 @@ export type AgentInput =
   | { readonly type: "localStart"; readonly start: LocalStart }
   | { readonly type: "health"; readonly problem: string | null }
   | { readonly type: "checked"; readonly container: number; readonly problem: string | null }
+  | { readonly type: "heartbeatTaken"; readonly sentAtMs: number }
+  | { readonly type: "vouched"; readonly askedAtMs: number }
   | ProcessUpdate;
 
 /** A container with the GPUs and the execution that it has on this node, which may differ from its order's. */
@@ -64,7 +68,10 @@ export type AgentEffect =
   | { readonly type: "stop"; readonly container: number; readonly graceMs: number }
   | { readonly type: "signal"; readonly container: number; readonly name: SignalName }
   | { readonly type: "setExecution"; readonly container: number; readonly execution: Execution }
+  | { readonly type: "setPaused"; readonly container: number; readonly paused: boolean }
   | { readonly type: "heartbeat"; readonly heartbeat: Heartbeat }
+  /** Answered by `vouched` if a gateway finds that the log has this incarnation, and does not call it silent. */
+  | { readonly type: "askGateway"; readonly incarnation: number }
   /** Another live agent has this node's name. This one goes on sending heartbeats, and joins if the other is lost. */
   | { readonly type: "nameTaken" }
   /** The agent stops all its containers, and then joins as a new incarnation. */

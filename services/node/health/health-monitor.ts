@@ -16,6 +16,8 @@ export interface HealthMonitorOptions {
   readonly clock: Clock;
   checkOf(container: number): HealthCheck | null | undefined;
   enter: Runtime["enter"];
+  /** A paused container cannot answer, and that is not held against it. */
+  isPaused?(container: number): boolean;
   /** Called with null when the container first passes, and with the cause when it has failed for good. */
   onVerdict(container: number, problem: string | null): void;
 }
@@ -50,13 +52,19 @@ export class HealthMonitor {
   }
 
   async #watch(container: number, check: HealthCheck, ports: readonly Port[], ended: AbortSignal): Promise<void> {
-    const { clock, onVerdict } = this.#options;
-    const startupDueMs = clock.elapsedMs() + startupMsOf(check);
+    const { clock, isPaused, onVerdict } = this.#options;
+    let startupDueMs = clock.elapsedMs() + startupMsOf(check);
     let hasPassed = false;
     let failures = 0;
     while (!ended.aborted) {
+      if (isPaused?.(container)) {
+        await sleep(clock, startupIntervalMs, ended);
+        startupDueMs += startupIntervalMs;
+        continue;
+      }
       const problem = await this.#try(container, check, ports);
       if (ended.aborted) return;
+      if (isPaused?.(container)) continue;
       failures = problem === null ? 0 : failures + 1;
       if (problem === null) {
         if (!hasPassed) onVerdict(container, null);

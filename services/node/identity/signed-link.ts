@@ -114,7 +114,14 @@ export class SignedLink {
     if (this.#lastHeartbeat === null) return null;
     const { node, incarnation, applied } = codecs.Heartbeat.decode(this.#lastHeartbeat);
     const nothing = { after: applied, through: applied, orders: none, acknowledged: 0, strays: none };
-    return { node, incarnation, ...nothing, queueLimit: defaultQueueLimit, instruction: "NAME_TAKEN" };
+    return {
+      node,
+      incarnation,
+      ...nothing,
+      queueLimit: defaultQueueLimit,
+      nodeTimeoutMs: null,
+      instruction: "NAME_TAKEN",
+    };
   }
 
   #openStarts(message: Incoming): Incoming | [] {

@@ -10,6 +10,7 @@ import type {
   Request,
 } from "../../core/messages.generated.js";
 import { localContainerId, scramble } from "../../core/model/ids.js";
+import { onCutOffOf } from "../../core/orders/orders.js";
 import { withBoundedGrace } from "../../core/queues/tree.js";
 import { callProblem } from "../../core/validation/index.js";
 import type { Caller } from "../../master-protocol/master-service.js";
@@ -224,7 +225,8 @@ function grantsAndStarts(
   const localGrants: LocalGrant[] = [];
   const starts: LocalStart[] = [];
   const granted: Granted[] = [];
-  for (const [{ id: request, role: ownRole, count, size, launch, execution }, nodes] of placed) {
+  for (const [spec, nodes] of placed) {
+    const { id: request, role: ownRole, count, size, launch, execution } = spec;
     const role = ownRole ?? request;
     const containers = nodes.map(({ name: node, incarnation }, index) => {
       const container = localContainerId(application, attempt, sequence, request, index);
@@ -239,6 +241,7 @@ function grantsAndStarts(
           gpus: [],
           execution,
           launch: withBoundedGrace(policy, launch),
+          onCutOff: onCutOffOf(spec),
           gang: null,
         };
         const order = { type: "StartOrder", number: 0, ...names, ...process } as const;

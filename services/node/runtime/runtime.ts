@@ -1,5 +1,6 @@
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Execution } from "../../core/messages.generated.js";
 import type { AssignedContainer, Ending, ProcessUpdate } from "../agent/inputs-and-effects.js";
 import type { DataFolder } from "../data-folder.js";
@@ -36,6 +37,7 @@ interface Run {
   /** Aborted by a stop that comes before the process exists. */
   readonly preparation: AbortController;
   execution: Execution;
+  paused: boolean;
   /** Null for an adopted container. */
   spec: ContainerSpec | null;
   prepared: PreparedSandbox | null;
@@ -116,6 +118,13 @@ export class Runtime {
     run?.sandbox?.setExecution(execution);
   }
 
+  /** One that is still being prepared does not start while it is paused. */
+  setPaused(container: number, paused: boolean): void {
+    const run = this.#runs.get(container);
+    if (run) run.paused = paused;
+    run?.supervision?.setPaused(paused);
+  }
+
   /** Runs a command in a running container, as `Sandbox.enter` describes. The caller decides who may. */
   async enter(container: number, command: readonly string[]): Promise<AttachedProcess> {
     const run = this.#runs.get(container);
@@ -165,6 +174,7 @@ export class Runtime {
       },
       preparation: new AbortController(),
       execution: assigned.execution,
+      paused: false,
       spec: null,
       prepared: null,
       sandbox: null,
@@ -183,6 +193,7 @@ export class Runtime {
     mkdirSync(dirname(files.log), { recursive: true });
     run.spec = await provisioner.provision(assigned, abort);
     run.prepared = await driver.prepare(run.spec, abort);
+    while (run.paused && !abort.aborted) await sleep(pollMs);
     abort.throwIfAborted();
 
     // Nothing below waits, so a stop finds the container either in preparation or supervised.

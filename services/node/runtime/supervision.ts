@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ending } from "../agent/inputs-and-effects.js";
 import { isAlive, type ProcessIdentity } from "../machine/processes.js";
-import type { Sandbox } from "./driver.js";
+import type { MainProcess, Sandbox } from "./driver.js";
 import type { ShimFiles } from "./shim/invocation.js";
 import { readRunFile } from "./shim/run-file.js";
 import { readLaunchFailure } from "./shim/shim.js";
@@ -38,6 +38,7 @@ export class Supervision {
   /** Null until the shim reports the start. */
   #pid: number | null = null;
   #exitCode: number | null = null;
+  #paused = false;
   #drained = false;
   #shimDied = false;
   #killedForMemory = false;
@@ -62,6 +63,7 @@ export class Supervision {
     const [word, number] = line.split(" ");
     if (word === "started" && this.#pid === null) {
       this.#pid = Number(number);
+      if (this.#paused) this.setPaused(true);
       this.#options.onStarted();
       if (this.#killAtMs !== null) this.signalIfStarted(performance.now() < this.#killAtMs ? "SIGTERM" : "SIGKILL");
     } else if (word === "exited") {
@@ -106,6 +108,13 @@ export class Supervision {
     this.#killTimer = setTimeout(() => this.signalIfStarted("SIGKILL"), delayMs);
   }
 
+  setPaused(paused: boolean): void {
+    this.#paused = paused;
+    if (this.#pid === null || this.#phase === "over") return;
+    if (paused) this.#options.sandbox.pause(this.#main());
+    else this.#options.sandbox.resume(this.#main());
+  }
+
   /** Stops following the container, and leaves its processes as they are. */
   close(): void {
     this.#phase = "over";
@@ -122,8 +131,11 @@ export class Supervision {
   }
 
   #signal(name: NodeJS.Signals | 0): boolean {
-    const main = this.#pid === null ? null : { pid: this.#pid, exited: this.#phase !== "running" };
-    return this.#options.sandbox.signal(name, main);
+    return this.#options.sandbox.signal(name, this.#main());
+  }
+
+  #main(): MainProcess | null {
+    return this.#pid === null ? null : { pid: this.#pid, exited: this.#phase !== "running" };
   }
 
   #startClearing(): void {

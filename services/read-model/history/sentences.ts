@@ -44,6 +44,10 @@ const sentences: Sentences = {
 
   NodeJoined: ({ node, spec }) => `node ${node} joined ${nodeOf(spec)}`,
   NodeChanged: ({ node, spec, version }) => `node ${node} is now in ${nodeOf(spec)}, on Heddle ${version}`,
+  NodeSilent: ({ node }) => `node ${node} has fallen silent`,
+  NodeHeard: ({ node }) => `node ${node} was heard again`,
+  LostContainerReported: ({ node, application, container, reason, exitCode }) =>
+    `node ${node} returned, and says that container ${container} of ${application} ended there as ${reason}${exitCode ? ` with status ${exitCode}` : ""}`,
   NodeLost: ({ node, message }, on) => `node ${node} was lost${hitting(on)}${because(message)}`,
   NodeForgotten: ({ node, author }) =>
     author === null ? `node ${node} was lost for so long that it left the list` : `${author} forgot node ${node}`,
@@ -73,6 +77,7 @@ const sentences: Sentences = {
     const what = outcome === "KILLED" ? `killed ${application}` : `ended ${application} as ${outcome}`;
     return `${author ?? "the committer"} ${what}${because(message)}`;
   },
+  GraceSkipped: ({ application, author }) => `${author} had the containers of ${application} ended without grace`,
   ApplicationFinished: ({ application, outcome, message }) =>
     `${application} finished as ${outcome}${because(message)}`,
   IdBlocked: ({ application, author }) => `${author} killed ${application} before it was submitted`,
@@ -132,7 +137,7 @@ const sentences: Sentences = {
   ContainerDemoted: ({ container }, on) => `${containerOf(container, on)} became opportunistic`,
   SurplusStopped: ({ application, container, node }) =>
     `container ${container} of ${application} on ${node} was stopped, because the call that granted it was not accepted`,
-  LocalReportsSettled: ({ node, through }) => `the local grants of node ${node} are settled up to report ${through}`,
+  LocalReportsSettled: ({ node, through }) => `the reports of node ${node} are settled up to number ${through}`,
 
   ReservationChanged: ({ reservation: { application, request, room } }) =>
     room.length === 0

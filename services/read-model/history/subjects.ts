@@ -18,6 +18,7 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "GangBroken":
     case "GangFormed":
     case "GangRetried":
+    case "GraceSkipped":
     case "IdBlocked":
     case "JobBegan":
     case "JobDeferred":
@@ -40,14 +41,17 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "NodeChanged":
     case "NodeDrained":
     case "NodeForgotten":
+    case "NodeHeard":
     case "NodeLost":
     case "NodeKeyAccepted":
     case "NodeRevoked":
+    case "NodeSilent":
     case "NodeUndrained":
     case "NodeSetAside":
     case "NodeReinstated":
       touchNode(state, event.node, terms);
       break;
+    case "LostContainerReported":
     case "SurplusStopped":
       touchApplication(state, event.application, terms);
       touchNode(state, event.node, terms);

@@ -59,4 +59,6 @@ type RuleField = (typeof placementRules)[number]["fields"][number];
   launch: "run",
   retries: "run",
   service: "run",
+  onCutOff: "run",
+  onNodeLost: "run",
 }) satisfies Record<Exclude<keyof Request, RuleField>, "demand" | "method" | "run">;

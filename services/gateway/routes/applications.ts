@@ -11,6 +11,7 @@ import { containerChanges } from "../../api/containers.js";
 import { applicationPath, flag, momentQuery, optional, pageQuery, waitMs, wholeNumber } from "../../api/parameters.js";
 import type { Identity } from "../../auth/tokens.js";
 import { hangUp, type Routes } from "../../http/routes.js";
+import { applicationFor, containerFor, whyFor } from "../../read-model/views/privacy.js";
 import { requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, administer, type GatewayContext } from "../context.js";
 
@@ -39,7 +40,11 @@ export function addApplicationRoutes(routes: Routes, context: GatewayContext): v
         response: { 200: applicationPage },
       },
     },
-    (request) => barrier.awaitOwnWrites().then(() => audit.applications(request.query)),
+    async ({ identity, query }) => {
+      await barrier.awaitOwnWrites();
+      const page = await audit.applications(query);
+      return { ...page, items: page.items.map((application) => applicationFor(identity, application)) };
+    },
   );
 
   routes.get(
@@ -54,9 +59,8 @@ export function addApplicationRoutes(routes: Routes, context: GatewayContext): v
         response: { 200: applicationView },
       },
     },
-    (request) => {
-      const id = request.params.application;
-      return aboutApplication(context, id, () => audit.application(id, request.identity, request.query));
+    async ({ identity, params: { application: id }, query }) => {
+      return applicationFor(identity, await aboutApplication(context, id, () => audit.application(id, identity, query)));
     },
   );
 
@@ -72,9 +76,11 @@ export function addApplicationRoutes(routes: Routes, context: GatewayContext): v
         response: { 200: whyView },
       },
     },
-    (request) => {
-      const id = request.params.application;
-      return aboutApplication(context, id, () => audit.why(id, request.query));
+    async ({ identity, params: { application: id }, query }) => {
+      const why = await aboutApplication(context, id, () => audit.why(id, query));
+      // The id may since have passed to another user. A live application's summary holds no message.
+      const then = why.state === "FINISHED" ? await audit.summary(id, { at: `${why.revision}` }) : null;
+      return whyFor(identity, then?.user ?? null, why);
     },
   );
 
@@ -95,7 +101,13 @@ export function addApplicationRoutes(routes: Routes, context: GatewayContext): v
       const { cursor = 0, limit, waitMs = 0 } = request.query;
       const signal = hangUp(reply);
       await ownerOf(context, id);
-      return aboutApplication(context, id, () => audit.changes(id, { cursor, limit, waitMs, signal }));
+      const changes = await aboutApplication(context, id, () => audit.changes(id, { cursor, limit, waitMs, signal }));
+      const { application, containers } = changes;
+      return {
+        ...changes,
+        application: applicationFor(request.identity, application),
+        containers: containers.map((container) => containerFor(request.identity, application.user, container)),
+      };
     },
   );
 

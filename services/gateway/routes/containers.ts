@@ -16,6 +16,7 @@ import { applicationPath, text } from "../../api/parameters.js";
 import { present } from "../../core/errors.js";
 import { HttpError } from "../../http/http-error.js";
 import { hangUp, type Routes } from "../../http/routes.js";
+import { containerFor } from "../../read-model/views/privacy.js";
 import { requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, type GatewayContext } from "../context.js";
 import { ownerOf } from "./applications.js";
@@ -58,7 +59,10 @@ export function addContainerRoutes(routes: Routes, context: GatewayContext): voi
       const { application } = request.params;
       await ownerOf(context, application);
       const query = { ...request.query, application };
-      return aboutApplication(context, application, () => audit.containers(query));
+      const page = await aboutApplication(context, application, () => audit.containers(query));
+      // At an earlier moment, the id may have been another user's.
+      const owner = present(await audit.summary(application, { at: query.at && `${page.revision}` }), "the application").user;
+      return { ...page, items: page.items.map((container) => containerFor(request.identity, owner, container)) };
     },
   );
 

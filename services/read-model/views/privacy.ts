@@ -1,4 +1,5 @@
-import type { Event, Launch, Request } from "../../core/messages.generated.js";
+import type { ApplicationSummary, ContainerView, WhyView } from "../../api/types.js";
+import type { EndReason, Event, Launch, Request } from "../../core/messages.generated.js";
 
 /** Who asks. A token's identity is one. */
 export interface Viewer {
@@ -21,9 +22,39 @@ export function eventFor(viewer: Viewer, owner: string | null, event: Event): Ev
     return { ...event, access: { ...event.access, address: "", detail: "" } };
   }
   if (seesAll(viewer, owner)) return event;
-  if (event.type === "ContainerLaunched") return { ...event, launch: hide(event.launch) };
-  // A refusal can quote the value that it refuses.
-  return event.type === "CallRefused" && viewer.user !== event.user ? { ...event, message: "" } : event;
+  switch (event.type) {
+    case "ContainerLaunched":
+      return { ...event, launch: hide(event.launch) };
+    case "ContainerEnded":
+      return { ...event, message: endMessage(event.reason, event.message) };
+    case "CallRefused":
+      // A refusal can quote the value that it refuses.
+      return viewer.user === event.user ? event : { ...event, message: "" };
+    default:
+      return "message" in event ? { ...event, message: withoutCause(event.message) } : event;
+  }
+}
+
+export function applicationFor<T extends ApplicationSummary>(viewer: Viewer, application: T): T {
+  return seesAll(viewer, application.user) ? application : { ...application, message: withoutCause(application.message) };
+}
+
+export function containerFor(viewer: Viewer, owner: string, container: ContainerView): ContainerView {
+  return seesAll(viewer, owner) ? container : { ...container, message: endMessage(container.endReason, container.message) };
+}
+
+export function whyFor(viewer: Viewer, owner: string | null, why: WhyView): WhyView {
+  return seesAll(viewer, owner) ? why : { ...why, summary: withoutCause(why.summary) };
+}
+
+/** What a node says of a failure can quote the command, the folder or an artifact's address. Other ends have set texts. */
+function endMessage(reason: EndReason | null, message: string): string {
+  return reason === "FAILED" ? "" : message;
+}
+
+/** A job's message ends with that of the container that failed it. */
+function withoutCause(message: string): string {
+  return message.replace(/( ended as FAILED(?: with status -?\d+)?): .*$/s, "$1");
 }
 
 function seesAll(viewer: Viewer, owner: string | null): boolean {
@@ -35,6 +66,7 @@ function hide(launch: Launch): Launch {
   return {
     ...launch,
     command: [],
+    cwd: launch.cwd && "",
     health: launch.health && { ...launch.health, path: "", command: [] },
     env: launch.env.map(({ name }) => ({ name, value: "" })),
     artifacts: launch.artifacts.map(({ sha256 }) => ({ url: "", sha256 })),

@@ -66,8 +66,13 @@ export interface ChangesOptions {
 }
 
 export interface LogOptions {
-  readonly stream?: "stdout" | "stderr";
+  /** In `order`, a line "A B" says that stdout up to offset A, and then stderr up to B, came before the rest. */
+  readonly stream?: "stdout" | "stderr" | "order";
   readonly offset?: number;
+  /** Starts no further than this from the end. */
+  readonly tailBytes?: number;
+  /** Has the process wait for this reader, as on a pipe. */
+  readonly hold?: boolean;
   /** Goes on until the container ends. */
   readonly follow?: boolean;
   readonly signal?: AbortSignal;

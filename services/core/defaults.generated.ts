@@ -104,6 +104,8 @@ export interface LaunchInput {
   readonly artifacts?: messages.Launch["artifacts"];
   /** Names for free ports. The port named rpc is given as HEDDLE_PORT_RPC. */
   readonly ports?: messages.Launch["ports"];
+  /** Whether a reader is coming that wants every byte. The process then waits for it as on a pipe, for a minute if it does not connect. */
+  readonly outputAwaited?: messages.Launch["outputAwaited"];
   /** The time between SIGTERM and SIGKILL. */
   readonly killGraceMs?: messages.Launch["killGraceMs"];
   /** A container that fails this check is ended as FAILED. */
@@ -121,6 +123,7 @@ export function completeLaunch(input: LaunchInput): messages.Launch {
     secrets: (input.secrets ?? none),
     artifacts: (input.artifacts ?? none),
     ports: (input.ports ?? none),
+    outputAwaited: (input.outputAwaited ?? false),
     killGraceMs: (input.killGraceMs ?? 10000),
     health: input.health ? completeHealthCheck(input.health) : null,
     signal: input.signal ? completeWarningSignal(input.signal) : null,

@@ -15,9 +15,10 @@ interface Owned {
 
 export interface LogRequest extends Owned {
   readonly container: number;
-  readonly stream: "stdout" | "stderr";
+  readonly stream: "stdout" | "stderr" | "order";
   readonly offset: number;
   readonly follow: boolean;
+  readonly hold: boolean;
   readonly tailBytes?: number;
 }
 
@@ -40,9 +41,9 @@ export class AgentLogs {
   }
 
   open(node: Node, wanted: LogRequest, signal: AbortSignal): Promise<IncomingMessage> {
-    const { container, stream, offset, follow, tailBytes } = wanted;
+    const { container, stream, offset, follow, hold, tailBytes } = wanted;
     const tail = tailBytes === undefined ? "" : `&tailBytes=${tailBytes}`;
-    return this.#get(node, wanted, `/${container}?stream=${stream}&offset=${offset}&follow=${follow}${tail}`, signal);
+    return this.#get(node, wanted, `/${container}?stream=${stream}&offset=${offset}&follow=${follow}&hold=${hold}${tail}`, signal);
   }
 
   async short(node: Node, owned: Owned, containers: readonly number[], signal: AbortSignal): Promise<ShortLogPage> {

@@ -167,10 +167,7 @@ async function assemble(
   else onHealth(null);
   loop.step();
 
-  const expireLogs = (): Promise<void> =>
-    logs
-      .expire(() => runtime.logsInUse(), Date.now())
-      .catch((error: unknown) => log.warn({ err: error }, "could not remove old logs"));
+  const expireLogs = (): Promise<void> => logs.expire(Date.now());
   const expiry = setInterval(expireLogs, logExpiryMs);
   opened.defer(() => clearInterval(expiry));
   void expireLogs();
@@ -210,7 +207,7 @@ function openLogs(options: NodeOptions, folder: DataFolder): LogStore {
     streamBytes: (options.logSizeMiB ?? nodeDefaults.logSizeMiB) * 2 ** 20,
     totalBytes: (options.logSpaceMiB ?? nodeDefaults.logSpaceMiB) * 2 ** 20,
     retentionMs: options.logRetentionMs ?? nodeDefaults.logRetentionMs,
-  });
+  }, { diskHasRoom: () => true, onError: (error) => options.log.warn({ err: error }, "could not look after the logs") });
 }
 
 /** An operator who names the containers' account has chosen how far they are kept apart, and may lack namespaces. */

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { vi } from "vitest";
 
@@ -40,6 +41,9 @@ export async function startDev(...flags: string[]) {
     folder,
     start,
     heddle,
+    /** Standard output and error through one pipe. */
+    merged: (line: string) => text(spawn("sh", ["-c", `"$0" "$1" ${line} 2>&1`, process.execPath, main], { env }).stdout),
+    signal: (name: NodeJS.Signals) => dev.child.kill(name),
     json: async (line: string) => JSON.parse((await heddle(`${line} --json`)).stdout),
     write: (name: string, text: string) => writeFileSync(join(folder, name), text),
     async crashAndRestart() {

@@ -1,11 +1,15 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ContainerView, ShortLog } from "../../api/types.js";
+import type { Log } from "../../client/client.js";
 import { type Deferred, defer } from "../../client/deferred.js";
-import { HeddleError } from "../../client/errors.js";
+import { HeddleError, isRetriable } from "../../client/errors.js";
 import { retry } from "../../lifecycle/retry.js";
 import type { Cluster } from "../cluster/connection.js";
 import { LineWriter } from "../terminal/line-writer.js";
 import { say } from "../terminal/output.js";
+import { findTail, readTurns, type Stream, streams } from "./log-order.js";
 import { ShortLogs } from "./short-logs.js";
+import { type Piece, StreamCopy } from "./stream-copy.js";
 
 export interface OutputOptions {
   /** Whether several containers write, so that only whole lines may be passed on. */
@@ -13,9 +17,9 @@ export interface OutputOptions {
   readonly label: ((container: ContainerView) => string) | null;
   /** Without it, each container's output so far is printed in turn. */
   readonly follow: boolean;
+  /** The processes wait for this reader, so that it gets every byte. */
+  readonly hold?: boolean;
 }
-
-type Stream = "stdout" | "stderr";
 
 interface Source {
   container: ContainerView;
@@ -30,6 +34,7 @@ const mostFollowed = 256;
 const streamedAtOnce = 16;
 const shortLifeMs = 500;
 const retryMs = 500;
+const reconnectMs = 100;
 /** How long an agent may be away, as for a restart, before an ended container's output is given up. */
 const agentTimeoutMs = 10_000;
 
@@ -52,8 +57,8 @@ export class ContainerOutput {
     this.#shortLogs = new ShortLogs(cluster);
   }
 
-  /** Takes every change of a container, and starts to copy once it has a process. */
-  update(container: ContainerView): void {
+  /** Takes every change of a container, and starts to copy once it has a process: all, or from its last `tailLines`. */
+  update(container: ContainerView, tailLines?: number): void {
     const known = this.#sources.get(container.id);
     if (known) {
       known.container = container;
@@ -62,7 +67,7 @@ export class ContainerOutput {
     } else if (container.startedAtMs !== null && !this.#copied.has(container.id)) {
       const source = { container, lost: new AbortController(), due: defer<void>() };
       this.#sources.set(container.id, source);
-      const copy = this.#copyWhenFree(source).finally(() => this.#copies.delete(copy));
+      const copy = this.#copyWhenFree(source, tailLines).finally(() => this.#copies.delete(copy));
       this.#copies.add(copy);
     }
   }
@@ -71,16 +76,15 @@ export class ContainerOutput {
     await Promise.all(this.#copies);
   }
 
-  async #copyWhenFree(source: Source): Promise<void> {
+  async #copyWhenFree(source: Source, tailLines: number | undefined): Promise<void> {
     const { follow } = this.#options;
-    const mayBeShort = follow && this.#sources.size + this.#copied.size > streamedAtOnce;
+    const mayBeShort = follow && tailLines === undefined && this.#sources.size + this.#copied.size > streamedAtOnce;
     if (this.#running < (follow ? mostFollowed : 1)) this.#running++;
     else await new Promise<void>((resolve) => this.#waiting.push(resolve));
     try {
       const short = mayBeShort ? await this.#shortLog(source) : null;
       if (short) await this.#print(source, "stdout", short).then(() => this.#print(source, "stderr", short));
-      else if (follow) await Promise.all([this.#copy(source, "stdout"), this.#copy(source, "stderr")]);
-      else await this.#copy(source, "stdout").then(() => this.#copy(source, "stderr"));
+      else await this.#copy(source, tailLines);
     } catch (error) {
       this.complete = false;
       const cause = source.lost.signal.aborted ? "its node was lost" : (error as Error).message;
@@ -115,35 +119,61 @@ export class ContainerOutput {
     return new LineWriter(process[stream], label?.(container) ?? (several ? "" : null));
   }
 
-  async #copy(source: Source, stream: Stream): Promise<void> {
+  /** What has been written so far is printed in the order of its writing, and the rest as it comes. */
+  async #copy(source: Source, tailLines: number | undefined): Promise<void> {
     const { follow } = this.#options;
-    const { application, id } = source.container;
-    const { signal } = source.lost;
-    const writer = this.#writer(source, stream);
-    let offset = 0;
-    const copyRest = (): Promise<void> =>
-      this.#cluster.retry(async (client) => {
-        const log = await client.log(application, id, { stream, offset, follow, signal });
-        if (log.offset > offset) {
-          say(`${log.offset - offset} bytes of the ${stream} of ${nameOf(source.container)} are no longer kept`);
-        }
-        offset = log.offset;
-        for await (const chunk of log.chunks) {
-          offset += chunk.length;
-          await writer.write(chunk);
-        }
-      }, signal);
+    const { container } = source;
+    const turns = await readTurns(this.#cluster.client, container, source.lost.signal);
+    const from =
+      tailLines === undefined
+        ? { stdout: 0, stderr: 0 }
+        : await this.#cluster.retry((client) => findTail(client, container, turns, tailLines));
+    const done = new AbortController();
+    const signal = AbortSignal.any([source.lost.signal, done.signal]);
+    const copyOf = (stream: Stream): StreamCopy =>
+      new StreamCopy(this.#read(source, stream, from[stream], signal), from[stream], this.#writer(source, stream));
+    const copies = { stdout: copyOf("stdout"), stderr: copyOf("stderr") };
+    try {
+      for (const turn of turns) for (const stream of streams) await copies[stream].copy(turn[stream]);
+      if (follow && container.phase !== "ENDED") await Promise.all(streams.map((stream) => copies[stream].copy()));
+      else for (const stream of streams) await copies[stream].copy();
+    } finally {
+      done.abort();
+      for (const stream of streams) await copies[stream].end();
+    }
+  }
 
+  /** Goes on where it stopped if the connection breaks, and tells of bytes that have been dropped meanwhile. */
+  async *#read(source: Source, stream: Stream, from: number, signal: AbortSignal): AsyncGenerator<Piece> {
+    const { follow, hold = false } = this.#options;
+    const { application, id } = source.container;
     let remainingMs = agentTimeoutMs;
-    const isRetriable = (error: unknown): boolean => {
+    const isAgentAway = (error: unknown): boolean => {
       if (source.container.phase === "ENDED") remainingMs -= retryMs;
       const isAway = error instanceof HeddleError && error.reason === "NODE_UNREACHABLE";
       return isAway && follow && remainingMs > 0 && source.container.endReason !== "NODE_LOST";
     };
-    try {
-      await retry(copyRest, { backOff: { firstDelayMs: retryMs, longestDelayMs: retryMs }, isRetriable, signal });
-    } finally {
-      await writer.end();
+    const backOff = { firstDelayMs: retryMs, longestDelayMs: retryMs };
+    for (let offset = from; ; await sleep(reconnectMs, null, { signal })) {
+      const connect = (): Promise<Log> =>
+        this.#cluster.retry((client) => client.log(application, id, { stream, offset, follow, hold, signal }), signal);
+      const log = await retry(connect, { backOff, isRetriable: isAgentAway, signal });
+      if (log.offset > offset) {
+        // Without `follow`, a slow reader must not chase a fast writer for ever.
+        if (!follow && offset > from) throw new Error(`its ${stream} was dropped faster than it was read`);
+        say(`${log.offset - offset} bytes of the ${stream} of ${nameOf(source.container)} are no longer kept`);
+        if (hold) this.complete = false;
+      }
+      offset = log.offset;
+      try {
+        for await (const bytes of log.chunks) {
+          offset += bytes.length;
+          yield { bytes, end: offset };
+        }
+        return;
+      } catch (error) {
+        if (signal.aborted || !isRetriable(error)) throw error;
+      }
     }
   }
 }

@@ -16,8 +16,10 @@ interface LogFlags extends ClusterFlags {
   readonly failed?: boolean;
   readonly label?: boolean;
   readonly follow?: boolean;
+  readonly tail?: number;
 }
 
+const mostTailLines = 10_000_000;
 const parseIndex = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 
 export function declare(command: Command): void {
@@ -29,6 +31,7 @@ export function declare(command: Command): void {
       .option("--container <id>", "only this container, which may be an earlier run", parseIndex)
       .option("--failed", "only the containers that failed for good")
       .option("--label", "start each line with its container's request and index")
+      .option("-n, --tail <lines>", "only the last lines of each container", wholeNumber(0, mostTailLines))
       .option("-f, --follow", "go on until the application ends"),
   )
     .addHelpText(
@@ -66,7 +69,7 @@ async function logs(id: string, flags: LogFlags): Promise<void> {
     const several = found.length > 1 || (follow && !isOne);
     const label = flags.label || (failed && several) ? (each: ContainerView): string => `${nameOf(each)} ` : null;
     const output = new ContainerOutput(cluster, { several, label, follow });
-    for (const container of found) output.update(container);
+    for (const container of found) output.update(container, flags.tail);
     if (follow && only === undefined) {
       // The changes start from the beginning, and so also name runs that were superseded before now.
       const runs = new Map(found.map((container) => [nameOf(container), container.run]));

@@ -49,7 +49,7 @@ export function requestFromFlags(command: readonly string[], flags: RunFlags): R
   const request = toRequest(runsHere ? { ...entry, cwd: process.cwd(), cwdOptional: true } : entry, command);
   const [mistake] = requestMistakes([request]);
   if (mistake) throw new InputError(`${flagAt(mistake.path)}: ${mistake.message}`);
-  return request;
+  return flags.detach || !request.launch ? request : { ...request, launch: { ...request.launch, outputAwaited: true } };
 }
 
 /** What a job file would say instead. */

@@ -1,4 +1,5 @@
 import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
@@ -17,6 +18,8 @@ import { applicationIdFor, sendJob } from "./send-job.js";
 
 /** A terminal and a wrapper such as npm or make each deliver the same Ctrl-C, within this time of each other. */
 const duplicateSignalMs = 300;
+/** After SIGTERM, how long the cluster gets for each answer, and a reader for the last of the output. */
+const answerTimeoutMs = 5_000;
 
 const atLeastOne = wholeNumber(1, limits.count);
 const retries = (text: string): number | "always" =>
@@ -121,10 +124,10 @@ async function run(command: readonly string[], flags: RunFlags & ClusterFlags): 
         neverFits.map((each) => each.request),
       );
       const label = flags.label ? ({ index }: { index: number }): string => `[${index}] ` : null;
-      const output = new ContainerOutput(cluster, { several: request.count > 1, label, follow: true });
+      const output = new ContainerOutput(cluster, { several: request.count > 1, label, follow: true, hold: true });
       const end = await followApplication(cluster, id, { reporter, onContainer: (each) => output.update(each) });
       await output.finished();
-      process.exitCode = interruption.status() ?? (await reporter.reportOutcome(end));
+      process.exitCode = interruption.status() ?? ((await reporter.reportOutcome(end)) || (output.complete ? 0 : 1));
     } catch (error) {
       // A kill that overtakes the submission has it refused.
       if (interruption.status() === null) throw error;
@@ -144,16 +147,32 @@ function killOnSignal(cluster: Cluster, id: string): { status(): number | null }
     }
     first = { status: 128 + constants.signals[signal], atMs: performance.now() };
     if (signal === "SIGINT") say(`killing ${id}; press Ctrl-C again not to wait for it`);
-    cluster
-      .retry((client) => client.kill(id, { block: true }))
-      .catch((error: Error) => {
-        say(`could not kill ${id}: ${error.message}`);
-        process.exit(1);
-      });
+    const { status } = first;
+    // At a terminal, the person decides how long to wait.
+    killAndWatch(cluster, id, signal === "SIGINT" ? null : answerTimeoutMs).then(
+      () => process.exit(status),
+      (error: Error) => {
+        say(`${error.message}. If ${id} still runs, end it with: heddle kill ${id}`);
+        process.exit(status);
+      },
+    );
   };
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(signal, interrupt);
   for (const stream of [process.stdout, process.stderr]) {
     stream.on("error", () => interrupt("SIGPIPE"));
   }
   return { status: () => first?.status ?? null };
+}
+
+/** Settles only when waiting any longer is pointless: the cluster is away, or the job has ended and its output is stuck. */
+async function killAndWatch(cluster: Cluster, id: string, timeoutMs: number | null): Promise<void> {
+  const kill = cluster.retry((client) => client.kill(id, { block: true }));
+  if (timeoutMs === null) return kill.then(() => new Promise(() => {}));
+  const pause = (): Promise<void> => sleep(timeoutMs, undefined, { ref: false });
+  const answered = <T>(call: Promise<T>): Promise<T> =>
+    Promise.race([call, pause().then(() => Promise.reject(new Error("the cluster does not answer")))]);
+  if ((await answered(kill)).result === "BLOCKED") return;
+  for (let state = ""; state !== "FINISHED"; await pause()) {
+    ({ state } = await answered(cluster.retry((client) => client.application(id))));
+  }
 }

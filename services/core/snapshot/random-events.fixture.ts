@@ -11,6 +11,7 @@ export const launch = {
   secrets: [],
   artifacts: [],
   ports: [],
+  outputAwaited: false,
   killGraceMs: 1,
   health: null,
   signal: null,

@@ -21,8 +21,6 @@ import { requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, type GatewayContext } from "../context.js";
 import { ownerOf } from "./applications.js";
 
-/** A log can be followed for weeks. */
-
 export function addContainerRoutes(routes: Routes, context: GatewayContext): void {
   const { audit, barrier } = context;
 
@@ -112,7 +110,7 @@ async function sendLog(
 ): Promise<void> {
   const signal = hangUp(reply);
   const { application, container: id } = params;
-  const { stream = "stdout", offset = 0, follow = false, tailBytes } = query;
+  const { stream = "stdout", offset = 0, follow = false, hold = false, tailBytes } = query;
   const owner = await ownerOf(context, application);
   requireOwnerOrOperator(identity, application, owner);
 
@@ -124,7 +122,7 @@ async function sendLog(
   const node = context.state.nodes.get(container.node);
   if (!node) throw new HttpError("NOT_FOUND", `the log was on ${container.node}, which is no longer a node`);
 
-  const wanted = { application, owner, container: container.id, stream, offset, follow, tailBytes };
+  const wanted = { application, owner, container: container.id, stream, offset, follow, hold, tailBytes };
   const source = await context.agentLogs.open(node, wanted, signal);
   reply.hijack();
   reply.raw.writeHead(200, {

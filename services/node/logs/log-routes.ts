@@ -1,5 +1,4 @@
-import { existsSync, statSync } from "node:fs";
-import { type FileHandle, open, readFile, stat } from "node:fs/promises";
+import { type FileHandle, open, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -15,8 +14,9 @@ import type { Authenticate } from "../../http/authenticate.js";
 import { HttpError } from "../../http/http-error.js";
 import { addRoutes, hangUp, type Routes } from "../../http/routes.js";
 import type { LogStore } from "./log-store.js";
+import type { Hold } from "./open-stream.js";
 
-const chunkBytes = 64 * 1024;
+const chunkBytes = 256 * 1024;
 const longestPauseMs = 200;
 
 export interface LogRouteOptions {
@@ -43,11 +43,10 @@ function declareRoutes(routes: Routes, { logs, orderOf }: LogRouteOptions): void
       logs.ownerFolder(application, identity.user),
     );
     if (folders.length === 0) throw new HttpError("NOT_FOUND", `this node has no logs of ${application}`);
-    const mostBytes = Math.min(shortLogLimits.streamBytes, logs.limits.streamBytes - 1);
     const items: ShortLog[] = [];
     for (const container of ended) {
-      const stdout = await readShort(folders, `${container}.stdout`, mostBytes);
-      const stderr = await readShort(folders, `${container}.stderr`, mostBytes);
+      const stdout = await readShort(logs, folders, `${container}.stdout`);
+      const stderr = await readShort(logs, folders, `${container}.stderr`);
       if (stdout !== null && stderr !== null) items.push({ container, stdout, stderr });
     }
     return { items };
@@ -59,20 +58,23 @@ function declareRoutes(routes: Routes, { logs, orderOf }: LogRouteOptions): void
     const { identity, application } = callOf(request);
     if (!/^\d{1,16}$/.test(request.params.container)) throw new InputError("a container's id is a number");
     const container = Number(request.params.container);
-    const { stream = "stdout", follow = false, offset: asked = 0 } = request.query;
+    const { stream = "stdout", follow = false, hold: holds = false, offset: asked = 0 } = request.query;
     const name = `${container}.${stream}`;
-    const tailBytes = Math.min(request.query.tailBytes ?? Number.POSITIVE_INFINITY, logs.limits.streamBytes);
+    // A little more than the limit may be left between two trims. Only a reader that wants every byte gets it.
+    const mostBytes = holds ? Number.POSITIVE_INFINITY : logs.limits.streamBytes;
+    const tailBytes = Math.min(request.query.tailBytes ?? mostBytes, mostBytes);
 
     const order = orderOf(container)?.application === application ? orderOf(container) : undefined;
     const folders = order ? [logs.ownerFolder(application, order.user)] : await logs.ownerFolders(application);
     const paths = readableFolders(folders, identity, logs.ownerFolder(application, identity.user)).map((folder) =>
       join(folder, name),
     );
-    const path = paths.find((each) => existsSync(each)) ?? paths[0];
+    const path = paths.find((each) => logs.extentOf(each).end > 0) ?? paths[0];
     if (path === undefined) throw new HttpError("NOT_FOUND", `this node has no logs of ${application}`);
 
-    const size = (await stat(path).catch(() => null))?.size ?? 0;
-    const offset = Math.max(asked, size - tailBytes);
+    const { start, end } = logs.extentOf(path);
+    const offset = Math.max(asked, start, end - tailBytes);
+    const hold = holds ? logs.hold(path, offset) : null;
     const signal = hangUp(reply);
     const growing = (): boolean => follow && order !== undefined && orderOf(container) !== undefined;
     reply.hijack();
@@ -82,9 +84,10 @@ function declareRoutes(routes: Routes, { logs, orderOf }: LogRouteOptions): void
       "heddle-offset": offset,
     });
     reply.raw.flushHeaders();
-    const chunks = readLog(path, offset, follow ? Number.POSITIVE_INFINITY : size, logs, growing, signal);
+    const chunks = readLog(path, offset, follow ? Number.POSITIVE_INFINITY : end, logs, hold, growing, signal);
     // A failure cuts the connection, since the status has already been sent.
     await pipeline(chunks, reply.raw).catch(() => {});
+    hold?.release();
   });
 }
 
@@ -104,20 +107,23 @@ function readableFolders(folders: string[], identity: Identity, own: string): st
   throw new HttpError("FORBIDDEN", "only an application's owner and operators may read its logs");
 }
 
-/** In base64, or null if it is longer. A stream that is empty has no file. */
-async function readShort(folders: readonly string[], name: string, mostBytes: number): Promise<string | null> {
+/** In base64, or null if it is longer or has lost its start. */
+async function readShort(logs: LogStore, folders: readonly string[], name: string): Promise<string | null> {
   for (const path of folders.map((folder) => join(folder, name))) {
-    const size = statSync(path, { throwIfNoEntry: false })?.size;
-    if (size !== undefined) return size > mostBytes ? null : readFile(path, "base64");
+    const { start, end } = logs.extentOf(path);
+    if (start > 0 || end > shortLogLimits.streamBytes) return null;
+    if (end > 0) return readFile(path, "base64").then((text) => (logs.extentOf(path).start > 0 ? null : text));
   }
   return "";
 }
 
+/** Throws if the bytes that are next to be read have been dropped. The reader asks again, and learns how many. */
 async function* readLog(
   path: string,
   offset: number,
   end: number,
   logs: LogStore,
+  hold: Hold | null,
   growing: () => boolean,
   signal: AbortSignal,
 ): AsyncGenerator<Buffer> {
@@ -128,17 +134,15 @@ async function* readLog(
     while (position < end) {
       // Asked before reading, so that the last read comes after the last write.
       const more = growing();
-      file ??= existsSync(path) ? await open(path) : null;
-      const size = (await file?.stat())?.size ?? 0;
-      position = Math.max(position, size - logs.limits.streamBytes);
-      const length = Math.min(chunkBytes, size - position, end - position);
-      if (file && length > 0) {
+      const length = Math.min(chunkBytes, logs.extentOf(path).end - position, end - position);
+      if (length > 0) {
+        file ??= await open(path);
         const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, position);
-        // A reader that the cap has overtaken meanwhile may have read from the hole.
-        if (position < (await file.stat()).size - logs.limits.streamBytes) continue;
+        if (position < logs.extentOf(path).start) throw new Error("the reader has fallen behind");
         position += bytesRead;
         pauseMs = 2;
         yield buffer.subarray(0, bytesRead);
+        hold?.advance(position);
       } else if (more) {
         await sleep(pauseMs, null, { signal });
         pauseMs = Math.min(longestPauseMs, pauseMs * 1.5);

@@ -1,9 +1,12 @@
-import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
-import { rmdirSync, statSync } from "node:fs";
-import { readdir, rm, stat, truncate } from "node:fs/promises";
-import { join } from "node:path";
-import { promisify } from "node:util";
+import { rmdirSync, rmSync } from "node:fs";
+import { lstat, readdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import type { StartOrder } from "../../core/messages.generated.js";
+import { discardStream, type Extent, readStart, sizeOf } from "./log-files.js";
+import { OpenLog } from "./open-log.js";
+import type { Hold, OpenStream } from "./open-stream.js";
 
 export interface LogLimits {
   /** Of each stream of each container, the last this many bytes are kept. */
@@ -12,22 +15,56 @@ export interface LogLimits {
   readonly retentionMs: number;
 }
 
-export const streams = ["stdout", "stderr"] as const;
+export interface LogSurroundings {
+  /** While it has not, no writer's limit is raised. */
+  diskHasRoom(): boolean;
+  /** For what failed and will be tried again. */
+  onError(error: unknown): void;
+}
 
-const run = promisify(execFile);
+/** Parts of `totalBytes`. */
+const parts = {
+  /** Open logs share this, and are trimmed to fit. */
+  open: 0.7,
+  /** Their writers are allowed this much more at a time. */
+  steps: 0.1,
+  /** Past this, the oldest ended logs are removed, until all logs are down to `afterEviction`. */
+  beforeEviction: 0.9,
+  afterEviction: 0.8,
+};
+const mostStepBytes = 16 * 2 ** 20;
+const blockBytes = 4096;
+/** Open logs are looked at this often while one has grown within `quietAfterMs`, and otherwise that often. */
+const busyPollMs = 10;
+const quietPollMs = 100;
+const quietAfterMs = 2_000;
 
 /**
- * Containers' output, in `APPLICATION/OWNER/CONTAINER.stdout` and `.stderr`. A stream that is empty has no file.
- * OWNER is a hash of the user's name: an application's id can pass to another user, and its logs must not.
+ * Containers' output, in `APPLICATION/OWNER/CONTAINER.*` as log-files.ts describes. OWNER is a hash of the user's name:
+ * an application's id can pass to another user, and its logs must not.
+ *
+ * Shims write the logs, but only as far as this store allows. So `totalBytes` holds however fast they write.
  */
 export class LogStore {
   readonly limits: LogLimits;
   readonly #folder: string;
-  readonly #trimming = new Set<string>();
+  readonly #surroundings: LogSurroundings;
+  readonly #open = new Map<string, OpenLog>();
+  /** Of the logs that are not open. */
+  #endedBytes = 0;
+  #expiring: Promise<void> | null = null;
+  #timer: NodeJS.Timeout | null = null;
+  #activeAtMs = 0;
+  #stopped = false;
 
-  constructor(folder: string, limits: LogLimits) {
+  constructor(
+    folder: string,
+    limits: LogLimits,
+    surroundings: LogSurroundings = { diskHasRoom: () => true, onError: () => {} },
+  ) {
     this.#folder = folder;
     this.limits = limits;
+    this.#surroundings = surroundings;
   }
 
   ownerFolder(application: string, user: string): string {
@@ -39,54 +76,163 @@ export class LogStore {
     return listFolder(this.#applicationFolder(application));
   }
 
-  /** Frees the start of a long log. A hole is punched, so that offsets hold and the writer loses nothing. */
-  trim(log: string): void {
-    for (const stream of streams) {
-      const file = `${log}.${stream}`;
-      const status = statSync(file, { throwIfNoEntry: false });
-      const { streamBytes } = this.limits;
-      if (!status || status.size <= streamBytes || status.blocks * 512 <= streamBytes * 1.1 + 16_384) continue;
-      if (this.#trimming.has(file)) continue;
-      this.#trimming.add(file);
-      run("fallocate", ["--punch-hole", "--length", `${status.size - streamBytes}`, file])
-        // A file system without holes keeps the start of the log instead.
-        .catch(() => truncate(file, streamBytes))
-        .then(
-          () => this.#trimming.delete(file) && this.trim(log),
-          () => this.#trimming.delete(file),
-        );
-    }
+  /** Begins to look after a container's log, and returns its path. */
+  open({ application, user, container, launch }: StartOrder, isRunning: () => boolean): string {
+    const path = join(this.ownerFolder(application, user), `${container}`);
+    this.#open.set(path, new OpenLog(path, launch.outputAwaited, isRunning));
+    if (performance.now() - this.#activeAtMs > quietAfterMs || this.#timer === null) this.#pollAfter(busyPollMs);
+    this.#activeAtMs = performance.now();
+    return path;
   }
 
-  /** Removes the logs that are too old, then the oldest of the rest while there are too many bytes. */
-  async expire(inUse: () => ReadonlySet<string>, nowMs: number): Promise<void> {
+  /** The container is gone. */
+  close(path: string): void {
+    const log = this.#open.get(path);
+    if (!log) return;
+    log.isRunning = null;
+    this.#attempt(() => log.observe());
+    for (const stream of log.streams) this.#attempt(() => stream.finish());
+  }
+
+  /** Writers go on to their limits, and then wait for the next agent. */
+  stop(): void {
+    this.#stopped = true;
+    if (this.#timer) clearTimeout(this.#timer);
+  }
+
+  extentOf(file: string): Extent {
+    const size = sizeOf(file);
+    const start = this.#openStream(file)?.start ?? readStart(file) ?? Math.max(0, size - this.limits.streamBytes);
+    return { start, end: Math.max(start, size) };
+  }
+
+  /** Keeps a stream from `offset` on, and has its writer wait for the caller. Null if its log is not open. */
+  hold(file: string, offset: number): Hold | null {
+    return this.#openStream(file)?.hold(offset) ?? null;
+  }
+
+  /** Removes the ended logs that are too old, then the oldest of the rest while there are too many bytes. */
+  expire(nowMs: number): Promise<void> {
+    this.#expiring ??= this.#expire(nowMs - this.limits.retentionMs)
+      .catch(this.#surroundings.onError)
+      .finally(() => {
+        this.#expiring = null;
+      });
+    return this.#expiring;
+  }
+
+  #openStream(file: string): OpenStream | undefined {
+    return this.#open.get(logOf(file))?.streams.find((stream) => stream.file === file);
+  }
+
+  #pollAfter(delayMs: number): void {
+    if (this.#timer) clearTimeout(this.#timer);
+    if (!this.#stopped) this.#timer = setTimeout(() => this.#poll(), delayMs).unref();
+  }
+
+  #poll(): void {
+    const { streamBytes, totalBytes } = this.limits;
+    for (const log of this.#open.values()) {
+      if (log.isRunning && this.#attempt(() => log.observe())) this.#activeAtMs = performance.now();
+    }
+    const written = [...this.#open.values()].flatMap((log) => log.streams).filter(({ size }) => size > 0);
+    const keptBytes = fairShare(
+      written.map(({ size }) => Math.min(size, streamBytes)),
+      totalBytes * parts.open - sum(written.map((stream) => stream.promisedBytes)),
+      streamBytes,
+    );
+    const stepBytes = Math.min(mostStepBytes, (totalBytes * parts.steps) / written.length);
+    let usedBytes = this.#endedBytes + this.#openBytes();
+    const mostBytes = this.#surroundings.diskHasRoom() ? totalBytes : 0;
+    for (const [path, log] of this.#open) {
+      for (const stream of log.streams.filter(({ size }) => size > 0)) {
+        this.#attempt(() => stream.trim(keptBytes));
+        if (!log.isRunning) continue;
+        if (!log.isRunning()) this.#attempt(() => stream.allowDrain());
+        usedBytes += this.#attempt(() => stream.extend(keptBytes, stepBytes, mostBytes - usedBytes)) ?? 0;
+      }
+      if (log.isRunning || log.streams.some((stream) => stream.busy)) continue;
+      this.#open.delete(path);
+      this.#endedBytes += bytesOf(log);
+    }
+    if (this.#endedBytes > 0 && usedBytes > totalBytes * parts.beforeEviction) void this.expire(Date.now());
+
+    this.#timer = null;
+    const delayMs = performance.now() - this.#activeAtMs > quietAfterMs ? quietPollMs : busyPollMs;
+    // With many logs, looking at them must not become the agent's main work.
+    if (this.#open.size > 0) this.#pollAfter(Math.max(delayMs, this.#open.size / 2));
+  }
+
+  #openBytes(): number {
+    return sum(Array.from(this.#open.values(), bytesOf));
+  }
+
+  async #expire(oldestMs: number): Promise<void> {
+    const countedBefore = this.#endedBytes;
     const files: { path: string; bytes: number; changedMs: number }[] = [];
     const stale: string[] = [];
     for (const application of await listFolder(this.#folder)) {
       for (const owner of await listFolder(application)) {
-        if ((await stat(owner)).mtimeMs < nowMs - this.limits.retentionMs) stale.push(owner);
+        if ((await lstat(owner)).mtimeMs < oldestMs) stale.push(owner);
         for (const path of await listFolder(owner)) {
-          const { blocks, mtimeMs } = await stat(path);
-          files.push({ path, bytes: blocks * 512, changedMs: mtimeMs });
+          const status = this.#open.has(logOf(path)) ? null : await lstat(path).catch(() => null);
+          if (status) files.push({ path, bytes: status.blocks * 512, changedMs: status.mtimeMs });
         }
       }
     }
-    let bytes = files.reduce((sum, file) => sum + file.bytes, 0);
-    const live = inUse();
-    for (const file of files.sort((a, b) => a.changedMs - b.changedMs)) {
-      if (bytes <= this.limits.totalBytes && file.changedMs >= nowMs - this.limits.retentionMs) break;
-      if (live.has(file.path.replace(/\.\w+$/, ""))) continue;
-      await rm(file.path, { force: true });
-      bytes -= file.bytes;
+    // A log that ended during the walk may be counted twice, until the next.
+    this.#endedBytes += sum(files.map(({ bytes }) => bytes)) - countedBefore;
+    const mostBytes = this.limits.totalBytes * parts.afterEviction - this.#openBytes();
+    const present = new Set(files.map(({ path }) => path));
+    for (const { path, bytes, changedMs } of files.sort((a, b) => a.changedMs - b.changedMs)) {
+      const isOld = changedMs < oldestMs;
+      if (!isOld && this.#endedBytes <= mostBytes) break;
+      // A stream's mark outlives it by the time of retention.
+      if (path.endsWith(".start") && (!isOld || present.has(path.slice(0, -".start".length)))) continue;
+      this.#attempt(() => (/\.std(out|err)$/.test(path) ? discardStream(path) : rmSync(path, { force: true })));
+      this.#endedBytes -= bytes;
+      await setImmediate();
     }
     // Nothing below waits, so that no container starts in a folder that is about to go.
-    const needed = new Set([...inUse()].map((log) => join(log, "..")));
-    for (const owner of stale) if (!needed.has(owner) && removeIfEmpty(owner)) removeIfEmpty(join(owner, ".."));
+    const needed = new Set([...this.#open.keys()].map((path) => dirname(path)));
+    for (const owner of stale) if (!needed.has(owner) && removeIfEmpty(owner)) removeIfEmpty(dirname(owner));
+  }
+
+  #attempt<T>(action: () => T): T | undefined {
+    try {
+      return action();
+    } catch (error) {
+      this.#surroundings.onError(error);
+      return undefined;
+    }
   }
 
   #applicationFolder(application: string): string {
     return join(this.#folder, encodeURIComponent(application).replace(/^\./, "%2E"));
   }
+}
+
+/** The highest level, up to `most`, at which the amounts can be cut off so that they add up to no more than `total`. */
+function fairShare(amounts: number[], total: number, most: number): number {
+  let left = Math.max(0, total);
+  for (const [index, amount] of amounts.sort((a, b) => a - b).entries()) {
+    const level = left / (amounts.length - index);
+    if (amount > level) return level;
+    left -= amount;
+  }
+  return most;
+}
+
+function bytesOf({ stdout, stderr, orderBytes }: OpenLog): number {
+  return sum([stdout.bytes, stderr.bytes, orderBytes].map((bytes) => Math.ceil(bytes / blockBytes) * blockBytes));
+}
+
+function sum(amounts: readonly number[]): number {
+  return amounts.reduce((total, amount) => total + amount, 0);
+}
+
+function logOf(file: string): string {
+  return file.replace(/\.[^/]*$/, "");
 }
 
 async function listFolder(folder: string): Promise<string[]> {

@@ -17,7 +17,7 @@ import { Supervision } from "./supervision.js";
 
 /** How often the run files of adopted containers are read, and memory that the kernel does not limit is measured. */
 const pollMs = 200;
-/** Every so many polls, logs are trimmed and the kernel is asked whom it has killed for memory. */
+/** Every so many polls, the kernel is asked whom it has killed for memory. */
 const pollsPerFullPoll = 5;
 
 export interface RuntimeOptions {
@@ -69,10 +69,6 @@ export class Runtime {
     for (const name of readdirSync(folder.runs)) if (!keep(Number(name))) discardRunFile(join(folder.runs, name));
     provisioner.prune(keep);
     driver.prune(keep);
-  }
-
-  logsInUse(): Set<string> {
-    return new Set(Array.from(this.#runs.values(), (run) => run.files.log));
   }
 
   spawn(assigned: AssignedContainer): void {
@@ -144,7 +140,7 @@ export class Runtime {
     (run.sandbox ?? run.prepared)?.remove();
     this.#options.provisioner.release(run.assigned.order);
     rmSync(run.files.runFile, { force: true });
-    this.#options.logs.trim(run.files.log);
+    this.#options.logs.close(run.files.log);
   }
 
   /** The containers run on, for the next agent to adopt. */
@@ -158,6 +154,7 @@ export class Runtime {
       run.shim?.detach();
     }
     this.#shims.close();
+    this.#options.logs.stop();
     provisioner.close();
     driver.prune((container) => this.#runs.has(container));
     driver.close();
@@ -165,12 +162,12 @@ export class Runtime {
 
   #add(assigned: AssignedContainer): Run {
     const { folder, logs } = this.#options;
-    const { application, user, container } = assigned.order;
+    const { container } = assigned.order;
     const run: Run = {
       assigned,
       files: {
         runFile: join(folder.runs, `${container}`),
-        log: join(logs.ownerFolder(application, user), `${container}`),
+        log: logs.open(assigned.order, () => !run.supervision?.exited),
       },
       preparation: new AbortController(),
       execution: assigned.execution,
@@ -245,7 +242,6 @@ export class Runtime {
     for (const run of this.#runs.values()) {
       if (!run.shim) run.supervision?.pollRunFile();
       if (full || !run.sandbox?.kernelLimitsMemory) run.supervision?.checkLimits();
-      if (full) this.#options.logs.trim(run.files.log);
     }
     if (this.#runs.size > 0 || !this.#pollTimer) return;
     clearInterval(this.#pollTimer);

@@ -58,6 +58,10 @@ export class Supervision {
     return this.#phase === "running" && this.#pid !== null;
   }
 
+  get exited(): boolean {
+    return this.#phase !== "running";
+  }
+
   /** Takes one of the shim's status lines. A repeated line changes nothing. */
   onStatus(line: string): void {
     const [word, number] = line.split(" ");

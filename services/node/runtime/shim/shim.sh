@@ -89,18 +89,35 @@ enter_fallback_folder() {
 # then writes a line to descriptor 8. Containers write to FIFOs because `echo >/dev/stderr` would truncate a file.
 copy_stream() {
   while read_message; do
-    {
-      # Most short processes leave a stream empty, so neither `cat` nor a file is made before the first byte.
-      if IFS= read -r -d '' -n 1 first; then
-        # `read` gives a NUL byte as nothing. If the disk is full the rest is discarded, and the container runs on.
-        {
-          if [[ $first ]]; then printf %s "$first"; else printf '\0'; fi
-          cat
-        } >>"$message.$1" || cat >/dev/null
-      fi
-    } <"$pipes.$1"
+    copy_to "$message.$1" 3<&0 <"$pipes.$1"
     echo >&8
   done
+}
+
+# Copies its input to the file $1, as far as the agent allows in $1.limit. Until that is raised, the container waits.
+copy_to() {
+  size=0 limit=262144
+  # Most short processes leave a stream empty, so neither a process nor a file is made before the first byte.
+  while IFS= read -r -d '' -n 1 first; do
+    until ((size < limit)); do
+      read -r limit <"$1.limit"
+      ((size < limit)) || pause
+    done
+    # `read` gives a NUL byte as nothing, and %c turns nothing into a NUL byte.
+    until printf %c "$first" >>"$1"; do pause; done
+    if stdbuf -o0 head -c $((limit - size - 1)) >>"$1"; then
+      size=$limit
+    else
+      until printf '\n%s\n' "heddle: some output is missing here, because the node could not write it" >>"$1"; do pause; done
+      size=$(wc -c <"$1")
+    fi
+  done
+}
+
+# Sleeps without a fork. Nothing arrives on descriptor 3 during a copy, and its end means that the shim has died.
+pause() {
+  read -r -t 0.02 <&3
+  (($? > 128)) || exit
 }
 
 # A status line goes to the run file, for a later agent, and to the agent that started this shim, if that still lives.

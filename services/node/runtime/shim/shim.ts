@@ -23,9 +23,9 @@ const pipeSuffixes = ["stdout", "stderr", "copied"];
 const failurePrefix = "heddle: ";
 
 export async function requireBash(): Promise<void> {
-  const check = ["--norc", "-c", "type cat mkfifo"];
+  const check = ["--norc", "-c", "type head mkfifo stdbuf"];
   await promisify(execFile)("bash", check, { env: { PATH: process.env.PATH } }).catch(() => {
-    throw new InputError("a node needs bash, cat and mkfifo on its PATH");
+    throw new InputError("a node needs bash, head, mkfifo and stdbuf on its PATH");
   });
 }
 

@@ -125,7 +125,9 @@ export class LocalCluster {
     const port = !listens ? null : name === "gateway-1" ? this.port : await this.#freePort();
     const args = [
       this.kafkaFlags,
-      kind === "node" ? ["--run-as", "self", "--on-stop", "end", "--gateway-url", this.url] : ["--store", this.store],
+      kind === "node"
+        ? ["--host", "127.0.0.1", "--run-as", "self", "--on-stop", "end", "--gateway-url", this.url]
+        : ["--store", this.store],
       kind === "node" || kind === "committer" ? ["--name", name] : [],
       listens ? ["--key", this.keyFile, "--data", join(this.folder, name), "--port", String(port)] : [],
       flags.all ?? [],

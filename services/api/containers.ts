@@ -64,14 +64,20 @@ export type ContainerChanges = z.infer<typeof containerChanges>;
 export const containerPath = parameter.applicationPath.extend({ container: parameter.text });
 
 export const logQuery = z.object({
-  stream: parameter.optional(parameter.choice(["stdout", "stderr", "order"]), 'stdout by default. In order, a line "A B" says that stdout up to offset A, and then stderr up to B, came before the rest.'),
+  stream: parameter.optional(
+    parameter.choice(["stdout", "stderr", "order"]),
+    'stdout by default. In order, a line "A B" says that stdout up to offset A, and then stderr up to B, came before the rest.',
+  ),
   offset: parameter.optional(
     parameter.wholeNumber(),
     "The first byte. The header Heddle-Offset says which was the first one kept.",
   ),
   tailBytes: parameter.optional(parameter.wholeNumber(), "Start no further than this from the end."),
   follow: parameter.optional(parameter.flag, "Go on until the container ends."),
-  hold: parameter.optional(parameter.flag, "Have the process wait for this reader, as on a pipe, and drop nothing unread."),
+  hold: parameter.optional(
+    parameter.flag,
+    "Have the process wait for this reader, as on a pipe, and drop nothing unread.",
+  ),
 });
 export type LogQuery = z.infer<typeof logQuery>;
 

@@ -131,9 +131,15 @@ test("a marker of a round that was never sent does not hide the real ones", () =
 describe("when many nodes fall silent at once", () => {
   test("expiry pauses and says so, and the last to return get a whole timeout", () => {
     const { bench, names } = withNodes(6);
-    expect(bench.probeFor(60_000, { speaking: ["n1"] })).toEqual([...names.slice(1).map((node) => ({ type: "NodeSilent", node })), { type: "ExpiryPaused", silent: 5, nodes: 6 }]);
+    expect(bench.probeFor(60_000, { speaking: ["n1"] })).toEqual([
+      ...names.slice(1).map((node) => ({ type: "NodeSilent", node })),
+      { type: "ExpiryPaused", silent: 5, nodes: 6 },
+    ]);
     const speaking = names.slice(0, 5);
-    expect(bench.probeFor(10_000, { speaking })).toEqual([...speaking.slice(1).map((node) => ({ type: "NodeHeard", node })), { type: "ExpiryResumed" }]);
+    expect(bench.probeFor(10_000, { speaking })).toEqual([
+      ...speaking.slice(1).map((node) => ({ type: "NodeHeard", node })),
+      { type: "ExpiryResumed" },
+    ]);
     expect(lost(bench.probeFor(2_000, { speaking }))).toEqual(["n6"]);
   });
 

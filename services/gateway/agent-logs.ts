@@ -43,7 +43,12 @@ export class AgentLogs {
   open(node: Node, wanted: LogRequest, signal: AbortSignal): Promise<IncomingMessage> {
     const { container, stream, offset, follow, hold, tailBytes } = wanted;
     const tail = tailBytes === undefined ? "" : `&tailBytes=${tailBytes}`;
-    return this.#get(node, wanted, `/${container}?stream=${stream}&offset=${offset}&follow=${follow}&hold=${hold}${tail}`, signal);
+    return this.#get(
+      node,
+      wanted,
+      `/${container}?stream=${stream}&offset=${offset}&follow=${follow}&hold=${hold}${tail}`,
+      signal,
+    );
   }
 
   async short(node: Node, owned: Owned, containers: readonly number[], signal: AbortSignal): Promise<ShortLogPage> {

@@ -2,6 +2,7 @@ import { chmodSync, mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } 
 import { join, resolve } from "node:path";
 import { InputError } from "../core/errors.js";
 import { identify, isAlive, type ProcessIdentity } from "./machine/processes.js";
+import { releaseReserve } from "./shortages/disk.js";
 
 /** Where an agent keeps things. Containers may pass through `root` and `work`; the rest is the agent's alone. */
 export interface DataFolder {
@@ -28,6 +29,7 @@ export function openDataFolder(path: string): DataFolder {
     return folder;
   };
   try {
+    releaseReserve(join(root, "state"));
     return {
       root: make("", 0o711),
       state: make("state"),

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { type AddressInfo, isIPv6 } from "node:net";
-import { hostname } from "node:os";
+import { hostname, networkInterfaces } from "node:os";
 import { join } from "node:path";
 import type { FastifyInstance } from "fastify";
 import { InputError } from "../core/errors.js";
@@ -28,12 +28,20 @@ export async function listen(server: FastifyInstance, options: NodeOptions, stat
     throw new InputError(`cannot listen on ${host}, port ${fixed ?? 0}: ${(error as Error).message}`);
   }
   const { port } = server.server.address() as AddressInfo;
-  writeFileSync(portFile, `${port}\n`);
+  // Not written again, since the disk may be full.
+  if (Number(readIfThere(portFile)) !== port) writeFileSync(portFile, `${port}\n`);
 
   const everywhere = host === "0.0.0.0" || host === "::";
-  const advertised = options.advertise ?? (everywhere ? hostname() : host);
+  const advertised = options.advertise ?? (everywhere ? ownName() : host);
   const urlOf = (name: string): string => `http${tls ? "s" : ""}://${isIPv6(name) ? `[${name}]` : name}:${port}`;
   // A certificate is good only for the advertised name.
   const local = tls ? advertised : everywhere ? "127.0.0.1" : host;
   return { host: advertised, url: urlOf(advertised), localUrl: urlOf(local) };
+}
+
+/** The host name, unless that is one that means another machine to everyone else. */
+function ownName(): string {
+  if (!/^localhost\b/.test(hostname())) return hostname();
+  const addresses = Object.values(networkInterfaces()).flat();
+  return addresses.find((each) => each?.family === "IPv4" && !each.internal)?.address ?? hostname();
 }

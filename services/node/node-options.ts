@@ -41,6 +41,8 @@ export interface NodeOptions extends Telemetry {
   readonly healthCheck?: HealthCheck;
   readonly heartbeatMs?: number;
   readonly displacementGraceMs?: number;
+  /** The most that run at once. Further ones wait on the node. */
+  readonly maxContainers?: number;
   readonly logSizeMiB?: number;
   readonly logSpaceMiB?: number;
   readonly logRetentionMs?: number;
@@ -53,6 +55,7 @@ export const nodeDefaults = {
   rack: "default",
   pool: "default",
   host: "127.0.0.1",
+  maxContainers: 1_000,
   logSizeMiB: 256,
   logSpaceMiB: 10 * 1024,
   logRetentionMs: 7 * 86_400_000,

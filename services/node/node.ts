@@ -35,8 +35,11 @@ import { type AccountOf, isOwnAccount, openAccounts } from "./runtime/setup/acco
 import { Artifacts } from "./runtime/setup/artifacts.js";
 import { Provisioner } from "./runtime/setup/provisioner.js";
 import { requireBash } from "./runtime/shim/shim.js";
+import { diskBytes, keepReserve, releaseReserve } from "./shortages/disk.js";
+import { Shortages } from "./shortages/shortages.js";
 
 const logExpiryMs = 300_000;
+const journalRestoreMs = 2_000;
 const shutdownGraceMs = 2_000;
 
 export interface NodeService extends Service {
@@ -81,7 +84,15 @@ async function assemble(
   if (problem) log.warn(`the node's journal is not used, because ${problem}; the node joins anew`);
   const accountOf = await openAccounts(options.runAs, folder.work, options.uidRange);
   const namespaces = await chooseNamespaces(options, folder);
-  const logs = openLogs(options, folder);
+  const shortages: Shortages = new Shortages({
+    folder,
+    isHeld: (container) => started.containers.has(container),
+    kill: (container) => runtime.stop(container, 0),
+    onProblem: () => reportHealth(),
+    onError: (error) => log.warn({ err: error }, "could not look at the disk"),
+  });
+  opened.defer(() => shortages.close());
+  const logs = openLogs(options, folder, shortages);
 
   let agent: Agent | undefined;
   const identity = await NodeIdentity.open({ ...options, folder: folder.state, agent: () => agent, onRefused: die });
@@ -100,7 +111,15 @@ async function assemble(
   const pool = options.pool ?? nodeDefaults.pool;
   const spec: NodeSpec = { rack, pool, host, url, capacity, attributes: options.attributes ?? [] };
   requireValidNode(name, spec);
-  const settings = { name, spec, seed: randomInt(1, 2 ** 48), heartbeatMs, displacementGraceMs, noticesCutOff: true };
+  const settings = {
+    name,
+    spec,
+    seed: randomInt(1, 2 ** 48),
+    heartbeatMs,
+    displacementGraceMs,
+    noticesCutOff: true,
+    mostContainers: options.maxContainers ?? nodeDefaults.maxContainers,
+  };
   const started = new Agent(settings, entries, performance.now());
   agent = started;
 
@@ -112,6 +131,7 @@ async function assemble(
       provisioner: openProvisioner(options, folder, accountOf, namespaces, localUrl, identity),
       driver: new ProcessDriver(cgroups, namespaces),
       logs,
+      shortages,
       onUpdate(update) {
         health.follow(update);
         loop.push(shuttingDown ? asLost(update) : update);
@@ -128,7 +148,18 @@ async function assemble(
     isPaused: (container) => started.isPaused(container),
     onVerdict: (container, problem) => loop.push({ type: "checked", container, problem }),
   });
-  const journal = new Journal(journalFile, { node: name, bootId }, () => started.snapshot());
+  const journal = new Journal(
+    journalFile,
+    { node: name, bootId },
+    () => started.snapshot(),
+    (error) => {
+      log.error(
+        { err: error },
+        "could not write the journal; until it can, a restart of the agent ends its containers",
+      );
+      releaseReserve(folder.state);
+    },
+  );
   let journalIsComplete = true;
   const onError = (error: unknown): void => {
     journalIsComplete = false;
@@ -162,10 +193,24 @@ async function assemble(
   orders.done.catch(die);
   opened.defer(() => orders.close());
 
-  const onHealth = (problem: string | null): void => loop.push({ type: "health", problem });
+  // Undefined until the first health check has ended, so that a restart does not take a failing node back.
+  let checked: string | null | undefined = options.healthCheck ? undefined : null;
+  const reportHealth = (): void => {
+    const problem = shortages.problem ?? checked;
+    if (problem !== undefined) loop.push({ type: "health", problem });
+  };
+  const onHealth = (problem: string | null): void => {
+    checked = problem;
+    reportHealth();
+  };
   if (options.healthCheck) opened.defer(watchHealth(options.healthCheck, onHealth));
-  else onHealth(null);
+  shortages.watch();
+  reportHealth();
   loop.step();
+  await keepReserve(folder.state);
+
+  const restoring = setInterval(() => journal.restore(), journalRestoreMs);
+  opened.defer(() => clearInterval(restoring));
 
   const expireLogs = (): Promise<void> => logs.expire(Date.now());
   const expiry = setInterval(expireLogs, logExpiryMs);
@@ -191,7 +236,10 @@ function openProvisioner(
     secretsFolder: options.secretsFolder,
     accountOf,
     namespaces,
-    artifacts: new Artifacts(folder.artifacts, (options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB) * 2 ** 20),
+    artifacts: new Artifacts(
+      folder.artifacts,
+      spaceIn(folder.artifacts, options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB),
+    ),
     masterVariables: async (order) => [
       ["HEDDLE_MASTER_URL", localUrl],
       ["HEDDLE_MASTER_TOKEN", await identity.containerToken(order)],
@@ -202,12 +250,24 @@ function openProvisioner(
   });
 }
 
-function openLogs(options: NodeOptions, folder: DataFolder): LogStore {
-  return new LogStore(folder.logs, {
-    streamBytes: (options.logSizeMiB ?? nodeDefaults.logSizeMiB) * 2 ** 20,
-    totalBytes: (options.logSpaceMiB ?? nodeDefaults.logSpaceMiB) * 2 ** 20,
-    retentionMs: options.logRetentionMs ?? nodeDefaults.logRetentionMs,
-  }, { diskHasRoom: () => true, onError: (error) => options.log.warn({ err: error }, "could not look after the logs") });
+/** No container is to blame for logs or cached artifacts, so they must not be able to fill a small disk. */
+function spaceIn(folder: string, wantedMiB: number): number {
+  return Math.min(wantedMiB * 2 ** 20, Math.floor(diskBytes(folder) / 3));
+}
+
+function openLogs(options: NodeOptions, folder: DataFolder, shortages: Shortages): LogStore {
+  return new LogStore(
+    folder.logs,
+    {
+      streamBytes: (options.logSizeMiB ?? nodeDefaults.logSizeMiB) * 2 ** 20,
+      totalBytes: spaceIn(folder.logs, options.logSpaceMiB ?? nodeDefaults.logSpaceMiB),
+      retentionMs: options.logRetentionMs ?? nodeDefaults.logRetentionMs,
+    },
+    {
+      diskHasRoom: () => shortages.diskHasRoom,
+      onError: (error) => options.log.warn({ err: error }, "could not look after the logs"),
+    },
+  );
 }
 
 /** An operator who names the containers' account has chosen how far they are kept apart, and may lack namespaces. */

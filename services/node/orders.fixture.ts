@@ -11,7 +11,15 @@ export function specOf(capacity: Resources): NodeSpec {
 export function launchOf(command: string | string[], more: Partial<Launch> = {}): Launch {
   const words = typeof command === "string" ? ["sh", "-c", command] : command;
   const lists = { env: [], secrets: [], artifacts: [], ports: [] };
-  return { command: words, cwd: null, cwdOptional: false, killGraceMs: 10_000, ...lists, ...more };
+  return {
+    command: words,
+    cwd: null,
+    cwdOptional: false,
+    outputAwaited: false,
+    killGraceMs: 10_000,
+    ...lists,
+    ...more,
+  };
 }
 
 export function startOrder(container: number, more: Partial<StartOrder> = {}): StartOrder {

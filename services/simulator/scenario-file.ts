@@ -129,7 +129,8 @@ function toAction(reading: Reading, entry: StepEntry, path: Path): Action | null
     return { type: "Admin", body: { type: "ApplyQueues", queues: toQueues(reading, entry.applyQueues, path) } };
   }
   // A kill may overtake its submission, so its application need not be known yet.
-  if (entry.kill) return { type: "Admin", body: { type: "Kill", application: entry.kill, asOwner: false, force: false } };
+  if (entry.kill)
+    return { type: "Admin", body: { type: "Kill", application: entry.kill, asOwner: false, force: false } };
   const node = drainNode?.name ?? entry.undrainNode ?? entry.breakNode ?? entry.repairNode ?? entry.loseNode;
   if (!node) return null;
   requireKnown(reading, node, reading.nodes, "node", path);

@@ -42,7 +42,8 @@ export async function startDev(...flags: string[]) {
     start,
     heddle,
     /** Standard output and error through one pipe. */
-    merged: (line: string) => text(spawn("sh", ["-c", `"$0" "$1" ${line} 2>&1`, process.execPath, main], { env }).stdout),
+    merged: (line: string) =>
+      text(spawn("sh", ["-c", `"$0" "$1" ${line} 2>&1`, process.execPath, main], { env }).stdout),
     signal: (name: NodeJS.Signals) => dev.child.kill(name),
     json: async (line: string) => JSON.parse((await heddle(`${line} --json`)).stdout),
     write: (name: string, text: string) => writeFileSync(join(folder, name), text),

@@ -8,7 +8,12 @@ test("logs keeps the order of the two streams, also for its last lines", async (
   const script = "for n in 1 3 5; do echo $n; sleep 0.5; echo $((n + 1)) >&2; sleep 0.5; done";
   await dev.heddle("run --id turns -- sh -c", script);
   const merged = async (flags: string) => (await dev.merged(`logs turns ${flags}`)).split("\n").join("");
-  expect(await Promise.all(["", "--tail 3", "--tail 9", "--tail 0"].map(merged))).toEqual(["123456", "456", "123456", ""]);
+  expect(await Promise.all(["", "--tail 3", "--tail 9", "--tail 0"].map(merged))).toEqual([
+    "123456",
+    "456",
+    "123456",
+    "",
+  ]);
 });
 
 test("logs --tail finds lines of any length", async () => {

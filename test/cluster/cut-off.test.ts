@@ -34,9 +34,7 @@ test.runIf(process.getuid?.() === 0)("a node that is cut off never runs a job be
   await until("the service to run twice", () => turns("service").length > 4);
   namespace.mend();
   const reported = /far returned, and says that container \d+ of job ended there as KILLED/;
-  await until("the node's report", async () =>
-    reported.test((await cluster.heddle(["history", "job"])).stdout),
-  );
+  await until("the node's report", async () => reported.test((await cluster.heddle(["history", "job"])).stdout));
 
   expect(turns("job")).toEqual(["far", "node-1"]);
   expect(turns("once")).toEqual(["far"]);

@@ -25,7 +25,7 @@ it("describes its machine, serves over TLS, and after kill -9 adopts its contain
   const certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=node -addext subjectAltName=IP:127.0.0.1";
   execFileSync("openssl", `${certificate} -keyout tls.key -out tls.crt`.split(" "), { cwd, stdio: "ignore" });
   const flags =
-    "--data data --name n1 --run-as self --cpu 4 --attribute ssd,zone=a --tls-cert tls.crt --tls-key tls.key";
+    "--data data --name n1 --advertise 127.0.0.1 --run-as self --cpu 4 --attribute ssd,zone=a --tls-cert tls.crt --tls-key tls.key";
   const startAgent = () => {
     const env = { PATH: `${cwd}:${process.env.PATH}`, HEDDLE_MEMORY: "2Gi", HEDDLE_RESOURCE: "licences=2" };
     const child = spawn(process.execPath, [main, "node", ...kafka.flags, ...flags.split(" ")], {

@@ -51,9 +51,7 @@ it("follows a log from before its first byte to the container's end", async () =
 it("keeps the end of a long log, and says where that begins", async () => {
   const node = await runningNode({ logSizeMiB: 1 });
   const { container } = await node.run("seq 1000000");
-  await until(
-    () => statSync(join(ownerFolderOf(node), `${container}.stdout`)).blocks * 512 < 1.2 * 2 ** 20,
-  );
+  await until(() => statSync(join(ownerFolderOf(node), `${container}.stdout`)).blocks * 512 < 1.2 * 2 ** 20);
   const response = await node.fetchLog(container);
   expect(response.headers.get("heddle-offset")).toBe(`${millionLines.length - 2 ** 20}`);
   expect((await response.text()) === millionLines.slice(-(2 ** 20))).toBe(true);

@@ -58,7 +58,8 @@ function runtimeFixture(driver: Driver) {
         if (update.type === "ended") setImmediate(() => runtime.forget(update.container));
       };
       const onError = (error: unknown) => expect.unreachable(`${error}`);
-      runtime = new Runtime({ folder, provisioner, driver, logs, onUpdate, onError }, () => true);
+      const shortages = { admit: async () => {}, judge: async (_, ending) => ending };
+      runtime = new Runtime({ folder, provisioner, driver, logs, shortages, onUpdate, onError }, () => true);
       for (const container of assigned) runtime.adopt(container);
     },
     /** Starts a container that runs `script` and then waits, and gives what the script printed. */

@@ -15,12 +15,19 @@ const guessedLineBytes = 256;
  * The turns in which a container wrote: in each, stdout up to its offset, and then stderr up to its. Without them the
  * output is still whole, so a failure is left for the copying of the streams to report.
  */
-export async function readTurns(client: Client, { application, id }: ContainerView, signal: AbortSignal): Promise<Offsets[]> {
+export async function readTurns(
+  client: Client,
+  { application, id }: ContainerView,
+  signal: AbortSignal,
+): Promise<Offsets[]> {
   const order = await client
     .log(application, id, { stream: "order", signal })
     .then(({ chunks }) => text(chunks))
     .catch(() => "");
-  return Array.from(order.matchAll(/^(\d+) (\d+)\n/gm), ([, out, err]) => ({ stdout: Number(out), stderr: Number(err) }));
+  return Array.from(order.matchAll(/^(\d+) (\d+)\n/gm), ([, out, err]) => ({
+    stdout: Number(out),
+    stderr: Number(err),
+  }));
 }
 
 /** Where the last `count` lines of the two streams together begin. */

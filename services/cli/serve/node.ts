@@ -10,10 +10,10 @@ import { parseCpu, parseDuration, parseGpu, parseMemory } from "../../formats/un
 import { keyFileIn } from "../../node/identity/node-identity.js";
 import { detectMachine, type Machine } from "../../node/machine/machine.js";
 import { requireValidNode, startNode } from "../../node/node.js";
-import type { NodeOptions } from "../../node/node-options.js";
+import { type NodeOptions, nodeDefaults } from "../../node/node-options.js";
 import { defaultUidRange, parseUidRange } from "../../node/runtime/setup/accounts.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
-import { example, flag, parsePort, repeated } from "../flags/options.js";
+import { example, flag, parsePort, repeated, wholeNumber } from "../flags/options.js";
 import { type ServiceFlags, withServiceFlags } from "../flags/service.js";
 import { commaList, parsed } from "../flags/values.js";
 import { runService } from "./service-process.js";
@@ -41,6 +41,7 @@ interface NodeFlags extends ServiceFlags, KafkaFlags {
   readonly secrets?: string;
   readonly cgroups: NodeOptions["cgroups"];
   readonly onStop: "keep" | "end";
+  readonly maxContainers: number;
   readonly displacementGrace: string;
   readonly gatewayUrl?: string;
   readonly logSize: string;
@@ -69,7 +70,7 @@ export function declare(command: Command): void {
     flag("--rack <name>", "its rack").default("default"),
     flag("--pool <name>", "it takes only the requests of this pool").default("default"),
     flag("--cpu <cores>", "the cores that it offers (default: all that it may use)"),
-    flag("--memory <amount>", "the memory that it offers (default: all that it may use)"),
+    flag("--memory <amount>", "the memory that it offers (default: all but a part for the system)"),
     flag("--gpu <count>", "the GPUs that it offers (default: those that nvidia-smi lists)"),
     repeatable(flag("--resource <name=amount>", "another countable resource; repeat it, or join with commas")),
     repeatable(flag("--attribute <name[=value]>", "a fact for `where`; repeat it, or join with commas")),
@@ -92,6 +93,9 @@ export function declare(command: Command): void {
     flag("--on-stop <action>", "whether they outlive a clean stop of the agent")
       .choices(["keep", "end"])
       .default("keep"),
+    flag("--max-containers <n>", "the most that run at once; further ones wait")
+      .argParser(wholeNumber(1, 1_000_000))
+      .default(nodeDefaults.maxContainers),
     flag("--displacement-grace <duration>", "the most that a displaced container gets to stop").default("500ms"),
     flag("--gateway-url <url>", "given to containers as HEDDLE_URL; it keeps them running while Kafka is away"),
     flag("--log-size <amount>", "how much of the end of each output stream is kept").default("256Mi"),
@@ -101,7 +105,7 @@ export function declare(command: Command): void {
   );
   group(
     "Logs and the master proxy are served at:",
-    flag("--host <address>", "the address to listen on; 0.0.0.0 in a cluster of machines").default("127.0.0.1"),
+    flag("--host <address>", "the address to listen on").default("0.0.0.0"),
     flag("--port <port>", "the port (default: last time's, or any that is free)").argParser(parsePort),
     flag("--advertise <host>", "how other machines reach this one (default: --host, or the host name)"),
     flag("--tls-cert <file>", "a PEM certificate for the advertised name"),
@@ -110,9 +114,7 @@ export function declare(command: Command): void {
   withServiceFlags(addKafkaFlags(command))
     .addHelpText(
       "after",
-      example(
-        "heddle node --brokers kafka:9092 --data /var/lib/heddle --host 0.0.0.0 --rack r1 --attribute ssd,zone=a",
-      ),
+      example("heddle node --brokers kafka:9092 --data /var/lib/heddle --rack r1 --attribute ssd,zone=a"),
     )
     .action(runNode);
 }
@@ -130,6 +132,7 @@ function runNode(flags: NodeFlags): Promise<never> {
       ...{ name, rack, pool, host, port, advertise, cgroups, gatewayUrl, capacity, attributes, devices },
       ...timesAndSizes(flags),
       dataFolder: flags.data,
+      maxContainers: flags.maxContainers,
       endContainersOnStop: flags.onStop === "end",
       runAs: flags.runAs || undefined,
       uidRange: parsed("--uid-range", flags.uidRange, parseUidRange),
@@ -169,13 +172,20 @@ function offered(flags: NodeFlags, machine: Machine): Pick<NodeOptions, "capacit
   return {
     capacity: {
       cpuMilli: parsed("--cpu", flags.cpu, (text) => parseCpu(text, "down")) ?? machine.cpuMilli,
-      memoryMiB: parsed("--memory", flags.memory, (text) => parseMemory(text, "down")) ?? machine.memoryMiB,
+      memoryMiB:
+        parsed("--memory", flags.memory, (text) => parseMemory(text, "down")) ??
+        machine.memoryMiB - systemMemoryMiB(machine),
       gpuMilli,
       named,
     },
     attributes: [...found.filter(({ name }) => gpuMilli > 0 || name !== "gpu.model"), ...given],
     devices: gpuMilli <= machine.devices.length * 1000 ? machine.devices : [],
   };
+}
+
+/** For the kernel, the agent and the shims: 256 MiB and 3% of all, but at most a quarter. */
+function systemMemoryMiB({ memoryMiB }: Machine): number {
+  return Math.ceil(Math.min(256 + 0.03 * memoryMiB, memoryMiB / 4));
 }
 
 /** A name alone has the value `true`. */

@@ -60,7 +60,10 @@ export function addApplicationRoutes(routes: Routes, context: GatewayContext): v
       },
     },
     async ({ identity, params: { application: id }, query }) => {
-      return applicationFor(identity, await aboutApplication(context, id, () => audit.application(id, identity, query)));
+      return applicationFor(
+        identity,
+        await aboutApplication(context, id, () => audit.application(id, identity, query)),
+      );
     },
   );
 

@@ -59,7 +59,10 @@ export function addContainerRoutes(routes: Routes, context: GatewayContext): voi
       const query = { ...request.query, application };
       const page = await aboutApplication(context, application, () => audit.containers(query));
       // At an earlier moment, the id may have been another user's.
-      const owner = present(await audit.summary(application, { at: query.at && `${page.revision}` }), "the application").user;
+      const owner = present(
+        await audit.summary(application, { at: query.at && `${page.revision}` }),
+        "the application",
+      ).user;
       return { ...page, items: page.items.map((container) => containerFor(request.identity, owner, container)) };
     },
   );

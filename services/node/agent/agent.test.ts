@@ -183,3 +183,12 @@ describe("a local start", () => {
     expect(harness.spawned).toEqual([]);
   });
 });
+
+it("runs no more than its limit of containers, and keeps half of that from opportunistic ones", () => {
+  const harness = new AgentHarness(undefined, { mostContainers: 4 });
+  harness.order([1, 2, 3].map((id) => opportunistic(id, 0.1)));
+  harness.order([4, 5, 6].map((id) => guaranteed(id, 0.1)));
+  expect(harness.spawned).toEqual([1, 2, 4, 5]);
+  harness.end(4);
+  expect(harness.spawned).toEqual([1, 2, 4, 5, 6]);
+});

@@ -36,6 +36,7 @@ export class Agent {
       heartbeatMs: settings.heartbeatMs ?? agentDefaults.heartbeatMs,
       coalesceMs: settings.coalesceMs ?? agentDefaults.coalesceMs,
       displacementGraceMs: settings.displacementGraceMs ?? agentDefaults.displacementGraceMs,
+      mostContainers: settings.mostContainers ?? Number.POSITIVE_INFINITY,
       noticesCutOff: settings.noticesCutOff ?? false,
     };
     this.#nowMs = nowMs;
@@ -254,17 +255,22 @@ export class Agent {
 
   #startGuaranteed(): void {
     const { guaranteedQueue, free, containers } = this.#state;
-    for (const held of guaranteedQueue) if (free.fits(held)) this.#spawn(held, held.gpus);
+    const isFull = (): boolean => this.#running() >= this.#settings.mostContainers;
+    for (const held of guaranteedQueue) {
+      if (isFull()) return;
+      if (free.fits(held)) this.#spawn(held, held.gpus);
+    }
     if (guaranteedQueue.size === 0) return;
     const victims = chooseVictims(this.#settings.spec.capacity, containers.values());
     for (const victim of victims) this.#stop(victim, "DISPLACED");
     // If displacing cannot help, the node has shrunk since the grant. A guaranteed container still starts.
-    if (victims.length === 0) for (const held of guaranteedQueue) this.#spawn(held, held.gpus);
+    if (victims.length === 0) for (const held of guaranteedQueue) if (!isFull()) this.#spawn(held, held.gpus);
   }
 
   #startOpportunistic(): void {
     const { opportunisticQueue, free, guaranteedQueue } = this.#state;
     for (const held of guaranteedQueue.size === 0 ? opportunisticQueue : []) {
+      if (this.#running() >= this.#settings.mostContainers / 2) break;
       const gpus = free.chooseGpus(held.size);
       if (gpus) this.#spawn(held, gpus);
       else if (new FreeResources(this.#settings.spec.capacity).chooseGpus(held.size)) break;
@@ -274,6 +280,11 @@ export class Agent {
     for (const held of [...opportunisticQueue].slice(this.#queueLimit).reverse()) {
       this.#shed(held, `the node's queue holds at most ${this.#queueLimit}`);
     }
+  }
+
+  #running(): number {
+    const { containers, guaranteedQueue, opportunisticQueue } = this.#state;
+    return containers.size - guaranteedQueue.size - opportunisticQueue.size;
   }
 
   #spawn({ order, execution }: NodeContainer, gpus: readonly number[]): void {

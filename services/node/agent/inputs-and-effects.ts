@@ -21,6 +21,8 @@ export interface AgentSettings {
   readonly coalesceMs?: number;
   /** The longest time between SIGTERM and SIGKILL for a container that a guaranteed one waits for. */
   readonly displacementGraceMs?: number;
+  /** The most that run at once. Opportunistic ones start only below half of it, and so never keep others waiting long. */
+  readonly mostContainers?: number;
   /** Whoever sets this must answer each heartbeat that the bus takes with `heartbeatTaken`. */
   readonly noticesCutOff?: boolean;
 }

@@ -1,4 +1,4 @@
-import { appendFileSync, closeSync, fdatasyncSync, openSync, renameSync, writeFileSync } from "node:fs";
+import { appendFileSync, closeSync, fdatasyncSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { InputError } from "../../core/errors.js";
 import { fromJson } from "../../platform/codec/from-json.js";
@@ -7,6 +7,7 @@ import type { Entry } from "./agent-state.js";
 
 const version = 1;
 const closedLine = '"closed"';
+const retryMs = 1_000;
 const leastBytesToCompact = 4 * 2 ** 20;
 
 export interface JournalOwner {
@@ -77,22 +78,63 @@ function resolverFor(path: string): (entry: Entry) => Entry {
   };
 }
 
-/** The agent's entries on disk: a header, then one line for each record. */
+/**
+ * The agent's entries on disk: a header, then one line for each record. If it cannot be written, as on a full disk, it is
+ * removed until it can, since one that lags could start a process twice. An agent that starts meanwhile joins anew.
+ */
 export class Journal {
   readonly #path: string;
   readonly #owner: JournalOwner;
   readonly #snapshot: () => Entry;
+  readonly #onFailure: (error: unknown) => void;
   #descriptor: number | null = null;
+  #failedAtMs: number | null = null;
   #bytesLeft = 0;
 
-  /** `snapshot` gives an entry that stands for all that were passed to `record`. */
-  constructor(path: string, owner: JournalOwner, snapshot: () => Entry) {
+  /** `snapshot` gives an entry that stands for all that were passed to `record`. `onFailure` may free some room. */
+  constructor(
+    path: string,
+    owner: JournalOwner,
+    snapshot: () => Entry,
+    onFailure: (error: unknown) => void = () => {},
+  ) {
+    this.#onFailure = onFailure;
     this.#path = path;
     this.#owner = owner;
     this.#snapshot = snapshot;
   }
 
   record(entries: readonly Entry[]): void {
+    if (this.#failedAtMs === null) {
+      try {
+        this.#append(entries);
+      } catch (error) {
+        this.#remove();
+        this.#failedAtMs = Number.NEGATIVE_INFINITY;
+        this.#onFailure(error);
+      }
+    }
+    this.restore();
+  }
+
+  /** Between the agent's steps: writes the journal anew, if it had to be removed. */
+  restore(): void {
+    if (this.#failedAtMs === null || performance.now() - this.#failedAtMs < retryMs) return;
+    try {
+      this.#rewrite();
+      this.#failedAtMs = null;
+    } catch {
+      this.#remove();
+      this.#failedAtMs = performance.now();
+    }
+  }
+
+  #remove(): void {
+    this.close(false);
+    for (const path of [this.#path, `${this.#path}.new`]) rmSync(path, { force: true });
+  }
+
+  #append(entries: readonly Entry[]): void {
     if (this.#descriptor === null || this.#bytesLeft < 0) {
       this.#rewrite();
       return;

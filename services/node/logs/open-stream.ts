@@ -95,7 +95,9 @@ export class OpenStream {
     if (limit - this.size > Math.min(step, limit) / 2 || trimmingLags) return 0;
     const window = Math.max(leastStepBytes, Math.min(readerWindowBytes, keptBytes / 2));
     const before = this.bytes;
-    this.#raiseLimit(Math.min(this.size + step, this.#neededFrom() + window, this.size + this.promisedBytes + roomBytes));
+    this.#raiseLimit(
+      Math.min(this.size + step, this.#neededFrom() + window, this.size + this.promisedBytes + roomBytes),
+    );
     return this.bytes - before;
   }
 

@@ -6,8 +6,10 @@ import type { AssignedContainer, Ending, ProcessUpdate } from "../agent/inputs-a
 import type { DataFolder } from "../data-folder.js";
 import type { LogStore } from "../logs/log-store.js";
 import { isAlive, type ProcessIdentity, signal } from "../machine/processes.js";
+import type { Shortages } from "../shortages/shortages.js";
 import { enforcedSize } from "./confinement/confinement.js";
 import type { ContainerSpec, Driver, PreparedSandbox, Sandbox } from "./driver.js";
+import { Pacer } from "./pacer.js";
 import type { Provisioner } from "./setup/provisioner.js";
 import type { ShimFiles } from "./shim/invocation.js";
 import { discardRunFile, readRunFile, writeRunFile } from "./shim/run-file.js";
@@ -25,6 +27,7 @@ export interface RuntimeOptions {
   readonly provisioner: Provisioner;
   readonly driver: Driver;
   readonly logs: LogStore;
+  readonly shortages: Pick<Shortages, "admit" | "judge">;
   onUpdate(update: ProcessUpdate): void;
   /** The runtime no longer knows the state of its containers, so the agent must stop. */
   onError(error: unknown): void;
@@ -56,6 +59,8 @@ export class Runtime {
   readonly #options: RuntimeOptions;
   readonly #runs = new Map<number, Run>();
   readonly #shims: ShimPool;
+  readonly #preparations = new Pacer();
+  readonly #launches = new Pacer();
   #pollTimer: NodeJS.Timeout | null = null;
   #polls = 0;
   #stoppingAll = false;
@@ -76,7 +81,7 @@ export class Runtime {
     if (this.#stoppingAll) run.preparation.abort();
     this.#start(run).catch((error: Error) => {
       run.shim?.kill();
-      this.#end(run, { reason: "FAILED", exitCode: null, message: `it could not be started: ${error.message}` });
+      this.#end(run, { reason: "FAILED", exitCode: null, message: `it could not be started: ${error.message}` }, error);
     });
   }
 
@@ -184,12 +189,16 @@ export class Runtime {
   }
 
   async #start(run: Run): Promise<void> {
-    const { provisioner, driver } = this.#options;
+    const { provisioner, driver, shortages } = this.#options;
     const { assigned, files } = run;
     const abort = run.preparation.signal;
+    await shortages.admit(abort);
+    await this.#preparations.turn();
+    abort.throwIfAborted();
     mkdirSync(dirname(files.log), { recursive: true });
     run.spec = await provisioner.provision(assigned, abort);
     run.prepared = await driver.prepare(run.spec, abort);
+    await this.#launches.turn();
     while (run.paused && !abort.aborted) await sleep(pollMs);
     abort.throwIfAborted();
 
@@ -231,10 +240,16 @@ export class Runtime {
     return run.supervision;
   }
 
-  #end(run: Run, ending: Ending): void {
+  #end(run: Run, ending: Ending, cause?: Error): void {
+    const { shortages, onUpdate, onError } = this.#options;
+    const { order } = run.assigned;
     run.shim = null;
     run.supervision = null;
-    if (!this.#closed) this.#options.onUpdate({ type: "ended", container: run.assigned.order.container, ...ending });
+    if (this.#closed) return;
+    shortages
+      .judge(order, ending, cause)
+      .then((judged) => this.#closed || onUpdate({ type: "ended", container: order.container, ...judged }))
+      .catch(onError);
   }
 
   #poll(): void {

@@ -177,6 +177,9 @@ export class Supervision {
       return { reason: "FAILED", exitCode: 137, message: "it passed its limit of processes" };
     if (exitCode === null) return { reason: "NODE_LOST", exitCode, message: "its process vanished from the node" };
     if (exitCode === 0) return { reason: "COMPLETED", exitCode, message: "" };
+    if (sandbox.killedByMemoryShortage()) {
+      return { reason: "NODE_LOST", exitCode, message: "it was killed because its node was out of memory" };
+    }
     const neverRan = exitCode === 126 || exitCode === 127;
     return { reason: "FAILED", exitCode, message: neverRan ? readLaunchFailure(files) : "" };
   }

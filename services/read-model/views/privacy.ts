@@ -36,11 +36,15 @@ export function eventFor(viewer: Viewer, owner: string | null, event: Event): Ev
 }
 
 export function applicationFor<T extends ApplicationSummary>(viewer: Viewer, application: T): T {
-  return seesAll(viewer, application.user) ? application : { ...application, message: withoutCause(application.message) };
+  return seesAll(viewer, application.user)
+    ? application
+    : { ...application, message: withoutCause(application.message) };
 }
 
 export function containerFor(viewer: Viewer, owner: string, container: ContainerView): ContainerView {
-  return seesAll(viewer, owner) ? container : { ...container, message: endMessage(container.endReason, container.message) };
+  return seesAll(viewer, owner)
+    ? container
+    : { ...container, message: endMessage(container.endReason, container.message) };
 }
 
 export function whyFor(viewer: Viewer, owner: string | null, why: WhyView): WhyView {

@@ -50,7 +50,9 @@ export class Artifacts {
       await unpack(file, basename(decodeURIComponent(new URL(artifact.url).pathname)), destination, signal);
     } catch (error) {
       const { message, cause } = error as Error;
-      throw new Error(`the artifact ${artifact.url}: ${cause instanceof Error ? cause.message : message}`);
+      throw new Error(`the artifact ${artifact.url}: ${cause instanceof Error ? cause.message : message}`, {
+        cause: error,
+      });
     } finally {
       const left = (this.#users.get(hash) ?? 1) - 1;
       if (left > 0) this.#users.set(hash, left);

@@ -55,7 +55,9 @@ export class Shim {
     };
     this.#child.on("error", onExit).on("exit", onExit).unref();
     const identity = this.#child.pid === undefined ? null : identify(this.#child.pid);
-    if (!identity) throw new Error("the node cannot run bash");
+    // Node.js gives the cause only later. It makes no pipes if it lacked descriptors, and bash was there at the start.
+    if (!identity)
+      throw Object.assign(new Error("the node cannot run bash"), { code: this.#child.stdin ? "EAGAIN" : "EMFILE" });
     this.identity = identity;
     resetPriority(identity.pid);
     // A broken pipe means that the shim has died, which `onExit` reports.

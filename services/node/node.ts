@@ -186,13 +186,6 @@ async function assemble(
     journal.close(journalIsComplete);
   });
 
-  const sources = (["assignments", "starts"] as const).map(
-    (topic): Source => ({ topic, partition: partitionOf(name, bus.partitionCount(topic)), from: "end" }),
-  );
-  const orders = await bus.read(sources, (messages) => loop.receive(identity.link.screen(messages)));
-  orders.done.catch(die);
-  opened.defer(() => orders.close());
-
   // Undefined until the first health check has ended, so that a restart does not take a failing node back.
   let checked: string | null | undefined = options.healthCheck ? undefined : null;
   const reportHealth = (): void => {
@@ -203,6 +196,14 @@ async function assemble(
     checked = problem;
     reportHealth();
   };
+
+  const sources = (["assignments", "starts"] as const).map(
+    (topic): Source => ({ topic, partition: partitionOf(name, bus.partitionCount(topic)), from: "end" }),
+  );
+  const orders = await bus.read(sources, (messages) => loop.receive(identity.link.screen(messages)));
+  orders.done.catch(die);
+  opened.defer(() => orders.close());
+
   if (options.healthCheck) opened.defer(watchHealth(options.healthCheck, onHealth));
   shortages.watch();
   reportHealth();

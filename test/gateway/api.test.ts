@@ -161,7 +161,12 @@ describe("jobs", () => {
     ["GET /v1/applications?limit=1e3", undefined, 400, /^limit must be a whole number/],
     ["GET /v1/applications?user=a&user=b", undefined, 400, /^user is given more than once$/],
     ["GET /v1/applications/a/containers?live=1", undefined, 400, /^live must be one of true, false$/],
-    ["GET /v1/applications/a/containers/1/log?stream=x", undefined, 400, /^stream must be one of stdout, stderr$/],
+    [
+      "GET /v1/applications/a/containers/1/log?stream=x",
+      undefined,
+      400,
+      /^stream must be one of stdout, stderr, order$/,
+    ],
     ["GET /v1/applications/a/notices", undefined, 400, /^attempt is needed$/],
     ["GET /v1/applications/a/notices?attempt=1&received=2", undefined, 400, /^received must not be above after$/],
     ["POST /v1/tokens/revoke", "[", 400, /^the body is not JSON/],
@@ -231,10 +236,13 @@ test("over TLS, it serves a client that trusts its certificate, and tells one th
 describe("tokens", () => {
   const lineOf = ({ method, path }) => `${method.toUpperCase()} ${path.replace(/{\w+}/g, "1")}`;
 
-  test("only probes, the description, the schemas and the way to sign in are served without one", async () => {
+  test("only probes, the description, the schemas, a node's standing and the way to sign in are served without one", async () => {
     const open = [];
     for (const operation of operations) {
-      const { status } = await call(null, lineOf(operation).replace("schemas/1", "schemas/requests.avsc"));
+      const { status } = await call(
+        null,
+        lineOf(operation).replace("schemas/1", "schemas/requests.avsc").replace("/standing", "$&?incarnation=1"),
+      );
       expect(status, operation.path).toBe(operation.security ? 200 : 401);
       if (operation.security) open.push(operation.path);
     }
@@ -242,6 +250,7 @@ describe("tokens", () => {
       "/healthz",
       "/metrics",
       "/readyz",
+      "/v1/nodes/{node}/standing",
       "/v1/openapi.json",
       "/v1/schemas",
       "/v1/schemas/{file}",

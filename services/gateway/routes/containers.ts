@@ -37,7 +37,8 @@ export function addContainerRoutes(routes: Routes, context: GatewayContext): voi
     },
     async (request) => {
       await barrier.awaitOwnWrites();
-      return present(await audit.containers(request.query), "the page of live containers");
+      const page = present(await audit.containers(request.query), "the page of live containers");
+      return { ...page, items: page.items.map((container) => containerFor(request.identity, null, container)) };
     },
   );
 

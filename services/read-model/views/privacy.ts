@@ -41,7 +41,7 @@ export function applicationFor<T extends ApplicationSummary>(viewer: Viewer, app
     : { ...application, message: withoutCause(application.message) };
 }
 
-export function containerFor(viewer: Viewer, owner: string, container: ContainerView): ContainerView {
+export function containerFor(viewer: Viewer, owner: string | null, container: ContainerView): ContainerView {
   return seesAll(viewer, owner)
     ? container
     : { ...container, message: endMessage(container.endReason, container.message) };
@@ -51,12 +51,12 @@ export function whyFor(viewer: Viewer, owner: string | null, why: WhyView): WhyV
   return seesAll(viewer, owner) ? why : { ...why, summary: withoutCause(why.summary) };
 }
 
-/** What a node says of a failure can quote the command, the folder or an artifact's address. Other ends have set texts. */
+/** What a node says of a failure can quote the command, the folder or an artifact's address. */
 function endMessage(reason: EndReason | null, message: string): string {
-  return reason === "FAILED" ? "" : message;
+  return reason === "FAILED" ? "" : withoutCause(message);
 }
 
-/** A job's message ends with that of the container that failed it. */
+/** A job's message ends with that of the container that failed it, and is passed on to those that are stopped with it. */
 function withoutCause(message: string): string {
   return message.replace(/( ended as FAILED(?: with status -?\d+)?): .*$/s, "$1");
 }

@@ -59,6 +59,7 @@ export interface Gateway extends Service {
   readonly url: string;
 }
 
+const publishedWithinMs = 500;
 const catchUpMs = 10_000;
 
 /** Resolves once it has read the log and listens. The bus and the store stay the caller's to close. */
@@ -90,7 +91,12 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     opened.defer(() => agentLogs.close());
     await relay.prepare("");
 
-    const barrier = new ReadBarrier(store, (revision) => audit.reached(revision, catchUpMs));
+    const barrier = new ReadBarrier(store, async (revision) => {
+      if (await audit.reached(revision, publishedWithinMs)) return true;
+      // While Kafka is away the last batches are only in the store, and nodes wait for this gateway's word.
+      follower.catchUp().catch((error: unknown) => log.error({ err: error }, "cannot read the log"));
+      return audit.reached(revision, catchUpMs);
+    });
     const accessLog = new AccessLog(relay, audit, log);
     const context = {
       audit,

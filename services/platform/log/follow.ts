@@ -27,11 +27,16 @@ export interface FollowOptions extends Telemetry {
   readonly signal?: AbortSignal;
 }
 
+export interface Following extends Subscription {
+  /** Reads the store to its end, for one who cannot wait for Kafka. */
+  catchUp(): Promise<void>;
+}
+
 /**
  * Resolves once the store is read to its end. From then on `events` is the quick way to each batch, and a gap or a
  * fork on it is resolved by reading the store. No callback comes after `close` is called.
  */
-export async function followLog(options: FollowOptions): Promise<Subscription> {
+export async function followLog(options: FollowOptions): Promise<Following> {
   const follower = new Follower(options);
   // The long read comes first, so that the topic does not pile up behind it.
   await follower.catchUp();
@@ -39,10 +44,15 @@ export async function followLog(options: FollowOptions): Promise<Subscription> {
   const started = new Promise<void>((resolve) => {
     start = resolve;
   });
-  const subscription = await options.bus.read([{ topic: "events", partition: 0, from: "end" }], async (messages) => {
-    await started;
-    await follower.receive(messages);
-  });
+  // One at a time, and none after a failure.
+  let last = started;
+  const inTurn = (work: () => Promise<void>): Promise<void> => {
+    last = last.then(work);
+    return last;
+  };
+  const subscription = await options.bus.read([{ topic: "events", partition: 0, from: "end" }], (messages) =>
+    inTurn(() => follower.receive(messages)),
+  );
   const close = (): Promise<void> => {
     follower.stop();
     start();
@@ -58,7 +68,7 @@ export async function followLog(options: FollowOptions): Promise<Subscription> {
     throw error;
   }
   start();
-  return { done: subscription.done, close };
+  return { done: subscription.done, close, catchUp: () => inTurn(() => follower.catchUp()) };
 }
 
 class Follower {

@@ -7,6 +7,8 @@ export interface Kill {
   readonly application: string;
   /** Whether it holds only for an application of the author's own. */
   readonly asOwner: boolean;
+  /** Whether its processes get SIGKILL at once, even if it is already being stopped. */
+  readonly force: boolean;
 }
 
 /** Gives a node nothing new. */
@@ -246,6 +248,8 @@ export interface StartOrder {
   readonly execution: Execution;
   /** The process. */
   readonly launch: Launch;
+  /** The request's, with its default filled in. Null, from an earlier release, means RUN. */
+  readonly onCutOff: (null | OnCutOff);
   /** For a gang's member. */
   readonly gang: (null | Rendezvous);
 }
@@ -257,6 +261,8 @@ export interface StopOrder {
   readonly number: number;
   /** The container's id. */
   readonly container: number;
+  /** Whether SIGKILL comes at once. It may follow an order without it. */
+  readonly force: boolean;
 }
 
 /** Promote or demote a container without restarting it. */
@@ -300,6 +306,8 @@ export interface NodeOrders {
   readonly acknowledged: number;
   /** The most opportunistic containers that may wait. */
   readonly queueLimit: number;
+  /** The silence after which the node is declared lost. */
+  readonly nodeTimeoutMs: (null | number);
   /** Containers that the log does not know. Stop those that are there. */
   readonly strays: readonly (number)[];
   /** What else to do. */
@@ -458,6 +466,35 @@ export interface NodeChanged {
   readonly version: string;
   /** The fingerprint of the Assignments schema that its agent reads. */
   readonly orderFormat: string;
+}
+
+/** A node has not been heard for a third of the node timeout, though Kafka works. Gateways stop vouching for it. */
+export interface NodeSilent {
+  readonly type: "NodeSilent";
+  /** Its name. */
+  readonly node: string;
+}
+
+/** A silent node was heard again before it was lost. */
+export interface NodeHeard {
+  readonly type: "NodeHeard";
+  /** Its name. */
+  readonly node: string;
+}
+
+/** A node that was lost has returned, and told how one of its containers really ended. It changes nothing. */
+export interface LostContainerReported {
+  readonly type: "LostContainerReported";
+  /** Its name. */
+  readonly node: string;
+  /** The container's application. */
+  readonly application: string;
+  /** The container's id. */
+  readonly container: number;
+  /** KILLED if the node ended it on its return. */
+  readonly reason: EndReason;
+  /** The process's status. */
+  readonly exitCode: (null | number);
 }
 
 /** A node is gone. Each container on it ends as NODE_LOST, or with the reason it was already being stopped for. */
@@ -743,7 +780,7 @@ export interface SurplusStopped {
   readonly node: string;
 }
 
-/** A node's reports of local grants up to this number are dealt with, and mean nothing when repeated. */
+/** A node's reports of local grants and of lost containers up to this number are dealt with, and mean nothing when repeated. */
 export interface LocalReportsSettled {
   readonly type: "LocalReportsSettled";
   /** Its name. */
@@ -863,6 +900,15 @@ export interface ApplicationStopped {
   readonly outcome: Outcome;
   /** Why. */
   readonly message: string;
+}
+
+/** Each container of a stopped application is ordered to end at once. */
+export interface GraceSkipped {
+  readonly type: "GraceSkipped";
+  /** Its id. */
+  readonly application: string;
+  /** The person. */
+  readonly author: string;
 }
 
 /** An application holds and wants nothing, and leaves a tombstone. */
@@ -1168,7 +1214,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled | ReservationChanged))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeSilent | NodeHeard | LostContainerReported | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | GraceSkipped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled | ReservationChanged))[];
 }
 
 /** A node's place, size and attributes. */
@@ -1249,6 +1295,19 @@ export interface ProcessChecked {
   readonly problem: (null | string);
 }
 
+/** An end that the node's previous incarnation could not report, because it was declared lost. */
+export interface LostProcessEnded {
+  readonly type: "LostProcessEnded";
+  /** The container's application. */
+  readonly application: string;
+  /** The container's id. */
+  readonly container: number;
+  /** KILLED if the agent ended it on learning of the loss. */
+  readonly reason: EndReason;
+  /** The process's status. */
+  readonly exitCode: (null | number);
+}
+
 /** What a node's agent writes to the heartbeats topic, at intervals and at once on a change. The key is the node's name. */
 export interface Heartbeat {
   /** The node's name. */
@@ -1262,7 +1321,7 @@ export interface Heartbeat {
   /** The reports are numbered acknowledged + 1, acknowledged + 2 and so on. */
   readonly acknowledged: number;
   /** The changes that are not yet acknowledged, in order. An incarnation's first is Described. */
-  readonly reports: readonly ((Described | ProcessStarted | ProcessEnded | LocalStartTaken | HealthChanged | ProcessChecked))[];
+  readonly reports: readonly ((Described | ProcessStarted | ProcessEnded | LocalStartTaken | HealthChanged | ProcessChecked | LostProcessEnded))[];
   /** Of the containers that numbered orders started and that have not ended. Null when the reports above are not all of them. */
   readonly digest: (null | number);
   /** The ids behind the digest, when the committer has asked for them. */
@@ -1522,7 +1581,7 @@ export interface Started {
   readonly ports: readonly (Port)[];
 }
 
-/** DISPLACED: a guaranteed container needed its room. SHED: its node's queue was full. */
+/** DISPLACED: a guaranteed container needed its room. SHED: its node's queue was full, or the node lacked what it takes to start a process. */
 export type EndReason = "COMPLETED" | "FAILED" | "RELEASED" | "KILLED" | "PREEMPTED" | "DISPLACED" | "SHED" | "DRAINED" | "NODE_LOST" | "OUT_OF_MEMORY" | "TIME_LIMIT";
 
 /** A container is gone and its room is free. */
@@ -1834,6 +1893,8 @@ export interface Launch {
   readonly artifacts: readonly (Artifact)[];
   /** Names for free ports. The port named rpc is given as HEDDLE_PORT_RPC. */
   readonly ports: readonly (string)[];
+  /** Whether a reader is coming that wants every byte. The process then waits for it as on a pipe, for a minute if it does not connect. */
+  readonly outputAwaited: boolean;
   /** The time between SIGTERM and SIGKILL. */
   readonly killGraceMs: number;
   /** A container that fails this check is ended as FAILED. */
@@ -1841,6 +1902,12 @@ export interface Launch {
   /** Lets a container save its work before the cluster ends it. */
   readonly signal: (null | WarningSignal);
 }
+
+/** With PAUSE, a run that is repeated elsewhere never overlaps the lost one. */
+export type OnCutOff = "PAUSE" | "RUN";
+
+/** RETRY uses up no retry. FAIL fails the job, whatever its retries. */
+export type OnNodeLost = "RETRY" | "FAIL";
 
 /** A number of identical containers, with every place where they may run. */
 export interface Request {
@@ -1886,6 +1953,10 @@ export interface Request {
   readonly retries: number;
   /** In a job: run again whenever the process ends, whatever its status. */
   readonly service: boolean;
+  /** What a node that is about to be declared lost does with the process. Null means RUN for a service, and PAUSE otherwise. */
+  readonly onCutOff: (null | OnCutOff);
+  /** In a job: whether a container that ends as NODE_LOST runs again. */
+  readonly onNodeLost: OnNodeLost;
   /** The most containers of this request at once. */
   readonly maxRunning: (null | number);
   /** A container is ended this long after its start, a lease this long after its grant. */
@@ -2112,6 +2183,8 @@ export interface SavedNode {
   readonly counted: boolean;
   /** The number of its latest order. */
   readonly lastOrder: number;
+  /** Whether it is between NodeSilent and NodeHeard. */
+  readonly silent: boolean;
   /** Its reports of local grants up to this number are dealt with. */
   readonly settledReports: number;
   /** Of Heddle, in its agent. */
@@ -2408,6 +2481,8 @@ export interface SavedSignals {
 export interface SavedContainerStop {
   /** The kind of cause. */
   readonly reason: EndReason;
+  /** Whether it gets no grace. */
+  readonly force: boolean;
   /** The cause. */
   readonly message: string;
 }

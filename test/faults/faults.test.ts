@@ -26,6 +26,7 @@ test(`${seeds} seeds keep every invariant, and between them meet every fault`, {
     "JobBegan",
     "ScheduleFired",
   ];
+  const cutOff = ["paused", "resumed", "vouched", "NodeHeard", "LostContainerReported", "GraceSkipped"];
   const unmet = new Set([...faults, ...sends, ...consequences, ...work, ...cutOff]);
   for (let seed = 1; seed <= seeds || (unmet.size > 0 && seed <= mostSeeds); seed++) {
     const { counts } = await runSeed(seed).catch((cause) => {

@@ -15,5 +15,8 @@ test("a gateway that hears nothing from the bus vouches for a node by the store"
   const { incarnation } = (await operator.history({ type: "NodeJoined" })).items[0].event;
   await operator.drain("n1");
 
-  expect([await askGateway(url, "n1", incarnation), await askGateway(url, "n1", incarnation + 1)]).toEqual([true, false]);
+  expect([await askGateway(url, "n1", incarnation), await askGateway(url, "n1", incarnation + 1)]).toEqual([
+    true,
+    false,
+  ]);
 });

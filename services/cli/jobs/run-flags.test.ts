@@ -19,7 +19,7 @@ test("the flags say what the job file's keys say", () => {
     ...{ ports: ["rpc"], retries: "always", maxRunning: 2, timeLimit: "1h", killGrace: "1s" },
     artifact: [`${sha256}=https://example.org/a.tgz?v=1`],
   };
-  expect(requestFromFlags(["env"], flags)).toEqual(requests[0]);
+  expect(requestFromFlags(["env"], { ...flags, detach: true })).toEqual(requests[0]);
 });
 
 test("it runs in the current folder where there is one, unless told otherwise", () => {

@@ -4,8 +4,10 @@ import { amounts, component, listOf, momentFields, pageOf, record, text, view, w
 import * as parameter from "./parameters.js";
 
 const applicationState = z
-  .enum(["WAITING", "RUNNING", "STOPPING", "FINISHED"])
-  .describe("WAITING: it wants containers, now or later, and has none.");
+  .enum(["WAITING", "HELD", "RUNNING", "CRASHING", "STOPPING", "FINISHED"])
+  .describe(
+    "WAITING: it wants containers, now or later, and has none. HELD: it starts no more until it is released. CRASHING: a service of it crashes in a loop, and `message` says how.",
+  );
 export type ApplicationState = z.infer<typeof applicationState>;
 
 const summaryFields = {
@@ -46,7 +48,7 @@ export const applicationQuery = parameter.pageQuery.extend({
   queue: parameter.optional(parameter.text, "Only those in this queue and below: a path or a name."),
   state: parameter.optional(
     parameter.text,
-    "LIVE, WAITING, RUNNING, STOPPING, FINISHED, SUCCEEDED, FAILED or KILLED, in either case.",
+    "LIVE, WAITING, HELD, RUNNING, CRASHING, STOPPING, FINISHED, SUCCEEDED, FAILED or KILLED, in either case.",
   ),
   search: parameter.optional(parameter.text, "A part of the id, name, user, queue or a tag."),
 });
@@ -55,7 +57,7 @@ export type ApplicationQuery = z.infer<typeof applicationQuery>;
 const requestView = view("RequestProgress", {
   id: text,
   role: text,
-  count: whole.describe("As first asked, or how many `indexes` chose."),
+  count: whole.describe("As first asked or last updated, or how many `indexes` chose."),
   open: whole,
   withheld: whole.describe("Not asked for yet."),
   live: whole,
@@ -67,6 +69,15 @@ const requestView = view("RequestProgress", {
   wait: record({ cause: text, message: text })
     .nullable()
     .describe("Why its open containers wait, once an allocator has said."),
+  service: record({
+    name: text.describe("Its id in the job file. Later versions have ids such as `web@2`."),
+    superseded: z.boolean().describe("Whether another version is the current one."),
+    healthy: whole,
+    roll: z.enum(["ROLLING", "STOPPED"]).nullable().describe("Null once the current version has every index."),
+    problem: text.nullable().describe("Why its roll has stopped, or how it crashes in a loop."),
+  })
+    .nullable()
+    .describe("Of a service in an open job."),
   spec: component<Request>("Request").describe(
     "As sent. For all but the owner and operators, the launch has no command, values of variables or addresses.",
   ),
@@ -98,7 +109,7 @@ const reason = record({
   request: text.nullable().describe("Null if it concerns the whole application."),
   count: whole.describe("How many containers it concerns."),
   cause: text.describe(
-    "A cause of `Wait`, or PENDING, FITS, DEPENDENCY, BEGIN_TIME, SCHEDULE, BACK_OFF, QUEUED, PROMOTION, STOPPING or EXPIRY_PAUSED. Allow for others.",
+    "A cause of `Wait`, or PENDING, FITS, DEPENDENCY, BEGIN_TIME, SCHEDULE, HELD, BACK_OFF, CRASH_LOOP, ROLL, ROLL_STOPPED, MOVE, QUEUED, PROMOTION, STOPPING or EXPIRY_PAUSED. Allow for others.",
   ),
   message: text,
   sinceAtMs: whole.nullable(),

@@ -1,6 +1,7 @@
 /** The types of the HTTP API, without its schemas. The CLI, the client and the console import these, and so no zod. */
 export type * from "./applications.js";
 export type * from "./audit.js";
+export type * from "./changes.js";
 export type * from "./cluster.js";
 export type * from "./containers.js";
 export type * from "./fields.js";

@@ -28,6 +28,14 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
       () => import("./jobs/logs.js"),
     ],
     why: ["say why an application waits, or waited", () => import("./jobs/why.js")],
+    update: ["change an application's priority or queue, or a job's count or limits", () => import("./jobs/update.js")],
+    hold: ["keep a job from starting more containers", () => import("./jobs/hold.js")],
+    release: ["let a held job go on", () => import("./jobs/release.js")],
+    apply: [
+      "submit a job file under an id, or change that job to it, replacing a service's copies one at a time",
+      () => import("./jobs/apply.js"),
+    ],
+    address: ["print HOST:PORT of each healthy copy of a service", () => import("./jobs/address.js")],
     kill: ["end applications and stop their containers", () => import("./jobs/kill.js")],
   },
   "Your account and shell:": {

@@ -1,9 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { newApplicationId } from "../api/application-id.js";
 import type {
+  Addresses,
+  AddressQuery,
   ApplicationQuery,
   ApplicationSummary,
   ApplicationView,
+  Applied,
   Caller,
   ClusterView,
   ContainerChanges,
@@ -12,6 +15,7 @@ import type {
   HistoryPage,
   HistoryQuery,
   IssuedToken,
+  JobDefinition,
   Killed,
   MomentQuery,
   NodeQuery,
@@ -32,6 +36,7 @@ import type {
   TeamBindings,
   TeamsView,
   TokenRequest,
+  Update,
   UsageQuery,
   UsageView,
   Verdict,
@@ -109,6 +114,51 @@ export class Client {
   /** Runs a job that has ended again, as a new job. */
   rerun(application: string, query: RerunQuery = {}): Promise<Submitted> {
     return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/rerun`, query });
+  }
+
+  /** Submits the job under this id, or changes the open job to it. A service that differs is replaced copy by copy. */
+  apply(
+    application: string,
+    job: Job,
+    { nonce = randomHex(), sentAtMs }: Omit<SubmitOptions, "application"> = {},
+  ): Promise<Applied> {
+    const body = { nonce, sentAtMs, settings: completeSettings(job), requests: job.requests.map(completeRequest) };
+    return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/apply`, body });
+  }
+
+  update(application: string, body: Update): Promise<ApplicationSummary> {
+    return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/update`, body });
+  }
+
+  hold(application: string): Promise<ApplicationSummary> {
+    return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/hold` });
+  }
+
+  release(application: string): Promise<ApplicationSummary> {
+    return this.#peer.json({ method: "POST", path: `${applicationPath(application)}/release` });
+  }
+
+  /** `indexes` is such as `3-5,9`. `request` is needed if the job has several. */
+  killIndexes(application: string, indexes: string, request?: string): Promise<Killed> {
+    return this.#peer.json({
+      method: "POST",
+      path: `${applicationPath(application)}/kill`,
+      query: { indexes, request },
+    });
+  }
+
+  /** For its owner and operators. */
+  job(application: string): Promise<JobDefinition> {
+    return this.#get(`${applicationPath(application)}/job`);
+  }
+
+  addresses(application: string, query: AddressQuery): Promise<Addresses> {
+    return this.#get(`${applicationPath(application)}/addresses`, query);
+  }
+
+  /** Whose token this client has. */
+  async user(): Promise<string> {
+    return (await this.#get<{ user: string }>("/v1/tokens/self")).user;
   }
 
   /** Resolves when the application has ended and holds nothing. */

@@ -1,5 +1,6 @@
 import { present } from "../core/errors.js";
 import type { Effects } from "../core/evolve/effects.js";
+import { requestOf } from "../core/evolve/requests.js";
 import type { Event } from "../core/messages.generated.js";
 import type { State } from "../core/model/state.js";
 import { type Incoming, isReadOnce, type Source, type Topic } from "../platform/bus/bus.js";
@@ -264,6 +265,10 @@ export class Leader {
     this.#options.onEvent?.(event, this.state);
     this.#context.nodeGate.note(event);
     if ("node" in event) this.#nodeChanged(event.node);
+    if (event.type === "NodeDrained" || event.type === "NodeUndrained") {
+      this.#timers.drainChanged(present(this.state.nodes.get(event.node), "the node"));
+    }
+    if (event.type === "RequestWaits") this.#timers.jobs.serviceChanged(requestOf(this.state, event.wait));
     if (event.type === "RequestsAdded") this.#timers.jobs.requestsAdded(event);
     if (event.type === "ApplicationStopped") {
       this.#timers.applicationChanged(present(this.state.applications.get(event.application), "the application"));

@@ -5,6 +5,8 @@ export const limits = {
   /** The largest gang, with the longest names and the most devices, fits in a proposal, and its events in a batch. */
   proposalBytes: 950_000,
   batchBytes: 1_000_000,
+  /** Of the events of one update, or of one file that is applied to an open job. */
+  changeBytes: 800_000,
   idLength: 128,
   nameLength: 256,
   messageLength: 2_000,

@@ -176,6 +176,66 @@ export interface RecordAccess {
   readonly access: Access;
 }
 
+/** Changes an open application, within its queue's rules. What is null stays. All of it takes effect, or none. */
+export interface UpdateApplication {
+  readonly type: "UpdateApplication";
+  /** Its id. */
+  readonly application: string;
+  /** Whether it holds only for an application of the author's own, and by the rules for users. */
+  readonly asOwner: boolean;
+  /** The author's, for the submit lists of queues. */
+  readonly groups: readonly (string)[];
+  /** The request of a job to change. With null, maxRunning and timeLimitMs hold for each, and count needs the job to have only one. */
+  readonly request: (null | string);
+  /** Of the request if one is named, and otherwise of the application. */
+  readonly priority: (null | number);
+  /** Where the application moves. It must have no containers. */
+  readonly queue: (null | string);
+  /** How many indexes the request has in all. */
+  readonly count: (null | number);
+  /** 0 lifts the bound. */
+  readonly maxRunning: (null | number);
+  /** It holds for running containers too, from their start. */
+  readonly timeLimitMs: (null | number);
+}
+
+/** Keeps a job from starting more containers, or releases it. Only an operator releases an operator's hold. */
+export interface HoldJob {
+  readonly type: "HoldJob";
+  /** Its id. */
+  readonly application: string;
+  /** Whether it holds only for an application of the author's own, and by the rules for users. */
+  readonly asOwner: boolean;
+  /** False releases it. */
+  readonly held: boolean;
+}
+
+/** Ends some indexes of a job, which then fails. A service's copies are replaced instead. */
+export interface KillIndexes {
+  readonly type: "KillIndexes";
+  /** Its id. */
+  readonly application: string;
+  /** Whether it holds only for an application of the author's own, and by the rules for users. */
+  readonly asOwner: boolean;
+  /** Null if the job has only one. */
+  readonly request: (null | string);
+  /** Such as 3-5,9. */
+  readonly indexes: string;
+}
+
+/** Makes an open job of the author's own what these settings and requests say. A service that differs is replaced copy by copy. */
+export interface ApplyJob {
+  readonly type: "ApplyJob";
+  /** Its id. */
+  readonly application: string;
+  /** The author's, for the submit lists of queues. */
+  readonly groups: readonly (string)[];
+  /** As in a Submit. */
+  readonly settings: ApplicationSettings;
+  /** As in a Submit. */
+  readonly requests: readonly (Request)[];
+}
+
 /** Refuses a node's key for good, revokes the token that it joined with, and takes it off the list. */
 export interface RevokeNode {
   readonly type: "RevokeNode";
@@ -190,7 +250,7 @@ export interface AdminCall {
   /** The person, who is named in the event. */
   readonly author: string;
   /** What is asked. */
-  readonly body: (Kill | Drain | Undrain | ForgetNode | ApplyQueues | RevokeTokens | TrustKey | SetTeam | RemoveTeam | RecordAccess | RevokeNode);
+  readonly body: (Kill | Drain | Undrain | ForgetNode | ApplyQueues | RevokeTokens | TrustKey | SetTeam | RemoveTeam | RecordAccess | UpdateApplication | HoldJob | KillIndexes | ApplyJob | RevokeNode);
   /** When the call was first sent, in milliseconds since 1970. A repeat keeps it. With null, the time at which the broker appended it stands in. */
   readonly sentAtMs: (null | number);
 }
@@ -1172,6 +1232,129 @@ export interface TombstonesForgotten {
   readonly throughMs: number;
 }
 
+/** An application has another priority, or has moved to another queue while it had no containers. */
+export interface ApplicationUpdated {
+  readonly type: "ApplicationUpdated";
+  /** Its id. */
+  readonly application: string;
+  /** Who asked for it. */
+  readonly author: string;
+  /** The path of its queue from now on. */
+  readonly queue: string;
+  /** From now on. */
+  readonly priority: number;
+}
+
+/** A job asks for no more containers, or asks again. Those that it has run on. */
+export interface JobHeld {
+  readonly type: "JobHeld";
+  /** Its id. */
+  readonly application: string;
+  /** Who asked for it. */
+  readonly author: string;
+  /** False when it is released. */
+  readonly held: boolean;
+}
+
+/** A job's request has these values from now on. The time limit holds for its running containers too. */
+export interface RequestUpdated {
+  readonly type: "RequestUpdated";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** Who asked for it. */
+  readonly author: string;
+  /** Within the application. */
+  readonly priority: number;
+  /** Null for no bound. */
+  readonly maxRunning: (null | number);
+  /** Null for none. */
+  readonly timeLimitMs: (null | number);
+  /** Null if it stays. The indexes from here on have been dropped, and new ones below it are wanted unless a roll is under way. */
+  readonly count: (null | number);
+  /** The change of the count. */
+  readonly grownBy: number;
+}
+
+/** A job gives up indexes, and stops the containers that have them. They do not run again. */
+export interface IndexesDropped {
+  readonly type: "IndexesDropped";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** Such as 7,13-14. */
+  readonly indexes: string;
+  /** How many of them it had yet to be granted, without any that were backing off before a retry. */
+  readonly count: number;
+  /** Of the containers: KILLED or RELEASED. */
+  readonly reason: EndReason;
+  /** Why. */
+  readonly message: string;
+}
+
+/** A request becomes the current version of a service. It asks for nothing until ReplacementAsked. */
+export interface RollStarted {
+  readonly type: "RollStarted";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** The service's id in the job file. */
+  readonly service: string;
+  /** Who asked for it. */
+  readonly author: string;
+}
+
+/** A service asks for a new copy of an index, to start beside the old one. In a roll, that is the copy on trial. A superseded version takes back an index that it had given up. */
+export interface ReplacementAsked {
+  readonly type: "ReplacementAsked";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** The copy's. */
+  readonly index: number;
+  /** The container that it replaces on a draining node, whose end is then final. Null in a roll. */
+  readonly moving: (null | number);
+}
+
+/** The copy that was on trial in a roll has proved itself. The events just before dropped its index from other versions. */
+export interface CopyReplaced {
+  readonly type: "CopyReplaced";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** The copy's. */
+  readonly index: number;
+}
+
+/** A copy stays, because its node was undrained before a replacement was granted. */
+export interface MoveAbandoned {
+  readonly type: "MoveAbandoned";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** The copy. */
+  readonly container: number;
+  /** 1, or 0 if the replacement was backing off before a retry. */
+  readonly count: number;
+}
+
+/** A service's current version has every index, or has proved bad and takes no more. */
+export interface RollEnded {
+  readonly type: "RollEnded";
+  /** Its id. */
+  readonly application: string;
+  /** The request's id. */
+  readonly request: string;
+  /** Why it stopped; null if it is complete. */
+  readonly failure: (null | string);
+}
+
 /** A container has passed its health check for the first time. */
 export interface ContainerHealthy {
   readonly type: "ContainerHealthy";
@@ -1214,7 +1397,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeSilent | NodeHeard | LostContainerReported | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | GraceSkipped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ContainerHealthy | ContainerSignalled | ReservationChanged))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeSilent | NodeHeard | LostContainerReported | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | GraceSkipped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ApplicationUpdated | JobHeld | RequestUpdated | IndexesDropped | RollStarted | ReplacementAsked | CopyReplaced | MoveAbandoned | RollEnded | ContainerHealthy | ContainerSignalled | ReservationChanged))[];
 }
 
 /** A node's place, size and attributes. */
@@ -2240,6 +2423,8 @@ export interface SavedFailure {
 export interface SavedJob {
   /** Null once it has begun. */
   readonly deferral: (null | SavedDeferral);
+  /** Who holds it. */
+  readonly heldBy: (null | string);
   /** Its first container that failed for good, or its first rejection. */
   readonly failure: (null | SavedFailure);
 }
@@ -2384,6 +2569,24 @@ export interface SavedIndexRuns {
   readonly tries: readonly (SavedTriesEntry)[];
 }
 
+/** How far a roll has come. */
+export interface SavedRoll {
+  /** The index whose new copy is on trial. */
+  readonly index: (null | number);
+  /** Why the roll has stopped. */
+  readonly failure: (null | string);
+}
+
+/** A request's place among the versions of a service. */
+export interface SavedVersion {
+  /** The service's id in the job file. */
+  readonly name: string;
+  /** Whether another version is the current one. */
+  readonly superseded: boolean;
+  /** Of the current version, until it has every index. */
+  readonly roll: (null | SavedRoll);
+}
+
 /** A live request. */
 export interface SavedRequest {
   readonly type: "SavedRequest";
@@ -2417,6 +2620,10 @@ export interface SavedRequest {
   readonly stage: (null | SavedStage);
   /** Null in a gang, and until one of a job's containers ends early. */
   readonly runs: (null | SavedIndexRuns);
+  /** Of a service: the last copy that ended by itself. */
+  readonly lastEnd: (null | SavedEndedRun);
+  /** Null unless it is a service that has had a roll. */
+  readonly version: (null | SavedVersion);
   /** Whether it was cancelled. */
   readonly cancelled: boolean;
   /** Whether a node has shed one of its containers. */
@@ -2505,6 +2712,8 @@ export interface SavedContainerFields {
   readonly executionOrder: number;
   /** As startOrder. */
   readonly stopOrder: number;
+  /** Whether its end is final. */
+  readonly dismissed: boolean;
   /** When it was found healthy. */
   readonly healthySinceMs: (null | number);
   /** Null until it gets a signal. */

@@ -20,10 +20,7 @@ type PassedOn<Entry> = Entry & Record<Exclude<keyof Entry, keyof Request | keyof
  * A key with the name and type of a field of `Request` or `Launch` is passed on, and needs no line here. What the entry
  * leaves out gets the schema's default.
  */
-export function toRequest(
-  entry: RequestEntry & Partial<Pick<Launch, "cwdOptional">>,
-  command: readonly string[],
-): Request {
+export function toRequest(entry: RequestEntry, command: readonly string[]): Request {
   const { cpu, memory, gpu, resources, env, secrets, retries, timeLimit, killGrace, health, signal, ...rest } = entry;
   const same: PassedOn<typeof rest> = rest;
   return completeRequest({

@@ -77,6 +77,7 @@ export const requestFields = {
     field.text,
     "An absolute path; or for heddle submit, one from the file's folder, such as . or ./src. Default: a private, empty work folder.",
   ),
+  cwdOptional: optional(field.flag, "Whether the work folder will do on a node that lacks cwd, as for heddle run."),
   artifacts: optional(
     field.list(mapping({ url: field.text, sha256: field.text })),
     "Fetched once per node, checked, and unpacked into the work folder.",

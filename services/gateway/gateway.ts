@@ -23,6 +23,7 @@ import { withOwnerCheck } from "./owner-check.js";
 import { ReadBarrier } from "./read-barrier.js";
 import { addApplicationRoutes } from "./routes/applications.js";
 import { addAuditRoutes } from "./routes/audit.js";
+import { addChangeRoutes } from "./routes/changes.js";
 import { addConsoleRoutes } from "./routes/console.js";
 import { addContainerRoutes } from "./routes/containers.js";
 import { addDryRunRoutes } from "./routes/dry-run.js";
@@ -141,6 +142,7 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
     addDryRunRoutes(routes, context);
     addRerunRoute(routes, context);
     addApplicationRoutes(routes, context);
+    addChangeRoutes(routes, context);
     addContainerRoutes(routes, context);
     addNodeRoutes(routes, context);
     addQueueRoutes(routes, context);

@@ -9,6 +9,8 @@ declare module "fastify" {
   interface FastifyContextConfig {
     /** The least role that may call the route. Null for one that tells nothing about the cluster, and needs no token. */
     role?: Role | null;
+    /** Lets in a token that is confined to another application. The route must check that the user is the same. */
+    isOpenToOwnersContainers?: boolean;
   }
   interface FastifyRequest {
     /** Set before the body is read, on every route that has a role. */
@@ -39,10 +41,11 @@ export function addRoutes(
     });
     // Before the body is read, so that a stranger cannot make the server hold one.
     scope.addHook("onRequest", async (request: FastifyRequest<{ Params: { application?: string } }>) => {
-      const { role } = request.routeOptions.config;
+      const { role, isOpenToOwnersContainers } = request.routeOptions.config;
       if (!role) return;
       request.identity = await authenticate(request.headers.authorization);
-      requireRole(request.identity, role, request.params.application || null);
+      const about = isOpenToOwnersContainers ? request.identity.application : request.params.application;
+      requireRole(request.identity, role, about || null);
     });
     declare(scope.withTypeProvider<ZodTypeProvider>());
   });

@@ -18,6 +18,7 @@ export function findQueue(
   state: State,
   name: string,
   { user, groups }: Pick<Call, "user" | "groups">,
+  asOperator = false,
 ): Queue | Refusal {
   const refuse = (cause: string, among: Iterable<Queue> = state.queues.values()): Refusal => {
     const open = [...among].filter((queue) => takesSubmissions(queue) && maySubmit(queue, user, groups));
@@ -27,7 +28,7 @@ export function findQueue(
   const [queue, another] = named.filter(takesSubmissions);
   if (another !== undefined) return refuse(`several queues are named "${name}"`, named);
   if (queue !== undefined) {
-    return maySubmit(queue, user, groups)
+    return asOperator || maySubmit(queue, user, groups)
       ? queue
       : { ...refuse(`queue ${queue.path} is closed to ${user}`), reason: "FORBIDDEN" };
   }
@@ -79,10 +80,12 @@ function problemOf(state: State, queue: Queue, application: Application | null, 
   if (!state.algorithms.has(request.algorithm)) {
     return `unknown algorithm "${request.algorithm}"; the allocators offer ${listOf(state.algorithms)}`;
   }
-  if (queue.maxTimeLimitMs !== null && (request.timeLimitMs ?? 0) > queue.maxTimeLimitMs) {
-    return `its time limit is above ${formatDuration(queue.maxTimeLimitMs)}, the longest in queue ${queue.path}`;
-  }
-  return null;
+  return timeLimitProblem(queue, request.timeLimitMs);
+}
+
+export function timeLimitProblem({ maxTimeLimitMs, path }: Queue, timeLimitMs: number | null): string | null {
+  if (maxTimeLimitMs === null || (timeLimitMs ?? 0) <= maxTimeLimitMs) return null;
+  return `its time limit is above ${formatDuration(maxTimeLimitMs)}, the longest in queue ${path}`;
 }
 
 export function listOf(choices: Iterable<string>): string {

@@ -91,6 +91,10 @@ function act(cluster: VirtualCluster, owners: Map<string, Owner>, action: Action
       return allocate(action.application, { adjust: [{ request: action.request, by: action.by }] });
     case "Cancel":
       return allocate(action.application, { cancel: [action.request] });
+    case "Change": {
+      const { user, groups } = present(owners.get(action.body.application), "the application's owner");
+      return `${cluster.admin("groups" in action.body ? { ...action.body, groups } : action.body, user)} 0`;
+    }
     case "Admin":
       return `${cluster.admin(action.body)} 0`;
     case "AddNodes":

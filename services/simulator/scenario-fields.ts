@@ -5,7 +5,7 @@ import * as field from "../formats/fields.js";
 import { mapping, optional, referenceList, text } from "../formats/fields.js";
 import { settingsFields } from "../formats/job-file.js";
 import { queuesField } from "../formats/queue-file.js";
-import { namedResourcesField, requestFields } from "../formats/request-fields.js";
+import { namedResourcesField, priorityField, requestFields } from "../formats/request-fields.js";
 import { isMapping } from "../formats/source.js";
 
 const mostAllocators = 64;
@@ -47,6 +47,28 @@ export const actionFields = {
     "Changes a request's open count.",
   ),
   cancel: optional(mapping({ application: text, request: text }), "Drops what a request still waits for."),
+  apply: optional(
+    mapping({ ...settingsFields, name: text.describe("The application's id."), requests }),
+    "Changes an open job to this, as its owner. A service that differs is replaced copy by copy.",
+  ),
+  update: optional(
+    mapping({
+      application: text,
+      request: optional(text, "Which of the job's requests."),
+      priority: optional(priorityField, "Of the request if one is named, and otherwise of the application."),
+      queue: optional(text, "Where it moves."),
+      count: optional(field.integer(1, limits.count), "How many indexes the request has in all."),
+      maxRunning: optional(field.integer(0, limits.count), "0 lifts the bound."),
+      timeLimit: optional(field.duration, "It holds for running containers too."),
+    }),
+    "Changes an application, as its owner.",
+  ),
+  hold: optional(text, "Keeps a job from starting more containers."),
+  release: optional(text, "Ends a hold."),
+  killIndexes: optional(
+    mapping({ application: text, request: optional(text, "Needed if the job has several."), indexes: text }),
+    "Kills some indexes of a job, such as 3-5.",
+  ),
   kill: optional(text, "Kills an application."),
   addNode: optional(node, "A node joins."),
   drainNode: optional(

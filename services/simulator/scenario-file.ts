@@ -13,6 +13,9 @@ import { standInCommand } from "./stand-in.js";
 import { defaultOriginMs } from "./virtual-cluster.js";
 import type { NamedNode } from "./virtual-node.js";
 
+/** An admin call that the application's owner makes. */
+type OwnersCall = Extract<AdminCall["body"], { type: "ApplyJob" | "UpdateApplication" | "HoldJob" | "KillIndexes" }>;
+
 export type Action =
   | {
       readonly type: "Submit";
@@ -24,6 +27,7 @@ export type Action =
   | { readonly type: "Ask"; readonly application: string; readonly requests: Request[] }
   | { readonly type: "Adjust"; readonly application: string; readonly request: string; readonly by: number }
   | { readonly type: "Cancel"; readonly application: string; readonly request: string }
+  | { readonly type: "Change"; readonly body: OwnersCall }
   | { readonly type: "AddNodes"; readonly nodes: NamedNode[] }
   | { readonly type: "LoseNode"; readonly node: string }
   | { readonly type: "BreakNode"; readonly node: string; readonly broken: boolean }
@@ -124,6 +128,11 @@ function toAction(reading: Reading, entry: StepEntry, path: Path): Action | null
     if (ids) requireKnown(reading, change.request, ids, "request", [...path, "request"]);
     return adjust ? { type: "Adjust", ...adjust } : { type: "Cancel", ...change };
   }
+  const body = toOwnersCall(reading, entry, path);
+  if (body) {
+    requireKnown(reading, body.application, reading.requestIds, "application", path);
+    return { type: "Change", body };
+  }
   if (entry.addNode) return { type: "AddNodes", nodes: toNodes(reading, entry.addNode, path) };
   if (entry.applyQueues) {
     return { type: "Admin", body: { type: "ApplyQueues", queues: toQueues(reading, entry.applyQueues, path) } };
@@ -139,6 +148,23 @@ function toAction(reading: Reading, entry: StepEntry, path: Path): Action | null
   if (!entry.loseNode) return { type: "BreakNode", node, broken: !entry.repairNode };
   reading.nodes.set(node, false);
   return { type: "LoseNode", node };
+}
+
+function toOwnersCall(reading: Reading, entry: StepEntry, path: Path): OwnersCall | null {
+  const { apply, update, killIndexes, hold, release } = entry;
+  if (apply) {
+    const job = { settings: completeSettings(apply), requests: toRequests(reading, apply.requests, path) };
+    reading.mistakes.push(...within(path, jobMistakes(job)));
+    return { type: "ApplyJob", application: apply.name, groups: [], ...job };
+  }
+  if (update) {
+    const { application, request = null, priority = null, queue = null, count = null, maxRunning = null } = update;
+    const values = { request, priority, queue, count, maxRunning, timeLimitMs: update.timeLimit ?? null };
+    return { type: "UpdateApplication", application, asOwner: true, groups: [], ...values };
+  }
+  if (killIndexes) return { type: "KillIndexes", ...killIndexes, request: killIndexes.request ?? null, asOwner: true };
+  const application = hold ?? release;
+  return application ? { type: "HoldJob", application, asOwner: true, held: hold !== undefined } : null;
 }
 
 function toRequests(reading: Reading, entries: RequestsEntry, path: Path): Request[] {

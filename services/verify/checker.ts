@@ -1,4 +1,5 @@
 import type { Batch, Event } from "../core/messages.generated.js";
+import { dismiss, dropIndexes, rekey, startRoll, updateApplication, updateRequest } from "./changes.js";
 import { endContainer, grant, promote, setExecution, stopApplication, stopContainer } from "./containers.js";
 import { begin, checkRetry, defer, fire, noteAdjusted, noteCompleted, release, skip } from "./dependencies.js";
 import {
@@ -95,6 +96,32 @@ export class Checker {
         noteIfIdle(model, request);
         break;
       }
+      case "ApplicationUpdated":
+        updateApplication(model, event);
+        break;
+      case "JobHeld":
+        lookUp(model.applications, event.application, "application").held = event.held;
+        break;
+      case "RequestUpdated":
+        updateRequest(requestOf(model, event), event);
+        break;
+      case "IndexesDropped":
+        dropIndexes(requestOf(model, event), event);
+        break;
+      case "RollStarted":
+        startRoll(requestOf(model, event), event);
+        break;
+      case "ReplacementAsked":
+        if (event.moving !== null) dismiss(this.#container(event.moving));
+        changeOpen(requestOf(model, event), 1);
+        break;
+      case "MoveAbandoned":
+        rekey(this.#container(event.container), this.#container(event.container).index);
+        changeOpen(requestOf(model, event), -event.count);
+        break;
+      case "RollEnded":
+        requestOf(model, event).rolling = event.failure !== null;
+        break;
       case "RequestsForgotten":
         forgetRequests(model, event);
         break;
@@ -213,6 +240,7 @@ export class Checker {
       case "AlgorithmsOffered":
       case "CallAccepted":
       case "CallRefused":
+      case "CopyReplaced":
       case "EpochStarted":
       case "ClusterKeyTrusted":
       case "NodeKeyAccepted":

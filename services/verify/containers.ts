@@ -22,6 +22,7 @@ export function grant(model: Model, request: LiveRequest, event: ContainersGrant
       request,
       index,
       node: lookUp(model.nodes, node, "node"),
+      key: index,
       position: -1,
       gpus,
       guaranteed: spec.execution === "GUARANTEED",
@@ -32,6 +33,7 @@ export function grant(model: Model, request: LiveRequest, event: ContainersGrant
     };
     if (model.containers.has(id)) fail("consistency", container, "has the id of a live container");
     if (request.containers.has(index)) fail("demand", container, `has index ${index}, which is running already`);
+    if (request.application.held && !request.ofMaster) fail("demand", container, "is granted while its job is held");
     checkMayStart(container);
     // A proxy grants on an older picture of the nodes, so only the demand can be held against it.
     if (event.proxy === null) checkGrant(model, container);
@@ -65,11 +67,11 @@ export function stopContainer(model: Model, container: Container): void {
 }
 
 export function endContainer(model: Model, container: Container): void {
-  const { id, request, index, node } = container;
+  const { id, request, key, node } = container;
   countContainer(model, container, -1);
   forgetVictim(model, container);
   model.containers.delete(id);
-  request.containers.delete(index);
+  request.containers.delete(key);
   const last = node.containers.pop() as Container;
   last.position = container.position;
   if (last !== container) node.containers[last.position] = last;

@@ -120,7 +120,7 @@ export interface Application {
   readonly user: string;
   readonly tags: readonly string[];
   /** Its queue's path. */
-  readonly queue: string;
+  queue: string;
   readonly requests: Map<string, LiveRequest>;
   /** A master's requests with nothing open or live, oldest first. */
   readonly idle: Set<LiveRequest>;
@@ -128,6 +128,7 @@ export interface Application {
   /** By request, or a gang's first, the preemptions that free room for it. Oldest first. */
   readonly claims: Map<LiveRequest, Preemption[]>;
   hasMaster: boolean;
+  held: boolean;
   stopped: boolean;
   readonly settings: ApplicationSettings;
   /** Set when it finishes, for the jobs that wait for it. */
@@ -149,11 +150,11 @@ export interface Stage {
 
 export interface LiveRequest {
   readonly application: Application;
-  readonly spec: Request;
+  spec: Request;
   readonly size: Size;
   readonly pool: Pool;
   /** Its queue's and its user's in that pool, from the leaf upwards. */
-  readonly accounts: readonly Account[];
+  accounts: readonly Account[];
   readonly tags: readonly string[];
   readonly where: NodeExpression | null;
   /** Null if there is none, or it is soft. */
@@ -165,7 +166,11 @@ export interface LiveRequest {
   readonly chosen: IndexSet | null;
   /** With those that it does not ask for yet. */
   open: number;
-  /** The live ones, by index. */
+  /** Its id in the job file, which the versions of a service share. */
+  service: string;
+  /** Whether it is a service's version that asks for its copies one at a time. */
+  rolling: boolean;
+  /** The live ones, by their keys. */
   readonly containers: Map<number, Container>;
 }
 
@@ -174,6 +179,8 @@ export interface Container {
   readonly request: LiveRequest;
   readonly index: number;
   readonly node: Node;
+  /** Its index, until another container may have that. */
+  key: number;
   /** Among its node's containers. */
   position: number;
   gpus: readonly number[];

@@ -21,6 +21,7 @@ export function openApplication(model: Model, event: ApplicationOpened): void {
     avoided: new Set(),
     claims: new Map(),
     hasMaster: event.timeoutMs !== null,
+    held: false,
     stopped: false,
     settings,
     outcome: null,
@@ -55,6 +56,8 @@ export function addRequests(model: Model, event: RequestsAdded): void {
       ofMaster: application.hasMaster,
       stage: isPipeline ? createStage(spec) : null,
       chosen: spec.indexes === null ? null : chosenIndexes(spec),
+      service: spec.id,
+      rolling: false,
       open: 0,
       containers: new Map(),
     };

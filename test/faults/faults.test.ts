@@ -26,8 +26,9 @@ test(`${seeds} seeds keep every invariant, and between them meet every fault`, {
     "JobBegan",
     "ScheduleFired",
   ];
+  const changes = ["ApplicationUpdated", "RequestUpdated", "JobHeld", "IndexesDropped", "CopyReplaced", "RollEnded"];
   const cutOff = ["paused", "resumed", "vouched", "NodeHeard", "LostContainerReported", "GraceSkipped"];
-  const unmet = new Set([...faults, ...sends, ...consequences, ...work, ...cutOff]);
+  const unmet = new Set([...faults, ...sends, ...consequences, ...work, ...cutOff, ...changes]);
   for (let seed = 1; seed <= seeds || (unmet.size > 0 && seed <= mostSeeds); seed++) {
     const { counts } = await runSeed(seed).catch((cause) => {
       throw new Error(`seed ${seed} fails; see it with: make soak FIRST=${seed} SEEDS=1 TRACE=1`, { cause });

@@ -23,6 +23,7 @@ export function planWork(cluster: FaultyCluster): void {
   users.admin({ type: "ApplyQueues", queues: randomQueues(random) });
   if (random.chance(0.4)) users.admin({ type: "SetTeam", team, bus: "faulty", from: 0 });
   times(10, () => users.submit(), 2);
+  times(8, () => users.change());
   if (random.chance(0.4)) world.after(random.between(500, faultPhaseMs / 2), () => users.submit({ greedy: true }));
   times(2, () => users.admin({ type: "ApplyQueues", queues: randomQueues(random) }));
   times(2, () => {

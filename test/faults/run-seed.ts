@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { jobOf } from "../../services/core/model/application-kinds.js";
 import { verify } from "../../services/verify/verify.js";
 import { FaultyCluster } from "./faulty-cluster.js";
 import { checkNothingLeft, unfinished, watchInvariants } from "./invariants.js";
@@ -46,12 +47,15 @@ export async function runSeed(seed: number, options: RunOptions = {}): Promise<R
   return { head: head.hash, virtualMs: world.nowMs, counts: world.counts };
 }
 
-/** The operator kills the services and lifts the drains that a late repeat has brought back. */
+/** The operator kills the services, releases what is held, and lifts the drains that a late repeat has brought back. */
 function endWhatNeverEnds({ oracle, users }: FaultyCluster): void {
   const { applications, nodes } = oracle.state;
   for (const application of users.services) {
     if (applications.get(application)?.stopping === null)
       users.admin({ type: "Kill", application, asOwner: false, force: false });
+  }
+  for (const [application, open] of applications) {
+    if (jobOf(open)?.heldBy) users.admin({ type: "HoldJob", application, asOwner: false, held: false });
   }
   for (const { name, drain } of nodes.values()) if (drain?.author) users.admin({ type: "Undrain", node: name });
 }

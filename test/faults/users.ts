@@ -2,6 +2,7 @@ import { completeAllocate, completeRequest } from "../../services/client/request
 import type { AdminCall, Answer, CallBody, Event } from "../../services/core/messages.generated.js";
 import type { Source } from "../../services/platform/bus/bus.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
+import { randomChange } from "./changes.js";
 import { partitionCount, teamPartition } from "./faulty-broker.js";
 import type { Infrastructure } from "./infrastructure.js";
 import { replyOf } from "./oracle.js";
@@ -64,7 +65,7 @@ export class Users {
     const { random } = world;
     const id = `job${this.jobs.length + 1}`;
     const user = random.pick(users);
-    const service = random.chance(0.08);
+    const service = random.chance(0.15);
     const names = ["a", "b"].slice(0, random.between(1, 2));
     const isPipeline = !service && random.chance(0.25);
     const usual = isPipeline ? randomPipeline(random) : names.flatMap((name) => randomRequests(random, name));
@@ -99,11 +100,22 @@ export class Users {
     });
   }
 
+  /** Changes a job that is open now. By the time of the call it may have ended, or the change may be refused. */
+  change(): void {
+    const { world, oracle } = this.#infrastructure;
+    const open = [...oracle.state.applications.values()].filter(({ kind }) => kind.type === "job");
+    const services = open.filter(({ id }) => this.services.has(id));
+    if (open.length === 0) return;
+    const application = world.random.pick(services.length > 0 && world.random.chance(0.6) ? services : open);
+    const call = randomChange(world.random, application);
+    this.admin(call, call.type === "ApplyJob" ? application.user : undefined);
+  }
+
   /** Is sent twice, as by a gateway that gets no answer. It has an author of its own, by which its event is known. */
-  admin(body: AdminCall["body"]): void {
+  admin(body: AdminCall["body"], owner?: string): void {
     const { world, broker, oracle } = this.#infrastructure;
     const id = world.newId();
-    const author = `operator-${Number.parseInt(id.slice(-12), 16)}`;
+    const author = owner ?? `operator-${Number.parseInt(id.slice(-12), 16)}`;
     this.#undecidedCalls.add(id);
     if (body.type === "Drain") {
       // A crash can swallow the answer.

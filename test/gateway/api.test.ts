@@ -193,6 +193,29 @@ test("the master protocol works with plain HTTP, for the owner alone", async () 
   expect((await post("allocate", { ...ask, sequence: 2 })).status).toBe(410);
 });
 
+test("a job is applied, changed and found by its owner, and its address by the owner's containers too", async () => {
+  const path = "/v1/applications/site";
+  const file = job("sleep 600", ", retries: always, ports: [http]");
+  expect((await call(alice, "PUT /v1/jobs/site", file)).answer.created).toBe(true);
+  expect((await call(operator, "PUT /v1/jobs/site", file)).answer.reason).toBe("ID_TAKEN");
+  for (const line of [`POST ${path}/update`, `POST ${path}/hold`, `POST ${path}/kill?indexes=0`, `GET ${path}/job`]) {
+    expect((await call(bob, line)).status, line).toBe(403);
+  }
+  expect((await call(alice, `POST ${path}/update`, { count: 0 })).answer.message).toContain("count");
+  expect((await call(alice, `POST ${path}/update`, { priority: 3 })).answer.priority).toBe(3);
+  expect((await call(alice, `POST ${path}/hold`)).answer.state).toBe("HELD");
+  expect((await call(alice, `POST ${path}/release`)).answer.state).not.toBe("HELD");
+  const { answer: definition } = await call(alice, `GET ${path}/job`);
+  expect((await call(alice, `POST ${path}/apply`, { nonce: "again", ...definition })).answer.created).toBe(false);
+
+  const ask = async (user) =>
+    call(await cluster.token(user, { application: "other" }), `GET ${path}/addresses?port=http`);
+  expect((await ask("alice")).status).toBe(200);
+  expect((await ask("bob")).status).toBe(403);
+  await call(alice, `POST ${path}/kill`);
+  await finished("site");
+});
+
 test("queues change live, with the difference shown and a dry run first", async () => {
   const file = "queues:\n  - {name: default, weight: 2}\n  - {name: prod, guarantee: 60%}\n";
   const changes = [

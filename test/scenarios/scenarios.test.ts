@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { parseDuration } from "../../services/formats/units.js";
+import { readLog } from "../../services/platform/log/read.js";
 import { runScenario } from "../../services/simulator/run-scenario.js";
 import { readScenarioFile } from "../../services/simulator/scenario-file.js";
 import { assertVerified } from "../../services/verify/verify.js";
@@ -80,6 +81,16 @@ function checkNoOvercommit({ containers }, nodes, sizes) {
   }
 }
 
+async function loggedRequests(store) {
+  const requests = [];
+  for await (const { batch } of readLog(store)) {
+    for (const { type, application, requests: added } of batch.events) {
+      if (type === "RequestsAdded") requests.push(...added.map((request) => ({ application, ...request })));
+    }
+  }
+  return requests;
+}
+
 describe.each([1, 4])("with %d allocators", (allocators) => {
   test.each(files)("%s", async (name) => {
     const text = readFileSync(join(folder, name), "utf8");
@@ -88,12 +99,16 @@ describe.each([1, 4])("with %d allocators", (allocators) => {
     const actions = scenario.steps.map(({ action }) => action);
     const named = [...scenario.nodes, ...actions.flatMap((action) => action.nodes ?? [])];
     const nodes = new Map(named.map((node) => [node.name, node.spec]));
-    const requests = actions.flatMap(({ application, job, requests = job?.requests ?? [] }) =>
-      requests.map((request) => ({ application, ...request })),
-    );
 
     const { cluster, results, refused } = runScenario({ ...scenario, allocators });
 
+    // Also from the log, because the committer names a service's later versions.
+    const requests = [
+      ...actions.flatMap(({ application, job, requests = job?.requests ?? [] }) =>
+        requests.map((request) => ({ application, ...request })),
+      ),
+      ...(await loggedRequests(cluster.store)),
+    ];
     expect(refused.map(({ step }) => step.action.application)).toEqual(refusedJobs);
     checkNoOvercommit(results, nodes, new Map(requests.map((each) => [`${each.application} ${each.id}`, each.size])));
     expect(expectations.length).toBeGreaterThan(0);

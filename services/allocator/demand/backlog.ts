@@ -39,6 +39,10 @@ interface Entry extends HeapItem {
   readonly runMs: number;
   readonly candidates: CandidateSet;
   readonly wait: Wait;
+  /** What it is filed under, since its application can move to another queue before it is taken out. */
+  readonly user: UserAccount;
+  readonly userKey: string;
+  readonly caps: ReturnType<typeof capsOf>;
 }
 
 interface Wait extends HeapItem {
@@ -108,8 +112,16 @@ export class Backlog {
       limited: new Heap<Entry>((a, b) => a.runMs < b.runMs),
     };
     const wait = { unit, startMs: waitStartMs(request), position: -1 };
-    const entry = { runMs: longestRunMs(request), candidates, wait, position: -1 };
     const [user] = request.account.users;
+    const entry = {
+      runMs: longestRunMs(request),
+      candidates,
+      wait,
+      user,
+      userKey: userOf(application),
+      caps: capsOf(application),
+      position: -1,
+    };
     const waits = this.#waits.get(user) ?? new Heap(waitedLonger);
     waits.set(wait);
     this.#waits.set(user, waits);
@@ -126,11 +138,11 @@ export class Backlog {
   }
 
   delete(unit: Unit): void {
-    const { bucket, application } = unit;
+    const { bucket } = unit;
     if (bucket === null) return;
     unit.bucket = null;
     const entry = this.#entries.get(unit) as Entry;
-    const [user] = unit.request.account.users;
+    const { user, userKey, caps } = entry;
     this.#waits.get(user)?.delete(entry.wait);
     if (this.#waits.get(user)?.size === 0) this.#waits.delete(user);
     bucket.limited.delete(entry);
@@ -139,11 +151,11 @@ export class Backlog {
     bucket.order.delete(unit);
     if (bucket.units.size === 0) {
       this.#buckets.delete(bucket.key);
-      if (!this.#uncapped.delete(bucket)) for (const account of capsOf(application)) this.#forgetCap(account, bucket);
+      if (!this.#uncapped.delete(bucket)) for (const account of caps) this.#forgetCap(account, bucket);
     }
-    const buckets = this.#byUser.get(userOf(application)) as Map<Bucket, number>;
+    const buckets = this.#byUser.get(userKey) as Map<Bucket, number>;
     addTo(buckets, bucket, -1);
-    if (buckets.size === 0) this.#byUser.delete(userOf(application));
+    if (buckets.size === 0) this.#byUser.delete(userKey);
   }
 
   /** A unit that has a reservation can use room that its like cannot, so no other's try stands for it. */

@@ -62,6 +62,14 @@ export class Demand {
     this.#changed.add(request);
   }
 
+  /** Its priority may have changed, by which the backlog orders its unit. */
+  requestUpdated(request: LiveRequest): void {
+    const unit = this.#members.get(request)?.unit;
+    if (unit === undefined) return;
+    this.wakeUnit(unit);
+    unit.priority = Math.max(...unit.members.map((member) => member.request.spec.priority));
+  }
+
   containerChanged(container: Container): void {
     if (!container.promoting && this.#promotions.size === 0) return;
     const known = this.#promotions.get(container);

@@ -60,6 +60,17 @@ export class Reactions {
         ownership.assign(member.unit);
         break;
       }
+      case "ApplicationUpdated":
+        demand.backlog.touch(applicationOf(state, event.application));
+        this.#preemptionMayHelp();
+        break;
+      case "RequestUpdated": {
+        const request = this.#requestOf(event) as LiveRequest;
+        demand.requestUpdated(request);
+        // Another time limit changes when reserved room comes free, and so what may backfill it.
+        if (state.reservations.size > 0 && request.containers.size > 0) demand.wakeAll();
+        break;
+      }
       case "AvoidanceChanged":
         for (const request of applicationOf(state, event.application).waiting) demand.requestChanged(request);
         break;
@@ -126,6 +137,13 @@ export class Reactions {
       case "JobDeferred":
       case "JobBegan":
       case "ScheduleFired":
+      case "JobHeld":
+      case "IndexesDropped":
+      case "RollStarted":
+      case "ReplacementAsked":
+      case "CopyReplaced":
+      case "MoveAbandoned":
+      case "RollEnded":
       case "RequestReleased":
       case "RequestSkipped":
       case "AdminCallAnswered":

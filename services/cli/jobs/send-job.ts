@@ -20,7 +20,7 @@ export async function sendJob(cluster: Cluster, job: Job, application: string): 
   return submitted;
 }
 
-export function sayNeverFits({ neverFits }: Submitted): void {
+export function sayNeverFits({ neverFits }: Pick<Submitted, "neverFits">): void {
   for (const { request, message } of neverFits.slice(0, 20)) {
     say(`${request}: no node could ever fit it as the cluster is now: ${message}`);
   }

@@ -8,11 +8,12 @@ import { collect, failedForGood, inOrderOf } from "../cluster/listing.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example, wholeNumber } from "../flags/options.js";
 import { describeSize, oneLine, printJson, ranges, roughDuration, say, table } from "../terminal/output.js";
+import { type FilterFlags, queryOf, withFilterFlags } from "./filters.js";
 import { describeRejection } from "./follow.js";
+import { requestDetails } from "./request-details.js";
 
-interface StatusFlags extends ClusterFlags {
-  readonly user?: string;
-  readonly queue?: string;
+interface StatusFlags extends ClusterFlags, FilterFlags {
+  readonly yaml?: boolean;
   readonly search?: string;
   readonly live?: boolean;
   readonly limit?: number;
@@ -26,15 +27,14 @@ const mostContainersShown = 20;
 
 export function declare(command: Command): void {
   withClusterFlags(
-    command
+    withFilterFlags(command, "waiting, held, running, crashing, stopping, finished, succeeded, failed or killed")
       .argument("[application]", "an application's id")
-      .option("--user <name>", "list only this user's applications")
-      .option("--queue <queue>", "list only those in this queue and below")
       .option("--search <text>", "list only those with this in their id, name, user or queue")
-      .option("--live", "list only those that have not ended")
+      .addOption(new Option("--live", "list only those that have not ended").conflicts("state"))
       .option("--limit <n>", "the most applications to list (default: 50)", wholeNumber(1, limits.liveApplications))
       .option("--failed", "of one application, show the containers that failed for good")
       .addOption(new Option("--all", "of one application, show every container, with earlier runs").conflicts("failed"))
+      .addOption(new Option("--yaml", "of one job, print a file that submits the same again").conflicts("json"))
       .option("--json", "print JSON"),
   )
     .addHelpText("after", example("heddle status", "heddle status sweep-k3x9q0fz1m --failed"))
@@ -43,14 +43,27 @@ export function declare(command: Command): void {
 
 async function status(id: string | undefined, flags: StatusFlags): Promise<void> {
   if (id === undefined && flags.failed) throw new InputError("--failed needs an application's id");
+  if (flags.yaml) {
+    if (id === undefined) throw new InputError("--yaml needs a job's id");
+    return withCluster(flags, ({ client }) => printJobFile(client, id));
+  }
   await withCluster(flags, ({ client }) =>
     id === undefined ? listApplications(client, flags) : show(client, id, flags),
   );
 }
 
+async function printJobFile(client: Client, id: string): Promise<void> {
+  const [{ settings, requests }, { formatJobFile }] = await Promise.all([
+    client.job(id),
+    import("../../formats/job-writer.js"),
+  ]);
+  process.stdout.write(formatJobFile({ ...settings, name: settings.name === id ? "" : settings.name }, requests));
+}
+
 async function listApplications(client: Client, flags: StatusFlags): Promise<void> {
-  const { user, queue, search, limit = flags.all ? Number.POSITIVE_INFINITY : 50 } = flags;
-  const query = { user, queue, search, state: flags.live ? "LIVE" : undefined, limit: Math.min(limit + 1, 1_000) };
+  const { search, limit = flags.all ? Number.POSITIVE_INFINITY : 50 } = flags;
+  const filters = await queryOf(client, flags);
+  const query = { ...filters, search, state: flags.live ? "LIVE" : filters.state, limit: Math.min(limit + 1, 1_000) };
   const found = await collect(client.applications(query), limit + 1);
   const applications = found.slice(0, limit);
   if (flags.json) return printJson({ applications, more: found.length > limit });
@@ -89,9 +102,12 @@ async function show(client: Client, id: string, flags: StatusFlags): Promise<voi
   const sections = [
     heading(application),
     requestTable(application),
+    section("Runs", requestDetails(application.requests)),
     section(
       "Waiting",
-      reasons.map(({ request, message }) => (request === null ? message : `${request}: ${message}`)),
+      reasons
+        .filter(({ cause }) => cause !== "CRASH_LOOP")
+        .map(({ request, message }) => (request === null ? message : `${request}: ${message}`)),
     ),
     section("Rejected", application.rejections.map(describeRejection)),
     section(

@@ -3,6 +3,7 @@ import type { AdminCall, Kill } from "../../core/messages.generated.js";
 import { adminProblem, describeProblem } from "../../core/validation/index.js";
 import { removeTeam, setTeam } from "../teams/bindings.js";
 import { revokeNode, revokeTokens, trustKey } from "./access.js";
+import { decideChange } from "./changes.js";
 import { answer, type Context, clip, type Delivery, type Refusal } from "./context.js";
 import { checkAge, checkFreshness, tombstoneFor } from "./repeats.js";
 
@@ -49,6 +50,7 @@ function applyOnce(context: Context, call: AdminCall, delivery: Delivery): Refus
 
 function apply(context: Context, { author, body }: AdminCall): Refusal | null {
   if (body.type === "Kill") return kill(context, author, body);
+  if ("application" in body) return decideChange(context, author, body);
   if (body.type === "ApplyQueues") {
     context.emit({ type: "QueuesApplied", author, queues: body.queues });
     return null;

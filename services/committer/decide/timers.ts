@@ -62,6 +62,7 @@ export class Timers {
   }
 
   containerChanged(container: Container): void {
+    this.jobs.containerChanged(container);
     const standing = container.stopping === null;
     this.#warnings.set(container, standing ? (container.warning?.dueMs ?? Infinity) : Infinity);
     this.#timeLimits.set(container, standing ? timeLimitDueMs(container) : Infinity);
@@ -83,6 +84,10 @@ export class Timers {
   applicationChanged(application: Application): void {
     this.#touchedApplications.add(application);
     this.jobs.applicationChanged(application);
+  }
+
+  drainChanged(node: Node): void {
+    for (const container of node.containers) this.jobs.containerChanged(container);
   }
 
   nodeChanged(node: Node): void {

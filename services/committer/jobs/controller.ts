@@ -4,12 +4,14 @@ import type { Event, RequestsAdded } from "../../core/messages.generated.js";
 import { type Job, jobOf } from "../../core/model/application-kinds.js";
 import { undecidedEndsOf } from "../../core/model/runs.js";
 import { type Application, type Container, firstOfGang, type LiveRequest } from "../../core/model/state.js";
+import { versionsOf } from "../../core/model/versions.js";
 import { hasDependencies } from "../../core/model/withholding.js";
 import type { Context } from "../decide/context.js";
 import { decideBeginning } from "./deferral.js";
 import { Dependencies } from "./dependencies.js";
 import { concludeJob } from "./outcome.js";
 import { decideEnd, retryDueMs, retryNow } from "./retries.js";
+import { nextStep, stopRollAfter } from "./rolls.js";
 import { fireSchedule } from "./schedules.js";
 
 /**
@@ -29,6 +31,10 @@ export class JobController {
   readonly #changedRequests = new Set<LiveRequest>();
   readonly #changedJobs = new Set<Application>();
   readonly #retries = new TimerQueue<LiveRequest>();
+  /** The services that may have a copy to replace, by when to look. */
+  readonly #rolls = new TimerQueue<LiveRequest>();
+  /** Those that have had a copy on a draining node. Apart from them, only services with versions need a look. */
+  readonly #drained = new WeakSet<LiveRequest>();
   readonly #dependencies = new Dependencies();
   /** The jobs that wait for a time of day, by the wall clock. */
   readonly #beginnings = new TimerQueue<Application>();
@@ -38,6 +44,7 @@ export class JobController {
     for (const application of context.state.applications.values()) {
       this.applicationChanged(application);
       this.#dependencies.added(jobOf(application)?.requests ?? []);
+      for (const request of jobOf(application)?.requests ?? []) this.serviceChanged(request);
       for (const request of jobOf(application)?.retrying ?? []) {
         this.requestChanged(request);
         this.runEnded(request);
@@ -48,7 +55,9 @@ export class JobController {
   /** When it next has work, on the cluster's clock. */
   get nextMs(): number {
     const changes = this.#undecided.size + this.#changedRequests.size + this.#changedJobs.size;
-    return changes > 0 || this.#dependencies.hasWork ? this.#context.state.clockMs : this.#retries.nextMs;
+    return changes > 0 || this.#dependencies.hasWork
+      ? this.#context.state.clockMs
+      : Math.min(this.#retries.nextMs, this.#rolls.nextMs);
   }
 
   /** When it next has work by the wall clock, which a failover does not delay. */
@@ -61,7 +70,15 @@ export class JobController {
     this.#dependencies.added(requests.map(({ id }) => requestOf(this.#context.state, { application, request: id })));
   }
 
+  /** Also to be called for each container when a leader starts, and when its node is drained or undrained. */
+  containerChanged({ request, node, dismissed }: Container): void {
+    if (!request.spec.service) return;
+    if (node.drain !== null || dismissed) this.#drained.add(request);
+    this.serviceChanged(request);
+  }
+
   containerEnded({ request, index }: Container): void {
+    this.serviceChanged(request);
     if (request.stage === null) return;
     this.#dependencies.indexEnded(request, index);
     this.requestChanged(request);
@@ -72,6 +89,7 @@ export class JobController {
   }
 
   requestChanged(request: LiveRequest): void {
+    this.serviceChanged(request);
     if (request.job !== null) this.#changedRequests.add(firstOfGang(request));
     this.applicationChanged(request.application);
   }
@@ -89,6 +107,7 @@ export class JobController {
       for (const run of undecidedEndsOf(first).values()) {
         const request = requestOf(this.#context.state, { application: first.application.id, request: run.request });
         this.#log(decideEnd(request, run));
+        for (const event of stopRollAfter(request, run)) this.#context.emit(event);
       }
     }
   }
@@ -99,6 +118,7 @@ export class JobController {
     while (this.nextMs <= this.#context.draft.clockMs) {
       this.decideEnds();
       this.#reconcileRequests();
+      this.#reconcileServices();
       this.#reconcileJobs();
     }
   }
@@ -112,6 +132,24 @@ export class JobController {
     this.#changedRequests.clear();
     for (const request of this.#retries.takeDue(clockMs)) this.#log(retryNow(request, clockMs));
     for (const decision of this.#dependencies.decide()) this.#log(decision);
+  }
+
+  serviceChanged(request: LiveRequest): void {
+    if (request.job === null || (request.version === null && !this.#drained.has(request))) return;
+    const versions = request.version === null ? [request] : versionsOf(request);
+    for (const version of versions) this.#rolls.set(version, this.#context.state.clockMs);
+  }
+
+  #reconcileServices(): void {
+    const { state, draft } = this.#context;
+    for (const request of this.#rolls.takeDue(draft.clockMs)) {
+      const { application, spec } = request;
+      if (application.stopping !== null || state.applications.get(application.id)?.requests.get(spec.id) !== request)
+        continue;
+      const step = nextStep(request, draft.clockMs);
+      if (typeof step === "number") this.#rolls.set(request, step);
+      else this.#log(step);
+    }
   }
 
   #reconcileJobs(): void {

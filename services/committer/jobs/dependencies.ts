@@ -65,7 +65,8 @@ export class Dependencies {
   *decide(): Generator<Event[]> {
     for (const [request, candidates] of this.#due) {
       this.#due.delete(request);
-      if (request.application.stopping !== null) continue;
+      const { stopping, requests } = request.application;
+      if (stopping !== null || requests.get(request.spec.id) !== request) continue;
       yield* decideIndexes(request, candidates);
       const { awaited } = this.#vertexOf(request);
       if (!request.stage?.blocked || awaited.size > 0) continue;

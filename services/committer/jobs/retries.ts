@@ -25,7 +25,7 @@ export function decideEnd(request: LiveRequest, run: EndedRun): Event[] {
 
   const retry = cancelled ? null : nextRun(request, run);
   const fatal = failures.has(run.reason) || (run.reason === "NODE_LOST" && !cancelled);
-  const failure = retry === null && fatal ? failJob(request, run.exitCode, describe(run)) : [];
+  const failure = retry === null && fatal ? failJob(request, run.exitCode, describeEnd(run)) : [];
   if (gang !== null) {
     const message = `member ${run.index} of ${spec.id} in its gang ended as ${run.reason}`;
     return [
@@ -75,7 +75,7 @@ function backOffMs(streak: number): number {
   return streak === 0 ? 0 : Math.min(longestBackOffMs, firstBackOffMs * 2 ** (streak - 1));
 }
 
-function describe({ request, index, reason, exitCode, message }: EndedRun): string {
+export function describeEnd({ request, index, reason, exitCode, message }: EndedRun): string {
   const status = exitCode === null ? "" : ` with status ${exitCode}`;
   return `index ${index} of ${request} ended as ${reason}${status}${message && `: ${message}`}`;
 }

@@ -28,15 +28,21 @@ export function fireSchedule(context: Context, application: Application, job: Jo
   draft.boundary();
   draft.makeRoom(decisionBytes);
   const run = runIdOf(state, id, dueAtMs);
-  const skipped = whySkipped(state, application, deferral) ?? submitRun(context, application, job, run);
+  const skipped = whySkipped(state, application, job, deferral) ?? submitRun(context, application, job, run);
   const outcome = skipped === null ? { run, message: "" } : { run: null, message: clip(skipped, limits.messageLength) };
   emit({ type: "ScheduleFired", application: id, dueAtMs, ...outcome, nextAtMs });
   if (problem === null) return;
   emit({ type: "ApplicationStopped", application: id, author: null, outcome: "FAILED", message: problem.message });
 }
 
-function whySkipped(state: State, application: Application, { lastRun, groups }: Deferral): string | null {
+function whySkipped(
+  state: State,
+  application: Application,
+  { heldBy }: Job,
+  { lastRun, groups }: Deferral,
+): string | null {
   const { id, user, settings, openedAtMs } = application;
+  if (heldBy !== null) return `${heldBy} holds the schedule`;
   // A run is a new application, whose containers would get tokens that the revocation does not cover.
   if (isLifeRevoked(state, { application: id, user, openedAtMs })) {
     return `the tokens of ${user} have been revoked since the schedule was submitted`;

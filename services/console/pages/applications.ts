@@ -6,7 +6,7 @@ import { badge, empty, filter, heading, link, pager, searchBox, table } from "..
 import { type Child, h, type Tree } from "../tree.js";
 
 const pageLength = 100;
-const states = ["LIVE", "WAITING", "RUNNING", "SUCCEEDED", "FAILED", "KILLED"];
+const states = ["LIVE", "WAITING", "HELD", "RUNNING", "CRASHING", "SUCCEEDED", "FAILED", "KILLED"];
 
 export function applicationBadge({ state, outcome }: ApplicationSummary): Tree {
   return badge(state === "FINISHED" ? (outcome ?? state) : state);

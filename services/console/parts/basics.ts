@@ -14,8 +14,8 @@ const tones = new Map(
   Object.entries({
     good: ["ALIVE", "SUCCEEDED", "COMPLETED"],
     running: ["RUNNING", "LEASED"],
-    waiting: ["WAITING", "STARTING", "DRAINING", "PREEMPTED", "DISPLACED", "SHED"],
-    bad: ["FAILED", "LOST", "NODE_LOST", "OUT_OF_MEMORY", "TIME_LIMIT"],
+    waiting: ["WAITING", "HELD", "STARTING", "DRAINING", "PREEMPTED", "DISPLACED", "SHED"],
+    bad: ["FAILED", "CRASHING", "LOST", "NODE_LOST", "OUT_OF_MEMORY", "TIME_LIMIT"],
   }).flatMap(([tone, states]) => states.map((state) => [state, tone])),
 );
 

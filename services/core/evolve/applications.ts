@@ -40,7 +40,14 @@ export function openApplication(state: State, event: ApplicationOpened): Applica
       timeoutMs === null
         ? {
             type: "job",
-            job: { requests: [], retrying: new Set(), withholding: new Set(), deferral: null, failure: null },
+            job: {
+              requests: [],
+              retrying: new Set(),
+              withholding: new Set(),
+              deferral: null,
+              heldBy: null,
+              failure: null,
+            },
           }
         : { type: "master", master: createMaster(), timeoutMs },
     attempt: 1,

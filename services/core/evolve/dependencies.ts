@@ -27,7 +27,11 @@ export function releaseRequest(state: State, event: RequestReleased, effects: Ef
   setWanted(state, request, wantedOf(request) + indexes.size, effects);
 }
 
-export function skipRequest(state: State, event: RequestSkipped, effects: Effects): void {
+export function skipRequest(
+  state: State,
+  event: Pick<RequestSkipped, "application" | "request" | "indexes">,
+  effects: Effects,
+): void {
   const request = requestOf(state, event);
   if (event.indexes === null) {
     dropDemand(state, request, effects);

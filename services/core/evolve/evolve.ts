@@ -12,6 +12,7 @@ import {
   startAttempt,
   stopApplication,
 } from "./applications.js";
+import { dropIndexes, holdJob, updateApplication, updateRequest } from "./changes.js";
 import {
   containerOf,
   endContainer,
@@ -33,6 +34,7 @@ import { dropPreemption, settleVictims, warnVictims } from "./preemptions.js";
 import { addRequests, adjustRequest, forgetRequests, rejectRequest, requestOf } from "./requests.js";
 import { changeReservation, replaceReservations } from "./reservations.js";
 import { breakGang, declineRetry, retryGang, retryRequest, scheduleRetry } from "./retries.js";
+import { abandonMove, askReplacement, endRoll, endTrial, startRoll } from "./rolls.js";
 import { bury, buryAdminCall, forgetTombstones } from "./tombstones.js";
 
 /** The `format` of the batches that this version writes. */
@@ -248,6 +250,33 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       break;
     case "RequestSkipped":
       skipRequest(state, event, effects);
+      break;
+    case "ApplicationUpdated":
+      updateApplication(state, event, effects);
+      break;
+    case "JobHeld":
+      holdJob(state, event, effects);
+      break;
+    case "RequestUpdated":
+      updateRequest(state, event, effects);
+      break;
+    case "IndexesDropped":
+      dropIndexes(state, event, effects);
+      break;
+    case "RollStarted":
+      startRoll(state, event, effects);
+      break;
+    case "ReplacementAsked":
+      askReplacement(state, event, effects);
+      break;
+    case "CopyReplaced":
+      endTrial(state, event, effects);
+      break;
+    case "MoveAbandoned":
+      abandonMove(state, event, effects);
+      break;
+    case "RollEnded":
+      endRoll(state, event, effects);
       break;
     case "RequestsForgotten":
       forgetRequests(state, event);

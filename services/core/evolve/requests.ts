@@ -62,6 +62,8 @@ export function createRequest(
     nextIndex: 0,
     reopened: null,
     runs: null,
+    lastEnd: null,
+    version: null,
     cancelled: false,
     shed: false,
     containers: new RequestContainers(),
@@ -210,6 +212,7 @@ export function forgetRequests(state: State, { application, requests }: Requests
     masterOf(request.application)?.idle.delete(request);
     request.application.requests.delete(id);
     unindexRequest(state, request);
+    request.job?.requests.splice(request.job.requests.indexOf(request), 1);
   }
 }
 

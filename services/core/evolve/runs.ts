@@ -1,5 +1,5 @@
 import type { Job } from "../model/application-kinds.js";
-import { type IndexRuns, undecidedEndsOf } from "../model/runs.js";
+import { type IndexRuns, isOwnEnd, undecidedEndsOf } from "../model/runs.js";
 import { type Container, firstOfGang, type LiveRequest, type State } from "../model/state.js";
 import type { Effects, Ending } from "./effects.js";
 
@@ -15,7 +15,7 @@ export function endRun(state: State, job: Job, container: Container, ending: End
   const { reason, exitCode, message } = ending;
   // A gang's retry waits for its last member.
   if (gang !== null) effects.demand?.(firstOfGang(request));
-  if (application.stopping !== null || gang?.broken) return;
+  if (application.stopping !== null || gang?.broken || container.dismissed) return;
   if (request.stage !== null && reason === "COMPLETED" && !spec.service) {
     request.stage.uncompleted--;
     request.stage.outstanding?.delete(index);
@@ -35,6 +35,7 @@ export function endRun(state: State, job: Job, container: Container, ending: End
     message,
     ranMs,
   };
+  if (spec.service && isOwnEnd(reason)) request.lastEnd = run;
   (gang ?? runsOf(request)).undecided.set(container.id, run);
   job.retrying.add(firstOfGang(request));
   effects.undecided?.(request, run);

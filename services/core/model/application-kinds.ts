@@ -20,6 +20,8 @@ export interface Job {
   readonly withholding: Set<LiveRequest>;
   /** Null once it has begun, and if it never had to wait. */
   deferral: Deferral | null;
+  /** Who keeps it from asking for containers. */
+  heldBy: string | null;
   /** Its first container that failed for good, or its first rejection. */
   failure: { readonly exitCode: number | null; readonly message: string } | null;
 }

@@ -64,3 +64,8 @@ export function nextRetryMs({ gang, runs }: LiveRequest): number {
   for (const dueMs of runs?.retries.values() ?? []) earliestMs = Math.min(earliestMs, dueMs);
   return earliestMs;
 }
+
+/** Whether the process brought it about, and not the cluster or a user. */
+export function isOwnEnd(reason: EndReason): boolean {
+  return reason === "COMPLETED" || reason === "FAILED" || reason === "OUT_OF_MEMORY";
+}

@@ -26,6 +26,7 @@ import { type Amounts, add, copyOf, dominantShare } from "./amounts.js";
 import type { ApplicationKind, Job } from "./application-kinds.js";
 import { ClusterContainers, type Links, type NodeContainers, type RequestContainers } from "./container-index.js";
 import type { EndedRun, IndexRuns, Tries } from "./runs.js";
+import type { Version } from "./versions.js";
 import type { Stage } from "./withholding.js";
 
 /**
@@ -187,8 +188,8 @@ export interface Application {
   readonly ordinal: number;
   readonly user: string;
   readonly userNumber: number;
-  readonly settings: ApplicationSettings;
-  readonly queue: Queue;
+  settings: ApplicationSettings;
+  queue: Queue;
   /** One for each pool in which it has made a request. */
   accounts: readonly ApplicationAccount[];
   readonly openedAtMs: number;
@@ -216,10 +217,11 @@ export interface Application {
 
 export interface LiveRequest {
   readonly application: Application;
-  readonly spec: Request;
+  /** Only its count, priority, maxRunning and time limit ever change. */
+  spec: Request;
   readonly pool: Pool;
   /** Its application's, in that pool. */
-  readonly account: ApplicationAccount;
+  account: ApplicationAccount;
   readonly ordinal: number;
   /** The ordinal of the first request that was sent with it. */
   readonly sentWith: number;
@@ -232,7 +234,7 @@ export interface LiveRequest {
   /** The constraint, as the parts that must all hold. */
   readonly constraints: readonly BoundConstraint[];
   /** The placement rules that apply to it. `classOf` reads it. */
-  readonly ruleSet: number;
+  ruleSet: number;
   gang: Gang | null;
   /** The job whose own request it is, which runs again what ends early. Null if a master asked for it. */
   readonly job: Job | null;
@@ -252,6 +254,10 @@ export interface LiveRequest {
   reopened: IndexSet | null;
   /** Null in a gang, and until one of a job's containers ends early. */
   runs: IndexRuns | null;
+  /** Of a service: the last copy that ended by itself. */
+  lastEnd: EndedRun | null;
+  /** Null unless it is a service that has had a roll. */
+  version: Version | null;
   cancelled: boolean;
   /** Whether a node has shed one of its containers. From then on it waits for a queue with room. */
   shed: boolean;
@@ -307,6 +313,8 @@ export interface Container extends Links {
   stopOrder: number;
   stopping: { readonly reason: EndReason; readonly force: boolean; readonly message: string } | null;
   warning: { preemption: Preemption; readonly dueMs: number } | null;
+  /** Its index has been given up, or asked for again, so its job does not run it again when it ends. */
+  dismissed: boolean;
   healthySinceMs: number | null;
   /** The latest order to signal it, and the ends that it has been told of. An end that moves is told again. */
   signalled: {

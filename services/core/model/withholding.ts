@@ -3,7 +3,8 @@ import type { Outcome, Request } from "../messages.generated.js";
 import { firstOfGang, gangOf, type LiveRequest } from "./state.js";
 
 /**
- * A job's request can want containers that it does not ask for yet, because it or its job waits for something. They are
+ * A job's request can want containers that it does not ask for yet, because it or its job waits for something, or is
+ * held. They are
  * counted in `withheld` instead of `open`, so no allocator sees them: they reserve nothing, and their wait is not counted.
  */
 
@@ -32,7 +33,7 @@ export interface Deferral {
 }
 
 export function isWithheld({ job, stage }: LiveRequest): boolean {
-  return job !== null && (job.deferral !== null || stage?.blocked === true);
+  return job !== null && (job.deferral !== null || job.heldBy !== null || stage?.blocked === true);
 }
 
 /** How many more containers it wants, whether or not it asks for them yet. */

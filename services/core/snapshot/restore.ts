@@ -209,6 +209,7 @@ export class Restorer {
     const request = restoreFields(createRequest(this.#state, application, own.spec, own.ordinal, own.sentWith, job), {
       ...own,
       application,
+      version: own.version && { ...own.version },
       reopened: indexSetOf(own.reopened),
       stage: own.stage && {
         ...own.stage,

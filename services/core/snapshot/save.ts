@@ -132,6 +132,7 @@ function saveRequest(request: LiveRequest): Saved {
       unreleased: own.stage.unreleased?.toString() ?? null,
       outstanding: own.stage.outstanding?.toString() ?? null,
     },
+    version: own.version && { ...own.version },
     ofJob: job !== null,
     runs: own.runs && {
       ...own.runs,
@@ -161,6 +162,7 @@ function saveContainers(run: readonly Container[]): Saved {
       executionOrder: container.executionOrder,
       stopOrder: container.stopOrder,
       stopping: container.stopping,
+      dismissed: container.dismissed,
       healthySinceMs: container.healthySinceMs,
       signalled: container.signalled,
     };

@@ -10,7 +10,7 @@
  * All of it is addition, so the three never disturb one another, in whatever order they come and go.
  */
 
-import type { Container, Node, State } from "../model/state.js";
+import type { Container, LiveRequest, Node, State } from "../model/state.js";
 import { changeCount } from "./counts.js";
 import { deviceCount } from "./devices.js";
 import { writable } from "./writable.js";
@@ -38,6 +38,14 @@ export function recountNode(state: State, node: Node, change: () => void): void 
   countAll(-1);
   change();
   countAll(1);
+}
+
+/** Runs `change`, which gives requests without containers other accounts, and counts their tentative placements again. */
+export function recountTentative(state: State, requests: Iterable<LiveRequest>, change: () => void): void {
+  const spots = [...requests].flatMap((request) => state.overlay?.guaranteedSpotsOf(request) ?? []);
+  for (const spot of spots) changeCount(spot, false, -1);
+  change();
+  for (const spot of spots) changeCount(spot, false, 1);
 }
 
 /** Gives a node on which nothing is counted the devices that its capacity names. */

@@ -1,9 +1,18 @@
 import { limits } from "../limits.js";
 import type { Access, AdminCall } from "../messages.generated.js";
+import { appliedJobProblem } from "./call.js";
+import { indexesProblem } from "./dependencies.js";
 import { at, type Problem, problem } from "./problem.js";
 import { queuesProblem } from "./queues.js";
 import { teamNameProblem, teamProblem } from "./teams.js";
-import { durationProblem, idProblem, integerProblem, nameProblem } from "./values.js";
+import {
+  durationProblem,
+  idProblem,
+  integerProblem,
+  nameProblem,
+  optionalIdProblem,
+  priorityProblem,
+} from "./values.js";
 
 export function adminProblem(call: AdminCall): Problem | null {
   return (
@@ -16,7 +25,25 @@ export function adminProblem(call: AdminCall): Problem | null {
 function bodyProblem(body: AdminCall["body"]): Problem | null {
   switch (body.type) {
     case "Kill":
+    case "HoldJob":
       return at("application", idProblem(body.application));
+    case "KillIndexes":
+      return (
+        at("application", idProblem(body.application)) ??
+        at("request", optionalIdProblem(body.request)) ??
+        at("indexes", indexesProblem(body.indexes, limits.count))
+      );
+    case "UpdateApplication":
+      return (
+        at("application", idProblem(body.application)) ??
+        at("request", optionalIdProblem(body.request)) ??
+        at("priority", priorityProblem(body.priority ?? 0)) ??
+        at("count", integerProblem(body.count ?? 1, 1, limits.count)) ??
+        at("maxRunning", integerProblem(body.maxRunning ?? 0, 0, limits.count)) ??
+        at("timeLimitMs", durationProblem(body.timeLimitMs, 1))
+      );
+    case "ApplyJob":
+      return at("application", idProblem(body.application)) ?? appliedJobProblem(body);
     case "Drain":
       return at("node", idProblem(body.node)) ?? at("deadlineMs", durationProblem(body.deadlineMs, 0));
     case "Undrain":

@@ -77,6 +77,11 @@ function settingsProblem({ name, queue, priority, tags }: ApplicationSettings): 
   );
 }
 
+/** Of the settings and requests that are applied to an open job. */
+export function appliedJobProblem({ settings, requests }: Pick<Submit, "settings" | "requests">): Problem | null {
+  return at("settings", settingsProblem(settings) ?? deferralProblem(settings)) ?? at("requests", jobProblem(requests));
+}
+
 function jobProblem(requests: readonly Request[]): Problem | null {
   if (requests.length === 0) return problem("a job needs at least one request");
   return requestsProblem(requests) ?? listProblem(requests, limits.requestsPerCall, jobRequestProblem);

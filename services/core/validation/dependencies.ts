@@ -76,7 +76,7 @@ export function deferralProblem(settings: ApplicationSettings): Problem | null {
   );
 }
 
-function indexesProblem(text: string, count: number): Problem | null {
+export function indexesProblem(text: string, count: number): Problem | null {
   try {
     const { size, end } = IndexSet.parse(text);
     if (size === 0) return problem("must name at least one index");

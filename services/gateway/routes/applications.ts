@@ -8,12 +8,23 @@ import {
   whyView,
 } from "../../api/applications.js";
 import { containerChanges } from "../../api/containers.js";
-import { applicationPath, flag, momentQuery, optional, pageQuery, waitMs, wholeNumber } from "../../api/parameters.js";
+import {
+  applicationPath,
+  flag,
+  momentQuery,
+  optional,
+  pageQuery,
+  text,
+  waitMs,
+  wholeNumber,
+} from "../../api/parameters.js";
 import type { Identity } from "../../auth/tokens.js";
+import { InputError } from "../../core/errors.js";
 import { hangUp, type Routes } from "../../http/routes.js";
 import { applicationFor, containerFor, whyFor } from "../../read-model/views/privacy.js";
 import { requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, administer, type GatewayContext } from "../context.js";
+import { change } from "./changes.js";
 
 const changesQuery = z.object({
   cursor: optional(wholeNumber(), "From the last answer; 0 at first."),
@@ -22,6 +33,8 @@ const changesQuery = z.object({
 });
 
 const killQuery = z.object({
+  indexes: optional(text, "End only these of a job, such as 3-5,9. A service's copies are then replaced."),
+  request: optional(text, "Whose indexes they are, if the job has several requests."),
   block: optional(flag, "Bar the id if it is not yet known, so that a submission on its way does not run."),
   force: optional(flag, "Send SIGKILL at once, even if the application is already being stopped."),
 });
@@ -128,6 +141,13 @@ export function addApplicationRoutes(routes: Routes, context: GatewayContext): v
     },
     async (request) => {
       const { application } = request.params;
+      const { force, indexes, request: named = null } = request.query;
+      if (indexes !== undefined) {
+        if (force) throw new InputError("force is for whole applications, not for indexes");
+        await change(context, request.identity, { type: "KillIndexes", application, request: named, indexes });
+        return { application, result: "KILLED" as const };
+      }
+      if (named !== null) throw new InputError("request needs indexes");
       return { application, result: await kill(context, request.identity, application, request.query) };
     },
   );

@@ -121,7 +121,7 @@ async function refuseReusedKey({ state, barrier }: GatewayContext, caller: Calle
   throw new HttpError("ID_TAKEN", `this Idempotency-Key was used for another job file, as ${caller.application}`);
 }
 
-function neverFitting(state: State, requests: readonly Request[]): Submitted["neverFits"] {
+export function neverFitting(state: State, requests: readonly Request[]): Submitted["neverFits"] {
   const reasons = new Map<string, string | null>();
   let checksLeft = mostNodeChecks;
   return requests.flatMap((request) => {

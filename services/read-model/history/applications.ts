@@ -13,7 +13,8 @@ import { indexesOf } from "../../core/model/withholding.js";
 import { amountsView, momentOf } from "../views/amounts.js";
 import { applicationSummary, retryingOf } from "../views/applications.js";
 import { numberCursor, oneOf, pageLength, pageOf } from "../views/paging.js";
-import { requestFor, type Viewer } from "../views/privacy.js";
+import { requestFor, serviceFor, type Viewer } from "../views/privacy.js";
+import { serviceView } from "../views/services.js";
 import { originView, withheldOf } from "../views/withheld.js";
 import { failureReasons } from "./containers.js";
 import type { Projection } from "./projection.js";
@@ -22,7 +23,7 @@ import { applicationTerms, queueTerm } from "./terms.js";
 export const mostRequestsShown = 1_000;
 export const mostRejectionsShown = 100;
 
-const liveStates = ["LIVE", "WAITING", "RUNNING", "STOPPING"] as const;
+const liveStates = ["LIVE", "WAITING", "HELD", "RUNNING", "CRASHING", "STOPPING"] as const;
 const states = [...liveStates, "FINISHED", "SUCCEEDED", "FAILED", "KILLED"] as const;
 
 type Unstored = "state" | "open" | "withheld" | "live" | "used" | "rerunOf" | "runOf" | "schedule";
@@ -32,7 +33,6 @@ export interface ApplicationRow extends Omit<ApplicationSummary, "tags" | Unstor
   /** These two are JSON. */
   readonly tags: string;
   readonly settings: string;
-  readonly openedRevision: number;
   readonly attempt: number;
 }
 
@@ -139,9 +139,9 @@ export function applicationView(
   const skipped = tally(`SELECT request, sum(count) AS skipped FROM skips
     WHERE application = :application AND revision <= :revision GROUP BY request`);
   const requests = rows.map(({ key, id, spec: text }): RequestView => {
-    const spec: Request = { ...JSON.parse(text), id };
     const known = application?.requests.get(id);
     const live = known?.ordinal === key ? known : undefined;
+    const spec: Request = live?.spec ?? { ...JSON.parse(text), id };
     return {
       id,
       role: spec.role ?? id,
@@ -155,6 +155,7 @@ export function applicationView(
       rejected: rejected.get(key)?.rejected ?? 0,
       skipped: skipped.get(key)?.skipped ?? 0,
       wait: live?.wait ? { cause: live.wait.cause, message: live.wait.message } : null,
+      service: live === undefined ? null : serviceFor(viewer, row.user, serviceView(live)),
       spec: requestFor(viewer, row.user, spec),
     };
   });

@@ -10,7 +10,7 @@ import type { Store } from "../../platform/store/store.js";
 /** "Hedh", in the file's header, so that no other database is ever deleted in its place. */
 const applicationId = 0x48656468;
 /** Raise it with any change to the tables or to what is written in them. A file of another version is rebuilt. */
-const version = 2;
+const version = 3;
 const lockTimeoutMs = 30_000;
 
 /** A `key` is the ordinal that the fold gave, so no two applications, requests or nodes ever share one. */
@@ -37,8 +37,9 @@ const tables = `
   CREATE INDEX applications_by_user ON applications (user);
   -- A master may send a request for each task, so requests that differ only in their id share a spec.
   CREATE TABLE specs (key INTEGER PRIMARY KEY, spec TEXT);
+  -- declaredId: its id in the job's file. Null for a master's request, and for one that another has replaced.
   CREATE TABLE requests (
-    application INT, key INT, id TEXT, spec INT, revision INT, PRIMARY KEY (application, key)
+    application INT, key INT, id TEXT, spec INT, revision INT, declaredId TEXT, PRIMARY KEY (application, key)
   ) WITHOUT ROWID;
   CREATE TABLE rejections (
     application INT, revision INT, position INT, request INT, count INT, reason TEXT, message TEXT, rejectedAtMs INT,

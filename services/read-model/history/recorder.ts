@@ -18,6 +18,7 @@ import type { Application, Container, LiveRequest, Node, State } from "../../cor
 import { sumOfPools } from "../../core/queues/pools.js";
 import { beginReplay } from "../../core/replay.js";
 import { searchText } from "./applications.js";
+import { changedRows } from "./changes.js";
 import { ContainerRows } from "./container-rows.js";
 import type { Projection } from "./projection.js";
 import { touchSubjects } from "./subjects.js";
@@ -158,6 +159,8 @@ export class Recorder {
     applyEvent(event);
 
     if (moved !== null) this.#usage.count(moved, 1);
+    for (const row of changedRows(state, event)) this.#rows.push(row);
+    if (event.type === "ApplicationUpdated") this.#usage.queueChanged(applicationOf(state, event.application));
     if (event.type === "ApplicationOpened") this.#addApplication(applicationOf(state, event.application));
     else if (event.type === "NodeJoined") this.#addNode(nodeOf(state, event.node));
   }
@@ -203,7 +206,7 @@ export class Recorder {
 
   /** Before the fold, which numbers them in order, and in format 1 may at once forget one that wants nothing. */
   #addRequests({ application: id, requests }: RequestsAdded): void {
-    const { ordinal } = applicationOf(this.state, id);
+    const { ordinal, kind } = applicationOf(this.state, id);
     let key = this.state.nextOrdinal;
     for (const request of requests) {
       const spec = JSON.stringify({ ...request, id: "" });
@@ -212,8 +215,15 @@ export class Recorder {
         this.#rows.push(["INSERT OR IGNORE INTO specs VALUES (?, ?)", key, spec]);
       }
       this.#rows.push([
-        "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?)",
-        ...[ordinal, key++, request.id, this.#specs.get(spec), this.state.revision],
+        "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?)",
+        ...[
+          ordinal,
+          key++,
+          request.id,
+          this.#specs.get(spec),
+          this.state.revision,
+          kind.type === "job" ? request.id : null,
+        ],
       ]);
     }
   }

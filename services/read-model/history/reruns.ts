@@ -4,19 +4,18 @@ import { indexesOf } from "../../core/model/withholding.js";
 import type { ApplicationRow } from "./applications.js";
 import type { Projection } from "./projection.js";
 
-/** A job as it was submitted, with the indexes of each request whose last run completed. */
+/** A job as it was submitted and then changed, with the indexes of each request whose last run completed. */
 export interface PastJob {
   readonly settings: ApplicationSettings;
   readonly requests: readonly Request[];
   readonly completed: ReadonlyMap<string, IndexSet>;
 }
 
-export function pastJob(projection: Projection, { key, settings, openedRevision }: ApplicationRow): PastJob {
+export function pastJob(projection: Projection, { key, settings }: ApplicationRow): PastJob {
   const rows = projection.all<{ key: number; id: string; spec: string }>(
-    `SELECT requests.key, id, specs.spec FROM requests JOIN specs ON specs.key = requests.spec
-    WHERE application = ? AND revision = ? ORDER BY requests.key`,
+    `SELECT requests.key, declaredId AS id, specs.spec FROM requests JOIN specs ON specs.key = requests.spec
+    WHERE application = ? AND declaredId IS NOT NULL AND specs.spec ->> 'count' > 0 ORDER BY requests.key`,
     key,
-    openedRevision,
   );
   // In a run of consecutive indexes, each is the same distance from its rank.
   const runs = projection.all<{ request: number; first: number; last: number }>(

@@ -105,6 +105,29 @@ const sentences: Sentences = {
       : `${application} asked for ${Math.abs(by)} ${by < 0 ? "fewer" : "more"} of ${request}`,
   RequestReleased: (event) => `${indexesOf(event)} may start: what it waited for has happened`,
   RequestSkipped: (event) => `${indexesOf(event)} is skipped${because(event.message)}`,
+  ApplicationUpdated: ({ author, application, queue, priority }) =>
+    `${author} updated ${application}: it is in ${queue} with priority ${priority}`,
+  JobHeld: ({ author, application, held }) => `${author} ${held ? "held" : "released"} ${application}`,
+  RequestUpdated: (event) => {
+    const { author, count, priority, maxRunning, timeLimitMs } = event;
+    const values = [
+      count !== null && `count ${count}`,
+      `priority ${priority}`,
+      maxRunning === null ? "no maxRunning" : `maxRunning ${maxRunning}`,
+      timeLimitMs === null ? "no time limit" : `time limit ${formatDuration(timeLimitMs)}`,
+    ];
+    return `${author} updated ${nameOf(event)}: it has ${values.filter(Boolean).join(", ")}`;
+  },
+  IndexesDropped: (event) => `${indexesOf(event)} is given up${because(event.message)}`,
+  RollStarted: (event) => `${event.author} made ${nameOf(event)} the current version of ${event.service}`,
+  ReplacementAsked: (event) => {
+    const old = event.moving === null ? "another version's" : `container ${event.moving}, whose node is draining`;
+    return `${nameOf(event)} asks for a copy with index ${event.index}, to replace ${old}`;
+  },
+  CopyReplaced: (event) => `the new copy of ${nameOf(event)} with index ${event.index} has proved itself`,
+  MoveAbandoned: (event) => `container ${event.container} of ${nameOf(event)} stays, because its node was undrained`,
+  RollEnded: (event) =>
+    `the roll to ${nameOf(event)} ${event.failure === null ? "is complete" : `stopped${because(event.failure)}`}`,
   RequestsForgotten: ({ application, requests }) =>
     `the used-up requests ${listed(requests)} of ${application} were forgotten`,
   RetryScheduled: (event) => `container ${event.container} of ${nameOf(event)} ${nextRunOf(event.retry)}`,

@@ -20,6 +20,15 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "GangRetried":
     case "GraceSkipped":
     case "IdBlocked":
+    case "ApplicationUpdated":
+    case "JobHeld":
+    case "RequestUpdated":
+    case "IndexesDropped":
+    case "RollStarted":
+    case "ReplacementAsked":
+    case "CopyReplaced":
+    case "MoveAbandoned":
+    case "RollEnded":
     case "JobBegan":
     case "JobDeferred":
     case "JobFailed":

@@ -52,6 +52,12 @@ export class UsageTotals {
     this.#moved.add(account);
   }
 
+  /** It has no containers when it moves, so only its later ones count in the new queue. */
+  queueChanged(application: Application): void {
+    this.#guaranteed.delete(application);
+    this.#opportunistic.delete(application);
+  }
+
   endBatch(revision: number, elapsedMs: number): void {
     for (const account of this.#moved) {
       const step: Step = [revision, elapsedMs, ...account.held];

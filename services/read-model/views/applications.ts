@@ -5,12 +5,15 @@ import { triesOf } from "../../core/model/runs.js";
 import type { Application, Container, LiveRequest, State } from "../../core/model/state.js";
 import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
 import { numberCursor, pageOf } from "./paging.js";
+import { crashLoopIn } from "./services.js";
 import { originView, withheldIn } from "./withheld.js";
 
 export function applicationState(application: Application): ApplicationState {
   const { stopping, live, waiting } = application;
   if (stopping !== null) return "STOPPING";
   const job = jobOf(application);
+  if (job?.heldBy) return "HELD";
+  if (crashLoopIn(application) !== null) return "CRASHING";
   const later = job === null ? 0 : job.retrying.size + job.withholding.size;
   return live === 0 && waiting.size + later > 0 ? "WAITING" : "RUNNING";
 }
@@ -30,7 +33,7 @@ export function applicationSummary(application: Application): ApplicationSummary
     state: applicationState(application),
     outcome: stopping?.outcome ?? null,
     exitCode: null,
-    message: stopping?.message ?? "",
+    message: stopping?.message ?? crashLoopIn(application) ?? "",
     openedAtMs: application.openedAtMs,
     finishedAtMs: null,
     open,

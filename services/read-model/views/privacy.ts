@@ -1,4 +1,4 @@
-import type { ApplicationSummary, ContainerView, WhyView } from "../../api/types.js";
+import type { ApplicationSummary, ContainerView, RequestView, WhyView } from "../../api/types.js";
 import type { EndReason, Event, Launch, Request } from "../../core/messages.generated.js";
 
 /** Who asks. A token's identity is one. */
@@ -27,6 +27,8 @@ export function eventFor(viewer: Viewer, owner: string | null, event: Event): Ev
       return { ...event, launch: hide(event.launch) };
     case "ContainerEnded":
       return { ...event, message: endMessage(event.reason, event.message) };
+    case "RollEnded":
+      return { ...event, failure: event.failure && withoutCause(event.failure) };
     case "CallRefused":
       // A refusal can quote the value that it refuses.
       return viewer.user === event.user ? event : { ...event, message: "" };
@@ -48,7 +50,13 @@ export function containerFor(viewer: Viewer, owner: string | null, container: Co
 }
 
 export function whyFor(viewer: Viewer, owner: string | null, why: WhyView): WhyView {
-  return seesAll(viewer, owner) ? why : { ...why, summary: withoutCause(why.summary) };
+  if (seesAll(viewer, owner)) return why;
+  const reasons = why.reasons.map((reason) => ({ ...reason, message: withoutCause(reason.message) }));
+  return { ...why, summary: withoutCause(why.summary), reasons };
+}
+
+export function serviceFor(viewer: Viewer, owner: string, service: RequestView["service"]): RequestView["service"] {
+  return !service?.problem || seesAll(viewer, owner) ? service : { ...service, problem: withoutCause(service.problem) };
 }
 
 /** What a node says of a failure can quote the command, the folder or an artifact's address. */

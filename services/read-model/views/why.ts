@@ -8,6 +8,7 @@ import { counted, listed } from "../wording.js";
 import { momentOf, wallTimeOf } from "./amounts.js";
 import { applicationState, applicationSummary, retryingOf } from "./applications.js";
 import { describeLine } from "./line.js";
+import { serviceReasons } from "./services.js";
 import { withheldReasons } from "./withheld.js";
 
 export const mostReasons = 200;
@@ -29,6 +30,7 @@ export function whyView(state: State, application: Application, nowMs: number, p
     }),
     ...[...(jobOf(application)?.retrying ?? [])].flatMap((request) => backOffOf(request, left)),
     ...(application.liveOpportunistic > 0 ? [...application.requests.values()].flatMap(onNodesOf) : []),
+    ...serviceReasons(application),
     ...withheldReasons(application),
     ...stoppingOf(application),
   ];

@@ -31,6 +31,10 @@ export function originView(
 export function withheldReasons(application: Application): Reason[] {
   const job = jobOf(application);
   if (job === null || application.stopping !== null) return [];
+  if (job.heldBy !== null) {
+    const message = `${job.heldBy} holds it, until: heddle release ${application.id}`;
+    return [{ request: null, count: withheldIn(application), cause: "HELD", message, sinceAtMs: null }];
+  }
   if (job.deferral !== null) {
     const whole = { request: null, count: withheldIn(application), sinceAtMs: application.openedAtMs };
     return deferralCauses(application, job.deferral).map((cause) => ({ ...whole, ...cause }));
@@ -47,6 +51,7 @@ export function withheldReasons(application: Application): Reason[] {
 
 /** Of one request, in a few words. */
 export function withholdingCause(request: LiveRequest): string {
+  if (request.job?.heldBy) return `${request.job.heldBy} holds its job`;
   const deferral = request.job?.deferral;
   const causes = deferral ? deferralCauses(request.application, deferral).map(({ message }) => message) : [];
   return causes.join("; ") || `it waits ${dependencyCause(request) ?? "to be released"}`;

@@ -4,7 +4,7 @@ import { closeSync, existsSync, openSync } from "node:fs";
 import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fetchJars, runTool } from "./jars.mjs";
 import { groupSettings, jvmFlags, secureSettings, serverSettings } from "./settings.mjs";
@@ -20,21 +20,33 @@ const startTimeoutMs = 180_000;
  * @param {"test" | "benchmark"} [options.jvm]
  * @param {Record<string, string>} [options.users] Passwords by user. Turns on TLS, SCRAM-SHA-512 and ACLs.
  * @param {Record<string, string | number>} [options.settings] Further broker settings.
+ * @param {string} [options.plugIns] A folder of further classes for the brokers.
+ * @param {string[]} [options.javaFlags]
  * @param {string} [options.folder] Keeps the data here for the next start, instead of in a temporary folder.
  * @param {boolean} [options.detached] Keeps a terminal's Ctrl-C from the brokers, so that the caller can stop them last.
  */
 export async function startKafka(options = {}) {
-  const { size = 1, groups = "quick", jvm = "test", users, settings, folder, detached } = options;
+  const {
+    size = 1,
+    groups = "quick",
+    jvm = "test",
+    users,
+    settings,
+    plugIns,
+    javaFlags = [],
+    folder,
+    detached,
+  } = options;
   if (size !== 1 && size !== 3) throw new Error("a local Kafka has 1 or 3 brokers");
   if (!groupSettings[groups]) throw new Error(`groups must be quick or stock, not ${groups}`);
   if (!jvmFlags[jvm]) throw new Error(`jvm must be test or benchmark, not ${jvm}`);
-  const classPath = join(await fetchJars(), "*");
+  const classPath = [join(await fetchJars(), "*"), plugIns ?? []].flat().join(delimiter);
   const home = folder === undefined ? await mkdtemp(join(tmpdir(), "heddle-kafka-")) : resolve(folder);
   await mkdir(home, { recursive: true });
   const { clusterId, ports } = await layOut(home, size);
   const secure = users === undefined ? undefined : await secureSettings(home);
   const servers = ports.map(
-    (_, index) => new Server(join(home, `broker-${index}`), classPath, jvmFlags[jvm], detached),
+    (_, index) => new Server(join(home, `broker-${index}`), classPath, [...jvmFlags[jvm], ...javaFlags], detached),
   );
 
   const killAll = () => Promise.all(servers.map((server) => server.kill("SIGKILL")));
@@ -122,7 +134,7 @@ class Server {
       `SCRAM-SHA-512=[name=${name},password=${password}]`,
     ]);
     const format = ["kafka.tools.StorageTool", "format", "-t", clusterId, "-c", this.settingsFile, ...accounts];
-    await runTool("java", [...jvmFlags.test, "-cp", this.classPath, ...format]);
+    await runTool("java", [...this.flags, "-cp", this.classPath, ...format]);
   }
 
   async start() {

@@ -9,11 +9,18 @@ export interface KafkaConnectionOptions extends BusConnectionOptions {
   readonly prefix?: string;
   /** PEM text. */
   readonly tls?: { readonly ca?: string; readonly cert?: string; readonly key?: string };
-  readonly sasl?: {
-    readonly mechanism: "scram-sha-512" | "scram-sha-256" | "plain";
-    readonly username: string;
-    readonly password: string;
-  };
+  readonly sasl?:
+    | {
+        readonly mechanism: "scram-sha-512" | "scram-sha-256" | "plain";
+        readonly username: string;
+        readonly password: string;
+      }
+    | {
+        readonly mechanism: "oauthbearer";
+        /** Called for each sign-in. */
+        token(): Promise<string>;
+        readonly extensions?: Readonly<Record<string, string>>;
+      };
 }
 
 /** Talks to the cluster's topics directly. Kafka and Avro are loaded only by those who call this. */

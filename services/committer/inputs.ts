@@ -44,7 +44,9 @@ function route(context: Context, message: Incoming): void {
   const { topic, value, appendedAtMs } = message;
   const bytes = value?.length ?? 0;
   const mostBytes = topic === "proposals" ? limits.proposalBytes : limits.messageBytes;
-  if (codecs.Marker.matches(value)) {
+  if (message.unreadable !== undefined) {
+    throw new DecodeError(message.unreadable);
+  } else if (codecs.Marker.matches(value)) {
     takeMarker(context, message);
   } else if (topic === "requests") {
     context.senderFormat = answerFormatOf.Call(value);

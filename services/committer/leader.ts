@@ -181,7 +181,7 @@ export class Leader {
     if (quietMs >= offsetCheckpointMs && draft.hasUnloggedOffsets) draft.open();
     const { revision, epoch } = this.state;
     const value = codecs.Announcement.encode({ revision, epoch, clockMs: draft.clockMs });
-    draft.outputs.others.push({ topic: "events", key: null, value });
+    draft.outputs.others.push({ topic: "events", key: null, value, type: "Announcement" });
   }
 
   /** The batch to append: the same one until `appended`. Whatever is decided meanwhile goes into the next. */
@@ -220,7 +220,7 @@ export class Leader {
 
   #release(): void {
     const { batch, replies, messages } = present(this.#draft.sealed.shift(), "a sealed parcel");
-    if (batch !== null) this.#released.push({ topic: "events", key: null, value: batch.bytes });
+    if (batch !== null) this.#released.push({ topic: "events", key: null, value: batch.bytes, type: "Batch" });
     if (!this.#options.dropsReplies) this.#context.replies.add(replies, this.#releasedRevision, this.#released);
     for (const message of messages) this.#released.push(message);
     this.#releasedRevision = batch?.revision ?? this.#releasedRevision;

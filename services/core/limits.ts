@@ -7,6 +7,8 @@ export const limits = {
   batchBytes: 1_000_000,
   /** Of the events of one update, or of one file that is applied to an open job. */
   changeBytes: 800_000,
+  /** Of a producer's compressed batch on Kafka, where the broker does not unpack it. */
+  unpackedBatchBytes: 8 * 1024 * 1024,
   idLength: 128,
   nameLength: 256,
   messageLength: 2_000,

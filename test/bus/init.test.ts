@@ -43,11 +43,11 @@ test("a service refuses a topic's wrong settings, and init corrects those alone"
   const admin = await foreignClient("admin", kafka);
   const topic = { type: 2, name: `${kafka.prefix}requests` };
   const configEntries = [
-    { name: "compression.type", value: "producer" },
+    { name: "cleanup.policy", value: "compact" },
     { name: "retention.ms", value: "123456789" },
   ];
   await admin.alterConfigs({ resources: [{ ...topic, configEntries }] });
-  await eventually(() => expect(openBus(kafka)).rejects.toThrow(/compression.type=producer.*"heddle init"/));
+  await eventually(() => expect(openBus(kafka)).rejects.toThrow(/cleanup.policy=compact.*"heddle init"/));
   expect((await runInit(kafka.flags)).stdout).toMatch(/requests .* corrected/);
   await openBus(kafka);
   const { resources } = await admin.describeConfigs({ resources: [{ ...topic, configNames: ["retention.ms"] }] });

@@ -18,6 +18,7 @@ const work = {
     writes: "requests forwarded heartbeats events replies assignments dead-letters",
     reads: "requests forwarded admin heartbeats proposals events",
   },
+  auditor: { writes: "", reads: "events" },
   operator: { writes: "admin", reads: "replies events dead-letters" },
 };
 
@@ -61,7 +62,7 @@ test.each(Object.entries(work))(
       await eventually(() => expect(textsOf(received)).toEqual([role]));
       await subscription.close();
     }
-    for (const topic of writes.split(" ")) await bus.send([message(topic, role)]);
+    for (const topic of writes.split(" ").filter(Boolean)) await bus.send([message(topic, role)]);
 
     const others = topics.filter((topic) => !writes.split(" ").includes(topic));
     for (const topic of others)

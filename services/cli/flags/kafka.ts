@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { InputError } from "../../core/errors.js";
 import type { KafkaBus } from "../../platform/bus/kafka/connect.js";
 import {
+  type BearerSettings,
   defaultConnectTimeoutMs,
   defaultSessionTimeoutMs,
   type KafkaOptions,
@@ -11,6 +12,7 @@ import {
   type TlsSettings,
 } from "../../platform/bus/kafka/options.js";
 import { flag, wholeNumber } from "./options.js";
+import { commaList } from "./values.js";
 
 export interface KafkaFlags {
   readonly brokers?: string;
@@ -22,6 +24,10 @@ export interface KafkaFlags {
   readonly kafkaUser?: string;
   readonly kafkaPasswordFile?: string;
   readonly kafkaMechanism: SaslSettings["mechanism"];
+  readonly kafkaTokenUrl?: string;
+  readonly kafkaScope?: string;
+  readonly kafkaTokenFile?: string;
+  readonly kafkaExtensions?: string;
   readonly connectTimeoutMs: number;
   readonly sessionTimeoutMs: number;
 }
@@ -41,6 +47,10 @@ export function addKafkaFlags(command: Command): Command {
       .choices(saslMechanisms)
       .argParser((text) => text.trim().toLowerCase())
       .default(saslMechanisms[0]),
+    flag("--kafka-token-url <url>", "for oauthbearer: gives tokens to the client that the user and password name"),
+    flag("--kafka-scope <scope>", "the scope to ask --kafka-token-url for"),
+    flag("--kafka-token-file <file>", "for oauthbearer: holds a token that another program renews"),
+    flag("--kafka-extensions <pairs>", "for oauthbearer: SASL extensions, as KEY=VALUE,KEY=VALUE"),
     flag("--connect-timeout-ms <ms>", "how long to wait for Kafka at the start")
       .argParser(wholeNumber(100, 86_400_000))
       .default(defaultConnectTimeoutMs),
@@ -52,10 +62,13 @@ export function addKafkaFlags(command: Command): Command {
   return command;
 }
 
-export async function connectFromFlags(flags: KafkaFlags, log?: KafkaOptions["log"]): Promise<KafkaBus> {
+export async function connectFromFlags(
+  flags: KafkaFlags,
+  service?: Pick<KafkaOptions, "log" | "role">,
+): Promise<KafkaBus> {
   const options = await kafkaOptionsFromFlags(flags);
   const { connectKafka } = await import("../../platform/bus/kafka/connect.js");
-  return connectKafka({ ...options, log });
+  return connectKafka({ ...options, ...service });
 }
 
 export async function kafkaOptionsFromFlags(flags: KafkaFlags): Promise<KafkaOptions> {
@@ -95,14 +108,60 @@ async function readTls({ kafkaTls, kafkaCa, kafkaCert, kafkaKey }: KafkaFlags): 
   return tls;
 }
 
-async function readSasl({
-  kafkaUser,
-  kafkaPasswordFile,
-  kafkaMechanism,
-}: KafkaFlags): Promise<SaslSettings | undefined> {
+async function readSasl(flags: KafkaFlags): Promise<SaslSettings | undefined> {
+  const { kafkaMechanism } = flags;
   if (!saslMechanisms.includes(kafkaMechanism)) {
     throw new InputError(`--kafka-mechanism is one of ${saslMechanisms.join(", ")}`);
   }
+  const account = await readAccount(flags);
+  if (kafkaMechanism === "oauthbearer") {
+    return { mechanism: kafkaMechanism, token: await tokenSource(flags, account), extensions: readExtensions(flags) };
+  }
+  if (flags.kafkaTokenUrl || flags.kafkaTokenFile || flags.kafkaScope || flags.kafkaExtensions) {
+    throw new InputError("a token, scope or extension for Kafka needs --kafka-mechanism oauthbearer");
+  }
+  return account && { mechanism: kafkaMechanism, ...account };
+}
+
+interface Account {
+  readonly username: string;
+  readonly password: string;
+}
+
+async function tokenSource(flags: KafkaFlags, account: Account | undefined): Promise<BearerSettings["token"]> {
+  const { kafkaTokenUrl, kafkaTokenFile, kafkaScope: scope } = flags;
+  if (kafkaTokenFile && !kafkaTokenUrl && !account) {
+    return async () => {
+      const token = (await readText("--kafka-token-file", kafkaTokenFile)).trim();
+      if (/^[\w.~+/=-]+$/.test(token)) return token;
+      throw new InputError(`--kafka-token-file: ${kafkaTokenFile} must hold one token and nothing else`);
+    };
+  }
+  if (kafkaTokenFile || !kafkaTokenUrl || !account) {
+    throw new InputError(
+      "oauthbearer needs either --kafka-token-file, or --kafka-token-url with the client's id as --kafka-user and its secret as the password",
+    );
+  }
+  const tokenUrl = URL.parse(kafkaTokenUrl);
+  const isLocal = tokenUrl?.protocol === "http:" && ["localhost", "127.0.0.1", "[::1]"].includes(tokenUrl.hostname);
+  if (tokenUrl === null || !(tokenUrl.protocol === "https:" || isLocal) || tokenUrl.username || tokenUrl.password) {
+    throw new InputError("--kafka-token-url must start with https://, and hold no user or password");
+  }
+  const { clientCredentialsTokens } = await import("../../platform/bus/kafka/oauth.js");
+  return clientCredentialsTokens({ tokenUrl, clientId: account.username, clientSecret: account.password, scope });
+}
+
+function readExtensions({ kafkaExtensions }: KafkaFlags): Record<string, string> {
+  return Object.fromEntries(
+    commaList(kafkaExtensions).map((pair) => {
+      const [, key, value] = /^([a-z]+)\s*=\s*([!-~]+)$/i.exec(pair) ?? [];
+      if (key !== undefined && value !== undefined && key !== "auth") return [key, value];
+      throw new InputError(`--kafka-extensions: expected KEY=VALUE, not ${JSON.stringify(pair)}`);
+    }),
+  );
+}
+
+async function readAccount({ kafkaUser, kafkaPasswordFile }: KafkaFlags): Promise<Account | undefined> {
   const password = kafkaPasswordFile
     ? (await readText("--kafka-password-file", kafkaPasswordFile)).replace(/[\r\n]+$/, "")
     : process.env.HEDDLE_KAFKA_PASSWORD;
@@ -113,7 +172,7 @@ async function readSasl({
   if (!password)
     throw new InputError("--kafka-user needs a password, in --kafka-password-file or HEDDLE_KAFKA_PASSWORD");
   if (/[\0\r\n]/.test(password)) throw new InputError("the password for Kafka must be one line of UTF-8 text");
-  return { mechanism: kafkaMechanism, username: kafkaUser, password };
+  return { username: kafkaUser, password };
 }
 
 async function readPem(flagName: string, path: string | undefined): Promise<string | undefined> {

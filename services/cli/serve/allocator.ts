@@ -35,7 +35,7 @@ function runAllocator(flags: AllocatorFlags & ServiceFlags & KafkaFlags & { read
     const options = await allocatorOptions(flags);
     const store = await openStore(flags.store, { create: false });
     defer(() => store.close());
-    const bus = await connectFromFlags(flags, log);
+    const bus = await connectFromFlags(flags, { log, role: "allocator" });
     defer(() => bus.close());
     return startAllocator({ ...options, bus, store, log, metrics });
   });

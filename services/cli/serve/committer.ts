@@ -53,7 +53,7 @@ function runCommitter(
     // A mistyped store must not become a second, empty history.
     const store = await openStore(flags.store, { create: false });
     defer(() => store.close());
-    const bus = await connectFromFlags(flags, log);
+    const bus = await connectFromFlags(flags, { log, role: "committer" });
     defer(() => bus.close());
     const snapshots = startSnapshots({ store, storeUrl: flags.store, log });
     defer(() => snapshots.stop());

@@ -55,7 +55,7 @@ function runGateway(flags: GatewayFlags): Promise<never> {
 
     const store = await openStore(flags.store, { create: false });
     defer(() => store.close());
-    const bus = await connectFromFlags(flags, log);
+    const bus = await connectFromFlags(flags, { log, role: "gateway" });
     defer(() => bus.close());
     return startGateway({ bus, store, key, log, metrics, host, port, tls, nodeCa, historyPath, signIn });
   });

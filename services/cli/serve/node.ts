@@ -145,7 +145,7 @@ function runNode(flags: NodeFlags): Promise<never> {
     };
     if (settings.key)
       log.warn("root on this node can issue any token: delete the cluster's key here once it has joined");
-    const bus = await connectFromFlags(flags, log);
+    const bus = await connectFromFlags(flags, { log, role: "node" });
     defer(() => bus.close());
     return startNode({ ...settings, bus, log, metrics });
   });

@@ -6,9 +6,13 @@ export function printTopics(reports: readonly TopicReport[]): void {
   const headings = ["PARTITIONS", "REPLICAS", "MIN-IN-SYNC"];
   console.log(["TOPIC".padEnd(width), ...headings, "STATE"].join("  "));
   for (const { name, partitions, replicas, minInSync, outcome } of reports) {
-    const counts = [partitions, replicas, minInSync].map((count, at) => `${count}`.padEnd(headings[at]?.length ?? 0));
+    const counts = [partitions, replicas, minInSync ?? "-"].map((count, at) =>
+      `${count}`.padEnd(headings[at]?.length ?? 0),
+    );
     console.log([name.padEnd(width), ...counts, outcome].join("  "));
   }
+  const refused = [...new Set(reports.flatMap((report) => report.refused))];
+  if (refused.length > 0) console.log(`\nThe brokers refused these settings, so their own hold: ${refused.join(", ")}`);
 }
 
 /** Takes the arguments of each run of kafka-acls.sh, by role. */
@@ -33,12 +37,14 @@ export function replicationWarnings(reports: readonly TopicReport[], askedReplic
     if (affected.length > 0) warnings.push(text(affected.map(({ name }) => name).join(", ")));
   };
   warnOf(
-    reports.filter(({ topic, replicas, minInSync }) => isReadOnce(topic) && Math.min(replicas, minInSync) < 2),
+    reports.filter(
+      ({ topic, replicas, minInSync }) => isReadOnce(topic) && Math.min(replicas, minInSync ?? replicas) < 2,
+    ),
     (names) =>
       `losing one broker can lose accepted input (${names}). It takes 3 replicas, with 2 in sync, to prevent that.`,
   );
   warnOf(
-    reports.filter(({ replicas, minInSync }) => replicas > 1 && minInSync >= replicas),
+    reports.filter(({ replicas, minInSync }) => replicas > 1 && (minInSync ?? 0) >= replicas),
     (names) => `the cluster stops while any broker of these is down, as every replica must be in sync: ${names}`,
   );
   warnOf(

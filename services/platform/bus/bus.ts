@@ -33,6 +33,8 @@ export interface Outgoing {
   /** By default the murmur2 partition of the key, or 0 without one. */
   readonly partition?: number;
   readonly value: Buffer;
+  /** The name of the value's record, for other people's consumers. On Kafka it is the header `type`. */
+  readonly type?: string;
 }
 
 export interface Incoming {
@@ -43,6 +45,8 @@ export interface Incoming {
   readonly value: Buffer | null;
   /** By the broker's clock, since 1970. A bus on which no message waits for a reader leaves it out. */
   readonly appendedAtMs?: number;
+  /** Why the bus has no key or value for it. It then stands for all the messages that were packed with it. */
+  readonly unreadable?: string;
 }
 
 export interface Source {
@@ -80,7 +84,8 @@ export interface Bus {
 
   /**
    * Resolves once the positions are fixed, so that whatever is sent afterwards is delivered. The handler gets each
-   * partition's messages in order and once each, and is not called again until its promise settles.
+   * partition's messages in order and once each, and is not called again until its promise settles. Offsets go back
+   * only if a broker has lost the end of a partition, and has given their numbers to other messages.
    */
   read(sources: readonly Source[], handler: (messages: Incoming[]) => void | Promise<void>): Promise<Subscription>;
 

@@ -8,6 +8,8 @@ interface Rights {
   readonly describe?: readonly Topic[];
   readonly create?: readonly Topic[];
   readonly group?: string;
+  /** It may use any group whose name starts so. */
+  readonly groupPrefix?: string;
   /** Its operations on every team's topics. */
   readonly onTeams?: readonly string[];
 }
@@ -27,6 +29,8 @@ const roleRights: Record<string, Rights> = {
     group: groups.election,
     onTeams: ["Read", "Write", "DescribeConfigs"],
   },
+  // Heddle's own readers need no group, but a stock consumer does.
+  auditor: { write: [], read: ["events"], groupPrefix: "auditors" },
   operator: {
     write: ["admin"],
     read: topics,
@@ -46,20 +50,22 @@ export function teamAclArguments(prefix: string, team: string): string[][] {
 }
 
 function grants(user: string, prefix: string, rights: Rights): string[][] {
-  const { write, read, describe = [], create = [], group, onTeams = [] } = rights;
+  const { write, read, describe = [], create = [], group, groupPrefix, onTeams = [] } = rights;
   const grant = (operations: readonly string[], kind: string, names: readonly string[]): string[][] => {
     if (operations.length === 0 || names.length === 0) return [];
     const what = operations.flatMap((operation) => ["--operation", operation]);
     const where = [...new Set(names)].flatMap((name) => [kind, prefix + name]);
     return [["--add", "--allow-principal", `User:${user}`, ...what, ...where]];
   };
+  const prefixed = (run: string[]): string[] => [...run, "--resource-pattern-type", "prefixed"];
   return [
     ...grant(["Write"], "--topic", write),
     ...grant(["Read"], "--topic", read),
     ...grant(["Describe", "DescribeConfigs"], "--topic", [...write, ...read, ...describe]),
     ...grant(["Create", "AlterConfigs"], "--topic", create),
     ...grant(["Read"], "--group", group === undefined ? [] : [group]),
-    ...grant(onTeams, "--topic", [teamPrefix()]).map((run) => [...run, "--resource-pattern-type", "prefixed"]),
+    ...grant(["Read"], "--group", groupPrefix === undefined ? [] : [groupPrefix]).map(prefixed),
+    ...grant(onTeams, "--topic", [teamPrefix()]).map(prefixed),
   ];
 }
 

@@ -132,20 +132,23 @@ export class ByteReader {
     return this.skip(16).buffer.toString("hex", this.at - 16, this.at);
   }
 
-  /** A compact array of structures, each followed by tagged fields. */
-  structures<Item>(readItem: () => Item): Item[] {
+  /** A compact array of structures, each followed by tagged fields, which `readTag` may read. */
+  structures<Item>(readItem: () => Item, readTag?: (tag: number, item: Item) => void): Item[] {
     const items: Item[] = [];
     for (let left = this.compactLength(); left > 0; left--) {
-      items.push(readItem());
-      this.skipTags();
+      const item = readItem();
+      items.push(item);
+      this.skipTags(readTag && ((tag) => readTag(tag, item)));
     }
     return items;
   }
 
-  skipTags(): this {
+  skipTags(readTag?: (tag: number) => void): this {
     for (let left = this.unsignedVarint(); left > 0; left--) {
-      this.unsignedVarint();
-      this.skip(this.unsignedVarint());
+      const tag = this.unsignedVarint();
+      const end = this.unsignedVarint() + this.at;
+      readTag?.(tag);
+      this.at = end;
     }
     return this;
   }

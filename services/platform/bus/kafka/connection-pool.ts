@@ -2,12 +2,14 @@ import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { InputError } from "../../../core/errors.js";
 import { messageOf, RetriableError } from "./errors.js";
-import { type Connection, createConnection, type Exchange, requests } from "./kafkajs.js";
-import type { KafkaOptions } from "./options.js";
+import { bearerOption, type Connection, createConnection, type Exchange, requests } from "./kafkajs.js";
+import type { BearerSettings, KafkaOptions } from "./options.js";
 import { fetchApi } from "./protocol.js";
 
 /** For opening a connection, and for a request that the broker has no reason to hold. */
 export const requestTimeoutMs = 10_000;
+
+const quotaWarningIntervalMs = 10_000;
 
 /** kafkajs reports a connection lost during the sign-in as a failed sign-in, with only the text to tell. */
 const lostConnection = /Connection (error|timeout|closed)|Closed connection|Not connected/;
@@ -20,6 +22,7 @@ export class ConnectionPool {
   readonly #options: KafkaOptions;
   readonly #open = new Map<string, BrokerConnection>();
   #closed = false;
+  #warnedAtMs = -Infinity;
 
   constructor(options: KafkaOptions) {
     this.#options = options;
@@ -33,7 +36,14 @@ export class ConnectionPool {
       connection = new BrokerConnection(address, this.#options);
       this.#open.set(address, connection);
     }
-    return connection.send(exchange, timeoutMs);
+    const response = await connection.send(exchange, timeoutMs);
+    const { throttledMs } = connection;
+    if (throttledMs > 0 && performance.now() - this.#warnedAtMs > quotaWarningIntervalMs) {
+      this.#warnedAtMs = performance.now();
+      const details = { broker: address, request: exchange.request.apiName, throttledMs };
+      this.#options.log?.warn(details, "a quota of Kafka's is holding this service back");
+    }
+    return response;
   }
 
   /** Fails what is in flight to one broker, as if the connection had been lost. */
@@ -58,7 +68,7 @@ class BrokerConnection {
   readonly #opened: Promise<void>;
   #socket: Socket | null = null;
 
-  constructor(address: string, { tls, sasl }: KafkaOptions) {
+  constructor(address: string, { tls, sasl, role }: KafkaOptions) {
     const colon = address.lastIndexOf(":");
     const host = address.slice(0, colon).replace(/^\[(.*)\]$/, "$1");
     const port = Number(address.slice(colon + 1));
@@ -66,8 +76,9 @@ class BrokerConnection {
     this.#connection = createConnection({
       host,
       port,
+      clientId: role === undefined ? "heddle" : `heddle-${role}`,
       // A copy, because kafkajs writes to it.
-      sasl: sasl ? { ...sasl } : null,
+      sasl: sasl?.mechanism === "oauthbearer" ? this.#bearer(sasl) : sasl ? { ...sasl } : null,
       connectionTimeout: requestTimeoutMs,
       socketFactory: ({ onConnect }) => {
         const socket = tls
@@ -84,8 +95,14 @@ class BrokerConnection {
     return this.#socket === null || this.#socket.destroyed || this.#socket.readableEnded;
   }
 
+  /** How much longer the broker has asked this connection to send nothing. */
+  get throttledMs(): number {
+    return Math.max(0, this.#connection.requestQueue.throttledUntil - Date.now());
+  }
+
   async send<Response>(exchange: Exchange<Response>, timeoutMs: number): Promise<Response> {
-    const deadline = setTimeout(() => this.disconnect(`no answer in ${timeoutMs / 1000} s`), timeoutMs);
+    const giveUp = (): void => this.disconnect(`no answer in ${timeoutMs / 1000} s`);
+    const deadline = setTimeout(giveUp, this.throttledMs + timeoutMs);
     try {
       await this.#opened;
       return await this.#connection.send(exchange);
@@ -99,6 +116,21 @@ class BrokerConnection {
   /** kafkajs answers a socket's error by failing whatever waits on the connection. */
   disconnect(reason: string): void {
     this.#socket?.destroy(new Error(reason));
+    this.#connection.requestQueue.destroy();
+  }
+
+  #bearer({ token, extensions = {} }: BearerSettings): object {
+    return bearerOption(async (send) => {
+      try {
+        const pairs = Object.entries({ auth: `Bearer ${await token()}`, ...extensions });
+        const refusal = await send(`n,,\x01${pairs.map(([key, value]) => `${key}=${value}\x01`).join("")}\x01`);
+        if (refusal !== "")
+          throw new InputError(`cannot sign in to ${this.#address}: it refuses the token: ${refusal}`);
+      } catch (error) {
+        this.disconnect("not signed in");
+        throw error;
+      }
+    });
   }
 
   async #handshake(): Promise<void> {

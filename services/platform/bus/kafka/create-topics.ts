@@ -3,17 +3,17 @@ import type { Topic } from "../bus.js";
 import { type Cluster, openCluster } from "./cluster.js";
 import { requestTimeoutMs } from "./connection-pool.js";
 import { codeOf, deniedError, errorCodes, isRetriable, partitionError, RetriableError } from "./errors.js";
-import { requests } from "./kafkajs.js";
+import { requests, type SettingEntry } from "./kafkajs.js";
 import { Layout } from "./layout.js";
 import { withOffsetRanges } from "./offsets.js";
 import { defaultConnectTimeoutMs, type KafkaOptions } from "./options.js";
-import { metadata } from "./protocol.js";
+import { alterSettings, metadata } from "./protocol.js";
 import {
   checkPartitionCount,
   hasOnePartition,
   lackingSettings,
+  preferredSettings,
   readSettings,
-  requiredSettings,
   topicPlans,
 } from "./topic-settings.js";
 
@@ -32,7 +32,10 @@ export interface TopicReport {
   readonly outcome: "created" | "corrected" | "kept";
   readonly partitions: number;
   readonly replicas: number;
-  readonly minInSync: number;
+  /** Null if the brokers do not tell. */
+  readonly minInSync: number | null;
+  /** The names of the settings that the brokers refused for a new topic. */
+  readonly refused: readonly string[];
 }
 
 /** Creates the topics that are missing and corrects the settings that Heddle needs. It resolves once all serve. */
@@ -45,10 +48,13 @@ export async function createTopics(options: KafkaOptions, choices: TopicChoices 
   try {
     checkChoices(cluster, choices);
     const missing = cluster.topics.filter((topic) => cluster.describe(topic).errorCode !== 0);
-    if (missing.length > 0) await cluster.retryForever(() => create(cluster, missing, choices));
+    const refused = missing.length > 0 ? await cluster.retryForever(() => create(cluster, missing, choices)) : null;
     await awaitLeaders(cluster);
     const reports: TopicReport[] = [];
-    for (const topic of cluster.topics) reports.push(await correctSettings(cluster, topic, missing.includes(topic)));
+    for (const topic of cluster.topics) {
+      const report = await correctSettings(cluster, topic, missing.includes(topic));
+      reports.push({ ...report, refused: refused?.get(topic)?.map(({ name }) => name) ?? [] });
+    }
     return reports;
   } catch (error) {
     throw cluster.closed ? new Error(`Kafka did not get the topics ready in time (${cluster.lastFailure})`) : error;
@@ -79,33 +85,49 @@ function checkChoices(cluster: Cluster, { partitions = {}, replicas = 1 }: Topic
   }
 }
 
-async function create(cluster: Cluster, missing: readonly Topic[], choices: TopicChoices): Promise<void> {
-  const { brokers, controller } = await cluster.refresh();
+/** Returns the settings that the brokers refused, by topic. Managed services fix some, and the topics do without them. */
+async function create(
+  cluster: Cluster,
+  missing: readonly Topic[],
+  choices: TopicChoices,
+): Promise<Map<Topic, SettingEntry[]>> {
+  const { brokers } = await cluster.refresh();
+  const replicas = choices.replicas ?? Math.min(brokers.size, 3);
+  const plans = missing.map((topic) => ({
+    topic: cluster.nameOf(topic),
+    numPartitions: hasOnePartition(cluster, topic) ? 1 : (choices.partitions?.[topic] ?? topicPlans[topic].partitions),
+    replicationFactor: replicas,
+    configEntries: preferredSettings(topic, replicas),
+  }));
+  const refused = new Map<Topic, SettingEntry[]>();
+  if ((await askController(cluster, plans, false)) === null) return refused;
+  for (const [at, plan] of plans.entries()) {
+    if ((await askController(cluster, [plan], true)) === null) continue;
+    // A refusal names its setting only in prose, so each is tried in turn.
+    const preferred = plan.configEntries;
+    plan.configEntries = [];
+    for (const setting of preferred) {
+      const configEntries = [...plan.configEntries, setting];
+      if ((await askController(cluster, [{ ...plan, configEntries }], true)) === null) plan.configEntries.push(setting);
+    }
+    const left = preferred.filter((setting) => !plan.configEntries.includes(setting));
+    refused.set(present(missing[at], "a missing topic"), left);
+  }
+  const refusal = await askController(cluster, plans, false);
+  if (refusal !== null) throw refusal;
+  return refused;
+}
+
+/** Returns a refusal that other settings might avoid, and throws any other. */
+async function askController(
+  cluster: Cluster,
+  topics: Parameters<typeof requests.createTopics>[0]["topics"],
+  validateOnly: boolean,
+): Promise<Error | null> {
+  const { brokers, controller } = cluster.metadata;
   const address = brokers.get(controller);
   if (address === undefined) throw new RetriableError("Kafka has no controller");
-  const replicas = choices.replicas ?? Math.min(brokers.size, 3);
-  const { request, response } = requests.createTopics({
-    timeout: creationTimeoutMs,
-    topics: missing.map((topic) => ({
-      topic: cluster.nameOf(topic),
-      numPartitions: hasOnePartition(cluster, topic)
-        ? 1
-        : (choices.partitions?.[topic] ?? topicPlans[topic].partitions),
-      replicationFactor: replicas,
-      configEntries: [
-        ...requiredSettings,
-        // With two replicas, asking for both would stop the cluster whenever either is down.
-        { name: "min.insync.replicas", value: replicas >= 3 ? "2" : "1" },
-        { name: "unclean.leader.election.enable", value: "false" },
-        // A producer's wrong clock then neither gets its messages refused nor has them deleted early.
-        { name: "message.timestamp.type", value: "LogAppendTime" },
-        { name: "retention.ms", value: `${topicPlans[topic].retentionMs}` },
-        { name: "retention.bytes", value: "-1" },
-        // Only whole segments are deleted.
-        { name: "segment.ms", value: `${topicPlans[topic].retentionMs}` },
-      ],
-    })),
-  });
+  const { request, response } = requests.createTopics({ timeout: creationTimeoutMs, validateOnly, topics });
   // kafkajs's own reading of the answer drops the broker's explanation.
   const exchange: ReturnType<typeof requests.createTopics> = {
     request,
@@ -114,9 +136,16 @@ async function create(cluster: Cluster, missing: readonly Topic[], choices: Topi
   const { topicErrors } = await cluster.pool.send(address, exchange, creationTimeoutMs + requestTimeoutMs);
   for (const { errorCode, errorMessage } of topicErrors) {
     if (errorCode === 0 || errorCode === errorCodes.topicExists) continue;
-    const error = partitionError(errorCode, "create the topics");
-    throw isRetriable(error) || !errorMessage ? error : new Error(`${error.message} (${errorMessage})`);
+    const error = explained(errorCode, errorMessage, "create the topics");
+    if (errorCode === errorCodes.invalidConfig || errorCode === errorCodes.policyViolation) return error;
+    throw error;
   }
+  return null;
+}
+
+function explained(errorCode: number, errorMessage: string | null, action: string): Error {
+  const error = partitionError(errorCode, action);
+  return isRetriable(error) || !errorMessage ? error : new Error(`${error.message} (${errorMessage})`);
 }
 
 /** Until every broker knows the topics and every partition answers, so that a service started next finds them. */
@@ -137,17 +166,20 @@ async function awaitLeaders(cluster: Cluster): Promise<void> {
   await withOffsetRanges(cluster, new Layout(cluster), topicPartitions);
 }
 
-async function correctSettings(cluster: Cluster, topic: Topic, created: boolean): Promise<TopicReport> {
+async function correctSettings(
+  cluster: Cluster,
+  topic: Topic,
+  created: boolean,
+): Promise<Omit<TopicReport, "refused">> {
   const name = cluster.nameOf(topic);
   const settings = await readSettings(cluster, topic).catch(explainDenial(`read the settings of ${name}`));
   const lacking = lackingSettings(settings);
   if (lacking.length > 0) {
-    // This request replaces all of a topic's own settings, so the others are given again.
-    const others = settings.own.filter((entry) => !lacking.some((wanted) => wanted.name === entry.name));
-    const request = requests.alterConfigs({ resources: [{ type: 2, name, configEntries: [...others, ...lacking] }] });
-    await cluster
-      .retryForever(() => cluster.sendToAny(request))
-      .catch(explainDenial(`correct the settings of ${name}`));
+    await cluster.retryForever(async () => {
+      const { errorCode, errorMessage } = await cluster.sendToAny(alterSettings(name, lacking));
+      const wanted = lacking.map((setting) => `${setting.name}=${setting.value}`).join(" and ");
+      if (errorCode !== 0) throw explained(errorCode, errorMessage, `give ${name} ${wanted}, which Heddle needs`);
+    });
     await cluster.retryForever(async () => {
       const still = lackingSettings(await readSettings(cluster, topic));
       if (still.length > 0) throw new RetriableError(`${name} has not taken its new settings`);
@@ -161,7 +193,7 @@ async function correctSettings(cluster: Cluster, topic: Topic, created: boolean)
     outcome: created ? "created" : changed,
     partitions: partitions.length,
     replicas: Math.min(...partitions.map((partition) => partition.replicas)),
-    minInSync: Number(present(settings.effective.get("min.insync.replicas"), "min.insync.replicas")),
+    minInSync: Number(settings.get("min.insync.replicas")) || null,
   };
 }
 

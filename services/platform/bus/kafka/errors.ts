@@ -12,6 +12,8 @@ export const errorCodes = {
   topicDenied: 29,
   groupDenied: 30,
   topicExists: 36,
+  invalidConfig: 40,
+  policyViolation: 44,
   memberIdRequired: 79,
   unknownTopicId: 100,
   inconsistentTopicId: 103,

@@ -26,12 +26,20 @@ export interface Connection {
   setSupportAuthenticationProtocol(supported: boolean): void;
   /** Signs in first, and again whenever the broker's session is about to end. */
   send<Response>(exchange: Exchange<Response>): Promise<Response>;
-  readonly requestQueue: { readonly pending: readonly unknown[]; scheduleCheckPendingRequests(): void };
+  readonly requestQueue: {
+    readonly pending: readonly unknown[];
+    /** Since 1970. A broker's quota holds the next request back until then. */
+    readonly throttledUntil: number;
+    scheduleCheckPendingRequests(): void;
+    /** Stops its timers. */
+    destroy(): void;
+  };
 }
 
 export interface ConnectionOptions {
   readonly host: string;
   readonly port: number;
+  readonly clientId: string;
   readonly sasl: object | null;
   readonly connectionTimeout: number;
   socketFactory(options: { onConnect: () => void }): Socket;
@@ -56,7 +64,7 @@ const KafkaJsConnection: new (options: object) => Connection = require("kafkajs/
 
 export function createConnection(options: ConnectionOptions): Connection {
   // kafkajs would look for overdue requests ten times a second. The caller keeps the deadlines instead.
-  const fixed = { clientId: "heddle", logger: silence, requestTimeout: 0, enforceRequestTimeout: false };
+  const fixed = { logger: silence, requestTimeout: 0, enforceRequestTimeout: false };
   const connection = new KafkaJsConnection({ ...options, ...fixed });
   // As shipped, this re-arms a timer every millisecond for ever. It is needed only while a throttled request waits.
   const queue = connection.requestQueue;
@@ -65,6 +73,31 @@ export function createConnection(options: ConnectionOptions): Connection {
     if (queue.pending.length > 0) schedule();
   };
   return connection;
+}
+
+type SaslExchange = (exchange: {
+  request: { encode(): Buffer };
+  response: { decode(bytes: Buffer): string; parse(text: string): string };
+}) => Promise<string>;
+
+/**
+ * kafkajs's `sasl` option for OAUTHBEARER (RFC 7628). Its own takes the broker's refusal of a token for success.
+ * `signIn` gets a function that sends the first message and gives the broker's answer, which is empty for a yes.
+ */
+export function bearerOption(signIn: (send: (message: string) => Promise<string>) => Promise<void>): object {
+  const withLength = (bytes: Buffer): Buffer => {
+    const length = Buffer.alloc(4);
+    length.writeInt32BE(bytes.length);
+    return Buffer.concat([length, bytes]);
+  };
+  const response = { decode: (bytes: Buffer) => bytes.toString("utf8", 4), parse: (text: string) => text };
+  return {
+    mechanism: "oauthbearer",
+    authenticationProvider: ({ saslAuthenticate }: { saslAuthenticate: SaslExchange }) => ({
+      authenticate: () =>
+        signIn((text) => saslAuthenticate({ request: { encode: () => withLength(Buffer.from(text)) }, response })),
+    }),
+  };
 }
 
 /** An exchange whose bytes Heddle writes and reads itself. */
@@ -127,15 +160,12 @@ export const requests = {
   leaveGroup: kafkajsRequest<Member & { groupInstanceId: null }, unknown>("leaveGroup", 3),
   describeConfigs: kafkajsRequest<
     { resources: TopicResource[] },
-    { resources: { configEntries: { configName: string; configValue: string; configSource: number }[] }[] }
+    { resources: { configEntries: { configName: string; configValue: string }[] }[] }
   >("describeConfigs", 2),
-  alterConfigs: kafkajsRequest<{ resources: (TopicResource & { configEntries: SettingEntry[] })[] }, unknown>(
-    "alterConfigs",
-    1,
-  ),
   createTopics: kafkajsRequest<
     {
       timeout: number;
+      validateOnly: boolean;
       topics: { topic: string; numPartitions: number; replicationFactor: number; configEntries: SettingEntry[] }[];
     },
     { topicErrors: { errorCode: number; errorMessage: string | null }[] }

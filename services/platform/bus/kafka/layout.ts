@@ -28,6 +28,12 @@ export class Layout {
           `Kafka has no topic ${name}. Run ${cluster.setUpCommand} with the same brokers and topic prefix.`,
         );
       }
+      if (/^0+$/.test(described.id)) {
+        throw new InputError(
+          `Kafka gives ${name} no topic id, without which Heddle cannot read it. ` +
+            "Set the brokers' inter.broker.protocol.version to 3.1 or later.",
+        );
+      }
       this.#pinned.set(topic, described);
     }
     if (this.#pinned.size === 0) throw deniedError(`use any topic that starts with "${cluster.options.prefix}"`);

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { InputError } from "../../../core/errors.js";
 
-export const saslMechanisms = ["scram-sha-512", "scram-sha-256", "plain"] as const;
+export const saslMechanisms = ["scram-sha-512", "scram-sha-256", "plain", "oauthbearer"] as const;
 
 /** PEM text. Without `ca`, Node's own authorities are trusted. */
 export interface TlsSettings {
@@ -10,10 +10,19 @@ export interface TlsSettings {
   readonly key?: string;
 }
 
-export interface SaslSettings {
-  readonly mechanism: (typeof saslMechanisms)[number];
+export type SaslSettings = PasswordSettings | BearerSettings;
+
+export interface PasswordSettings {
+  readonly mechanism: Exclude<(typeof saslMechanisms)[number], "oauthbearer">;
   readonly username: string;
   readonly password: string;
+}
+
+export interface BearerSettings {
+  readonly mechanism: "oauthbearer";
+  /** Called for each sign-in, also when a connection's session is about to end. */
+  token(): Promise<string>;
+  readonly extensions?: Readonly<Record<string, string>>;
 }
 
 export interface KafkaOptions {
@@ -27,6 +36,8 @@ export interface KafkaOptions {
   readonly forMasters?: boolean;
   readonly tls?: TlsSettings;
   readonly sasl?: SaslSettings;
+  /** Stands in the client id, by which the brokers can give each kind of service its own quota. */
+  readonly role?: string;
   readonly log?: Pick<Logger, "warn">;
   /** How long to try at the start. An outage after that is waited out however long it lasts. */
   readonly connectTimeoutMs?: number;

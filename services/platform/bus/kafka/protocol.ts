@@ -1,11 +1,12 @@
-// The three requests that Heddle encodes itself: Produce and Fetch for speed, and Metadata because kafkajs's
-// versions have no topic ids, the only sign that a topic was deleted and made again. Topic names are ASCII.
+// The requests that Heddle encodes itself: Produce and Fetch for speed, Metadata because kafkajs's versions have no
+// topic ids, the only sign that a topic was deleted and made again, and one that kafkajs lacks. Topic names are ASCII.
 import { ByteReader, ByteWriter } from "./bytes.js";
-import { type Exchange, ownExchange } from "./kafkajs.js";
+import { type Exchange, ownExchange, type SettingEntry } from "./kafkajs.js";
 import { type AbortedTransaction, batchHeaderBytes, type OutgoingRecord, writeBatch } from "./record-batch.js";
 
 const produceApi = { apiName: "Produce", apiKey: 0, apiVersion: 7 };
 const metadataApi = { apiName: "Metadata", apiKey: 3, apiVersion: 10 };
+const alterApi = { apiName: "IncrementalAlterConfigs", apiKey: 44, apiVersion: 0 };
 /** The newest of the versions that Heddle uses. It came with Kafka 3.1. */
 export const fetchApi = { apiName: "Fetch", apiKey: 1, apiVersion: 13 };
 
@@ -13,6 +14,8 @@ export const fetchApi = { apiName: "Fetch", apiKey: 1, apiVersion: 13 };
 const fieldBytes = 64;
 const allReplicas = -1;
 const readCommitted = 1;
+const divergingEpochTag = 0;
+const topicResource = 2;
 const fetchBytes = 4 * 1024 * 1024;
 const partitionFetchBytes = 1024 * 1024;
 
@@ -76,18 +79,24 @@ export interface FetchPart {
   readonly topicId: string;
   readonly partition: number;
   readonly next: number;
+  /** The leader epoch of the message before `next`, by which the broker checks that it still has that message. */
+  readonly epoch?: { readonly number: number };
+}
+
+export interface FetchedPartition {
+  readonly topicId: string;
+  readonly partition: number;
+  readonly errorCode: number;
+  readonly aborted: readonly AbortedTransaction[];
+  readonly batches: Buffer | null;
+  /** If the broker lacks messages that were read: the last epoch that both sides have, and where it ends there. */
+  diverged?: { readonly epoch: number; readonly endOffset: number };
 }
 
 export interface FetchResult {
   readonly clientSideThrottleTime: number;
   readonly errorCode: number;
-  readonly partitions: readonly {
-    readonly topicId: string;
-    readonly partition: number;
-    readonly errorCode: number;
-    readonly aborted: readonly AbortedTransaction[];
-    readonly batches: Buffer | null;
-  }[];
+  readonly partitions: readonly FetchedPartition[];
 }
 
 export function fetch(parts: readonly FetchPart[], waitMs: number): Exchange<FetchResult> {
@@ -99,9 +108,11 @@ export function fetch(parts: readonly FetchPart[], waitMs: number): Exchange<Fet
   writer.int8(readCommitted).int32(0).int32(-1).compactLength(byTopic.size);
   for (const [topicId, partitions] of byTopic) {
     writer.bytes(Buffer.from(topicId, "hex")).compactLength(partitions.length);
-    for (const { partition, next } of partitions) {
-      // The fields at -1 are leader epochs and a start offset.
-      writer.int32(partition).int32(-1).int64(next).int32(-1).int64(-1).int32(partitionFetchBytes).noTags();
+    for (const { partition, next, epoch } of partitions) {
+      // The fields at -1 are the leader's present epoch and a start offset.
+      writer.int32(partition).int32(-1).int64(next);
+      writer.int32(epoch?.number ?? -1);
+      writer.int64(-1).int32(partitionFetchBytes).noTags();
     }
     writer.noTags();
   }
@@ -112,11 +123,14 @@ export function fetch(parts: readonly FetchPart[], waitMs: number): Exchange<Fet
     const [clientSideThrottleTime, errorCode] = [reader.int32(), reader.int16()];
     const partitions = reader.skip(4).structures(() => {
       const topicId = reader.uuid();
-      return reader.structures(() => {
+      const readPartition = (): FetchedPartition => {
         const [partition, errorCode] = [reader.int32(), reader.int16()];
         // Past three offsets, and after the aborted transactions past the preferred replica.
         const aborted = reader.skip(24).structures(() => ({ producerId: reader.int64(), firstOffset: reader.int64() }));
         return { topicId, partition, errorCode, aborted, batches: reader.skip(4).bytes(reader.compactLength()) };
+      };
+      return reader.structures(readPartition, (tag, fetched) => {
+        if (tag === divergingEpochTag) fetched.diverged = { epoch: reader.int32(), endOffset: reader.int64() };
       });
     });
     return { clientSideThrottleTime, errorCode, partitions: partitions.flat() };
@@ -172,4 +186,27 @@ function readPartition(reader: ByteReader): { partition: number; leader: number;
   };
   const [replicas, _inSync, _offline] = [skipBrokers(), skipBrokers(), skipBrokers()];
   return { partition, leader, replicas };
+}
+
+/** Changes these settings of a topic, which are ASCII, and leaves its others. */
+export function alterSettings(
+  name: string,
+  settings: readonly SettingEntry[],
+): Exchange<{ readonly errorCode: number; readonly errorMessage: string }> {
+  const writer = new ByteWriter(fieldBytes + name.length + JSON.stringify(settings).length);
+  const text = (value: string): ByteWriter => writer.int16(value.length).text(value, value.length);
+  writer.int32(1).int8(topicResource);
+  text(name).int32(settings.length);
+  for (const setting of settings) {
+    // The operation 0 sets a value.
+    text(setting.name).int8(0);
+    text(setting.value);
+  }
+  // It is not only to be validated.
+  writer.int8(0);
+  return ownExchange(alterApi, writer.finish(), (bytes) => {
+    // Past the throttle time and the count of topics.
+    const reader = new ByteReader(bytes).skip(8);
+    return { errorCode: reader.int16(), errorMessage: reader.text(reader.int16()) };
+  });
 }

@@ -8,7 +8,7 @@ import { Dispatcher } from "./dispatcher.js";
 import { errorCodes, partitionError, RetriableError } from "./errors.js";
 import type { Layout } from "./layout.js";
 import { withOffsetRanges } from "./offsets.js";
-import { fetch, groupBy } from "./protocol.js";
+import { type FetchedPartition, fetch, groupBy } from "./protocol.js";
 import { type Cursor, readBatches } from "./record-batch.js";
 
 /**
@@ -96,12 +96,13 @@ class Reader implements Subscription {
     if (result.errorCode !== 0) throw partitionError(result.errorCode, `read from ${address}`);
     const failures = new Map<FetchPosition, unknown>();
     const messages: Incoming[] = [];
-    for (const { topicId, partition, errorCode, aborted, batches } of result.partitions) {
-      if (errorCode === 0 && !batches?.length) continue;
+    for (const { topicId, partition, errorCode, aborted, batches, diverged } of result.partitions) {
+      if (errorCode === 0 && !batches?.length && !diverged) continue;
       const asked = positions.find((position) => position.partition === partition && position.topicId === topicId);
       const position = present(asked, "a partition that was asked for");
       if (errorCode !== 0) failures.set(position, this.#explain(position, errorCode));
-      else if (batches && !readBatches(batches, aborted, position, messages))
+      else if (diverged) this.#goBack(position, diverged);
+      else if (batches && !(await readBatches(batches, aborted, position, messages)))
         failures.set(position, this.#corrupt(position));
     }
     if (messages.length > 0) {
@@ -125,6 +126,16 @@ class Reader implements Subscription {
       })
       .catch((error) => this.#die(error));
     return this.#handled;
+  }
+
+  /** The broker has lost the end of the partition, and gives those offsets to new messages, which must be read. */
+  #goBack(position: FetchPosition, { epoch, endOffset }: NonNullable<FetchedPartition["diverged"]>): void {
+    const { topic, partition, next, epoch: read } = position;
+    // Nothing that was read under an epoch that the broker lacks is still there.
+    position.next = Math.min(next, endOffset, read !== undefined && read.number > epoch ? read.from : next);
+    position.epoch = { number: epoch, from: position.next };
+    const place = { topic: this.#cluster.nameOf(topic), partition, from: position.next, to: next - 1 };
+    this.#cluster.options.log?.warn(place, "Kafka has lost messages that were read; reading those in their place");
   }
 
   /** The batch is fetched again, and never skipped: the damage may be from the network, or on one replica only. */

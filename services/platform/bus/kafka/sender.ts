@@ -9,7 +9,7 @@ import { Dispatcher } from "./dispatcher.js";
 import { partitionError } from "./errors.js";
 import type { Layout } from "./layout.js";
 import { type ProducePart, produce } from "./protocol.js";
-import { type OutgoingRecord, recordOverheadBytes } from "./record-batch.js";
+import { headerBytesOf, type OutgoingRecord, recordOverheadBytes } from "./record-batch.js";
 
 /**
  * The most bytes in one message's key and value, and roughly in one partition's batch. It is below max.message.bytes.
@@ -75,15 +75,16 @@ export class Sender {
     const call = { unacknowledged: messages.length, outcome: createLifetime() };
     let callBytes = 0;
     const routed = messages.map((message) => {
-      const { key, value } = message;
+      const { key, value, type } = message;
       const queue = this.#queueOf(message);
       const keyBytes = key === null ? -1 : Buffer.byteLength(key);
       const size = Math.max(keyBytes, 0) + value.length;
       if (size > maxMessageBytes) {
         throw new Error(`a message of ${size} bytes for ${queue.name} passes the limit of ${maxMessageBytes}`);
       }
-      callBytes += size + recordOverheadBytes;
-      return { key, keyBytes, value, bytes: size + recordOverheadBytes, call, queue };
+      const bytes = size + headerBytesOf(type) + recordOverheadBytes;
+      callBytes += bytes;
+      return { key, keyBytes, value, type, bytes, call, queue };
     });
     if (
       this.#waitingBytes + callBytes > maxWaitingBytes ||

@@ -33,38 +33,45 @@ export function hasOnePartition(cluster: Cluster, topic: Topic): boolean {
 const leastMessageBytes = 1_048_588;
 
 /** What Heddle cannot work without. */
-export const requiredSettings: readonly (SettingEntry & { accepts?(value: string): boolean })[] = [
-  // The broker then unpacks whatever a producer compressed, so that no codec can stop a reader.
-  { name: "compression.type", value: "uncompressed" },
+const requiredSettings: readonly (SettingEntry & { accepts?(value: string): boolean })[] = [
   // Compaction would drop all but the last call of each application.
   { name: "cleanup.policy", value: "delete" },
   { name: "max.message.bytes", value: `${leastMessageBytes}`, accepts: (value) => Number(value) >= leastMessageBytes },
 ];
 
-const setOnTopic = 1;
-
-export interface TopicSettings {
-  readonly effective: ReadonlyMap<string, string>;
-  /** Those set on the topic itself. */
-  readonly own: readonly SettingEntry[];
+/** What a new topic gets, where the brokers allow it. */
+export function preferredSettings(topic: Topic, replicas: number): SettingEntry[] {
+  const retentionMs = `${topicPlans[topic].retentionMs}`;
+  return [
+    ...requiredSettings,
+    // The broker then unpacks what a producer compressed, and tells that producer if it is too large.
+    { name: "compression.type", value: "uncompressed" },
+    // With two replicas, asking for both would stop the cluster whenever either is down.
+    { name: "min.insync.replicas", value: replicas >= 3 ? "2" : "1" },
+    { name: "unclean.leader.election.enable", value: "false" },
+    // A producer's wrong clock then neither gets its messages refused nor has them deleted early.
+    { name: "message.timestamp.type", value: "LogAppendTime" },
+    { name: "retention.ms", value: retentionMs },
+    { name: "retention.bytes", value: "-1" },
+    // Only whole segments are deleted.
+    { name: "segment.ms", value: retentionMs },
+  ];
 }
+
+/** Those in effect, as far as the brokers tell. */
+export type TopicSettings = ReadonlyMap<string, string>;
 
 export async function readSettings(cluster: Cluster, topic: Topic): Promise<TopicSettings> {
   const request = requests.describeConfigs({ resources: [{ type: 2, name: cluster.nameOf(topic) }] });
   const { resources } = await cluster.retryForever(() => cluster.sendToAny(request));
   const entries = present(resources[0], "a topic's settings").configEntries;
-  return {
-    effective: new Map(entries.map((entry) => [entry.configName, entry.configValue])),
-    own: entries
-      .filter((entry) => entry.configSource === setOnTopic)
-      .map((entry) => ({ name: entry.configName, value: entry.configValue })),
-  };
+  return new Map(entries.map((entry) => [entry.configName, entry.configValue]));
 }
 
-/** The required settings that the topic lacks. */
-export function lackingSettings({ effective }: TopicSettings): SettingEntry[] {
+/** The required settings that the topic is known to lack. */
+export function lackingSettings(settings: TopicSettings): SettingEntry[] {
   return requiredSettings.filter(({ name, value, accepts }) => {
-    const actual = effective.get(name) ?? "";
+    const actual = settings.get(name) ?? value;
     return accepts ? !accepts(actual) : actual !== value;
   });
 }
@@ -83,7 +90,7 @@ export async function checkTopic(cluster: Cluster, topic: Topic): Promise<void> 
     const settings = await readSettings(cluster, topic);
     const [wanted] = lackingSettings(settings);
     if (wanted === undefined) return;
-    const actual = `${wanted.name}=${settings.effective.get(wanted.name)}`;
+    const actual = `${wanted.name}=${settings.get(wanted.name)}`;
     throw new InputError(
       `${name} has ${actual}, but needs ${wanted.value}. Run ${cluster.setUpCommand} to correct it.`,
     );

@@ -17,6 +17,7 @@ const containerView = view("Container", {
   execution: component<Execution>("Execution"),
   phase: z.enum(["LEASED", "STARTING", "RUNNING", "STOPPING", "ENDED"]),
   launched: flag.describe("False for a lease, which has no process and no logs."),
+  pulling: flag.describe("Whether it has not started because its node is pulling its image."),
   size: amounts,
   gpus: listOf(whole),
   ports: listOf(component<Port>("Port")),

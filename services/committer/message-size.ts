@@ -39,8 +39,8 @@ export function replyItemBytes(item: Answer | Notice): number {
   }
 }
 
-export function nodeOrdersBytes({ orders, strays }: NodeOrders): number {
-  return orders.reduce((sum, order) => sum + orderBytes(order), 200 + strays.length * 8);
+export function nodeOrdersBytes({ orders, strays, images }: NodeOrders): number {
+  return orders.reduce((sum, order) => sum + orderBytes(order), 200 + strays.length * 8 + images.length * 80);
 }
 
 const launchBytes = new WeakMap<Launch, number>();

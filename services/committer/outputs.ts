@@ -1,4 +1,4 @@
-import type { Answer, Instruction, NodeOrders, Notice, Order, Policy } from "../core/messages.generated.js";
+import type { Answer, ContainerImage, Instruction, NodeOrders, Notice, Order, Policy } from "../core/messages.generated.js";
 import { type Application, none } from "../core/model/state.js";
 import type { Outgoing } from "../platform/bus/bus.js";
 import { partitionOf } from "../platform/bus/partition.js";
@@ -31,6 +31,7 @@ export interface OrdersDraft {
   readonly orders: Order[];
   acknowledged: number;
   strays: readonly number[];
+  images: readonly ContainerImage[];
   instruction: Instruction;
 }
 
@@ -83,6 +84,7 @@ export class Outputs {
       orders: [],
       acknowledged: 0,
       strays: none,
+      images: none,
       instruction: "NONE",
     };
     this.#orders.push(draft);
@@ -113,14 +115,14 @@ export class Outputs {
   }
 }
 
-/** If the orders take several messages, the acknowledgement, the strays and the instruction follow in one more. */
+/** If the orders take several messages, the acknowledgement and all that comes with it follow in one more. */
 function splitOrders(draft: OrdersDraft, common: CommonFields): NodeOrders[] {
   const whole = { ...draft, ...common };
   if (nodeOrdersBytes(whole) <= fullMessageBytes) return [whole];
   let { after } = draft;
   const parts = inChunks(draft.orders, orderBytes).map((orders): NodeOrders => {
     const through = orders.at(-1)?.number ?? after;
-    const part = { ...whole, after, through, orders, acknowledged: 0, strays: none, instruction: "NONE" as const };
+    const part = { ...whole, after, through, orders, acknowledged: 0, strays: none, images: none, instruction: "NONE" as const };
     after = through;
     return part;
   });

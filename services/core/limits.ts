@@ -59,6 +59,11 @@ export const limits = {
   shortestHealthIntervalMs: 100,
   healthFailures: 1_000,
   artifacts: 32,
+  /** Of a launch, and the folders that a node allows. */
+  mounts: 32,
+  imageLength: 512,
+  /** Those that are named by a tag. */
+  imagesPerApplication: 1_000,
   retries: 1_000_000,
   lostRuns: 100,
   priority: 1_000_000,

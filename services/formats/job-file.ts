@@ -57,7 +57,7 @@ export const jobFile = mapping({
   requests: list(
     mapping({
       ...requestFields,
-      command: commandField.describe("The program and its arguments, or one string for sh -c."),
+      command: optional(commandField, "The program and its arguments, or one string for sh -c. Default: the image's."),
     }),
   ).describe("The work: each request is a number of identical containers."),
 });
@@ -96,7 +96,7 @@ function readJob(source: Source, folder: string | null): Job {
     if (folder !== null && request.cwd && /^\.\.?(\/|$)/.test(request.cwd)) request.cwd = resolve(folder, request.cwd);
   }
   const { settings, mistakes } = toSettings(entry, Date.now(), folder !== null);
-  const job = { settings, requests: entry.requests.map((each) => toRequest(each, each.command)) };
+  const job = { settings, requests: entry.requests.map((each) => toRequest(each, each.command ?? [])) };
   refuseMistakes(source, [...mistakes, ...jobMistakes(job)]);
   return job;
 }

@@ -7,7 +7,7 @@ import { IndexSet } from "../core/collections/index-set.js";
 import { completeLaunch, completeRequest } from "../core/defaults.generated.js";
 import { InputError } from "../core/errors.js";
 import { limits } from "../core/limits.js";
-import type { Launch, Request } from "../core/messages.generated.js";
+import type { Launch, Mount, Request } from "../core/messages.generated.js";
 import { requestProblem } from "../core/validation/request.js";
 import type { RequestEntry } from "./request-fields.js";
 import type { Mistake, Path } from "./source.js";
@@ -21,7 +21,7 @@ type PassedOn<Entry> = Entry & Record<Exclude<keyof Entry, keyof Request | keyof
  * leaves out gets the schema's default.
  */
 export function toRequest(entry: RequestEntry, command: readonly string[]): Request {
-  const { cpu, memory, gpu, resources, env, secrets, retries, timeLimit, killGrace, health, signal, ...rest } = entry;
+  const { cpu, memory, gpu, resources, env, secrets, retries, timeLimit, killGrace, health, signal, mounts, ...rest } = entry;
   const same: PassedOn<typeof rest> = rest;
   return completeRequest({
     ...same,
@@ -32,6 +32,7 @@ export function toRequest(entry: RequestEntry, command: readonly string[]): Requ
       command,
       env: env?.map(([name, value]) => ({ name, value })),
       secrets: secrets?.map(([name, secret]) => ({ name, secret })),
+      mounts: mounts?.map(toMount),
       killGraceMs: killGrace,
       health: health && { ...health, everyMs: health.every, timeoutMs: health.timeout, startupMs: health.startup },
       signal: signal && { name: signal.name, beforeLimitMs: signal.beforeLimit },
@@ -39,6 +40,13 @@ export function toRequest(entry: RequestEntry, command: readonly string[]): Requ
     ...(retries === "always" ? { service: true } : { retries }),
     timeLimitMs: timeLimit,
   });
+}
+
+/** From SOURCE[:TARGET][:ro]. What is left over stays in the target, for `requestMistakes` to report. */
+function toMount(text: string): Mount {
+  const [source = "", ...target] = text.trim().replace(/:r[ow]$/, "").split(":");
+  const tidy = (path: string): string => path.replace(/\/+/g, "/").replace(/(?<=.)\/$/, "");
+  return { source: tidy(source), target: tidy(target.join(":") || source), readOnly: text.trim().endsWith(":ro") };
 }
 
 /** A mistake in the indexes is left for `requestMistakes` to report at its key. */

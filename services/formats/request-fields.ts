@@ -78,6 +78,11 @@ export const requestFields = {
     "An absolute path; or for heddle submit, one from the file's folder, such as . or ./src. Default: a private, empty work folder.",
   ),
   cwdOptional: optional(field.flag, "Whether the work folder will do on a node that lacks cwd, as for heddle run."),
+  image: optional(field.text, "An OCI image to run in, such as ghcr.io/team/train:1.4."),
+  mounts: optional(
+    field.either(Array.isArray, field.list(field.text), field.text.transform((one) => [one])),
+    "With an image: the node's folders that it sees, each as SOURCE[:TARGET][:ro].",
+  ),
   artifacts: optional(
     field.list(mapping({ url: field.text, sha256: field.text })),
     "Fetched once per node, checked, and unpacked into the work folder.",

@@ -2,6 +2,7 @@ import { createHash, randomInt } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../core/errors.js";
+import { noImages } from "../core/images/support.js";
 import type { NodeSpec } from "../core/messages.generated.js";
 import { describeProblem, nodeProblem } from "../core/validation/index.js";
 import { bearerAuthentication, hangUpOnRevocation } from "../http/authenticate.js";
@@ -109,7 +110,7 @@ async function assemble(
 
   const rack = options.rack ?? nodeDefaults.rack;
   const pool = options.pool ?? nodeDefaults.pool;
-  const spec: NodeSpec = { rack, pool, host, url, capacity, attributes: options.attributes ?? [] };
+  const spec: NodeSpec = { rack, pool, host, url, capacity, attributes: options.attributes ?? [], images: noImages("an image runtime") };
   requireValidNode(name, spec);
   const settings = {
     name,

@@ -15,7 +15,9 @@ export function launchOf(command: string | string[], more: Partial<Launch> = {})
     command: words,
     cwd: null,
     cwdOptional: false,
-    outputAwaited: false,
+    image: null,
+  mounts: [],
+  outputAwaited: false,
     killGraceMs: 10_000,
     ...lists,
     ...more,
@@ -41,6 +43,7 @@ export function startOrder(container: number, more: Partial<StartOrder> = {}): S
     execution: "GUARANTEED",
     launch: launchOf(["true"]),
     onCutOff: "PAUSE",
+    imageDigest: null,
     gang: null,
     ...more,
   };
@@ -63,6 +66,7 @@ export function nodeOrders(
     queueLimit: 10,
     nodeTimeoutMs: 30_000,
     strays: [],
+    images: [],
     instruction: "NONE",
     ...more,
   };

@@ -1,3 +1,4 @@
+import { anyImage } from "../core/images/support.js";
 import { completeSettings } from "../core/defaults.generated.js";
 import { limits } from "../core/limits.js";
 import type { AdminCall, QueueSpec, Request } from "../core/messages.generated.js";
@@ -199,6 +200,7 @@ function toNodes(reading: Reading, entry: NodeEntry, path: Path): NamedNode[] {
       gpuMilli: (entry.gpu ?? 0) * 1000,
       named: entry.resources ?? [],
     },
+    images: anyImage,
     attributes: (entry.attributes ?? []).map(([name, value]) => ({ name, value })),
   };
   const nodes = names.map((name) => ({ name, spec: { ...spec, host: name } }));

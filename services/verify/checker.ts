@@ -16,6 +16,7 @@ import { describeNode, joinNode, loseNode } from "./nodes.js";
 import { checkWarned, settleVictims, warn, withdraw, withdrawOn, withdrawSurplus } from "./preemptions.js";
 import { applyQueues } from "./queues.js";
 import { addRequests, changeOpen, forgetRequests, noteIfIdle, openApplication, requestOf } from "./requests.js";
+import { pinImage } from "./images.js";
 import { checkAgent } from "./rules.js";
 import { checkTeam } from "./teams.js";
 
@@ -50,10 +51,14 @@ export class Checker {
         if (request.gang !== null) this.#gangs.set(request.gang, (this.#gangs.get(request.gang) ?? 0) + length);
         break;
       }
+      case "ImagePinned":
+        pinImage(model, event);
+        break;
       case "GangFormed":
         this.#checkGangs();
         break;
       case "ContainerHealthy":
+      case "ContainerPulling":
       case "ContainerSignalled":
       case "ContainerStarted":
         this.#container(event.container);

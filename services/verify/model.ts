@@ -2,6 +2,7 @@ import type { IndexSet } from "../core/collections/index-set.js";
 import type { Constraint, NodeExpression } from "../core/expressions/syntax.js";
 import type {
   ApplicationSettings,
+  ImageSupport,
   Outcome,
   QueueSpec,
   Request,
@@ -72,6 +73,7 @@ export interface Node extends Place {
   rackName: string;
   pool: Pool;
   orderFormat: string;
+  images: ImageSupport;
   attributes: Map<string, string>;
   capacity: Tally<string>;
   readonly used: Tally<string>;

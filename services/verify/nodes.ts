@@ -15,6 +15,7 @@ export function joinNode(model: Model, event: NodeJoined): void {
     rackName: "",
     pool: poolNamed(model, event.spec.pool),
     orderFormat: "",
+    images: event.spec.images,
     attributes: new Map(),
     capacity: new Map(),
     used: new Map(),
@@ -38,6 +39,7 @@ export function describeNode(model: Model, node: Node, { spec, orderFormat }: No
   node.lost = true;
   recount(node);
   node.orderFormat = orderFormat;
+  node.images = spec.images;
   node.rackName = spec.rack;
   if (node.pool.name !== spec.pool) node.failingFor.clear();
   node.pool = poolNamed(model, spec.pool);

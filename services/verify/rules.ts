@@ -2,6 +2,7 @@ import type { Constraint, Target } from "../core/expressions/syntax.js";
 import { satisfies } from "../core/expressions/where.js";
 import type { Launch } from "../core/messages.generated.js";
 import { unsupportedBy } from "../core/orders/agent-version.js";
+import { runsImage } from "./images.js";
 import { type Application, type Container, carriersIn, type Model, type Place, Violation } from "./model.js";
 import { limitOf } from "./queues.js";
 
@@ -43,6 +44,7 @@ export function checkGrant(model: Model, container: Container): void {
 export function checkAgent(container: Container, launch: Launch | null): void {
   const lost = unsupportedBy(container.node.orderFormat, { ...container.request.spec, launch });
   if (lost !== null) fail("version", container, `needs ${lost}, which its node's agent cannot read`);
+  if (launch?.image && !runsImage(container, launch)) fail("image", container, "has an image that its node cannot run");
 }
 
 export function checkPromotion(model: Model, container: Container): void {

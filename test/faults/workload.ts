@@ -1,6 +1,7 @@
 import { completeSettings, type LaunchInput, type RequestInput } from "../../services/client/requests.js";
 import type { ApplicationSettings, NodeSpec, QueueSpec, Share } from "../../services/core/messages.generated.js";
 import { plainQueueSpec } from "../../services/core/queues/tree.js";
+import { anyImage, noImages } from "../../services/core/images/support.js";
 import { standInCommand } from "../../services/simulator/stand-in.js";
 import type { Random } from "./random.js";
 
@@ -26,6 +27,7 @@ export function randomNodes(random: Random): Map<string, NodeSpec> {
       url: null,
       capacity,
       attributes,
+      images: index === 1 ? noImages("runc") : anyImage,
     });
   }
   return specs;

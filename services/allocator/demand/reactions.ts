@@ -161,6 +161,8 @@ export class Reactions {
       case "ContainerLaunched":
       case "ContainerStarted":
       case "ContainerHealthy":
+      case "ContainerPulling":
+      case "ImagePinned":
       case "ContainerSignalled":
       case "ContainersStopped":
       case "ContainerEnded":

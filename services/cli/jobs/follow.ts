@@ -70,6 +70,7 @@ export class ProgressReporter {
   container(container: ContainerView): void {
     const { id, endReason, retried, ports, host, phase } = container;
     if (this.#quiet) return;
+    if (container.pulling) this.#reportOnce(`pulling ${container.request}`, `${container.node} is pulling the image`);
     if (phase === "RUNNING" && ports.length > 0) {
       const addresses = ports.map(({ name, port }) => `${name} at ${host}:${port}`);
       this.#reportOnce(`ports ${id}`, `${nameOf(container)} has ${addresses.join(", ")}`);

@@ -13,7 +13,7 @@ type OwnFlags = BeginFlags &
   Record<"id" | "name" | "queue" | "cpu" | "memory" | "gpu" | "relax" | "timeLimit" | "killGrace", string> &
   Record<"onCutOff" | "onNodeLost", string> &
   Record<
-    "tags" | "appTags" | "resource" | "preferNodes" | "preferRacks" | "env" | "secret" | "artifact" | "ports",
+    "tags" | "appTags" | "resource" | "preferNodes" | "preferRacks" | "env" | "secret" | "artifact" | "mount" | "ports",
     string[]
   > &
   Record<"gang" | "opportunistic" | "workFolder" | "label" | "detach" | "quiet", boolean>;
@@ -29,12 +29,13 @@ const flagByKey = new Map([
   ["execution", "--opportunistic"],
   ["secrets", "--secret"],
   ["artifacts", "--artifact"],
+  ["mounts", "--mount"],
   ["command", "the command"],
 ]);
 
-export function defaultName(command: readonly string[]): string {
+export function defaultName(command: readonly string[], image = ""): string {
   return (
-    basename(command[0] ?? "")
+    basename(command[0] ?? image.replace(/(:[^/:@]*)?(@.*)?$/, ""))
       .replace(/\p{C}/gu, "")
       .trim()
       .slice(0, 64) || "run"
@@ -45,7 +46,7 @@ export function defaultName(command: readonly string[]): string {
 export function requestFromFlags(command: readonly string[], flags: RunFlags): Request {
   const entry = entryFromFlags(flags);
   // Artifacts are unpacked into the work folder, so that is where their command runs.
-  const runsHere = entry.cwd === undefined && !flags.workFolder && !entry.artifacts?.length;
+  const runsHere = entry.cwd === undefined && entry.image === undefined && !flags.workFolder && !entry.artifacts?.length;
   const request = toRequest(runsHere ? { ...entry, cwd: process.cwd(), cwdOptional: true } : entry, command);
   const [mistake] = requestMistakes([request]);
   if (mistake) throw new InputError(`${flagAt(mistake.path)}: ${mistake.message}`);
@@ -79,6 +80,7 @@ function entryFromFlags(flags: RunFlags): RequestEntry {
     artifacts: pairs("--artifact", flags.artifact, "SHA256=URL").map(([sha256, url]) => ({ sha256, url })),
     env: pairs("--env", flags.env, "NAME=VALUE"),
     secrets: pairs("--secret", flags.secret, "VARIABLE=SECRET"),
+    mounts: flags.mount?.map((text) => text.replace(/^\.\.?(\/[^:]*)?(?=:|$)/, (source) => resolve(source))),
     ports: commaList(flags.ports),
     onCutOff: flags.onCutOff?.toUpperCase() as OnCutOff | undefined,
     onNodeLost: flags.onNodeLost?.toUpperCase() as OnNodeLost | undefined,

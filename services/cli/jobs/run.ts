@@ -28,7 +28,7 @@ const retries = (text: string): number | "always" =>
 export function declare(command: Command): void {
   command
     .usage("[options] -- <command...>")
-    .argument("<command...>", "the program and its arguments")
+    .argument("[command...]", "the program and its arguments; with --image, the image's own by default")
     // Whatever follows the program's name is the program's own, even if `run` has a flag of that name.
     .passThroughOptions()
     .optionsGroup("Size:")
@@ -62,6 +62,8 @@ export function declare(command: Command): void {
     .option("--tags <tags>", "the containers' tags, for constraints", repeated)
     .option("--app-tags <tags>", "the application's tags, for app-tag/ constraints", repeated)
     .optionsGroup("Process:")
+    .option("--image <name>", "run in this OCI image, such as ghcr.io/team/train:1.4")
+    .option("--mount <source[:target][:ro]>", "let the image see this folder of the node", repeated)
     .option("--cwd <folder>", "run here, or fail (default: the current folder on nodes that have it)")
     .addOption(new Option("--work-folder", "run in a private, empty folder").conflicts("cwd"))
     .option("-e, --env <name=value>", "set a variable; it is kept in the log for ever", repeated)
@@ -101,14 +103,15 @@ export function declare(command: Command): void {
 }
 
 async function run(command: readonly string[], flags: RunFlags & ClusterFlags): Promise<void> {
+  if (command.length === 0 && flags.image === undefined) throw new InputError("give a command to run, or --image");
   const [program = ""] = command;
-  if (program.includes("/") && hasDirectives(program)) {
+  if (flags.image === undefined && program.includes("/") && hasDirectives(program)) {
     throw new InputError(
       `${program} has #SBATCH lines. To honour them use heddle submit; to ignore them, run it with bash`,
     );
   }
   const request = requestFromFlags(command, flags);
-  const { name = flags.id ?? defaultName(command), queue, priority } = flags;
+  const { name = flags.id ?? defaultName(command, flags.image), queue, priority } = flags;
   const job = { name, queue, priority, tags: commaList(flags.appTags), ...beginningOf(flags), requests: [request] };
   const id = applicationIdFor(job, flags.id);
 

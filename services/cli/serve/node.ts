@@ -5,6 +5,7 @@ import { join, resolve } from "node:path";
 import type { Command, Option } from "commander";
 import { loadKey, type TokenKey } from "../../auth/key-file.js";
 import { InputError } from "../../core/errors.js";
+import { anyImage } from "../../core/images/support.js";
 import type { Attribute, Quantity } from "../../core/messages.generated.js";
 import { parseCpu, parseDuration, parseGpu, parseMemory } from "../../formats/units.js";
 import { keyFileIn } from "../../node/identity/node-identity.js";
@@ -127,7 +128,7 @@ function runNode(flags: NodeFlags): Promise<never> {
     const name = flags.name ?? hostname();
     const { capacity, attributes, devices } = offered(flags, machine);
     // Before the wait for Kafka, so that a wrong flag is named at once.
-    requireValidNode(name, { rack, pool, host: advertise ?? host, url: null, capacity, attributes: attributes ?? [] });
+    requireValidNode(name, { rack, pool, host: advertise ?? host, url: null, capacity, attributes: attributes ?? [], images: anyImage });
     const settings = {
       ...{ name, rack, pool, host, port, advertise, cgroups, gatewayUrl, capacity, attributes, devices },
       ...timesAndSizes(flags),

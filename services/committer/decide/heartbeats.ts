@@ -1,17 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Ending } from "../../core/evolve/effects.js";
 import { limits } from "../../core/limits.js";
 import type {
   Described,
   Heartbeat,
   Instruction,
   LocalStartTaken,
-  ProcessEnded,
   Report,
 } from "../../core/messages.generated.js";
 import { addToDigest } from "../../core/model/ids.js";
 import type { Container, Node } from "../../core/model/state.js";
 import { unsupportedBy } from "../../core/orders/agent-version.js";
 import { DecodeError } from "../../platform/codec/codecs.js";
+import { decidePin, imageAnswers } from "./images.js";
 import { decideCheck } from "../jobs/health.js";
 import { orderTimeoutMs } from "../order-backlog.js";
 import type { OrdersDraft } from "../outputs.js";
@@ -49,6 +50,9 @@ export function decideHeartbeat(context: Context, heartbeat: Heartbeat): void {
     const orders = context.orders.tell(node);
     orders.acknowledged = Math.max(orders.acknowledged, acknowledged + taken);
     addStrays(orders, settled.strays);
+    // So do the digests that containers wait for.
+    const images = imageAnswers(context.state, node, reports.slice(0, taken));
+    if (images.length > 0) orders.images = [...orders.images, ...images];
   }
   repeatOrders(context, node, watch, heartbeat);
   if (taken === reports.length && watch.reported <= acknowledged + taken) compareHoldings(context, node, heartbeat);
@@ -176,6 +180,19 @@ function applyReport(context: Context, node: Node, report: Report): void {
       if (event) context.emit(event);
       break;
     }
+    case "TagResolved": {
+      const container = launchedOn(context, node, report.container);
+      const event = container && decidePin(container, report.digest);
+      if (event) context.emit(event);
+      break;
+    }
+    case "PullStarted": {
+      const container = launchedOn(context, node, report.container);
+      if (container?.launch?.image && container.startedAtMs === null && !container.pulling) {
+        context.emit({ type: "ContainerPulling", container: container.id });
+      }
+      break;
+    }
     case "LocalStartTaken":
     case "LostProcessEnded":
       break;
@@ -208,7 +225,7 @@ function launchedOn({ state }: Context, node: Node, id: number): Container | und
 }
 
 /** Once a container is being stopped, that is why it ended, unless it had finished its work before the order came. */
-function end(context: Context, container: Container, report: Omit<ProcessEnded, "type" | "container">): void {
+function end(context: Context, container: Container, report: Ending): void {
   const { id, stopping } = container;
   const { reason, message } = stopping === null || report.reason === "COMPLETED" ? report : stopping;
   const { exitCode } = report;
@@ -218,6 +235,7 @@ function end(context: Context, container: Container, report: Omit<ProcessEnded, 
     reason,
     exitCode,
     message: clip(message, limits.messageLength),
+    retriable: stopping !== null || reason !== "FAILED" || (report.retriable ?? true),
   });
   for (const event of context.failingNodes.decide(container, reason, context.draft.clockMs)) {
     context.draft.boundary();

@@ -23,7 +23,7 @@ export function decideEnd(request: LiveRequest, run: EndedRun): Event[] {
   const about = { application: application.id, request: spec.id, container: run.container };
   if (cancelled && run.reason === "COMPLETED") return [{ type: "RetryDeclined", ...about }];
 
-  const retry = cancelled ? null : nextRun(request, run);
+  const retry = cancelled || !run.retriable ? null : nextRun(request, run);
   const fatal = failures.has(run.reason) || (run.reason === "NODE_LOST" && !cancelled);
   const failure = retry === null && fatal ? failJob(request, run.exitCode, describeEnd(run)) : [];
   if (gang !== null) {

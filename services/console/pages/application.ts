@@ -133,8 +133,9 @@ function eachOf({ spec }: RequestView): Child {
 
 function commandOf({ spec: { launch } }: RequestView): Tree {
   if (launch === null) return h("span.muted", {}, "None: its containers are leases");
-  if (launch.command.length === 0) return h("span.muted", {}, "Shown only to its owner and to operators");
-  return h("code.command", {}, commandLine(launch.command));
+  if (launch.command.length === 0 && !launch.image) return h("span.muted", {}, "Shown only to its owner and to operators");
+  const image = launch.image && h("small", {}, `in ${launch.image}`);
+  return h("div", {}, launch.command.length > 0 && h("code.command", {}, commandLine(launch.command)), image);
 }
 
 function rejectionsCard({ rejections }: ApplicationView): Child {

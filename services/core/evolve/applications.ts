@@ -60,6 +60,7 @@ export function openApplication(state: State, event: ApplicationOpened): Applica
     requests: new Map(),
     waiting: new Set(),
     avoided: new Set(),
+    images: none,
     live: 0,
     liveOpportunistic: 0,
     stopping: null,

@@ -45,6 +45,7 @@ export function createContainer(state: State, request: LiveRequest, node: Node, 
     stopping: null,
     warning: null,
     dismissed: false,
+    pulling: false,
     healthySinceMs: null,
     signalled: null,
     olderInCluster: null,
@@ -117,6 +118,7 @@ export function startContainer(state: State, event: ContainerStarted, effects: E
     countStart(container);
     container.gpus = event.gpus;
   }
+  container.pulling = false;
   container.startedAtMs = state.timeMs;
   // A lease has held its room since its grant, and backfill counted on its time limit running from then.
   if (container.opportunistic || container.request.spec.launch !== null) container.sinceMs = state.clockMs;

@@ -6,6 +6,8 @@ export interface Ending {
   readonly reason: EndReason;
   readonly exitCode: number | null;
   readonly message: string;
+  /** True unless it is given. */
+  readonly retriable?: boolean;
 }
 
 /**

@@ -322,6 +322,17 @@ export function evolve(state: State, event: Event, effects: Effects): void {
     case "ContainerEnded":
       endContainer(state, containerOf(state, event.container), event, effects);
       break;
+    case "ImagePinned": {
+      const application = applicationOf(state, event.application);
+      application.images = [...application.images, { image: event.image, digest: event.digest }];
+      break;
+    }
+    case "ContainerPulling": {
+      const container = containerOf(state, event.container);
+      container.pulling = true;
+      effects.changed?.(container);
+      break;
+    }
     case "ContainerHealthy": {
       const container = containerOf(state, event.container);
       container.healthySinceMs = state.clockMs;

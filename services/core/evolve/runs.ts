@@ -12,7 +12,7 @@ import type { Effects, Ending } from "./effects.js";
 export function endRun(state: State, job: Job, container: Container, ending: Ending, effects: Effects): void {
   const { request, index } = container;
   const { application, spec, gang } = request;
-  const { reason, exitCode, message } = ending;
+  const { reason, exitCode, message, retriable = true } = ending;
   // A gang's retry waits for its last member.
   if (gang !== null) effects.demand?.(firstOfGang(request));
   if (application.stopping !== null || gang?.broken || container.dismissed) return;
@@ -33,6 +33,7 @@ export function endRun(state: State, job: Job, container: Container, ending: End
     reason,
     exitCode,
     message,
+    retriable,
     ranMs,
   };
   if (spec.service && isOwnEnd(reason)) request.lastEnd = run;

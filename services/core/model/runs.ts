@@ -26,6 +26,7 @@ export interface EndedRun {
   readonly reason: EndReason;
   readonly exitCode: number | null;
   readonly message: string;
+  readonly retriable: boolean;
   /** From its start, or from its grant if it never started. */
   readonly ranMs: number;
 }

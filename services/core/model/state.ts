@@ -8,6 +8,7 @@ import type {
   NodeSpec,
   Outcome,
   Phase,
+  PinnedImage,
   Port,
   Request,
   TeamSpec,
@@ -210,6 +211,8 @@ export interface Application {
   /** Those with an open count. */
   readonly waiting: Set<LiveRequest>;
   readonly avoided: Set<string>;
+  /** Those whose tags have been resolved. An entry never changes. */
+  images: readonly PinnedImage[];
   live: number;
   readonly liveOpportunistic: number;
   stopping: { readonly outcome: Outcome; readonly message: string } | null;
@@ -315,6 +318,8 @@ export interface Container extends Links {
   warning: { preemption: Preemption; readonly dueMs: number } | null;
   /** Its index has been given up, or asked for again, so its job does not run it again when it ends. */
   dismissed: boolean;
+  /** From the start of its image's pull until its own start. */
+  pulling: boolean;
   healthySinceMs: number | null;
   /** The latest order to signal it, and the ends that it has been told of. An end that moves is told again. */
   signalled: {
@@ -460,9 +465,10 @@ export function takesWork(node: Node): boolean {
 }
 
 /** When its time limit ends it, or Infinity. Waiting in a node's queue does not use the limit up. */
-export function timeLimitDueMs({ request, opportunistic, launch, startedAtMs, sinceMs }: Container): number {
+export function timeLimitDueMs({ request, opportunistic, launch, pulling, startedAtMs, sinceMs }: Container): number {
   const queued = opportunistic && launch !== null && startedAtMs === null;
-  return request.spec.timeLimitMs === null || queued ? Infinity : sinceMs + request.spec.timeLimitMs;
+  const awaitsImage = pulling && request.spec.launch !== null;
+  return request.spec.timeLimitMs === null || queued || awaitsImage ? Infinity : sinceMs + request.spec.timeLimitMs;
 }
 
 export function phaseOf({ launch, stopping, startedAtMs }: Container): Phase {

@@ -9,6 +9,7 @@ import type {
   StartOrder,
   StopOrder,
 } from "../messages.generated.js";
+import { pinnedDigestOf } from "../images/pins.js";
 import { isLocalContainer } from "../model/ids.js";
 import { triesOf } from "../model/runs.js";
 import { type Container, type Node, none, type State } from "../model/state.js";
@@ -38,6 +39,7 @@ export function startOrder(container: Container): StartOrder {
     execution: container.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",
     launch: withBoundedGrace(application.queue, present(container.launch, "the launch")),
     onCutOff: onCutOffOf(spec),
+    imageDigest: pinnedDigestOf(container),
     gang: rendezvousOf(container),
   };
 }

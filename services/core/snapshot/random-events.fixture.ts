@@ -11,6 +11,8 @@ export const launch = {
   secrets: [],
   artifacts: [],
   ports: [],
+  image: null,
+  mounts: [],
   outputAwaited: false,
   killGraceMs: 1,
   health: null,

@@ -163,6 +163,7 @@ function saveContainers(run: readonly Container[]): Saved {
       stopOrder: container.stopOrder,
       stopping: container.stopping,
       dismissed: container.dismissed,
+      pulling: container.pulling,
       healthySinceMs: container.healthySinceMs,
       signalled: container.signalled,
     };

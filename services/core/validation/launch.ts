@@ -1,5 +1,6 @@
 import { limits } from "../limits.js";
 import type { Artifact, HealthCheck, Launch, SecretVariable, Variable } from "../messages.generated.js";
+import { imageProblem, mountsProblem } from "./images.js";
 import { at, listProblem, type Problem, problem, quote, repeatProblem } from "./problem.js";
 import { nameOf } from "./resources.js";
 import { durationProblem, idProblem, integerProblem, lengthProblem, patternProblem, urlProblem } from "./values.js";
@@ -9,7 +10,9 @@ const unlimited = Number.POSITIVE_INFINITY;
 
 export function launchProblem(launch: Launch): Problem | null {
   return (
-    at("command", commandProblem(launch.command)) ??
+    at("command", launch.image !== null && launch.command.length === 0 ? null : commandProblem(launch.command)) ??
+    at("image", launch.image === null ? null : imageProblem(launch.image)) ??
+    at("mounts", mountsProblem(launch)) ??
     at("cwd", launch.cwd === null ? null : cwdProblem(launch.cwd)) ??
     at("env", listProblem(launch.env, unlimited, variableProblem) ?? repeatProblem(launch.env, nameOf)) ??
     at("secrets", launch.secrets.length === 0 ? null : secretsProblem(launch)) ??

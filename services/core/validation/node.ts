@@ -2,6 +2,7 @@ import { limits } from "../limits.js";
 import type { Attribute, Heartbeat, NodeSpec, Port, Report } from "../messages.generated.js";
 import { attemptProblem } from "./call.js";
 import { portNameProblem } from "./launch.js";
+import { digestProblem, imageSupportProblem } from "./images.js";
 import { at, listProblem, type Problem, problem, quote, repeatProblem, setProblem } from "./problem.js";
 import { nameOf, resourcesProblem } from "./resources.js";
 import {
@@ -34,12 +35,13 @@ export function heartbeatProblem(heartbeat: Heartbeat): Problem | null {
   );
 }
 
-function specProblem({ rack, pool, host, url, capacity, attributes }: NodeSpec): Problem | null {
+function specProblem({ rack, pool, host, url, capacity, attributes, images }: NodeSpec): Problem | null {
   return (
     at("rack", idProblem(rack)) ??
     at("pool", idProblem(pool)) ??
     at("host", patternProblem(host, limits.nameLength, /^[\w:[][\w.:%[\]-]*$/, "give a host name or an IP address")) ??
     at("url", url === null ? null : urlProblem(url)) ??
+    at("images", imageSupportProblem(images)) ??
     at("capacity", resourcesProblem(capacity)) ??
     (capacity.gpuMilli % 1000 === 0 ? null : problem("a node has only whole GPUs", "capacity", "gpuMilli")) ??
     at("attributes", listProblem(attributes, limits.attributes, attributeProblem) ?? repeatProblem(attributes, nameOf))
@@ -80,6 +82,10 @@ function reportProblem(report: Report): Problem | null {
       );
     case "LostProcessEnded":
       return at("container", containerProblem(report.container)) ?? at("application", idProblem(report.application));
+    case "TagResolved":
+      return at("container", containerProblem(report.container)) ?? at("digest", digestProblem(report.digest));
+    case "PullStarted":
+      return at("container", containerProblem(report.container));
     case "HealthChanged":
       return at("problem", lengthProblem(report.problem ?? "", limits.messageLength));
   }

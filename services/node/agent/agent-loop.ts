@@ -24,6 +24,8 @@ export interface AgentLoopOptions extends Telemetry {
   readonly runtime: Pick<Runtime, "spawn" | "adopt" | "stop" | "signal" | "setExecution" | "setPaused" | "forget">;
   /** Whether a gateway vouches for this incarnation. */
   askGateway(incarnation: number): Promise<boolean>;
+  /** Only a runtime that reports `resolved` needs it. */
+  onPinned?(container: number, digest: string): void;
   onError(error: unknown): void;
 }
 
@@ -140,6 +142,9 @@ export class AgentLoop {
         return;
       case "adopt":
         runtime.adopt(effect);
+        return;
+      case "pinned":
+        this.#options.onPinned?.(effect.container, effect.digest);
         return;
       case "stop":
         runtime.stop(effect.container, effect.graceMs);

@@ -135,6 +135,18 @@ export class Agent {
         if (held) this.#end(input.container, reason ? { ...input, reason, message: "" } : input);
         return;
       }
+      case "resolved": {
+        const { container, digest } = input;
+        if (!this.#state.containers.has(container)) return;
+        this.#report({ type: "TagResolved", container, digest });
+        this.#heartbeats.sendBy(this.#nowMs);
+        return;
+      }
+      case "pulling": {
+        const { container } = input;
+        if (this.#state.containers.has(container)) this.#report({ type: "PullStarted", container });
+        return;
+      }
       case "checked": {
         const { container, problem } = input;
         if (this.#state.containers.has(container)) this.#report({ type: "ProcessChecked", container, problem });
@@ -214,6 +226,7 @@ export class Agent {
       const held = state.containers.get(id);
       if (held) this.#stop(held, "KILLED");
     }
+    for (const image of message.images) this.#effects.push({ type: "pinned", ...image });
     if (message.instruction === "LIST_HELD") heartbeats.onListRequested(this.#nowMs);
   }
 
@@ -310,7 +323,7 @@ export class Agent {
     this.#effects.push({ type: "stop", container, graceMs });
   }
 
-  #end(container: number, { reason, exitCode, message }: Ending): void {
+  #end(container: number, { reason, exitCode, message, retriable = true }: Ending): void {
     this.#stopGracesMs.delete(container);
     this.#report({
       type: "ProcessEnded",
@@ -318,6 +331,7 @@ export class Agent {
       reason,
       exitCode,
       message: message.slice(0, limits.messageLength),
+      retriable,
     });
     this.#heartbeats.sendBy(this.#nowMs);
   }

@@ -34,6 +34,8 @@ export interface Ending {
   readonly reason: EndReason;
   readonly exitCode: number | null;
   readonly message: string;
+  /** False if another run would fail in the same way. */
+  readonly retriable?: boolean;
   /** The process had already exited when a stop reached it, so the stop is not why it ended. */
   readonly beforeStop?: boolean;
 }
@@ -47,6 +49,9 @@ export type AgentInput =
   | { readonly type: "orders"; readonly orders: NodeOrders }
   | { readonly type: "localStart"; readonly start: LocalStart }
   | { readonly type: "health"; readonly problem: string | null }
+  /** Answered by `pinned`, unless the container is stopped first. */
+  | { readonly type: "resolved"; readonly container: number; readonly digest: string }
+  | { readonly type: "pulling"; readonly container: number }
   | { readonly type: "checked"; readonly container: number; readonly problem: string | null }
   | { readonly type: "heartbeatTaken"; readonly sentAtMs: number }
   | { readonly type: "vouched"; readonly askedAtMs: number }
@@ -71,6 +76,8 @@ export type AgentEffect =
   | { readonly type: "signal"; readonly container: number; readonly name: SignalName }
   | { readonly type: "setExecution"; readonly container: number; readonly execution: Execution }
   | { readonly type: "setPaused"; readonly container: number; readonly paused: boolean }
+  /** The log has the digest that the container must run. It can come more than once. */
+  | { readonly type: "pinned"; readonly container: number; readonly digest: string }
   | { readonly type: "heartbeat"; readonly heartbeat: Heartbeat }
   /** Answered by `vouched` if a gateway finds that the log has this incarnation, and does not call it silent. */
   | { readonly type: "askGateway"; readonly incarnation: number }

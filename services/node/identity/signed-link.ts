@@ -113,7 +113,7 @@ export class SignedLink {
   #nameTaken(): NodeOrders | null {
     if (this.#lastHeartbeat === null) return null;
     const { node, incarnation, applied } = codecs.Heartbeat.decode(this.#lastHeartbeat);
-    const nothing = { after: applied, through: applied, orders: none, acknowledged: 0, strays: none };
+    const nothing = { after: applied, through: applied, orders: none, acknowledged: 0, strays: none, images: none };
     return {
       node,
       incarnation,

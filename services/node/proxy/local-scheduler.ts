@@ -242,7 +242,8 @@ function grantsAndStarts(
           execution,
           launch: withBoundedGrace(policy, launch),
           onCutOff: onCutOffOf(spec),
-          gang: null,
+          imageDigest: null,
+gang: null,
         };
         const order = { type: "StartOrder", number: 0, ...names, ...process } as const;
         starts.push({ node, incarnation, attempt, sequence, order });

@@ -17,7 +17,7 @@ const header = {
   offsets: [],
   format: 2,
 };
-const ended = { type: "ContainerEnded", container: 4, reason: "FAILED", exitCode: 1, message: "" };
+const ended = { type: "ContainerEnded", container: 4, reason: "FAILED", exitCode: 1, message: "", retriable: true };
 
 describe("BatchWriter", () => {
   test("gives the bytes of the whole batch, each time that it is used", () => {

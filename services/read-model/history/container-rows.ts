@@ -138,6 +138,7 @@ export class ContainerRows {
         const view = containerView(state, container);
         const ending = end && {
           phase: "ENDED" as const,
+          pulling: false,
           endedAtMs: end.timeMs,
           endReason: end.ending.reason,
           exitCode: end.ending.exitCode,

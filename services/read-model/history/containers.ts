@@ -135,6 +135,7 @@ function viewer(projection: Projection, state: State, owner: Owner): (row: Row) 
       execution: row.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",
       phase: "ENDED",
       launched: row.launched === 1,
+      pulling: false,
       size: request.size,
       gpus: JSON.parse(row.gpus ?? "[]"),
       ports: JSON.parse(row.ports ?? "[]"),

@@ -147,6 +147,8 @@ const sentences: Sentences = {
   },
   GangFormed: (event) => `the gang of ${nameOf(event)} is complete`,
   ContainerLaunched: ({ container, launch }, on) => `${containerOf(container, on)} was launched${commandOf(launch)}`,
+  ImagePinned: ({ application, image, digest }) => `the image ${image && `${image} `}of ${application} is ${digest}`,
+  ContainerPulling: ({ container }, on) => `${containerOf(container, on)} is pulling its image`,
   ContainerStarted: ({ container }, on) => `${containerOf(container, on)} started`,
   ContainerHealthy: ({ container }, on) => `${containerOf(container, on)} is healthy`,
   ContainerSignalled: ({ container, reason }, on) =>
@@ -240,7 +242,7 @@ function sizeOf({ cpuMilli, memoryMiB, gpuMilli, named }: Resources): string {
 }
 
 function commandOf(launch: Launch | null): string {
-  const command = launch?.command.join(" ") ?? "";
+  const command = [launch?.command.join(" "), launch?.image && `in ${launch.image}`].filter(Boolean).join(" ");
   return because(command.length > longestCommand ? `${command.slice(0, longestCommand)}…` : command);
 }
 

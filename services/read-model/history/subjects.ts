@@ -29,6 +29,7 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "CopyReplaced":
     case "MoveAbandoned":
     case "RollEnded":
+    case "ImagePinned":
     case "JobBegan":
     case "JobDeferred":
     case "JobFailed":
@@ -95,6 +96,7 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "ContainerHealthy":
     case "ContainerLaunched":
     case "ContainerPromoted":
+    case "ContainerPulling":
     case "ContainerSignalled":
     case "ContainerStarted":
     case "ContainersStopped":

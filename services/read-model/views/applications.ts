@@ -70,6 +70,7 @@ export function containerView(state: State, container: Container): ContainerView
     execution: container.opportunistic ? "OPPORTUNISTIC" : "GUARANTEED",
     phase: phaseOf(container),
     launched: container.launch !== null,
+    pulling: container.pulling,
     size: amountsView(request.size),
     gpus: container.gpus,
     ports: container.ports,

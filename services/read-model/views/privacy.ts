@@ -18,6 +18,7 @@ export function eventFor(viewer: Viewer, owner: string | null, event: Event): Ev
   if (event.type === "RequestsAdded") {
     return { ...event, requests: event.requests.map((request) => requestFor(viewer, owner, request)) };
   }
+  if (event.type === "ImagePinned" && !seesAll(viewer, owner)) return { ...event, image: "" };
   if (event.type === "AccessRecorded" && !seesAll(viewer, event.access.user)) {
     return { ...event, access: { ...event.access, address: "", detail: "" } };
   }
@@ -79,6 +80,8 @@ function hide(launch: Launch): Launch {
     ...launch,
     command: [],
     cwd: launch.cwd && "",
+    image: launch.image && "",
+    mounts: [],
     health: launch.health && { ...launch.health, path: "", command: [] },
     env: launch.env.map(({ name }) => ({ name, value: "" })),
     artifacts: launch.artifacts.map(({ sha256 }) => ({ url: "", sha256 })),

@@ -1,4 +1,5 @@
 /** The CSV files of Alibaba's cluster-trace-gpu-v2023. */
+import { anyImage } from "../../core/images/support.js";
 import { CsvError, parse } from "csv-parse/sync";
 import { completeRequest } from "../../client/requests.js";
 import type { Request } from "../../core/messages.generated.js";
@@ -79,7 +80,7 @@ export function readCsvNodes(text: string, fileName: string): (NamedNode & { lin
         named: [],
       };
       const attributes = model ? [{ name: modelAttribute, value: idOf(model) }] : [];
-      return { line, name, spec: { rack: "default", host: name, pool: "default", url: null, capacity, attributes } };
+      return { line, name, spec: { rack: "default", host: name, pool: "default", url: null, capacity, attributes, images: anyImage } };
     }),
   );
 }

@@ -1,3 +1,4 @@
+import { anyImage } from "../../core/images/support.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import type { Request } from "../../core/messages.generated.js";
@@ -131,7 +132,7 @@ export function idOf(name: string): string {
 
 export function plainNode(name: string, rack: string, cpuMilli: number, memoryMiB: number): NamedNode {
   const capacity = { cpuMilli, memoryMiB, gpuMilli: 0, named: [] };
-  return { name, spec: { rack, host: name, pool: "default", url: null, capacity, attributes: [] } };
+  return { name, spec: { rack, host: name, pool: "default", url: null, capacity, attributes: [], images: anyImage } };
 }
 
 /** For a row that the file cannot do without: its fault is the file's. */

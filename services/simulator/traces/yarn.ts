@@ -1,4 +1,5 @@
 /** The inputs of Hadoop's Scheduler Load Simulator: its own JSON, Rumen job histories, and its node files. */
+import { anyImage } from "../../core/images/support.js";
 import { completeRequest } from "../../client/requests.js";
 import { limits } from "../../core/limits.js";
 import type { Preference, Quantity, Resources } from "../../core/messages.generated.js";
@@ -147,7 +148,7 @@ export function readYarnNodes(text: string, fileName: string): (NamedNode & { li
           .map((label) => label.trim());
         const attributes = labels.filter(Boolean).map((label) => ({ name: idOf(label), value: "true" }));
         const capacity = sizeOf(entry, "", defaultNode, (key) => !nodeKeys.test(key));
-        return { line, name, spec: { rack, host: name, pool: "default", url: null, capacity, attributes } };
+        return { line, name, spec: { rack, host: name, pool: "default", url: null, capacity, attributes, images: anyImage } };
       });
     }),
   );

@@ -5,6 +5,7 @@ import { agentVersion } from "./agent-version.js";
 import { available } from "./available.js";
 import { avoid } from "./avoid.js";
 import { failingNode } from "./failing-node.js";
+import { image } from "./image.js";
 import { largeEnough } from "./large-enough.js";
 import { maxPerPlace } from "./max-per-place.js";
 import { maxRunning } from "./max-running.js";
@@ -25,6 +26,7 @@ export const placementRules = [
   avoid,
   failingNode,
   agentVersion,
+  image,
   largeEnough,
   maxPerPlace,
   ownConstraint,
@@ -56,7 +58,6 @@ type RuleField = (typeof placementRules)[number]["fields"][number];
   algorithm: "method",
   gang: "method",
   timeLimitMs: "method",
-  launch: "run",
   retries: "run",
   service: "run",
   onCutOff: "run",

@@ -43,6 +43,24 @@ export function completePreference(input: PreferenceInput): messages.Preference 
   };
 }
 
+/** As `Mount`, but a field that has a default may be left out. */
+export interface MountInput {
+  /** Its absolute path on the node. */
+  readonly source: messages.Mount["source"];
+  /** Its absolute path in the container. */
+  readonly target: messages.Mount["target"];
+  /** Whether writing is refused. */
+  readonly readOnly?: messages.Mount["readOnly"];
+}
+
+export function completeMount(input: MountInput): messages.Mount {
+  return {
+    source: input.source,
+    target: input.target,
+    readOnly: (input.readOnly ?? false),
+  };
+}
+
 /** As `HealthCheck`, but a field that has a default may be left out. */
 export interface HealthCheckInput {
   /** One of the launch's ports. It passes if it answers an HTTP GET with a status below 400. */
@@ -90,7 +108,7 @@ export function completeWarningSignal(input: WarningSignalInput): messages.Warni
 
 /** As `Launch`, but a field that has a default may be left out. */
 export interface LaunchInput {
-  /** The program and its arguments. No shell reads them. */
+  /** The program and its arguments. No shell reads them. Empty means the image's own. */
   readonly command: messages.Launch["command"];
   /** An absolute path; null means a private, empty work folder. */
   readonly cwd?: messages.Launch["cwd"];
@@ -108,6 +126,10 @@ export interface LaunchInput {
   readonly outputAwaited?: messages.Launch["outputAwaited"];
   /** The time between SIGTERM and SIGKILL. */
   readonly killGraceMs?: messages.Launch["killGraceMs"];
+  /** An OCI image to run in, such as ghcr.io/team/train:1.4. With null the process sees the node's own files. */
+  readonly image?: messages.Launch["image"];
+  /** With an image: the node's folders that it sees. */
+  readonly mounts?: readonly MountInput[];
   /** A container that fails this check is ended as FAILED. */
   readonly health?: HealthCheckInput | null;
   /** Lets a container save its work before the cluster ends it. */
@@ -125,6 +147,8 @@ export function completeLaunch(input: LaunchInput): messages.Launch {
     ports: (input.ports ?? none),
     outputAwaited: (input.outputAwaited ?? false),
     killGraceMs: (input.killGraceMs ?? 10000),
+    image: (input.image ?? null),
+    mounts: (input.mounts ?? none).map(completeMount),
     health: input.health ? completeHealthCheck(input.health) : null,
     signal: input.signal ? completeWarningSignal(input.signal) : null,
   };

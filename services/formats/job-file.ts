@@ -97,6 +97,11 @@ function readJob(source: Source, folder: string | null): Job {
   }
   const { settings, mistakes } = toSettings(entry, Date.now(), folder !== null);
   const job = { settings, requests: entry.requests.map((each) => toRequest(each, each.command ?? [])) };
-  refuseMistakes(source, [...mistakes, ...jobMistakes(job)]);
+  const withoutProgram = entry.requests.flatMap(({ command, image }, index): Mistake[] =>
+    command === undefined && image === undefined
+      ? [{ path: ["requests", index, "command"], message: "this key is missing; give it, or an image" }]
+      : [],
+  );
+  refuseMistakes(source, [...mistakes, ...(withoutProgram.length > 0 ? withoutProgram : jobMistakes(job))]);
   return job;
 }

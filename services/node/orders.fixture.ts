@@ -1,3 +1,4 @@
+import { anyImage } from "../core/images/support.js";
 import type { Launch, NodeOrders, NodeSpec, Resources, StartOrder } from "../core/messages.generated.js";
 
 export function sized(cpu: number, more: Partial<Resources> = {}): Resources {
@@ -5,7 +6,7 @@ export function sized(cpu: number, more: Partial<Resources> = {}): Resources {
 }
 
 export function specOf(capacity: Resources): NodeSpec {
-  return { rack: "default", pool: "default", host: "127.0.0.1", url: null, capacity, attributes: [] };
+  return { rack: "default", pool: "default", host: "127.0.0.1", url: null, images: anyImage, capacity, attributes: [] };
 }
 
 export function launchOf(command: string | string[], more: Partial<Launch> = {}): Launch {

@@ -38,7 +38,7 @@ export function starts(container) {
 }
 
 export function ends(container, reason = "COMPLETED", exitCode = 0) {
-  return { type: "ContainerEnded", container, reason, exitCode, message: "" };
+  return { type: "ContainerEnded", container, reason, exitCode, message: "", retriable: true };
 }
 
 export function finishes(application, outcome = "SUCCEEDED", exitCode = null) {

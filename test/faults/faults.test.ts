@@ -25,6 +25,8 @@ test(`${seeds} seeds keep every invariant, and between them meet every fault`, {
     "RequestSkipped",
     "JobBegan",
     "ScheduleFired",
+    "ImagePinned",
+    "ContainerPulling",
   ];
   const changes = ["ApplicationUpdated", "RequestUpdated", "JobHeld", "IndexesDropped", "CopyReplaced", "RollEnded"];
   const cutOff = ["paused", "resumed", "vouched", "NodeHeard", "LostContainerReported", "GraceSkipped"];

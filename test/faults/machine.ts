@@ -129,6 +129,31 @@ export class Machine implements Restartable {
       const { afterMs, problem } = standInVerdict(launch.health);
       process.after(afterMs + random.between(2, 500), () => report({ type: "checked", container, problem }));
     };
+    /** Those that wait for the digest of their image. The tag has moved each time that the registry is asked. */
+    const resolving = new Map<number, StartOrder>();
+    const prepare = (order: StartOrder): void => {
+      const { container, launch, imageDigest } = order;
+      if (launch.image === null) return spawn(order);
+      if (imageDigest !== null) return spawnImage(order, imageDigest);
+      resolving.set(container, order);
+      const digest = `sha256:${`${random.between(1, 1e9)}`.padStart(64, "0")}`;
+      process.after(random.between(1, 50), () => report({ type: "resolved", container, digest }));
+    };
+    const onPinned = (container: number, digest: string): void => {
+      const order = resolving.get(container);
+      if (order === undefined) return;
+      // The runtime starts nothing while its node is cut off.
+      if (agent.isPaused(container)) return void process.after(200, () => onPinned(container, digest));
+      resolving.delete(container);
+      spawnImage(order, digest);
+    };
+    const spawnImage = (order: StartOrder, digest: string): void => {
+      const application = this.#infrastructure.oracle.state.applications.get(order.application);
+      const pinned = application?.openedAtMs === order.openedAtMs ? application.images[0]?.digest : digest;
+      check(pinned === digest, "an application runs one digest of an image", () => `container ${order.container}`);
+      report({ type: "pulling", container: order.container });
+      spawn(order);
+    };
     const spawn = (order: StartOrder): void => {
       this.#startedBy.set(order.container, process);
       this.#spawn(order);
@@ -142,16 +167,16 @@ export class Machine implements Restartable {
       if (ending === null) checkHealth(order);
       if (ending !== null) report({ type: "ended", container, ...(ending ?? vanished) });
     };
-    const stop = (container: number, graceMs: number): void =>
-      this.#endAfter(
-        random.chance(0.2) || this.paused.has(container) ? graceMs : Math.min(5, graceMs),
-        container,
-        terminated,
-      );
+    const stop = (container: number, graceMs: number): void => {
+      const delayMs = random.chance(0.2) || this.paused.has(container) ? graceMs : Math.min(5, graceMs);
+      if (resolving.delete(container)) report({ type: "ended", container, ...terminated });
+      else this.#endAfter(delayMs, container, terminated);
+    };
     return {
+      onPinned: (container, digest) => process.step(() => onPinned(container, digest)),
       journal: { record },
       runtime: {
-        spawn: ({ order }) => process.step(() => spawn(order)),
+        spawn: ({ order }) => process.step(() => prepare(order)),
         adopt: ({ order }) => process.step(() => adopt(order)),
         stop: (container, graceMs) => process.step(() => stop(container, graceMs)),
         signal: () => {},

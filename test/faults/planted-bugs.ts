@@ -4,7 +4,7 @@ import type { ProcessUpdate } from "../../services/node/agent/inputs-and-effects
 import type { Ports } from "./infrastructure.js";
 import type { Process } from "./process.js";
 
-export type MachinePorts = Pick<AgentLoopOptions, "journal" | "runtime">;
+export type MachinePorts = Pick<AgentLoopOptions, "journal" | "runtime" | "onPinned">;
 
 /**
  * A mistake that a loop could make, planted by wrapping what the production code is given so that it has that effect.

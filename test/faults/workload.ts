@@ -68,6 +68,7 @@ export function randomLaunch(random: Random): LaunchInput {
   return {
     command: standInCommand(durationMs, random.chance(0.15) ? 3 : 0),
     killGraceMs: random.pick([0, 300, 2_000]),
+    image: random.chance(0.15) ? "registry.example/moving:tag" : null,
   };
 }
 

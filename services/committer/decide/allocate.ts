@@ -100,7 +100,7 @@ function adoptLocalGrant(
   for (const { id } of containers) {
     const { node, request } = containerOf(state, id);
     if (node.lostSinceMs !== null) {
-      context.emit({ type: "ContainerEnded", container: id, reason: "NODE_LOST", exitCode: null, message: "" });
+      context.emit({ type: "ContainerEnded", container: id, reason: "NODE_LOST", exitCode: null, message: "", retriable: true });
     } else if (node.pool !== request.pool) {
       const message = `${node.name} is not in pool ${request.pool.name}`;
       context.emit({ type: "ContainersStopped", containers: [id], reason: "DISPLACED", message });

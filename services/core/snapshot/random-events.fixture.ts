@@ -1,3 +1,4 @@
+import { anyImage } from "../images/support.js";
 import { completeRequest, completeSettings } from "../defaults.generated.js";
 import { scramble } from "../model/ids.js";
 import { gangOf, takesWork } from "../model/state.js";
@@ -25,7 +26,7 @@ export function requestSpec(id, changes = {}) {
 
 export function nodeJoined(node, rack = "r1") {
   const capacity = { cpuMilli: 1e6, memoryMiB: 1e6, gpuMilli: 2000, named: [{ name: "seats", amount: 1e3 }] };
-  const spec = { rack, host: node, url: null, pool: "default", capacity, attributes: [{ name: "ssd", value: "true" }] };
+  const spec = { rack, host: node, url: null, images: anyImage, pool: "default", capacity, attributes: [{ name: "ssd", value: "true" }] };
   return { type: "NodeJoined", node, incarnation: 1, spec, version: "1.0.0", orderFormat: "first" };
 }
 
@@ -217,7 +218,9 @@ export function randomEvents(seed) {
     const reason = any(["COMPLETED", "FAILED", "PREEMPTED", "SHED"]);
     const started = { type: "ContainerStarted", container, gpus, ports: [{ name: "rpc", port: below(999) }] };
     return [
-      { type: "ContainerEnded", container, reason, exitCode: maybe(3), message: text() },
+      { type: "ContainerEnded", container, reason, exitCode: maybe(3), message: text(), retriable: below(4) > 0 },
+      { type: "ContainerPulling", container },
+      { type: "ImagePinned", application: chosen.request.application.id, image: text(), digest: text() },
       { type: "ContainersStopped", containers: [container], reason: "KILLED", message: text() },
       { type: "PromotionAsked", container },
       { type: chosen.opportunistic ? "ContainerPromoted" : "ContainerDemoted", container, gpus },

@@ -1,3 +1,4 @@
+import { anyImage } from "../../core/images/support.js";
 import { completeRequest } from "../../client/requests.js";
 
 export function gpuNode(name: string, gpus: number, cores = 64, model = "A") {
@@ -7,7 +8,7 @@ export function gpuNode(name: string, gpus: number, cores = 64, model = "A") {
     spec: {
       rack: "default",
       host: name,
-      url: null,
+      url: null, images: anyImage,
       pool: "default",
       capacity,
       attributes: [{ name: "gpu.model", value: model }],

@@ -1,7 +1,7 @@
 /** A state that is built event by event, for tests of the allocator's parts. Sizes are in cores. */
 
-import { anyImage } from "../core/images/support.js";
 import { evolve } from "../core/evolve/evolve.js";
+import { anyImage } from "../core/images/support.js";
 import { createState } from "../core/model/state.js";
 import { nodeFilterOf } from "../core/placement/scheduling-class.js";
 import { plainQueueSpec } from "../core/queues/tree.js";
@@ -33,7 +33,15 @@ export class Cluster {
   }
 
   join(node, count, attributes = []) {
-    const spec = { rack: "r1", host: node, url: null, images: anyImage, pool: "default", capacity: cores(count), attributes };
+    const spec = {
+      rack: "r1",
+      host: node,
+      url: null,
+      images: anyImage,
+      pool: "default",
+      capacity: cores(count),
+      attributes,
+    };
     this.apply({ type: "NodeJoined", node, incarnation: 1, spec });
   }
 

@@ -1,5 +1,5 @@
-import { anyImage } from "../core/images/support.js";
 import { completeAllocate, completeRequest, completeSettings } from "../client/requests.js";
+import { anyImage } from "../core/images/support.js";
 import { createState } from "../core/model/state.js";
 import { codecs } from "../platform/codec/codecs.js";
 import { Leader } from "./leader.js";
@@ -10,7 +10,15 @@ export const partitions = 2;
 
 export function nodeSpec(capacity = {}) {
   const plain = { cpuMilli: 4_000, memoryMiB: 8_192, gpuMilli: 0, named: [] };
-  return { rack: "r1", host: "host", url: null, images: anyImage, pool: "default", capacity: { ...plain, ...capacity }, attributes: [] };
+  return {
+    rack: "r1",
+    host: "host",
+    url: null,
+    images: anyImage,
+    pool: "default",
+    capacity: { ...plain, ...capacity },
+    attributes: [],
+  };
 }
 
 export function placement(application, request, nodes, more = {}) {

@@ -1,4 +1,12 @@
-import type { Answer, ContainerImage, Instruction, NodeOrders, Notice, Order, Policy } from "../core/messages.generated.js";
+import type {
+  Answer,
+  ContainerImage,
+  Instruction,
+  NodeOrders,
+  Notice,
+  Order,
+  Policy,
+} from "../core/messages.generated.js";
 import { type Application, none } from "../core/model/state.js";
 import type { Outgoing } from "../platform/bus/bus.js";
 import { partitionOf } from "../platform/bus/partition.js";
@@ -122,7 +130,16 @@ function splitOrders(draft: OrdersDraft, common: CommonFields): NodeOrders[] {
   let { after } = draft;
   const parts = inChunks(draft.orders, orderBytes).map((orders): NodeOrders => {
     const through = orders.at(-1)?.number ?? after;
-    const part = { ...whole, after, through, orders, acknowledged: 0, strays: none, images: none, instruction: "NONE" as const };
+    const part = {
+      ...whole,
+      after,
+      through,
+      orders,
+      acknowledged: 0,
+      strays: none,
+      images: none,
+      instruction: "NONE" as const,
+    };
     after = through;
     return part;
   });

@@ -310,6 +310,8 @@ export interface StartOrder {
   readonly launch: Launch;
   /** The request's, with its default filled in. Null, from an earlier release, means RUN. */
   readonly onCutOff: (null | OnCutOff);
+  /** What the launch's image means in this application, if a node has resolved it yet. */
+  readonly imageDigest: (null | string);
   /** For a gang's member. */
   readonly gang: (null | Rendezvous);
 }
@@ -347,6 +349,14 @@ export interface SignalOrder {
   readonly container: number;
 }
 
+/** The digest that a container must run. It is not the reported one if the tag has moved since another node asked. */
+export interface ContainerImage {
+  /** The container's id. */
+  readonly container: number;
+  /** The one in the log. */
+  readonly digest: string;
+}
+
 /** LIST_HELD: the digests differ, so send the ids. REJOIN: this incarnation was declared lost; stop everything, then join as a new one. NAME_TAKEN: another live agent has this name. */
 export type Instruction = "NONE" | "LIST_HELD" | "REJOIN" | "NAME_TAKEN";
 
@@ -370,6 +380,8 @@ export interface NodeOrders {
   readonly nodeTimeoutMs: (null | number);
   /** Containers that the log does not know. Stop those that are there. */
   readonly strays: readonly (number)[];
+  /** The answers to the TagResolved reports that this acknowledges. */
+  readonly images: readonly (ContainerImage)[];
   /** What else to do. */
   readonly instruction: Instruction;
 }
@@ -804,6 +816,8 @@ export interface ContainerEnded {
   readonly exitCode: (null | number);
   /** More about the cause. */
   readonly message: string;
+  /** False if another run would fail in the same way, as for an image that does not exist. */
+  readonly retriable: boolean;
 }
 
 /** An opportunistic container waits for guaranteed room on its node. */
@@ -1355,6 +1369,24 @@ export interface RollEnded {
   readonly failure: (null | string);
 }
 
+/** From now on this image means this digest, for all containers of the application. */
+export interface ImagePinned {
+  readonly type: "ImagePinned";
+  /** The application's id. */
+  readonly application: string;
+  /** As its launches name it. */
+  readonly image: string;
+  /** What the registry told the first node that asked. */
+  readonly digest: string;
+}
+
+/** A container's node is pulling its image. Its time limit does not run until it starts. */
+export interface ContainerPulling {
+  readonly type: "ContainerPulling";
+  /** The container's id. */
+  readonly container: number;
+}
+
 /** A container has passed its health check for the first time. */
 export interface ContainerHealthy {
   readonly type: "ContainerHealthy";
@@ -1397,7 +1429,17 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeSilent | NodeHeard | LostContainerReported | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | GraceSkipped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ApplicationUpdated | JobHeld | RequestUpdated | IndexesDropped | RollStarted | ReplacementAsked | CopyReplaced | MoveAbandoned | RollEnded | ContainerHealthy | ContainerSignalled | ReservationChanged))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeSilent | NodeHeard | LostContainerReported | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | GraceSkipped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ApplicationUpdated | JobHeld | RequestUpdated | IndexesDropped | RollStarted | ReplacementAsked | CopyReplaced | MoveAbandoned | RollEnded | ImagePinned | ContainerPulling | ContainerHealthy | ContainerSignalled | ReservationChanged))[];
+}
+
+/** What a node offers to containers with an image. */
+export interface ImageSupport {
+  /** What keeps it from running any, such as runc. Empty if it can. */
+  readonly lacks: string;
+  /** Whether it has a CDI file for its GPUs. */
+  readonly gpus: boolean;
+  /** These folders, and those below them, may be mounted. */
+  readonly mountFolders: readonly (string)[];
 }
 
 /** A node's place, size and attributes. */
@@ -1412,6 +1454,8 @@ export interface NodeSpec {
   readonly capacity: Resources;
   /** For where expressions. */
   readonly attributes: readonly (Attribute)[];
+  /** Which containers with an image it can run. */
+  readonly images: ImageSupport;
   /** It takes only the requests of this pool. */
   readonly pool: string;
 }
@@ -1447,6 +1491,8 @@ export interface ProcessEnded {
   readonly exitCode: (null | number);
   /** More about the cause. */
   readonly message: string;
+  /** False if another run would fail in the same way, as for an image that does not exist. */
+  readonly retriable: boolean;
 }
 
 /** The node took a container from a master proxy. The report stays unacknowledged until the log has the call that granted it. */
@@ -1467,6 +1513,22 @@ export interface HealthChanged {
   readonly type: "HealthChanged";
   /** What the check said, or null if it passes. */
   readonly problem: (null | string);
+}
+
+/** The registry has named the digest of a container's image. The container waits for the answer in NodeOrders.images. */
+export interface TagResolved {
+  readonly type: "TagResolved";
+  /** The container's id. */
+  readonly container: number;
+  /** sha256: and 64 hexadecimal digits. */
+  readonly digest: string;
+}
+
+/** A container waits for its image, which the node does not have yet. */
+export interface PullStarted {
+  readonly type: "PullStarted";
+  /** The container's id. */
+  readonly container: number;
 }
 
 /** A container has passed its health check for the first time, or has failed it for good. */
@@ -1504,7 +1566,7 @@ export interface Heartbeat {
   /** The reports are numbered acknowledged + 1, acknowledged + 2 and so on. */
   readonly acknowledged: number;
   /** The changes that are not yet acknowledged, in order. An incarnation's first is Described. */
-  readonly reports: readonly ((Described | ProcessStarted | ProcessEnded | LocalStartTaken | HealthChanged | ProcessChecked | LostProcessEnded))[];
+  readonly reports: readonly ((Described | ProcessStarted | ProcessEnded | LocalStartTaken | HealthChanged | TagResolved | PullStarted | ProcessChecked | LostProcessEnded))[];
   /** Of the containers that numbered orders started and that have not ended. Null when the reports above are not all of them. */
   readonly digest: (null | number);
   /** The ids behind the digest, when the committer has asked for them. */
@@ -2031,6 +2093,16 @@ export interface Artifact {
   readonly sha256: string;
 }
 
+/** A folder of the node, bound into a container's image. */
+export interface Mount {
+  /** Its absolute path on the node. */
+  readonly source: string;
+  /** Its absolute path in the container. */
+  readonly target: string;
+  /** Whether writing is refused. */
+  readonly readOnly: boolean;
+}
+
 /** What the node asks of a running container, again and again: either a port or a command. */
 export interface HealthCheck {
   /** One of the launch's ports. It passes if it answers an HTTP GET with a status below 400. */
@@ -2062,7 +2134,7 @@ export interface WarningSignal {
 
 /** A process to run in a container. All of it is kept in the log. */
 export interface Launch {
-  /** The program and its arguments. No shell reads them. */
+  /** The program and its arguments. No shell reads them. Empty means the image's own. */
   readonly command: readonly (string)[];
   /** An absolute path; null means a private, empty work folder. */
   readonly cwd: (null | string);
@@ -2080,6 +2152,10 @@ export interface Launch {
   readonly outputAwaited: boolean;
   /** The time between SIGTERM and SIGKILL. */
   readonly killGraceMs: number;
+  /** An OCI image to run in, such as ghcr.io/team/train:1.4. With null the process sees the node's own files. */
+  readonly image: (null | string);
+  /** With an image: the node's folders that it sees. */
+  readonly mounts: readonly (Mount)[];
   /** A container that fails this check is ended as FAILED. */
   readonly health: (null | HealthCheck);
   /** Lets a container save its work before the cluster ends it. */
@@ -2399,6 +2475,14 @@ export interface SavedRefusalEntry {
   readonly value: SavedRefusal;
 }
 
+/** What an image means in one application. */
+export interface PinnedImage {
+  /** As its launches name it. */
+  readonly image: string;
+  /** What the tag was resolved to. */
+  readonly digest: string;
+}
+
 /** What a job waits for. */
 export interface SavedDeferral {
   /** The applications that it names. */
@@ -2468,6 +2552,8 @@ export interface SavedApplication {
   readonly hasMaster: boolean;
   /** The nodes that get none of its containers. */
   readonly avoided: readonly (string)[];
+  /** Those whose tags have been resolved. */
+  readonly images: readonly (PinnedImage)[];
   /** Those in which it has made a request. */
   readonly pools: readonly (string)[];
   /** Null if a master opened it. */
@@ -2515,6 +2601,8 @@ export interface SavedEndedRun {
   readonly exitCode: (null | number);
   /** More about the cause. */
   readonly message: string;
+  /** False if another run would fail in the same way, as for an image that does not exist. */
+  readonly retriable: boolean;
   /** How long it ran. */
   readonly ranMs: number;
   /** Where it ran. */
@@ -2714,6 +2802,8 @@ export interface SavedContainerFields {
   readonly stopOrder: number;
   /** Whether its end is final. */
   readonly dismissed: boolean;
+  /** Whether its node is pulling its image. */
+  readonly pulling: boolean;
   /** When it was found healthy. */
   readonly healthySinceMs: (null | number);
   /** Null until it gets a signal. */

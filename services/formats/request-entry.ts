@@ -21,7 +21,8 @@ type PassedOn<Entry> = Entry & Record<Exclude<keyof Entry, keyof Request | keyof
  * leaves out gets the schema's default.
  */
 export function toRequest(entry: RequestEntry, command: readonly string[]): Request {
-  const { cpu, memory, gpu, resources, env, secrets, retries, timeLimit, killGrace, health, signal, mounts, ...rest } = entry;
+  const { cpu, memory, gpu, resources, env, secrets, retries, timeLimit, killGrace, health, signal, mounts, ...rest } =
+    entry;
   const same: PassedOn<typeof rest> = rest;
   return completeRequest({
     ...same,
@@ -44,7 +45,10 @@ export function toRequest(entry: RequestEntry, command: readonly string[]): Requ
 
 /** From SOURCE[:TARGET][:ro]. What is left over stays in the target, for `requestMistakes` to report. */
 function toMount(text: string): Mount {
-  const [source = "", ...target] = text.trim().replace(/:r[ow]$/, "").split(":");
+  const [source = "", ...target] = text
+    .trim()
+    .replace(/:r[ow]$/, "")
+    .split(":");
   const tidy = (path: string): string => path.replace(/\/+/g, "/").replace(/(?<=.)\/$/, "");
   return { source: tidy(source), target: tidy(target.join(":") || source), readOnly: text.trim().endsWith(":ro") };
 }

@@ -80,7 +80,11 @@ export const requestFields = {
   cwdOptional: optional(field.flag, "Whether the work folder will do on a node that lacks cwd, as for heddle run."),
   image: optional(field.text, "An OCI image to run in, such as ghcr.io/team/train:1.4."),
   mounts: optional(
-    field.either(Array.isArray, field.list(field.text), field.text.transform((one) => [one])),
+    field.either(
+      Array.isArray,
+      field.list(field.text),
+      field.text.transform((one) => [one]),
+    ),
     "With an image: the node's folders that it sees, each as SOURCE[:TARGET][:ro].",
   ),
   artifacts: optional(

@@ -110,7 +110,15 @@ async function assemble(
 
   const rack = options.rack ?? nodeDefaults.rack;
   const pool = options.pool ?? nodeDefaults.pool;
-  const spec: NodeSpec = { rack, pool, host, url, capacity, attributes: options.attributes ?? [], images: noImages("an image runtime") };
+  const spec: NodeSpec = {
+    rack,
+    pool,
+    host,
+    url,
+    capacity,
+    attributes: options.attributes ?? [],
+    images: noImages("an image runtime"),
+  };
   requireValidNode(name, spec);
   const settings = {
     name,

@@ -7,7 +7,10 @@ export function nodesOf(count: number, cores: number) {
   const capacity = { cpuMilli: cores * 1000, memoryMiB: cores * 4096, gpuMilli: 0, named: [] };
   return Array.from({ length: count }, (_, index) => {
     const name = `n${index + 1}`;
-    return { name, spec: { rack: "default", pool: "default", host: name, url: null, capacity, attributes: [], images: anyImage } };
+    return {
+      name,
+      spec: { rack: "default", pool: "default", host: name, url: null, capacity, attributes: [], images: anyImage },
+    };
   });
 }
 

@@ -1,5 +1,5 @@
-import { anyImage } from "../core/images/support.js";
 import { completeSettings } from "../core/defaults.generated.js";
+import { anyImage } from "../core/images/support.js";
 import { limits } from "../core/limits.js";
 import type { AdminCall, QueueSpec, Request } from "../core/messages.generated.js";
 import { idProblem, nodeProblem } from "../core/validation/index.js";

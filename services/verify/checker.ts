@@ -2,6 +2,7 @@ import type { Batch, Event } from "../core/messages.generated.js";
 import { dismiss, dropIndexes, rekey, startRoll, updateApplication, updateRequest } from "./changes.js";
 import { endContainer, grant, promote, setExecution, stopApplication, stopContainer } from "./containers.js";
 import { begin, checkRetry, defer, fire, noteAdjusted, noteCompleted, release, skip } from "./dependencies.js";
+import { pinImage } from "./images.js";
 import {
   type Container,
   createModel,
@@ -16,7 +17,6 @@ import { describeNode, joinNode, loseNode } from "./nodes.js";
 import { checkWarned, settleVictims, warn, withdraw, withdrawOn, withdrawSurplus } from "./preemptions.js";
 import { applyQueues } from "./queues.js";
 import { addRequests, changeOpen, forgetRequests, noteIfIdle, openApplication, requestOf } from "./requests.js";
-import { pinImage } from "./images.js";
 import { checkAgent } from "./rules.js";
 import { checkTeam } from "./teams.js";
 

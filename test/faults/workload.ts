@@ -1,7 +1,7 @@
 import { completeSettings, type LaunchInput, type RequestInput } from "../../services/client/requests.js";
+import { anyImage, noImages } from "../../services/core/images/support.js";
 import type { ApplicationSettings, NodeSpec, QueueSpec, Share } from "../../services/core/messages.generated.js";
 import { plainQueueSpec } from "../../services/core/queues/tree.js";
-import { anyImage, noImages } from "../../services/core/images/support.js";
 import { standInCommand } from "../../services/simulator/stand-in.js";
 import type { Random } from "./random.js";
 

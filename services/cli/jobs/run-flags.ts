@@ -46,7 +46,8 @@ export function defaultName(command: readonly string[], image = ""): string {
 export function requestFromFlags(command: readonly string[], flags: RunFlags): Request {
   const entry = entryFromFlags(flags);
   // Artifacts are unpacked into the work folder, so that is where their command runs.
-  const runsHere = entry.cwd === undefined && entry.image === undefined && !flags.workFolder && !entry.artifacts?.length;
+  const runsHere =
+    entry.cwd === undefined && entry.image === undefined && !flags.workFolder && !entry.artifacts?.length;
   const request = toRequest(runsHere ? { ...entry, cwd: process.cwd(), cwdOptional: true } : entry, command);
   const [mistake] = requestMistakes([request]);
   if (mistake) throw new InputError(`${flagAt(mistake.path)}: ${mistake.message}`);

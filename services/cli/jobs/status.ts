@@ -197,7 +197,8 @@ function containerTable(containers: readonly ContainerView[]): string {
     each.index,
     each.run,
     each.node,
-    each.endReason ?? (each.preemptedAtMs !== null ? "WARNED" : each.pulling && each.phase === "STARTING" ? "PULLING" : each.phase),
+    each.endReason ??
+      (each.preemptedAtMs !== null ? "WARNED" : each.pulling && each.phase === "STARTING" ? "PULLING" : each.phase),
     each.execution === "OPPORTUNISTIC" ? "yes" : null,
     each.exitCode,
     each.startedAtMs === null ? null : roughDuration((each.endedAtMs ?? Date.now()) - each.startedAtMs),

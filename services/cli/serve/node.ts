@@ -128,7 +128,15 @@ function runNode(flags: NodeFlags): Promise<never> {
     const name = flags.name ?? hostname();
     const { capacity, attributes, devices } = offered(flags, machine);
     // Before the wait for Kafka, so that a wrong flag is named at once.
-    requireValidNode(name, { rack, pool, host: advertise ?? host, url: null, capacity, attributes: attributes ?? [], images: anyImage });
+    requireValidNode(name, {
+      rack,
+      pool,
+      host: advertise ?? host,
+      url: null,
+      capacity,
+      attributes: attributes ?? [],
+      images: anyImage,
+    });
     const settings = {
       ...{ name, rack, pool, host, port, advertise, cgroups, gatewayUrl, capacity, attributes, devices },
       ...timesAndSizes(flags),

@@ -5,8 +5,8 @@ import { localContainerId } from "../../core/model/ids.js";
 import { type Application, type Container, gangOf, none, type State } from "../../core/model/state.js";
 import { wantedOf } from "../../core/model/withholding.js";
 import { unsupportedBy } from "../../core/orders/agent-version.js";
-import { withQueueDefaults } from "../../core/queues/tree.js";
 import { imageMisfit } from "../../core/placement/rules/image.js";
+import { withQueueDefaults } from "../../core/queues/tree.js";
 import { checkRequests } from "../../master-protocol/admission.js";
 import { decisionBytes } from "../draft.js";
 import type { Context, Refusal } from "./context.js";
@@ -100,7 +100,14 @@ function adoptLocalGrant(
   for (const { id } of containers) {
     const { node, request } = containerOf(state, id);
     if (node.lostSinceMs !== null) {
-      context.emit({ type: "ContainerEnded", container: id, reason: "NODE_LOST", exitCode: null, message: "", retriable: true });
+      context.emit({
+        type: "ContainerEnded",
+        container: id,
+        reason: "NODE_LOST",
+        exitCode: null,
+        message: "",
+        retriable: true,
+      });
     } else if (node.pool !== request.pool) {
       const message = `${node.name} is not in pool ${request.pool.name}`;
       context.emit({ type: "ContainersStopped", containers: [id], reason: "DISPLACED", message });

@@ -1,22 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Ending } from "../../core/evolve/effects.js";
 import { limits } from "../../core/limits.js";
-import type {
-  Described,
-  Heartbeat,
-  Instruction,
-  LocalStartTaken,
-  Report,
-} from "../../core/messages.generated.js";
+import type { Described, Heartbeat, Instruction, LocalStartTaken, Report } from "../../core/messages.generated.js";
 import { addToDigest } from "../../core/model/ids.js";
 import type { Container, Node } from "../../core/model/state.js";
 import { unsupportedBy } from "../../core/orders/agent-version.js";
 import { DecodeError } from "../../platform/codec/codecs.js";
-import { decidePin, imageAnswers } from "./images.js";
 import { decideCheck } from "../jobs/health.js";
 import { orderTimeoutMs } from "../order-backlog.js";
 import type { OrdersDraft } from "../outputs.js";
 import { type Context, clip, type NodeWatch } from "./context.js";
+import { decidePin, imageAnswers } from "./images.js";
 
 /** Heartbeats are not events: only what they change is logged, and any difference from the log is repaired. */
 

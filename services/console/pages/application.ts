@@ -133,7 +133,8 @@ function eachOf({ spec }: RequestView): Child {
 
 function commandOf({ spec: { launch } }: RequestView): Tree {
   if (launch === null) return h("span.muted", {}, "None: its containers are leases");
-  if (launch.command.length === 0 && !launch.image) return h("span.muted", {}, "Shown only to its owner and to operators");
+  if (launch.command.length === 0 && !launch.image)
+    return h("span.muted", {}, "Shown only to its owner and to operators");
   const image = launch.image && h("small", {}, `in ${launch.image}`);
   return h("div", {}, launch.command.length > 0 && h("code.command", {}, commandLine(launch.command)), image);
 }

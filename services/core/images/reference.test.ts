@@ -15,7 +15,16 @@ test.each([
   expect(parseImage(text)).toEqual({ registry, repository, tag, digest });
 });
 
-test.each(["", "Python", "a b", "a:", "a/", "https://ghcr.io/a", "ghcr.io/../a", "-a", "a@sha256:12", "u:p@host/a", "a\n"])(
-  "%j does not",
-  (text) => expect(parseImage(text)).toBeNull(),
-);
+test.each([
+  "",
+  "Python",
+  "a b",
+  "a:",
+  "a/",
+  "https://ghcr.io/a",
+  "ghcr.io/../a",
+  "-a",
+  "a@sha256:12",
+  "u:p@host/a",
+  "a\n",
+])("%j does not", (text) => expect(parseImage(text)).toBeNull());

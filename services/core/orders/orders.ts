@@ -1,4 +1,5 @@
 import { present } from "../errors.js";
+import { pinnedDigestOf } from "../images/pins.js";
 import type {
   ExecutionOrder,
   OnCutOff,
@@ -9,7 +10,6 @@ import type {
   StartOrder,
   StopOrder,
 } from "../messages.generated.js";
-import { pinnedDigestOf } from "../images/pins.js";
 import { isLocalContainer } from "../model/ids.js";
 import { triesOf } from "../model/runs.js";
 import { type Container, type Node, none, type State } from "../model/state.js";

@@ -1,5 +1,5 @@
-import { anyImage } from "../images/support.js";
 import { completeRequest, completeSettings } from "../defaults.generated.js";
+import { anyImage } from "../images/support.js";
 import { scramble } from "../model/ids.js";
 import { gangOf, takesWork } from "../model/state.js";
 import { plainQueueSpec, takesSubmissions } from "../queues/tree.js";
@@ -26,7 +26,15 @@ export function requestSpec(id, changes = {}) {
 
 export function nodeJoined(node, rack = "r1") {
   const capacity = { cpuMilli: 1e6, memoryMiB: 1e6, gpuMilli: 2000, named: [{ name: "seats", amount: 1e3 }] };
-  const spec = { rack, host: node, url: null, images: anyImage, pool: "default", capacity, attributes: [{ name: "ssd", value: "true" }] };
+  const spec = {
+    rack,
+    host: node,
+    url: null,
+    images: anyImage,
+    pool: "default",
+    capacity,
+    attributes: [{ name: "ssd", value: "true" }],
+  };
   return { type: "NodeJoined", node, incarnation: 1, spec, version: "1.0.0", orderFormat: "first" };
 }
 

@@ -1,8 +1,8 @@
 import { limits } from "../limits.js";
 import type { Attribute, Heartbeat, NodeSpec, Port, Report } from "../messages.generated.js";
 import { attemptProblem } from "./call.js";
-import { portNameProblem } from "./launch.js";
 import { digestProblem, imageSupportProblem } from "./images.js";
+import { portNameProblem } from "./launch.js";
 import { at, listProblem, type Problem, problem, quote, repeatProblem, setProblem } from "./problem.js";
 import { nameOf, resourcesProblem } from "./resources.js";
 import {

@@ -243,7 +243,7 @@ function grantsAndStarts(
           launch: withBoundedGrace(policy, launch),
           onCutOff: onCutOffOf(spec),
           imageDigest: null,
-gang: null,
+          gang: null,
         };
         const order = { type: "StartOrder", number: 0, ...names, ...process } as const;
         starts.push({ node, incarnation, attempt, sequence, order });

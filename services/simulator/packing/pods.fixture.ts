@@ -1,5 +1,5 @@
-import { anyImage } from "../../core/images/support.js";
 import { completeRequest } from "../../client/requests.js";
+import { anyImage } from "../../core/images/support.js";
 
 export function gpuNode(name: string, gpus: number, cores = 64, model = "A") {
   const capacity = { cpuMilli: cores * 1000, memoryMiB: 262_144, gpuMilli: gpus * 1000, named: [] };
@@ -8,7 +8,8 @@ export function gpuNode(name: string, gpus: number, cores = 64, model = "A") {
     spec: {
       rack: "default",
       host: name,
-      url: null, images: anyImage,
+      url: null,
+      images: anyImage,
       pool: "default",
       capacity,
       attributes: [{ name: "gpu.model", value: model }],

@@ -1,7 +1,8 @@
 /** The CSV files of Alibaba's cluster-trace-gpu-v2023. */
-import { anyImage } from "../../core/images/support.js";
+
 import { CsvError, parse } from "csv-parse/sync";
 import { completeRequest } from "../../client/requests.js";
+import { anyImage } from "../../core/images/support.js";
 import type { Request } from "../../core/messages.generated.js";
 import { milliPerDevice } from "../../core/model/amounts.js";
 import type { NamedNode } from "../virtual-node.js";
@@ -80,7 +81,11 @@ export function readCsvNodes(text: string, fileName: string): (NamedNode & { lin
         named: [],
       };
       const attributes = model ? [{ name: modelAttribute, value: idOf(model) }] : [];
-      return { line, name, spec: { rack: "default", host: name, pool: "default", url: null, capacity, attributes, images: anyImage } };
+      return {
+        line,
+        name,
+        spec: { rack: "default", host: name, pool: "default", url: null, capacity, attributes, images: anyImage },
+      };
     }),
   );
 }

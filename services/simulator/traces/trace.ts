@@ -1,5 +1,5 @@
-import { anyImage } from "../../core/images/support.js";
 import { InputError } from "../../core/errors.js";
+import { anyImage } from "../../core/images/support.js";
 import { limits } from "../../core/limits.js";
 import type { Request } from "../../core/messages.generated.js";
 import { describeProblem, requestProblem } from "../../core/validation/index.js";

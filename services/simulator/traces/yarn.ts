@@ -1,6 +1,7 @@
 /** The inputs of Hadoop's Scheduler Load Simulator: its own JSON, Rumen job histories, and its node files. */
-import { anyImage } from "../../core/images/support.js";
+
 import { completeRequest } from "../../client/requests.js";
+import { anyImage } from "../../core/images/support.js";
 import { limits } from "../../core/limits.js";
 import type { Preference, Quantity, Resources } from "../../core/messages.generated.js";
 import { isMapping } from "../../formats/source.js";
@@ -148,7 +149,11 @@ export function readYarnNodes(text: string, fileName: string): (NamedNode & { li
           .map((label) => label.trim());
         const attributes = labels.filter(Boolean).map((label) => ({ name: idOf(label), value: "true" }));
         const capacity = sizeOf(entry, "", defaultNode, (key) => !nodeKeys.test(key));
-        return { line, name, spec: { rack, host: name, pool: "default", url: null, capacity, attributes, images: anyImage } };
+        return {
+          line,
+          name,
+          spec: { rack, host: name, pool: "default", url: null, capacity, attributes, images: anyImage },
+        };
       });
     }),
   );

@@ -132,9 +132,13 @@ export class Machine implements Restartable {
     /** Those that wait for the digest of their image. The tag has moved each time that the registry is asked. */
     const resolving = new Map<number, StartOrder>();
     const prepare = (order: StartOrder): void => {
-      const { container, launch, imageDigest } = order;
-      if (launch.image === null) return spawn(order);
-      if (imageDigest !== null) return spawnImage(order, imageDigest);
+      const { launch, imageDigest } = order;
+      if (launch.image === null) spawn(order);
+      else if (imageDigest !== null) spawnImage(order, imageDigest);
+      else resolve(order);
+    };
+    const resolve = (order: StartOrder): void => {
+      const { container } = order;
       resolving.set(container, order);
       const digest = `sha256:${`${random.between(1, 1e9)}`.padStart(64, "0")}`;
       process.after(random.between(1, 50), () => report({ type: "resolved", container, digest }));

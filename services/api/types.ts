@@ -5,6 +5,7 @@ export type * from "./changes.js";
 export type * from "./cluster.js";
 export type * from "./containers.js";
 export type * from "./fields.js";
+export type * from "./files.js";
 export type * from "./masters.js";
 export type { MomentQuery, PageQuery, PeriodQuery } from "./parameters.js";
 export type * from "./queues.js";

@@ -55,6 +55,7 @@ export const audiences = {
   cluster: "heddle",
   join: "heddle-join",
   renewal: "heddle-renewal",
+  files: "heddle-files",
   node: (name: string): string => `heddle-node:${name}`,
 } as const;
 
@@ -94,6 +95,19 @@ export function issueContainerToken(node: string, key: KeyPair, life: Applicatio
     .setJti(containerTokenId(life))
     .setIssuedAt(life.openedAtMs / 1000)
     .setExpirationTime((Date.now() + limits.durationMs) / 1000)
+    .sign(key.privateKey);
+}
+
+/** Tells a gateway which node calls about an application's files. Containers never see it. */
+export function issueNodeToken(node: string, key: KeyPair, life: ApplicationLife): Promise<string> {
+  return new SignJWT({ application: life.application })
+    .setProtectedHeader({ alg: "EdDSA", kid: node })
+    .setIssuer(issuers.node)
+    .setAudience(audiences.files)
+    .setSubject(life.user)
+    .setJti(randomUUID())
+    .setIssuedAt(life.openedAtMs / 1000)
+    .setExpirationTime("10m")
     .sign(key.privateKey);
 }
 

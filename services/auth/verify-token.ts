@@ -2,7 +2,16 @@ import type { KeyObject } from "node:crypto";
 import { compactVerify, decodeJwt, decodeProtectedHeader, type JWTPayload } from "jose";
 import * as z from "zod";
 import { importPublicKey, isSignedBy, signingPart } from "./key-pair.js";
-import { anyNode, audiences, containerTokenId, type Identity, issuers, roles, TokenError } from "./tokens.js";
+import {
+  type ApplicationLife,
+  anyNode,
+  audiences,
+  containerTokenId,
+  type Identity,
+  issuers,
+  roles,
+  TokenError,
+} from "./tokens.js";
 import { clusterKeyProblem, isLifeRevoked, isRevoked, type Trust } from "./trust.js";
 
 /** A token with a good signature. Whether it is good now is for `identify` to say. */
@@ -63,6 +72,21 @@ export async function verifyToken(trust: Trust, token: string, audience?: string
     expiresAtMs,
   };
   return { identity, key, container: { node: kid } };
+}
+
+/** Checks a token of `issueNodeToken`. The life is only what the node claims. Throws a `TokenError`. */
+export async function verifyNodeToken(
+  keyOfNode: Trust["keyOfNode"],
+  token: string,
+): Promise<{ node: string; life: ApplicationLife }> {
+  const { kid: node = "", payload } = parse(token);
+  requireAudience(payload, [audiences.files]);
+  const key = keyOfNode(node);
+  if (key === undefined) throw unknownNode();
+  await requireSignature(token, importPublicKey("Ed25519", signingPart(key)));
+  const { sub: user, application, iat: openedAtMs, exp } = claimsOf(containerClaims, payload);
+  if (exp <= Date.now()) throw new TokenError("the node's token has expired, so its clock is behind");
+  return { node, life: { application, user, openedAtMs } };
 }
 
 /** Checks all that can change, and is quick. Throws a `TokenError`. */

@@ -27,6 +27,7 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
       "print what an application's containers wrote, for the last run of each index",
       () => import("./jobs/logs.js"),
     ],
+    fetch: ["bring back the files that an application's containers kept", () => import("./files/fetch.js")],
     why: ["say why an application waits, or waited", () => import("./jobs/why.js")],
     update: ["change an application's priority or queue, or a job's count or limits", () => import("./jobs/update.js")],
     hold: ["keep a job from starting more containers", () => import("./jobs/hold.js")],

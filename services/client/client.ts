@@ -7,6 +7,7 @@ import type {
   ApplicationSummary,
   ApplicationView,
   Applied,
+  Archive,
   Caller,
   ClusterView,
   ContainerChanges,
@@ -17,6 +18,7 @@ import type {
   IssuedToken,
   JobDefinition,
   Killed,
+  MissingArchives,
   MomentQuery,
   NodeQuery,
   NodeView,
@@ -26,6 +28,7 @@ import type {
   QueuesChanged,
   QueuesView,
   QueueUsersView,
+  RemovedFiles,
   RerunQuery,
   Revocation,
   SeriesQuery,
@@ -90,6 +93,7 @@ export interface Log {
 }
 
 const answerMs = 60_000;
+const transferSilenceMs = 120_000;
 
 /** A gateway's HTTP API. Each call is tried once, and fails with a `HeddleError`. */
 export class Client {
@@ -211,6 +215,30 @@ export class Client {
   async shortLogs(application: string, node: string, containers: readonly number[]): Promise<readonly ShortLog[]> {
     const query = { node, containers: containers.join() };
     return (await this.#get<ShortLogPage>(`${applicationPath(application)}/logs`, query)).items;
+  }
+
+  /** Of an upload's archives, those that have to be sent. It is refused if they would pass a limit. */
+  async missingArchives(archives: readonly Archive[]): Promise<readonly string[]> {
+    const call = { method: "POST", path: "/v1/uploads", body: { archives }, timeoutMs: answerMs } as const;
+    return (await this.#peer.json<MissingArchives>(call)).missing;
+  }
+
+  /** Sends a tar archive, which may be gzipped. A launch's `upload` can then name it by its SHA-256. */
+  async sendArchive({ sha256, bytes }: Archive, chunks: AsyncIterable<Uint8Array>): Promise<void> {
+    const path = `/v1/uploads/${encodeURIComponent(sha256)}`;
+    await this.#peer.json({ method: "PUT", path, content: { bytes, chunks }, timeoutMs: transferSilenceMs });
+  }
+
+  /** The files that were kept when a container ended, as a tar archive. `chunks` throws if it is cut short. */
+  async outputs(application: string, container: number): Promise<{ bytes: number; chunks: AsyncIterable<Buffer> }> {
+    const path = `${applicationPath(application)}/containers/${container}/outputs`;
+    const { headers, chunks } = await this.#peer.stream({ method: "GET", path, timeoutMs: transferSilenceMs });
+    return { bytes: Number(headers["content-length"]), chunks };
+  }
+
+  /** Removes a finished application's outputs and kept logs, and its uploads unless a live one needs them. */
+  removeFiles(application: string): Promise<RemovedFiles> {
+    return this.#peer.json({ method: "DELETE", path: `${applicationPath(application)}/files`, timeoutMs: 0 });
   }
 
   nodes(query?: NodeQuery): AsyncIterableIterator<NodeView> {

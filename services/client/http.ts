@@ -1,4 +1,5 @@
 import { Agent, type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
+import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { InputError } from "../core/errors.js";
 import { HeddleError } from "./errors.js";
@@ -17,6 +18,8 @@ export interface HttpCall {
   readonly query?: object;
   /** Sent as JSON, unless it is text already. */
   readonly body?: object | string;
+  /** In place of `body`: a file, which is sent as it is read. */
+  readonly content?: { readonly bytes: number; readonly chunks: AsyncIterable<Uint8Array> };
   /** The longest silence of the server, or 0 for no limit. */
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
@@ -67,7 +70,11 @@ export class HttpPeer {
     const options = {
       method: call.method,
       path: `${this.#base.pathname.replace(/\/+$/, "")}${call.path}${query.length > 0 ? `?${query.join("&")}` : ""}`,
-      headers: { ...(authorization && { authorization }), ...(body && { "content-type": type }) },
+      headers: {
+        ...(authorization && { authorization }),
+        ...(body && { "content-type": type }),
+        ...(call.content && { "content-length": call.content.bytes }),
+      },
       agent: this.#agent,
       signal: call.signal,
     };
@@ -76,7 +83,15 @@ export class HttpPeer {
       const timeoutMs = call.timeoutMs ?? 30_000;
       outgoing.setTimeout(timeoutMs, () => timeoutMs > 0 && outgoing.destroy(new Error("it did not answer in time")));
       outgoing.on("error", (error) => reject(this.#unreachable(error, call)));
-      outgoing.end(body);
+      if (!call.content) return void outgoing.end(body);
+      // A refusal can come before the content has been sent, whose rest is then of no use.
+      outgoing.once("response", (response) => response.once("end", () => outgoing.writableEnded || outgoing.destroy()));
+      const content = Readable.from(call.content.chunks, { objectMode: false });
+      content.on("error", (error) => {
+        reject(error);
+        outgoing.destroy();
+      });
+      content.pipe(outgoing).once("close", () => content.destroy());
     });
   }
 

@@ -64,6 +64,15 @@ export const limits = {
   imageLength: 512,
   /** Those that are named by a tag. */
   imagesPerApplication: 1_000,
+  /** Of one launch's upload, unpacked. It must fit in a node's cache of artifacts. */
+  uploadBytes: 8 * 2 ** 30,
+  uploadFiles: 200_000,
+  uploadArchives: 16,
+  outputPatterns: 64,
+  /** Of one container's archive. */
+  outputBytes: 64 * 2 ** 30,
+  /** Of the end of each stream of an ended container, at a gateway. */
+  keptLogBytes: 256 * 2 ** 20,
   retries: 1_000_000,
   lostRuns: 100,
   priority: 1_000_000,

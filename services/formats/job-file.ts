@@ -6,7 +6,7 @@ import type { ApplicationSettings, Request } from "../core/messages.generated.js
 import { callProblem } from "../core/validation/index.js";
 import { scheduleProblem } from "./cron.js";
 import { choice, list, mapping, optional, readSource, text, words } from "./fields.js";
-import { keysOf, requestMistakes, toRequest } from "./request-entry.js";
+import { keysOf, requestMistakes, toRequest, unsentUpload } from "./request-entry.js";
 import { commandField, priorityField, requestFields } from "./request-fields.js";
 import { messageFileLimits } from "./size-limits.js";
 import { type Mistake, refuseMistakes, type Source, textSource, valueSource } from "./source.js";
@@ -15,6 +15,8 @@ import { parseBegin } from "./times.js";
 export interface Job {
   readonly settings: ApplicationSettings;
   readonly requests: Request[];
+  /** By request: the folders that must be sent before the job is. */
+  readonly uploadFolders?: ReadonlyMap<string, string>;
 }
 
 export const settingsFields = {
@@ -92,7 +94,13 @@ export function jobMistakes(job: Job): Mistake[] {
 
 function readJob(source: Source, folder: string | null): Job {
   const entry = readSource(source, jobFile);
+  const uploadFolders = new Map<string, string>();
   for (const request of entry.requests) {
+    const [upload, ...more] = request.upload ?? [];
+    if (folder !== null && upload && more.length === 0 && !upload.startsWith("sha256:")) {
+      uploadFolders.set(request.id, resolve(folder, upload));
+      request.upload = unsentUpload;
+    }
     if (folder !== null && request.cwd && /^\.\.?(\/|$)/.test(request.cwd)) request.cwd = resolve(folder, request.cwd);
   }
   const { settings, mistakes } = toSettings(entry, Date.now(), folder !== null);
@@ -103,5 +111,5 @@ function readJob(source: Source, folder: string | null): Job {
       : [],
   );
   refuseMistakes(source, [...mistakes, ...(withoutProgram.length > 0 ? withoutProgram : jobMistakes(job))]);
-  return job;
+  return uploadFolders.size > 0 ? { ...job, uploadFolders } : job;
 }

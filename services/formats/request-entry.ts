@@ -31,6 +31,7 @@ export function toRequest(entry: RequestEntry, command: readonly string[]): Requ
     launch: {
       ...same,
       command,
+      upload: same.upload?.map((archive) => archive.replace(/^sha256:/, "")),
       env: env?.map(([name, value]) => ({ name, value })),
       secrets: secrets?.map(([name, secret]) => ({ name, secret })),
       mounts: mounts?.map(toMount),
@@ -52,6 +53,9 @@ function toMount(text: string): Mount {
   const tidy = (path: string): string => path.replace(/\/+/g, "/").replace(/(?<=.)\/$/, "");
   return { source: tidy(source), target: tidy(target.join(":") || source), readOnly: text.trim().endsWith(":ro") };
 }
+
+/** Stands in a request for the archives of a folder that has yet to be sent. */
+export const unsentUpload = [`sha256:${"0".repeat(64)}`];
 
 /** A mistake in the indexes is left for `requestMistakes` to report at its key. */
 function countFor(indexes: string | undefined): number | undefined {

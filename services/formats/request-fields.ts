@@ -91,6 +91,11 @@ export const requestFields = {
     field.list(mapping({ url: field.text, sha256: field.text })),
     "Fetched once per node, checked, and unpacked into the work folder.",
   ),
+  upload: optional(
+    field.words,
+    "A folder, from the file's own, that heddle submit sends; or sha256:HASH of archives that were sent. It runs in a copy.",
+  ),
+  outputs: optional(field.words, "Patterns such as results/*.csv, of the files to keep for heddle fetch."),
   env: optional(field.table(field.text), "Environment variables. They are kept in the log for ever."),
   secrets: optional(field.table(field.text), "Variables filled on the node from your secrets: {TOKEN: db}."),
   ports: optional(field.words, "Names for free ports. The port named rpc is given as HEDDLE_PORT_RPC."),

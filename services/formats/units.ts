@@ -113,6 +113,12 @@ export function formatMemory(memoryMiB: number): string {
   return `${memoryMiB}Mi`;
 }
 
+/** Rounded to a tenth of its unit: `812 B`, `1.5 GiB`. */
+export function formatBytes(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
 function parseThousandths(input: string | number, rounding: Rounding, what: string, examples: string): number {
   const text = String(input).trim();
   const refuse = refuser(text, what, examples);

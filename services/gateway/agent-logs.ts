@@ -4,7 +4,7 @@ import { json, text } from "node:stream/consumers";
 import type { ShortLogPage } from "../api/types.js";
 import type { TokenKey } from "../auth/key-file.js";
 import { reusing } from "../auth/reuse.js";
-import { audiences, issueSharedSecretToken, issueToken } from "../auth/tokens.js";
+import { type ApplicationLife, audiences, issueSharedSecretToken, issueToken } from "../auth/tokens.js";
 import type { Node, State } from "../core/model/state.js";
 import { HttpError } from "../http/http-error.js";
 
@@ -45,6 +45,7 @@ export class AgentLogs {
     const tail = tailBytes === undefined ? "" : `&tailBytes=${tailBytes}`;
     return this.#get(
       node,
+      "logs",
       wanted,
       `/${container}?stream=${stream}&offset=${offset}&follow=${follow}&hold=${hold}${tail}`,
       signal,
@@ -52,10 +53,16 @@ export class AgentLogs {
   }
 
   async short(node: Node, owned: Owned, containers: readonly number[], signal: AbortSignal): Promise<ShortLogPage> {
-    const response = await this.#get(node, owned, `?containers=${containers.join()}`, signal);
+    const response = await this.#get(node, "logs", owned, `?containers=${containers.join()}`, signal);
     return json(response).catch(() => {
       throw new HttpError("NODE_UNREACHABLE", `node ${node.name} broke off its answer`);
     }) as Promise<ShortLogPage>;
+  }
+
+  /** Those that the node has not yet sent to a gateway. */
+  outputs(node: Node, life: ApplicationLife, container: number, signal: AbortSignal): Promise<IncomingMessage> {
+    const owned = { application: life.application, owner: life.user };
+    return this.#get(node, "outputs", owned, `/${container}?openedAtMs=${life.openedAtMs}`, signal);
   }
 
   close(): void {
@@ -79,13 +86,22 @@ export class AgentLogs {
     return this.#reused(`${node} ${application} ${revokedAtMs} ${user}`, () => issueToken(this.#key, claims));
   }
 
-  async #get(node: Node, { application, owner }: Owned, rest: string, signal: AbortSignal): Promise<IncomingMessage> {
+  async #get(
+    node: Node,
+    kind: "logs" | "outputs",
+    { application, owner }: Owned,
+    rest: string,
+    signal: AbortSignal,
+  ): Promise<IncomingMessage> {
     if (node.spec.url === null) throw new HttpError("NOT_FOUND", `node ${node.name} does not serve logs`);
-    const url = new URL(`${node.spec.url.replace(/\/+$/, "")}/v1/logs/${encodeURIComponent(application)}${rest}`);
+    const url = new URL(`${node.spec.url.replace(/\/+$/, "")}/v1/${kind}/${encodeURIComponent(application)}${rest}`);
     const token = await this.#tokenFor(node.name, application, owner);
     const agent = url.protocol === "https:" ? this.#secure : this.#plain;
     const unreachable = (cause: string): HttpError =>
-      new HttpError("NODE_UNREACHABLE", `cannot get the log from node ${node.name} at ${url.origin}: ${cause}`);
+      new HttpError(
+        "NODE_UNREACHABLE",
+        `cannot get the ${kind === "logs" ? "log" : kind} from node ${node.name} at ${url.origin}: ${cause}`,
+      );
 
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const request = get(url, { agent, signal, headers: { authorization: `Bearer ${token}` } }, resolve);

@@ -8,6 +8,7 @@ import type { Relay } from "../master-protocol/relay.js";
 import type { Audit } from "../read-model/audit.js";
 import type { AccessLog } from "./access-log.js";
 import type { AgentLogs } from "./agent-logs.js";
+import type { UserFiles } from "./files/user-files.js";
 import type { ReadBarrier } from "./read-barrier.js";
 
 /** What routes work with. */
@@ -18,6 +19,7 @@ export interface GatewayContext extends Telemetry {
   readonly relay: Relay;
   readonly barrier: ReadBarrier;
   readonly agentLogs: AgentLogs;
+  readonly files: UserFiles;
   readonly accessLog: AccessLog;
   /** For `issueToken`. */
   readonly key: TokenKey;

@@ -17,6 +17,7 @@ import { gatewayTrust } from "./access.js";
 import { AccessLog } from "./access-log.js";
 import { AgentLogs } from "./agent-logs.js";
 import type { GatewayContext } from "./context.js";
+import { type FileOptions, openFiles } from "./files/open.js";
 import { describeRoutes } from "./openapi.js";
 import { imposeKey, offerKey, requireTrustedKey } from "./own-key.js";
 import { withOwnerCheck } from "./owner-check.js";
@@ -27,8 +28,10 @@ import { addChangeRoutes } from "./routes/changes.js";
 import { addConsoleRoutes } from "./routes/console.js";
 import { addContainerRoutes } from "./routes/containers.js";
 import { addDryRunRoutes } from "./routes/dry-run.js";
+import { addFileRoutes } from "./routes/files.js";
 import { addJobRoutes } from "./routes/jobs.js";
 import { addMetaRoutes } from "./routes/meta.js";
+import { addNodeFileRoutes } from "./routes/node-files.js";
 import { addNodeRoutes } from "./routes/nodes.js";
 import { addQueueRoutes } from "./routes/queues.js";
 import { addRerunRoute } from "./routes/reruns.js";
@@ -54,6 +57,8 @@ export interface GatewayOptions extends Telemetry {
   readonly nodeCa?: string | Buffer;
   /** Where it keeps what it has worked out from the log. Without one, it works that out again at each start. */
   readonly historyPath?: string;
+  /** Where it keeps users' uploads, outputs and logs, and how much for how long. */
+  readonly files?: FileOptions;
 }
 
 export interface Gateway extends Service {
@@ -106,6 +111,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
       barrier,
       agentLogs,
       accessLog,
+      files: await openFiles(options.files ?? {}, state, log, opened),
       key: options.key,
       log,
       metrics,
@@ -144,6 +150,8 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
     addApplicationRoutes(routes, context);
     addChangeRoutes(routes, context);
     addContainerRoutes(routes, context);
+    addFileRoutes(routes, context);
+    addNodeFileRoutes(routes, context);
     addNodeRoutes(routes, context);
     addQueueRoutes(routes, context);
     addTeamRoutes(routes, context);

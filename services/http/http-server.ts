@@ -14,6 +14,9 @@ import { InputError } from "../core/errors.js";
 import { Bodies, readSmallObject } from "./bodies/bodies.js";
 import { HttpError, statusOf } from "./http-error.js";
 
+const longestBodyMs = 60_000;
+const longestTransferMs = 24 * 3_600_000;
+
 /** PEM text. */
 export interface Tls {
   readonly cert: Buffer | string;
@@ -31,13 +34,14 @@ export function createHttpServer(log: Logger, tls: Tls | null = null): FastifyIn
   };
   const server = fastify({
     https: tls,
-    requestTimeout: 60_000,
+    requestTimeout: longestTransferMs,
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 1_024, ignoreTrailingSlash: true },
     frameworkErrors: fail,
     schemaErrorFormatter: inputErrorOf,
   }) as unknown as FastifyInstance;
   server.decorateRequest("identity");
+  server.addHook("onRequest", limitBodyTime);
   new Bodies().attachTo(server);
   server.setValidatorCompiler(compileValidator);
   // The compiler holds answers to their schemas. To check each again would take longer than to make it.
@@ -47,6 +51,25 @@ export function createHttpServer(log: Logger, tls: Tls | null = null): FastifyIn
     throw new HttpError("NOT_FOUND", `there is no route ${request.method} ${request.url.split("?")[0]}`);
   });
   return server;
+}
+
+/** Node has one time limit for all requests, and that must allow for the transfer of a large file. */
+function limitBodyTime(
+  { raw, headers, routeOptions }: FastifyRequest,
+  { raw: response }: FastifyReply,
+  done: () => void,
+): void {
+  const cutUnlessReceived = (): void => {
+    if (raw.complete) return;
+    const timer = setTimeout(() => raw.complete || raw.socket.destroy(), longestBodyMs).unref();
+    raw.once("close", () => clearTimeout(timer));
+  };
+  if (headers["content-length"] || headers["transfer-encoding"]) {
+    // A stream's time starts once it has been answered, as when it is refused.
+    if (routeOptions.config.streamsBody) response.once("finish", cutUnlessReceived);
+    else cutUnlessReceived();
+  }
+  done();
 }
 
 /** A body arrives as bytes. One that is a `component` stays so, for its route to read. Any other is a small JSON object. */

@@ -11,6 +11,8 @@ declare module "fastify" {
     role?: Role | null;
     /** Lets in a token that is confined to another application. The route must check that the user is the same. */
     isOpenToOwnersContainers?: boolean;
+    /** The route reads its body itself, as a stream that may take any time. */
+    streamsBody?: boolean;
   }
   interface FastifyRequest {
     /** Set before the body is read, on every route that has a role. */

@@ -17,6 +17,8 @@ export interface DataFolder {
   readonly work: string;
   readonly logs: string;
   readonly artifacts: string;
+  /** Outputs and logs that the gateway does not have yet. */
+  readonly outbox: string;
   /** Lets another agent have the folder. The end of the process does too. */
   release(): void;
 }
@@ -38,6 +40,7 @@ export function openDataFolder(path: string): DataFolder {
       work: make("work", 0o711),
       logs: make("logs"),
       artifacts: make("artifacts"),
+      outbox: make("outbox"),
       release: lockFolder(root, "agent"),
     };
   } catch (error) {

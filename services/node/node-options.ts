@@ -26,7 +26,7 @@ export interface NodeOptions extends Telemetry {
   readonly tls?: Tls | null;
   /** The name or address at which other machines reach this one. */
   readonly advertise?: string;
-  /** Given to containers as HEDDLE_URL, and asked whether Kafka is away for everyone. */
+  /** For files, and to ask whether Kafka is away for everyone. Containers get it as HEDDLE_URL. */
   readonly gatewayUrl?: string;
   /** `self`, `submitter` or an account's name. Without it, users are kept apart. */
   readonly runAs?: string;

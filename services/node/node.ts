@@ -19,6 +19,11 @@ import { askGateway } from "./agent/ask-gateway.js";
 import type { ProcessUpdate } from "./agent/inputs-and-effects.js";
 import { Journal, readJournal } from "./agent/journal.js";
 import { type DataFolder, openDataFolder } from "./data-folder.js";
+import { GatewayLink } from "./files/gateway-link.js";
+import { Keeper } from "./files/keeper.js";
+import { Outbox } from "./files/outbox.js";
+import { addOutputRoute } from "./files/output-route.js";
+import { Uploads } from "./files/uploads.js";
 import { HealthMonitor } from "./health/health-monitor.js";
 import { NodeIdentity } from "./identity/node-identity.js";
 import { listen } from "./listen.js";
@@ -102,6 +107,11 @@ async function assemble(
   const authenticate = bearerAuthentication(trust);
   hangUpOnRevocation(server, trust);
   addLogRoutes(server, { logs, authenticate, orderOf: (container) => agent?.containers.get(container)?.order });
+  const gateway = options.gatewayUrl ? new GatewayLink(options.gatewayUrl, (life) => identity.nodeToken(life)) : null;
+  opened.defer(() => gateway?.close());
+  const outbox = new Outbox({ folder: folder.outbox, gateway, logs, log });
+  opened.defer(() => outbox.close());
+  addOutputRoute(server, authenticate, outbox);
   const proxy = addMasterProxy(server, { node: name, bus, trust, authenticate, log, metrics });
   proxy.done.catch(die);
   opened.defer(() => server.close());
@@ -134,10 +144,14 @@ async function assemble(
 
   let shuttingDown = false;
   const cgroups = chooseCgroups(options, folder);
+  const provisioner = openProvisioner(options, folder, accountOf, namespaces, localUrl, identity, gateway);
+  const keeper = new Keeper({ outbox, provisioner, sendsLogs: gateway !== null });
+  opened.defer(() => keeper.close());
   const runtime = new Runtime(
     {
       folder,
-      provisioner: openProvisioner(options, folder, accountOf, namespaces, localUrl, identity),
+      provisioner,
+      keeper,
       driver: new ProcessDriver(cgroups, namespaces),
       logs,
       shortages,
@@ -190,6 +204,8 @@ async function assemble(
     shuttingDown = identity.revoked || (options.endContainersOnStop ?? false);
     health.close();
     if (shuttingDown && journalIsComplete) await endContainers(runtime, loop);
+    // The machine may be about to go, and with it whatever has not been sent.
+    if (shuttingDown) await Promise.race([outbox.flush(), sleep(shutdownGraceMs, null, { ref: false })]);
     loop.close();
     runtime.close();
     journal.close(journalIsComplete);
@@ -238,7 +254,12 @@ function openProvisioner(
   namespaces: Namespaces | null,
   localUrl: string,
   identity: NodeIdentity,
+  gateway: GatewayLink | null,
 ): Provisioner {
+  const artifacts = new Artifacts(
+    folder.artifacts,
+    spaceIn(folder.artifacts, options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB),
+  );
   return new Provisioner({
     node: options.name,
     devices: options.devices ?? [],
@@ -246,10 +267,8 @@ function openProvisioner(
     secretsFolder: options.secretsFolder,
     accountOf,
     namespaces,
-    artifacts: new Artifacts(
-      folder.artifacts,
-      spaceIn(folder.artifacts, options.artifactSpaceMiB ?? nodeDefaults.artifactSpaceMiB),
-    ),
+    artifacts,
+    uploads: new Uploads(artifacts, gateway),
     masterVariables: async (order) => [
       ["HEDDLE_MASTER_URL", localUrl],
       ["HEDDLE_MASTER_TOKEN", await identity.containerToken(order)],

@@ -11,7 +11,7 @@ export function specOf(capacity: Resources): NodeSpec {
 
 export function launchOf(command: string | string[], more: Partial<Launch> = {}): Launch {
   const words = typeof command === "string" ? ["sh", "-c", command] : command;
-  const lists = { env: [], secrets: [], artifacts: [], ports: [] };
+  const lists = { env: [], secrets: [], artifacts: [], upload: [], outputs: [], ports: [] };
   return {
     command: words,
     cwd: null,

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
@@ -214,6 +215,22 @@ test("a job is applied, changed and found by its owner, and its address by the o
   expect((await ask("bob")).status).toBe(403);
   await call(alice, `POST ${path}/kill`);
   await finished("site");
+});
+
+test("an archive is offered and sent, and a container's outputs are read and removed", async () => {
+  const sha256 = createHash("sha256").update("archive").digest("hex");
+  const offer = { archives: [{ sha256, bytes: 7 }] };
+  expect((await call(alice, "POST /v1/uploads", offer)).answer).toEqual({ missing: [sha256] });
+  expect((await call(alice, `PUT /v1/uploads/${sha256}`, "archive")).answer).toEqual(offer.archives[0]);
+  expect((await call(alice, "POST /v1/uploads", offer)).answer).toEqual({ missing: [] });
+  expect((await call(alice, "PUT /v1/uploads/..%2Fkey", "archive")).answer.message).toContain("must be a SHA-256");
+  expect((await call(alice, "POST /v1/jobs", job("true", ", upload: ."))).answer.message).toContain("can send a folder");
+
+  await call(alice, "POST /v1/jobs?id=kept", job("echo result > out", ", outputs: out"));
+  await finished("kept");
+  const [{ id }] = (await call(alice, "GET /v1/applications/kept/containers")).answer.items;
+  expect((await call(alice, `GET /v1/applications/kept/containers/${id}/outputs`)).answer).toContain("result\n");
+  expect((await call(alice, "DELETE /v1/applications/kept/files")).status).toBe(200);
 });
 
 test("queues change live, with the difference shown and a dry run first", async () => {

@@ -19,7 +19,7 @@ import { openStore } from "../../services/platform/store/open.js";
 import { assertVerified } from "../../services/verify/verify.js";
 
 /** The real services in this process, with one node, n1. */
-export async function startCluster() {
+export async function startCluster(gatewayOptions = {}) {
   const folder = mkdtempSync(join(tmpdir(), "heddle-gateway-"));
   const bus = createInProcessBus();
   const store = await openStore(`sqlite:${join(folder, "log.db")}`);
@@ -41,7 +41,7 @@ export async function startCluster() {
   const committer = await start(startCommitter, { name: "test", settings: defaultCommitterSettings });
   await vi.waitUntil(() => committer.leading(), 60_000);
   await start(startAllocator, { settings: defaultAllocatorSettings, algorithms: [] });
-  const gateway = await start(startGateway);
+  const gateway = await start(startGateway, gatewayOptions);
   const capacity = { cpuMilli: 64_000, memoryMiB: 64_000, gpuMilli: 0, named: [] };
   const node = { name: "n1", dataFolder: join(folder, "n1"), capacity, attributes: [], devices: [] };
   await start(startNode, { ...node, runAs: "self", endContainersOnStop: true });
@@ -57,6 +57,7 @@ export async function startCluster() {
     token,
     client: async (user: string) => new Client({ url: gateway.url, token: await token(user) }),
     startGateway: (options = {}) => start(startGateway, options),
+    startNode: (options = {}) => start(startNode, { ...node, ...options }),
     async stop() {
       for (const service of services.reverse()) await service.stop();
       await bus.close();

@@ -58,8 +58,9 @@ function runtimeFixture(driver: Driver) {
         if (update.type === "ended") setImmediate(() => runtime.forget(update.container));
       };
       const onError = (error: unknown) => expect.unreachable(`${error}`);
+      const keeper = { keep: (_order, _log, ending) => ending };
       const shortages = { admit: async () => {}, judge: async (_, ending) => ending };
-      runtime = new Runtime({ folder, provisioner, driver, logs, shortages, onUpdate, onError }, () => true);
+      runtime = new Runtime({ folder, provisioner, driver, logs, keeper, shortages, onUpdate, onError }, () => true);
       for (const container of assigned) runtime.adopt(container);
     },
     /** Starts a container that runs `script` and then waits, and gives what the script printed. */

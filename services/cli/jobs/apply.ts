@@ -33,10 +33,14 @@ export function declare(command: Command): void {
 }
 
 async function apply(file: string, flags: ApplyFlags): Promise<void> {
-  const { settings, requests } = readJobFile(await readTextFile(file), file, dirname(file));
+  const { settings, requests, uploadFolders } = readJobFile(await readTextFile(file), file, dirname(file));
   const job = { ...settings, requests };
   const id = applicationIdFor(job, flags.id);
   await withCluster(flags, async (cluster) => {
+    if (uploadFolders) {
+      const { withUploads } = await import("../files/upload.js");
+      job.requests = await withUploads(cluster, requests, uploadFolders, false);
+    }
     const options = { nonce: randomHex(), sentAtMs: Date.now() };
     const applied = await cluster.retry((client) => client.apply(id, job, options));
     sayNeverFits(applied);

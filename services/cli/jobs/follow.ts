@@ -1,5 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import type { ApplicationSummary, ContainerView, RejectionView } from "../../api/types.js";
+import { readFallbackNote } from "../../core/model/work-folder.js";
 import type { Cluster } from "../cluster/connection.js";
 import { counted, say } from "../terminal/output.js";
 import { nameOf } from "./container-output.js";
@@ -69,6 +70,7 @@ export class ProgressReporter {
 
   container(container: ContainerView): void {
     const { id, endReason, retried, ports, host, phase } = container;
+    this.#reportFiles(container);
     if (this.#quiet) return;
     if (container.pulling) this.#reportOnce(`pulling ${container.request}`, `${container.node} is pulling the image`);
     if (phase === "RUNNING" && ports.length > 0) {
@@ -83,6 +85,16 @@ export class ProgressReporter {
       `${nameOf(container)} ended on ${container.node} as ${describeEnding(container)}${retried ? "; it runs again" : ""}`,
     );
     if (this.#endings === mostEndingsReported) say(`for further endings, see: heddle status ${this.#id} --all`);
+  }
+
+  /** Even when quiet, since the user would look for the results in the wrong place. */
+  #reportFiles(container: ContainerView): void {
+    const { node, message, endReason } = container;
+    const fallback = readFallbackNote(message);
+    if (fallback) this.#reportOnce("fallback", `${nameOf(container)} on ${node}: ${message}`);
+    else if (endReason === "COMPLETED" && message)
+      this.#reportOnce("note", `${nameOf(container)} on ${node}: ${message}`);
+    if (fallback?.keepsFiles) this.#reportOnce("fetch", `to get what it wrote: heddle fetch ${this.#id}`);
   }
 
   /** Prints each new reason why the application waits. Returns true if there is nothing more to explain. */

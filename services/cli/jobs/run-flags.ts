@@ -1,7 +1,7 @@
 import { basename, resolve } from "node:path";
 import { InputError } from "../../core/errors.js";
 import type { OnCutOff, OnNodeLost, Relax, Request } from "../../core/messages.generated.js";
-import { requestMistakes, toRequest } from "../../formats/request-entry.js";
+import { requestMistakes, toRequest, unsentUpload } from "../../formats/request-entry.js";
 import type { RequestEntry } from "../../formats/request-fields.js";
 import type { Path } from "../../formats/source.js";
 import { parseCpu, parseDuration, parseGpu, parseMemory } from "../../formats/units.js";
@@ -11,15 +11,17 @@ import type { BeginFlags } from "./begin-flags.js";
 /** The flags that are not simply a key of a job file's request. */
 type OwnFlags = BeginFlags &
   Record<"id" | "name" | "queue" | "cpu" | "memory" | "gpu" | "relax" | "timeLimit" | "killGrace", string> &
-  Record<"onCutOff" | "onNodeLost", string> &
+  Record<"onCutOff" | "onNodeLost" | "upload", string> &
   Record<
-    "tags" | "appTags" | "resource" | "preferNodes" | "preferRacks" | "env" | "secret" | "artifact" | "mount" | "ports",
+    "tags" | "appTags" | "resource" | "preferNodes" | "preferRacks" | "env" | "secret" | "artifact" | "mount" | "ports" | "output",
     string[]
   > &
   Record<"gang" | "opportunistic" | "workFolder" | "label" | "detach" | "quiet", boolean>;
 
 /** Any other flag has the name and the value of such a key, and needs only its line in run.ts. */
 export type RunFlags = Partial<OwnFlags & Omit<RequestEntry, keyof OwnFlags>>;
+
+const environmentVariables = ["CONDA_PREFIX", "VIRTUAL_ENV"];
 
 const flagByKey = new Map([
   ["resources", "--resource"],
@@ -30,6 +32,7 @@ const flagByKey = new Map([
   ["secrets", "--secret"],
   ["artifacts", "--artifact"],
   ["mounts", "--mount"],
+  ["outputs", "--output"],
   ["command", "the command"],
 ]);
 
@@ -45,9 +48,9 @@ export function defaultName(command: readonly string[], image = ""): string {
 /** The one request of `heddle run`. An `InputError` names the flag at fault. */
 export function requestFromFlags(command: readonly string[], flags: RunFlags): Request {
   const entry = entryFromFlags(flags);
-  // Artifacts are unpacked into the work folder, so that is where their command runs.
-  const runsHere =
-    entry.cwd === undefined && entry.image === undefined && !flags.workFolder && !entry.artifacts?.length;
+  // Artifacts and uploads are unpacked into the work folder, so that is where their command runs.
+  const runsHere = entry.cwd === undefined && entry.image === undefined && !flags.workFolder && !entry.artifacts?.length && !entry.upload;
+  if (runsHere || (entry.cwd !== undefined && entry.image === undefined)) entry.env = withActiveEnvironment(entry.env ?? []);
   const request = toRequest(runsHere ? { ...entry, cwd: process.cwd(), cwdOptional: true } : entry, command);
   const [mistake] = requestMistakes([request]);
   if (mistake) throw new InputError(`${flagAt(mistake.path)}: ${mistake.message}`);
@@ -79,7 +82,9 @@ function entryFromFlags(flags: RunFlags): RequestEntry {
     execution: flags.opportunistic ? "OPPORTUNISTIC" : undefined,
     cwd: flags.cwd === undefined ? undefined : resolve(flags.cwd),
     artifacts: pairs("--artifact", flags.artifact, "SHA256=URL").map(([sha256, url]) => ({ sha256, url })),
-    env: pairs("--env", flags.env, "NAME=VALUE"),
+    upload: flags.upload === undefined ? undefined : unsentUpload,
+    outputs: flags.output,
+    env: pairs("--env", flags.env?.map(withPresentValue), "NAME=VALUE, or a NAME that is set"),
     secrets: pairs("--secret", flags.secret, "VARIABLE=SECRET"),
     mounts: flags.mount?.map((text) => text.replace(/^\.\.?(\/[^:]*)?(?=:|$)/, (source) => resolve(source))),
     ports: commaList(flags.ports),
@@ -88,6 +93,25 @@ function entryFromFlags(flags: RunFlags): RequestEntry {
     timeLimit: parsed("--time-limit", flags.timeLimit, parseDuration),
     killGrace: parsed("--kill-grace", flags.killGrace, parseDuration),
   };
+}
+
+/** A node activates the environments that these variables name. A PATH of the user's own decides by itself. */
+function withActiveEnvironment(env: readonly [string, string][]): [string, string][] {
+  const isGiven = env.some(([name]) => name === "PATH" || environmentVariables.includes(name));
+  return [...(isGiven ? [] : activeEnvironments()), ...env];
+}
+
+export function activeEnvironments(): [variable: string, folder: string][] {
+  return environmentVariables.flatMap((name): [string, string][] => {
+    const folder = process.env[name];
+    return folder ? [[name, folder]] : [];
+  });
+}
+
+function withPresentValue(text: string): string {
+  if (text.includes("=") || text === "") return text;
+  if (!Object.hasOwn(process.env, text)) throw new InputError(`--env: ${text} is not set here; write ${text}=VALUE`);
+  return `${text}=${process.env[text]}`;
 }
 
 function pairs(flag: string, texts: readonly string[] | undefined, form: string): [string, string][] {

@@ -1,8 +1,10 @@
 import { constants } from "node:os";
+import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
+import type { Request } from "../../core/messages.generated.js";
 import { shownDefaults } from "../../formats/request-entry.js";
 import { hasDirectives } from "../../formats/sbatch/recognize.js";
 import { type Cluster, withCluster } from "../cluster/connection.js";
@@ -13,7 +15,7 @@ import { say } from "../terminal/output.js";
 import { beginningOf, withBeginFlags } from "./begin-flags.js";
 import { ContainerOutput } from "./container-output.js";
 import { followApplication, ProgressReporter } from "./follow.js";
-import { defaultName, type RunFlags, requestFromFlags } from "./run-flags.js";
+import { activeEnvironments, defaultName, type RunFlags, requestFromFlags } from "./run-flags.js";
 import { applicationIdFor, sendJob } from "./send-job.js";
 
 /** A terminal and a wrapper such as npm or make each deliver the same Ctrl-C, within this time of each other. */
@@ -66,7 +68,11 @@ export function declare(command: Command): void {
     .option("--mount <source[:target][:ro]>", "let the image see this folder of the node", repeated)
     .option("--cwd <folder>", "run here, or fail (default: the current folder on nodes that have it)")
     .addOption(new Option("--work-folder", "run in a private, empty folder").conflicts("cwd"))
-    .option("-e, --env <name=value>", "set a variable; it is kept in the log for ever", repeated)
+    .addOption(
+      new Option("--upload <folder>", "send it, less what .gitignore and .heddleignore name, and run in a copy").conflicts("cwd"),
+    )
+    .option("--output <glob>", "keep these files for `heddle fetch`, even after a failure", repeated)
+    .option("-e, --env <name[=value]>", "set a variable, or pass its present value; it is kept in the log for ever", repeated)
     .option("--secret <variable=secret>", "fill a variable on the node from one of your secrets", repeated)
     .option("--artifact <sha256=url>", "fetch and unpack this into the work folder, and run there", repeated)
     .option("--ports <names>", "free ports: rpc is given as HEDDLE_PORT_RPC", repeated)
@@ -116,6 +122,7 @@ async function run(command: readonly string[], flags: RunFlags & ClusterFlags): 
   const id = applicationIdFor(job, flags.id);
 
   await withCluster(flags, async (cluster) => {
+    if (flags.upload !== undefined) job.requests = await sendFolder(cluster, request, flags.upload, flags.quiet ?? false);
     if (flags.detach) return console.log((await sendJob(cluster, job, id)).application);
     const interruption = killOnSignal(cluster, id);
     try {
@@ -130,6 +137,7 @@ async function run(command: readonly string[], flags: RunFlags & ClusterFlags): 
       const output = new ContainerOutput(cluster, { several: request.count > 1, label, follow: true, hold: true });
       const end = await followApplication(cluster, id, { reporter, onContainer: (each) => output.update(each) });
       await output.finished();
+      if (flags.output && !flags.quiet) say(`to get its outputs: heddle fetch ${id}`);
       process.exitCode = interruption.status() ?? ((await reporter.reportOutcome(end)) || (output.complete ? 0 : 1));
     } catch (error) {
       // A kill that overtakes the submission has it refused.
@@ -137,6 +145,16 @@ async function run(command: readonly string[], flags: RunFlags & ClusterFlags): 
       process.exitCode = interruption.status() ?? 1;
     }
   });
+}
+
+async function sendFolder(cluster: Cluster, request: Request, folder: string, quiet: boolean): Promise<Request[]> {
+  if (folder.trim() === "") throw new InputError("--upload: name a folder, such as .");
+  for (const [variable, path] of quiet || request.launch?.image ? [] : activeEnvironments()) {
+    if (request.launch?.env.some(({ name }) => name === variable || name === "PATH")) continue;
+    say(`an upload runs without your environment ${path}; if the nodes have it, add --env ${variable}`);
+  }
+  const { withUploads } = await import("../files/upload.js");
+  return withUploads(cluster, [request], new Map([[request.id, resolve(folder)]]), quiet);
 }
 
 /** Kills the job when this process gets a signal to end, or when nobody reads its output any more. */

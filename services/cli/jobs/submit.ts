@@ -42,7 +42,7 @@ export function declare(command: Command): void {
 }
 
 async function submit(file: string, scriptArguments: readonly string[], flags: SubmitFlags): Promise<void> {
-  const { settings, requests, defaultId } = await readJob(file, scriptArguments);
+  const { settings, requests, defaultId, uploadFolders } = await readJob(file, scriptArguments);
   const chosen = parsed("--indexes", flags.indexes, (indexes) => withIndexes(requests, indexes));
   const job = { ...settings, ...beginningOf(flags, settings), requests: chosen ?? requests };
   const id = applicationIdFor(job, flags.id ?? defaultId);
@@ -51,7 +51,13 @@ async function submit(file: string, scriptArguments: readonly string[], flags: S
     return flags.json ? printJson(view) : printWhy(view);
   }
 
-  await withCluster(flags, async (cluster) => reportSubmitted(cluster, await sendJob(cluster, job, id), flags));
+  await withCluster(flags, async (cluster) => {
+    if (uploadFolders) {
+      const { withUploads } = await import("../files/upload.js");
+      job.requests = await withUploads(cluster, job.requests, uploadFolders, false);
+    }
+    return reportSubmitted(cluster, await sendJob(cluster, job, id), flags);
+  });
 }
 
 async function readJob(file: string, scriptArguments: readonly string[]): Promise<Job & { defaultId?: string }> {

@@ -29,9 +29,10 @@ import { parsed } from "../flags/values.js";
 import { localUser } from "../store/local-user.js";
 import { type AllocatorFlags, allocatorOptions, withAllocatorFlags } from "./allocator.js";
 import { type CommitterFlags, committerSettings, withCommitterFlags } from "./committer.js";
+import { type FileFlags, fileOptions, withFileFlags } from "./file-flags.js";
 import { runService, type ServiceContext } from "./service-process.js";
 
-interface DevFlags extends ServiceFlags, CommitterFlags, AllocatorFlags {
+interface DevFlags extends ServiceFlags, CommitterFlags, AllocatorFlags, FileFlags {
   readonly data?: string;
   readonly port: number;
   readonly nodes: number;
@@ -54,7 +55,7 @@ export function declare(command: Command): void {
     .addOption(flag("--cpu <cores>", "what the nodes share (default: this machine's)"))
     .addOption(flag("--memory <size>", "what the nodes share (default: this machine's)"))
     .addOption(flag("--queues <file>", "apply this queue file at the start"));
-  withServiceFlags(withAllocatorFlags(withCommitterFlags(command)), "warn")
+  withServiceFlags(withAllocatorFlags(withCommitterFlags(withFileFlags(command))), "warn")
     .addHelpText("after", example("heddle dev --nodes 2"))
     .action(runDev);
 }
@@ -97,8 +98,9 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   await until(() => committer.leading());
   keep(startSnapshots({ store, storeUrl, log }));
   const historyPath = join(folder, "history.db");
+  const files = fileOptions(flags, folder);
   const { url } = keep(
-    await startGateway({ bus, store, key, imposesKey: true, log, metrics, port: flags.port, historyPath }).catch(
+    await startGateway({ bus, store, key, imposesKey: true, log, metrics, port: flags.port, historyPath, files }).catch(
       portInUse(flags.port),
     ),
   );

@@ -9,11 +9,12 @@ import { dataFolder, defaultPort } from "../flags/cluster.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
 import { example, flag, parsePort } from "../flags/options.js";
 import { type ServiceFlags, withServiceFlags, withStoreFlag } from "../flags/service.js";
+import { type FileFlags, fileOptions, withFileFlags } from "./file-flags.js";
 import { addOidcFlags, type OidcFlags, signInSettings } from "./oidc-flags.js";
 import { runService } from "./service-process.js";
 import { readTls, type TlsFlags } from "./tls-files.js";
 
-interface GatewayFlags extends ServiceFlags, KafkaFlags, TlsFlags, OidcFlags {
+interface GatewayFlags extends ServiceFlags, KafkaFlags, TlsFlags, OidcFlags, FileFlags {
   readonly store: string;
   readonly key?: string;
   readonly data?: string;
@@ -25,13 +26,15 @@ interface GatewayFlags extends ServiceFlags, KafkaFlags, TlsFlags, OidcFlags {
 export function declare(command: Command): void {
   withStoreFlag(command)
     .addOption(flag("--key <file>", "the cluster's key (default: the file `key` in the data folder)"))
-    .addOption(flag("--data <folder>", "keeps its index of the history; without one, each start reads the whole log"))
+    .addOption(
+      flag("--data <folder>", "keeps users' files, and an index that saves reading the whole log at each start"),
+    )
     .addOption(flag("--host <address>", "the address to listen on").default("127.0.0.1"))
     .addOption(flag("--port <port>", "the port; 0 takes any that is free").argParser(parsePort).default(defaultPort))
     .addOption(flag("--tls-cert <file>", "serve https with this PEM certificate"))
     .addOption(flag("--tls-key <file>", "its PEM key"))
     .addOption(flag("--node-ca <file>", "the PEM certificates to trust when it fetches logs from nodes"));
-  withServiceFlags(addKafkaFlags(addOidcFlags(command)))
+  withServiceFlags(addKafkaFlags(addOidcFlags(withFileFlags(command))))
     .addHelpText(
       "after",
       example(
@@ -44,6 +47,7 @@ export function declare(command: Command): void {
 function runGateway(flags: GatewayFlags): Promise<never> {
   return runService("gateway", flags, async ({ log, metrics, defer }) => {
     const { host, port, data } = flags;
+    const files = fileOptions(flags, dataFolder(flags));
     const signIn = signInSettings(flags);
     const key = await loadKey(flags.key ?? join(dataFolder(flags), "key"));
     const tls = (await readTls(flags)) ?? undefined;
@@ -57,6 +61,6 @@ function runGateway(flags: GatewayFlags): Promise<never> {
     defer(() => store.close());
     const bus = await connectFromFlags(flags, { log, role: "gateway" });
     defer(() => bus.close());
-    return startGateway({ bus, store, key, log, metrics, host, port, tls, nodeCa, historyPath, signIn });
+    return startGateway({ bus, store, key, log, metrics, host, port, tls, nodeCa, historyPath, files, signIn });
   });
 }

@@ -11,6 +11,8 @@ export const launch = {
   env: [],
   secrets: [],
   artifacts: [],
+  upload: [],
+  outputs: ["*.csv"],
   ports: [],
   image: null,
   mounts: [],

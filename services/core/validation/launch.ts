@@ -17,6 +17,8 @@ export function launchProblem(launch: Launch): Problem | null {
     at("env", listProblem(launch.env, unlimited, variableProblem) ?? repeatProblem(launch.env, nameOf)) ??
     at("secrets", launch.secrets.length === 0 ? null : secretsProblem(launch)) ??
     at("artifacts", listProblem(launch.artifacts, limits.artifacts, artifactProblem)) ??
+    at("upload", launch.upload.length === 0 ? null : uploadProblem(launch)) ??
+    at("outputs", listProblem(launch.outputs, limits.outputPatterns, outputProblem)) ??
     at("ports", listProblem(launch.ports, limits.ports, portNameProblem) ?? repeatProblem(launch.ports, portKey)) ??
     at("health", launch.health === null ? null : healthProblem(launch.health, launch.ports)) ??
     at("signal", at("beforeLimitMs", durationProblem(launch.signal?.beforeLimitMs ?? null, 1))) ??
@@ -100,4 +102,21 @@ function artifactProblem({ url, sha256 }: Artifact): Problem | null {
     at("url", urlProblem(url)) ??
     (/^[0-9a-f]{64}$/i.test(sha256) ? null : problem("must be 64 hexadecimal digits, as sha256sum prints", "sha256"))
   );
+}
+
+function uploadProblem({ upload, cwd }: Launch): Problem | null {
+  if (cwd !== null) return problem("cannot go with cwd, because the container runs in its copy of the upload");
+  const rule = "must be the SHA-256 of an archive that a gateway has; only the heddle command can send a folder";
+  return listProblem(upload, limits.uploadArchives, (sha256) => (/^[0-9a-f]{64}$/.test(sha256) ? null : problem(rule)));
+}
+
+function outputProblem(pattern: string): Problem | null {
+  if (pattern.trim() === "") return problem("is empty");
+  if (pattern.length > limits.pathLength) return lengthProblem(pattern, limits.pathLength);
+  if (pattern.startsWith("/") || pattern.startsWith("~/") || pattern.split("/").includes("..")) {
+    return problem(`${quote(pattern)} leads out of the folder where the container runs; write it as results/*.csv`);
+  }
+  if (/\{.*,/.test(pattern))
+    return problem(`${quote(pattern)} has braces, which are not expanded; give each pattern by itself`);
+  return characterProblem(pattern);
 }

@@ -14,7 +14,7 @@ import { callerFor } from "../../master-protocol/master-routes.js";
 import { addressesView } from "../../read-model/views/services.js";
 import { requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, administer, type GatewayContext } from "../context.js";
-import { neverFitting, submit } from "./jobs.js";
+import { neverFitting, requireUploads, submit } from "./jobs.js";
 
 /** The routes that change an open application, and those that tell what it has become. */
 export function addChangeRoutes(routes: Routes, context: GatewayContext): void {
@@ -168,6 +168,7 @@ async function apply(context: GatewayContext, identity: Identity, id: string, ca
     return { application: id, created: true, neverFits };
   }
   const { settings, requests } = call;
+  await requireUploads(context, caller, requests);
   await administer(context, identity, {
     type: "ApplyJob",
     application: id,

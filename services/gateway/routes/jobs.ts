@@ -79,6 +79,7 @@ export function addJobRoutes(routes: Routes, context: GatewayContext): void {
 export async function submit(context: GatewayContext, caller: Caller, call: Submit): Promise<Submitted> {
   const { relay, state, barrier } = context;
   const { application } = caller;
+  await requireUploads(context, caller, call.requests);
   const answer = await relay.submit(caller, { ...call, upstream: await endedUpstream(context, caller, call) });
   if (answer.type === "Refused") throw new HttpError(answer.reason, answer.message);
   barrier.noteWrite();
@@ -91,6 +92,19 @@ export async function submit(context: GatewayContext, caller: Caller, call: Subm
   await barrier.awaitOwnWrites();
   if (state.tombstones.get(application)?.nonce !== null) return { application, repeat: true, neverFits: [] };
   throw new HttpError("ID_TAKEN", `${application} was killed before it was submitted`);
+}
+
+/** So that a job is refused now, and does not fail when its turn has come. */
+export async function requireUploads(
+  { files }: GatewayContext,
+  { user }: Caller,
+  requests: readonly Request[],
+): Promise<void> {
+  for (const sha256 of new Set(requests.flatMap(({ launch }) => launch?.upload ?? []))) {
+    if (await files.useUpload(user, sha256)) continue;
+    const cause = "it was never sent, has expired, or went to a gateway that keeps its files elsewhere";
+    throw new HttpError("INVALID", `${user} has no upload ${sha256}: ${cause}`);
+  }
 }
 
 /** The committer forgets an application two hours after its end, and the history does not. */

@@ -38,7 +38,9 @@ export class Bodies {
   attachTo(server: FastifyInstance): void {
     server.decorate<Bodies>("bodies", this);
     server.removeAllContentTypeParsers();
-    server.addContentTypeParser("*", (request: FastifyRequest, stream: Readable) => this.#receive(request, stream));
+    server.addContentTypeParser("*", async (request: FastifyRequest, stream: Readable) =>
+      request.routeOptions.config.streamsBody ? undefined : this.#receive(request, stream),
+    );
     // Unlike onResponse, this also runs when the caller has hung up.
     server.addHook("onSend", (request, _reply, _payload, done) => {
       this.#release(request);

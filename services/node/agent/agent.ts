@@ -323,14 +323,14 @@ export class Agent {
     this.#effects.push({ type: "stop", container, graceMs });
   }
 
-  #end(container: number, { reason, exitCode, message, retriable = true }: Ending): void {
+  #end(container: number, { reason, exitCode, message, note, retriable = true }: Ending): void {
     this.#stopGracesMs.delete(container);
     this.#report({
       type: "ProcessEnded",
       container,
       reason,
       exitCode,
-      message: message.slice(0, limits.messageLength),
+      message: [message, note].filter(Boolean).join("; ").slice(0, limits.messageLength),
       retriable,
     });
     this.#heartbeats.sendBy(this.#nowMs);

@@ -36,6 +36,8 @@ export interface Ending {
   readonly message: string;
   /** False if another run would fail in the same way. */
   readonly retriable?: boolean;
+  /** About its files. It is added to the message, whatever the container ended for. */
+  readonly note?: string;
   /** The process had already exited when a stop reached it, so the stop is not why it ended. */
   readonly beforeStop?: boolean;
 }

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { MessageKey, seedBytes } from "../../auth/key-pair.js";
 import { reusing } from "../../auth/reuse.js";
-import { type ApplicationLife, issueContainerToken, issueJoinToken } from "../../auth/tokens.js";
+import { type ApplicationLife, issueContainerToken, issueJoinToken, issueNodeToken } from "../../auth/tokens.js";
 import type { Trust } from "../../auth/trust.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
@@ -87,6 +87,11 @@ export class NodeIdentity {
   containerToken(life: ApplicationLife): Promise<string> {
     const issue = (): Promise<string> => issueContainerToken(this.#options.name, this.#key.signing, life);
     return this.#reused(`${life.application} ${life.openedAtMs}`, issue);
+  }
+
+  nodeToken(life: ApplicationLife): Promise<string> {
+    const issue = (): Promise<string> => issueNodeToken(this.#options.name, this.#key.signing, life);
+    return this.#reused(`node ${life.application} ${life.openedAtMs}`, issue);
   }
 
   #lifeOf(application: string): ApplicationLife | undefined {

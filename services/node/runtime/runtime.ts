@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Execution } from "../../core/messages.generated.js";
 import type { AssignedContainer, Ending, ProcessUpdate } from "../agent/inputs-and-effects.js";
 import type { DataFolder } from "../data-folder.js";
+import type { Keeper } from "../files/keeper.js";
 import type { LogStore } from "../logs/log-store.js";
 import { isAlive, type ProcessIdentity, signal } from "../machine/processes.js";
 import type { Shortages } from "../shortages/shortages.js";
@@ -28,6 +29,7 @@ export interface RuntimeOptions {
   readonly driver: Driver;
   readonly logs: LogStore;
   readonly shortages: Pick<Shortages, "admit" | "judge">;
+  readonly keeper: Pick<Keeper, "keep">;
   onUpdate(update: ProcessUpdate): void;
   /** The runtime no longer knows the state of its containers, so the agent must stop. */
   onError(error: unknown): void;
@@ -37,7 +39,7 @@ export interface RuntimeOptions {
 interface Run {
   readonly assigned: AssignedContainer;
   readonly files: ShimFiles;
-  /** Aborted by a stop that comes before the process exists. */
+  /** Aborted by the first stop. Before the process exists, that ends the preparation. */
   readonly preparation: AbortController;
   execution: Execution;
   paused: boolean;
@@ -98,8 +100,8 @@ export class Runtime {
 
   stop(container: number, graceMs: number): void {
     const run = this.#runs.get(container);
-    if (run?.supervision) run.supervision.stop(graceMs);
-    else run?.preparation.abort();
+    run?.preparation.abort();
+    run?.supervision?.stop(graceMs);
   }
 
   signal(container: number, name: NodeJS.Signals): void {
@@ -233,11 +235,20 @@ export class Runtime {
         if (run.shim && drained) this.#shims.release(run.shim);
         else if (run.shim) run.shim.kill();
         else if (!drained && isAlive(shim)) signal(-shim.pid, "SIGKILL");
-        this.#end(run, ending);
+        this.#keepFilesAndEnd(run, ending);
       },
       onError,
     });
     return run.supervision;
+  }
+
+  #keepFilesAndEnd(run: Run, ending: Ending): void {
+    const { keeper, onError } = this.#options;
+    run.shim = null;
+    run.supervision = null;
+    const kept = keeper.keep(run.assigned.order, run.files.log, ending, run.preparation.signal);
+    if (kept instanceof Promise) kept.then((final) => this.#end(run, final)).catch(onError);
+    else this.#end(run, kept);
   }
 
   #end(run: Run, ending: Ending, cause?: Error): void {

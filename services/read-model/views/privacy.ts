@@ -84,6 +84,8 @@ function hide(launch: Launch): Launch {
     mounts: [],
     health: launch.health && { ...launch.health, path: "", command: [] },
     env: launch.env.map(({ name }) => ({ name, value: "" })),
+    upload: launch.upload.map(() => ""),
+    outputs: launch.outputs.map(() => ""),
     artifacts: launch.artifacts.map(({ sha256 }) => ({ url: "", sha256 })),
   };
 }

@@ -5,6 +5,7 @@ import type { Confinement } from "../confinement/confinement.js";
 import { markVariable } from "../confinement/process-watch.js";
 import type { ContainerSpec, MainProcess, Sandbox } from "../driver.js";
 import { bwrapProcesses, enterCommand } from "../isolation/namespaces.js";
+import { fallbackMarkIn } from "../setup/work-folders.js";
 import type { Invocation } from "../shim/invocation.js";
 import { type AttachedProcess, launchAttached } from "../shim/shim.js";
 
@@ -45,6 +46,7 @@ export class ProcessSandbox implements Sandbox {
       wrapper,
       folder: cwd ?? workFolder,
       fallbackFolder: cwd !== null && cwdOptional ? workFolder : null,
+      fallbackMark: fallbackMarkIn(spec.temporaryFolder),
       variables: new Map([...defaultVariables(spec), ...variables, [markVariable, this.#options.mark]]),
       command,
     };

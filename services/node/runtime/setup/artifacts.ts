@@ -21,7 +21,16 @@ export interface Destination {
   readonly wrapper: readonly string[];
 }
 
-/** A node's cache of artifacts, each in a file named by its SHA-256. */
+/** A file that the cache can fetch. */
+export interface Source {
+  /** In the cache. An artifact's is its SHA-256. */
+  readonly name: string;
+  readonly origin: string;
+  readonly sha256: string;
+  open(closing: AbortSignal): AsyncIterable<Uint8Array>;
+}
+
+/** A node's cache of artifacts and uploads. */
 export class Artifacts {
   readonly #fetching = new Map<string, Promise<void>>();
   /** How many containers are about to use each file, which is not evicted meanwhile. */
@@ -40,23 +49,46 @@ export class Artifacts {
   async install(artifact: Artifact, destination: Destination, signal: AbortSignal): Promise<void> {
     const hash = artifact.sha256.toLowerCase();
     if (!/^[0-9a-f]{64}$/.test(hash)) throw new Error(`the artifact ${artifact.url} has no valid sha256`);
-    const file = join(this.#folder, hash);
-    this.#users.set(hash, (this.#users.get(hash) ?? 0) + 1);
+    const { url } = artifact;
+    const open = (closing: AbortSignal): AsyncIterable<Uint8Array> => {
+      if (!/^https?:/i.test(url)) throw new Error("only http and https are fetched");
+      return download(url, fetchTimeoutMs, closing);
+    };
     try {
-      // A fetch is shared, so it goes on when one of those that wait for it is stopped.
-      await Promise.race([this.#obtain(artifact.url, hash), once(signal, "abort")]);
-      signal.throwIfAborted();
-      await utimes(file, new Date(), new Date());
-      await unpack(file, basename(decodeURIComponent(new URL(artifact.url).pathname)), destination, signal);
+      const { file, release } = await this.hold({ name: hash, origin: url, sha256: hash, open }, signal);
+      try {
+        await unpack(file, basename(decodeURIComponent(new URL(url).pathname)), destination, signal);
+      } finally {
+        release();
+      }
     } catch (error) {
       const { message, cause } = error as Error;
-      throw new Error(`the artifact ${artifact.url}: ${cause instanceof Error ? cause.message : message}`, {
-        cause: error,
-      });
+      throw new Error(`the artifact ${url}: ${cause instanceof Error ? cause.message : message}`, { cause: error });
+    }
+  }
+
+  /** Fetches a file unless the cache has it. It is not evicted until `release` is called. */
+  async hold(source: Source, signal: AbortSignal): Promise<{ file: string; release(): void }> {
+    const { name } = source;
+    const file = join(this.#folder, name);
+    this.#users.set(name, (this.#users.get(name) ?? 0) + 1);
+    const release = (): void => {
+      const left = (this.#users.get(name) ?? 1) - 1;
+      if (left > 0) this.#users.set(name, left);
+      else this.#users.delete(name);
+    };
+    const settled = new AbortController();
+    try {
+      // A fetch is shared, so it goes on when one of those that wait for it is stopped.
+      await Promise.race([this.#obtain(source), once(signal, "abort", { signal: settled.signal })]);
+      signal.throwIfAborted();
+      await utimes(file, new Date(), new Date());
+      return { file, release };
+    } catch (error) {
+      release();
+      throw error;
     } finally {
-      const left = (this.#users.get(hash) ?? 1) - 1;
-      if (left > 0) this.#users.set(hash, left);
-      else this.#users.delete(hash);
+      settled.abort();
     }
   }
 
@@ -64,18 +96,18 @@ export class Artifacts {
     this.#closing.abort();
   }
 
-  #obtain(url: string, hash: string): Promise<void> {
-    if (existsSync(join(this.#folder, hash))) return Promise.resolve();
-    // By address too, so that one job's dead link does not fail another's good one.
-    const key = `${hash} ${url}`;
-    const fetching = this.#fetching.get(key) ?? this.#fetch(url, hash).finally(() => this.#fetching.delete(key));
+  #obtain(source: Source): Promise<void> {
+    if (existsSync(join(this.#folder, source.name))) return Promise.resolve();
+    // By origin too, so that one job's dead link does not fail another's good one.
+    const key = `${source.name} ${source.origin}`;
+    const fetching = this.#fetching.get(key) ?? this.#fetch(source, key).finally(() => this.#fetching.delete(key));
     this.#fetching.set(key, fetching);
     return fetching;
   }
 
-  async #fetch(url: string, hash: string): Promise<void> {
-    if (!/^https?:/i.test(url)) throw new Error("only http and https are fetched");
-    const part = join(this.#folder, `${createHash("sha256").update(hash).update(url).digest("hex")}.part`);
+  async #fetch({ name, sha256, open }: Source, key: string): Promise<void> {
+    const content = open(this.#closing.signal);
+    const part = join(this.#folder, `${createHash("sha256").update(key).digest("hex")}.part`);
     const limitBytes = this.#limitBytes;
     const digest = createHash("sha256");
     async function* measured(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
@@ -88,15 +120,12 @@ export class Artifacts {
       }
     }
     try {
-      await pipeline(
-        measured(download(url, fetchTimeoutMs, this.#closing.signal)),
-        createWriteStream(part, { flush: true }),
-      );
+      await pipeline(measured(content), createWriteStream(part, { flush: true }));
       const found = digest.digest("hex");
-      if (found !== hash) throw new Error(`its SHA-256 is ${found}, not ${hash}`);
+      if (found !== sha256) throw new Error(`its SHA-256 is ${found}, not ${sha256}`);
       // Whatever the agent's umask: opening /dev/fd/3 checks the mode again, for the container's account.
       await chmod(part, 0o755);
-      await rename(part, join(this.#folder, hash));
+      await rename(part, join(this.#folder, name));
     } finally {
       await rm(part, { force: true });
     }

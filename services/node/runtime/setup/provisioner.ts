@@ -2,6 +2,7 @@ import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Launch, Port, StartOrder } from "../../../core/messages.generated.js";
 import type { AssignedContainer } from "../../agent/inputs-and-effects.js";
+import type { Uploads } from "../../files/uploads.js";
 import type { GpuDevice } from "../../machine/gpus.js";
 import type { ContainerSpec } from "../driver.js";
 import type { Namespaces } from "../isolation/namespaces.js";
@@ -10,7 +11,7 @@ import type { Artifacts } from "./artifacts.js";
 import { Ports } from "./ports.js";
 import { readSecret } from "./secrets.js";
 import { containerVariables, type Variable } from "./variables.js";
-import { makeWorkFolder, removeWorkFolder } from "./work-folders.js";
+import { fallbackMarkIn, makeWorkFolder, removeWorkFolder } from "./work-folders.js";
 
 /** Beside a container's work folder are its temporary folder and a few files, each with that name and a suffix. */
 const temporarySuffix = ".tmp";
@@ -27,6 +28,7 @@ export interface ProvisionerOptions {
   /** If containers get namespaces, so do the programs that unpack their artifacts. */
   readonly namespaces?: Namespaces | null;
   readonly artifacts: Artifacts;
+  readonly uploads: Pick<Uploads, "install">;
   /** Variables for a master that may run in the container. */
   masterVariables(order: StartOrder): Promise<Variable[]>;
 }
@@ -52,9 +54,10 @@ export class Provisioner {
     if (this.#needsWorkFolder(launch, account)) makeWorkFolder(workFolder, account);
     makeWorkFolder(workFolder + temporarySuffix, account);
     if (gang) writeGangHosts(this.#gangHostsFile(container), gang.hosts, account);
-    for (const artifact of launch.artifacts) {
-      const wrapper = [...(this.#options.namespaces?.toolWrapper([workFolder]) ?? []), ...account.switchCommand];
-      await this.#options.artifacts.install(artifact, { folder: workFolder, account, wrapper }, abort);
+    if (launch.upload.length + launch.artifacts.length > 0) {
+      const destination = { folder: workFolder, account, wrapper: await this.toolWrapper(assigned.order) };
+      if (launch.upload.length > 0) await this.#options.uploads.install(assigned.order, destination, abort);
+      for (const artifact of launch.artifacts) await this.#options.artifacts.install(artifact, destination, abort);
     }
     this.#portsByContainer.set(container, await this.#ports.choose(launch.ports));
     abort.throwIfAborted();
@@ -71,6 +74,18 @@ export class Provisioner {
   async recoverSpec(assigned: AssignedContainer): Promise<ContainerSpec> {
     const { order } = assigned;
     return this.#spec(assigned, await this.#options.accountOf(order), await this.#credentials(order));
+  }
+
+  /** A command that runs the rest of its arguments with no more rights than the container has. */
+  async toolWrapper(order: StartOrder): Promise<string[]> {
+    const { accountOf, namespaces } = this.#options;
+    const own = [this.#workFolder(order.container)].filter((folder) => existsSync(folder));
+    return [...(namespaces?.toolWrapper(own) ?? []), ...(await accountOf(order)).switchCommand];
+  }
+
+  placesOf(container: number): { readonly workFolder: string; readonly fallbackMark: string } {
+    const workFolder = this.#workFolder(container);
+    return { workFolder, fallbackMark: fallbackMarkIn(workFolder + temporarySuffix) };
   }
 
   portsOf(container: number): readonly Port[] {

@@ -17,3 +17,8 @@ export function removeWorkFolder(folder: string): void {
     execFile("sh", ["-c", script, "sh", folder], { env: { PATH: process.env.PATH } }, () => {});
   });
 }
+
+/** The file by which a container's start tells the agent that it runs in its work folder, in place of its `cwd`. */
+export function fallbackMarkIn(temporaryFolder: string): string {
+  return `${temporaryFolder}/.heddle-in-work-folder`;
+}

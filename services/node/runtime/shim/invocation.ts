@@ -10,6 +10,8 @@ export interface Invocation {
   readonly folder: string;
   /** Used if `folder` cannot be entered, and made if it does not exist. */
   readonly fallbackFolder: string | null;
+  /** A file to make if `fallbackFolder` is used. */
+  readonly fallbackMark?: string;
   readonly variables: ReadonlyMap<string, string>;
   readonly command: readonly string[];
 }
@@ -43,6 +45,7 @@ export function encodeInvocation(invocation: Invocation, files?: ShimFiles): str
     `shim_wrapper=${array(invocation.wrapper)}`,
     `folder=${quote(invocation.folder)}`,
     `fallback_folder=${quote(invocation.fallbackFolder ?? "")}`,
+    `fallback_mark=${quote(invocation.fallbackMark ?? "")}`,
     `shim_variables=${array(exported)}`,
     `shim_program=${quote(command[0] ?? "")}`,
     `shim_command=${array(carried.size === 0 ? command : renaming(carried, command))}`,

@@ -15,7 +15,7 @@ LC_ALL=C
 
 # The variables that an invocation sets. invocation.ts says what each means. The arrays and `shim_program` are in use
 # while the user's variables are exported, so they have a prefix that is never exported here.
-run_file='' log='' folder='' fallback_folder='' shim_program=''
+run_file='' log='' folder='' fallback_folder='' fallback_mark='' shim_program=''
 shim_cgroup_files=() shim_wrapper=() shim_variables=() shim_command=()
 
 # -N reads in blocks where -n reads byte by byte, but bash 3 lacks it.
@@ -70,8 +70,20 @@ run() {
     fail 127 "the folder ${fallback_folder:-$folder} does not exist on this node, or may not be entered"
   unset OLDPWD
   export PATH "${shim_variables[@]}"
+  activate "${CONDA_PREFIX-}"
+  activate "${VIRTUAL_ENV-}"
   type -P -- "$shim_program" >/dev/null || fail_to_find "$shim_program"
   exec -- "${shim_command[@]}"
+}
+
+# Puts a virtualenv's or conda environment's programs first, as its own activation does.
+activate() {
+  [[ $1 && :$PATH: != *":$1/bin:"* ]] || return 0
+  if [[ -d $1/bin ]]; then
+    PATH=$1/bin:$PATH
+  else
+    printf 'heddle: this node lacks the environment %s, so its own programs run\n' "$1" >&2
+  fi
 }
 
 fail_to_find() {
@@ -83,6 +95,7 @@ enter_fallback_folder() {
   [[ $fallback_folder ]] || return
   [[ -d $fallback_folder ]] || mkdir -m 700 -- "$fallback_folder"
   cd -- "$fallback_folder" 2>/dev/null || return
+  [[ -z $fallback_mark ]] || : >"$fallback_mark"
 }
 
 # Each message on its input is a log's path. Copies the stream $1 (stdout or stderr) from its FIFO to that log, and

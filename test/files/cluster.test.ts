@@ -102,7 +102,7 @@ describe("outputs", () => {
     const upload = [await send(alice, await tarOf({ in: "1" }))];
     const container = await runOn(alice, "apart", "echo 2 >> in", { upload, outputs: ["in"] });
     expect(await outputsOf(alice, container)).toEqual({ in: "12\n" });
-    const fellBack = await runOn(alice, "apart", "echo 3 > made", { cwd: temporaryFolder(), cwdOptional: true });
+    const fellBack = await runOn(alice, "apart", "echo 3 > made", { cwd: "/absent", cwdOptional: true });
     expect(await outputsOf(alice, fellBack)).toEqual({ made: "3\n" });
 
     const shared = fs.mkdtempSync("/var/lib/heddle-test-");

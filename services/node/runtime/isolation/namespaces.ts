@@ -62,8 +62,8 @@ export class Namespaces {
   }
 
   /** For a program that the agent runs on a user's files, in the folders `ownPaths`. It ends with the wrapper. */
-  toolWrapper(ownPaths: readonly string[]): string[] {
-    const view = this.#view.arguments({ ownPaths, temporaryFolder: null, cwd: null, gpuMinors: [] });
+  toolWrapper(ownPaths: readonly string[], temporaryFolder: string | null = null, cwd: string | null = null): string[] {
+    const view = this.#view.arguments({ ownPaths, temporaryFolder, cwd, gpuMinors: [] });
     return ["bwrap", ...view, ...privateProcesses, ...privateIpc, "--die-with-parent", "--"];
   }
 }

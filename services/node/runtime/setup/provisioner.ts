@@ -79,8 +79,10 @@ export class Provisioner {
   /** A command that runs the rest of its arguments with no more rights than the container has. */
   async toolWrapper(order: StartOrder): Promise<string[]> {
     const { accountOf, namespaces } = this.#options;
-    const own = [this.#workFolder(order.container)].filter((folder) => existsSync(folder));
-    return [...(namespaces?.toolWrapper(own) ?? []), ...(await accountOf(order)).switchCommand];
+    const workFolder = this.#workFolder(order.container);
+    const own = existsSync(workFolder) ? [workFolder] : [];
+    const view = namespaces?.toolWrapper(own, workFolder + temporarySuffix, order.launch.cwd) ?? [];
+    return [...view, ...(await accountOf(order)).switchCommand];
   }
 
   placesOf(container: number): { readonly workFolder: string; readonly fallbackMark: string } {

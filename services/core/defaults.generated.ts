@@ -120,6 +120,10 @@ export interface LaunchInput {
   readonly secrets?: messages.Launch["secrets"];
   /** Fetched once per node, checked, and unpacked into the work folder. */
   readonly artifacts?: messages.Launch["artifacts"];
+  /** The SHA-256 of each tar archive that the user has sent to a gateway. They are unpacked into the work folder. */
+  readonly upload?: messages.Launch["upload"];
+  /** Patterns of the files to keep when it ends, from the folder where it ran. */
+  readonly outputs?: messages.Launch["outputs"];
   /** Names for free ports. The port named rpc is given as HEDDLE_PORT_RPC. */
   readonly ports?: messages.Launch["ports"];
   /** Whether a reader is coming that wants every byte. The process then waits for it as on a pipe, for a minute if it does not connect. */
@@ -144,6 +148,8 @@ export function completeLaunch(input: LaunchInput): messages.Launch {
     env: (input.env ?? none),
     secrets: (input.secrets ?? none),
     artifacts: (input.artifacts ?? none),
+    upload: (input.upload ?? none),
+    outputs: (input.outputs ?? none),
     ports: (input.ports ?? none),
     outputAwaited: (input.outputAwaited ?? false),
     killGraceMs: (input.killGraceMs ?? 10000),

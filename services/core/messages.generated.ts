@@ -2146,6 +2146,10 @@ export interface Launch {
   readonly secrets: readonly (SecretVariable)[];
   /** Fetched once per node, checked, and unpacked into the work folder. */
   readonly artifacts: readonly (Artifact)[];
+  /** The SHA-256 of each tar archive that the user has sent to a gateway. They are unpacked into the work folder. */
+  readonly upload: readonly (string)[];
+  /** Patterns of the files to keep when it ends, from the folder where it ran. */
+  readonly outputs: readonly (string)[];
   /** Names for free ports. The port named rpc is given as HEDDLE_PORT_RPC. */
   readonly ports: readonly (string)[];
   /** Whether a reader is coming that wants every byte. The process then waits for it as on a pipe, for a minute if it does not connect. */

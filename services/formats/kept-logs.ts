@@ -24,7 +24,10 @@ export function encodeKeptLogsHeader(streams: readonly KeptStream[]): Buffer {
 }
 
 /** `position` is where the stream's kept bytes begin in the file. */
-export function findKeptStream(header: Buffer, stream: (typeof keptStreams)[number]): KeptStream & { position: number } {
+export function findKeptStream(
+  header: Buffer,
+  stream: (typeof keptStreams)[number],
+): KeptStream & { position: number } {
   const numberAt = (at: number): number => Number(header.readBigUInt64BE(at));
   const entry = keptStreams.indexOf(stream) * entryBytes;
   let position = keptLogsHeaderBytes;

@@ -30,16 +30,26 @@ afterAll(() => cluster.stop());
 
 describe("an upload", () => {
   test("is the union of its archives, gzipped or not", async () => {
-    const upload = [await send(alice, gzipSync(await tarOf({ "a/one": "1" }))), await send(alice, await tarOf({ "a/two": "2" }))];
-    expect(await outputsOf(alice, await runOn(alice, "n2", "cat a/* > both", { upload, outputs: ["both"] }))).toEqual({ both: "12" });
+    const upload = [
+      await send(alice, gzipSync(await tarOf({ "a/one": "1" }))),
+      await send(alice, await tarOf({ "a/two": "2" })),
+    ];
+    expect(await outputsOf(alice, await runOn(alice, "n2", "cat a/* > both", { upload, outputs: ["both"] }))).toEqual({
+      both: "12",
+    });
   });
 
   test("cannot write outside its folder, by a name or through a link in another archive", async () => {
     const outside = temporaryFolder();
     const link = await send(alice, await tarOf({ out: { type: "symlink", linkname: outside } }));
     for (const name of ["out/file", `${"../".repeat(12)}${outside}/file`]) {
-      const container = await runOn(alice, "n2", "true", { upload: [link, await send(alice, await tarOf({ [name]: "x" }))] });
-      expect(container).toMatchObject({ endReason: "FAILED", message: expect.stringContaining("its upload cannot be unpacked") });
+      const container = await runOn(alice, "n2", "true", {
+        upload: [link, await send(alice, await tarOf({ [name]: "x" }))],
+      });
+      expect(container).toMatchObject({
+        endReason: "FAILED",
+        message: expect.stringContaining("its upload cannot be unpacked"),
+      });
     }
     expect(fs.readdirSync(outside)).toEqual([]);
   });
@@ -61,7 +71,9 @@ describe("an upload", () => {
   test("is refused when the user's room is full", async () => {
     const carol = await cluster.client("carol");
     await send(carol, Buffer.alloc(10 * 2 ** 20));
-    await expect(carol.missingArchives([{ sha256: "2".repeat(64), bytes: 7 * 2 ** 20 }])).rejects.toThrow("would pass the 16 MiB");
+    await expect(carol.missingArchives([{ sha256: "2".repeat(64), bytes: 7 * 2 ** 20 }])).rejects.toThrow(
+      "would pass the 16 MiB",
+    );
     await expect(send(carol, Buffer.alloc(7 * 2 ** 20))).rejects.toMatchObject({ reason: "TOO_LARGE" });
   });
 });
@@ -74,7 +86,13 @@ describe("outputs", () => {
     const outputs = ["**/*.csv", "./keep/", "x y", "l/secret.csv", "l/*", "l", "absent", ".*/*", "$(touch run)", "run"];
     const container = await runOn(alice, "n2", script, { outputs });
     expect(container).toMatchObject({ endReason: "COMPLETED", message: "" });
-    expect(await outputsOf(alice, container)).toEqual({ "d/e/a.csv": "1\n", "./-b.csv": "2\n", "keep/.c": "3\n", "x y": "4\n", l: `-> ${outside}` });
+    expect(await outputsOf(alice, container)).toEqual({
+      "d/e/a.csv": "1\n",
+      "./-b.csv": "2\n",
+      "keep/.c": "3\n",
+      "x y": "4\n",
+      l: `-> ${outside}`,
+    });
     expect(await outputsOf(alice, await runOn(alice, "n2", "true", { outputs: ["absent"] }))).toEqual({});
   });
 
@@ -85,7 +103,9 @@ describe("outputs", () => {
     await expect(bob.removeFiles(container.application)).rejects.toMatchObject({ reason: "FORBIDDEN" });
 
     const life = { ...(await alice.application(container.application)), application: container.application };
-    const keyOf = (node: string) => new MessageKey(Buffer.from(fs.readFileSync(join(cluster.folder, node, "state/node-key"), "utf8"), "base64url")).signing;
+    const keyOf = (node: string) =>
+      new MessageKey(Buffer.from(fs.readFileSync(join(cluster.folder, node, "state/node-key"), "utf8"), "base64url"))
+        .signing;
     const put = async (token: string) => {
       const call = { method: "PUT", headers: { authorization: `Bearer ${token}` }, body: await tarOf({ forged: "" }) };
       return (await fetch(`${cluster.gateway.url}/v1/node-files/${container.id}/outputs`, call)).status;
@@ -97,26 +117,32 @@ describe("outputs", () => {
     expect(await outputsOf(alice, container)).toEqual(kept);
   });
 
-  test.skipIf(!isRoot || !mayIsolate)("are read with the container's own rights, where users are kept apart", async () => {
-    await cluster.addNode("apart", { runAs: undefined });
-    const upload = [await send(alice, await tarOf({ in: "1" }))];
-    const container = await runOn(alice, "apart", "echo 2 >> in", { upload, outputs: ["in"] });
-    expect(await outputsOf(alice, container)).toEqual({ in: "12\n" });
-    const fellBack = await runOn(alice, "apart", "echo 3 > made", { cwd: "/absent", cwdOptional: true });
-    expect(await outputsOf(alice, fellBack)).toEqual({ made: "3\n" });
+  test.skipIf(!isRoot || !mayIsolate)(
+    "are read with the container's own rights, where users are kept apart",
+    async () => {
+      await cluster.addNode("apart", { runAs: undefined });
+      const upload = [await send(alice, await tarOf({ in: "1" }))];
+      const container = await runOn(alice, "apart", "echo 2 >> in", { upload, outputs: ["in"] });
+      expect(await outputsOf(alice, container)).toEqual({ in: "12\n" });
+      const fellBack = await runOn(alice, "apart", "echo 3 > made", { cwd: "/absent", cwdOptional: true });
+      expect(await outputsOf(alice, fellBack)).toEqual({ made: "3\n" });
 
-    const shared = fs.mkdtempSync("/var/lib/heddle-test-");
-    onTestFinished(() => fs.rmSync(shared, { recursive: true }));
-    fs.chmodSync(shared, 0o777);
-    fs.writeFileSync(join(shared, "roots"), "secret", { mode: 0o600 });
-    const greedy = await runOn(alice, "apart", "echo 4 > own", { cwd: shared, outputs: ["*"] });
-    expect(greedy).toMatchObject({ endReason: "FAILED", message: expect.stringContaining("roots: Cannot open") });
-    expect(await outputsOf(alice, greedy)).toEqual({ own: "4\n" });
-  });
+      const shared = fs.mkdtempSync("/var/lib/heddle-test-");
+      onTestFinished(() => fs.rmSync(shared, { recursive: true }));
+      fs.chmodSync(shared, 0o777);
+      fs.writeFileSync(join(shared, "roots"), "secret", { mode: 0o600 });
+      const greedy = await runOn(alice, "apart", "echo 4 > own", { cwd: shared, outputs: ["*"] });
+      expect(greedy).toMatchObject({ endReason: "FAILED", message: expect.stringContaining("roots: Cannot open") });
+      expect(await outputsOf(alice, greedy)).toEqual({ own: "4\n" });
+    },
+  );
 
   test("are fetched from a node that cannot send them", async () => {
     const container = await runOn(alice, "n1", "echo 1 > out", { outputs: ["out"] });
-    expect(container).toMatchObject({ endReason: "COMPLETED", message: expect.stringContaining("without --gateway-url") });
+    expect(container).toMatchObject({
+      endReason: "COMPLETED",
+      message: expect.stringContaining("without --gateway-url"),
+    });
     expect(await outputsOf(alice, container)).toEqual({ out: "1\n" });
   });
 
@@ -137,12 +163,19 @@ describe("outputs", () => {
 
     const read = async (options: object) => text((await alice.log(application, container.id, options)).chunks);
     expect(await outputsOf(alice, container)).toEqual({ out: "result\n" });
-    expect([await read({}), await read({ stream: "stderr", offset: 4 }), await read({ offset: 7 })]).toEqual(["result\n", "ing\n", ""]);
+    expect([await read({}), await read({ stream: "stderr", offset: 4 }), await read({ offset: 7 })]).toEqual([
+      "result\n",
+      "ing\n",
+      "",
+    ]);
   });
 });
 
 test("each of the four transfers is repeated when it is cut", async () => {
-  const [clients, nodes] = [await startCuttingProxy(cluster.gateway.url, 500_000), await startCuttingProxy(cluster.gateway.url, 500_000)];
+  const [clients, nodes] = [
+    await startCuttingProxy(cluster.gateway.url, 500_000),
+    await startCuttingProxy(cluster.gateway.url, 500_000),
+  ];
   onTestFinished(() => void [clients, nodes].map(({ close }) => close()));
   await cluster.addNode("flaky", { gatewayUrl: nodes.url });
   const [source, target, content] = [temporaryFolder(), temporaryFolder(), randomBytes(3_000_000)];
@@ -157,5 +190,8 @@ test("each of the four transfers is repeated when it is cut", async () => {
   await command.parseAsync([application, target, "--url", flags.url, "--token", flags.token], { from: "user" });
 
   expect(fs.readFileSync(join(target, "out")).equals(content)).toBe(true);
-  expect([clients.state.cuts, nodes.state.cuts]).toEqual([["up", "down"], ["down", "up"]]);
+  expect([clients.state.cuts, nodes.state.cuts]).toEqual([
+    ["up", "down"],
+    ["down", "up"],
+  ]);
 });

@@ -22,7 +22,11 @@ export function tarOf(entries: Record<string, string | Buffer | object>) {
   return buffer(tar);
 }
 
-export async function send(client: Client, archive: Buffer, sha256 = createHash("sha256").update(archive).digest("hex")) {
+export async function send(
+  client: Client,
+  archive: Buffer,
+  sha256 = createHash("sha256").update(archive).digest("hex"),
+) {
   await client.sendArchive({ sha256, bytes: archive.length }, Readable.from([archive]));
   return sha256;
 }
@@ -76,7 +80,10 @@ export async function startCuttingProxy(url: string, bytes: number) {
   const server = createServer((near) => {
     if (state.down) return near.destroy();
     const far = connect(Number(new URL(url).port), "127.0.0.1");
-    for (const [direction, from, to] of [["up", near, far], ["down", far, near]]) {
+    for (const [direction, from, to] of [
+      ["up", near, far],
+      ["down", far, near],
+    ]) {
       sockets.add(from);
       from.on("error", () => {}).on("close", () => to.destroy());
       from.pipe(to);

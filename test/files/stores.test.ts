@@ -24,8 +24,14 @@ function storeContract(newAddress: () => string) {
     const content = randomBytes(9 * 2 ** 20);
     await store.write("a/large", chunksOf(content));
     await store.write("ab/empty", Readable.from([]));
-    expect([await store.sizeOf("a/large"), await store.sizeOf("ab/empty"), await store.sizeOf("a/absent")]).toEqual([content.length, 0, null]);
-    expect((await buffer(await store.read("a/large", 5, content.length - 1))).equals(content.subarray(5, -1))).toBe(true);
+    expect([await store.sizeOf("a/large"), await store.sizeOf("ab/empty"), await store.sizeOf("a/absent")]).toEqual([
+      content.length,
+      0,
+      null,
+    ]);
+    expect((await buffer(await store.read("a/large", 5, content.length - 1))).equals(content.subarray(5, -1))).toBe(
+      true,
+    );
     expect(await keys("a")).toEqual(["a/large"]);
     for (const key of ["a/large", "a/absent"]) await store.remove(key);
     expect(await keys()).toEqual(["ab/empty"]);
@@ -70,7 +76,9 @@ describe.skipIf(!canRunS3())("in S3, with SeaweedFS as the server", () => {
   storeContract(() => `s3://heddle/${randomBytes(4).toString("hex")}/`);
 
   test("a bucket that does not exist is named at the start", async () => {
-    await expect(openFileStore("s3://absent")).rejects.toThrow(/cannot keep files in s3:\/\/absent: .*bucket does not exist/);
+    await expect(openFileStore("s3://absent")).rejects.toThrow(
+      /cannot keep files in s3:\/\/absent: .*bucket does not exist/,
+    );
   });
 
   test("a client and a node can use different gateways", async () => {
@@ -78,7 +86,10 @@ describe.skipIf(!canRunS3())("in S3, with SeaweedFS as the server", () => {
     const cluster = await startFileCluster(files);
     onTestFinished(cluster.stop);
     const node = await cluster.addNode("n2");
-    const client = new Client({ url: (await cluster.startGateway({ files })).url, token: await cluster.token("alice") });
+    const client = new Client({
+      url: (await cluster.startGateway({ files })).url,
+      token: await cluster.token("alice"),
+    });
     const upload = [await send(client, await tarOf({ in: "through S3" }))];
     const container = await runOn(client, "n2", "cp in out", { upload, outputs: ["out"] });
     await node.stop();

@@ -224,7 +224,9 @@ test("an archive is offered and sent, and a container's outputs are read and rem
   expect((await call(alice, `PUT /v1/uploads/${sha256}`, "archive")).answer).toEqual(offer.archives[0]);
   expect((await call(alice, "POST /v1/uploads", offer)).answer).toEqual({ missing: [] });
   expect((await call(alice, "PUT /v1/uploads/..%2Fkey", "archive")).answer.message).toContain("must be a SHA-256");
-  expect((await call(alice, "POST /v1/jobs", job("true", ", upload: ."))).answer.message).toContain("can send a folder");
+  expect((await call(alice, "POST /v1/jobs", job("true", ", upload: ."))).answer.message).toContain(
+    "can send a folder",
+  );
 
   await call(alice, "POST /v1/jobs?id=kept", job("echo result > out", ", outputs: out"));
   await finished("kept");

@@ -33,14 +33,32 @@ export async function startS3() {
   const program = await installSeaweedFs();
   const folder = mkdtempSync(join(tmpdir(), "heddle-s3-"));
   const [accessKey, secretKey] = [randomBytes(8).toString("hex"), randomBytes(16).toString("hex")];
-  const identities = [{ name: "test", credentials: [{ accessKey, secretKey }], actions: ["Admin", "Read", "List", "Write"] }];
+  const identities = [
+    { name: "test", credentials: [{ accessKey, secretKey }], actions: ["Admin", "Read", "List", "Write"] },
+  ];
   writeFileSync(join(folder, "s3.json"), JSON.stringify({ identities }));
   const ports = await freePorts(8);
   const flags = [
-    ...["s3", "master", "volume", "filer"].flatMap((part, i) => [`-${part}.port=${ports[2 * i]}`, `-${part}.port.grpc=${ports[2 * i + 1]}`]),
+    ...["s3", "master", "volume", "filer"].flatMap((part, i) => [
+      `-${part}.port=${ports[2 * i]}`,
+      `-${part}.port.grpc=${ports[2 * i + 1]}`,
+    ]),
     ...["s3", "filer"].map((part) => `-${part}.localSocket=${folder}/${part}.sock`),
-    ...["-s3", `-s3.config=${folder}/s3.json`, "-s3.port.iceberg=0", `-dir=${folder}`, "-ip=127.0.0.1", "-ip.bind=127.0.0.1"],
-    ...["-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=512", "-volume.max=32", "-volume.minFreeSpace=0"],
+    ...[
+      "-s3",
+      `-s3.config=${folder}/s3.json`,
+      "-s3.port.iceberg=0",
+      `-dir=${folder}`,
+      "-ip=127.0.0.1",
+      "-ip.bind=127.0.0.1",
+    ],
+    ...[
+      "-master.peers=none",
+      "-master.telemetry=false",
+      "-master.volumeSizeLimitMB=512",
+      "-volume.max=32",
+      "-volume.minFreeSpace=0",
+    ],
   ];
   const server = spawn(program, ["server", ...flags], { cwd: folder, stdio: ["ignore", "ignore", "pipe"] });
   let log = "";
@@ -58,7 +76,10 @@ export async function startS3() {
     rmSync(folder, { recursive: true, force: true });
   }
   for (const deadline = Date.now() + 120_000; ; await setTimeout(250)) {
-    const error = await client.createBucket({ Bucket: "heddle" }).then(() => null, (cause) => cause);
+    const error = await client.createBucket({ Bucket: "heddle" }).then(
+      () => null,
+      (cause) => cause,
+    );
     if (error === null || error.name === "BucketAlreadyOwnedByYou") break;
     if (server.exitCode === null && Date.now() < deadline) continue;
     await stop();

@@ -20,7 +20,12 @@ test("no name or link leads out of the folder", async () => {
   const root = temporaryFolder();
   fs.mkdirSync(join(root, "in"));
   fs.writeFileSync(join(root, "secret"), "");
-  const kept = [{ name: "d/file", mode: 0o4755 }, symlink("d/up", ".."), symlink("latest", "d/file"), { name: "copy", type: "link", linkname: "d/file" }];
+  const kept = [
+    { name: "d/file", mode: 0o4755 },
+    symlink("d/up", ".."),
+    symlink("latest", "d/file"),
+    { name: "copy", type: "link", linkname: "d/file" },
+  ];
   const refused = [
     { name: "../escaped" },
     { name: `${root}/escaped` },
@@ -47,7 +52,10 @@ test.each([515, 1100])("an archive that ends after %i bytes is refused", async (
 
 test("a link in the target is a conflict, and is never written through", async () => {
   const [source, target, outside] = [temporaryFolder(), temporaryFolder(), temporaryFolder()];
-  const unpacked = await unpack(Readable.from([await tarOf({ name: "d/a" }, { name: "file" }, { name: "same" })]), source);
+  const unpacked = await unpack(
+    Readable.from([await tarOf({ name: "d/a" }, { name: "file" }, { name: "same" })]),
+    source,
+  );
   fs.symlinkSync(outside, join(target, "d"));
   fs.symlinkSync(join(outside, "file"), join(target, "file"));
   fs.writeFileSync(join(target, "same"), "content");

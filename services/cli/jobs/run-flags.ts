@@ -13,7 +13,17 @@ type OwnFlags = BeginFlags &
   Record<"id" | "name" | "queue" | "cpu" | "memory" | "gpu" | "relax" | "timeLimit" | "killGrace", string> &
   Record<"onCutOff" | "onNodeLost" | "upload", string> &
   Record<
-    "tags" | "appTags" | "resource" | "preferNodes" | "preferRacks" | "env" | "secret" | "artifact" | "mount" | "ports" | "output",
+    | "tags"
+    | "appTags"
+    | "resource"
+    | "preferNodes"
+    | "preferRacks"
+    | "env"
+    | "secret"
+    | "artifact"
+    | "mount"
+    | "ports"
+    | "output",
     string[]
   > &
   Record<"gang" | "opportunistic" | "workFolder" | "label" | "detach" | "quiet", boolean>;
@@ -49,8 +59,14 @@ export function defaultName(command: readonly string[], image = ""): string {
 export function requestFromFlags(command: readonly string[], flags: RunFlags): Request {
   const entry = entryFromFlags(flags);
   // Artifacts and uploads are unpacked into the work folder, so that is where their command runs.
-  const runsHere = entry.cwd === undefined && entry.image === undefined && !flags.workFolder && !entry.artifacts?.length && !entry.upload;
-  if (runsHere || (entry.cwd !== undefined && entry.image === undefined)) entry.env = withActiveEnvironment(entry.env ?? []);
+  const runsHere =
+    entry.cwd === undefined &&
+    entry.image === undefined &&
+    !flags.workFolder &&
+    !entry.artifacts?.length &&
+    !entry.upload;
+  if (runsHere || (entry.cwd !== undefined && entry.image === undefined))
+    entry.env = withActiveEnvironment(entry.env ?? []);
   const request = toRequest(runsHere ? { ...entry, cwd: process.cwd(), cwdOptional: true } : entry, command);
   const [mistake] = requestMistakes([request]);
   if (mistake) throw new InputError(`${flagAt(mistake.path)}: ${mistake.message}`);

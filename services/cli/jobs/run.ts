@@ -69,10 +69,17 @@ export function declare(command: Command): void {
     .option("--cwd <folder>", "run here, or fail (default: the current folder on nodes that have it)")
     .addOption(new Option("--work-folder", "run in a private, empty folder").conflicts("cwd"))
     .addOption(
-      new Option("--upload <folder>", "send it, less what .gitignore and .heddleignore name, and run in a copy").conflicts("cwd"),
+      new Option(
+        "--upload <folder>",
+        "send it, less what .gitignore and .heddleignore name, and run in a copy",
+      ).conflicts("cwd"),
     )
     .option("--output <glob>", "keep these files for `heddle fetch`, even after a failure", repeated)
-    .option("-e, --env <name[=value]>", "set a variable, or pass its present value; it is kept in the log for ever", repeated)
+    .option(
+      "-e, --env <name[=value]>",
+      "set a variable, or pass its present value; it is kept in the log for ever",
+      repeated,
+    )
     .option("--secret <variable=secret>", "fill a variable on the node from one of your secrets", repeated)
     .option("--artifact <sha256=url>", "fetch and unpack this into the work folder, and run there", repeated)
     .option("--ports <names>", "free ports: rpc is given as HEDDLE_PORT_RPC", repeated)
@@ -122,7 +129,8 @@ async function run(command: readonly string[], flags: RunFlags & ClusterFlags): 
   const id = applicationIdFor(job, flags.id);
 
   await withCluster(flags, async (cluster) => {
-    if (flags.upload !== undefined) job.requests = await sendFolder(cluster, request, flags.upload, flags.quiet ?? false);
+    if (flags.upload !== undefined)
+      job.requests = await sendFolder(cluster, request, flags.upload, flags.quiet ?? false);
     if (flags.detach) return console.log((await sendJob(cluster, job, id)).application);
     const interruption = killOnSignal(cluster, id);
     try {

@@ -98,7 +98,10 @@ export function declare(command: Command): void {
       .argParser(wholeNumber(1, 1_000_000))
       .default(nodeDefaults.maxContainers),
     flag("--displacement-grace <duration>", "the most that a displaced container gets to stop").default("500ms"),
-    flag("--gateway-url <url>", "for uploads, outputs and copies of logs, and to keep containers running while Kafka is away"),
+    flag(
+      "--gateway-url <url>",
+      "for uploads, outputs and copies of logs, and to keep containers running while Kafka is away",
+    ),
     flag("--log-size <amount>", "how much of the end of each output stream is kept").default("256Mi"),
     flag("--log-space <amount>", "the room for all logs").default("10Gi"),
     flag("--log-retention <duration>", "how long logs are kept").default("7d"),

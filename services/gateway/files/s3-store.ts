@@ -16,6 +16,8 @@ export class S3Store implements FileStore {
 
   private constructor(bucket: string, prefix: string) {
     const { AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3, AWS_REGION } = process.env;
+    // package.json pins the SDK at a version that runs on Node.js 20. Its warning about later ones would spoil the JSON log.
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
     const isOwnServer = Boolean(AWS_ENDPOINT_URL || AWS_ENDPOINT_URL_S3);
     this.#client = new S3({
       // Other servers than AWS seldom have a host name for each bucket, or a region.

@@ -16,7 +16,10 @@ import type { GatewayContext } from "../context.js";
 import { containerKey, uploadKey } from "../files/user-files.js";
 import { containerOf, lifeOf } from "./containers.js";
 
-const mostBytes = { outputs: limits.outputBytes, logs: keptLogsHeaderBytes + keptStreams.length * limits.keptLogBytes } as const;
+const mostBytes = {
+  outputs: limits.outputBytes,
+  logs: keptLogsHeaderBytes + keptStreams.length * limits.keptLogBytes,
+} as const;
 
 export function addNodeFileRoutes(routes: Routes, context: GatewayContext): void {
   const { files, state } = context;

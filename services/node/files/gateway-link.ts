@@ -87,6 +87,8 @@ export class GatewayLink {
     const cause = await text(response)
       .then((answer) => String(JSON.parse(answer).message))
       .catch(() => `status ${statusCode}`);
-    throw statusCode < 500 ? new Refusal(statusCode, cause) : new Outage(`the gateway at ${this.#url} failed: ${cause}`);
+    throw statusCode < 500
+      ? new Refusal(statusCode, cause)
+      : new Outage(`the gateway at ${this.#url} failed: ${cause}`);
   }
 }

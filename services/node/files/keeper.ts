@@ -6,9 +6,9 @@ import { fallbackNote } from "../../core/model/work-folder.js";
 import { errorText } from "../../lifecycle/error-text.js";
 import { retry } from "../../lifecycle/retry.js";
 import type { Ending } from "../agent/inputs-and-effects.js";
+import { sizeOf } from "../logs/log-files.js";
 import type { Provisioner } from "../runtime/setup/provisioner.js";
 import { Refusal } from "./gateway-link.js";
-import { sizeOf } from "../logs/log-files.js";
 import type { Outbox, Parcel } from "./outbox.js";
 import { packOutputs } from "./pack-outputs.js";
 

@@ -298,6 +298,8 @@ export class PoolReserver {
       stays: (container) =>
         neverEnds(container) ||
         container.sinceMs <= passedSinceMs ||
+        // Its own containers start just after its wait does, and have not passed it.
+        (passedSinceMs > -Infinity && container.request === request) ||
         (container.sinceMs <= lapsedMs && latestEndMs(container, clockMs) === Infinity),
       promised: this.holds.promisedBefore(request, hopedEndMs),
       allows: (member, node) => {

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { EndReason, Execution, Port } from "../core/messages.generated.js";
 import { applicationSummary } from "./applications.js";
-import { amounts, component, flag, listOf, momentFields, pageOf, record, text, view, whole } from "./fields.js";
+import { amounts, component, flag, listOf, momentFields, number, pageOf, record, text, view, whole } from "./fields.js";
 import { shortLogLimits } from "./limits.js";
 import * as parameter from "./parameters.js";
 
@@ -28,6 +28,8 @@ const containerView = view("Container", {
   endReason: component<EndReason>("EndReason").nullable(),
   exitCode: whole.nullable(),
   message: text,
+  cpuSeconds: number.nullable().describe("The processor time that it has used, if that is known."),
+  peakMemoryMiB: whole.nullable().describe("The most memory that it has held, without cached files, if that is known."),
   retried: flag.describe("Whether its job meant to run this index again when it ended."),
 });
 export type ContainerView = z.infer<typeof containerView>;

@@ -818,6 +818,10 @@ export interface ContainerEnded {
   readonly message: string;
   /** False if another run would fail in the same way, as for an image that does not exist. */
   readonly retriable: boolean;
+  /** The processor time that its processes used, or null if that was not measured. */
+  readonly cpuSeconds: (null | number);
+  /** The most memory that they held at once, without cached files, or null if that was not measured. */
+  readonly peakMemoryMiB: (null | number);
 }
 
 /** An opportunistic container waits for guaranteed room on its node. */
@@ -1493,6 +1497,10 @@ export interface ProcessEnded {
   readonly message: string;
   /** False if another run would fail in the same way, as for an image that does not exist. */
   readonly retriable: boolean;
+  /** The processor time that its processes used, or null if that was not measured. */
+  readonly cpuSeconds: (null | number);
+  /** The most memory that they held at once, without cached files, or null if that was not measured. */
+  readonly peakMemoryMiB: (null | number);
 }
 
 /** The node took a container from a master proxy. The report stays unacknowledged until the log has the call that granted it. */

@@ -100,14 +100,8 @@ function adoptLocalGrant(
   for (const { id } of containers) {
     const { node, request } = containerOf(state, id);
     if (node.lostSinceMs !== null) {
-      context.emit({
-        type: "ContainerEnded",
-        container: id,
-        reason: "NODE_LOST",
-        exitCode: null,
-        message: "",
-        retriable: true,
-      });
+      const unknown = { exitCode: null, message: "", retriable: true, cpuSeconds: null, peakMemoryMiB: null };
+      context.emit({ type: "ContainerEnded", container: id, reason: "NODE_LOST", ...unknown });
     } else if (node.pool !== request.pool) {
       const message = `${node.name} is not in pool ${request.pool.name}`;
       context.emit({ type: "ContainersStopped", containers: [id], reason: "DISPLACED", message });

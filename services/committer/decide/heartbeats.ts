@@ -230,11 +230,18 @@ function end(context: Context, container: Container, report: Ending): void {
     exitCode,
     message: clip(message, limits.messageLength),
     retriable: stopping !== null || reason !== "FAILED" || (report.retriable ?? true),
+    cpuSeconds: plausible(2 ** 40, report.cpuSeconds),
+    peakMemoryMiB: plausible(2 ** 31 - 1, report.peakMemoryMiB),
   });
   for (const event of context.failingNodes.decide(container, reason, context.draft.clockMs)) {
     context.draft.boundary();
     context.emit(event);
   }
+}
+
+/** Decoding lets through any number, and one that is negative or NaN would spoil every sum that has it. */
+function plausible(most: number, figure: number | null = null): number | null {
+  return figure !== null && figure >= 0 && figure <= most ? figure : null;
 }
 
 function repeatOrders(context: Context, node: Node, watch: NodeWatch, { applied, missedOrders }: Heartbeat): void {

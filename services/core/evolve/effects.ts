@@ -8,6 +8,9 @@ export interface Ending {
   readonly message: string;
   /** True unless it is given. */
   readonly retriable?: boolean;
+  /** What it really used. Only a node's report has these. */
+  readonly cpuSeconds?: number | null;
+  readonly peakMemoryMiB?: number | null;
 }
 
 /**

@@ -323,7 +323,8 @@ export class Agent {
     this.#effects.push({ type: "stop", container, graceMs });
   }
 
-  #end(container: number, { reason, exitCode, message, note, retriable = true }: Ending): void {
+  #end(container: number, ending: Ending): void {
+    const { reason, exitCode, message, note, retriable = true, cpuSeconds = null, peakMemoryMiB = null } = ending;
     this.#stopGracesMs.delete(container);
     this.#report({
       type: "ProcessEnded",
@@ -332,6 +333,8 @@ export class Agent {
       exitCode,
       message: [message, note].filter(Boolean).join("; ").slice(0, limits.messageLength),
       retriable,
+      cpuSeconds,
+      peakMemoryMiB,
     });
     this.#heartbeats.sendBy(this.#nowMs);
   }

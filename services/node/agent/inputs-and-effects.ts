@@ -6,6 +6,7 @@ import type {
   NodeOrders,
   NodeSpec,
   Port,
+  ProcessEnded,
   SignalName,
   StartOrder,
 } from "../../core/messages.generated.js";
@@ -29,8 +30,11 @@ export interface AgentSettings {
 
 export const agentDefaults = { heartbeatMs: 1_000, coalesceMs: 10, displacementGraceMs: 500, queueLimit: 10 } as const;
 
+/** What a container has really used. A figure is null if it could not be measured. */
+export type Measured = Pick<ProcessEnded, "cpuSeconds" | "peakMemoryMiB">;
+
 /** How a container ended. */
-export interface Ending {
+export interface Ending extends Partial<Measured> {
   readonly reason: EndReason;
   readonly exitCode: number | null;
   readonly message: string;

@@ -9,7 +9,7 @@ export interface OwnCgroup {
   readonly mount: string;
 }
 
-export type Controller = "cpu" | "memory" | "freezer" | "pids";
+export type Controller = "cpu" | "cpuacct" | "memory" | "freezer" | "pids";
 
 /** Finds the cgroup that governs this process for a controller. `self` is its folder in /proc. */
 export function ownCgroup(controller: Controller, self = "/proc/self"): OwnCgroup | null {

@@ -6,6 +6,7 @@
 //   Driver.adopt (after the agent's restart) ──▶
 
 import type { Execution, StartOrder } from "../../core/messages.generated.js";
+import type { Measured } from "../agent/inputs-and-effects.js";
 import type { ProcessIdentity } from "../machine/processes.js";
 import type { Account } from "./setup/accounts.js";
 import type { Invocation } from "./shim/invocation.js";
@@ -86,6 +87,8 @@ export interface Sandbox {
    * The command is one of the container's processes, so it ends with the container at the latest.
    */
   enter(spec: ContainerSpec, command: readonly string[]): Promise<AttachedProcess>;
+  /** What it has used so far. Some peaks are seen only by asking, so the runtime asks at each poll, and before `remove`. */
+  measure(): Measured;
   /** It has passed its own limit. */
   exceededMemory(): boolean;
   /** It has more processes than its limit, which happens only where no cgroup refuses the next one. */

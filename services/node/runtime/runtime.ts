@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Execution } from "../../core/messages.generated.js";
-import type { AssignedContainer, Ending, ProcessUpdate } from "../agent/inputs-and-effects.js";
+import type { AssignedContainer, Ending, Measured, ProcessUpdate } from "../agent/inputs-and-effects.js";
 import type { DataFolder } from "../data-folder.js";
 import type { Keeper } from "../files/keeper.js";
 import type { LogStore } from "../logs/log-store.js";
@@ -76,6 +76,13 @@ export class Runtime {
     for (const name of readdirSync(folder.runs)) if (!keep(Number(name))) discardRunFile(join(folder.runs, name));
     provisioner.prune(keep);
     driver.prune(keep);
+  }
+
+  /** What the running containers have used so far. */
+  measured(): ({ container: number } & Measured)[] {
+    return [...this.#runs].flatMap(([container, { supervision }]) =>
+      supervision ? [{ container, ...supervision.measured }] : [],
+    );
   }
 
   spawn(assigned: AssignedContainer): void {

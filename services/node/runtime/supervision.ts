@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Ending } from "../agent/inputs-and-effects.js";
+import type { Ending, Measured } from "../agent/inputs-and-effects.js";
 import { isAlive, type ProcessIdentity } from "../machine/processes.js";
 import type { MainProcess, Sandbox } from "./driver.js";
 import type { ShimFiles } from "./shim/invocation.js";
@@ -39,6 +39,7 @@ export class Supervision {
   #pid: number | null = null;
   #exitCode: number | null = null;
   #paused = false;
+  #measured: Measured = { cpuSeconds: null, peakMemoryMiB: null };
   #drained = false;
   #shimDied = false;
   #killedForMemory = false;
@@ -60,6 +61,11 @@ export class Supervision {
 
   get exited(): boolean {
     return this.#phase !== "running";
+  }
+
+  /** As of the last `checkLimits`. */
+  get measured(): Measured {
+    return this.#measured;
   }
 
   /** Takes one of the shim's status lines. A repeated line changes nothing. */
@@ -93,6 +99,7 @@ export class Supervision {
   checkLimits(): void {
     if (this.#phase !== "running") return;
     this.#killedForMemory ||= this.#options.sandbox.exceededMemory();
+    this.#measured = this.#options.sandbox.measure();
     this.#killedForProcesses ||= this.#options.sandbox.exceededProcesses();
     if (this.#killedForMemory || this.#killedForProcesses) this.signalIfStarted("SIGKILL");
   }
@@ -163,7 +170,10 @@ export class Supervision {
 
   #end(): void {
     this.close();
-    this.#options.onEnded({ ...this.#ending(), beforeStop: this.#exitedBeforeStop }, this.#drained);
+    this.#options.onEnded(
+      { ...this.#ending(), ...this.#options.sandbox.measure(), beforeStop: this.#exitedBeforeStop },
+      this.#drained,
+    );
   }
 
   #ending(): Ending {

@@ -17,7 +17,8 @@ const header = {
   offsets: [],
   format: 2,
 };
-const ended = { type: "ContainerEnded", container: 4, reason: "FAILED", exitCode: 1, message: "", retriable: true };
+const further = { retriable: true, cpuSeconds: 1.5, peakMemoryMiB: 9 };
+const ended = { type: "ContainerEnded", container: 4, reason: "FAILED", exitCode: 1, message: "", ...further };
 
 describe("BatchWriter", () => {
   test("gives the bytes of the whole batch, each time that it is used", () => {

@@ -16,7 +16,7 @@ interface Entry {
 
 const changing = [
   ...["opportunistic", "launched", "gpus", "ports", "startedAtMs", "endedRevision", "endedAtMs"],
-  ...["endReason", "exitCode", "message", "retried", "repeatable", "change"],
+  ...["endReason", "exitCode", "message", "cpuSeconds", "peakMemoryMiB", "retried", "repeatable", "change"],
 ];
 const upsert = `INSERT INTO containers VALUES (${"?, ".repeat(9 + changing.length)}NULL)
   ON CONFLICT DO UPDATE SET ${changing.map((column) => `${column} = excluded.${column}`).join(", ")}`;
@@ -110,6 +110,8 @@ export class ContainerRows {
         end?.ending.reason ?? null,
         end?.ending.exitCode ?? null,
         end?.ending.message || null,
+        end?.ending.cpuSeconds ?? null,
+        end?.ending.peakMemoryMiB ?? null,
         Number(end?.retried ?? false),
         // A member that completed runs again too, if another then fails.
         Number(end !== null && (end.retried || (request.job !== null && request.gang !== null))),
@@ -143,6 +145,8 @@ export class ContainerRows {
           endReason: end.ending.reason,
           exitCode: end.ending.exitCode,
           message: end.ending.message,
+          cpuSeconds: end.ending.cpuSeconds ?? null,
+          peakMemoryMiB: end.ending.peakMemoryMiB ?? null,
           retried: end.retried,
         };
         return {

@@ -14,7 +14,7 @@ export const failureReasons = "('FAILED', 'OUT_OF_MEMORY', 'TIME_LIMIT')";
 type AsViewed =
   "id" | "index" | "run" | "node" | "host" | "endReason" | "exitCode" | `${"granted" | "started" | "ended"}AtMs`;
 
-interface Row extends Pick<ContainerView, AsViewed> {
+interface Row extends Pick<ContainerView, AsViewed | "cpuSeconds" | "peakMemoryMiB"> {
   readonly request: number;
   readonly opportunistic: number;
   readonly launched: number;
@@ -146,6 +146,8 @@ function viewer(projection: Projection, state: State, owner: Owner): (row: Row) 
       endReason: row.endReason,
       exitCode: row.exitCode,
       message: row.message ?? "",
+      cpuSeconds: row.cpuSeconds,
+      peakMemoryMiB: row.peakMemoryMiB,
       retried: row.retried === 1,
     };
   };

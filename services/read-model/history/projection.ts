@@ -10,7 +10,7 @@ import type { Store } from "../../platform/store/store.js";
 /** "Hedh", in the file's header, so that no other database is ever deleted in its place. */
 const applicationId = 0x48656468;
 /** Raise it with any change to the tables or to what is written in them. A file of another version is rebuilt. */
-const version = 3;
+const version = 4;
 const lockTimeoutMs = 30_000;
 
 /** A `key` is the ordinal that the fold gave, so no two applications, requests or nodes ever share one. */
@@ -52,7 +52,7 @@ const tables = `
   CREATE TABLE containers (
     application INT, id INT, request INT, "index" INT, run INT, grantedRevision INT, grantedAtMs INT,
     node TEXT, host TEXT, opportunistic INT, launched INT, gpus TEXT, ports TEXT, startedAtMs INT,
-    endedRevision INT, endedAtMs INT, endReason TEXT, exitCode INT, message TEXT,
+    endedRevision INT, endedAtMs INT, endReason TEXT, exitCode INT, message TEXT, cpuSeconds REAL, peakMemoryMiB INT,
     retried INT, repeatable INT, change INT, supersededRevision INT, PRIMARY KEY (application, id)
   ) WITHOUT ROWID;
   CREATE INDEX containers_by_change ON containers (application, change);

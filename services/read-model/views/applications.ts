@@ -81,6 +81,8 @@ export function containerView(state: State, container: Container): ContainerView
     endReason: null,
     exitCode: null,
     message: stopping?.message ?? "",
+    cpuSeconds: null,
+    peakMemoryMiB: null,
     retried: false,
   };
 }

@@ -1,9 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Execution, Resources } from "../../../core/messages.generated.js";
+import type { Measured } from "../../agent/inputs-and-effects.js";
 import { type Controller, type OwnCgroup, ownCgroup } from "../../machine/own-cgroup.js";
 import { readIfThere } from "../../machine/processes.js";
 import { type Confinement, processLimit } from "./confinement.js";
+import { CgroupMeter } from "./meters.js";
 
 /** A cgroup's folder for each controller, or null without that one. In version 2 they are one. Run files store this. */
 export interface CgroupPath {
@@ -13,6 +15,7 @@ export interface CgroupPath {
   /** Run files of release 0.1.0 lack these. */
   readonly freezer?: string | null;
   readonly pids?: string | null;
+  readonly cpuacct?: string | null;
 }
 
 /** In version 2 a cgroup with controlled children holds no process itself, so its process moves to this child. */
@@ -42,7 +45,7 @@ export function openCgroups(name: string, { parent, self }: CgroupPlace = {}): C
     const folder = own?.version === 1 ? join(folderOf(own), name) : null;
     return folder !== null && succeeds(() => mkdirSync(folder, { recursive: true })) ? folder : null;
   };
-  const others = { cpu: open("cpu"), freezer: open("freezer"), pids: open("pids") };
+  const others = { cpu: open("cpu"), freezer: open("freezer"), pids: open("pids"), cpuacct: open("cpuacct") };
   return { version: 1, memory: join(folderOf(memory), name), ...others };
 }
 
@@ -67,9 +70,10 @@ function openVersion2(given: string, name: string, named: boolean): CgroupPath {
   return { version: 2, memory: folder, cpu: ifOffered("cpu"), freezer: folder, pids: ifOffered("pids") };
 }
 
-export function childCgroup({ version, memory, cpu, freezer, pids }: CgroupPath, name: string): CgroupPath {
+export function childCgroup({ version, memory, cpu, freezer, pids, cpuacct }: CgroupPath, name: string): CgroupPath {
   const child = (folder?: string | null): string | null => (folder ? join(folder, name) : null);
-  return { version, memory: join(memory, name), cpu: child(cpu), freezer: child(freezer), pids: child(pids) };
+  const others = { cpu: child(cpu), freezer: child(freezer), pids: child(pids), cpuacct: child(cpuacct) };
+  return { version, memory: join(memory, name), ...others };
 }
 
 /** Removes the children of a cgroup, except those to keep and those that still hold a process. */
@@ -91,10 +95,12 @@ export class Cgroup implements Confinement {
   readonly cgroupFiles: readonly string[];
   readonly #path: CgroupPath;
   readonly #size: Resources;
+  readonly #meter: CgroupMeter;
 
   constructor(path: CgroupPath, size: Resources) {
     this.#path = path;
     this.#size = size;
+    this.#meter = new CgroupMeter(path);
     // Moving one's only thread through `tasks` spares the kernel a machine-wide lock.
     this.cgroupFiles = foldersOf(path).map((folder) => join(folder, path.version === 1 ? "tasks" : "cgroup.procs"));
   }
@@ -141,6 +147,10 @@ export class Cgroup implements Confinement {
     return membersOf(this.#path.memory);
   }
 
+  measure(): Measured {
+    return this.#meter.measure();
+  }
+
   exceededMemory(): boolean {
     return this.#hadOomKill() && this.#reachedMemoryLimit();
   }
@@ -183,8 +193,8 @@ export class Cgroup implements Confinement {
   }
 }
 
-function foldersOf({ memory, cpu, freezer, pids }: CgroupPath): string[] {
-  return [...new Set([memory, cpu, freezer, pids])].filter((folder) => typeof folder === "string");
+function foldersOf({ memory, cpu, freezer, pids, cpuacct }: CgroupPath): string[] {
+  return [...new Set([memory, cpu, freezer, pids, cpuacct])].filter((folder) => typeof folder === "string");
 }
 
 function membersOf(folder: string): number[] {

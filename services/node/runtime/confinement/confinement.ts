@@ -1,5 +1,6 @@
 import { limits } from "../../../core/limits.js";
 import type { Execution, Resources } from "../../../core/messages.generated.js";
+import type { Measured } from "../../agent/inputs-and-effects.js";
 
 /** Finds one container's processes, and holds them to its size: by a cgroup, or else by watching /proc. */
 export interface Confinement {
@@ -8,6 +9,8 @@ export interface Confinement {
   readonly cgroupFiles: readonly string[];
   /** The pids of the container's processes. */
   members(): number[];
+  /** As `Sandbox.measure`. */
+  measure(): Measured;
   exceededMemory(): boolean;
   exceededProcesses(): boolean;
   killedByMemoryShortage(): boolean;

@@ -9,6 +9,7 @@ import {
   readIfThere,
 } from "../../machine/processes.js";
 import { type Confinement, processLimit } from "./confinement.js";
+import { ProcessMeter, proportionalKiB, residentKiB } from "./meters.js";
 
 /** Every container has this variable, with a value of its own. It identifies a child that has left the session. */
 export const markVariable = "HEDDLE_PROCESS_MARK";
@@ -68,6 +69,7 @@ export class ProcessWatch {
       );
     const exceedsLimit = (pids: number[], kiBOf: (pid: number) => number): boolean =>
       pids.reduce((kiB, pid) => kiB + kiBOf(pid), 0) > size.memoryMiB * 1024;
+    const meter = new ProcessMeter(shim);
     return {
       kernelLimitsMemory: false,
       cgroupFiles: [],
@@ -75,6 +77,8 @@ export class ProcessWatch {
         this.#scan();
         return members();
       },
+      // It goes by the last scan, which `exceededMemory` or `members` has just made.
+      measure: () => meter.measure(members()),
       exceededMemory: () => {
         if (performance.now() - this.#scannedAtMs > scanReuseMs) this.#scan();
         // The cheapest measure comes first, and settles it for a container that is within its limit.
@@ -113,20 +117,4 @@ function scanProcess(pid: number, settled: boolean): ScannedProcess | null {
   if (!status) return null;
   const mark = markPattern.exec(readIfThere(`/proc/${pid}/environ`))?.[1];
   return { ...status, mark, settled };
-}
-
-/** Counts a page once for each process that shares it. Pages of files are left out, since the kernel can drop them. */
-function residentKiB(pid: number): number {
-  return sumOf(readIfThere(`/proc/${pid}/status`), /^Rss(?:Anon|Shmem):\s+(\d+)/gm);
-}
-
-/** The same pages, each divided among the processes that share it. Linux tells these apart by kind since 5.3. */
-function proportionalKiB(pid: number): number {
-  const text = readIfThere(`/proc/${pid}/smaps_rollup`);
-  if (text.includes("Pss_Anon")) return sumOf(text, /^Pss_(?:Anon|Shmem):\s+(\d+)/gm);
-  return Math.min(residentKiB(pid), sumOf(text, /^Pss:\s+(\d+)/gm) || Number.POSITIVE_INFINITY);
-}
-
-function sumOf(text: string, amounts: RegExp): number {
-  return [...text.matchAll(amounts)].reduce((sum, [, amount]) => sum + Number(amount), 0);
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Execution } from "../../../core/messages.generated.js";
+import type { Measured } from "../../agent/inputs-and-effects.js";
 import { hasProcFolder, isAlive, type ProcessIdentity, processStatus, signal, uidOf } from "../../machine/processes.js";
 import type { Confinement } from "../confinement/confinement.js";
 import { markVariable } from "../confinement/process-watch.js";
@@ -122,6 +123,10 @@ export class ProcessSandbox implements Sandbox {
       await sleep(pauseMs, undefined, { ref: false });
     }
     throw new Error(`container ${order.container} is not running on this node`);
+  }
+
+  measure(): Measured {
+    return this.#options.confinement.measure();
   }
 
   exceededProcesses(): boolean {

@@ -125,7 +125,9 @@ export function randomRequests(random: Random, id: string): RequestInput[] {
     { [random.pick(["maxPerNode", "maxPerRack"])]: random.between(1, 2) },
     { prefer: { nodes: [random.pick(["n1", "n2", "n3"])], relax: random.pick(["ANY", "RACK", "NEVER"] as const) } },
   ]);
-  return [{ ...plain, ...twist }];
+  // These may leave it only n2, which runs no images.
+  const isConfined = twist.where !== undefined || twist.prefer !== undefined;
+  return [{ ...plain, ...twist, launch: isConfined ? { ...plain.launch, image: null } : plain.launch }];
 }
 
 /** Three steps, each of which waits for the one before in some way. The second may be a gang, or have any other twist. */

@@ -19,6 +19,7 @@ export interface DataFolder {
   readonly artifacts: string;
   /** Outputs and logs that the gateway does not have yet. */
   readonly outbox: string;
+  readonly images: string;
   /** Lets another agent have the folder. The end of the process does too. */
   release(): void;
 }
@@ -41,6 +42,7 @@ export function openDataFolder(path: string): DataFolder {
       logs: make("logs"),
       artifacts: make("artifacts"),
       outbox: make("outbox"),
+      images: make("images"),
       release: lockFolder(root, "agent"),
     };
   } catch (error) {

@@ -47,6 +47,12 @@ export interface NodeOptions extends Telemetry {
   readonly logSpaceMiB?: number;
   readonly logRetentionMs?: number;
   readonly artifactSpaceMiB?: number;
+  readonly imageSpaceMiB?: number;
+  /** Containers with an image may mount these absolute paths, and what is below them. */
+  readonly mountFolders?: readonly string[];
+  /** Each is a HOST:PORT that is reached over plain HTTP. */
+  readonly insecureRegistries?: readonly string[];
+  readonly cdiFolders?: readonly string[];
   /** Makes `stop` end the containers, as lost with their node. Otherwise they run on, and are adopted again. */
   readonly endContainersOnStop?: boolean;
 }
@@ -60,4 +66,5 @@ export const nodeDefaults = {
   logSpaceMiB: 10 * 1024,
   logRetentionMs: 7 * 86_400_000,
   artifactSpaceMiB: 20 * 1024,
+  imageSpaceMiB: 100 * 1024,
 } as const;

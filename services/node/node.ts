@@ -2,7 +2,6 @@ import { createHash, randomInt } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../core/errors.js";
-import { noImages } from "../core/images/support.js";
 import type { NodeSpec } from "../core/messages.generated.js";
 import { describeProblem, nodeProblem } from "../core/validation/index.js";
 import { bearerAuthentication, hangUpOnRevocation } from "../http/authenticate.js";
@@ -34,6 +33,7 @@ import { bootId, hasProcFolder } from "./machine/processes.js";
 import { type NodeOptions, nodeDefaults } from "./node-options.js";
 import { addMasterProxy } from "./proxy/proxy.js";
 import { type CgroupPath, openCgroups } from "./runtime/confinement/cgroups.js";
+import { findImageSupport, openImages } from "./runtime/image/open-images.js";
 import { Namespaces } from "./runtime/isolation/namespaces.js";
 import { ProcessDriver } from "./runtime/process/process-driver.js";
 import { Runtime } from "./runtime/runtime.js";
@@ -127,7 +127,7 @@ async function assemble(
     url,
     capacity,
     attributes: options.attributes ?? [],
-    images: noImages("an image runtime"),
+    images: await findImageSupport(options, folder),
   };
   requireValidNode(name, spec);
   const settings = {
@@ -147,12 +147,19 @@ async function assemble(
   const provisioner = openProvisioner(options, folder, accountOf, namespaces, localUrl, identity, gateway);
   const keeper = new Keeper({ outbox, provisioner, sendsLogs: gateway !== null });
   opened.defer(() => keeper.close());
+  const images = openImages(options, folder, {
+    plain: new ProcessDriver(cgroups, namespaces),
+    parentCgroup: cgroups,
+    namespaces,
+    spaceBytes: spaceIn(folder.images, options.imageSpaceMiB ?? nodeDefaults.imageSpaceMiB),
+    report: (input) => loop.push(input),
+  });
   const runtime = new Runtime(
     {
       folder,
       provisioner,
       keeper,
-      driver: new ProcessDriver(cgroups, namespaces),
+      driver: images.driver,
       logs,
       shortages,
       onUpdate(update) {
@@ -195,6 +202,7 @@ async function assemble(
     clock: systemClock,
     journal,
     runtime,
+    onPinned: (container, digest) => images.source.onPinned(container, digest),
     askGateway: async (incarnation) => (options.gatewayUrl ? askGateway(options.gatewayUrl, name, incarnation) : false),
     log,
     metrics,
@@ -279,7 +287,7 @@ function openProvisioner(
   });
 }
 
-/** No container is to blame for logs or cached artifacts, so they must not be able to fill a small disk. */
+/** No container is to blame for logs or caches, so they must not be able to fill a small disk. */
 function spaceIn(folder: string, wantedMiB: number): number {
   return Math.min(wantedMiB * 2 ** 20, Math.floor(diskBytes(folder) / 3));
 }

@@ -48,6 +48,8 @@ export function until<T>(check: () => T | Promise<T>) {
 export class CommitterDouble {
   readonly reports: Report[] = [];
   last: Heartbeat | null = null;
+  /** The digest that it answers with, in place of the one that the node found. */
+  pinned: string | null = null;
   #orders: Order[] = [];
   #acknowledged = 0;
   #containers = 0;
@@ -125,7 +127,10 @@ export class CommitterDouble {
     this.reports.push(...fresh);
     this.#acknowledged += fresh.length;
     if (heartbeat.reports.length === 0 && !heartbeat.missedOrders) return;
-    await this.send(heartbeat.missedOrders ? heartbeat.applied : this.#orders.length).catch(() => {});
+    const images = heartbeat.reports.flatMap((report) =>
+      report.type === "TagResolved" ? { container: report.container, digest: this.pinned ?? report.digest } : [],
+    );
+    await this.send(heartbeat.missedOrders ? heartbeat.applied : this.#orders.length, { images }).catch(() => {});
   }
 }
 

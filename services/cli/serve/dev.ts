@@ -23,16 +23,17 @@ import { createInProcessBus } from "../../platform/bus/in-process.js";
 import { startSnapshots } from "../../platform/log/snapshot-writer.js";
 import { openStore } from "../../platform/store/open.js";
 import { dataFlag, dataFolder, defaultPort } from "../flags/cluster.js";
-import { example, flag, parsePort, wholeNumber } from "../flags/options.js";
+import { example, flag, parsePort, repeated, wholeNumber } from "../flags/options.js";
 import { type ServiceFlags, withServiceFlags } from "../flags/service.js";
 import { parsed } from "../flags/values.js";
 import { localUser } from "../store/local-user.js";
 import { type AllocatorFlags, allocatorOptions, withAllocatorFlags } from "./allocator.js";
 import { type CommitterFlags, committerSettings, withCommitterFlags } from "./committer.js";
 import { type FileFlags, fileOptions, withFileFlags } from "./file-flags.js";
+import { type ImageFlags, imageFlags, imageOptions, type OfferFlags, offeredAttributes, offeredGpus, secretsFolder } from "./offer-flags.js";
 import { runService, type ServiceContext } from "./service-process.js";
 
-interface DevFlags extends ServiceFlags, CommitterFlags, AllocatorFlags, FileFlags {
+interface DevFlags extends ServiceFlags, CommitterFlags, AllocatorFlags, FileFlags, OfferFlags, ImageFlags {
   readonly data?: string;
   readonly port: number;
   readonly nodes: number;
@@ -54,7 +55,11 @@ export function declare(command: Command): void {
     )
     .addOption(flag("--cpu <cores>", "what the nodes share (default: this machine's)"))
     .addOption(flag("--memory <size>", "what the nodes share (default: this machine's)"))
+    .addOption(flag("--gpu <count>", "the GPUs that the nodes share (default: those that nvidia-smi lists)"))
+    .addOption(flag("--attribute <name[=value]>", "a fact about every node, for `where`").argParser(repeated))
+    .addOption(flag("--secrets <folder>", "holds each secret as the file USER/NAME"))
     .addOption(flag("--queues <file>", "apply this queue file at the start"));
+  for (const option of imageFlags("any")) command.addOption(option);
   withServiceFlags(withAllocatorFlags(withCommitterFlags(withFileFlags(command))), "warn")
     .addHelpText("after", example("heddle dev --nodes 2"))
     .action(runDev);
@@ -71,8 +76,14 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   const queueFile = flags.queues === undefined ? null : await readTextFile(flags.queues);
   if (queueFile !== null) readQueueFile(queueFile, flags.queues ?? "");
   const machine = await detectMachine();
-  for (const problem of machine.gpuProblems) log.warn(problem);
+  if (flags.gpu !== "0") for (const problem of machine.gpuProblems) log.warn(problem);
   const slices = slice(machine, flags);
+  const common = {
+    ...imageOptions({ allowMount: ["/"], ...flags }),
+    secretsFolder: secretsFolder(flags),
+    runAs: "self",
+    endContainersOnStop: true,
+  };
 
   const folder = await makeFolder(resolve(dataFolder(flags)));
   // Two on one folder would take the log from each other. The lock ends with the process.
@@ -117,7 +128,7 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   for (const part of slices) {
     const own = { metrics: new Registry(), dataFolder: nodeFolder(folder, part.name), gatewayUrl: url };
     keep(
-      untilRevoked(await startNode({ ...part, ...own, bus, key, log, runAs: "self", endContainersOnStop: true }), log),
+      untilRevoked(await startNode({ ...part, ...own, bus, key, log, ...common }), log),
     );
   }
   keep(await startAllocator({ ...allocation, bus, store, log, metrics }));
@@ -168,9 +179,12 @@ function slice(machine: Machine, flags: DevFlags): Pick<NodeOptions, "name" | "c
   );
   if (cpuMilli < 1 || memoryMiB < 1)
     throw new InputError(`there is too little CPU or memory to split into ${nodes} nodes`);
+  const offered = offeredGpus(flags, machine);
+  // Without UUIDs, each keeps the number that it has on the machine.
+  const all = Array.from({ length: offered.gpus }, (_, gpu) => offered.devices[gpu] ?? { uuid: `${gpu}`, minor: gpu });
   return Array.from({ length: nodes }, (_, i) => {
-    const devices = machine.devices.filter((_device, gpu) => gpu % nodes === i);
-    const attributes = machine.attributes.filter(({ name }) => devices.length > 0 || name !== "gpu.model");
+    const devices = all.filter((_device, gpu) => gpu % nodes === i);
+    const attributes = offeredAttributes(flags, machine, devices.length);
     const capacity = { cpuMilli, memoryMiB, gpuMilli: devices.length * 1000, named: [] };
     return { name: `node${i + 1}`, capacity, attributes, devices };
   });

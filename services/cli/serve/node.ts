@@ -1,13 +1,12 @@
 import { existsSync } from "node:fs";
-import { stat } from "node:fs/promises";
 import { hostname } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import type { Command, Option } from "commander";
 import { loadKey, type TokenKey } from "../../auth/key-file.js";
 import { InputError } from "../../core/errors.js";
 import { anyImage } from "../../core/images/support.js";
-import type { Attribute, Quantity } from "../../core/messages.generated.js";
-import { parseCpu, parseDuration, parseGpu, parseMemory } from "../../formats/units.js";
+import type { Quantity } from "../../core/messages.generated.js";
+import { parseCpu, parseDuration, parseMemory } from "../../formats/units.js";
 import { keyFileIn } from "../../node/identity/node-identity.js";
 import { detectMachine, type Machine } from "../../node/machine/machine.js";
 import { requireValidNode, startNode } from "../../node/node.js";
@@ -16,11 +15,12 @@ import { defaultUidRange, parseUidRange } from "../../node/runtime/setup/account
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
 import { example, flag, parsePort, repeated, wholeNumber } from "../flags/options.js";
 import { type ServiceFlags, withServiceFlags } from "../flags/service.js";
-import { commaList, parsed } from "../flags/values.js";
+import { parsed } from "../flags/values.js";
+import { type ImageFlags, imageFlags, imageOptions, type OfferFlags, offeredAttributes, offeredGpus, pairs, secretsFolder } from "./offer-flags.js";
 import { runService } from "./service-process.js";
 import { readTls } from "./tls-files.js";
 
-interface NodeFlags extends ServiceFlags, KafkaFlags {
+interface NodeFlags extends ServiceFlags, KafkaFlags, OfferFlags, ImageFlags {
   readonly data: string;
   readonly joinToken?: string;
   readonly key?: string;
@@ -29,9 +29,7 @@ interface NodeFlags extends ServiceFlags, KafkaFlags {
   readonly pool: string;
   readonly cpu?: string;
   readonly memory?: string;
-  readonly gpu?: string;
   readonly resource?: string[];
-  readonly attribute?: string[];
   readonly heartbeat: string;
   readonly healthCheck?: string;
   readonly healthInterval: string;
@@ -39,7 +37,6 @@ interface NodeFlags extends ServiceFlags, KafkaFlags {
   readonly runAs?: string;
   readonly uidRange: string;
   readonly cgroupParent?: string;
-  readonly secrets?: string;
   readonly cgroups: NodeOptions["cgroups"];
   readonly onStop: "keep" | "end";
   readonly maxContainers: number;
@@ -107,6 +104,7 @@ export function declare(command: Command): void {
     flag("--log-retention <duration>", "how long logs are kept").default("7d"),
     flag("--artifact-space <amount>", "the room for fetched artifacts and uploads").default("20Gi"),
   );
+  group("Images:", ...imageFlags("none"));
   group(
     "Logs and the master proxy are served at:",
     flag("--host <address>", "the address to listen on").default("0.0.0.0"),
@@ -143,6 +141,7 @@ function runNode(flags: NodeFlags): Promise<never> {
     const settings = {
       ...{ name, rack, pool, host, port, advertise, cgroups, gatewayUrl, capacity, attributes, devices },
       ...timesAndSizes(flags),
+      ...imageOptions(flags),
       dataFolder: flags.data,
       maxContainers: flags.maxContainers,
       endContainersOnStop: flags.onStop === "end",
@@ -150,7 +149,7 @@ function runNode(flags: NodeFlags): Promise<never> {
       uidRange: parsed("--uid-range", flags.uidRange, parseUidRange),
       cgroupParent: flags.cgroupParent || undefined,
       privatePaths: [flags.key, flags.tlsKey, flags.kafkaKey, flags.kafkaPasswordFile].flatMap((path) => path || []),
-      secretsFolder: await secretsFolder(flags.secrets),
+      secretsFolder: secretsFolder(flags),
       tls: await readTls(flags),
       joinToken: flags.joinToken?.trim() || undefined,
       key: await clusterKey(flags),
@@ -173,39 +172,28 @@ async function clusterKey({ key, data, joinToken }: NodeFlags): Promise<TokenKey
 }
 
 function offered(flags: NodeFlags, machine: Machine): Pick<NodeOptions, "capacity" | "attributes" | "devices"> {
-  const gpuMilli = parsed("--gpu", flags.gpu, (text) => parseGpu(text, "down")) ?? machine.devices.length * 1000;
-  if (gpuMilli % 1000 !== 0) throw new InputError("--gpu: a node offers whole devices");
+  const { gpus, devices } = offeredGpus(flags, machine);
   const named = pairs(flags.resource).map(({ name, value }): Quantity => {
     if (/^\d+$/.test(value)) return { name, amount: Number(value) };
     throw new InputError(`--resource: ${name} needs a whole amount, as in ${name}=2`);
   });
-  const given = pairs(flags.attribute);
-  const found = machine.attributes.filter(({ name }) => !given.some((attribute) => attribute.name === name));
   return {
     capacity: {
       cpuMilli: parsed("--cpu", flags.cpu, (text) => parseCpu(text, "down")) ?? machine.cpuMilli,
       memoryMiB:
         parsed("--memory", flags.memory, (text) => parseMemory(text, "down")) ??
         machine.memoryMiB - systemMemoryMiB(machine),
-      gpuMilli,
+      gpuMilli: gpus * 1000,
       named,
     },
-    attributes: [...found.filter(({ name }) => gpuMilli > 0 || name !== "gpu.model"), ...given],
-    devices: gpuMilli <= machine.devices.length * 1000 ? machine.devices : [],
+    attributes: offeredAttributes(flags, machine, gpus),
+    devices,
   };
 }
 
 /** For the kernel, the agent and the shims: 256 MiB and 3% of all, but at most a quarter. */
 function systemMemoryMiB({ memoryMiB }: Machine): number {
   return Math.ceil(Math.min(256 + 0.03 * memoryMiB, memoryMiB / 4));
-}
-
-/** A name alone has the value `true`. */
-function pairs(texts: string[] | undefined): Attribute[] {
-  return commaList(texts).map((text) => {
-    const [name = "", ...rest] = text.split("=");
-    return { name: name.trim(), value: rest.length === 0 ? "true" : rest.join("=").trim() };
-  });
 }
 
 function timesAndSizes(flags: NodeFlags): Partial<NodeOptions> {
@@ -232,12 +220,3 @@ function timesAndSizes(flags: NodeFlags): Partial<NodeOptions> {
   };
 }
 
-async function secretsFolder(path: string | undefined): Promise<string | undefined> {
-  if (!path) return undefined;
-  const status = await stat(path).catch(() => null);
-  if (!status?.isDirectory()) throw new InputError(`--secrets: ${path} is not a folder`);
-  if ((status.mode & 0o007) !== 0) {
-    throw new InputError(`--secrets: every account on this machine can enter ${path}. Run: chmod 700 ${path}`);
-  }
-  return resolve(path);
-}

@@ -6,7 +6,7 @@ import { at, listProblem, type Problem, problem, quote } from "./problem.js";
 import { lengthProblem, lineProblem } from "./values.js";
 
 /** The runtime fills these in every container. */
-const systemFolders = ["/proc", "/sys", "/dev", "/.heddle"];
+export const systemFolders = ["/proc", "/sys", "/dev", "/.heddle"];
 
 export function imageProblem(image: string): Problem | null {
   const rule = "write REGISTRY/NAME:TAG or REGISTRY/NAME@sha256:DIGEST, with the name in lower case and no https://";

@@ -16,6 +16,7 @@ import type { ShimFiles } from "./shim/invocation.js";
 import { discardRunFile, readRunFile, writeRunFile } from "./shim/run-file.js";
 import type { AttachedProcess, Shim } from "./shim/shim.js";
 import { ShimPool } from "./shim/shim-pool.js";
+import { StartFailure } from "./start-failure.js";
 import { Supervision } from "./supervision.js";
 
 /** How often the run files of adopted containers are read, and memory that the kernel does not limit is measured. */
@@ -90,7 +91,9 @@ export class Runtime {
     if (this.#stoppingAll) run.preparation.abort();
     this.#start(run).catch((error: Error) => {
       run.shim?.kill();
-      this.#end(run, { reason: "FAILED", exitCode: null, message: `it could not be started: ${error.message}` }, error);
+      const { exitCode = null, retriable = true } = error instanceof StartFailure ? error : {};
+      const message = `it could not be started: ${error.message}`;
+      this.#end(run, { reason: "FAILED", exitCode, message, retriable }, error);
     });
   }
 

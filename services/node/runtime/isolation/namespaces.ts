@@ -11,12 +11,13 @@ import { execFile } from "node:child_process";
 import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { InputError } from "../../../core/errors.js";
+import type { StartOrder } from "../../../core/messages.generated.js";
 import { processStatus, readIfThere } from "../../machine/processes.js";
 import { processLimit } from "../confinement/confinement.js";
 import type { ContainerSpec } from "../driver.js";
 import type { Account } from "../setup/accounts.js";
 import { FileView, type FileViewOptions } from "./file-view.js";
-import { GangNamespaces, privateIpc } from "./gang-namespaces.js";
+import { type GangMembership, GangNamespaces, privateIpc } from "./gang-namespaces.js";
 
 const userNamespaces = process.getuid?.() !== 0;
 const privateProcesses = ["--unshare-pid", "--proc", "/proc"];
@@ -53,12 +54,17 @@ export class Namespaces {
   }
 
   async isolate(spec: ContainerSpec): Promise<Isolation> {
-    const { user, application, gang, launch } = spec.order;
+    const { launch } = spec.order;
     const view = [...this.#view.arguments({ ...spec, cwd: launch.cwd }), ...listAccount(spec)];
     const lastStep = userNamespaces ? limitProcesses(spec) : switchInside(spec.account);
-    const member = gang && (await this.#gangs.join(JSON.stringify([user, application, gang.port])));
+    const member = await this.joinGang(spec.order);
     const bwrap = ["bwrap", ...view, ...privateProcesses, ...(member ? [] : privateIpc), "--", "setsid"];
     return { wrapper: [...(member?.joinCommand ?? []), ...bwrap, ...lastStep], release: () => member?.leave() };
+  }
+
+  /** Null outside a gang. */
+  async joinGang({ user, application, gang }: StartOrder): Promise<GangMembership | null> {
+    return gang && this.#gangs.join(JSON.stringify([user, application, gang.port]));
   }
 
   /** For a program that the agent runs on a user's files, in the folders `ownPaths`. It ends with the wrapper. */
@@ -73,18 +79,24 @@ export class Namespaces {
  * until process 1 has a child, because it is still hiding files before that.
  */
 export function enterCommand(members: readonly number[], inGang: boolean): string[] | null {
-  const depth = namespacePids("self").length + 1;
-  const first = members.find((pid) => {
-    const pids = namespacePids(pid);
-    return pids.length === depth && pids.at(-1) === "1";
-  });
-  if (first === undefined || !members.some((pid) => processStatus(pid)?.parent === first)) return null;
+  const first = firstProcessOf(members);
+  if (first === null) return null;
   const enter = (pid: number | undefined, ...kinds: string[]): string[] => [
     ...["nsenter", `--target=${pid}`, ...(userNamespaces ? ["--user"] : []), ...kinds, "--preserve-credentials", "--"],
   ];
   if (!inGang || !userNamespaces) return enter(first, "--ipc", "--mount", "--pid");
   // A gang's IPC belongs to the user namespace above the container's, which is that of the outer bwrap.
   return [...enter(processStatus(first)?.parent, "--ipc"), ...enter(first, "--mount", "--pid")];
+}
+
+/** The container's process 1, once that has a child. */
+export function firstProcessOf(members: readonly number[]): number | null {
+  const depth = namespacePids("self").length + 1;
+  const first = members.find((pid) => {
+    const pids = namespacePids(pid);
+    return pids.length === depth && pids.at(-1) === "1";
+  });
+  return first !== undefined && members.some((pid) => processStatus(pid)?.parent === first) ? first : null;
 }
 
 /** A process's pid in each namespace, from the outermost to its own. */
@@ -117,7 +129,7 @@ function listAccount({ account, temporaryFolder, workFolder }: ContainerSpec): s
   });
 }
 
-function accountEntries({ name, uid, gid }: Account, home: string): { passwd: string; group: string } {
+export function accountEntries({ name, uid, gid }: Account, home: string, shell = "/bin/bash"): { passwd: string; group: string } {
   const plain = name.replace(/[^\w.@-]|^-/g, "_");
-  return { passwd: `${plain}:x:${uid}:${gid}::${home}:/bin/bash`, group: `${plain}:x:${gid}:` };
+  return { passwd: `${plain}:x:${uid}:${gid}::${home}:${shell}`, group: `${plain}:x:${gid}:` };
 }

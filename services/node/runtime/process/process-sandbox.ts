@@ -88,7 +88,7 @@ export class ProcessSandbox implements Sandbox {
       // The command has not been started, so nothing could take the signal, or needs a grace.
       signal(-group, "SIGKILL");
     } else if (name !== 0) {
-      signalInside(name, members, [group, ...Array.from(this.#entered, ({ pid }) => pid)]);
+      signalInside(name, this.receivers(members), [group, ...Array.from(this.#entered, ({ pid }) => pid)]);
     }
     return group !== null || members.length > 0;
   }
@@ -99,27 +99,36 @@ export class ProcessSandbox implements Sandbox {
     if (adopted && hasProcFolder && !confinement.members().some((pid) => uidOf(pid) === uid)) {
       throw new Error(`it does not run as ${name}, the account that this node now uses for its user`);
     }
-    const wrapper = [...(this.#options.isolated ? await this.#enterCommand(spec) : []), ...spec.account.switchCommand];
     // It is outside the shim's session, so without a cgroup only the mark makes it a member.
-    const entered = await launchAttached(this.invocation(spec, wrapper, command), { [markVariable]: mark });
+    const entered = await launchAttached(await this.enterInvocation(spec, command), { [markVariable]: mark });
     this.#entered.add(entered);
     void entered.exitCode.then(() => this.#entered.delete(entered));
     if (this.#removed) entered.signal("SIGKILL");
-    return this.#options.isolated ? { ...entered, signal: (name) => this.#signalEntered(entered, name) } : entered;
+    return this.#options.isolated ? { ...entered, signal: (name) => this.#entered.has(entered) && this.signalEntered(entered, name) } : entered;
   }
 
-  #signalEntered(entered: AttachedProcess, name: NodeJS.Signals): void {
-    if (!this.#entered.has(entered)) return;
+  protected async enterInvocation(spec: ContainerSpec, command: readonly string[]): Promise<Invocation> {
+    const find = (members: number[]): string[] | null => enterCommand(members, spec.order.gang !== null);
+    const enter = this.#options.isolated ? await this.whenReady(spec, find) : [];
+    return this.invocation(spec, [...enter, ...spec.account.switchCommand], command);
+  }
+
+  /** Those of an isolated container's processes that a signal to the container is for, apart from its wrappers. */
+  protected receivers(members: number[]): number[] {
+    return members;
+  }
+
+  protected signalEntered(entered: AttachedProcess, name: NodeJS.Signals): void {
     const group = this.#options.confinement.members().filter((pid) => processStatus(pid)?.group === entered.pid);
     if (name === "SIGKILL" || group.length <= 1) entered.signal(name);
     else signalInside(name, group, [entered.pid]);
   }
 
   /** The shim reports the start before the namespaces are ready. */
-  async #enterCommand({ order }: ContainerSpec): Promise<string[]> {
+  protected async whenReady<T>({ order }: ContainerSpec, find: (members: number[]) => T | null): Promise<T> {
     for (let pauseMs = 2; !this.#removed; pauseMs = Math.min(2 * pauseMs, 200)) {
-      const command = enterCommand(this.#options.confinement.members(), order.gang !== null);
-      if (command) return command;
+      const found = find(this.#options.confinement.members());
+      if (found !== null) return found;
       await sleep(pauseMs, undefined, { ref: false });
     }
     throw new Error(`container ${order.container} is not running on this node`);

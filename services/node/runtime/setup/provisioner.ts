@@ -151,6 +151,7 @@ export class Provisioner {
    * may write to the data folder makes it only on need.
    */
   #needsWorkFolder(launch: Launch, account: Account): boolean {
+    if (launch.image !== null) return true;
     const shutOut = account.switchCommand.length > 0 || Boolean(this.#options.namespaces);
     return launch.cwd === null || launch.artifacts.length > 0 || (launch.cwdOptional && shutOut);
   }

@@ -19,6 +19,8 @@ export interface SandboxRecord {
   readonly mark: string;
   /** It has namespaces of its own. */
   readonly isolated?: true;
+  /** The digest by which the cache knows its image. */
+  readonly image?: string;
 }
 
 export interface RunHeader {

@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { userInfo } from "node:os";
+import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { mayRunImages, startRegistry } from "../support/registry.mjs";
@@ -12,16 +12,25 @@ it.runIf(mayRunImages)("heddle dev runs images, and offers GPUs, attributes and 
   const { image, digest } = await registry.push("app:1", { config: ["--config.cmd=echo", "--config.cmd=own"] });
   const secrets = temporaryFolder({ [`${userInfo().username}/db`]: "s3cret" });
   chmodSync(secrets, 0o700);
-  const dev = await startDev(...`--gpu 2 --attribute ssd --secrets ${secrets} --insecure-registry ${registry.host}`.split(" "));
+  const dev = await startDev(
+    ...`--gpu 2 --attribute ssd --secrets ${secrets} --insecure-registry ${registry.host}`.split(" "),
+  );
   onTestFinished(() => dev.stop());
 
   const first = await dev.heddle(`run --id first -n 2 --image ${image}`);
-  expect(first).toMatchObject({ status: 0, stdout: "own\nown\n", stderr: expect.stringContaining("is pulling the image") });
+  expect(first).toMatchObject({
+    status: 0,
+    stdout: "own\nown\n",
+    stderr: expect.stringContaining("is pulling the image"),
+  });
   const { stdout: history } = await dev.heddle("history --type ImagePinned");
   expect(history.split(digest)).toHaveLength(2);
 
   dev.write("input", "from here\n");
-  const mounted = await dev.heddle(`run --image ${image} --mount .:/in:ro --where ssd --secret DB=db -- sh -c`, "cat /in/input; echo $DB");
+  const mounted = await dev.heddle(
+    `run --image ${image} --mount .:/in:ro --where ssd --secret DB=db -- sh -c`,
+    "cat /in/input; echo $DB",
+  );
   expect(mounted).toMatchObject({ status: 0, stdout: "from here\ns3cret\n" });
   mkdirSync(join(dev.folder, "source"));
   dev.write("source/a", "uploaded\n");

@@ -33,7 +33,14 @@ it.runIf(mayRunImages).each([
   const startAgent = () => {
     const flags = `--data data --key key --name n1 --host 127.0.0.1 --cpu 4 --on-stop end --allow-mount shared --insecure-registry ${registry.host}`;
     const account = ["setpriv", `--reuid=${uid}`, `--regid=${uid}`, "--clear-groups"];
-    const command = [...account, process.execPath, "heddle/dist/cli/main.js", "node", ...kafka.flags, ...flags.split(" ")];
+    const command = [
+      ...account,
+      process.execPath,
+      "heddle/dist/cli/main.js",
+      "node",
+      ...kafka.flags,
+      ...flags.split(" "),
+    ];
     // The checkout is mounted where any account can reach it.
     const words = ["--mount", "bash", "-c", 'mount --bind "$0" heddle; exec "$@"', checkout, ...command];
     const env = { PATH: process.env.PATH, HOME: join(folder, "home") };

@@ -11,8 +11,8 @@ import { runningNode, until } from "./node.fixture.js";
 const alicesUid = 2_100_000_000;
 
 describe.runIf(mayRunImages)("a container with an image", () => {
-  let registry;
-  let image;
+  let registry: Awaited<ReturnType<typeof startRegistry>>;
+  let image: string;
   beforeAll(async () => {
     registry = await startRegistry();
     const config = ["--config.env=FROM_IMAGE=1", "--config.env=BOTH=image", "--config.workingdir=/app"];
@@ -40,7 +40,10 @@ describe.runIf(mayRunImages)("a container with an image", () => {
       `1 job s3cret é /app alice ${alicesUid} ${ports[0].port} 120001`,
       ...["CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2", "init", "refused", "done", ""],
     ]);
-    expect(await n1.run(["python"], { image })).toMatchObject({ exitCode: 127, message: expect.stringContaining("not found") });
+    expect(await n1.run(["python"], { image })).toMatchObject({
+      exitCode: 127,
+      message: expect.stringContaining("not found"),
+    });
     expect(pulls(n1)).toBe(1);
     await until(() => readdirSync(join(n1.dataFolder, "work")).length === 0);
   });
@@ -128,7 +131,8 @@ describe.runIf(mayRunImages)("a container with an image", () => {
     const folder = temporaryFolder({ "stand-in.json": file, libcuda: "library" });
     const n1 = await node({ cdiFolders: [folder], capacity: sized(8, { memoryMiB: 8192, gpuMilli: 2000 }) });
     expect(n1.committer.reports[0].spec.images).toEqual({ lacks: "", gpus: true, mountFolders: [] });
-    const script = "echo /dev/nvidia* $CUDA_VISIBLE_DEVICES $FROM_CDI $(head -c 3 /dev/nvidia1 | wc -c) $(cat /usr/lib/*)";
+    const script =
+      "echo /dev/nvidia* $CUDA_VISIBLE_DEVICES $FROM_CDI $(head -c 3 /dev/nvidia1 | wc -c) $(cat /usr/lib/*)";
     const { stdout } = await n1.run(script, { image }, { gpus: [1], size: sized(1, { gpuMilli: 1000 }) });
     expect(stdout).toBe("/dev/nvidia1 0 yes 3 library\n");
     expect(JSON.parse(readFileSync(join(folder, "hooked"), "utf8"))).toHaveProperty("bundle");
@@ -150,7 +154,9 @@ describe.runIf(mayRunImages)("a container with an image", () => {
     const foreign = await registry.push("many:s390x", { config: ["--architecture=s390x"] });
     const native = await registry.push("many:native");
     const both = { s390x: foreign.digest, [ownPlatform.split("/")[1]]: native.digest };
-    expect(await n1.run(["true"], { image: await registry.pushIndex("many:both", both) })).toMatchObject({ exitCode: 0 });
+    expect(await n1.run(["true"], { image: await registry.pushIndex("many:both", both) })).toMatchObject({
+      exitCode: 0,
+    });
     for (const [name, cause] of [
       [`${registry.host}/app:2`, "the registry answered 404 (manifest unknown)"],
       [foreign.image, "it is for linux/s390x"],

@@ -30,7 +30,15 @@ import { localUser } from "../store/local-user.js";
 import { type AllocatorFlags, allocatorOptions, withAllocatorFlags } from "./allocator.js";
 import { type CommitterFlags, committerSettings, withCommitterFlags } from "./committer.js";
 import { type FileFlags, fileOptions, withFileFlags } from "./file-flags.js";
-import { type ImageFlags, imageFlags, imageOptions, type OfferFlags, offeredAttributes, offeredGpus, secretsFolder } from "./offer-flags.js";
+import {
+  type ImageFlags,
+  imageFlags,
+  imageOptions,
+  type OfferFlags,
+  offeredAttributes,
+  offeredGpus,
+  secretsFolder,
+} from "./offer-flags.js";
 import { runService, type ServiceContext } from "./service-process.js";
 
 interface DevFlags extends ServiceFlags, CommitterFlags, AllocatorFlags, FileFlags, OfferFlags, ImageFlags {
@@ -127,9 +135,7 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   }
   for (const part of slices) {
     const own = { metrics: new Registry(), dataFolder: nodeFolder(folder, part.name), gatewayUrl: url };
-    keep(
-      untilRevoked(await startNode({ ...part, ...own, bus, key, log, ...common }), log),
-    );
+    keep(untilRevoked(await startNode({ ...part, ...own, bus, key, log, ...common }), log));
   }
   keep(await startAllocator({ ...allocation, bus, store, log, metrics }));
   const ready = (): boolean => services.every((service) => service.ready());

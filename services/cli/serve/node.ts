@@ -16,7 +16,16 @@ import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka
 import { example, flag, parsePort, repeated, wholeNumber } from "../flags/options.js";
 import { type ServiceFlags, withServiceFlags } from "../flags/service.js";
 import { parsed } from "../flags/values.js";
-import { type ImageFlags, imageFlags, imageOptions, type OfferFlags, offeredAttributes, offeredGpus, pairs, secretsFolder } from "./offer-flags.js";
+import {
+  type ImageFlags,
+  imageFlags,
+  imageOptions,
+  type OfferFlags,
+  offeredAttributes,
+  offeredGpus,
+  pairs,
+  secretsFolder,
+} from "./offer-flags.js";
 import { runService } from "./service-process.js";
 import { readTls } from "./tls-files.js";
 
@@ -219,4 +228,3 @@ function timesAndSizes(flags: NodeFlags): Partial<NodeOptions> {
     artifactSpaceMiB: parsed("--artifact-space", flags.artifactSpace, size),
   };
 }
-

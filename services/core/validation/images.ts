@@ -8,7 +8,11 @@ import { lengthProblem, lineProblem } from "./values.js";
 /** The runtime fills these in every container. */
 export const systemFolders = ["/proc", "/sys", "/dev", "/.heddle"];
 
-export function imageProblem(image: string): Problem | null {
+export function imageProblem({ image, cwd, outputs }: Launch): Problem | null {
+  if (image === null) return null;
+  if (cwd !== null && outputs.length > 0) {
+    return problem("cannot go with both cwd and outputs, because an image's outputs are kept from its work folder");
+  }
   const rule = "write REGISTRY/NAME:TAG or REGISTRY/NAME@sha256:DIGEST, with the name in lower case and no https://";
   return (
     lengthProblem(image, limits.imageLength) ??

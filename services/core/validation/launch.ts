@@ -11,7 +11,7 @@ const unlimited = Number.POSITIVE_INFINITY;
 export function launchProblem(launch: Launch): Problem | null {
   return (
     at("command", launch.image !== null && launch.command.length === 0 ? null : commandProblem(launch.command)) ??
-    at("image", launch.image === null ? null : imageProblem(launch.image)) ??
+    at("image", imageProblem(launch)) ??
     at("mounts", mountsProblem(launch)) ??
     at("cwd", launch.cwd === null ? null : cwdProblem(launch.cwd)) ??
     at("env", listProblem(launch.env, unlimited, variableProblem) ?? repeatProblem(launch.env, nameOf)) ??

@@ -35,9 +35,9 @@ run() {
   shift 2
   # With the cgroups read-only, a rootless runc makes none. The container then stays in the one that the agent made,
   # and is limited, measured, frozen and ended just as a plain process is.
-  mount_here --all -t cgroup,cgroup2 -o remount,bind,ro &&
-    mount_here -t tmpfs -o mode=700 none bundle &&
-    mount_here -t overlay -o "X-mount.mkdir,nodev,nosuid,$layers,$overlay_options" none bundle/rootfs ||
+  mount_here --all -t cgroup,cgroup2 -o remount,bind,ro || fail 'the node cannot hide its cgroups from runc'
+  mount_here -t tmpfs -o mode=700 none bundle || fail 'the node cannot mount a tmpfs'
+  mount_here -t overlay -o "X-mount.mkdir,nodev,nosuid,$layers,$overlay_options" none bundle/rootfs ||
     fail 'the node cannot mount its image'
   for ((number = 0; $# > 0; number++)); do
     hold_source "$1" "$bundle/mounts/$number" 2>/dev/null ||

@@ -45,7 +45,10 @@ export function readGpuFiles(folders: readonly string[]): GpuFile[] {
 }
 
 /** `name` is a UUID, or an index on a node that knows no UUIDs. */
-export function editsFor(files: readonly GpuFile[], gpus: readonly { name: string; minor: number }[]): ContainerEdits[] {
+export function editsFor(
+  files: readonly GpuFile[],
+  gpus: readonly { name: string; minor: number }[],
+): ContainerEdits[] {
   const devices = files.flatMap((file) => file.devices.map((device) => ({ ...device, common: file.containerEdits })));
   const all = gpus.flatMap(({ name, minor }) => {
     // A file may name its devices in another way. The one called `all` has every GPU's device file.

@@ -31,7 +31,12 @@ export function openImages(
   const { secretsFolder, insecureRegistries = [], mountFolders = [], cdiFolders = defaultCdiFolders } = options;
   const cache = new ImageCache(folder.images, spaceBytes);
   const source = new ImageSource({ cache, secretsFolder, insecureRegistries, report });
-  const hidden = isOwnAccount(options.runAs) ? [] : [folder.root].concat(options.privatePaths ?? [], secretsFolder ?? []);
+  const hidden = isOwnAccount(options.runAs)
+    ? []
+    : [folder.root].concat(options.privatePaths ?? [], secretsFolder ?? []);
   const mountRules = { allowed: mountFolders, hidden };
-  return { driver: new ImageDriver({ ...parts, cache, source, workFolders: folder.work, mountRules, cdiFolders }), source };
+  return {
+    driver: new ImageDriver({ ...parts, cache, source, workFolders: folder.work, mountRules, cdiFolders }),
+    source,
+  };
 }

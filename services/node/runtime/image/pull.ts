@@ -67,7 +67,11 @@ export async function runTool(command: readonly string[], cwd: string, abort?: A
   ]);
   abort?.throwIfAborted();
   if (status === 0) return output;
-  const cause = errors.trim().split("\n").at(-1)?.replace(/^time=.*? msg=/, "");
+  const cause = errors
+    .trim()
+    .split("\n")
+    .at(-1)
+    ?.replace(/^time=.*? msg=/, "");
   const code = /no space left on device/i.test(errors) ? "ENOSPC" : undefined;
   throw Object.assign(new Error(`${command[0]} failed: ${cause}`), { code, output });
 }

@@ -153,7 +153,11 @@ function givenMounts({ spec, gpuEdits }: Setting, parts: BundleParts): RuncMount
     ...ownMounts(spec),
     ...gpuEdits.flatMap(({ deviceNodes, mounts }) => [
       ...deviceNodes.map(({ path, hostPath = path }) => bind(hostPath, path)),
-      ...mounts.map(({ hostPath, containerPath, ...rest }) => ({ source: hostPath, destination: containerPath, ...rest })),
+      ...mounts.map(({ hostPath, containerPath, ...rest }) => ({
+        source: hostPath,
+        destination: containerPath,
+        ...rest,
+      })),
     ]),
     // Last, so that runc makes no mount point in a folder that the user can change.
     ...parts.mounts.map(({ target, readOnly }, number) =>
@@ -171,8 +175,9 @@ function ownMounts({ workFolder, temporaryFolder, variables, order }: ContainerS
   ];
 }
 
+/** Unlike `ro`, `rro` covers the mounts below, and keeps the flags that a user namespace may not clear. */
 function bind(source: string, destination: string, readOnly = false): RuncMount {
-  return { destination, source, options: readOnly ? ["rbind", "ro"] : ["rbind"] };
+  return { destination, source, options: readOnly ? ["rbind", "rro"] : ["rbind"] };
 }
 
 /** runc would make a missing one as root, even in a mount. That does no harm for an image's own, without mounts. */
@@ -189,7 +194,8 @@ function requireFolder(setting: Setting, { mounts }: BundleParts): void {
 function requireProgram(program: string, setting: Setting, mounts: readonly RuncMount[]): void {
   const folders = program.includes("/") ? [""] : (variablesOf(setting).get("PATH") ?? "").split(":");
   const mayExist = (path: string): boolean =>
-    mounts.some(({ destination }) => isWithin(path, destination)) || findInImage(setting.image.rootfs, path).status !== null;
+    mounts.some(({ destination }) => isWithin(path, destination)) ||
+    findInImage(setting.image.rootfs, path).status !== null;
   if (folders.some((folder) => mayExist(resolve(folderOf(setting), folder, program)))) return;
   throw new StartFailure(`command not found in its image: ${program}`, { exitCode: 127 });
 }

@@ -129,7 +129,11 @@ function listAccount({ account, temporaryFolder, workFolder }: ContainerSpec): s
   });
 }
 
-export function accountEntries({ name, uid, gid }: Account, home: string, shell = "/bin/bash"): { passwd: string; group: string } {
+export function accountEntries(
+  { name, uid, gid }: Account,
+  home: string,
+  shell = "/bin/bash",
+): { passwd: string; group: string } {
   const plain = name.replace(/[^\w.@-]|^-/g, "_");
   return { passwd: `${plain}:x:${uid}:${gid}::${home}:${shell}`, group: `${plain}:x:${gid}:` };
 }

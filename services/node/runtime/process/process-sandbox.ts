@@ -104,7 +104,9 @@ export class ProcessSandbox implements Sandbox {
     this.#entered.add(entered);
     void entered.exitCode.then(() => this.#entered.delete(entered));
     if (this.#removed) entered.signal("SIGKILL");
-    return this.#options.isolated ? { ...entered, signal: (name) => this.#entered.has(entered) && this.signalEntered(entered, name) } : entered;
+    return this.#options.isolated
+      ? { ...entered, signal: (name) => this.#entered.has(entered) && this.signalEntered(entered, name) }
+      : entered;
   }
 
   protected async enterInvocation(spec: ContainerSpec, command: readonly string[]): Promise<Invocation> {

@@ -13,7 +13,8 @@ begin: 2999-01-31T14:30Z
 requests:
   - { id: a, command: x, count: 20 }
   - { id: b, command: x, gang: g, retries: always, signal: USR1, health: { command: "test -e ok" } }
-  - { id: c, command: x }
+  - { id: c, command: x, upload: "sha256:${"2".repeat(64)}", outputs: ["*.csv"] }
+  - { id: d, command: x, image: "ghcr.io/team/train:1.4", mounts: [/data, "/models:/m:ro"] }
   - id: "007"
     role: worker
     count: 20

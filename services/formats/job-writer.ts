@@ -27,7 +27,7 @@ function settingsEntry({ beginAtMs, overlap, rerunOf, runOf, ...same }: Applicat
 /** As in `toRequest`, a field with the name and type of a key needs no line here. */
 function requestEntry(request: Request): Entry {
   const { id, role, count, size, launch, prefer, execution, service, retries, timeLimitMs, ...same } = request;
-  const { command, env, secrets, health, signal, killGraceMs, outputAwaited, ...sameInLaunch } =
+  const { command, env, secrets, health, signal, killGraceMs, outputAwaited, upload, mounts, ...sameInLaunch } =
     launch ?? completeLaunch({ command: [] });
   return {
     id,
@@ -39,6 +39,8 @@ function requestEntry(request: Request): Entry {
     resources: new Map(size.named.map(({ name, amount }) => [name, amount])),
     command,
     ...sameInLaunch,
+    upload: upload.map((archive) => `sha256:${archive}`),
+    mounts: mounts.map(({ source, target, readOnly }) => `${source}:${target}${readOnly ? ":ro" : ""}`),
     env: new Map(env.map(({ name, value }) => [name, value])),
     secrets: new Map(secrets.map(({ name, secret }) => [name, secret])),
     ...same,

@@ -9,7 +9,7 @@ const caller = { application: "a", user: "alice", groups: [] };
 const stay = new AbortController().signal;
 const callOf = (type, fields) => codecs.Call.fromJson({ ...caller, body: { type, ...fields } }).body;
 const allocate = callOf("Allocate", { attempt: 1, sequence: 1 });
-const accepted = { type: "Accepted", nonce: "", attempt: 1, sequence: 1 };
+const accepted = { type: "Accepted", nonce: "", attempt: 1, sequence: 1, repeat: false };
 const spared = (number) => ({ type: "Spared", containers: [number] });
 const poll = (after, waitMs = 30_000) => ({ attempt: 1, after, received: after, waitMs });
 

@@ -66,7 +66,7 @@ it("schedules through a proxy while the committer is away, and leaves the log ex
     await until(() => lines("ran").length === 4 + 2 * round);
   }
 
-  // The gateway's copy of one call is first on the bus, so the proxy's grants for it are surplus.
+  // One call goes through a gateway and then the proxy. If the gateway's copy is read first, the proxy's grants are surplus.
   expect(await allocate(cluster.url, 1, "overtaken")).toMatchObject({ type: "Forwarded" });
   expect((await allocate(proxyUrl, 1, "overtaken")).localGrants).toHaveLength(1);
   await until(() => sleepers().length === 2);
@@ -91,9 +91,9 @@ it("schedules through a proxy while the committer is away, and leaves the log ex
     const alive = sleepers().flatMap(({ container, alive }) => (alive ? [container] : []));
     return found.length >= 4 && `${logged.toSorted()}` === `${alive.toSorted()}` && found;
   });
-  expect(
-    granted.map(({ request, id }) => `${request} ${isLocalContainer(id) ? "local" : "central"}`).toSorted(),
-  ).toEqual(["overtaken central", "overtaken central", "repeated local", "repeated local"]);
+  // The two copies of a call are on two topics, so either can be read first. Only that one takes effect.
+  expect(granted.map(({ request }) => request).toSorted()).toEqual(["overtaken", "overtaken", "repeated", "repeated"]);
+  expect(new Set(granted.map(({ request, id }) => `${request} ${isLocalContainer(id)}`)).size).toBe(2);
   expect(new Set(sleepers().map(({ container }) => container)).size).toBe(sleepers().length);
 
   for (const application of ["first", "second"]) {

@@ -1,7 +1,11 @@
 HEDDLE := node dist/cli/main.js
 INSTALLED := node_modules/.package-lock.json
+PYTHON ?= python3
+VENV := .cache/python-client
+PYTHON_FILES := clients/python examples/dask examples/python/functions.py test/bench/executor.py
 
 .PHONY: build demo dev cluster test lint generate release-schemas bench bench-yarn soak chaos upgrade-test record-release clean
+.PHONY: python-package python-lint python-test python-test-slow bench-python
 
 build: $(INSTALLED)
 	@npm run --silent build
@@ -20,12 +24,36 @@ cluster: build
 
 test: build
 	@npx vitest run
+	@$(MAKE) --no-print-directory python-test
 
-lint: $(INSTALLED)
+lint: $(INSTALLED) python-lint
 	@npm run --silent lint
 	@npm run --silent typecheck
 	@shellcheck .ci/run test/bench/yarn/run $$(find services infra examples test -name '*.sh' -not -path '*/node_modules/*')
 	@node infra/generate.mjs --check
+
+$(VENV)/ready: clients/python/requirements-dev.txt
+	@$(PYTHON) -m venv --clear $(VENV)
+	@$(VENV)/bin/pip install --quiet --no-compile --disable-pip-version-check --requirement $<
+	@touch $@
+
+# Without an index, this also shows that the pinned packages meet what the package and its extras require.
+python-package: $(VENV)/ready
+	@$(VENV)/bin/pip install --quiet --no-index --no-build-isolation './clients/python[dask,snakemake]'
+
+python-lint: $(VENV)/ready
+	@$(VENV)/bin/ruff check --no-cache --config clients/python/pyproject.toml $(PYTHON_FILES)
+	@$(VENV)/bin/ruff format --no-cache --config clients/python/pyproject.toml --check $(PYTHON_FILES)
+	@$(VENV)/bin/mypy --cache-dir $(VENV)/mypy --config-file clients/python/pyproject.toml clients/python/src
+
+python-test: build python-package
+	@$(VENV)/bin/python -m pytest clients/python
+
+python-test-slow: build python-package
+	@$(VENV)/bin/python -m pytest clients/python -m slow
+
+bench-python: build python-package
+	@$(VENV)/bin/python test/bench/executor.py
 
 generate: $(INSTALLED)
 	@node infra/generate.mjs

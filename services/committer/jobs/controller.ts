@@ -3,7 +3,7 @@ import { requestOf } from "../../core/evolve/requests.js";
 import type { Event, RequestsAdded } from "../../core/messages.generated.js";
 import { type Job, jobOf } from "../../core/model/application-kinds.js";
 import { undecidedEndsOf } from "../../core/model/runs.js";
-import { type Application, type Container, firstOfGang, type LiveRequest } from "../../core/model/state.js";
+import { type Application, type Container, firstOfGang, isActive, type LiveRequest } from "../../core/model/state.js";
 import { versionsOf } from "../../core/model/versions.js";
 import { hasDependencies } from "../../core/model/withholding.js";
 import type { Context } from "../decide/context.js";
@@ -131,7 +131,7 @@ export class JobController {
     }
     this.#changedRequests.clear();
     for (const request of this.#retries.takeDue(clockMs)) this.#log(retryNow(request, clockMs));
-    for (const decision of this.#dependencies.decide()) this.#log(decision);
+    for (const decision of this.#dependencies.decide(this.#context.state)) this.#log(decision);
   }
 
   serviceChanged(request: LiveRequest): void {
@@ -143,9 +143,7 @@ export class JobController {
   #reconcileServices(): void {
     const { state, draft } = this.#context;
     for (const request of this.#rolls.takeDue(draft.clockMs)) {
-      const { application, spec } = request;
-      if (application.stopping !== null || state.applications.get(application.id)?.requests.get(spec.id) !== request)
-        continue;
+      if (!isActive(state, request)) continue;
       const step = nextStep(request, draft.clockMs);
       if (typeof step === "number") this.#rolls.set(request, step);
       else this.#log(step);

@@ -41,6 +41,13 @@ test("a failure is passed down the longest chain that a call can hold", () => {
   expect(bench.state.applications.size).toBe(0);
 });
 
+test("a job whose last step was killed finishes when the steps before it have ended", () => {
+  const bench = submitted([{ id: "a" }, { id: "b", after: ["a"] }, { id: "c", afterAny: ["b"] }]);
+  bench.place(placement("job", "a", ["n1"]));
+  bench.admin({ type: "KillIndexes", application: "job", asOwner: false, request: "c", indexes: "0" });
+  expect(bench.end(1, "FAILED").events.at(-1)).toMatchObject({ type: "ApplicationFinished", outcome: "FAILED" });
+});
+
 test("a job waits for the application that it named, and not for a later one with that id", () => {
   const bench = submitted([{ id: "r" }]);
   bench.submit("slow", [{ id: "r" }]);

@@ -1,7 +1,7 @@
 import { IndexSet } from "../../core/collections/index-set.js";
 import { present } from "../../core/errors.js";
 import type { Event, RequestSkipped } from "../../core/messages.generated.js";
-import { firstOfGang, gangOf, type LiveRequest } from "../../core/model/state.js";
+import { firstOfGang, gangOf, isActive, type LiveRequest, type State } from "../../core/model/state.js";
 import { hasEnded, hasSucceeded, unaskedOf } from "../../core/model/withholding.js";
 import { failJob } from "./outcome.js";
 
@@ -62,11 +62,10 @@ export class Dependencies {
   }
 
   /** The events of each decision in turn. Each must be applied before the next is taken. */
-  *decide(): Generator<Event[]> {
+  *decide(state: State): Generator<Event[]> {
     for (const [request, candidates] of this.#due) {
       this.#due.delete(request);
-      const { stopping, requests } = request.application;
-      if (stopping !== null || requests.get(request.spec.id) !== request) continue;
+      if (!isActive(state, request)) continue;
       yield* decideIndexes(request, candidates);
       const { awaited } = this.#vertexOf(request);
       if (!request.stage?.blocked || awaited.size > 0) continue;

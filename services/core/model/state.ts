@@ -483,3 +483,9 @@ export function loadOf(node: Node): number {
   add(load, node.opportunistic, 1);
   return Math.min(dominantShare(load, node.capacity), Number.MAX_SAFE_INTEGER);
 }
+
+/** Whether it may still be given work: it has not been forgotten, and its application has neither ended nor is ending. */
+export function isActive(state: State, request: LiveRequest): boolean {
+  const { application, spec } = request;
+  return application.stopping === null && state.applications.get(application.id)?.requests.get(spec.id) === request;
+}

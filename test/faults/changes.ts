@@ -12,7 +12,8 @@ export function randomChange(random: Random, { id: application, settings, reques
   const specs = current.map((request) => ({ ...request.spec, id: declaredIdOf(request) }));
   const about = { application, asOwner: false, request: specs.length > 0 ? random.pick(specs).id : null };
   if (specs.some(({ service }) => service) && random.chance(0.6)) {
-    const kept = specs.length > 1 ? random.some(0.9, specs) : specs;
+    const some = random.some(0.9, specs);
+    const kept = some.length > 0 ? some : specs;
     return {
       type: "ApplyJob",
       application,

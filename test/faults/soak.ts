@@ -1,4 +1,5 @@
 import { runSeed } from "./run-seed.js";
+import { InvariantViolation } from "./world.js";
 
 /** `make soak`: runs SEEDS seeds from FIRST on. With TRACE=1 it prints all that happens. */
 
@@ -23,8 +24,7 @@ for (let seed = first; ran < count && failures < mostFailures; seed++) {
     for (const [what, times] of result.counts) totals.set(what, (totals.get(what) ?? 0) + times);
   } catch (error) {
     failures++;
-    const { name, message, stack } = error as Error;
-    console.error(`seed ${seed} fails: ${name === "InvariantViolation" ? message : stack}`);
+    console.error(`seed ${seed} fails:`, error instanceof InvariantViolation ? error.message : error);
     console.error(`  to see it again: make soak FIRST=${seed} SEEDS=1 TRACE=1`);
   }
   if (++ran % progressSeeds === 0) console.log(`${ran} seeds, ${failures} failed`);

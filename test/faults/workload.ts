@@ -96,8 +96,11 @@ export function randomRequests(random: Random, id: string): RequestInput[] {
   if (random.chance(0.2)) {
     const member = { ...base, gang: `gang-${id}`, algorithm: random.pick(["patient", "patient", "strict"]) };
     const size = { cpuMilli: random.pick([500, 1_500]), gpuMilli: random.pick([0, 0, 500]) };
+    const maxPerNode = random.sometimes(0.4, 1);
+    // Two nodes with GPUs include n2, which runs no images.
+    const launch = size.gpuMilli > 0 && maxPerNode !== null ? { ...base.launch, image: null } : base.launch;
     return [
-      { ...member, count: 2, size, maxPerNode: random.sometimes(0.4, 1) },
+      { ...member, count: 2, size, maxPerNode, launch },
       { ...member, id: `${id}-chief`, launch: randomLaunch(random), size: { cpuMilli: 500 } },
     ];
   }

@@ -1,8 +1,9 @@
-// Writes what follows from schemas/*.avsc: the TypeScript types, the defaults, schemas/fingerprints.json, and what each
-// released agent cannot read. It fails if a change to the schemas would cut off a release in schemas/released/.
+// Writes what follows from schemas/*.avsc: the TypeScript types, the defaults, schemas/fingerprints.json,
+// schemas/standalone/, and what each released agent cannot read.
+// It fails if a change to the schemas would cut off a release in schemas/released/.
 // With --check it writes nothing, and fails if a file is out of date or if a type or field has no doc.
 // With --release VERSION it also adds today's schemas to schemas/released/.
-import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import avro from "avsc";
 import { defaultsModule } from "./generate-defaults.mjs";
@@ -121,6 +122,24 @@ function fingerprint(schema, named) {
   return Buffer.from(crc.toString(16).padStart(16, "0"), "hex").reverse().toString("hex");
 }
 
+/** The messages of the events topic, each with every named type defined where it is first used. */
+function standaloneSchemas(named) {
+  const resolve = (written, defined) => {
+    const schema = named.get(written) ?? written;
+    if (typeof schema === "string") return schema;
+    if (Array.isArray(schema)) return schema.map((branch) => resolve(branch, defined));
+    if (schema.type === "array") return { ...schema, items: resolve(schema.items, defined) };
+    if (defined.has(schema.name)) return schema.name;
+    defined.add(schema.name);
+    return { ...schema, fields: schema.fields?.map((field) => ({ ...field, type: resolve(field.type, defined) })) };
+  };
+  const fileOf = (name) => [
+    `schemas/standalone/${name}.avsc`,
+    `${JSON.stringify(resolve(name, new Set()), null, 1)}\n`,
+  ];
+  return Object.fromEntries(["Batch", "Announcement"].filter((name) => named.has(name)).map(fileOf));
+}
+
 function readVersion(folder, requireDocs) {
   const messages = readSchemas(folder);
   const definitions = collect(messages, requireDocs);
@@ -181,13 +200,17 @@ function main() {
     "services/core/order-gaps.generated.ts": gapTable(releases, today),
     "services/core/defaults.generated.ts": defaultsModule(today.named),
     "schemas/fingerprints.json": today.listing,
+    ...standaloneSchemas(today.named),
   };
   const stale = Object.keys(outputs).filter((path) => {
     const file = new URL(path, root);
     return !existsSync(file) || readFileSync(file, "utf8") !== outputs[path];
   });
   if (values.check && stale.length > 0) throw new Error(`out of date: ${stale.join(", ")}. Run: make generate`);
-  for (const path of stale) writeFileSync(new URL(path, root), outputs[path]);
+  for (const path of stale) {
+    mkdirSync(new URL(".", new URL(path, root)), { recursive: true });
+    writeFileSync(new URL(path, root), outputs[path]);
+  }
   if (values.release !== undefined) addRelease(values.release, today);
 }
 

@@ -4,6 +4,7 @@ export type * from "./audit.js";
 export type * from "./changes.js";
 export type * from "./cluster.js";
 export type * from "./containers.js";
+export type * from "./dead-letters.js";
 export type * from "./fields.js";
 export type * from "./files.js";
 export type * from "./masters.js";

@@ -64,6 +64,10 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
     history: ["list what happened, who did it and why", () => import("./audit/history.js")],
     state: ["show what runs where, now or at a past moment", () => import("./audit/state.js")],
     usage: ["add up CPU, memory and GPU hours", () => import("./audit/usage.js")],
+    "dead-letters": [
+      "list the messages on Kafka that could not be read, with the causes",
+      () => import("./cluster/dead-letters.js"),
+    ],
     verify: ["check the log's hash chain, and every grant against the rules", () => import("./audit/verify.js")],
     export: ["write the log's batches as an Avro container file or as JSON Lines", () => import("./audit/export.js")],
   },

@@ -13,6 +13,7 @@ import type {
   ContainerChanges,
   ContainerQuery,
   ContainerView,
+  DeadLettersView,
   HistoryPage,
   HistoryQuery,
   IssuedToken,
@@ -255,6 +256,11 @@ export class Client {
 
   undrain(node: string): Promise<NodeView> {
     return this.#peer.json({ method: "POST", path: `${nodePath(node)}/undrain` });
+  }
+
+  /** For operators. */
+  deadLetters(limit?: number): Promise<DeadLettersView> {
+    return this.#peer.json({ method: "GET", path: "/v1/dead-letters", query: { limit } });
   }
 
   teams(): Promise<TeamsView> {

@@ -12,7 +12,7 @@ import { followLog } from "../platform/log/follow.js";
 import { LogError, readLog } from "../platform/log/read.js";
 import { type LoadOptions, loadState } from "../platform/log/snapshots.js";
 import type { Store } from "../platform/store/store.js";
-import { Leader } from "./leader.js";
+import { Leader, type LeaderOptions } from "./leader.js";
 import { observeCommitter } from "./metrics.js";
 import { Replica } from "./replica.js";
 import type { CommitterSettings } from "./settings.js";
@@ -31,6 +31,8 @@ export interface CommitterOptions extends Telemetry {
   readonly store: Store;
   readonly name: string;
   readonly settings: CommitterSettings;
+  /** Without it, calls in Confluent's framing are dead letters. */
+  readonly callSchemas?: LeaderOptions["callSchemas"];
 }
 
 /** All that differs from one run to the next, besides the bus and the store. The fault simulation has its own. */
@@ -169,6 +171,7 @@ class RunningCommitter implements Committer {
         bus: identity,
         partitionCount: (topic) => bus.partitionCount(topic),
         newId,
+        callSchemas: this.#options.callSchemas,
         onEvent: this.#onEvent,
         onDeadLetter: (message, error) => {
           this.#deadLetters.inc({ topic: message.topic });

@@ -2,6 +2,9 @@ import { limits } from "../core/limits.js";
 import { describeProblem, heartbeatProblem } from "../core/validation/index.js";
 import { type Incoming, isReadOnce, teamPrefix } from "../platform/bus/bus.js";
 import { answerFormatOf, codecs, DecodeError } from "../platform/codec/codecs.js";
+import { InvalidCallError } from "../platform/codec/json-call.js";
+import { takeCall } from "./callers/framed-calls.js";
+import { keyOf } from "./callers/held-calls.js";
 import { decideAdmin } from "./decide/admin.js";
 import { decideCall } from "./decide/calls.js";
 import { type Context, clip } from "./decide/context.js";
@@ -17,19 +20,23 @@ export function decideInput(context: Context, message: InputMessage): DecodeErro
   // The team may have been removed, or given new topics, while this waited.
   if (team !== undefined && context.state.teams.get(team.spec.name) !== team) return null;
   context.senderTeam = team?.spec ?? null;
-  const exactlyOnce = isReadOnce(topic);
+  const exactlyOnce = isReadOnce(topic) && !message.wasHeld;
   try {
     route(context, message);
     return null;
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error;
-    const cause = clip(error.message, limits.messageLength);
+    const cause = clip(
+      error instanceof InvalidCallError ? `${error.message}: ${error.problem}` : error.message,
+      limits.messageLength,
+    );
     const letter = {
       topic: team ? teamPrefix(team.spec.name) + topic : topic,
       partition,
       offset,
       timeMs: draft.timeMs,
       cause,
+      key: keyOf(message),
     };
     draft.outputs.others.push({ topic: "dead-letters", key: null, value: codecs.DeadLetter.encode(letter) });
     if (exactlyOnce) draft.open();
@@ -40,7 +47,7 @@ export function decideInput(context: Context, message: InputMessage): DecodeErro
   }
 }
 
-function route(context: Context, message: Incoming): void {
+function route(context: Context, message: InputMessage): void {
   const { topic, value, appendedAtMs } = message;
   const bytes = value?.length ?? 0;
   const mostBytes = topic === "proposals" ? limits.proposalBytes : limits.messageBytes;
@@ -49,8 +56,7 @@ function route(context: Context, message: Incoming): void {
   } else if (codecs.Marker.matches(value)) {
     takeMarker(context, message);
   } else if (topic === "requests") {
-    context.senderFormat = answerFormatOf.Call(value);
-    decideCall(context, codecs.Call.decode(value), { bytes, appendedAtMs });
+    takeCall(context, message);
   } else if (topic === "forwarded") {
     takeForwardedCall(context, message);
   } else if (topic === "admin") {

@@ -42,7 +42,8 @@ export class Bench {
   #reported = new Map();
   #numbers = 0;
 
-  constructor(settings = {}) {
+  constructor(settings = {}, callSchemas = null) {
+    this.callSchemas = callSchemas;
     this.settings = { ...defaultCommitterSettings, ...settings };
     this.failOver();
   }
@@ -56,7 +57,14 @@ export class Bench {
     const replica = new Replica(createState(), this.log.at(-1)?.batch.published ?? 0);
     for (const { batch, hash } of this.log) replica.apply(batch, hash);
     const newId = () => `id${++this.#numbers}`;
-    const options = { replica, name: "leader", settings: this.settings, bus: "bus", newId };
+    const options = {
+      replica,
+      name: "leader",
+      settings: this.settings,
+      bus: "bus",
+      newId,
+      callSchemas: this.callSchemas,
+    };
     this.leader = new Leader({ ...options, partitionCount: () => partitions }, this.now);
     return this.commit();
   }

@@ -6,6 +6,7 @@ import type { State } from "../core/model/state.js";
 import { type Incoming, isReadOnce, type Source, type Topic } from "../platform/bus/bus.js";
 import { codecs, type DecodeError } from "../platform/codec/codecs.js";
 import type { StoredBatch } from "../platform/store/store.js";
+import { readyCalls, release } from "./callers/held-calls.js";
 import type { Context } from "./decide/context.js";
 import { hearMaster, livenessOf } from "./decide/expiry.js";
 import { Timers } from "./decide/timers.js";
@@ -50,6 +51,7 @@ export interface LeaderOptions {
   partitionCount(topic: Topic): number;
   /** A random UUID. */
   newId(): string;
+  readonly callSchemas?: Context["callSchemas"] | undefined;
   /** Sees each event as it is decided, before it is durable: for metrics and log lines. */
   onEvent?(event: Event, state: State): void;
   onDeadLetter?(message: Incoming, error: DecodeError): void;
@@ -109,6 +111,7 @@ export class Leader {
       orders: new OrderBacklog(state, this.#draft),
       replies: new ReplyQueue(),
       nodeGate: new NodeGate({ state, draft: this.#draft, partitionCount, newId }),
+      callSchemas: options.callSchemas ?? null,
       nodeLiveness: new Liveness(),
       masterLiveness: new Liveness(),
       teamLiveness: new WeakMap(),
@@ -152,12 +155,8 @@ export class Leader {
 
   receive(messages: readonly InputMessage[], now: Now): void {
     this.#setTime(now);
-    for (const message of messages) {
-      this.#timers.jobs.decideEnds();
-      this.#draft.boundary();
-      const error = decideInput(this.#context, message);
-      if (error !== null) this.#options.onDeadLetter?.(message, error);
-    }
+    for (const call of readyCalls(this.#context)) this.#decide(() => release(this.#context, call));
+    for (const message of messages) this.#decide(() => message);
     this.#timers.run();
     this.#context.nodeGate.sendBulletins();
     this.#context.orders.sendSlices();
@@ -172,6 +171,7 @@ export class Leader {
     const { nodeLiveness, masterLiveness, awaitingCall } = this.#context;
     const draft = this.#draft;
     this.#setTime(now);
+    if (this.state.heldCalls.size > 0) this.tick(now);
     if (nodeLiveness.size > 0) this.#sendMarkers(["heartbeats"], nodeLiveness);
     if (masterLiveness.size + awaitingCall.size > 0) this.#sendMarkers(["requests", "forwarded"], masterLiveness);
     for (const team of this.state.teams.keys()) this.#sendTeamMarker(team);
@@ -216,6 +216,16 @@ export class Leader {
   published(revision: number): void {
     this.#outputs.published++;
     this.#draft.published = Math.max(this.#draft.published, revision);
+  }
+
+  /** `take` may emit an event, which is then in one batch with the decision. */
+  #decide(take: () => InputMessage | null): void {
+    this.#timers.jobs.decideEnds();
+    this.#draft.boundary();
+    const message = take();
+    if (message === null) return;
+    const error = decideInput(this.#context, message);
+    if (error !== null) this.#options.onDeadLetter?.(message, error);
   }
 
   #release(): void {

@@ -5,6 +5,13 @@ import type { Answer, Launch, NodeOrders, Notice, Order } from "../core/messages
 /** A message is filled to this size. An item that is larger travels alone, and `core/limits.ts` keeps it under 1 MB. */
 export const fullMessageBytes = 300_000;
 
+/** Kafka's limit on a message, less room for the longest key. */
+export const largestReplyBytes = 990_000;
+
+export function jsonBytes(item: object): number {
+  return Buffer.byteLength(JSON.stringify(item)) + 1;
+}
+
 /** Cuts a list into the parts that fill one message each. There is at least one part, even of an empty list. */
 export function inChunks<Item>(items: readonly Item[], bytesOf: (item: Item) => number): Item[][] {
   let chunk: Item[] = [];

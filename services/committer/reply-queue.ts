@@ -1,6 +1,7 @@
 import type { Answer, Notice } from "../core/messages.generated.js";
 import { codecs } from "../platform/codec/codecs.js";
-import { fullMessageBytes, replyItemBytes } from "./message-size.js";
+import { encodeReply, jsonFormat } from "../platform/codec/framings.js";
+import { fullMessageBytes, jsonBytes, largestReplyBytes, replyItemBytes } from "./message-size.js";
 import type { ReplyDraft } from "./outputs.js";
 import type { OutputMessage } from "./teams/messages.js";
 
@@ -95,20 +96,24 @@ export class ReplyQueue {
     const { draft, sentItems: from } = reply;
     const { application } = draft;
     const answerCount = draft.answers.length;
+    const bytesOf = draft.format === jsonFormat ? jsonBytes : replyItemBytes;
     let [to, bytes] = [from, 0];
     for (; to < itemCount(draft); to++) {
-      const size = replyItemBytes((to < answerCount ? draft.answers[to] : draft.notices[to - answerCount]) as Item);
+      const size = bytesOf((to < answerCount ? draft.answers[to] : draft.notices[to - answerCount]) as Item);
       if (to > from && bytes + size > fullMessageBytes) break;
       bytes += size;
     }
     const firstNotice = Math.max(0, from - answerCount);
-    const value = codecs.Reply.encodeAs(draft.format, {
+    const content = {
       application,
       answers: draft.answers.slice(from, to),
       after: draft.after + firstNotice,
       notices: draft.notices.slice(firstNotice, Math.max(0, to - answerCount)),
       policy: bytes <= roomForPolicyBytes ? draft.policy : null,
-    });
+    };
+    // One notice cannot be split. The limits make each fit in Avro, but not the very largest in JSON.
+    const isTooLarge = draft.format === jsonFormat && bytes > largestReplyBytes;
+    const value = isTooLarge ? codecs.Reply.encode(content) : encodeReply(draft.format, content);
     messages.push({ topic: "replies", key: application, value, team: draft.team ?? undefined });
     reply.sentItems = to;
     if (to === itemCount(draft) && this.#recaps.get(application) === draft) this.#recaps.delete(application);

@@ -9,6 +9,10 @@ export const limits = {
   changeBytes: 800_000,
   /** Of a producer's compressed batch on Kafka, where the broker does not unpack it. */
   unpackedBatchBytes: 8 * 1024 * 1024,
+  /** Of the calls that wait for the schema registry, from one team or from the cluster's own topic. */
+  heldCallBytes: 32 * 1024 * 1024,
+  heldSchemas: 100,
+  deadLettersListed: 10_000,
   idLength: 128,
   nameLength: 256,
   messageLength: 2_000,

@@ -420,6 +420,8 @@ export interface DeadLetter {
   readonly timeMs: number;
   /** Why it could not be decoded. */
   readonly cause: string;
+  /** The start of its key, as text. */
+  readonly key: (null | string);
 }
 
 /** The topics that are read exactly once. */
@@ -653,7 +655,7 @@ export interface ApplicationOpened {
   readonly nonce: string;
   /** The master's timeout; null for a job. */
   readonly timeoutMs: (null | number);
-  /** The fingerprint of the Reply schema that its notices are written in. */
+  /** How its notices are written: a Reply schema's fingerprint, json, or confluent:FINGERPRINT:ID. */
   readonly replyFormat: string;
   /** The team on whose topic the call came. Notices go to its replies topic alone. */
   readonly team: (null | string);
@@ -672,7 +674,7 @@ export interface AttemptStarted {
   readonly nonce: string;
   /** How many nonces the application remembers: the opening call's, and those of its latest attempts. */
   readonly noncesKept: number;
-  /** The fingerprint of the Reply schema that its notices are written in. */
+  /** How its notices are written: a Reply schema's fingerprint, json, or confluent:FINGERPRINT:ID. */
   readonly replyFormat: string;
   /** The team on whose topic the call came. Notices go to its replies topic alone. */
   readonly team: (null | string);
@@ -1414,6 +1416,38 @@ export interface ReservationChanged {
   readonly reservation: Reservation;
 }
 
+/** A call in Confluent's framing waits, unread, until the schema registry has said what its schema is. */
+export interface CallHeld {
+  readonly type: "CallHeld";
+  /** In the registry. */
+  readonly schemaId: number;
+  /** On whose topic it came. */
+  readonly team: (null | string);
+  /** The value's SHA-256, by which its repeats are known. */
+  readonly digest: string;
+  /** Where it stood in requests. */
+  readonly partition: number;
+  /** Where it stood in requests. */
+  readonly offset: number;
+  /** The message's key, which should be the application's id. */
+  readonly key: (null | string);
+  /** When the broker got it, in milliseconds since 1970. */
+  readonly appendedAtMs: number;
+  /** The message's value, in base64. */
+  readonly value: string;
+}
+
+/** A held call waits no longer. The events of its decision follow in the same batch. */
+export interface CallReleased {
+  readonly type: "CallReleased";
+  /** As in CallHeld. */
+  readonly schemaId: number;
+  /** As in CallHeld. */
+  readonly team: (null | string);
+  /** As in CallHeld. */
+  readonly digest: string;
+}
+
 /** One record of the log, in the store and on the events topic. Its hash is the SHA-256 of its single-object encoding. */
 export interface Batch {
   /** Its place in the log, from 1. */
@@ -1433,7 +1467,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeSilent | NodeHeard | LostContainerReported | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | GraceSkipped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ApplicationUpdated | JobHeld | RequestUpdated | IndexesDropped | RollStarted | ReplacementAsked | CopyReplaced | MoveAbandoned | RollEnded | ImagePinned | ContainerPulling | ContainerHealthy | ContainerSignalled | ReservationChanged))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeSilent | NodeHeard | LostContainerReported | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | GraceSkipped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ApplicationUpdated | JobHeld | RequestUpdated | IndexesDropped | RollStarted | ReplacementAsked | CopyReplaced | MoveAbandoned | RollEnded | ImagePinned | ContainerPulling | ContainerHealthy | ContainerSignalled | ReservationChanged | CallHeld | CallReleased))[];
 }
 
 /** What a node offers to containers with an image. */
@@ -2572,7 +2606,7 @@ export interface SavedApplication {
   readonly job: (null | SavedJob);
   /** Null unless it is ending. */
   readonly stopping: (null | SavedApplicationStop);
-  /** The fingerprint of the Reply schema that its notices are written in. */
+  /** How its notices are written, as in ApplicationOpened. */
   readonly replyFormat: string;
   /** The team whose replies topic gets its notices. */
   readonly team: (null | string);
@@ -2933,6 +2967,13 @@ export interface SavedAdminTombstone {
   readonly buriedAtMs: number;
 }
 
+/** A call that waits for the schema registry, oldest first. */
+export interface SavedHeldCall {
+  readonly type: "SavedHeldCall";
+  /** As in the log. */
+  readonly call: CallHeld;
+}
+
 /** An amount of one resource. */
 export interface SavedAmount {
   /** The resource. */
@@ -3092,7 +3133,7 @@ export interface SavedCluster {
 /** One record of a snapshot: the state after a batch, without its indexes and sums, which are rebuilt. A record refers only to earlier ones. A field that ends in AtMs is wall time; every other moment is on the cluster's clock. A new field needs the default that replaying an older log gives it. */
 export interface SnapshotRecord {
   /** A piece of the state. */
-  readonly body: (SavedQueues | SavedNode | SavedRacks | SavedApplication | SavedNotice | SavedRequest | SavedGang | SavedRequestLists | SavedContainers | SavedPreemption | SavedReservation | SavedTombstone | SavedAdminTombstone | SavedPastUse | SavedCluster);
+  readonly body: (SavedQueues | SavedNode | SavedRacks | SavedApplication | SavedNotice | SavedRequest | SavedGang | SavedRequestLists | SavedContainers | SavedPreemption | SavedReservation | SavedTombstone | SavedAdminTombstone | SavedHeldCall | SavedPastUse | SavedCluster);
 }
 
 /** The kinds of entry. */

@@ -27,6 +27,7 @@ import { addAuditRoutes } from "./routes/audit.js";
 import { addChangeRoutes } from "./routes/changes.js";
 import { addConsoleRoutes } from "./routes/console.js";
 import { addContainerRoutes } from "./routes/containers.js";
+import { addDeadLetterRoute } from "./routes/dead-letters.js";
 import { addDryRunRoutes } from "./routes/dry-run.js";
 import { addFileRoutes } from "./routes/files.js";
 import { addJobRoutes } from "./routes/jobs.js";
@@ -155,6 +156,7 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
     addNodeRoutes(routes, context);
     addQueueRoutes(routes, context);
     addTeamRoutes(routes, context);
+    addDeadLetterRoute(routes, options.bus);
     addTokenRoutes(routes, context);
     addSignInRoutes(routes, context, options.signIn);
     addAuditRoutes(routes, context);

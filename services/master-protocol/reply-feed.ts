@@ -2,6 +2,7 @@ import type { Reply } from "../core/messages.generated.js";
 import type { Bus, Incoming, Subscription } from "../platform/bus/bus.js";
 import { partitionOf } from "../platform/bus/partition.js";
 import { codecs, type DecodeError } from "../platform/codec/codecs.js";
+import { framingOf } from "../platform/codec/framings.js";
 
 export interface ReplyFeedOptions {
   /** One reader for the whole topic suits many applications. Otherwise a partition is read once it is needed. */
@@ -82,6 +83,9 @@ export class ReplyFeed {
       const { key, value } = message;
       const listeners = key && this.#listeners.get(key.toString());
       if (!listeners) continue;
+      // Another framing is for a caller that talks to Kafka itself.
+      const framing = value && framingOf(value);
+      if (framing === "json" || framing === "confluent") continue;
       let reply: Reply;
       try {
         reply = codecs.Reply.decode(value);

@@ -242,6 +242,8 @@ export class Checker {
 
       // These give and take neither room nor demand.
       case "AdminCallAnswered":
+      case "CallHeld":
+      case "CallReleased":
       case "AlgorithmsOffered":
       case "CallAccepted":
       case "CallRefused":

@@ -13,7 +13,7 @@ const work = {
   master: { writes: "requests", reads: "replies" },
   node: { writes: "heartbeats forwarded starts", reads: "assignments starts replies" },
   allocator: { writes: "proposals", reads: "events" },
-  gateway: { writes: "requests admin", reads: "events replies" },
+  gateway: { writes: "requests admin", reads: "events replies dead-letters" },
   committer: {
     writes: "requests forwarded heartbeats events replies assignments dead-letters",
     reads: "requests forwarded admin heartbeats proposals events",

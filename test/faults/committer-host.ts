@@ -1,7 +1,9 @@
 import { type Committer, startCommitter } from "../../services/committer/committer.js";
 import type { CommitterSettings } from "../../services/committer/settings.js";
 import type { State } from "../../services/core/model/state.js";
+import { CallSchemas } from "../../services/platform/codec/call-schemas.js";
 import type { Store } from "../../services/platform/store/store.js";
+import { registryDouble } from "./framings.js";
 import { connect, type Infrastructure, supervise } from "./infrastructure.js";
 import { dumpState } from "./oracle.js";
 import { Process, type Restartable } from "./process.js";
@@ -41,7 +43,16 @@ export class CommitterHost implements Restartable {
       onFollowed: () => this.#checkStandby(),
     });
     const { bus, clock, loadState, log, metrics } = ports;
-    const options = { bus, store: this.#checkingLeader(ports.store), name, settings: this.#settings, log, metrics };
+    const callSchemas = new CallSchemas({ registry: registryDouble(world, clock), prefix: "", log, clock });
+    const options = {
+      callSchemas,
+      bus,
+      store: this.#checkingLeader(ports.store),
+      name,
+      settings: this.#settings,
+      log,
+      metrics,
+    };
     const started = startCommitter(options, {
       clock,
       newId: world.newId,

@@ -13,7 +13,7 @@ const mostSeeds = 2_000;
 test(`${seeds} seeds keep every invariant, and between them meet every fault`, { timeout: 900_000 }, async () => {
   const faults = ["crash of the leader", "pause of the leader", "crash of an agent", "crash of a master", "power cut"];
   const consequences = ["fenced append", "start from a snapshot", "NodeLost", "SurplusStopped", "AttemptStarted"];
-  const sends = ["failed send", "send to a full buffer", "attempt through a team"];
+  const sends = ["failed send", "send to a full buffer", "attempt through a team", "CallHeld", "CallReleased"];
   const work = [
     "PreemptionWarned",
     "ReservationChanged",

@@ -84,6 +84,7 @@ export function connectBus({ world, broker, groups }: Infrastructure, process: P
           close();
         };
       }),
+    offsetRange: () => Promise.reject(new Error("no simulated service asks for offsets")),
     openTeam: () => new Promise((resolve) => broker.roundTrip(process, () => resolve(teamBusOn(bus)))),
     elect: (onChange) => subscribe(() => groups.joinCommitters(process, onChange)),
     share: (onChange) => subscribe(() => groups.joinAllocators(process, onChange)),

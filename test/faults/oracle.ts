@@ -13,9 +13,10 @@ import type { Incoming } from "../../services/platform/bus/bus.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
 import type { StoredBatch } from "../../services/platform/store/store.js";
 import { decodedOnce } from "./faulty-broker.js";
+import { decodeReply } from "./framings.js";
 import { check, type World } from "./world.js";
 
-export const replyOf = decodedOnce(codecs.Reply.decode);
+export const replyOf = decodedOnce(decodeReply);
 export const assignmentsOf = decodedOnce(codecs.Assignments.decode);
 
 export interface Logged {

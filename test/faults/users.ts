@@ -4,6 +4,7 @@ import type { Source } from "../../services/platform/bus/bus.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
 import { randomChange } from "./changes.js";
 import { partitionCount, teamPartition } from "./faulty-broker.js";
+import { encodeCall } from "./framings.js";
 import type { Infrastructure } from "./infrastructure.js";
 import { replyOf } from "./oracle.js";
 import { Process } from "./process.js";
@@ -18,6 +19,8 @@ import {
 import { check } from "./world.js";
 
 const resendMs = 3_000;
+/** Jobs take these in turn. */
+const framings = ["single-object", "json", "single-object", "confluent"] as const;
 
 /** Simulated users who submit jobs, and an operator who makes admin calls. */
 export class Users {
@@ -148,7 +151,8 @@ export class Users {
   }
 
   #send(application: string, user: string, body: CallBody): void {
-    const value = codecs.Call.encode({ application, user, groups: [], proxy: null, body });
+    const framing = framings[this.jobs.indexOf(application) % framings.length] ?? "single-object";
+    const value = encodeCall(framing, { application, user, groups: [], proxy: null, body });
     const partition = this.#ofTeam.has(application) ? teamPartition : undefined;
     this.#infrastructure.broker.send(this.#process, [{ topic: "requests", key: application, partition, value }]);
   }

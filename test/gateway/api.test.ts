@@ -359,6 +359,11 @@ test("an operator changes and removes a team, but adds none", async () => {
   expect((await call(viewer, "GET /v1/teams")).answer.teams).toEqual([]);
 });
 
+test("only operators see the dead letters", async () => {
+  expect((await call(operator, "GET /v1/dead-letters")).answer).toEqual({ deadLetters: [], more: false });
+  expect((await call(viewer, "GET /v1/dead-letters")).status).toBe(403);
+});
+
 test("an operator revokes a node, which leaves the list", async () => {
   expect((await call(alice, "POST /v1/nodes/n1/revoke")).status).toBe(403);
   expect((await call(operator, "POST /v1/nodes/n9/revoke")).answer.reason).toBe("UNKNOWN_NODE");

@@ -18,7 +18,7 @@ export function hasTools(...commands) {
 }
 
 /** A folder of the cache that is filled once for each content of these files, and appears whole or not at all. */
-async function cached(name, files, fill, version = "") {
+export async function cached(name, files, fill, version = "") {
   const hash = createHash("sha256").update(version);
   for (const file of files) hash.update(readFileSync(join(examples, name, file)));
   const folder = join(cache, `${name}-${hash.digest("hex").slice(0, 12)}`);

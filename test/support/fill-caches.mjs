@@ -2,5 +2,6 @@
 import { fetchJars } from "../../infra/kafka/jars.mjs";
 import { buildGo, installJava, installPython } from "../languages/toolchains.mjs";
 import { installSeaweedFs } from "./s3.mjs";
+import { fetchRegistry } from "./schema-registry.mjs";
 
-for (const fill of [fetchJars, installJava, installPython, buildGo, installSeaweedFs]) await fill();
+for (const fill of [fetchJars, installJava, installPython, buildGo, installSeaweedFs, fetchRegistry]) await fill();

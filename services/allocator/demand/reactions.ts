@@ -147,6 +147,8 @@ export class Reactions {
       case "RequestReleased":
       case "RequestSkipped":
       case "AdminCallAnswered":
+      case "CallHeld":
+      case "CallReleased":
       case "TombstonesForgotten":
       case "RequestsAdded":
       case "RequestAdjusted":

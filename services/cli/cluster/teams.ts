@@ -10,6 +10,7 @@ import { createTopics } from "../../platform/bus/kafka/create-topics.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { addKafkaFlags, type KafkaFlags, kafkaOptionsFromFlags } from "../flags/kafka.js";
 import { example } from "../flags/options.js";
+import { addRegistryFlag, type RegistryFlags, registerSchemas, registryFromFlags } from "../flags/registry.js";
 import { commaList } from "../flags/values.js";
 import { administerOnKafka } from "../store/admin-call.js";
 import { printAcls, printTopics, warnOfReplication } from "../store/topic-report.js";
@@ -27,7 +28,7 @@ export function declare(command: Command): void {
     .addHelpText("after", example("heddle teams"))
     .action((_flags, invoked) => listTeams(flagsOf(invoked)));
 
-  addKafkaFlags(withBindings(command.command("add")))
+  addRegistryFlag(addKafkaFlags(withBindings(command.command("add"))))
     .description("make a team's topics and print their ACLs; it takes an operator's Kafka user")
     .addHelpText("after", example("heddle teams add ml --users ann,bob --queues research --brokers kafka:9092"))
     .action(add);
@@ -63,11 +64,12 @@ async function listTeams(flags: ClusterFlags & { json?: boolean }): Promise<void
 }
 
 /** Each step keeps what it finds, so a run that failed part of the way can be repeated. */
-async function add(name: string, flags: BindingFlags & KafkaFlags): Promise<void> {
+async function add(name: string, flags: BindingFlags & KafkaFlags & RegistryFlags): Promise<void> {
   const team = { name, ...bindingsOf(flags) };
   const problem = teamProblem(team);
   if (problem !== null) throw new InputError(describeProblem(problem));
   const kafka = await kafkaOptionsFromFlags(flags);
+  const registry = registryFromFlags(flags);
   // With a wrong prefix this fails before any topic is made.
   await (await connectKafka(kafka)).close();
 
@@ -78,6 +80,7 @@ async function add(name: string, flags: BindingFlags & KafkaFlags): Promise<void
   await administerOnKafka(kafka, { type: "SetTeam", team, bus, from: end });
 
   printTopics(reports);
+  if (registry !== null) await registerSchemas(registry, kafka.prefix + teamPrefix(name));
   console.log(`\nThe team's programs take the topic prefix ${kafka.prefix}${teamPrefix(name)}`);
   printAcls(new Map([[`team ${name}`, teamAclArguments(kafka.prefix, name)]]));
   warnOfReplication(reports);

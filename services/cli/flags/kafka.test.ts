@@ -79,3 +79,16 @@ test.each([
   await expect(reading).rejects.toThrow(InputError);
   await expect(reading).rejects.toThrow(cause);
 });
+
+test.each([
+  ["--kafka-token-file f", "needs --kafka-mechanism oauthbearer"],
+  ["--kafka-mechanism oauthbearer", "either --kafka-token-file, or --kafka-token-url"],
+  ["--kafka-mechanism oauthbearer --kafka-token-file f --kafka-extensions pool", "expected KEY=VALUE"],
+  [
+    "--kafka-mechanism oauthbearer --kafka-user c --kafka-token-url http://login.invalid/token",
+    "must start with https",
+  ],
+])("names what is wrong with %s", async (args, cause) => {
+  if (args.includes("--kafka-user")) vi.stubEnv("HEDDLE_KAFKA_PASSWORD", "secret");
+  await expect(read("--brokers", "a:1", ...args.split(" "))).rejects.toThrow(cause);
+});

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import type { ApplicationSummary, ApplicationView, ContainerView } from "../../api/types.js";
 import type { Client } from "../../client/client.js";
+import { HeddleError } from "../../client/errors.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import { withCluster } from "../cluster/connection.js";
@@ -10,6 +11,7 @@ import { example, wholeNumber } from "../flags/options.js";
 import { describeSize, oneLine, printJson, ranges, roughDuration, say, table } from "../terminal/output.js";
 import { type FilterFlags, queryOf, withFilterFlags } from "./filters.js";
 import { describeRejection } from "./follow.js";
+import { describeRefusal, type RefusalView, refusalsOf } from "./refusals.js";
 import { requestDetails } from "./request-details.js";
 
 interface StatusFlags extends ClusterFlags, FilterFlags {
@@ -84,7 +86,16 @@ async function listApplications(client: Client, flags: StatusFlags): Promise<voi
 }
 
 async function show(client: Client, id: string, flags: StatusFlags): Promise<void> {
-  const application = await client.application(id);
+  const application = await client.application(id).catch((error: unknown) => {
+    if (error instanceof HeddleError && error.reason === "UNKNOWN_APPLICATION") return error;
+    throw error;
+  });
+  const refusals = await refusalsOf(client, id);
+  if (application instanceof HeddleError) {
+    if (refusals.length === 0) throw application;
+    return showRefused(id, refusals, flags);
+  }
+  const laterRefusals = refusals.filter(({ timeMs }) => timeMs >= application.openedAtMs);
   const containers = async (query: object, most?: number): Promise<ContainerView[]> => {
     const found = await collect(
       client.containers({ application: id, lastRun: !flags.all, limit: most, ...query }),
@@ -93,7 +104,12 @@ async function show(client: Client, id: string, flags: StatusFlags): Promise<voi
     return found.sort(inOrderOf(application));
   };
   const failures = (await containers({ failed: true })).filter(failedForGood);
-  if (flags.json) return printJson({ ...application, containers: flags.failed ? failures : await containers({}) });
+  if (flags.json)
+    return printJson({
+      ...application,
+      refusals: laterRefusals,
+      containers: flags.failed ? failures : await containers({}),
+    });
 
   let shown = flags.failed ? failures : await containers({}, flags.all ? undefined : mostContainersShown + 1);
   const isCut = !flags.failed && !flags.all && shown.length > mostContainersShown;
@@ -109,6 +125,7 @@ async function show(client: Client, id: string, flags: StatusFlags): Promise<voi
         .filter(({ cause }) => cause !== "CRASH_LOOP")
         .map(({ request, message }) => (request === null ? message : `${request}: ${message}`)),
     ),
+    section("Refused under this id since", laterRefusals.map(describeRefusal)),
     section("Rejected", application.rejections.map(describeRejection)),
     section(
       "Failed",
@@ -118,6 +135,11 @@ async function show(client: Client, id: string, flags: StatusFlags): Promise<voi
     isCut && `To list every container: heddle status ${id} --all`,
   ];
   console.log(sections.filter(Boolean).join("\n\n"));
+}
+
+function showRefused(id: string, refusals: readonly RefusalView[], flags: StatusFlags): void {
+  if (flags.json) printJson({ id, state: "REFUSED", refusals });
+  else console.log([`${id} REFUSED`, ...refusals.map(describeRefusal)].map(oneLine).join("\n"));
 }
 
 function stateOf({ state, outcome, schedule }: ApplicationSummary): string {

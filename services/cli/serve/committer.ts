@@ -5,10 +5,12 @@ import { type CommitterSettings, defaultCommitterSettings, probeIntervalMs } fro
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import { parseDuration } from "../../formats/units.js";
+import { CallSchemas } from "../../platform/codec/call-schemas.js";
 import { startSnapshots } from "../../platform/log/snapshot-writer.js";
 import { openStore } from "../../platform/store/open.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
 import { example, flag, wholeNumber } from "../flags/options.js";
+import { addRegistryFlag, type RegistryFlags, registryFromFlags } from "../flags/registry.js";
 import { type ServiceFlags, withServiceFlags, withStoreFlag } from "../flags/service.js";
 import { parsed } from "../flags/values.js";
 import { runService } from "./service-process.js";
@@ -24,7 +26,7 @@ export function declare(command: Command): void {
   withStoreFlag(command).addOption(
     flag("--name <name>", "what the log calls it (default: the host name and process id)"),
   );
-  withServiceFlags(addKafkaFlags(withCommitterFlags(command)))
+  withServiceFlags(addRegistryFlag(addKafkaFlags(withCommitterFlags(command))))
     .addHelpText("after", example("heddle committer --brokers kafka:9092 --store postgres://db/heddle"))
     .action(runCommitter);
 }
@@ -45,11 +47,17 @@ export function withCommitterFlags(command: Command): Command {
 }
 
 function runCommitter(
-  flags: CommitterFlags & ServiceFlags & KafkaFlags & { readonly store: string; readonly name?: string },
+  flags: CommitterFlags &
+    ServiceFlags &
+    KafkaFlags &
+    RegistryFlags & { readonly store: string; readonly name?: string },
 ): Promise<never> {
   return runService("committer", flags, async ({ log, metrics, defer }) => {
     const settings = committerSettings(flags);
     const name = (flags.name || `${hostname()}:${process.pid}`).slice(0, limits.nameLength);
+    const registry = registryFromFlags(flags);
+    const callSchemas = registry && new CallSchemas({ registry, prefix: flags.topicPrefix, log });
+    defer(() => callSchemas?.close());
     // A mistyped store must not become a second, empty history.
     const store = await openStore(flags.store, { create: false });
     defer(() => store.close());
@@ -57,7 +65,7 @@ function runCommitter(
     defer(() => bus.close());
     const snapshots = startSnapshots({ store, storeUrl: flags.store, log });
     defer(() => snapshots.stop());
-    return startCommitter({ bus, store, name, settings, log, metrics });
+    return startCommitter({ bus, store, name, settings, callSchemas, log, metrics });
   });
 }
 

@@ -8,11 +8,12 @@ import { parseStoreUrl } from "../../platform/store/address.js";
 import { openStore } from "../../platform/store/open.js";
 import { addKafkaFlags, type KafkaFlags, kafkaOptionsFromFlags } from "../flags/kafka.js";
 import { flag, wholeNumber } from "../flags/options.js";
+import { addRegistryFlag, type RegistryFlags, registerSchemas, registryFromFlags } from "../flags/registry.js";
 import { parsed } from "../flags/values.js";
 import { prepareKey } from "./cluster-key.js";
 import { printAcls, printTopics, warnOfReplication } from "./topic-report.js";
 
-interface InitFlags extends KafkaFlags {
+interface InitFlags extends KafkaFlags, RegistryFlags {
   readonly key?: string;
   readonly keyOverlap?: string;
   readonly store?: string;
@@ -36,12 +37,13 @@ export function declare(command: Command): void {
       "after",
       "\nExample:\n  heddle init --brokers localhost:9092 --store sqlite:heddle.db --key heddle.key",
     );
-  addKafkaFlags(command).action(init);
+  addRegistryFlag(addKafkaFlags(command)).action(init);
 }
 
 /** Each step keeps what it finds, so a run that failed part of the way can be repeated. */
 async function init(flags: InitFlags): Promise<void> {
   const options = await kafkaOptionsFromFlags(flags);
+  const registry = registryFromFlags(flags);
   const partitions = parsePartitions(flags.partitions ?? "");
   const storeName = flags.store ? parseStoreUrl(flags.store).name : null;
   const overlapMs = parsed("--key-overlap", flags.keyOverlap, parseDuration) ?? null;
@@ -55,6 +57,7 @@ async function init(flags: InitFlags): Promise<void> {
   console.log(
     `Store:  ${flags.store ? `${storeName} (${await prepareStore(flags.store)})` : "none made, as --store is not given"}`,
   );
+  if (registry !== null) await registerSchemas(registry, options.prefix);
   printAcls(aclArguments(options.prefix));
   console.log("\n# After an upgrade from 0.1.0, once no agent of that release is left");
   console.log(`$KAFKA_ACLS ${withdrawnAclArguments(options.prefix).join(" ")}`);

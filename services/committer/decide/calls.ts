@@ -34,7 +34,7 @@ export function decideCall(context: Context, call: Call, delivery: Delivery): vo
   } else if (application === undefined) {
     decideUnknown(context, call, delivery);
   } else if (application.user !== call.user || (body.type === "Submit" && body.nonce !== application.nonces[0])) {
-    refuse(context, call, idTaken(context, call));
+    refuseTaken(context, call);
   } else if (application.stopping !== null) {
     answer(context, application.id, { type: "Closed", ...application.stopping });
   } else if (body.type === "Submit") {
@@ -55,6 +55,19 @@ export function decideCall(context: Context, call: Call, delivery: Delivery): vo
   }
 }
 
+/** For a Submit whose sender and id could be read, and not the rest. */
+export function refuseUnreadable(context: Context, call: Call, problem: string): void {
+  const { state, senderTeam } = context;
+  const forbidden = senderTeam && checkTeamCall(state, senderTeam, call);
+  refuseInLog(context, call, forbidden ?? { reason: "INVALID", message: problem }, null);
+}
+
+/** Whoever submits a job may never read the answer, so that refusal is logged. */
+function refuseTaken(context: Context, call: Call): void {
+  if (call.body.type === "Submit") refuseInLog(context, call, idTaken(context, call), null);
+  else refuse(context, call, idTaken(context, call));
+}
+
 function decideUnknown(context: Context, call: Call, delivery: Delivery): void {
   const { body } = call;
   const tombstone = tombstoneFor(context.state, call.application, call.user);
@@ -64,7 +77,7 @@ function decideUnknown(context: Context, call: Call, delivery: Delivery): void {
     const { user, nonce, outcome, message } = tombstone;
     const another =
       (user ?? call.user) !== call.user || (body.type === "Submit" && (nonce ?? body.nonce) !== body.nonce);
-    if (another) refuse(context, call, idTaken(context, call));
+    if (another) refuseTaken(context, call);
     else answer(context, call.application, { type: "Closed", outcome, message });
   } else if (body.type === "Register" || body.type === "Submit") {
     const refusal = checkOpening(context, call, body, delivery) ?? open(context, call, body);

@@ -2,7 +2,8 @@ import type { Answer, Event, TeamSpec } from "../../core/messages.generated.js";
 import type { Application, Node, State, Team } from "../../core/model/state.js";
 import type { Refusal } from "../../master-protocol/admission.js";
 import type { Topic } from "../../platform/bus/bus.js";
-import type { Format } from "../../platform/codec/codecs.js";
+import type { CallSchemas } from "../../platform/codec/call-schemas.js";
+import { codecs, type Format } from "../../platform/codec/codecs.js";
 import { olderFormat } from "../../platform/codec/releases.js";
 import type { Draft } from "../draft.js";
 import type { FailingNodes } from "../failing-nodes.js";
@@ -22,6 +23,8 @@ export interface Context {
   readonly orders: OrderBacklog;
   readonly replies: ReplyQueue;
   readonly nodeGate: NodeGate;
+  /** Null without a schema registry. */
+  readonly callSchemas: Pick<CallSchemas, "get" | "ask"> | null;
   readonly nodeLiveness: Liveness<Node>;
   /** Of the masters on the cluster's own topics. */
   readonly masterLiveness: Liveness<Application>;
@@ -69,9 +72,11 @@ export function replyToCaller(context: Context, application: string): ReplyDraft
   return context.draft.outputs.reply(application, live?.lastNotice ?? 0, callerRoute(context, live));
 }
 
-/** An application's master reads every reply under its key, so a newer caller is answered in the master's format. */
+/** A master of an earlier release reads every reply under its key, so any other caller is answered in its format. */
 export function callerRoute({ senderFormat, senderTeam }: Context, application: Application | undefined): ReplyRoute {
-  const replyFormat = olderFormat("Reply", senderFormat, application?.replyFormat ?? senderFormat);
+  const own = application?.replyFormat ?? senderFormat;
+  const isToday = own === codecs.Reply.fingerprint;
+  const replyFormat = isToday ? senderFormat : olderFormat("Reply", senderFormat, own);
   return { replyFormat, team: senderTeam?.name ?? null };
 }
 

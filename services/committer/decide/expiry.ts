@@ -1,6 +1,7 @@
 import { silentAfterMs } from "../../core/model/node-timeout.js";
 import type { Application } from "../../core/model/state.js";
 import { formatDuration } from "../../formats/units.js";
+import { mayBeHeld } from "../callers/held-calls.js";
 import { Liveness } from "../liveness.js";
 import type { Context } from "./context.js";
 
@@ -50,11 +51,15 @@ export function hearMaster(context: Context, application: Application): void {
   if (application.kind.type === "master") livenessOf(context, application.team).heard(application);
 }
 
-export function expireMasters({ draft, emit }: Context, liveness: Liveness<Application>): void {
+export function expireMasters({ state, draft, emit }: Context, liveness: Liveness<Application>): void {
   const timeoutOf = ({ kind }: Application): number => (kind.type === "master" ? kind.timeoutMs : Infinity);
   for (const application of liveness.silentLongerThan(timeoutOf)) {
     const { id, stopping } = application;
     if (stopping !== null) continue;
+    if (mayBeHeld(state, application)) {
+      liveness.heard(application);
+      continue;
+    }
     draft.boundary();
     const message = `its master was silent for ${formatDuration(timeoutOf(application))}`;
     emit({ type: "ApplicationStopped", application: id, author: null, outcome: "FAILED", message });

@@ -2,7 +2,9 @@ import { acknowledgedNotices } from "../../core/evolve/notices.js";
 import type { HeldContainer, OpenRequest, Registered } from "../../core/messages.generated.js";
 import { masterOf } from "../../core/model/application-kinds.js";
 import { type Application, type Container, phaseOf } from "../../core/model/state.js";
-import { inChunks } from "../message-size.js";
+import type { Format } from "../../platform/codec/codecs.js";
+import { jsonFormat } from "../../platform/codec/framings.js";
+import { inChunks, jsonBytes } from "../message-size.js";
 import { type Context, callerRoute, replyToCaller } from "./context.js";
 
 /** A master that is further behind asks again. */
@@ -15,7 +17,7 @@ export function sendRegistered(context: Context, application: Application, nonce
   const { replies } = context;
   if (replies.hasRecap(application.id)) return;
   const reply = replyToCaller(context, application.id);
-  for (const page of registeredPages(application, nonce)) reply.answers.push(page);
+  for (const page of registeredPages(application, nonce, reply.format)) reply.answers.push(page);
   resendNotices(context, application);
   const long = application.live + application.waiting.size > shortReplyItems;
   if (long && !replies.hasRecap(application.id)) replies.noteRecap(reply);
@@ -33,14 +35,10 @@ export function resendNotices(context: Context, application: Application): void 
 }
 
 /** What a master needs to carry on: its live containers and its open requests. */
-function registeredPages(application: Application, nonce: string): Registered[] {
+function registeredPages(application: Application, nonce: string, format: Format): Registered[] {
   const containers = [...application.requests.values()].flatMap((request) => request.containers.toArray().map(held));
   const requests = [...application.waiting].map(({ spec, role, open }) => ({ id: spec.id, role, open }));
-  const pages = inChunks<HeldContainer | OpenRequest>([...containers, ...requests], (item) =>
-    "node" in item
-      ? 30 + item.request.length + item.role.length + item.node.length + item.gpus.length + 140 * item.ports.length
-      : 10 + item.id.length + item.role.length,
-  );
+  const pages = inChunks([...containers, ...requests], format === jsonFormat ? jsonBytes : avroBytes);
   return pages.map((items, i) => ({
     type: "Registered",
     nonce,
@@ -53,6 +51,12 @@ function registeredPages(application: Application, nonce: string): Registered[] 
     containers: items.filter((item) => "node" in item),
     requests: items.filter((item) => "open" in item),
   }));
+}
+
+function avroBytes(item: HeldContainer | OpenRequest): number {
+  return "node" in item
+    ? 30 + item.request.length + item.role.length + item.node.length + item.gpus.length + 140 * item.ports.length
+    : 10 + item.id.length + item.role.length;
 }
 
 function held(container: Container): HeldContainer {

@@ -2,6 +2,7 @@ import { formerKey } from "../../core/evolve/tombstones.js";
 import { limits } from "../../core/limits.js";
 import type { Call } from "../../core/messages.generated.js";
 import type { Buried, State, Tombstone } from "../../core/model/state.js";
+import { needsTombstones } from "../callers/held-calls.js";
 import type { Context, Delivery, Refusal } from "./context.js";
 
 /**
@@ -61,6 +62,7 @@ export function forgetOldTombstones({ state, draft, emit }: Context): void {
   const hasOld = (tombstones: ReadonlyMap<string, Buried>): boolean =>
     (tombstones.values().next().value?.sinceMs ?? Infinity) <= throughMs;
   if (!hasOld(state.tombstones) && !hasOld(state.adminTombstones)) return;
+  if (needsTombstones(state, draft.timeMs)) return;
   draft.boundary();
   emit({ type: "TombstonesForgotten", throughMs });
 }

@@ -27,6 +27,7 @@ import {
 } from "./containers.js";
 import { beginJob, deferJob, deferralOf, releaseRequest, skipRequest } from "./dependencies.js";
 import type { Effects } from "./effects.js";
+import { holdCall, releaseCall } from "./held-calls.js";
 import { acceptNodeKey, revokeNodeKey, trustClusterKey } from "./keys.js";
 import { describeNode, joinNode, loseNode, nodeOf, reinstate, setAside, setDrain } from "./nodes.js";
 import { acknowledgedNotices } from "./notices.js";
@@ -232,6 +233,12 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       deferral.lastRun = event.run ?? deferral.lastRun;
       break;
     }
+    case "CallHeld":
+      holdCall(state, event);
+      break;
+    case "CallReleased":
+      releaseCall(state, event);
+      break;
     case "AdminCallAnswered":
       buryAdminCall(state, event);
       break;

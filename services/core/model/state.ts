@@ -2,6 +2,7 @@ import type { IndexSet } from "../collections/index-set.js";
 import type { NodeExpression } from "../expressions/syntax.js";
 import type {
   ApplicationSettings,
+  CallHeld,
   CallRefusal,
   EndReason,
   Launch,
@@ -83,6 +84,9 @@ export interface State {
   /** When the newest forgotten tombstone was made. A repeat of a call that was decided by then cannot be recognised. */
   forgottenAtMs: number;
 
+  /** The calls that wait for the schema registry, by `heldCallsKey`. */
+  readonly heldCalls: Map<string, HeldCalls>;
+
   readonly requestsByTag: Map<string, Set<LiveRequest>>;
   /** By tag, then namespace. A counter exists only while some request's constraint reads it. */
   readonly tagCounters: Map<string, Map<string, TagCounter>>;
@@ -108,6 +112,14 @@ export interface State {
   readonly nodeKeys: Map<string, { readonly key: string; readonly tokenId: string }>;
   readonly revokedNodeKeys: Set<string>;
   readonly teams: Map<string, Team>;
+}
+
+/** Those under one schema id, from one team or from the cluster's own topic. There is at least one. */
+export interface HeldCalls extends Pick<CallHeld, "schemaId" | "team"> {
+  /** By digest, oldest first. */
+  readonly calls: Map<string, CallHeld>;
+  /** Of all their values. */
+  length: number;
 }
 
 /** A team with topics of its own. One that is given new topics is a new object. */
@@ -417,6 +429,7 @@ export function createState(): State {
     containers: new ClusterContainers(),
     tombstones: new Map(),
     adminTombstones: new Map(),
+    heldCalls: new Map(),
     forgottenAtMs: 0,
     requestsByTag: new Map(),
     tagCounters: new Map(),

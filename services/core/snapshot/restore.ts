@@ -4,6 +4,7 @@ import { applicationOf, attachMaster, openApplication } from "../evolve/applicat
 import { setCounted } from "../evolve/cluster-size.js";
 import { containerOf, createContainer, indexContainer } from "../evolve/containers.js";
 import { indexUpstream } from "../evolve/dependencies.js";
+import { holdCall } from "../evolve/held-calls.js";
 import { joinNode, leavePool, setAside } from "../evolve/nodes.js";
 import { indexPreemption } from "../evolve/preemptions.js";
 import { createGang, createRequest, unindexRequest } from "../evolve/requests.js";
@@ -116,6 +117,9 @@ export class Restorer {
         state.adminTombstones.set(id, tombstone);
         break;
       }
+      case "SavedHeldCall":
+        holdCall(state, record.call);
+        break;
       case "SavedPastUse": {
         const { type, ...use } = record;
         state.pastUse.set(pastUseKey(use), {

@@ -34,6 +34,8 @@ export function* saveState(state: State): Generator<Saved> {
   for (const [id, tombstone] of state.tombstones) yield complete({ type: "SavedTombstone", id, ...tombstone });
   for (const [id, tombstone] of state.adminTombstones)
     yield complete({ type: "SavedAdminTombstone", id, ...tombstone });
+  for (const { calls } of state.heldCalls.values())
+    for (const call of calls.values()) yield { type: "SavedHeldCall", call };
   for (const use of state.pastUse.values()) {
     yield complete({ type: "SavedPastUse", ...use, held: saveAmounts(use.held), average: saveAmounts(use.average) });
   }
@@ -225,6 +227,7 @@ function saveCluster(state: State): Saved {
     requestsByTag,
     tagCounters,
     adminTombstones,
+    heldCalls,
     withdrawn,
     ...own
   } = rest;

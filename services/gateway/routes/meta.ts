@@ -54,7 +54,7 @@ export function addMetaRoutes(routes: Routes, { metrics, ready }: GatewayContext
         response: { 200: z.object({ files: z.array(text) }) },
       },
     },
-    async () => ({ files: await schemaFiles() }),
+    async () => ({ files: [...(await schemaFiles()).keys()] }),
   );
 
   routes.get(
@@ -72,12 +72,19 @@ export function addMetaRoutes(routes: Routes, { metrics, ready }: GatewayContext
   );
 }
 
-async function schemaFiles(): Promise<string[]> {
-  return (await readdir(schemaFolder)).filter((file) => /\.(avsc|json)$/.test(file)).sort();
+/** By name. */
+async function schemaFiles(): Promise<Map<string, URL>> {
+  const files = new Map<string, URL>();
+  for (const folder of [schemaFolder, new URL("standalone/", schemaFolder)]) {
+    const names = (await readdir(folder)).filter((file) => /\.(avsc|json)$/.test(file));
+    for (const name of names.sort()) files.set(name, new URL(name, folder));
+  }
+  return files;
 }
 
-async function sendSchema(file: string, reply: FastifyReply): Promise<FastifyReply> {
+async function sendSchema(name: string, reply: FastifyReply): Promise<FastifyReply> {
   const files = await schemaFiles();
-  if (!files.includes(file)) throw new HttpError("NOT_FOUND", `the schema files are ${files.join(", ")}`);
-  return reply.type("application/json").send(await readFile(new URL(file, schemaFolder)));
+  const file = files.get(name);
+  if (file === undefined) throw new HttpError("NOT_FOUND", `the schema files are ${[...files.keys()].join(", ")}`);
+  return reply.type("application/json").send(await readFile(file));
 }

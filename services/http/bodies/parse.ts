@@ -4,6 +4,7 @@ import { limits } from "../../core/limits.js";
 import type { Call, CallBody, QueueSpec } from "../../core/messages.generated.js";
 import type { Job } from "../../formats/job-file.js";
 import { codecs } from "../../platform/codec/codecs.js";
+import { hasTooManyValues } from "../../platform/codec/from-json.js";
 import { HttpError, withinMessageLimit } from "../http-error.js";
 
 /** Who calls, as their token says, and for which application. */
@@ -45,7 +46,9 @@ export async function parseBody(bytes: Uint8Array, format: BodyFormat): Promise<
 /** An empty body is an empty object. */
 export function parseJsonObject(bytes: Uint8Array): Record<string, unknown> {
   const text = textOf(bytes).trim() || "{}";
-  if (bytes.length > smallJsonBytes) requireFewValues(text);
+  if (bytes.length > smallJsonBytes && hasTooManyValues(text)) {
+    throw new HttpError("TOO_LARGE", `a body's limit is ${limits.bodyValues} values and ${limits.bodyObjects} objects`);
+  }
   let value: unknown;
   try {
     value = JSON.parse(text);
@@ -65,22 +68,6 @@ function parseCall(bytes: Uint8Array, type: CallBody["type"], caller: Caller): C
   // The relay checks this too, but by then the server's thread has paid for copying and encoding the call.
   if (bytes.length > smallJsonBytes) withinMessageLimit(codecs.Call.encode(call));
   return call.body;
-}
-
-/** Counts before anything is built, since two bytes of JSON can become a hundred of memory. */
-function requireFewValues(json: string): void {
-  let values = 0;
-  let objects = 0;
-  let inString = false;
-  for (let index = 0; index < json.length; index++) {
-    const character = json[index];
-    if (character === '"') inString = !inString;
-    else if (inString) index += character === "\\" ? 1 : 0;
-    else if (character === "," || character === "[") values++;
-    else if (character === "{") objects++;
-  }
-  if (values + objects <= limits.bodyValues && objects <= limits.bodyObjects) return;
-  throw new HttpError("TOO_LARGE", `a body's limit is ${limits.bodyValues} values and ${limits.bodyObjects} objects`);
 }
 
 function textOf(bytes: Uint8Array): string {

@@ -75,6 +75,9 @@ export interface Bus {
 
   partitionCount(topic: Topic): number;
 
+  /** The oldest offset that a partition keeps, and the one that its next message will get. */
+  offsetRange(place: Pick<Source, "topic" | "partition">): Promise<{ readonly start: number; readonly end: number }>;
+
   /**
    * Resolves once the bus has all the messages for good. Calls may overlap, and each partition gets its messages
    * in the order of the calls. It retries through an outage, so a message can arrive twice. It rejects after

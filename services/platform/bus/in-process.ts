@@ -37,6 +37,11 @@ class InProcessBus implements Bus {
     return 1;
   }
 
+  async offsetRange({ topic }: Pick<Source, "topic">): Promise<{ start: number; end: number }> {
+    const next = this.#nextOffsets.get(topic) ?? 0;
+    return { start: next, end: next };
+  }
+
   async send(messages: readonly Outgoing[]): Promise<void> {
     this.#checkOpen();
     for (const { topic, partition } of messages) checkPartition(topic, partition ?? 0);

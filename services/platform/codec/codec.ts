@@ -8,7 +8,7 @@ import { DecodeError, decodeBody, hasHeader, headerOf, Output, UnknownSchemaErro
 
 /**
  * Names one way of writing a kind of message. In Avro's single-object encoding it is the schema's fingerprint. Outside
- * the codec it is only kept and compared, so another encoding or framing is one more format.
+ * the codec it is only kept and compared, so a reply in JSON or in Confluent's framing is one more format.
  */
 export type Format = string;
 

@@ -120,7 +120,7 @@ test("refuses an array of items that take no bytes", () => {
 });
 
 test("a text cut inside an emoji is still written as UTF-8", () => {
-  const letter = { topic: "requests", partition: 0, offset: 0, timeMs: 0, cause: "ok 😀".slice(0, -1) };
+  const letter = { topic: "requests", partition: 0, offset: 0, timeMs: 0, key: null, cause: "ok 😀".slice(0, -1) };
   expect(codecs.DeadLetter.decode(codecs.DeadLetter.encode(letter)).cause).toBe("ok \ufffd");
 });
 
@@ -136,6 +136,7 @@ test("a large message leaves those written before it as they were", () => {
     offset: 0,
     timeMs: 0,
     cause: "é".repeat(n),
+    key: null,
   }));
   expect(letters.map(codecs.DeadLetter.encode).map(codecs.DeadLetter.decode)).toEqual(letters);
 });

@@ -1,4 +1,5 @@
 import { InputError } from "../../core/errors.js";
+import { limits } from "../../core/limits.js";
 import { describeProblem, quote } from "../../core/validation/problem.js";
 import { longRange } from "./checked-types.js";
 import { contract, isTagged, isUnion, nameOf, type RecordSchema, type Schema } from "./schemas.js";
@@ -11,6 +12,21 @@ type Path = (string | number)[];
  */
 export function fromJson<T>(typeName: string, json: unknown): T {
   return convert(typeName, json, []) as T;
+}
+
+/** Counts before anything is built, since two bytes of JSON can become a hundred of memory. */
+export function hasTooManyValues(json: string): boolean {
+  let values = 0;
+  let objects = 0;
+  let inString = false;
+  for (let index = 0; index < json.length; index++) {
+    const character = json[index];
+    if (character === '"') inString = !inString;
+    else if (inString) index += character === "\\" ? 1 : 0;
+    else if (character === "," || character === "[") values++;
+    else if (character === "{") objects++;
+  }
+  return values + objects > limits.bodyValues || objects > limits.bodyObjects;
 }
 
 /** The contract has no recursive type, so the schema bounds the depth. `path` is left as it is by a throw. */

@@ -72,6 +72,9 @@ const sentences: Sentences = {
   CallAccepted: ({ application, user, sequence }) => `call ${sequence} of ${user} for ${application} was accepted`,
   CallRefused: ({ application, user, reason, message }) =>
     `a call of ${user} for ${application} was refused as ${reason}${because(message)}`,
+  CallHeld: ({ key, schemaId }) =>
+    `a call${key === null ? "" : ` for ${key}`} waited for the registry's schema ${schemaId}`,
+  CallReleased: ({ schemaId }) => `a call that waited for the registry's schema ${schemaId} was read`,
   NoticesAcknowledged: ({ application, through }) => `${application} acknowledged its notices up to ${through}`,
   ApplicationStopped: ({ application, author, outcome, message }) => {
     const what = outcome === "KILLED" ? `killed ${application}` : `ended ${application} as ${outcome}`;

@@ -108,6 +108,8 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "AccessRecorded":
     case "AdminCallAnswered":
     case "AlgorithmsOffered":
+    case "CallHeld":
+    case "CallReleased":
     case "ClusterKeyTrusted":
     case "TeamRemoved":
     case "TeamSet":

@@ -22,6 +22,8 @@ export function eventFor(viewer: Viewer, owner: string | null, event: Event): Ev
   if (event.type === "AccessRecorded" && !seesAll(viewer, event.access.user)) {
     return { ...event, access: { ...event.access, address: "", detail: "" } };
   }
+  // A refusal can quote the value that it refuses, and its caller need not be the application's owner.
+  if (event.type === "CallRefused") return seesAll(viewer, event.user) ? event : { ...event, message: "" };
   if (seesAll(viewer, owner)) return event;
   switch (event.type) {
     case "ContainerLaunched":
@@ -30,9 +32,10 @@ export function eventFor(viewer: Viewer, owner: string | null, event: Event): Ev
       return { ...event, message: endMessage(event.reason, event.message) };
     case "RollEnded":
       return { ...event, failure: event.failure && withoutCause(event.failure) };
-    case "CallRefused":
-      // A refusal can quote the value that it refuses.
-      return viewer.user === event.user ? event : { ...event, message: "" };
+    case "CallHeld":
+      return { ...event, value: "", digest: "" };
+    case "CallReleased":
+      return { ...event, digest: "" };
     default:
       return "message" in event ? { ...event, message: withoutCause(event.message) } : event;
   }

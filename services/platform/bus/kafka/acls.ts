@@ -21,7 +21,7 @@ const roleRights: Record<string, Rights> = {
   // All that a node writes is signed, and it cannot write where a sender is believed without a signature.
   node: { write: ["heartbeats", "forwarded", "starts"], read: ["assignments", "starts", "replies"] },
   allocator: { write: ["proposals"], read: ["events"], describe: ["requests"], group: groups.sharing },
-  gateway: { write: ["requests", "admin"], read: ["replies", "events"] },
+  gateway: { write: ["requests", "admin"], read: ["replies", "events", "dead-letters"] },
   // It writes markers to requests, forwarded and heartbeats, and follows events while it stands by.
   committer: {
     write: ["events", "replies", "assignments", "dead-letters", "requests", "forwarded", "heartbeats"],

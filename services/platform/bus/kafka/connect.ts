@@ -52,7 +52,6 @@ export class KafkaBus implements Bus {
     return this.#layout.topic(topic).partitions.length;
   }
 
-  /** The offsets that one partition holds now. */
   async offsetRange(topicPartition: TopicPartition): Promise<OffsetRange> {
     const [range] = await withOffsetRanges(this.#cluster, this.#layout, [topicPartition]);
     const { start, end } = present(range, "a partition's offsets");

@@ -1,0 +1,28 @@
+import type { DeadLetter } from "../../core/messages.generated.js";
+import type { Bus } from "../bus/bus.js";
+import { createLifetime } from "../bus/lifetime.js";
+import { codecs } from "../codec/codecs.js";
+
+/** The latest dead letters, oldest first, and whether Kafka keeps earlier ones. */
+export async function readDeadLetters(
+  bus: Pick<Bus, "read" | "offsetRange">,
+  limit: number,
+): Promise<{ deadLetters: DeadLetter[]; more: boolean }> {
+  const place = { topic: "dead-letters", partition: 0 } as const;
+  const { start, end } = await bus.offsetRange(place);
+  const from = Math.max(start, end - limit);
+  // The committer may send one twice.
+  const letters = new Map<string, DeadLetter>();
+  if (from < end) {
+    const finished = createLifetime();
+    const subscription = await bus.read([{ ...place, from }], (messages) => {
+      for (const { offset, value } of messages) {
+        if (offset < end && codecs.DeadLetter.matches(value))
+          letters.set(`${value?.toString("hex")}`, codecs.DeadLetter.decode(value));
+        if (offset >= end - 1) finished.finish();
+      }
+    });
+    await Promise.race([finished.done, subscription.done]).finally(() => subscription.close());
+  }
+  return { deadLetters: [...letters.values()], more: from > start };
+}

@@ -14,13 +14,17 @@ const runs = Number(process.env.RUNS ?? 41);
 const targetMs = 60;
 
 /** From the submission until the command has run and its job is seen to be over. */
-async function timeMs(client, id, image) {
+async function measure(client, id, image) {
   const startedAtMs = performance.now();
   await client.submit({ requests: [{ id: "main", launch: { command: ["true"], image } }] }, { application: id });
   for (let cursor = 0; ; ) {
     const changes = await client.changes(id, { cursor, waitMs: 60_000 });
     const { state, outcome, message } = changes.application;
-    if (outcome === "SUCCEEDED") return performance.now() - startedAtMs;
+    if (outcome === "SUCCEEDED") {
+      const wallMs = performance.now() - startedAtMs;
+      const { containers } = await client.changes(id, { cursor: 0 });
+      return { wallMs, cpuMs: 1_000 * containers[0].cpuSeconds };
+    }
     if (state === "FINISHED") throw new Error(`${id} ended as ${outcome}: ${message}`);
     cursor = changes.cursor;
   }
@@ -36,16 +40,21 @@ try {
   const read = async (name) => (await readFile(join(folder, name), "utf8")).trim();
   const client = new Client({ url: await read("url"), token: await read("token") });
   const { image } = await registry.push("bench:1");
-  await timeMs(client, "pull", image);
+  await measure(client, "pull", image);
   const pairs = [];
   for (let run = 0; run < runs; run++) {
-    pairs.push([await timeMs(client, `plain-${run}`, null), await timeMs(client, `image-${run}`, image)]);
+    pairs.push([await measure(client, `plain-${run}`, null), await measure(client, `image-${run}`, image)]);
   }
   client.close();
-  const [plainMs, imageMs] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));
-  const met = imageMs - plainMs <= targetMs;
-  const figures = { "plain, ms": rounded(plainMs), "image, ms": rounded(imageMs), added: rounded(imageMs - plainMs) };
-  console.table({ [`median of ${runs}`]: { ...figures, target: `at most ${targetMs}`, met } });
+  const row = (figure) => {
+    const [plain, image] = [0, 1].map((side) => median(pairs.map((pair) => pair[side][figure])));
+    return { plain: rounded(plain), image: rounded(image), added: rounded(image - plain) };
+  };
+  const met = row("wallMs").added <= targetMs;
+  console.table({
+    [`submission to end, ms, median of ${runs}`]: { ...row("wallMs"), target: `at most ${targetMs}`, met },
+    "the container's CPU, with runc's, ms": row("cpuMs"),
+  });
   if (!met) process.exitCode = 1;
 } finally {
   child.kill();

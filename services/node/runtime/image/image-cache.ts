@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { present } from "../../../core/errors.js";
 import { formatMemory } from "../../../formats/units.js";
 import { removeWorkFolder } from "../setup/work-folders.js";
+import { StartFailure } from "../start-failure.js";
 import { abortable } from "./abortable.js";
 import { type ImageConfig, runTool } from "./pull.js";
 import type { ResolvedImage } from "./registry.js";
@@ -83,7 +84,7 @@ export class ImageCache {
     for (; description === undefined; description = this.#images.get(digest)) {
       const shared = this.#pulls.get(digest);
       // Another user's pull can fail for reasons of its own, so this one then tries for itself.
-      await abortable(shared?.done.catch(() => {}) ?? this.#startPull(image, pull), abort);
+      await abortable(shared?.done.catch(rethrowIfFinal) ?? this.#startPull(image, pull), abort);
     }
     this.#images.delete(digest);
     this.#images.set(digest, description);
@@ -171,6 +172,10 @@ export class ImageCache {
     renameSync(join(this.#folder, name), gone);
     removeWorkFolder(gone);
   }
+}
+
+function rethrowIfFinal(error: unknown): void {
+  if (error instanceof StartFailure && !error.retriable) throw error;
 }
 
 function readDescription(folder: string): Description | null {

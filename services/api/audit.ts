@@ -74,7 +74,14 @@ export type SeriesQuery = z.infer<typeof seriesQuery>;
 const usageKeyFields = { user: text.optional(), queue: text.optional(), execution: text.optional() };
 export type UsageKey = keyof typeof usageKeyFields;
 
-const usageRow = record({ ...usageKeyFields, cpuHours: number, memoryGiBHours: number, gpuHours: number });
+const usageRow = record({
+  ...usageKeyFields,
+  cpuHours: number,
+  memoryGiBHours: number,
+  gpuHours: number,
+  measuredCpuHours: number.optional().describe("The processor time of the containers that have ended."),
+  peakMemoryGiBHours: number.optional().describe("Their peak memory, times the time that they ran."),
+});
 export type UsageRow = z.infer<typeof usageRow>;
 
 export const usageView = view("Usage", {
@@ -87,6 +94,7 @@ export type UsageView = z.infer<typeof usageView>;
 
 export const usageQuery = parameter.periodQuery.extend({
   by: parameter.optional(parameter.text, "Any of user, queue and execution, joined by commas. By default user,queue."),
+  measured: parameter.optional(parameter.flag, "Also what ended containers really used, beside what was reserved."),
 });
 export type UsageQuery = z.infer<typeof usageQuery>;
 

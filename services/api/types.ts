@@ -10,6 +10,7 @@ export type * from "./files.js";
 export type * from "./masters.js";
 export type { MomentQuery, PageQuery, PeriodQuery } from "./parameters.js";
 export type * from "./queues.js";
+export type * from "./sessions.js";
 export type * from "./sign-in.js";
 export type * from "./teams.js";
 export type * from "./tokens.js";

@@ -34,6 +34,8 @@ export interface Identity {
   /** For a container's token, when its application was opened. */
   readonly issuedAtMs: number;
   readonly expiresAtMs: number;
+  /** The cluster's public key that vouches for it. Null for a container's token, which a node issued. */
+  readonly clusterKey: string | null;
 }
 
 /** One life of an application. Its id is free again some hours after its end, so the id alone is not enough. */
@@ -57,6 +59,7 @@ export const audiences = {
   renewal: "heddle-renewal",
   files: "heddle-files",
   node: (name: string): string => `heddle-node:${name}`,
+  sessions: (node: string): string => `heddle-sessions:${node}`,
 } as const;
 
 /** The subject of a join token that any node may use. */

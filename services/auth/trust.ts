@@ -26,6 +26,13 @@ export function isRevoked(known: Revocations, token: Pick<Identity, "tokenId" | 
   );
 }
 
+/** Whether the trust in a token that was good has been taken back. Its expiry is not that: a terminal outlasts it. */
+export function isWithdrawn(known: ReturnType<Trust["known"]>, identity: Identity, nowMs: number): boolean {
+  const { clusterKey } = identity;
+  const hasKey = clusterKey !== null && known.clusterKeys.size > 0;
+  return isRevoked(known, identity) || (hasKey && clusterKeyProblem(known.clusterKeys, clusterKey, nowMs) !== null);
+}
+
 /** Whether the token that the application's containers get has been revoked. */
 export function isLifeRevoked(known: Revocations, life: ApplicationLife): boolean {
   // An order of release 0.1.0 does not say when its application was opened. The committer knows, and checks too.

@@ -54,7 +54,7 @@ export async function verifyToken(trust: Trust, token: string, audience?: string
   if (payload.iss === issuers.cluster || audience !== undefined) {
     requireClusterKey(trust, kid);
     await requireSignature(token, importPublicKey("Ed25519", kid));
-    return { identity: userIdentity(payload), key: kid, container: null };
+    return { identity: userIdentity(payload, kid), key: kid, container: null };
   }
   const key = trust.keyOfNode(kid);
   if (key === undefined) throw unknownNode();
@@ -70,6 +70,7 @@ export async function verifyToken(trust: Trust, token: string, audience?: string
     tokenId,
     issuedAtMs: openedAtMs,
     expiresAtMs,
+    clusterKey: null,
   };
   return { identity, key, container: { node: kid } };
 }
@@ -131,10 +132,11 @@ export function verifyJoinToken(
 async function verifyWithSharedSecret({ ownKey }: Trust, token: string, payload: JWTPayload): Promise<VerifiedToken> {
   if (!ownKey?.sharedSecret) throw new TokenError("the token is of Heddle 0.1.0, whose key is not here");
   await requireSignature(token, ownKey.sharedSecret);
-  const identity = userIdentity(payload);
+  const identity = userIdentity(payload, ownKey.publicKey);
   const ttlMs = identity.expiresAtMs - identity.issuedAtMs;
   const ofContainer = identity.application !== null && ttlMs === sharedSecretContainerTtlMs;
-  return { identity, key: ownKey.publicKey, container: ofContainer ? { node: null } : null };
+  if (!ofContainer) return { identity, key: ownKey.publicKey, container: null };
+  return { identity: { ...identity, clusterKey: null }, key: ownKey.publicKey, container: { node: null } };
 }
 
 /** Nothing of the token is quoted, since it may be another secret that was pasted by mistake. */
@@ -173,9 +175,9 @@ async function requireSignature(token: string, key: KeyObject | Uint8Array): Pro
   });
 }
 
-function userIdentity(payload: JWTPayload): Identity {
+function userIdentity(payload: JWTPayload, clusterKey: string): Identity {
   const { sub, groups, role, application = null, jti, iat, exp } = claimsOf(userClaims, payload);
-  return { user: sub, groups, role, application, tokenId: jti, issuedAtMs: iat, expiresAtMs: exp };
+  return { user: sub, groups, role, application, tokenId: jti, issuedAtMs: iat, expiresAtMs: exp, clusterKey };
 }
 
 function claimsOf<Claims>(schema: z.ZodType<Claims>, payload: JWTPayload): Claims {

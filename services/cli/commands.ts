@@ -28,6 +28,8 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
       () => import("./jobs/logs.js"),
     ],
     fetch: ["bring back the files that an application's containers kept", () => import("./files/fetch.js")],
+    exec: ["run a command or a shell in a running container", () => import("./sessions/exec.js")],
+    forward: ["reach a running container's port from this machine", () => import("./sessions/forward.js")],
     why: ["say why an application waits, or waited", () => import("./jobs/why.js")],
     update: ["change an application's priority or queue, or a job's count or limits", () => import("./jobs/update.js")],
     hold: ["keep a job from starting more containers", () => import("./jobs/hold.js")],

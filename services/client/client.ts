@@ -49,6 +49,7 @@ import type {
 import type { ApplicationSettings } from "../core/messages.generated.js";
 import { applicationPath, type Endpoint, HttpPeer } from "./http.js";
 import { completeRequest, completeSettings, type RequestInput } from "./requests.js";
+import type { Session, SessionListener } from "./session.js";
 
 /** An application without a master. Each request needs a launch. */
 export interface Job extends Partial<ApplicationSettings> {
@@ -210,6 +211,19 @@ export class Client {
     const path = `${applicationPath(application)}/containers/${container}/log`;
     const { headers, chunks } = await this.#peer.stream({ method: "GET", path, query, signal, timeoutMs: 0 });
     return { offset: Number(headers["heddle-offset"] ?? query.offset ?? 0), chunks };
+  }
+
+  /** Opens a WebSocket into a running container. `what` is exec, input or ports/NAME. */
+  async session(
+    application: string,
+    container: number,
+    what: string,
+    query: object,
+    listener: SessionListener,
+  ): Promise<Session> {
+    const { Session } = await import("./session.js");
+    const path = `${applicationPath(application)}/containers/${container}/${what}`;
+    return this.#peer.webSocket({ method: "GET", path, query }, (socket) => new Session(socket, listener));
   }
 
   /** The output of up to 200 containers that have ended on one node. Those that wrote much are left out: use `log`. */

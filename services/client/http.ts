@@ -1,6 +1,7 @@
 import { Agent, type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import type { WebSocket } from "ws";
 import { InputError } from "../core/errors.js";
 import { HeddleError } from "./errors.js";
 
@@ -51,27 +52,52 @@ export class HttpPeer {
     return { headers: response.headers, chunks: this.#chunks(response, call) };
   }
 
+  /** `adopt` gets the socket before it opens. The library is loaded only here, so that other calls start no later. */
+  async webSocket<T>(call: HttpCall, adopt: (socket: WebSocket) => T): Promise<T> {
+    const { WebSocket } = await import("ws");
+    const options = { headers: await this.#credentials(), ca: this.#endpoint.ca, handshakeTimeout: 30_000 };
+    const socket = new WebSocket(new URL(this.#pathOf(call), this.#base), { ...options, perMessageDeflate: false });
+    const adopted = adopt(socket);
+    return new Promise((resolve, reject) => {
+      socket.once("open", () => resolve(adopted)).on("error", (error) => reject(this.#unreachable(error, call)));
+      socket.once("unexpected-response", (_request, response) => {
+        void this.#read(response, call)
+          .catch(reject)
+          .finally(() => socket.terminate());
+      });
+    });
+  }
+
   close(): void {
     this.#agent?.destroy();
   }
 
+  async #credentials(): Promise<{ authorization?: string }> {
+    const { token } = this.#endpoint;
+    return token === null ? {} : { authorization: bearer(typeof token === "string" ? token : await token()) };
+  }
+
+  #pathOf({ path, query = {} }: HttpCall): string {
+    const pairs = Object.entries(query).flatMap(([name, value]) =>
+      value === undefined ? [] : [`${name}=${encodeURIComponent(value)}`],
+    );
+    return `${this.#base.pathname.replace(/\/+$/, "")}${path}${pairs.length > 0 ? `?${pairs.join("&")}` : ""}`;
+  }
+
   async #send(call: HttpCall): Promise<IncomingMessage> {
-    const { ca, token } = this.#endpoint;
-    const authorization = token === null ? null : bearer(typeof token === "string" ? token : await token());
+    const { ca } = this.#endpoint;
+    const credentials = await this.#credentials();
     // With a timeout of its own, the agent heeds the server's hint and drops an idle connection before the server does.
     const pooling = { keepAlive: true, timeout: 60_000 };
     const secure = this.#base.protocol === "https:" && !this.#agent ? await import("node:https") : null;
     this.#agent ??= secure ? new secure.Agent({ ...pooling, ca }) : new Agent(pooling);
-    const query = Object.entries(call.query ?? {}).flatMap(([name, value]) =>
-      value === undefined ? [] : [`${name}=${encodeURIComponent(value)}`],
-    );
     const body = typeof call.body === "object" ? JSON.stringify(call.body) : call.body;
     const type = typeof call.body === "object" ? "application/json" : "application/yaml";
     const options = {
       method: call.method,
-      path: `${this.#base.pathname.replace(/\/+$/, "")}${call.path}${query.length > 0 ? `?${query.join("&")}` : ""}`,
+      path: this.#pathOf(call),
       headers: {
-        ...(authorization && { authorization }),
+        ...credentials,
         ...(body && { "content-type": type }),
         ...(call.content && { "content-length": call.content.bytes }),
       },

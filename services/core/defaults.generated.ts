@@ -128,6 +128,10 @@ export interface LaunchInput {
   readonly ports?: messages.Launch["ports"];
   /** Whether a reader is coming that wants every byte. The process then waits for it as on a pipe, for a minute if it does not connect. */
   readonly outputAwaited?: messages.Launch["outputAwaited"];
+  /** Whether a writer is coming for its standard input, through a gateway. Otherwise that is empty. */
+  readonly stdin?: messages.Launch["stdin"];
+  /** Runs the command in a terminal, whose keys are its input and whose screen is its standard output. */
+  readonly terminal?: messages.Launch["terminal"];
   /** The time between SIGTERM and SIGKILL. */
   readonly killGraceMs?: messages.Launch["killGraceMs"];
   /** An OCI image to run in, such as ghcr.io/team/train:1.4. With null the process sees the node's own files. */
@@ -152,6 +156,8 @@ export function completeLaunch(input: LaunchInput): messages.Launch {
     outputs: (input.outputs ?? none),
     ports: (input.ports ?? none),
     outputAwaited: (input.outputAwaited ?? false),
+    stdin: (input.stdin ?? false),
+    terminal: (input.terminal ?? null),
     killGraceMs: (input.killGraceMs ?? 10000),
     image: (input.image ?? null),
     mounts: (input.mounts ?? none).map(completeMount),

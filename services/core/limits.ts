@@ -109,6 +109,12 @@ export const limits = {
   queuePools: 256,
   poolsPerApplication: 16,
   /** Each minute, at one gateway. */
+  sessionsPerContainer: 256,
+  sessionFrameBytes: 1_048_576,
+  /** As JSON in a URL, which must fit in a request's headers beside the token. */
+  execCommandBytes: 8_000,
+  keptInputBytes: 67_108_864,
+  terminalSide: 10_000,
   accessEventsPerCaller: 600,
   accessEventsPerGateway: 6_000,
   refusalEventsPerCaller: 10,

@@ -9,5 +9,5 @@ export type OrderGap =
 
 /** By order format. A format that is not here carries every start order whole. */
 export const orderGaps = new Map<string, readonly OrderGap[]>([
-  ["8a01e5e292b9a9b1",[{"path":["launch","upload"],"default":[]},{"path":["launch","outputs"],"default":[]},{"path":["launch","image"],"default":null},{"path":["launch","mounts"],"default":[]},{"path":["launch","health"],"default":null},{"path":["launch","signal"],"default":null},{"path":["onCutOff"],"default":null}]],
+  ["8a01e5e292b9a9b1",[{"path":["launch","upload"],"default":[]},{"path":["launch","outputs"],"default":[]},{"path":["launch","terminal"],"default":null},{"path":["launch","image"],"default":null},{"path":["launch","mounts"],"default":[]},{"path":["launch","health"],"default":null},{"path":["launch","signal"],"default":null},{"path":["onCutOff"],"default":null}]],
 ]);

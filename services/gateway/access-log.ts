@@ -1,4 +1,5 @@
-/** The audit of access: puts sign-ins, issued tokens, first uses, exports and refusals into the log, at a bounded rate. */
+/** The audit of access: puts sign-ins, issued tokens, first uses, exports, sessions and refusals into the log, at a bounded rate. */
+import { hash } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Logger } from "pino";
 import type { Identity } from "../auth/tokens.js";
@@ -12,6 +13,7 @@ import { RateLimit } from "./rate-limit.js";
 /** The author of the admin calls. The person is named in the access itself, and a stranger has no name. */
 const author = "gateway";
 const mostTokensRemembered = 100_000;
+const useMs = 3_600_000;
 
 type Holder = Pick<Identity, "user" | "tokenId">;
 
@@ -23,6 +25,9 @@ export class AccessLog {
   readonly #grants = new RateLimit(limits.accessEventsPerCaller, limits.accessEventsPerGateway);
   readonly #firstUses = new RateLimit(limits.accessEventsPerCaller, limits.accessEventsPerGateway);
   readonly #refusals = new RateLimit(limits.refusalEventsPerCaller, limits.refusalEventsPerGateway);
+  readonly #sessions = new RateLimit(limits.accessEventsPerCaller, limits.accessEventsPerGateway);
+  /** The records of the last hour's sessions that named their use. */
+  readonly #uses = new Map<string, Promise<void>>();
   readonly #recordedTokens = new Set<string>();
   #unrecordedRefusals = 0;
 
@@ -50,6 +55,29 @@ export class AccessLog {
     this.#remember(holder.tokenId);
   }
 
+  /** As `require`. One command can make many connections, as a forward does for a browser. They share a `use` and a record. */
+  async requireSession(
+    request: FastifyRequest,
+    { kind, application, detail }: Pick<Access, "kind" | "application" | "detail">,
+    use: string | undefined,
+  ): Promise<void> {
+    const { identity, ip } = request;
+    const key = hash("sha256", JSON.stringify([identity.tokenId, ip, kind, application, detail, use]));
+    const earlier = this.#uses.get(key);
+    if (earlier) return earlier;
+    if (!this.#sessions.allows(identity.user)) {
+      const most = `${limits.accessEventsPerCaller} sessions with containers`;
+      throw new HttpError("UNAVAILABLE", `a user may open ${most} a minute. Try again later.`);
+    }
+    const recorded = this.#send(kind, request, identity, detail, { application });
+    if (use !== undefined) {
+      this.#uses.set(key, recorded);
+      const forget = (): boolean => this.#uses.delete(key);
+      recorded.then(() => setTimeout(forget, useMs).unref(), forget);
+    }
+    return recorded;
+  }
+
   /** A use that is not recorded, for the rate or for an outage, leaves the token's next use to be. */
   #noteUse(request: FastifyRequest): void {
     const { identity } = request;
@@ -72,7 +100,7 @@ export class AccessLog {
     this.#unrecordedRefusals = 0;
     // The route's pattern and not the path, into which a caller can put anything, a token too.
     const refusal = `${method} ${routeOptions.url}: ${message}`;
-    this.#send("REFUSAL", request, identity, refusal, unrecorded).catch(() => {
+    this.#send("REFUSAL", request, identity, refusal, { unrecorded }).catch(() => {
       this.#unrecordedRefusals += unrecorded + 1;
     });
   }
@@ -87,7 +115,7 @@ export class AccessLog {
     { ip }: FastifyRequest,
     holder: Holder | undefined,
     detail: string,
-    unrecorded = 0,
+    { unrecorded = 0, application = null }: Partial<Access> = {},
   ): Promise<void> {
     const access: Access = {
       kind,
@@ -96,6 +124,7 @@ export class AccessLog {
       address: ip ?? "",
       detail: detail.slice(0, limits.messageLength),
       unrecorded,
+      application,
     };
     return this.#relay.sendAdmin(author, { type: "RecordAccess", access });
   }

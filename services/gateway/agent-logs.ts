@@ -1,12 +1,12 @@
-import { Agent, get, type IncomingMessage } from "node:http";
-import { Agent as SecureAgent } from "node:https";
-import { json, text } from "node:stream/consumers";
+import type { IncomingMessage } from "node:http";
+import { json } from "node:stream/consumers";
 import type { ShortLogPage } from "../api/types.js";
 import type { TokenKey } from "../auth/key-file.js";
 import { reusing } from "../auth/reuse.js";
 import { type ApplicationLife, audiences, issueSharedSecretToken, issueToken } from "../auth/tokens.js";
 import type { Node, State } from "../core/model/state.js";
 import { HttpError } from "../http/http-error.js";
+import { type AgentCalls, agentTokenTtlMs } from "./agent-calls.js";
 
 interface Owned {
   readonly application: string;
@@ -22,22 +22,17 @@ export interface LogRequest extends Owned {
   readonly tailBytes?: number;
 }
 
-const headersTimeoutMs = 10_000;
-/** Long enough for clocks that differ a little. */
-const tokenTtlMs = 300_000;
-
 /** Fetches containers' output from their nodes' agents. */
 export class AgentLogs {
   readonly #key: TokenKey;
   readonly #state: State;
   readonly #reused = reusing();
-  readonly #plain = new Agent({ keepAlive: true, timeout: 60_000 });
-  readonly #secure: SecureAgent;
+  readonly #agents: AgentCalls;
 
-  constructor(key: TokenKey, state: State, ca: string | Buffer | undefined) {
+  constructor(key: TokenKey, state: State, agents: AgentCalls) {
     this.#key = key;
     this.#state = state;
-    this.#secure = new SecureAgent({ keepAlive: true, timeout: 60_000, ca });
+    this.#agents = agents;
   }
 
   open(node: Node, wanted: LogRequest, signal: AbortSignal): Promise<IncomingMessage> {
@@ -65,18 +60,13 @@ export class AgentLogs {
     return this.#get(node, "outputs", owned, `/${container}?openedAtMs=${life.openedAtMs}`, signal);
   }
 
-  close(): void {
-    this.#plain.destroy();
-    this.#secure.destroy();
-  }
-
   /** The caller's own token can do far more. This one is good for one application, and at that node alone. */
   #tokenFor(node: string, application: string, user: string): Promise<string> {
     const claims = {
       user,
       groups: [],
       role: "user",
-      ttlMs: tokenTtlMs,
+      ttlMs: agentTokenTtlMs,
       application,
       audience: audiences.node(node),
     } as const;
@@ -93,26 +83,8 @@ export class AgentLogs {
     rest: string,
     signal: AbortSignal,
   ): Promise<IncomingMessage> {
-    if (node.spec.url === null) throw new HttpError("NOT_FOUND", `node ${node.name} does not serve logs`);
-    const url = new URL(`${node.spec.url.replace(/\/+$/, "")}/v1/${kind}/${encodeURIComponent(application)}${rest}`);
+    const path = `/v1/${kind}/${encodeURIComponent(application)}${rest}`;
     const token = await this.#tokenFor(node.name, application, owner);
-    const agent = url.protocol === "https:" ? this.#secure : this.#plain;
-    const unreachable = (cause: string): HttpError =>
-      new HttpError(
-        "NODE_UNREACHABLE",
-        `cannot get the ${kind === "logs" ? "log" : kind} from node ${node.name} at ${url.origin}: ${cause}`,
-      );
-
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const request = get(url, { agent, signal, headers: { authorization: `Bearer ${token}` } }, resolve);
-      const timer = setTimeout(() => request.destroy(new Error("it did not answer in time")), headersTimeoutMs);
-      request.once("response", () => clearTimeout(timer)).once("close", () => clearTimeout(timer));
-      request.on("error", (error: NodeJS.ErrnoException) => reject(unreachable(error.message || `${error.code}`)));
-    });
-    if (response.statusCode === 200) return response;
-    const cause = await text(response)
-      .then((body) => String(JSON.parse(body).message))
-      .catch(() => `status ${response.statusCode}`);
-    throw response.statusCode === 404 ? new HttpError("NOT_FOUND", cause) : unreachable(cause);
+    return this.#agents.get(node, { path, token, purpose: `get the ${kind === "logs" ? "log" : kind} from`, signal });
   }
 }

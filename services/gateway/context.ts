@@ -7,8 +7,10 @@ import type { Telemetry } from "../lifecycle/service.js";
 import type { Relay } from "../master-protocol/relay.js";
 import type { Audit } from "../read-model/audit.js";
 import type { AccessLog } from "./access-log.js";
+import type { AgentCalls } from "./agent-calls.js";
 import type { AgentLogs } from "./agent-logs.js";
 import type { UserFiles } from "./files/user-files.js";
+import type { LiveFigures } from "./live-figures.js";
 import type { ReadBarrier } from "./read-barrier.js";
 
 /** What routes work with. */
@@ -18,7 +20,9 @@ export interface GatewayContext extends Telemetry {
   readonly state: State;
   readonly relay: Relay;
   readonly barrier: ReadBarrier;
+  readonly agents: AgentCalls;
   readonly agentLogs: AgentLogs;
+  readonly liveFigures: LiveFigures;
   readonly files: UserFiles;
   readonly accessLog: AccessLog;
   /** For `issueToken`. */

@@ -15,9 +15,11 @@ import type { Store } from "../platform/store/store.js";
 import { Audit } from "../read-model/audit.js";
 import { gatewayTrust } from "./access.js";
 import { AccessLog } from "./access-log.js";
+import { AgentCalls } from "./agent-calls.js";
 import { AgentLogs } from "./agent-logs.js";
 import type { GatewayContext } from "./context.js";
 import { type FileOptions, openFiles } from "./files/open.js";
+import { LiveFigures } from "./live-figures.js";
 import { describeRoutes } from "./openapi.js";
 import { imposeKey, offerKey, requireTrustedKey } from "./own-key.js";
 import { withOwnerCheck } from "./owner-check.js";
@@ -36,6 +38,7 @@ import { addNodeFileRoutes } from "./routes/node-files.js";
 import { addNodeRoutes } from "./routes/nodes.js";
 import { addQueueRoutes } from "./routes/queues.js";
 import { addRerunRoute } from "./routes/reruns.js";
+import { addSessionRoutes } from "./routes/sessions.js";
 import { addSignInRoutes } from "./routes/sign-in.js";
 import { addTeamRoutes } from "./routes/teams.js";
 import { addTokenRoutes } from "./routes/tokens.js";
@@ -93,9 +96,10 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     });
     opened.defer(() => follower.close());
     const relay = new Relay({ bus, log, metrics, proxy: null });
-    const agentLogs = new AgentLogs(options.key, state, options.nodeCa);
+    const agents = new AgentCalls(options.nodeCa);
+    const agentLogs = new AgentLogs(options.key, state, agents);
     opened.defer(() => relay.close());
-    opened.defer(() => agentLogs.close());
+    opened.defer(() => agents.close());
     await relay.prepare("");
 
     const barrier = new ReadBarrier(store, async (revision) => {
@@ -110,7 +114,9 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
       state,
       relay,
       barrier,
+      agents,
       agentLogs,
+      liveFigures: new LiveFigures(options.key, state, agents),
       accessLog,
       files: await openFiles(options.files ?? {}, state, log, opened),
       key: options.key,
@@ -139,7 +145,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
 function createServer(options: GatewayOptions, context: GatewayContext): FastifyInstance {
   const server = createHttpServer(options.log, options.tls);
   const trust = gatewayTrust(options.key, context.state);
-  const authenticate = bearerAuthentication(trust, () => context.barrier.awaitLatest());
+  const authenticate = bearerAuthentication(trust, { catchUp: () => context.barrier.awaitLatest() });
   hangUpOnRevocation(server, trust);
   context.accessLog.watch(server);
   addMetrics(server, context);
@@ -153,6 +159,7 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
     addContainerRoutes(routes, context);
     addFileRoutes(routes, context);
     addNodeFileRoutes(routes, context);
+    addSessionRoutes(routes, context);
     addNodeRoutes(routes, context);
     addQueueRoutes(routes, context);
     addTeamRoutes(routes, context);

@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
 import { type Identity, type Role, roles, TokenError } from "../auth/tokens.js";
-import { isRevoked, type Trust } from "../auth/trust.js";
+import { isWithdrawn, type Trust } from "../auth/trust.js";
 import { identify, type VerifiedToken, verifyToken } from "../auth/verify-token.js";
 import { HttpError } from "./http-error.js";
 
@@ -13,13 +13,17 @@ const revocationCheckMs = 1_000;
 /**
  * Remembers which tokens have a good signature, because checking one costs more than the rest of a call. All else is
  * checked at each call. A container can be newer than what the server knows, so its token is refused only after `catchUp`.
+ * With an `audience`, only the cluster's own tokens for that one are good.
  */
-export function bearerAuthentication(trust: Trust, catchUp?: () => Promise<void>): Authenticate {
+export function bearerAuthentication(
+  trust: Trust,
+  { catchUp, audience }: { catchUp?(): Promise<void>; audience?: string } = {},
+): Authenticate {
   const remembered = new Map<string, VerifiedToken>();
   const authenticate = async (token: string): Promise<Identity> => {
     let verified = remembered.get(token);
     if (verified === undefined) {
-      verified = await verifyToken(trust, token);
+      verified = await verifyToken(trust, token, audience);
       if (remembered.size >= mostRemembered) remembered.clear();
       remembered.set(token, verified);
     }
@@ -40,7 +44,10 @@ export function bearerAuthentication(trust: Trust, catchUp?: () => Promise<void>
   };
 }
 
-/** Cuts off long polls, followed logs and exports whose token is revoked while they last. Call it before adding routes. */
+/**
+ * Cuts off long polls, followed logs, exports and sessions whose token is revoked, or whose token's key is retired, while
+ * they last. Call it before adding routes.
+ */
 export function hangUpOnRevocation(server: FastifyInstance, trust: Trust): void {
   const reading = new Map<FastifyReply["raw"], Identity>();
   server.addHook("preHandler", async ({ method, identity }, { raw }) => {
@@ -49,7 +56,8 @@ export function hangUpOnRevocation(server: FastifyInstance, trust: Trust): void 
     raw.once("close", () => reading.delete(raw));
   });
   const timer = setInterval(() => {
-    for (const [response, identity] of reading) if (isRevoked(trust.known(), identity)) response.destroy();
+    for (const [response, identity] of reading)
+      if (isWithdrawn(trust.known(), identity, Date.now())) response.destroy();
   }, revocationCheckMs).unref();
   server.addHook("onClose", async () => clearInterval(timer));
 }

@@ -13,6 +13,7 @@ import * as z from "zod";
 import { InputError } from "../core/errors.js";
 import { Bodies, readSmallObject } from "./bodies/bodies.js";
 import { HttpError, statusOf } from "./http-error.js";
+import { routeUpgrades, UpgradableRequest } from "./upgrades.js";
 
 const longestBodyMs = 60_000;
 const longestTransferMs = 24 * 3_600_000;
@@ -33,7 +34,7 @@ export function createHttpServer(log: Logger, tls: Tls | null = null): FastifyIn
     reply.code(statusOf(reason)).type("application/json").send({ reason, message });
   };
   const server = fastify({
-    https: tls,
+    ...({ [tls ? "https" : "http"]: { ...tls, IncomingMessage: UpgradableRequest } } as object),
     requestTimeout: longestTransferMs,
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 1_024, ignoreTrailingSlash: true },
@@ -41,6 +42,7 @@ export function createHttpServer(log: Logger, tls: Tls | null = null): FastifyIn
     schemaErrorFormatter: inputErrorOf,
   }) as unknown as FastifyInstance;
   server.decorateRequest("identity");
+  routeUpgrades(server);
   server.addHook("onRequest", limitBodyTime);
   new Bodies().attachTo(server);
   server.setValidatorCompiler(compileValidator);

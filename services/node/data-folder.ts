@@ -13,6 +13,8 @@ export interface DataFolder {
   readonly runs: string;
   /** The shims' FIFOs. */
   readonly pipes: string;
+  /** The FIFOs of containers that take input. Unlike the shims', they are needed by the next agent. */
+  readonly inputs: string;
   /** The containers' work folders. */
   readonly work: string;
   readonly logs: string;
@@ -38,6 +40,7 @@ export function openDataFolder(path: string): DataFolder {
       state: make("state"),
       runs: make("runs"),
       pipes: make("pipes"),
+      inputs: make("inputs"),
       work: make("work", 0o711),
       logs: make("logs"),
       artifacts: make("artifacts"),

@@ -30,6 +30,7 @@ import { addLogRoutes } from "./logs/log-routes.js";
 import { LogStore } from "./logs/log-store.js";
 import { watchHealth } from "./machine/health-check.js";
 import { bootId, hasProcFolder } from "./machine/processes.js";
+import { addMeasuredRoute } from "./measured-route.js";
 import { type NodeOptions, nodeDefaults } from "./node-options.js";
 import { addMasterProxy } from "./proxy/proxy.js";
 import { type CgroupPath, openCgroups } from "./runtime/confinement/cgroups.js";
@@ -41,6 +42,7 @@ import { type AccountOf, isOwnAccount, openAccounts } from "./runtime/setup/acco
 import { Artifacts } from "./runtime/setup/artifacts.js";
 import { Provisioner } from "./runtime/setup/provisioner.js";
 import { requireBash } from "./runtime/shim/shim.js";
+import { addSessionRoutes } from "./sessions/session-routes.js";
 import { diskBytes, keepReserve, releaseReserve } from "./shortages/disk.js";
 import { Shortages } from "./shortages/shortages.js";
 
@@ -112,6 +114,9 @@ async function assemble(
   const outbox = new Outbox({ folder: folder.outbox, gateway, logs, log });
   opened.defer(() => outbox.close());
   addOutputRoute(server, authenticate, outbox);
+  let reachable: { runtime: Runtime; host: string } | null = null;
+  addMeasuredRoute(server, authenticate, () => reachable?.runtime);
+  addSessionRoutes(server, { node: name, trust, agent: () => reachable });
   const proxy = addMasterProxy(server, { node: name, bus, trust, authenticate, log, metrics });
   proxy.done.catch(die);
   opened.defer(() => server.close());
@@ -241,6 +246,7 @@ async function assemble(
   shortages.watch();
   reportHealth();
   loop.step();
+  reachable = { runtime, host };
   await keepReserve(folder.state);
 
   const restoring = setInterval(() => journal.restore(), journalRestoreMs);

@@ -19,6 +19,8 @@ export function launchOf(command: string | string[], more: Partial<Launch> = {})
     image: null,
     mounts: [],
     outputAwaited: false,
+    stdin: false,
+    terminal: null,
     killGraceMs: 10_000,
     ...lists,
     ...more,

@@ -146,7 +146,12 @@ export abstract class Answers {
     const by = [...new Set(names.map((name) => oneOf("what usage is grouped by", name, usageKeys)))];
     const projection = await this.projection();
     const [from, to] = this.#period(projection, query);
-    return { fromAtMs: from.timeMs, toAtMs: to.timeMs, by, rows: usageRows(projection, from, to, by) };
+    return {
+      fromAtMs: from.timeMs,
+      toAtMs: to.timeMs,
+      by,
+      rows: usageRows(projection, from, to, by, query.measured ? this.revision : undefined),
+    };
   }
 
   async series(query: Views.SeriesQuery = {}): Promise<Views.SeriesView> {

@@ -39,6 +39,9 @@ export async function startDev(...flags: string[]) {
   let dev = await launch();
   return {
     folder,
+    env,
+    /** For a shell. */
+    command: `"${process.execPath}" "${main}"`,
     start,
     heddle,
     /** Standard output and error through one pipe. */

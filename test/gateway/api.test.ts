@@ -1,10 +1,13 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { request } from "node:http";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { decodeJwt } from "jose";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
+import { WebSocket } from "ws";
 import { Client } from "../../services/client/index.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
 import { startCluster } from "./cluster.fixture.js";
@@ -175,6 +178,60 @@ describe("jobs", () => {
     ["GET /v1/applications/nothing/changes?waitMs=60000", undefined, 404, /no application nothing/],
   ])("bad input to %s gets its cause (%#)", async (line, body, status, cause) => {
     expect(await call(alice, line, body)).toMatchObject({ status, answer: { message: expect.stringMatching(cause) } });
+  });
+});
+
+describe("sessions", () => {
+  /** The status of the answer to a WebSocket's opening. */
+  const opening = (token, address) =>
+    new Promise((resolve) => {
+      const socket = new WebSocket(address, { headers: { authorization: `Bearer ${token}` } }).on("error", () => {});
+      const answer = (status) => resolve([status, socket.terminate()][0]);
+      socket.on("open", () => answer(101)).on("unexpected-response", (_, { statusCode }) => answer(statusCode));
+    });
+
+  test("are for the owner and operators alone, and only through a gateway", async () => {
+    const serve = `require("net").createServer((socket) => socket.on("error", () => {}))
+      .listen(process.env.HEDDLE_PORT_WEB, "127.0.0.1", () => console.log(process.env.HEDDLE_MASTER_TOKEN))`;
+    const launch = { command: [process.execPath, "-e", serve], ports: ["web"], stdin: true };
+    await call(alice, "POST /v1/applications/open/submit", { nonce: "n", requests: [{ id: "main", launch }] });
+    const { id } = await vi.waitUntil(
+      async () => (await call(alice, "GET /v1/applications/open/containers")).answer.items[0],
+      60_000,
+    );
+    const base = `/v1/applications/open/containers/${id}`;
+    const printed = async () => (await call(alice, `GET ${base}/log`)).answer;
+    const ofContainer = (await vi.waitUntil(async () => /^ey.*\n/.exec(await printed())?.[0], 60_000)).trim();
+    const asViewer = await cluster.token("alice", { role: "viewer" });
+    const { url: agent } = (await call(operator, "GET /v1/nodes/n1")).answer;
+
+    for (const [operation, path] of Object.entries({
+      exec: 'exec?command=["true"]',
+      sendInput: "input",
+      forward: "ports/web",
+    })) {
+      const tokens = [alice, operator, bob, asViewer, ofContainer, "none"];
+      const statuses = await Promise.all(tokens.map((token) => opening(token, `${url}${base}/${path}`)));
+      expect(statuses).toEqual([101, 101, 403, 403, 403, 401]);
+      expect(await opening(operator, `${agent}/v1/sessions/open/${id}/${path}`)).toBe(401);
+      succeeded.add(operation);
+    }
+    expect(await opening(alice, `${url}${base}/ports/22`)).toBe(404);
+    expect(await opening(alice, `${url}${base}/exec?command=ls`)).toBe(400);
+    expect((await call(alice, `GET ${base}/input`)).answer.message).toContain("only a WebSocket");
+    await call(bob, "POST /v1/jobs?id=bobs-own", job("true"));
+    expect(await opening(bob, `${url}/v1/applications/bobs-own/containers/${id}/input`)).toBe(404);
+    await call(alice, "POST /v1/applications/open/kill");
+    await finished("open");
+  });
+
+  test("a call that offers HTTP/2, as Java's client does, keeps its body", async () => {
+    const headers = { authorization: `Bearer ${bob}`, connection: "Upgrade", upgrade: "h2c" };
+    const [response] = await once(
+      request(`${url}/v1/jobs/dry-run`, { method: "POST", headers }).end(job("true")),
+      "response",
+    );
+    expect(response.resume().statusCode).toBe(200);
   });
 });
 

@@ -2,6 +2,7 @@ import { constants } from "node:os";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
+import type { ContainerView } from "../../api/types.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import type { Request } from "../../core/messages.generated.js";
@@ -11,6 +12,8 @@ import { type Cluster, withCluster } from "../cluster/connection.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example, repeated, wholeNumber } from "../flags/options.js";
 import { commaList } from "../flags/values.js";
+import { ContainerInput, openInput } from "../sessions/container-input.js";
+import { type InputFlags, withInputFlags } from "../sessions/standard-input.js";
 import { say } from "../terminal/output.js";
 import { beginningOf, withBeginFlags } from "./begin-flags.js";
 import { ContainerOutput } from "./container-output.js";
@@ -97,8 +100,7 @@ export function declare(command: Command): void {
     .option("--time-limit <duration>", "end each container after this long, such as 10m")
     .option("--kill-grace <duration>", `the time between SIGTERM and SIGKILL (default: ${shownDefaults.killGrace})`)
     .optionsGroup("Beginning:");
-  withBeginFlags(command)
-    .optionsGroup("Options:")
+  withInputFlags(withBeginFlags(command).optionsGroup("Options:"))
     .option("--name <name>", "the application's name (default: --id, or the program's)")
     .option("--id <id>", "the application's id (default: a new one)")
     .option("--label", "start each line of output with its container's index")
@@ -115,7 +117,7 @@ export function declare(command: Command): void {
     .action((words) => run(words, flagsOf(command)));
 }
 
-async function run(command: readonly string[], flags: RunFlags & ClusterFlags): Promise<void> {
+async function run(command: readonly string[], flags: RunFlags & InputFlags & ClusterFlags): Promise<void> {
   if (command.length === 0 && flags.image === undefined) throw new InputError("give a command to run, or --image");
   const [program = ""] = command;
   if (flags.image === undefined && program.includes("/") && hasDirectives(program)) {
@@ -123,7 +125,12 @@ async function run(command: readonly string[], flags: RunFlags & ClusterFlags): 
       `${program} has #SBATCH lines. To honour them use heddle submit; to ignore them, run it with bash`,
     );
   }
-  const request = requestFromFlags(command, flags);
+  const asked = requestFromFlags(command, flags);
+  const input = await openInput(flags, asked.count);
+  const request = {
+    ...asked,
+    launch: asked.launch && { ...asked.launch, stdin: input !== null, terminal: input?.terminal ?? null },
+  };
   const { name = flags.id ?? defaultName(command, flags.image), queue, priority } = flags;
   const job = { name, queue, priority, tags: commaList(flags.appTags), ...beginningOf(flags), requests: [request] };
   const id = applicationIdFor(job, flags.id);
@@ -133,6 +140,7 @@ async function run(command: readonly string[], flags: RunFlags & ClusterFlags): 
       job.requests = await sendFolder(cluster, request, flags.upload, flags.quiet ?? false);
     if (flags.detach) return console.log((await sendJob(cluster, job, id)).application);
     const interruption = killOnSignal(cluster, id);
+    const feed = input && new ContainerInput(cluster, input, interruption.fail);
     try {
       const { neverFits } = await sendJob(cluster, job, id);
       const reporter = new ProgressReporter(
@@ -143,7 +151,11 @@ async function run(command: readonly string[], flags: RunFlags & ClusterFlags): 
       );
       const label = flags.label ? ({ index }: { index: number }): string => `[${index}] ` : null;
       const output = new ContainerOutput(cluster, { several: request.count > 1, label, follow: true, hold: true });
-      const end = await followApplication(cluster, id, { reporter, onContainer: (each) => output.update(each) });
+      const onContainer = (container: ContainerView): void => {
+        feed?.update(container);
+        output.update(container);
+      };
+      const end = await followApplication(cluster, id, { reporter, onContainer });
       await output.finished();
       if (flags.output && !flags.quiet) say(`to get its outputs: heddle fetch ${id}`);
       process.exitCode = interruption.status() ?? ((await reporter.reportOutcome(end)) || (output.complete ? 0 : 1));
@@ -151,6 +163,8 @@ async function run(command: readonly string[], flags: RunFlags & ClusterFlags): 
       // A kill that overtakes the submission has it refused.
       if (interruption.status() === null) throw error;
       process.exitCode = interruption.status() ?? 1;
+    } finally {
+      feed?.close();
     }
   });
 }
@@ -165,16 +179,16 @@ async function sendFolder(cluster: Cluster, request: Request, folder: string, qu
   return withUploads(cluster, [request], new Map([[request.id, resolve(folder)]]), quiet);
 }
 
-/** Kills the job when this process gets a signal to end, or when nobody reads its output any more. */
-function killOnSignal(cluster: Cluster, id: string): { status(): number | null } {
+/** Kills the job when this process gets a signal to end, when nobody reads its output any more, or on `fail`. */
+function killOnSignal(cluster: Cluster, id: string): { status(): number | null; fail(cause: string): void } {
   let first: { readonly status: number; readonly atMs: number } | null = null;
-  const interrupt = (signal: NodeJS.Signals): void => {
+  const interrupt = (signal: NodeJS.Signals | null): void => {
     if (first) {
       if (signal !== "SIGINT" || performance.now() - first.atMs < duplicateSignalMs) return;
       say(`not waiting for the end; see: heddle status ${id}`);
       process.exit(first.status);
     }
-    first = { status: 128 + constants.signals[signal], atMs: performance.now() };
+    first = { status: signal === null ? 1 : 128 + constants.signals[signal], atMs: performance.now() };
     if (signal === "SIGINT") say(`killing ${id}; press Ctrl-C again not to wait for it`);
     const { status } = first;
     // At a terminal, the person decides how long to wait.
@@ -190,7 +204,11 @@ function killOnSignal(cluster: Cluster, id: string): { status(): number | null }
   for (const stream of [process.stdout, process.stderr]) {
     stream.on("error", () => interrupt("SIGPIPE"));
   }
-  return { status: () => first?.status ?? null };
+  const fail = (cause: string): void => {
+    if (!first) say(`${cause}; killing ${id}`);
+    interrupt(null);
+  };
+  return { status: () => first?.status ?? null, fail };
 }
 
 /** Settles only when waiting any longer is pointless: the cluster is away, or the job has ended and its output is stuck. */

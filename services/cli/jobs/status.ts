@@ -8,11 +8,21 @@ import { withCluster } from "../cluster/connection.js";
 import { collect, failedForGood, inOrderOf } from "../cluster/listing.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example, wholeNumber } from "../flags/options.js";
-import { describeSize, oneLine, printJson, ranges, roughDuration, say, table } from "../terminal/output.js";
+import {
+  describeSize,
+  oneLine,
+  printJson,
+  ranges,
+  roughDuration,
+  roughMemory,
+  say,
+  table,
+} from "../terminal/output.js";
 import { type FilterFlags, queryOf, withFilterFlags } from "./filters.js";
 import { describeRejection } from "./follow.js";
 import { describeRefusal, type RefusalView, refusalsOf } from "./refusals.js";
 import { requestDetails } from "./request-details.js";
+import { sizeSuggestions } from "./sizing.js";
 
 interface StatusFlags extends ClusterFlags, FilterFlags {
   readonly yaml?: boolean;
@@ -26,6 +36,7 @@ interface StatusFlags extends ClusterFlags, FilterFlags {
 
 /** Of an application with more containers, only live ones are listed, and only so many. */
 const mostContainersShown = 20;
+const mostContainersSized = 1_000;
 
 export function declare(command: Command): void {
   withClusterFlags(
@@ -81,7 +92,9 @@ async function listApplications(client: Client, flags: StatusFlags): Promise<voi
     roughDuration(Date.now() - each.openedAtMs),
     each.schedule?.nextAtMs ? `in ${roughDuration(each.schedule.nextAtMs - Date.now())}` : null,
   ]);
-  console.log(table(["APPLICATION", "NAME", "USER", "QUEUE", "STATE", "LIVE", "OPEN", "USES", "AGE", "NEXT"], rows));
+  console.log(
+    table(["APPLICATION", "NAME", "USER", "QUEUE", "STATE", "LIVE", "OPEN", "RESERVED", "AGE", "NEXT"], rows),
+  );
   if (found.length > limit) say(`these are the newest ${limit}; --limit shows more`);
 }
 
@@ -114,6 +127,10 @@ async function show(client: Client, id: string, flags: StatusFlags): Promise<voi
   let shown = flags.failed ? failures : await containers({}, flags.all ? undefined : mostContainersShown + 1);
   const isCut = !flags.failed && !flags.all && shown.length > mostContainersShown;
   if (isCut) shown = await containers({ live: true }, mostContainersShown);
+  // A smaller size is suggested only from all the containers of a finished application.
+  const isFinished = application.state === "FINISHED" && !flags.failed;
+  const everyRun = isFinished && isCut ? await containers({}, mostContainersSized) : shown;
+  const isWhole = isFinished && everyRun.length < mostContainersSized;
   const { reasons } = application.state === "FINISHED" ? { reasons: [] } : await client.why(id);
   const sections = [
     heading(application),
@@ -131,6 +148,7 @@ async function show(client: Client, id: string, flags: StatusFlags): Promise<voi
       "Failed",
       failures.length > 0 ? [...failureLines(failures), `their output: heddle logs ${id} --failed`] : [],
     ),
+    section("Size", sizeSuggestions(isWhole ? everyRun : failures)),
     shown.length > 0 && containerTable(shown),
     isCut && `To list every container: heddle status ${id} --all`,
   ];
@@ -182,7 +200,7 @@ function requestTable({ requests, moreRequests }: ApplicationView): string | fal
   const header = [
     "REQUEST",
     "ROLE",
-    "SIZE",
+    "RESERVED",
     "COUNT",
     "OPEN",
     "LATER",
@@ -224,12 +242,14 @@ function containerTable(containers: readonly ContainerView[]): string {
     each.execution === "OPPORTUNISTIC" ? "yes" : null,
     each.exitCode,
     each.startedAtMs === null ? null : roughDuration((each.endedAtMs ?? Date.now()) - each.startedAtMs),
+    each.cpuSeconds === null ? null : roughDuration(1000 * each.cpuSeconds),
+    each.peakMemoryMiB === null ? null : `${roughMemory(each.peakMemoryMiB)} of ${roughMemory(each.size.memoryMiB)}`,
     each.gpus.join(","),
     each.phase === "ENDED" ? null : each.ports.map(({ name, port }) => `${name}=${each.host}:${port}`).join(" "),
     each.message,
   ]);
-  const header = ["CONTAINER", "REQUEST", "INDEX", "RUN", "NODE", "STATE", "OPPORTUNISTIC", "STATUS", "TIME", "GPUS"];
-  return table([...header, "PORTS", "MESSAGE"], rows);
+  const header = ["CONTAINER", "REQUEST", "INDEX", "RUN", "NODE", "STATE", "OPPORTUNISTIC", "STATUS", "TIME"];
+  return table([...header, "CPU TIME", "PEAK MEMORY", "GPUS", "PORTS", "MESSAGE"], rows);
 }
 
 function section(title: string, lines: readonly string[]): string | false {

@@ -17,6 +17,8 @@ export const launch = {
   image: null,
   mounts: [],
   outputAwaited: false,
+  stdin: false,
+  terminal: null,
   killGraceMs: 1,
   health: null,
   signal: null,

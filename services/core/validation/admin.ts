@@ -73,12 +73,13 @@ function bodyProblem(body: AdminCall["body"]): Problem | null {
   }
 }
 
-function accessProblem({ user, tokenId, address, detail, unrecorded }: Access): Problem | null {
+function accessProblem({ user, tokenId, address, detail, unrecorded, application }: Access): Problem | null {
   const tooLong = (text: string): Problem | null =>
     text.length > limits.messageLength ? problem(`may have at most ${limits.messageLength} characters`) : null;
   return (
     at("user", user === null ? null : nameProblem(user)) ??
     at("tokenId", tokenId === null ? null : nameProblem(tokenId, limits.idLength)) ??
+    at("application", application ? idProblem(application) : null) ??
     at("address", tooLong(address)) ??
     at("detail", tooLong(detail)) ??
     at("unrecorded", unrecorded < 0 ? problem("must not be negative") : null)

@@ -1,5 +1,5 @@
 import { limits } from "../limits.js";
-import type { Artifact, HealthCheck, Launch, SecretVariable, Variable } from "../messages.generated.js";
+import type { Artifact, HealthCheck, Launch, SecretVariable, Terminal, Variable } from "../messages.generated.js";
 import { imageProblem, mountsProblem } from "./images.js";
 import { at, listProblem, type Problem, problem, quote, repeatProblem } from "./problem.js";
 import { nameOf } from "./resources.js";
@@ -22,6 +22,7 @@ export function launchProblem(launch: Launch): Problem | null {
     at("ports", listProblem(launch.ports, limits.ports, portNameProblem) ?? repeatProblem(launch.ports, portKey)) ??
     at("health", launch.health === null ? null : healthProblem(launch.health, launch.ports)) ??
     at("signal", at("beforeLimitMs", durationProblem(launch.signal?.beforeLimitMs ?? null, 1))) ??
+    at("terminal", launch.terminal ? terminalProblem(launch.terminal, launch) : null) ??
     at("killGraceMs", durationProblem(launch.killGraceMs, 0))
   );
 }
@@ -119,4 +120,13 @@ function outputProblem(pattern: string): Problem | null {
   if (/\{.*,/.test(pattern))
     return problem(`${quote(pattern)} has braces, which are not expanded; give each pattern by itself`);
   return characterProblem(pattern);
+}
+
+function terminalProblem({ term, rows, columns }: Terminal, { stdin, command }: Launch): Problem | null {
+  if (!stdin || command.length === 0) return problem("needs stdin and a command");
+  return (
+    at("term", /^[\w.+-]{1,64}$/.test(term) ? null : problem("must be a terminal's type, such as xterm")) ??
+    at("rows", integerProblem(rows, 1, limits.terminalSide)) ??
+    at("columns", integerProblem(columns, 1, limits.terminalSide))
+  );
 }

@@ -26,7 +26,7 @@ import { containerKey } from "../files/user-files.js";
 import { ownerOf } from "./applications.js";
 
 export function addContainerRoutes(routes: Routes, context: GatewayContext): void {
-  const { audit, barrier } = context;
+  const { audit, barrier, liveFigures } = context;
 
   routes.get(
     "/v1/containers",
@@ -42,7 +42,8 @@ export function addContainerRoutes(routes: Routes, context: GatewayContext): voi
     async (request) => {
       await barrier.awaitOwnWrites();
       const page = present(await audit.containers(request.query), "the page of live containers");
-      return { ...page, items: page.items.map((container) => containerFor(request.identity, null, container)) };
+      const items = await liveFigures.addTo(page.items, request.query);
+      return { ...page, items: items.map((container) => containerFor(request.identity, null, container)) };
     },
   );
 
@@ -68,7 +69,8 @@ export function addContainerRoutes(routes: Routes, context: GatewayContext): voi
         await audit.summary(application, { at: query.at && `${page.revision}` }),
         "the application",
       ).user;
-      return { ...page, items: page.items.map((container) => containerFor(request.identity, owner, container)) };
+      const items = await liveFigures.addTo(page.items, query);
+      return { ...page, items: items.map((container) => containerFor(request.identity, owner, container)) };
     },
   );
 

@@ -3,6 +3,7 @@ import { newApplicationId } from "../../api/application-id.js";
 import { rerunQuery, submitted } from "../../api/applications.js";
 import { applicationPath } from "../../api/parameters.js";
 import type { RerunQuery } from "../../api/types.js";
+import type { Identity } from "../../auth/tokens.js";
 import { completeSettings } from "../../core/defaults.generated.js";
 import type { ApplicationSettings, Request, Submit } from "../../core/messages.generated.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
@@ -40,7 +41,8 @@ export function addRerunRoute(routes: Routes, context: GatewayContext): void {
 
       const nonce = digest([user, old, query.nonce ?? randomUUID()]);
       const caller = callerFor(identity, query.id ?? newApplicationId(job.settings.name, nonce));
-      const [settings, requests] = [settingsOfRerun(old, job, query), requestsOfRerun(old, job, query)];
+      const settings = settingsOfRerun(old, job, query);
+      const requests = await withoutInput(context, identity, old, requestsOfRerun(old, job, query));
       const body: Submit = { type: "Submit", nonce, sentAtMs: Date.now(), upstream: [], settings, requests };
       const problem = callProblem({ ...caller, proxy: null, body });
       if (problem !== null) throw new HttpError("INVALID", describeProblem(problem));
@@ -65,4 +67,19 @@ function requestsOfRerun(old: string, job: PastJob, { failed, indexes }: RerunQu
   if (requests.length === 0)
     throw new HttpError("INVALID", `every container of ${old} completed, so none is left to run`);
   return requests;
+}
+
+/** Input is not kept. A job that `heddle run` held an unused pipe open for can do without it. */
+async function withoutInput(
+  { audit }: GatewayContext,
+  identity: Identity,
+  old: string,
+  requests: readonly Request[],
+): Promise<readonly Request[]> {
+  if (!requests.some(({ launch }) => launch?.stdin)) return requests;
+  const { items } = await audit.history(identity, { application: old, type: "AccessRecorded" });
+  if (items.some(({ event }) => event.type === "AccessRecorded" && event.access.kind === "INPUT")) {
+    throw new HttpError("INVALID", `${old} read its input from heddle run, and that is not kept: use heddle run again`);
+  }
+  return requests.map((each) => ({ ...each, launch: each.launch && { ...each.launch, stdin: false, terminal: null } }));
 }

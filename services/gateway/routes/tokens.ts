@@ -18,7 +18,7 @@ export function addTokenRoutes(routes: Routes, context: GatewayContext): void {
         response: { 200: caller },
       },
     },
-    async ({ identity }) => identity,
+    async ({ identity: { clusterKey: _, ...caller } }) => caller,
   );
 
   routes.post(

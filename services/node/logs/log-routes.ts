@@ -17,7 +17,8 @@ import type { LogStore } from "./log-store.js";
 import type { Hold } from "./open-stream.js";
 
 const chunkBytes = 256 * 1024;
-const longestPauseMs = 200;
+/** How long new output may wait for a follower. A terminal's is the echo of someone's typing. */
+const longestPausesMs = { plain: 200, terminal: 15 };
 
 export interface LogRouteOptions {
   readonly logs: LogStore;
@@ -84,7 +85,9 @@ function declareRoutes(routes: Routes, { logs, orderOf }: LogRouteOptions): void
       "heddle-offset": offset,
     });
     reply.raw.flushHeaders();
-    const chunks = readLog(path, offset, follow ? Number.POSITIVE_INFINITY : end, logs, hold, growing, signal);
+    const pauseMs = longestPausesMs[order?.launch.terminal && stream === "stdout" ? "terminal" : "plain"];
+    const until = follow ? Number.POSITIVE_INFINITY : end;
+    const chunks = readLog(path, offset, until, logs, hold, growing, pauseMs, signal);
     // A failure cuts the connection, since the status has already been sent.
     await pipeline(chunks, reply.raw).catch(() => {});
     hold?.release();
@@ -125,6 +128,7 @@ async function* readLog(
   logs: LogStore,
   hold: Hold | null,
   growing: () => boolean,
+  longestPauseMs: number,
   signal: AbortSignal,
 ): AsyncGenerator<Buffer> {
   let file: FileHandle | null = null;

@@ -1,17 +1,20 @@
+import { setMaxListeners } from "node:events";
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Execution } from "../../core/messages.generated.js";
+import type { Execution, Port, StartOrder } from "../../core/messages.generated.js";
 import type { AssignedContainer, Ending, Measured, ProcessUpdate } from "../agent/inputs-and-effects.js";
 import type { DataFolder } from "../data-folder.js";
 import type { Keeper } from "../files/keeper.js";
 import type { LogStore } from "../logs/log-store.js";
 import { isAlive, type ProcessIdentity, signal } from "../machine/processes.js";
+import { withTerminal } from "../sessions/terminal.js";
 import type { Shortages } from "../shortages/shortages.js";
 import { enforcedSize } from "./confinement/confinement.js";
 import type { ContainerSpec, Driver, PreparedSandbox, Sandbox } from "./driver.js";
 import { Pacer } from "./pacer.js";
 import type { Provisioner } from "./setup/provisioner.js";
+import { ContainerInput, removeInput } from "./shim/input.js";
 import type { ShimFiles } from "./shim/invocation.js";
 import { discardRunFile, readRunFile, writeRunFile } from "./shim/run-file.js";
 import type { AttachedProcess, Shim } from "./shim/shim.js";
@@ -36,6 +39,15 @@ export interface RuntimeOptions {
   onError(error: unknown): void;
 }
 
+/** What a session needs of a container. */
+export interface RunningContainer {
+  readonly order: StartOrder;
+  readonly ports: readonly Port[];
+  readonly input: ContainerInput | null;
+  readonly ended: AbortSignal;
+  enter(command: readonly string[]): Promise<AttachedProcess>;
+}
+
 /** A container from `spawn` or `adopt` until `forget`. */
 interface Run {
   readonly assigned: AssignedContainer;
@@ -52,6 +64,8 @@ interface Run {
   supervision: Supervision | null;
   /** Set from the start to the end, but not for an adopted container, whose shim is not this agent's child. */
   shim: Shim | null;
+  /** Made for its first session. */
+  attached: { readonly input: ContainerInput | null; readonly end: AbortController } | null;
 }
 
 /**
@@ -75,6 +89,8 @@ export class Runtime {
     const { folder, provisioner, driver } = options;
     this.#shims = new ShimPool(folder.pipes);
     for (const name of readdirSync(folder.runs)) if (!keep(Number(name))) discardRunFile(join(folder.runs, name));
+    for (const name of readdirSync(folder.inputs))
+      if (!keep(Number.parseInt(name, 10))) removeInput(join(folder.inputs, name));
     provisioner.prune(keep);
     driver.prune(keep);
   }
@@ -138,6 +154,25 @@ export class Runtime {
     run?.supervision?.setPaused(paused);
   }
 
+  running(container: number): RunningContainer | null {
+    const run = this.#runs.get(container);
+    if (!run?.supervision?.running) return null;
+    if (!run.attached) {
+      run.attached = {
+        input: run.files.input ? new ContainerInput(run.files.input) : null,
+        end: new AbortController(),
+      };
+      setMaxListeners(0, run.attached.end.signal);
+    }
+    return {
+      order: run.assigned.order,
+      ports: this.#options.provisioner.portsOf(container),
+      input: run.attached.input,
+      ended: run.attached.end.signal,
+      enter: (command) => this.enter(container, command),
+    };
+  }
+
   /** Runs a command in a running container, as `Sandbox.enter` describes. The caller decides who may. */
   async enter(container: number, command: readonly string[]): Promise<AttachedProcess> {
     const run = this.#runs.get(container);
@@ -156,6 +191,9 @@ export class Runtime {
     this.#runs.delete(container);
     (run.sandbox ?? run.prepared)?.remove();
     this.#options.provisioner.release(run.assigned.order);
+    run.attached?.end.abort();
+    run.attached?.input?.close();
+    if (run.files.input) removeInput(run.files.input);
     rmSync(run.files.runFile, { force: true });
     this.#options.logs.close(run.files.log);
   }
@@ -169,6 +207,7 @@ export class Runtime {
       run.preparation.abort();
       run.supervision?.close();
       run.shim?.detach();
+      run.attached?.input?.close();
     }
     this.#shims.close();
     this.#options.logs.stop();
@@ -184,6 +223,7 @@ export class Runtime {
       assigned,
       files: {
         runFile: join(folder.runs, `${container}`),
+        input: assigned.order.launch.stdin ? join(folder.inputs, `${container}`) : null,
         log: logs.open(assigned.order, () => !run.supervision?.exited),
       },
       preparation: new AbortController(),
@@ -194,6 +234,7 @@ export class Runtime {
       sandbox: null,
       supervision: null,
       shim: null,
+      attached: null,
     };
     this.#runs.set(container, run);
     this.#pollTimer ??= setInterval(() => this.#guard(() => this.#poll()), pollMs);
@@ -209,7 +250,7 @@ export class Runtime {
     abort.throwIfAborted();
     mkdirSync(dirname(files.log), { recursive: true });
     run.spec = await provisioner.provision(assigned, abort);
-    run.prepared = await driver.prepare(run.spec, abort);
+    run.prepared = await driver.prepare({ ...run.spec, order: withTerminal(run.spec.order) }, abort);
     await this.#launches.turn();
     while (run.paused && !abort.aborted) await sleep(pollMs);
     abort.throwIfAborted();

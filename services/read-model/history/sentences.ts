@@ -249,12 +249,15 @@ function commandOf(launch: Launch | null): string {
   return because(command.length > longestCommand ? `${command.slice(0, longestCommand)}…` : command);
 }
 
-function describeAccess({ kind, user, tokenId, address, detail, unrecorded }: Access): string {
+function describeAccess({ kind, user, tokenId, address, detail, unrecorded, application }: Access): string {
   const deed = {
     SIGN_IN: `signed in, and got the token ${tokenId}`,
     TOKEN_ISSUED: `issued the token ${tokenId}`,
     FIRST_USE: `first used the token ${tokenId}`,
     EXPORT: "exported the log",
+    EXEC: `ran a command in ${application}`,
+    FORWARD: `connected to a port of ${application}`,
+    INPUT: `gave input to ${application}`,
     REFUSAL: unrecorded > 0 ? `was refused, after ${counted(unrecorded, "unrecorded refusal")},` : "was refused",
   }[kind];
   return `${user ?? "an unknown caller"} ${deed}${address && ` from ${address}`}${because(detail)}`;

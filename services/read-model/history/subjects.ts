@@ -82,6 +82,9 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
       if (preemption !== undefined) terms.touchApplication(preemption.request.application);
       break;
     }
+    case "AccessRecorded":
+      if (event.access.application) touchApplication(state, event.access.application, terms);
+      break;
     case "RequestWaits":
       touchApplication(state, event.wait.application, terms);
       break;
@@ -105,7 +108,6 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     case "VictimsSettled":
       break;
     // These are about the whole cluster.
-    case "AccessRecorded":
     case "AdminCallAnswered":
     case "AlgorithmsOffered":
     case "CallHeld":

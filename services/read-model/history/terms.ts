@@ -59,7 +59,8 @@ export function ownTerms(event: Event): string[] {
   if (event.type === "CallHeld" && event.key !== null) terms.push(`application:${event.key}`);
   if (event.type === "QueuesApplied") terms.push(everyQueue);
   if (event.type === "AccessRecorded") {
-    const { user, tokenId, kind } = event.access;
+    const { user, tokenId, kind, application } = event.access;
+    if (application) terms.push(`application:${application}`);
     if (user !== null) terms.push(`user:${user}`);
     if (tokenId !== null && kind !== "REFUSAL") terms.push(tokenTerm(tokenId));
   }

@@ -21,6 +21,8 @@ export interface ShimFiles {
   readonly runFile: string;
   /** The path of the container's logs, less `.stdout` and `.stderr`. */
   readonly log: string;
+  /** The FIFO of its standard input, as input.ts describes it. With null that is empty. */
+  readonly input: string | null;
 }
 
 /** Names that bash or shim.sh keeps for itself or acts on, so that `env` has to set them. */
@@ -41,6 +43,7 @@ export function encodeInvocation(invocation: Invocation, files?: ShimFiles): str
   const assignments = [
     `run_file=${quote(files?.runFile ?? "")}`,
     `log=${quote(files?.log ?? "")}`,
+    `input=${quote(files?.input ?? "")}`,
     `shim_cgroup_files=${array(invocation.cgroupFiles)}`,
     `shim_wrapper=${array(invocation.wrapper)}`,
     `folder=${quote(invocation.folder)}`,

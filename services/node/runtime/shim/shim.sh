@@ -15,7 +15,7 @@ LC_ALL=C
 
 # The variables that an invocation sets. invocation.ts says what each means. The arrays and `shim_program` are in use
 # while the user's variables are exported, so they have a prefix that is never exported here.
-run_file='' log='' folder='' fallback_folder='' fallback_mark='' shim_program=''
+run_file='' log='' input='' folder='' fallback_folder='' fallback_mark='' shim_program=''
 shim_cgroup_files=() shim_wrapper=() shim_variables=() shim_command=()
 
 # -N reads in blocks where -n reads byte by byte, but bash 3 lacks it.
@@ -133,6 +133,21 @@ pause() {
   (($? > 128)) || exit
 }
 
+# Opens the container's standard input as descriptor 3. The copier opens the FIFO again after an agent's death, and
+# stops when it is removed. A pipe without a name follows it, since to open /dev/stdin would wait for a FIFO's writer.
+open_input() {
+  if [[ -z $input ]]; then
+    exec 3</dev/null
+    return
+  fi
+  mkfifo -m 600 "$input" || exit
+  exec 3< <(
+    exec </dev/null 6>&- 7>&- 8>&-
+    while [[ -p $input ]] && cat "$input"; do :; done
+  )
+  [[ -z $1 ]] || chown "$1" /dev/fd/3
+}
+
 # A status line goes to the run file, for a later agent, and to the agent that started this shim, if that still lives.
 report() {
   echo "$1" >&9
@@ -157,16 +172,17 @@ serve() {
 
   while read_invocation; do
     printf '%s\n%s' "${#log}" "$log" >&6 && printf '%s\n%s' "${#log}" "$log" >&7 || exit
+    open_input "$2"
     exec 4>"$pipes.stdout" 5>"$pipes.stderr" 9>>"$run_file" || exit
     # Job control gives the container a process group of its own. With it still on, `wait` would return at a SIGSTOP.
     set -m
     {
       trap - PIPE
-      exec </dev/null >&4 2>&5 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
+      exec <&3 >&4 2>&5 3<&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
       launch
     } &
     set +m
-    exec 4>&- 5>&-
+    exec 3<&- 4>&- 5>&-
     report "started $!"
     wait $!
     report "exited $?"

@@ -38,6 +38,7 @@ export class Cluster {
       host: node,
       url: null,
       images: anyImage,
+      lacksGateway: false,
       pool: "default",
       capacity: cores(count),
       attributes,

@@ -15,6 +15,7 @@ export function nodeSpec(capacity = {}) {
     host: "host",
     url: null,
     images: anyImage,
+    lacksGateway: false,
     pool: "default",
     capacity: { ...plain, ...capacity },
     attributes: [],

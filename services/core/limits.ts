@@ -75,6 +75,9 @@ export const limits = {
   outputPatterns: 64,
   /** Of one container's archive. */
   outputBytes: 64 * 2 ** 30,
+  /** Of files over 1 MiB, at one gateway. With S3 each holds up to 32 MiB of memory. */
+  largeWritesPerUser: 16,
+  largeWritesPerGateway: 64,
   /** Of the end of each stream of an ended container, at a gateway. */
   keptLogBytes: 256 * 2 ** 20,
   retries: 1_000_000,

@@ -132,6 +132,7 @@ async function assemble(
     url,
     capacity,
     attributes: options.attributes ?? [],
+    lacksGateway: gateway === null,
     images: await findImageSupport(options, folder),
   };
   requireValidNode(name, spec);

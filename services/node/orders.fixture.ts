@@ -6,7 +6,16 @@ export function sized(cpu: number, more: Partial<Resources> = {}): Resources {
 }
 
 export function specOf(capacity: Resources): NodeSpec {
-  return { rack: "default", pool: "default", host: "127.0.0.1", url: null, images: anyImage, capacity, attributes: [] };
+  return {
+    rack: "default",
+    pool: "default",
+    host: "127.0.0.1",
+    url: null,
+    images: anyImage,
+    lacksGateway: false,
+    capacity,
+    attributes: [],
+  };
 }
 
 export function launchOf(command: string | string[], more: Partial<Launch> = {}): Launch {

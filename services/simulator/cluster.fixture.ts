@@ -9,7 +9,16 @@ export function nodesOf(count: number, cores: number) {
     const name = `n${index + 1}`;
     return {
       name,
-      spec: { rack: "default", pool: "default", host: name, url: null, capacity, attributes: [], images: anyImage },
+      spec: {
+        rack: "default",
+        pool: "default",
+        host: name,
+        url: null,
+        capacity,
+        attributes: [],
+        images: anyImage,
+        lacksGateway: false,
+      },
     };
   });
 }

@@ -201,6 +201,7 @@ function toNodes(reading: Reading, entry: NodeEntry, path: Path): NamedNode[] {
       named: entry.resources ?? [],
     },
     images: anyImage,
+    lacksGateway: false,
     attributes: (entry.attributes ?? []).map(([name, value]) => ({ name, value })),
   };
   const nodes = names.map((name) => ({ name, spec: { ...spec, host: name } }));

@@ -74,6 +74,7 @@ export interface Node extends Place {
   pool: Pool;
   orderFormat: string;
   images: ImageSupport;
+  lacksGateway: boolean;
   attributes: Map<string, string>;
   capacity: Tally<string>;
   readonly used: Tally<string>;

@@ -16,6 +16,7 @@ export function joinNode(model: Model, event: NodeJoined): void {
     pool: poolNamed(model, event.spec.pool),
     orderFormat: "",
     images: event.spec.images,
+    lacksGateway: false,
     attributes: new Map(),
     capacity: new Map(),
     used: new Map(),
@@ -40,6 +41,7 @@ export function describeNode(model: Model, node: Node, { spec, orderFormat }: No
   recount(node);
   node.orderFormat = orderFormat;
   node.images = spec.images;
+  node.lacksGateway = spec.lacksGateway;
   node.rackName = spec.rack;
   if (node.pool.name !== spec.pool) node.failingFor.clear();
   node.pool = poolNamed(model, spec.pool);

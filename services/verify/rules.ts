@@ -45,6 +45,8 @@ export function checkAgent(container: Container, launch: Launch | null): void {
   const lost = unsupportedBy(container.node.orderFormat, { ...container.request.spec, launch });
   if (lost !== null) fail("version", container, `needs ${lost}, which its node's agent cannot read`);
   if (launch?.image && !runsImage(container, launch)) fail("image", container, "has an image that its node cannot run");
+  if (launch?.upload.length && container.node.lacksGateway)
+    fail("upload", container, "has an upload, and its node has no gateway");
 }
 
 export function checkPromotion(model: Model, container: Container): void {

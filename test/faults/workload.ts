@@ -28,6 +28,7 @@ export function randomNodes(random: Random): Map<string, NodeSpec> {
       capacity,
       attributes,
       images: index === 1 ? noImages("runc") : anyImage,
+      lacksGateway: false,
     });
   }
   return specs;

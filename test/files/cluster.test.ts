@@ -68,6 +68,23 @@ describe("an upload", () => {
     expect((await runOn(bob, "n2", "cat private", { artifacts })).message).toContain("answered 404");
   });
 
+  test("waits for a node that knows a gateway, and is not removed meanwhile", async () => {
+    const upload = [await send(alice, await tarOf({ shared: "" }))];
+    const waiting = await submit(alice, "n1", "true", { upload });
+    await until(async () => JSON.stringify(await alice.why(waiting)).includes("a --gateway-url"));
+    const isKeptAfterRemoval = async () => {
+      await alice.removeFiles((await runOn(alice, "n2", "true", { upload })).application);
+      return (await alice.missingArchives([{ sha256: upload[0], bytes: 1 }])).length === 0;
+    };
+    expect(await isKeptAfterRemoval()).toBe(true);
+    const requests = [{ id: "main", launch: { command: ["true"], upload } }];
+    const { application: schedule } = await alice.submit({ schedule: "0 0 29 2 *", requests });
+    await alice.kill(waiting).then(() => alice.wait(waiting));
+    expect(await isKeptAfterRemoval()).toBe(true);
+    await alice.kill(schedule).then(() => alice.wait(schedule));
+    expect(await isKeptAfterRemoval()).toBe(false);
+  });
+
   test("is refused when the user's room is full", async () => {
     const carol = await cluster.client("carol");
     await send(carol, Buffer.alloc(10 * 2 ** 20));

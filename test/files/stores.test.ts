@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { Readable } from "node:stream";
+import { PassThrough, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { collect } from "../../services/cli/cluster/listing.js";
 import { Client } from "../../services/client/index.js";
+import { limits } from "../../services/core/limits.js";
 import { openFileStore } from "../../services/gateway/files/open.js";
 import { containerKey, defaultFileLimits, UserFiles, uploadKey } from "../../services/gateway/files/user-files.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
@@ -62,6 +63,22 @@ function storeContract(newAddress: () => string) {
     expect(await keys()).toEqual([needed, `${needed}.used`, "notes/mine.txt"].sort());
   });
 }
+
+test("one user's slow writes leave room for another's, and those that fail give back their room", async () => {
+  const files = new UserFiles(await openFileStore(temporaryFolder()), {
+    ...defaultFileLimits,
+    bytesPerUser: 34 * 2 ** 20,
+  });
+  const write = (user: string, chunks: Readable) =>
+    files.write(user, uploadKey(user, randomBytes(4).toString("hex")), { bytes: 2 ** 21, chunks });
+  const stalled = Array.from({ length: limits.largeWritesPerUser }, () => new PassThrough().on("error", () => {}));
+  const writes = Promise.allSettled(stalled.map((chunks) => write("alice", chunks)));
+  await expect(write("alice", chunksOf("x"))).rejects.toMatchObject({ reason: "UNAVAILABLE" });
+  await write("bob", chunksOf("x"));
+  for (const chunks of stalled) chunks.destroy(new Error("cut"));
+  await writes;
+  await Promise.all([write("alice", chunksOf("x")), write("alice", chunksOf("x"))]);
+});
 
 describe("in a folder", () => storeContract(temporaryFolder));
 

@@ -68,6 +68,7 @@ export async function startS3() {
   const closed = once(server, "close");
   const endpoint = `http://127.0.0.1:${ports[0]}`;
   const credentials = { accessKeyId: accessKey, secretAccessKey: secretKey };
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
   const client = new S3({ endpoint, credentials, region: "us-east-1", forcePathStyle: true });
   async function stop() {
     client.destroy();

@@ -146,6 +146,7 @@ function runNode(flags: NodeFlags): Promise<never> {
       capacity,
       attributes: attributes ?? [],
       images: anyImage,
+      lacksGateway: false,
     });
     const settings = {
       ...{ name, rack, pool, host, port, advertise, cgroups, gatewayUrl, capacity, attributes, devices },

@@ -6,6 +6,7 @@ import { type Application, type Container, gangOf, none, type State } from "../.
 import { wantedOf } from "../../core/model/withholding.js";
 import { unsupportedBy } from "../../core/orders/agent-version.js";
 import { imageMisfit } from "../../core/placement/rules/image.js";
+import { lackGateway } from "../../core/placement/rules/upload.js";
 import { withQueueDefaults } from "../../core/queues/tree.js";
 import { checkRequests } from "../../master-protocol/admission.js";
 import { decisionBytes } from "../draft.js";
@@ -155,8 +156,11 @@ function containerProblem(state: State, application: Application, body: Allocate
     seen.add(id);
     const lost = lease && unsupportedBy(lease.node.orderFormat, { ...lease.request.spec, launch });
     if (lost) return `container ${id} is on ${lease.node.name}, whose Heddle ${lease.node.version} lacks ${lost}`;
-    const unable = lease && imageMisfit(lease.node.spec.images, launch, lease.request.spec.size);
-    if (unable) return `container ${id} is on ${lease.node.name}, one of the nodes that ${unable}`;
+    const lacksGateway = launch.upload.length > 0 && lease?.node.spec.lacksGateway;
+    const unable = lacksGateway
+      ? lackGateway
+      : lease && imageMisfit(lease.node.spec.images, launch, lease.request.spec.size);
+    if (lease && unable) return `container ${id} is on ${lease.node.name}, one of the nodes that ${unable}`;
   }
   return null;
 }

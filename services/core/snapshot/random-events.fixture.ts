@@ -35,6 +35,7 @@ export function nodeJoined(node, rack = "r1") {
     host: node,
     url: null,
     images: anyImage,
+    lacksGateway: false,
     pool: "default",
     capacity,
     attributes: [{ name: "ssd", value: "true" }],

@@ -6,6 +6,7 @@ import type { State } from "../../core/model/state.js";
 import type { DisposerStack } from "../../lifecycle/disposer-stack.js";
 import type { FileStore } from "./file-store.js";
 import { FolderStore } from "./folder-store.js";
+import { guarded } from "./guarded-store.js";
 import { defaultFileLimits, type FileLimits, UserFiles } from "./user-files.js";
 
 export interface FileOptions extends Partial<FileLimits> {
@@ -25,7 +26,7 @@ export async function openFiles(
   const { bytesPerUser = defaultFileLimits.bytesPerUser, retentionMs = defaultFileLimits.retentionMs } = options;
   const store = await openFileStore(options.address ?? (await temporaryFolder(opened)));
   opened.defer(() => store.close());
-  const files = new UserFiles(store, { bytesPerUser, retentionMs });
+  const files = new UserFiles(guarded(store, log), { bytesPerUser, retentionMs });
 
   let expiring = false;
   const expire = async (): Promise<void> => {

@@ -10,6 +10,7 @@
 import { createHash } from "node:crypto";
 import type { Readable } from "node:stream";
 import type { ApplicationLife } from "../../auth/tokens.js";
+import { limits } from "../../core/limits.js";
 import type { State } from "../../core/model/state.js";
 import { formatBytes } from "../../formats/units.js";
 import { HttpError } from "../../http/http-error.js";
@@ -31,6 +32,7 @@ export interface Incoming {
 
 /** What a file counts as at least, so that the quota also bounds their number. */
 const leastBytes = 4_096;
+const largeBytes = 2 ** 20;
 const usedSuffix = ".used";
 /** The folder or bucket may hold other things, which must never be removed. */
 const ownKey = /^([0-9a-f]{32}\/(uploads|[0-9a-f]{32})|incoming)\/[^/]+$/;
@@ -48,6 +50,8 @@ export class UserFiles {
   readonly #store: FileStore;
   /** By OWNER: what the store held when it was listed, and what this gateway has written or is writing since. */
   readonly #usage = new Map<string, Promise<{ bytes: number }>>();
+  /** The user of each one that is under way. */
+  readonly #largeWriters: string[] = [];
 
   constructor(store: FileStore, limits: FileLimits) {
     this.#store = store;
@@ -66,12 +70,15 @@ export class UserFiles {
     const counted = Math.max(bytes, leastBytes);
     const usage = await this.#usageOf(user);
     this.#requireRoom(user, usage.bytes, counted);
+    const release = bytes > largeBytes ? this.#admitLargeWrite(user) : null;
     usage.bytes += counted;
     try {
       await this.#store.write(key, chunks);
     } catch (error) {
       usage.bytes -= counted;
       throw error;
+    } finally {
+      release?.();
     }
   }
 
@@ -130,6 +137,16 @@ export class UserFiles {
 
   #markUsed(key: string): Promise<void> {
     return this.#store.write(key + usedSuffix, (async function* (): AsyncIterable<Buffer> {})());
+  }
+
+  #admitLargeWrite(user: string): () => void {
+    const writers = this.#largeWriters;
+    const own = writers.filter((each) => each === user).length;
+    if (own >= limits.largeWritesPerUser || writers.length >= limits.largeWritesPerGateway) {
+      throw new HttpError("UNAVAILABLE", "the gateway is taking too many large files at once. Send it again.");
+    }
+    writers.push(user);
+    return () => void writers.splice(writers.indexOf(user), 1);
   }
 
   #requireRoom(user: string, usedBytes: number, moreBytes: number): void {

@@ -10,6 +10,7 @@ export function gpuNode(name: string, gpus: number, cores = 64, model = "A") {
       host: name,
       url: null,
       images: anyImage,
+      lacksGateway: false,
       pool: "default",
       capacity,
       attributes: [{ name: "gpu.model", value: model }],

@@ -84,7 +84,16 @@ export function readCsvNodes(text: string, fileName: string): (NamedNode & { lin
       return {
         line,
         name,
-        spec: { rack: "default", host: name, pool: "default", url: null, capacity, attributes, images: anyImage },
+        spec: {
+          rack: "default",
+          host: name,
+          pool: "default",
+          url: null,
+          capacity,
+          attributes,
+          images: anyImage,
+          lacksGateway: false,
+        },
       };
     }),
   );

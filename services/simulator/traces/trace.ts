@@ -132,7 +132,19 @@ export function idOf(name: string): string {
 
 export function plainNode(name: string, rack: string, cpuMilli: number, memoryMiB: number): NamedNode {
   const capacity = { cpuMilli, memoryMiB, gpuMilli: 0, named: [] };
-  return { name, spec: { rack, host: name, pool: "default", url: null, capacity, attributes: [], images: anyImage } };
+  return {
+    name,
+    spec: {
+      rack,
+      host: name,
+      pool: "default",
+      url: null,
+      capacity,
+      attributes: [],
+      images: anyImage,
+      lacksGateway: false,
+    },
+  };
 }
 
 /** For a row that the file cannot do without: its fault is the file's. */

@@ -152,7 +152,16 @@ export function readYarnNodes(text: string, fileName: string): (NamedNode & { li
         return {
           line,
           name,
-          spec: { rack, host: name, pool: "default", url: null, capacity, attributes, images: anyImage },
+          spec: {
+            rack,
+            host: name,
+            pool: "default",
+            url: null,
+            capacity,
+            attributes,
+            images: anyImage,
+            lacksGateway: false,
+          },
         };
       });
     }),

@@ -15,6 +15,7 @@ import { pool } from "./pool.js";
 import { prefer } from "./prefer.js";
 import { queueLimits } from "./queue-limits.js";
 import { room } from "./room.js";
+import { upload } from "./upload.js";
 import { where } from "./where.js";
 
 /** In the order in which they are asked. The first that says no gives the reason that users see. */
@@ -27,6 +28,7 @@ export const placementRules = [
   failingNode,
   agentVersion,
   image,
+  upload,
   largeEnough,
   maxPerPlace,
   ownConstraint,

@@ -27,6 +27,7 @@ import { Pass } from "./place/pass.js";
 import { PreemptionPlanner } from "./preempt/planner.js";
 import { ProposalDraft } from "./proposal-draft.js";
 import { Reserver } from "./reserve/reserver.js";
+import { RunTimes } from "./reserve/run-times.js";
 import type { AllocatorSettings } from "./settings.js";
 import { createStrategies } from "./strategies/strategies.js";
 import type { Workspace } from "./workspace.js";
@@ -85,6 +86,7 @@ export class Allocator {
         released: (placement) => this.#reactions.released(placement),
       }),
       ownership: new Ownership(state, demand, nodeIndex, partitionCount),
+      runTimes: new RunTimes(),
       freedFor: new WeakMap(),
       seed: seed | 0 || 1,
       nowMs: 0,

@@ -6,6 +6,7 @@ import type { Demand } from "./demand/demand.js";
 import type { NodeIndex } from "./node-index/node-index.js";
 import type { InFlight } from "./place/in-flight.js";
 import type { Ownership } from "./place/ownership.js";
+import type { RunTimes } from "./reserve/run-times.js";
 import type { AllocatorSettings } from "./settings.js";
 import type { Strategy } from "./strategies/strategies.js";
 
@@ -19,6 +20,7 @@ export interface Workspace {
   readonly demand: Demand;
   readonly inFlight: InFlight;
   readonly ownership: Ownership;
+  readonly runTimes: RunTimes;
   /** By request, the nodes that hold room for it and have changed since it last looked there. */
   readonly freedFor: WeakMap<LiveRequest, Set<Node>>;
   /** Shuffles nodes of equal score, so that allocators choose different ones. Not zero. */

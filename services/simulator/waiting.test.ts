@@ -55,6 +55,22 @@ test.each(seeds(24))("a large request starts within three runs of the work in it
   expect(grantedMs.get("large")).toBeLessThanOrEqual(untilMs);
 });
 
+test.each(seeds(8))("borrowers of kept room add at most one of their runs to its wait (seed %i)", (seed) => {
+  const { cluster, nodes, cores, grantedMs, between, submit } = randomCluster(seed);
+  const [askedMs, shortMs] = [600_000, between(10, 25) * 1_000];
+  // By its age it is expected to run for another ten minutes, but it ends much sooner.
+  const endMs = askedMs + between(30, 200) * 1_000;
+  submit(0, "long", "other", "own", jobOf(1, endMs));
+  submit(0, "past", "borrower", "own", jobOf(1, shortMs + 1_000));
+  submit(askedMs, "large", "owner", "own", jobOf(nodes, 1_000, { cpu: cores, gang: "g" }));
+  for (let i = 0; i < 3; i++) submit(askedMs + (i + 1) * 3_000, `sweep${i}`, "borrower", "own", jobOf(1_000, shortMs));
+
+  cluster.runUntil(askedMs + 4_000);
+  expect(grantedMs.has("sweep0")).toBe(true);
+  cluster.runUntil(endMs + shortMs + 2_000);
+  expect(grantedMs.get("large")).toBeGreaterThanOrEqual(endMs);
+});
+
 test.each(seeds(12))("room is kept only for a minute behind work of unknown end (seed %i)", (seed) => {
   const { cluster, nodes, cores, grantedMs, between, pick, submit } = randomCluster(seed);
   const [longMs, shortMs, stepMs] = [between(20, 40) * 60_000, between(100, 300) * 1_000, 5_000];

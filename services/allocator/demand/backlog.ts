@@ -16,6 +16,8 @@ import { longestRunMs } from "../../core/reservations/outlook.js";
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
 import { addTo } from "../../core/usage/tags.js";
 import type { CandidateSet, NodeIndex } from "../node-index/node-index.js";
+import type { BackfillWindow } from "../reserve/holds.js";
+import type { RunTimes } from "../reserve/run-times.js";
 import { sharesBucket, type Unit } from "./units.js";
 
 /** Blocked units, in the fair order. */
@@ -31,8 +33,10 @@ export interface Bucket {
   readonly size: Amounts;
   readonly units: Set<Unit>;
   order: FairOrder<Unit>;
-  /** Its units that have a time limit, shortest first. Only they can backfill. */
+  /** Its units that have a time limit, shortest first. */
   readonly limited: Heap<Entry>;
+  /** How many of its units each user has. */
+  readonly users: Map<string, number>;
 }
 
 interface Entry extends HeapItem {
@@ -110,6 +114,7 @@ export class Backlog {
       units: new Set(),
       order: new FairOrder<Unit>(this.#state, []),
       limited: new Heap<Entry>((a, b) => a.runMs < b.runMs),
+      users: new Map<string, number>(),
     };
     const wait = { unit, startMs: waitStartMs(request), position: -1 };
     const [user] = request.account.users;
@@ -130,6 +135,7 @@ export class Backlog {
     this.#entries.set(unit, entry);
     bucket.units.add(unit);
     bucket.order.add(unit);
+    addTo(bucket.users, application.user, 1);
     if (entry.runMs < Infinity) bucket.limited.set(entry);
     unit.bucket = bucket;
     const buckets = this.#byUser.get(userOf(application)) ?? new Map<Bucket, number>();
@@ -149,6 +155,7 @@ export class Backlog {
     this.#entries.delete(unit);
     bucket.units.delete(unit);
     bucket.order.delete(unit);
+    addTo(bucket.users, unit.application.user, -1);
     if (bucket.units.size === 0) {
       this.#buckets.delete(bucket.key);
       if (!this.#uncapped.delete(bucket)) for (const account of caps) this.#forgetCap(account, bucket);
@@ -195,10 +202,18 @@ export class Backlog {
     return false;
   }
 
-  /** The bucket's units whose containers are sure to end within `runMs`, or null if there are none. */
-  endingWithin(bucket: Bucket, runMs: number): FairOrder<Unit> | null {
-    if ((bucket.limited.first?.runMs ?? Infinity) > runMs) return null;
-    const units = [...bucket.units].filter((unit) => (this.#entries.get(unit) as Entry).runMs <= runMs);
+  /** The bucket's units whose containers are sure, or expected, to end within the window. */
+  endingWithin(bucket: Bucket, { limitMs, expectedMs }: BackfillWindow, runTimes: RunTimes): Unit[] {
+    const anyBorrows =
+      expectedMs >= 0 && [...bucket.users.keys()].some((user) => runTimes.longestMsOf(user) <= expectedMs);
+    if (!anyBorrows && (bucket.limited.first?.runMs ?? Infinity) > limitMs) return [];
+    return [...bucket.units].filter(
+      (unit) =>
+        (this.#entries.get(unit) as Entry).runMs <= limitMs || runTimes.expectedRunMs(unit.request) <= expectedMs,
+    );
+  }
+
+  orderOf(units: readonly Unit[]): FairOrder<Unit> {
     return new FairOrder(this.#state, units);
   }
 

@@ -245,6 +245,7 @@ export class Reactions {
       if (container.opportunistic) this.#roomFreed(container.request);
     },
     ended: (container) => {
+      this.#workspace.runTimes.ended(container, this.#workspace.state.clockMs);
       this.#containerChanged(container);
       this.#roomFreed(container.request);
       // It may ask for room again, which every allocator must know.

@@ -76,12 +76,12 @@ export class Turns {
     this.#open.delete(bucket);
   }
 
-  /** Only those of its units get further turns whose containers are sure to end within `runMs`. */
-  narrow(bucket: Bucket, runMs: number): void {
+  /** Of its units that are still worth a turn, only these get one. */
+  narrow(bucket: Bucket, units: readonly Unit[]): void {
     const open = this.#open.get(bucket);
-    const units = this.#backlog.endingWithin(bucket, runMs);
-    if (open === undefined || units === null) this.close(bucket);
-    else open.units = units;
+    const left = units.filter((unit) => open?.units.has(unit));
+    if (open === undefined || left.length === 0) this.close(bucket);
+    else open.units = this.#backlog.orderOf(left);
   }
 
   /** The unit has left its bucket, and keeps its place in the order on its own. */

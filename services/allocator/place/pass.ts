@@ -83,8 +83,10 @@ export class Pass {
 
   /** If the first of a bucket is blocked, so is the rest of it, apart from those short enough to backfill. */
   #serveBucket(bucket: Bucket, first: Unit, turns: Turns): void {
-    const { demand, nodeIndex } = this.#workspace;
+    const { demand, nodeIndex, runTimes } = this.#workspace;
     const { reserver } = this.#tools;
+    const narrow = (): void =>
+      turns.narrow(bucket, demand.backlog.endingWithin(bucket, reserver.windowBelow(first.request), runTimes));
     if (bucket.candidates === null) {
       // These units are here only to reserve.
       if (!reserver.reserveFor(first)) turns.close(bucket);
@@ -95,9 +97,9 @@ export class Pass {
     } else if (!demand.backlog.hasRoom(bucket, nodeIndex)) {
       if (!reserver.reserveFor(first)) turns.close(bucket);
     } else if (this.#isKeptOut(first)) {
-      if (!reserver.reserveFor(first)) turns.narrow(bucket, reserver.longestBackfillMs(first.request));
+      if (!reserver.reserveFor(first)) narrow();
     } else if (!this.#serve(first) && first.bucket === bucket) {
-      turns.narrow(bucket, reserver.longestBackfillMs(first.request));
+      narrow();
     }
   }
 

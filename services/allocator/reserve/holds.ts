@@ -13,7 +13,15 @@ import {
   resourceNames,
   setAmount,
 } from "../../core/model/amounts.js";
-import { firstOfGang, type LiveRequest, type Node, none, preemptionsFor, type Spot } from "../../core/model/state.js";
+import {
+  type Container,
+  firstOfGang,
+  type LiveRequest,
+  type Node,
+  none,
+  preemptionsFor,
+  type Spot,
+} from "../../core/model/state.js";
 import { type KeptRoom, sizeOfSpots, takenFrom } from "../../core/placement/held-room.js";
 import { lackingOn } from "../../core/placement/rules/room.js";
 import { latestEndMs, longestRunMs, type Occupant } from "../../core/reservations/outlook.js";
@@ -38,6 +46,22 @@ export interface Hold {
   readonly patienceMs: number;
   /** Since when it has done so, on the cluster's clock. Room that nobody else wants costs no patience. */
   idleSinceMs: number | null;
+  /**
+   * What it was expected to wait for when it was made, last to end first. Its room is lent only while that runs, so
+   * borrowers cannot keep it waiting by turns.
+   */
+  readonly awaited: ExpectedEnd[];
+}
+
+export interface ExpectedEnd {
+  readonly container: Container;
+  readonly endMs: number;
+}
+
+/** How short a run has to be to use kept room: by its time limit, or by its user's recent runs. Negative if none can. */
+export interface BackfillWindow {
+  readonly limitMs: number;
+  readonly expectedMs: number;
 }
 
 export function spotsOf({ plan }: Hold): Spot[] {
@@ -97,14 +121,14 @@ export class Holds {
    * search, which would place most of its members before it failed.
    */
   leavesRoomFor(request: LiveRequest): boolean {
-    const { state, clockMs } = this.#workspace;
+    const { clockMs } = this.#workspace;
     const own = this.of(request);
     const endMs = clockMs + longestRunMs(request);
     const binding: Hold[] = [];
     let key = "";
     for (const [place, hold] of this.#inOrder.entries()) {
       if (hold === own) break;
-      if (endMs <= hold.plan.lastStartMs || outranks(state, request, hold.request)) continue;
+      if (endMs <= hold.plan.lastStartMs || this.#yieldsTo(hold, request)) continue;
       binding.push(hold);
       key += ` ${place}`;
     }
@@ -132,7 +156,7 @@ export class Holds {
   keptFrom(request: LiveRequest, node: Node): KeptRoom[] | null {
     const onNode = this.#inOrder.length === 0 ? undefined : this.#index().get(node);
     if (onNode === undefined) return null;
-    const { state, clockMs } = this.#workspace;
+    const { clockMs } = this.#workspace;
     const own = this.of(request);
     const ownPlace = own ? this.#inOrder.indexOf(own) : Infinity;
     const endMs = clockMs + longestRunMs(request);
@@ -140,7 +164,7 @@ export class Holds {
     for (const entry of onNode) {
       const { hold } = entry;
       if (own && this.#inOrder.indexOf(hold) >= ownPlace) break;
-      if (endMs <= this.#neededFromMs(hold, node) || outranks(state, request, hold.request)) continue;
+      if (endMs <= this.#neededFromMs(hold, node) || this.#yieldsTo(hold, request)) continue;
       entry.room ??= this.#roomOf(hold, node, entry === onNode[0]);
       kept.push(entry.room);
       if (hold.idleSinceMs !== null || hold.plan.certain) continue;
@@ -149,17 +173,33 @@ export class Holds {
     return kept.length > 0 ? kept : null;
   }
 
-  /** The longest run, of those shorter than `runMs`, that could backfill any kept room. Negative if there is none. */
-  longestBackfillMs(runMs: number): number {
-    let longestMs = -1;
+  /** The longest runs, of those shorter than the request's, that could backfill any kept room. */
+  windowBelow(request: LiveRequest): BackfillWindow {
+    const [runMs, expectedRunMs] = [longestRunMs(request), this.#workspace.runTimes.expectedRunMs(request)];
+    let [limitMs, expectedMs] = [-1, -1];
     for (const hold of this.#inOrder) {
+      const loanMs = this.#loanMs(hold);
+      if (loanMs < expectedRunMs) expectedMs = Math.max(expectedMs, loanMs);
       for (const node of hold.plan.openings.keys()) {
         const windowMs = this.#neededFromMs(hold, node) - this.#workspace.clockMs;
-        if (windowMs < runMs) longestMs = Math.max(longestMs, windowMs);
+        if (windowMs < runMs) limitMs = Math.max(limitMs, windowMs);
         if (hold.request.gang !== null) break;
       }
     }
-    return longestMs;
+    return { limitMs, expectedMs };
+  }
+
+  /** Whether the request may use the hold's room, whatever its time limit. */
+  #yieldsTo(hold: Hold, request: LiveRequest): boolean {
+    const { state, runTimes } = this.#workspace;
+    return runTimes.expectedRunMs(request) <= this.#loanMs(hold) || outranks(state, request, hold.request);
+  }
+
+  /** For how much longer the hold's room is expected to idle. Negative if it is not lent. */
+  #loanMs({ plan, awaited }: Hold): number {
+    const { state, clockMs } = this.#workspace;
+    while (awaited[0] !== undefined && !state.containers.has(awaited[0].container.id)) awaited.shift();
+    return plan.certain || awaited[0] === undefined ? -1 : awaited[0].endMs - clockMs;
   }
 
   /** What the pool uses, with the free room that these holds keep. */

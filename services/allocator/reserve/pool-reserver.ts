@@ -4,6 +4,7 @@
  *
  * Behind work of unknown end, kept room could idle for days. So such a reservation lasts only for its patience. Its unit
  * then stands aside until that work has ended, and reserves again with enough patience for work that runs as long.
+ * Meanwhile the room is lent to work that is expected to end in time (`run-times.ts`).
  */
 
 import { limits } from "../../core/limits.js";
@@ -21,7 +22,7 @@ import { bindingLimit } from "../../core/placement/rules/queue-limits.js";
 import { classOf } from "../../core/placement/scheduling-class.js";
 import type { Pool } from "../../core/queues/pools.js";
 import { countWithinLimits } from "../../core/reservations/obstacles.js";
-import { latestEndMs, neverEnds } from "../../core/reservations/outlook.js";
+import { type Assumptions, latestEndMs, neverEnds } from "../../core/reservations/outlook.js";
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
 import { type RoomPlan, RoomPlanner } from "../../core/reservations/room-plan.js";
 import { Budget } from "../budget.js";
@@ -29,7 +30,7 @@ import { type Unit, wanted } from "../demand/units.js";
 import { allowedLocality, allowsNode } from "../node-index/locality-levels.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Workspace } from "../workspace.js";
-import { type Hold, Holds, spotsOf } from "./holds.js";
+import { type ExpectedEnd, type Hold, Holds, spotsOf } from "./holds.js";
 import { Overdue } from "./overdue.js";
 import { ReservationLog } from "./reservation-log.js";
 import { FairShares, Line, needsCollecting } from "./rights.js";
@@ -64,7 +65,8 @@ interface Futile {
 }
 
 /** What a search may use, beside what its `Standing` says. */
-type Terms = Pick<Hold, "count" | "nodes" | "patienceMs" | "idleSinceMs" | "passedSinceMs">;
+type Terms = Pick<Hold, "count" | "nodes" | "patienceMs" | "idleSinceMs" | "passedSinceMs"> &
+  Pick<Assumptions, "expectedEndMs">;
 
 export class PoolReserver {
   readonly holds: Holds;
@@ -211,7 +213,7 @@ export class PoolReserver {
     const terms = { count, nodes: null, patienceMs: Math.max(patienceMs, firstPatienceMs), idleSinceMs: null };
     this.#standingOf(unit).patienceMs = terms.patienceMs;
     const plan = this.#search(unit, request, terms, this.#revisits, spots).plan;
-    if (plan !== null) this.holds.add({ unit, request, plan, ...terms });
+    if (plan !== null) this.holds.add({ unit, request, plan, ...terms, awaited: [] });
   }
 
   #hasLostNode(hold: Hold): boolean {
@@ -242,8 +244,24 @@ export class PoolReserver {
     // With nothing in the way, something other than room stops it.
     if (plan === null || isFree(plan)) return false;
     Object.assign(standing, { patienceMs, aside: false });
-    this.holds.add({ unit, request, plan, ...terms });
+    const awaited = plan.certain ? [] : this.#awaitedBy(unit, request, terms);
+    this.holds.add({ unit, request, plan, ...terms, awaited });
     return true;
+  }
+
+  /** What has to end before the unit can start, if everything ends when it is expected to. Last first. */
+  #awaitedBy(unit: Unit, request: LiveRequest, terms: Terms): ExpectedEnd[] {
+    const { runTimes, clockMs } = this.#workspace;
+    const expectedEndMs = (container: Container): number => {
+      const latestMs = latestEndMs(container, clockMs);
+      return latestMs < Infinity ? latestMs : runTimes.expectedEndMs(container, clockMs);
+    };
+    const { plan } = this.#search(unit, request, { ...terms, expectedEndMs }, this.#searches);
+    if (plan === null) return [];
+    return onePerGang([...plan.openings.keys()].flatMap((node) => [...node.containers]))
+      .map((container) => ({ container, endMs: expectedEndMs(container) }))
+      .filter(({ container, endMs }) => endMs <= plan.startMs && !container.opportunistic && !neverEnds(container))
+      .sort((a, b) => b.endMs - a.endMs);
   }
 
   /** As many of the turns as are open, and as its limits allow. */
@@ -281,7 +299,7 @@ export class PoolReserver {
   #search(
     unit: Unit,
     request: LiveRequest,
-    { count, nodes, patienceMs, idleSinceMs, passedSinceMs = -Infinity }: Terms,
+    { count, nodes, patienceMs, idleSinceMs, passedSinceMs = -Infinity, expectedEndMs }: Terms,
     budget: Budget,
     favoured?: { has(node: Node): boolean },
   ): { plan: RoomPlan | null; planner: RoomPlanner } {
@@ -295,6 +313,7 @@ export class PoolReserver {
     const planner = new RoomPlanner(state, members ?? [{ request, count }], {
       nowMs: clockMs,
       hopedEndMs,
+      expectedEndMs,
       stays: (container) =>
         neverEnds(container) ||
         container.sinceMs <= passedSinceMs ||

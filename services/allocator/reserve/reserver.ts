@@ -3,10 +3,10 @@
 import type { LiveRequest, Node, Spot } from "../../core/model/state.js";
 import type { KeptRoom } from "../../core/placement/held-room.js";
 import type { Pool } from "../../core/queues/pools.js";
-import { longestRunMs } from "../../core/reservations/outlook.js";
 import type { Unit } from "../demand/units.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Workspace } from "../workspace.js";
+import type { BackfillWindow } from "./holds.js";
 import { PoolReserver } from "./pool-reserver.js";
 
 export class Reserver {
@@ -70,9 +70,9 @@ export class Reserver {
     return this.#byPool.get(request.pool)?.holds.leavesRoomFor(request) ?? true;
   }
 
-  /** The longest run, of those shorter than the request's, that could backfill any kept room. Negative if there is none. */
-  longestBackfillMs(request: LiveRequest): number {
-    return this.#byPool.get(request.pool)?.holds.longestBackfillMs(longestRunMs(request)) ?? -1;
+  /** The longest runs, of those shorter than the request's, that could backfill any kept room. */
+  windowBelow(request: LiveRequest): BackfillWindow {
+    return this.#byPool.get(request.pool)?.holds.windowBelow(request) ?? { limitMs: -1, expectedMs: -1 };
   }
 
   propose(draft: ProposalDraft): void {

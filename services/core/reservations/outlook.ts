@@ -20,6 +20,8 @@ export interface Assumptions {
   readonly nowMs: number;
   /** Work without a time limit is hoped to end by then. */
   readonly hopedEndMs: number;
+  /** Takes the place of `hopedEndMs` for a running container. */
+  expectedEndMs?: ((container: Container) => number) | undefined;
   /** Whether a container is not to be waited for. */
   stays(container: Container): boolean;
   /** Room on the node that others will get first. */
@@ -71,7 +73,8 @@ export class Outlook {
   /** Soonest first. */
   readonly #occupants: Occupant[] = [];
 
-  constructor(node: Node, request: LiveRequest, { nowMs, hopedEndMs, stays, promised }: Assumptions) {
+  constructor(node: Node, request: LiveRequest, assumptions: Assumptions) {
+    const { nowMs, hopedEndMs, expectedEndMs, stays, promised } = assumptions;
     this.node = node;
     const used = copyOf(takenFrom(node, request, null).used);
     const devices = node.devices.map(() => 0);
@@ -82,10 +85,11 @@ export class Outlook {
       const { gpus, request: owner } = container;
       add(unlogged, owner.size, -1);
       useDevices(devices, gpus, owner.size.gpuMilli, 1);
-      const endMs = latestEndMs(container, nowMs);
-      const certain = endMs < Infinity;
+      const latestMs = latestEndMs(container, nowMs);
+      const certain = latestMs < Infinity;
+      const endMs = certain ? latestMs : (expectedEndMs?.(container) ?? hopedEndMs);
       if (stays(container)) this.staying.push(container);
-      else this.#occupants.push({ size: owner.size, gpus, endMs: certain ? endMs : hopedEndMs, certain });
+      else this.#occupants.push({ size: owner.size, gpus, endMs, certain });
     }
     if (unlogged.cpuMilli + unlogged.memoryMiB + unlogged.gpuMilli > 0 || unlogged.named?.size)
       this.#occupants.push({ size: unlogged, gpus: none, endMs: hopedEndMs, certain: false });

@@ -1,3 +1,4 @@
+import contextlib
 import shutil
 import signal
 import subprocess
@@ -58,8 +59,11 @@ rule train:
 """)
     with subprocess.Popen(SNAKEMAKE, stderr=subprocess.PIPE, text=True) as process:
         line = next(line for line in process.stderr if line.endswith("on Heddle.\n"))
-        process.send_signal(signal.SIGINT)
-        process.communicate()
+        # Snakemake can miss a signal that comes just after a submission. A user would press Ctrl-C again.
+        while process.returncode is None:
+            process.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=10)
     status = client.job(line.split()[3]).status()
     spec = status["requests"][0]["spec"]
     assert (status["outcome"], spec["size"]["gpuMilli"], spec["timeLimitMs"]) == ("KILLED", 2000, 7_200_000)

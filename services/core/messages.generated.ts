@@ -150,8 +150,8 @@ export interface RemoveTeam {
   readonly name: string;
 }
 
-/** FIRST_USE is of a token that no gateway issued. */
-export type AccessKind = "SIGN_IN" | "TOKEN_ISSUED" | "FIRST_USE" | "EXPORT" | "REFUSAL";
+/** FIRST_USE is of a token that no gateway issued. EXEC, FORWARD and INPUT are sessions with a running container. */
+export type AccessKind = "SIGN_IN" | "TOKEN_ISSUED" | "FIRST_USE" | "EXPORT" | "REFUSAL" | "EXEC" | "FORWARD" | "INPUT";
 
 /** An entry in the audit of access. */
 export interface Access {
@@ -167,6 +167,8 @@ export interface Access {
   readonly detail: string;
   /** Of a refusal: how many the gateway has left out since the last that it recorded, to bound their rate. */
   readonly unrecorded: number;
+  /** Of a session: whose container it is with. */
+  readonly application: (null | string);
 }
 
 /** Puts an access in the log. Gateways send it. */
@@ -1494,6 +1496,8 @@ export interface NodeSpec {
   readonly attributes: readonly (Attribute)[];
   /** Which containers with an image it can run. */
   readonly images: ImageSupport;
+  /** Whether its agent knows no gateway, and so cannot get uploads. */
+  readonly lacksGateway: boolean;
   /** It takes only the requests of this pool. */
   readonly pool: string;
 }
@@ -2135,6 +2139,16 @@ export interface Artifact {
   readonly sha256: string;
 }
 
+/** A terminal's type and first size. */
+export interface Terminal {
+  /** The value of TERM. */
+  readonly term: string;
+  /** Its height. */
+  readonly rows: number;
+  /** Its width. */
+  readonly columns: number;
+}
+
 /** A folder of the node, bound into a container's image. */
 export interface Mount {
   /** Its absolute path on the node. */
@@ -2196,6 +2210,10 @@ export interface Launch {
   readonly ports: readonly (string)[];
   /** Whether a reader is coming that wants every byte. The process then waits for it as on a pipe, for a minute if it does not connect. */
   readonly outputAwaited: boolean;
+  /** Whether a writer is coming for its standard input, through a gateway. Otherwise that is empty. */
+  readonly stdin: boolean;
+  /** Runs the command in a terminal, whose keys are its input and whose screen is its standard output. */
+  readonly terminal: (null | Terminal);
   /** The time between SIGTERM and SIGKILL. */
   readonly killGraceMs: number;
   /** An OCI image to run in, such as ghcr.io/team/train:1.4. With null the process sees the node's own files. */

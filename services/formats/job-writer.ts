@@ -27,8 +27,20 @@ function settingsEntry({ beginAtMs, overlap, rerunOf, runOf, ...same }: Applicat
 /** As in `toRequest`, a field with the name and type of a key needs no line here. */
 function requestEntry(request: Request): Entry {
   const { id, role, count, size, launch, prefer, execution, service, retries, timeLimitMs, ...same } = request;
-  const { command, env, secrets, health, signal, killGraceMs, outputAwaited, stdin, terminal, upload, mounts, ...sameInLaunch } =
-    launch ?? completeLaunch({ command: [] });
+  const {
+    command,
+    env,
+    secrets,
+    health,
+    signal,
+    killGraceMs,
+    outputAwaited,
+    stdin,
+    terminal,
+    upload,
+    mounts,
+    ...sameInLaunch
+  } = launch ?? completeLaunch({ command: [] });
   return {
     id,
     role: role === id ? null : role,

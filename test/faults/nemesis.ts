@@ -36,7 +36,15 @@ export function planWork(cluster: FaultyCluster): void {
     world.after(random.between(100, 6_000), () => users.admin({ type: "Undrain", node: drained }));
   });
   times(1, () => {
-    const access = { kind: "EXPORT", user: "op", tokenId: null, address: "", detail: "", unrecorded: 0 } as const;
+    const access = {
+      kind: "EXPORT",
+      user: "op",
+      tokenId: null,
+      application: null,
+      address: "",
+      detail: "",
+      unrecorded: 0,
+    } as const;
     users.admin({ type: "RecordAccess", access });
   });
   if (random.chance(0.1)) times(1, () => users.admin({ type: "ForgetNode", node: node() }), 1);

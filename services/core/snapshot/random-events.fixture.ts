@@ -1,7 +1,9 @@
 import { completeRequest, completeSettings } from "../defaults.generated.js";
 import { anyImage } from "../images/support.js";
+import { jobOf } from "../model/application-kinds.js";
 import { scramble } from "../model/ids.js";
-import { gangOf, takesWork } from "../model/state.js";
+import { gangOf, takesWork, timeLimitDueMs } from "../model/state.js";
+import { declaredIdOf, isMoving, unfinishedIndexes } from "../model/versions.js";
 import { plainQueueSpec, takesSubmissions } from "../queues/tree.js";
 
 export const launch = {
@@ -67,6 +69,7 @@ export function randomEvents(seed) {
   };
   const maybe = (value) => (below(3) === 0 ? value : null);
   const text = () => `text ${below(1000)}`;
+  const author = "op";
 
   function anyRequest(isJob) {
     return requestSpec(`r${counter}`, {
@@ -85,6 +88,7 @@ export function randomEvents(seed) {
       execution: maybe("OPPORTUNISTIC") ?? "GUARANTEED",
       launch: isJob ? launch : maybe(launch),
       retries: below(3),
+      timeLimitMs: maybe(9),
     });
   }
 
@@ -98,6 +102,16 @@ export function randomEvents(seed) {
     }));
     const queue = any([...state.queues.values()].filter(takesSubmissions)).path;
     const opened = applicationOpened(`app${counter}`, { user: any(["ann", "bob"]), queue, timeoutMs: maybe(9) });
+    const upstream = [...state.applications.keys()]
+      .slice(below(4))
+      .map((id) => ({ application: id, outcome: maybe("SUCCEEDED") }));
+    const deferred = {
+      type: "JobDeferred",
+      application: opened.application,
+      upstream,
+      untilAtMs: maybe(9),
+      groups: [text()],
+    };
     return [
       { type: "QueuesApplied", author: "op", queues },
       { type: "EpochStarted", leader: "l", bus: text() },
@@ -134,12 +148,16 @@ export function randomEvents(seed) {
         team,
         digest: calls.keys().next().value,
       })).slice(0, 1),
+      state.preemptions.size > 0 && { type: "PreemptionLapsed", preemption: any(state.preemptions.keys()) },
+      maybe({ type: "InputsAdopted", author, bus: text() }),
+      below(20) === 0 && { type: "GenerationStarted", author, nextContainer: state.nextContainer + 9 },
       { type: "AlgorithmsOffered", names: [text()] },
       { type: "QueueLimitSet", limit: below(50) },
       { type: "ExpiryPaused", silent: 1, nodes: 2 },
       { type: "AdminCallAnswered", id: `call${counter}`, reason: maybe("FORBIDDEN"), message: text() },
       { type: "IdBlocked", application: text(), author: "op", asOwner: below(2) === 0 },
-      ...(state.applications.size < 5 ? [opened, opened, opened] : []),
+      { type: "TombstonesForgotten", throughMs: state.clockMs / 2 },
+      ...(state.applications.size < 5 ? [opened, opened, opened, opened.timeoutMs === null && [opened, deferred]] : []),
     ];
   }
 
@@ -169,7 +187,11 @@ export function randomEvents(seed) {
     if (chosen === undefined) return [];
     const application = chosen.id;
     const ending = { application, author: null, outcome: "KILLED", exitCode: null, message: text() };
-    if (chosen.stopping) return chosen.live === 0 ? [{ type: "ApplicationFinished", ...ending }] : [];
+    if (chosen.stopping) {
+      return [
+        chosen.live === 0 ? { type: "ApplicationFinished", ...ending } : { type: "GraceSkipped", application, author },
+      ];
+    }
     const added = () => ({
       type: "RequestsAdded",
       application,
@@ -199,6 +221,7 @@ export function randomEvents(seed) {
         refusalsKept: 3,
         message: text(),
       },
+      { type: "CallAccepted", application, user: "ann", sequence: chosen.sequence + 1 },
       { type: "NoticesAcknowledged", application, through: chosen.lastNotice },
       { type: "AvoidanceChanged", application, avoid: [text()], unavoid: [] },
     ];
@@ -241,15 +264,94 @@ export function randomEvents(seed) {
     ];
   }
 
+  function jobEvents(state) {
+    const chosen = any(
+      [...state.applications.values()].filter(({ kind, stopping }) => kind.type === "job" && !stopping),
+    );
+    if (chosen === undefined) return [];
+    const { id: application, live } = chosen;
+    const { deferral, heldBy } = jobOf(chosen);
+    const queue = live > 0 ? chosen.queue : any([...state.queues.values()].filter(takesSubmissions));
+    const step = (id, more) => requestSpec(`${id}${counter}`, { count: 3, launch, ...more });
+    const first = step("first", { indexes: maybe("0,2") });
+    return [
+      { type: "JobHeld", application, author, held: heldBy === null },
+      { type: "JobFailed", application, exitCode: maybe(3), message: text() },
+      { type: "ApplicationUpdated", application, author, queue: queue.path, priority: below(9) },
+      {
+        type: "RequestsAdded",
+        application,
+        requests: [first, step("each", { afterEach: [first.id] }), step("last", { after: [first.id] })],
+      },
+      { type: "RequestsAdded", application, requests: [step("web", { service: true })] },
+      deferral && { type: "ScheduleFired", application, dueAtMs: 9, run: maybe(text()), message: "", nextAtMs: 99 },
+      // A job stops waiting for an application only by that one's end.
+      deferral && ![...deferral.upstream.values()].includes(null) && { type: "JobBegan", application },
+    ];
+  }
+
+  function anyJobRequest(state, suits) {
+    const jobs = [...state.applications.values()].flatMap((each) => (each.stopping ? [] : (jobOf(each) ?? [])));
+    const chosen = any(jobs.flatMap(({ requests }) => requests.filter((each) => each.gang === null && suits(each))));
+    return [chosen, { application: chosen?.application.id, request: chosen?.spec.id }];
+  }
+
+  function changeEvents(state) {
+    const [chosen, about] = anyJobRequest(state, () => true);
+    if (chosen === undefined) return [];
+    const { stage, spec, nextIndex, open, withheld } = chosen;
+    const unreleased = any(stage?.unreleased?.values() ?? []);
+    const indexes = unreleased === undefined ? null : String(unreleased);
+    const waits = stage?.blocked || indexes !== null;
+    const values = { priority: below(9), maxRunning: maybe(2), timeLimitMs: maybe(9), grownBy: 0 };
+    const count = stage === null ? maybe(Math.max(spec.count, nextIndex + open + withheld) + 1) : null;
+    return [
+      { type: "RequestUpdated", ...about, author, ...values, count },
+      { type: "IndexesDropped", ...about, indexes: `${below(4)}`, count: 0, reason: "KILLED", message: text() },
+      waits && { type: "RequestReleased", ...about, indexes },
+      waits && { type: "RequestSkipped", ...about, indexes, count: 1, message: text() },
+    ];
+  }
+
+  function rollEvents(state) {
+    const [chosen, about] = anyJobRequest(state, ({ spec }) => spec.service);
+    if (chosen === undefined) return [];
+    const { application } = about;
+    const { spec, version, containers } = chosen;
+    const unfinished = unfinishedIndexes(chosen);
+    if (version?.superseded && containers.size + unfinished.size === 0) {
+      return [{ type: "RequestsForgotten", application, requests: [spec.id] }];
+    }
+    const next = { ...spec, id: `web@${counter}` };
+    const missing = [0, 1, 2].find((index) => index < chosen.nextIndex && !unfinished.has(index));
+    const copy = containers.toArray().find(({ dismissed, stopping }) => !dismissed && stopping === null);
+    const moving = containers.toArray().find(isMoving);
+    const onTrial = version?.roll?.index ?? null;
+    return [
+      chosen.application.kind.type === "job" && [
+        { type: "RequestsAdded", application, requests: [next] },
+        { type: "RollStarted", application, request: next.id, service: declaredIdOf(chosen), author },
+      ],
+      version?.roll && missing !== undefined && { type: "ReplacementAsked", ...about, index: missing, moving: null },
+      onTrial !== null && { type: "CopyReplaced", ...about, index: onTrial },
+      version?.roll && { type: "RollEnded", ...about, failure: maybe(text()) },
+      copy && { type: "ReplacementAsked", ...about, index: copy.index, moving: copy.id },
+      ...Array(4).fill(moving && { type: "MoveAbandoned", ...about, container: moving.id, count: 1 }),
+    ];
+  }
+
   function containerEvents(state) {
     const chosen = any(state.containers);
     if (chosen === undefined) return [];
     const { id: container, gpus } = chosen;
     const reason = any(["COMPLETED", "FAILED", "PREEMPTED", "SHED"]);
+    const signalledFor = timeLimitDueMs(chosen) < Infinity ? "TIME_LIMIT" : "PREEMPTED";
     const started = { type: "ContainerStarted", container, gpus, ports: [{ name: "rpc", port: below(999) }] };
     return [
       { type: "ContainerEnded", container, reason, exitCode: maybe(3), message: text(), retriable: below(4) > 0 },
       { type: "ContainerPulling", container },
+      { type: "ContainerHealthy", container },
+      chosen.launch !== null && { type: "ContainerSignalled", container, reason: signalledFor },
       { type: "ImagePinned", application: chosen.request.application.id, image: text(), digest: text() },
       { type: "ContainersStopped", containers: [container], reason: "KILLED", message: text() },
       { type: "PromotionAsked", container },
@@ -260,6 +362,6 @@ export function randomEvents(seed) {
   }
 
   const kinds = [clusterEvents, nodeEvents, applicationEvents, containerEvents, containerEvents];
-  kinds.push(...Array(5).fill(requestEvents));
+  kinds.push(jobEvents, changeEvents, rollEvents, ...Array(5).fill(requestEvents));
   return (state) => [any(any(kinds)(state).filter(Boolean)) ?? { type: "ExpiryResumed" }].flat();
 }

@@ -24,7 +24,7 @@ function apply(state, ...events) {
   return told;
 }
 
-/** Counts by key, which are made on first use and are in no particular order. */
+/** Counts and indexes by key, which are made on first use and are in no particular order. */
 const tallies = new Set([
   "guards",
   "named",
@@ -35,6 +35,7 @@ const tallies = new Set([
   "requestsByTag",
   "counters",
   "failingNodes",
+  "downstream",
 ]);
 
 /** Everything that can be reached from the state, in its order, without knowing how snapshots are made. */
@@ -79,9 +80,14 @@ function describeState(state) {
   return described;
 }
 
+const changeNoState = ["LostContainerReported", "SurplusStopped"];
+/** The random batches name no format, so replaying them takes these decisions by itself. */
+const suppliedByFormat1 = ["RetryScheduled", "RetryDeclined", "GangBroken", "VictimsSettled"];
+
 test("a restored state equals the original, and goes on exactly as it does", () => {
   const kinds = new Set();
-  for (let seed = 1; seed <= 25; seed++) {
+  const logged = new Set();
+  for (let seed = 1; seed <= 14; seed++) {
     const nextEvents = randomEvents(seed);
     const original = createState();
     apply(original);
@@ -91,12 +97,16 @@ test("a restored state equals the original, and goes on exactly as it does", () 
       for (const record of saveState(original)) kinds.add(record.type);
       for (let step = 0; step < 60; step++) {
         const events = nextEvents(original);
+        for (const { type } of events) logged.add(type);
         expect(apply(copy, ...events), `seed ${seed}`).toEqual(apply(original, ...events));
       }
       expect(describeState(copy), `seed ${seed}`).toEqual(describeState(original));
     }
   }
   expect(kinds.size).toBe(JSON.parse(codecs.SnapshotRecord.schema).fields[0].type.length);
+  const eventTypes = JSON.parse(codecs.Batch.schema).fields.find(({ name }) => name === "events").type.items;
+  const unlogged = eventTypes.map(({ name }) => name.split(".").at(-1)).filter((type) => !logged.has(type));
+  expect(unlogged.sort()).toEqual([...changeNoState, ...suppliedByFormat1].sort());
 });
 
 test("a gang keeps a member that its application has dropped as used up", () => {

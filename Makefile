@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV := .cache/python-client
 PYTHON_FILES := clients/python examples/dask examples/python/functions.py test/bench/executor.py
 
-.PHONY: build demo dev cluster test lint generate release-schemas bench bench-yarn soak chaos upgrade-test record-release clean
+.PHONY: build demo dev cluster test test-vm lint generate release-schemas bench bench-yarn soak chaos upgrade-test record-release clean
 .PHONY: python-package python-lint python-test python-test-slow bench-python
 
 build: $(INSTALLED)
@@ -25,6 +25,9 @@ cluster: build
 test: build
 	@npx vitest run
 	@$(MAKE) --no-print-directory python-test
+
+test-vm: build
+	@npx vitest run --config test/vm/vitest.config.ts $(ONLY)
 
 lint: $(INSTALLED) python-lint
 	@npm run --silent lint

@@ -10,7 +10,9 @@ import type {
   Reservation,
   Wait,
 } from "../core/messages.generated.js";
-import type { LiveRequest, Spot, State } from "../core/model/state.js";
+import type { LiveRequest } from "../core/model/applications.js";
+import type { Spot } from "../core/model/kept-room.js";
+import type { State } from "../core/model/state.js";
 import { reservedOn } from "../core/placement/held-room.js";
 import { roomBytes, spotBytes, victimsBytes } from "../core/placement/proposal-size.js";
 import { classOf } from "../core/placement/scheduling-class.js";

@@ -1,6 +1,8 @@
 /** What the parts of one allocator share. */
 
-import type { LiveRequest, Node, State } from "../core/model/state.js";
+import type { LiveRequest } from "../core/model/applications.js";
+import type { Node } from "../core/model/nodes.js";
+import type { State } from "../core/model/state.js";
 import type { PlacementAlgorithm } from "./algorithm.js";
 import type { Demand } from "./demand/demand.js";
 import type { NodeIndex } from "./node-index/node-index.js";

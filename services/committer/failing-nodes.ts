@@ -8,7 +8,9 @@
  */
 
 import type { EndReason, Event } from "../core/messages.generated.js";
-import type { Container, LiveRequest, Node } from "../core/model/state.js";
+import type { LiveRequest } from "../core/model/applications.js";
+import type { Container } from "../core/model/containers.js";
+import type { Node } from "../core/model/nodes.js";
 
 const failuresInARow = 5;
 const firstPauseMs = 300_000;

@@ -1,5 +1,7 @@
 import type { Policy, PolicyNode } from "../core/messages.generated.js";
-import { type Application, defaultQueueLimit, loadOf, type Node, type State, takesWork } from "../core/model/state.js";
+import type { Application } from "../core/model/applications.js";
+import { loadOf, type Node, takesWork } from "../core/model/nodes.js";
+import { defaultQueueLimit, type State } from "../core/model/state.js";
 import type { Pool } from "../core/queues/pools.js";
 import { codecs } from "../platform/codec/codecs.js";
 import type { CommitterSettings } from "./settings.js";

@@ -1,5 +1,6 @@
 import type { Order } from "../core/messages.generated.js";
-import type { Node, State } from "../core/model/state.js";
+import type { Node } from "../core/model/nodes.js";
+import type { State } from "../core/model/state.js";
 import { ordersAfter, stillMatters } from "../core/orders/orders.js";
 import type { Draft } from "./draft.js";
 import { orderBytes } from "./message-size.js";

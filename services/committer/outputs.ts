@@ -7,7 +7,8 @@ import type {
   Order,
   Policy,
 } from "../core/messages.generated.js";
-import { type Application, none } from "../core/model/state.js";
+import type { Application } from "../core/model/applications.js";
+import { none } from "../core/model/state.js";
 import type { Outgoing } from "../platform/bus/bus.js";
 import { partitionOf } from "../platform/bus/partition.js";
 import { codecs, type Format } from "../platform/codec/codecs.js";

@@ -1,5 +1,6 @@
 import type { Announcement, Batch } from "../core/messages.generated.js";
-import type { Node, State } from "../core/model/state.js";
+import type { Node } from "../core/model/nodes.js";
+import type { State } from "../core/model/state.js";
 import { applyBatch } from "../core/replay.js";
 import { Outputs, type ReplyDraft } from "./outputs.js";
 

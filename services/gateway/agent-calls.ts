@@ -2,7 +2,7 @@ import { Agent, type ClientRequest, get, type IncomingMessage, type OutgoingHttp
 import { Agent as SecureAgent } from "node:https";
 import type { Socket } from "node:net";
 import { text } from "node:stream/consumers";
-import type { Node } from "../core/model/state.js";
+import type { Node } from "../core/model/nodes.js";
 import { HttpError } from "../http/http-error.js";
 
 const headersTimeoutMs = 10_000;

@@ -4,7 +4,8 @@ import type { ShortLogPage } from "../api/types.js";
 import type { TokenKey } from "../auth/key-file.js";
 import { reusing } from "../auth/reuse.js";
 import { type ApplicationLife, audiences, issueSharedSecretToken, issueToken } from "../auth/tokens.js";
-import type { Node, State } from "../core/model/state.js";
+import type { Node } from "../core/model/nodes.js";
+import type { State } from "../core/model/state.js";
 import { HttpError } from "../http/http-error.js";
 import { type AgentCalls, agentTokenTtlMs } from "./agent-calls.js";
 

@@ -4,7 +4,8 @@ import type { ContainerView, MomentQuery } from "../api/types.js";
 import type { TokenKey } from "../auth/key-file.js";
 import { reusing } from "../auth/reuse.js";
 import { audiences, issueToken } from "../auth/tokens.js";
-import type { Node, State } from "../core/model/state.js";
+import type { Node } from "../core/model/nodes.js";
+import type { State } from "../core/model/state.js";
 import { type AgentCalls, agentTokenTtlMs } from "./agent-calls.js";
 
 /** Agents measure this often, and a listing waits no longer for one. */

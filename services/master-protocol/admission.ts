@@ -1,6 +1,7 @@
 import { limits } from "../core/limits.js";
 import type { Call, CallRefusal, Request } from "../core/messages.generated.js";
-import type { Application, State } from "../core/model/state.js";
+import type { Application } from "../core/model/applications.js";
+import type { State } from "../core/model/state.js";
 import { hasDependencies } from "../core/model/withholding.js";
 import { defaultPool } from "../core/queues/pools.js";
 import { maySubmit, type Queue, queuesNamed, takesSubmissions } from "../core/queues/tree.js";

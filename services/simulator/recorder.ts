@@ -1,6 +1,7 @@
 import type { Ending } from "../core/evolve/effects.js";
 import type { Batch, EndReason, RejectionReason } from "../core/messages.generated.js";
-import type { Container, State } from "../core/model/state.js";
+import type { Container } from "../core/model/containers.js";
+import type { State } from "../core/model/state.js";
 import { unaskedOf } from "../core/model/withholding.js";
 import { withholdingCause } from "../read-model/views/withheld.js";
 import type { Observer } from "./virtual-cluster.js";

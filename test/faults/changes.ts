@@ -1,6 +1,6 @@
 import { completeRequest } from "../../services/client/requests.js";
 import type { AdminCall, Request } from "../../services/core/messages.generated.js";
-import type { Application } from "../../services/core/model/state.js";
+import type { Application } from "../../services/core/model/applications.js";
 import { declaredIdOf, isCurrent } from "../../services/core/model/versions.js";
 import { standInCommand } from "../../services/simulator/stand-in.js";
 import type { Random } from "./random.js";

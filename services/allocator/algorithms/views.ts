@@ -1,7 +1,8 @@
 /** What an algorithm sees. Each view keeps the real thing in a private field and hands out only copies. */
 
 import type { Amounts } from "../../core/model/amounts.js";
-import { type Node, type State, takesWork } from "../../core/model/state.js";
+import { type Node, takesWork } from "../../core/model/nodes.js";
+import type { State } from "../../core/model/state.js";
 import { brokenBy, checkLimits } from "../../core/placement/fit.js";
 import type { ClusterView, NodeView, RequestView, Search, Size } from "../algorithm.js";
 import { type Member, wanted } from "../demand/units.js";

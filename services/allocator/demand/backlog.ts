@@ -6,7 +6,8 @@
 
 import { Heap, type HeapItem } from "../../core/collections/heap.js";
 import { type Amounts, lacking } from "../../core/model/amounts.js";
-import { type Application, preemptionsFor, type State, waitStartMs } from "../../core/model/state.js";
+import { type Application, preemptionsFor, waitStartMs } from "../../core/model/applications.js";
+import type { State } from "../../core/model/state.js";
 import { limitPassed } from "../../core/placement/rules/queue-limits.js";
 import { classOf, limitKeyOf } from "../../core/placement/scheduling-class.js";
 import type { QueueAccount, UserAccount } from "../../core/queues/accounts.js";

@@ -4,7 +4,9 @@
  */
 
 import { TimerQueue } from "../../core/collections/heap.js";
-import { type Container, firstOfGang, type LiveRequest, type State } from "../../core/model/state.js";
+import { firstOfGang, type LiveRequest } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
+import type { State } from "../../core/model/state.js";
 import { partitionOf } from "../../platform/bus/partition.js";
 import { CandidateSet, type NodeIndex } from "../node-index/node-index.js";
 import { Backlog } from "./backlog.js";

@@ -4,13 +4,9 @@
  */
 
 import { dominantShare } from "../../core/model/amounts.js";
-import {
-  type Application,
-  builtInAlgorithms,
-  type Container,
-  type LiveRequest,
-  type State,
-} from "../../core/model/state.js";
+import type { Application, LiveRequest } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
+import { builtInAlgorithms, type State } from "../../core/model/state.js";
 import { checkSuitable } from "../../core/placement/fit.js";
 import { classOf, matchKeyOf, matchRulesOf } from "../../core/placement/scheduling-class.js";
 import { rangesOf, type TagCounter } from "../../core/usage/tags.js";

@@ -3,7 +3,8 @@
  * what a request's rules say can change their answer, and which keys a placement or an end raises.
  */
 
-import type { LiveRequest, State } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
+import type { State } from "../../core/model/state.js";
 import { limitPassed } from "../../core/placement/rules/queue-limits.js";
 import type { Change } from "../../core/placement/rules/rule.js";
 import { classOf } from "../../core/placement/scheduling-class.js";

@@ -1,6 +1,6 @@
 /** Finds the lasting causes of a wait. Each takes a plan over the whole pool, so an answer serves a whole bucket. */
 
-import { firstOfGang, type LiveRequest } from "../../core/model/state.js";
+import { firstOfGang, type LiveRequest } from "../../core/model/applications.js";
 import type { Pool } from "../../core/queues/pools.js";
 import { whichServicesBlock, whyGangNeverFits } from "../../core/reservations/obstacles.js";
 import { runsForever } from "../../core/reservations/outlook.js";

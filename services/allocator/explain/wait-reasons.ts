@@ -5,7 +5,7 @@
 
 import { TimerQueue } from "../../core/collections/heap.js";
 import { dominantShare } from "../../core/model/amounts.js";
-import { gangOf, type LiveRequest, nameOf, preemptionsFor } from "../../core/model/state.js";
+import { gangOf, type LiveRequest, nameOf, preemptionsFor } from "../../core/model/applications.js";
 import { type Census, takeCensus } from "../../core/placement/explain.js";
 import type { Misfit } from "../../core/placement/rules/rule.js";
 import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";

@@ -3,7 +3,9 @@
  * level more: their racks, then anywhere.
  */
 
-import { type LiveRequest, type Node, type State, takesWork } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
+import { type Node, takesWork } from "../../core/model/nodes.js";
+import type { State } from "../../core/model/state.js";
 import { type Places, placesOf } from "../../core/placement/locality.js";
 
 export type LocalityLevel = "nodes" | "racks" | "anywhere";

@@ -19,7 +19,8 @@ import {
   setAmount,
 } from "../../core/model/amounts.js";
 import { scramble } from "../../core/model/ids.js";
-import { type Node, none, type State, takesWork } from "../../core/model/state.js";
+import { type Node, takesWork } from "../../core/model/nodes.js";
+import { none, type State } from "../../core/model/state.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { lackingOn } from "../../core/placement/rules/room.js";
 import type { NodeFilter } from "../../core/placement/rules/rule.js";

@@ -4,7 +4,10 @@
  * and takes the first that passes every placement rule.
  */
 
-import { firstOfGang, type LiveRequest, type Node, none, preemptionsFor, type Spot } from "../../core/model/state.js";
+import { firstOfGang, type LiveRequest, preemptionsFor } from "../../core/model/applications.js";
+import type { Spot } from "../../core/model/kept-room.js";
+import type { Node } from "../../core/model/nodes.js";
+import { none } from "../../core/model/state.js";
 import { isSoft, startsAffinity } from "../../core/placement/constraints.js";
 import { checkNode } from "../../core/placement/fit.js";
 import { type KeptRoom, type Taken, takenFrom } from "../../core/placement/held-room.js";

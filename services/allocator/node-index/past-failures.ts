@@ -1,5 +1,6 @@
+import type { LiveRequest } from "../../core/model/applications.js";
 import { triesOf } from "../../core/model/runs.js";
-import { type LiveRequest, none } from "../../core/model/state.js";
+import { none } from "../../core/model/state.js";
 
 /**
  * Tells, during one pass, where the container that a request is to get next has failed before. The committer gives

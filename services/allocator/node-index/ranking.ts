@@ -4,7 +4,7 @@
  */
 
 import { Heap, type HeapItem } from "../../core/collections/heap.js";
-import type { Node } from "../../core/model/state.js";
+import type { Node } from "../../core/model/nodes.js";
 
 /** What a place in the heap holds, as offsets. */
 const [score, rank, slot, stride] = [0, 1, 2, 3];

@@ -5,7 +5,7 @@
  */
 
 import { scramble } from "../../core/model/ids.js";
-import type { Node } from "../../core/model/state.js";
+import type { Node } from "../../core/model/nodes.js";
 import type { Pool } from "../../core/queues/pools.js";
 
 /** Among fewer nodes, the best of one's own could be much worse than the best of all. */

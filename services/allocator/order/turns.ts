@@ -3,7 +3,7 @@
  * first unit of each bucket in that order.
  */
 
-import type { Application } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
 import type { FairOrder } from "../../core/queues/fair-order.js";
 import type { Backlog, Bucket } from "../demand/backlog.js";
 import type { Unit } from "../demand/units.js";

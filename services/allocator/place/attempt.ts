@@ -2,7 +2,7 @@
 
 import { limits } from "../../core/limits.js";
 import type { RejectionReason } from "../../core/messages.generated.js";
-import type { Spot } from "../../core/model/state.js";
+import type { Spot } from "../../core/model/kept-room.js";
 import { checkPlacement } from "../../core/placement/fit.js";
 import type { ClusterView, Placed, PlacementAlgorithm, Rejected } from "../algorithm.js";
 import { nodeBehind, RequestHandle, searchBehind } from "../algorithms/views.js";

@@ -16,7 +16,8 @@ import {
   resourceNames,
   setAmount,
 } from "../../core/model/amounts.js";
-import type { Application, State } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
+import type { State } from "../../core/model/state.js";
 import { limitPassed } from "../../core/placement/rules/queue-limits.js";
 import type { NodeFilter } from "../../core/placement/rules/rule.js";
 import { classOf, mostNodesRuledOut, nodeFilterOf } from "../../core/placement/scheduling-class.js";

@@ -4,7 +4,9 @@
  */
 
 import { type Amounts, amountOf, copyOf, dominantShare, resourceNames, setAmount } from "../../core/model/amounts.js";
-import { type LiveRequest, type Node, type Rack, type State, takesWork } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
+import { type Node, type Rack, takesWork } from "../../core/model/nodes.js";
+import type { State } from "../../core/model/state.js";
 import { isSoft } from "../../core/placement/constraints.js";
 import type { NodeFilter } from "../../core/placement/rules/rule.js";
 import { nodeFilterOf } from "../../core/placement/scheduling-class.js";

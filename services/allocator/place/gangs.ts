@@ -3,7 +3,9 @@
  * instead of spread, or started on another node or rack.
  */
 
-import { gangOf, type Node, preemptionsFor, type Rack, type Spot } from "../../core/model/state.js";
+import { gangOf, preemptionsFor } from "../../core/model/applications.js";
+import type { Spot } from "../../core/model/kept-room.js";
+import type { Node, Rack } from "../../core/model/nodes.js";
 import { checkPlacement } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { rangesOf } from "../../core/usage/tags.js";

@@ -1,6 +1,7 @@
 /** The placements in this allocator's unanswered proposals, which it lays over the log's state until the answer. */
 
-import type { Spot, State } from "../../core/model/state.js";
+import type { Spot } from "../../core/model/kept-room.js";
+import type { State } from "../../core/model/state.js";
 import { Overlay, type Tentative } from "../../core/usage/overlay.js";
 import type { Member } from "../demand/units.js";
 

@@ -7,7 +7,9 @@
  */
 
 import { lacking } from "../../core/model/amounts.js";
-import { type Container, gangOf, preemptionsFor, type Spot } from "../../core/model/state.js";
+import { gangOf, preemptionsFor } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
+import type { Spot } from "../../core/model/kept-room.js";
 import { sizeOfGang } from "../../core/placement/explain.js";
 import { checkLimits, checkPromotion } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";

@@ -1,7 +1,8 @@
 /** With an affinity, a gang's first member settles where the rest must go. So each rack, or node, is tried in turn. */
 
 import { type Amounts, add, lacking, nothing, sumOf, tolerance } from "../../core/model/amounts.js";
-import type { LiveRequest, Node, Rack } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
+import type { Node, Rack } from "../../core/model/nodes.js";
 import { queueAccountOf } from "../../core/queues/accounts.js";
 import { rangesOf, type TagCounter } from "../../core/usage/tags.js";
 import type { Claimant, FoundPlan, VictimSearch } from "./victim-search.js";

@@ -5,7 +5,8 @@
  */
 
 import { type Amounts, empty, lacking, resourcesIn } from "../../core/model/amounts.js";
-import { type LiveRequest, type Node, preemptionsFor } from "../../core/model/state.js";
+import { type LiveRequest, preemptionsFor } from "../../core/model/applications.js";
+import type { Node } from "../../core/model/nodes.js";
 import { sizeOfGang } from "../../core/placement/explain.js";
 import {
   checkPreemption,

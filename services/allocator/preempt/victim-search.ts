@@ -1,7 +1,10 @@
 /** Finds where the least work of lenders must end for a container, or for each member of a gang. */
 
 import { add, amountOf, copyOf, dominantShare, lacking, tolerance } from "../../core/model/amounts.js";
-import { type Container, firstOfGang, type LiveRequest, type Node, type Spot } from "../../core/model/state.js";
+import { firstOfGang, type LiveRequest } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
+import type { Spot } from "../../core/model/kept-room.js";
+import type { Node } from "../../core/model/nodes.js";
 import { checkLimits, checkNode, checkSuitable } from "../../core/placement/fit.js";
 import { mayBeVictim, shortFor, takenTogether, tryPlan, victimsAmong } from "../../core/placement/preemption.js";
 import { lackingOn } from "../../core/placement/rules/room.js";

@@ -13,15 +13,11 @@ import {
   resourceNames,
   setAmount,
 } from "../../core/model/amounts.js";
-import {
-  type Container,
-  firstOfGang,
-  type LiveRequest,
-  type Node,
-  none,
-  preemptionsFor,
-  type Spot,
-} from "../../core/model/state.js";
+import { firstOfGang, type LiveRequest, preemptionsFor } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
+import type { Spot } from "../../core/model/kept-room.js";
+import type { Node } from "../../core/model/nodes.js";
+import { none } from "../../core/model/state.js";
 import { type KeptRoom, sizeOfSpots, takenFrom } from "../../core/placement/held-room.js";
 import { lackingOn } from "../../core/placement/rules/room.js";
 import { latestEndMs, longestRunMs, type Occupant } from "../../core/reservations/outlook.js";

@@ -3,7 +3,7 @@
  * user's longest-waiting request is watched. It is overdue once it would have started, had no later work passed it.
  */
 
-import { type LiveRequest, waitStartMs } from "../../core/model/state.js";
+import { type LiveRequest, waitStartMs } from "../../core/model/applications.js";
 import type { UserAccount } from "../../core/queues/accounts.js";
 import type { Pool } from "../../core/queues/pools.js";
 import { runsForever } from "../../core/reservations/outlook.js";

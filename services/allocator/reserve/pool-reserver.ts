@@ -9,14 +9,10 @@
 
 import { limits } from "../../core/limits.js";
 import { add, copyOf, dominantShare } from "../../core/model/amounts.js";
-import {
-  type Container,
-  type LiveRequest,
-  type Node,
-  preemptionsFor,
-  type Reservation,
-  type Spot,
-} from "../../core/model/state.js";
+import { type LiveRequest, preemptionsFor } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
+import type { Reservation, Spot } from "../../core/model/kept-room.js";
+import type { Node } from "../../core/model/nodes.js";
 import { checkSuitable } from "../../core/placement/fit.js";
 import { bindingLimit } from "../../core/placement/rules/queue-limits.js";
 import { classOf } from "../../core/placement/scheduling-class.js";

@@ -1,6 +1,7 @@
 /** Keeps the log's reservations in step with an allocator's own, so that `why` shows them and the next owner has them. */
 
-import type { LiveRequest, Reservation } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
+import type { Reservation } from "../../core/model/kept-room.js";
 import type { Pool } from "../../core/queues/pools.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Workspace } from "../workspace.js";

@@ -1,6 +1,8 @@
 /** An allocator's reservations. Only a pool's owner keeps room there, and no pool's reservations depend on another's. */
 
-import type { LiveRequest, Node, Spot } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
+import type { Spot } from "../../core/model/kept-room.js";
+import type { Node } from "../../core/model/nodes.js";
 import type { KeptRoom } from "../../core/placement/held-room.js";
 import type { Pool } from "../../core/queues/pools.js";
 import type { Unit } from "../demand/units.js";

@@ -4,7 +4,9 @@
  */
 
 import { add, copyOf, dominantShare, empty, lacking, tolerance } from "../../core/model/amounts.js";
-import { type LiveRequest, type Node, type State, takesWork } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
+import { type Node, takesWork } from "../../core/model/nodes.js";
+import type { State } from "../../core/model/state.js";
 import { checkSuitable } from "../../core/placement/fit.js";
 import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import type { QueueAccount } from "../../core/queues/accounts.js";

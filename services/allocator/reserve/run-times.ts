@@ -3,7 +3,8 @@
  * the ends that it sees in the log, so one that has just started has no guesses yet.
  */
 
-import type { Container, LiveRequest } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
 import { runsForever } from "../../core/reservations/outlook.js";
 
 /** Requests and not containers, or one gang or sweep would be all that is known of a user. */

@@ -8,7 +8,8 @@
  */
 
 import { type Amounts, milliPerDevice } from "../../core/model/amounts.js";
-import type { Node, State } from "../../core/model/state.js";
+import type { Node } from "../../core/model/nodes.js";
+import type { State } from "../../core/model/state.js";
 import { chooseDevices, useDevices } from "../../core/usage/devices.js";
 import { Forecast, type Mix } from "./defragment-forecast.js";
 import type { Strategy } from "./strategies.js";

@@ -1,7 +1,8 @@
 /** Strategies score the nodes that fit a request. Each queue names one. */
 
 import { type Amounts, dominantShare } from "../../core/model/amounts.js";
-import { loadOf, type Node, type State } from "../../core/model/state.js";
+import { loadOf, type Node } from "../../core/model/nodes.js";
+import type { State } from "../../core/model/state.js";
 import { chooseDevices } from "../../core/usage/devices.js";
 import { createDefragment } from "./defragment.js";
 

@@ -1,8 +1,10 @@
 import { containerOf } from "../../core/evolve/containers.js";
 import { limits } from "../../core/limits.js";
 import type { Allocate, LocalGrant } from "../../core/messages.generated.js";
+import { type Application, gangOf } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
 import { localContainerId } from "../../core/model/ids.js";
-import { type Application, type Container, gangOf, none, type State } from "../../core/model/state.js";
+import { none, type State } from "../../core/model/state.js";
 import { wantedOf } from "../../core/model/withholding.js";
 import { unsupportedBy } from "../../core/orders/agent-version.js";
 import { imageMisfit } from "../../core/placement/rules/image.js";

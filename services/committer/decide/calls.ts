@@ -1,7 +1,7 @@
 import { acknowledgedNotices } from "../../core/evolve/notices.js";
 import { limits } from "../../core/limits.js";
 import type { Allocate, Call, Finish, KeepAlive, Register, Submit } from "../../core/messages.generated.js";
-import type { Application } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
 import { withQueueDefaults } from "../../core/queues/tree.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
 import { checkRequests, findQueue } from "../../master-protocol/admission.js";

@@ -1,5 +1,7 @@
 import type { Answer, Event, TeamSpec } from "../../core/messages.generated.js";
-import type { Application, Node, State, Team } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
+import type { Node } from "../../core/model/nodes.js";
+import type { State, Team } from "../../core/model/state.js";
 import type { Refusal } from "../../master-protocol/admission.js";
 import type { Topic } from "../../platform/bus/bus.js";
 import type { CallSchemas } from "../../platform/codec/call-schemas.js";

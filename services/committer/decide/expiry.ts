@@ -1,5 +1,5 @@
+import type { Application } from "../../core/model/applications.js";
 import { silentAfterMs } from "../../core/model/node-timeout.js";
-import type { Application } from "../../core/model/state.js";
 import { formatDuration } from "../../formats/units.js";
 import { mayBeHeld } from "../callers/held-calls.js";
 import { Liveness } from "../liveness.js";

@@ -6,7 +6,9 @@
 import { pinnedDigestOf } from "../../core/images/pins.js";
 import { limits } from "../../core/limits.js";
 import type { ContainerImage, Event, Report } from "../../core/messages.generated.js";
-import type { Container, Node, State } from "../../core/model/state.js";
+import type { Container } from "../../core/model/containers.js";
+import type { Node } from "../../core/model/nodes.js";
+import type { State } from "../../core/model/state.js";
 
 export function decidePin(container: Container, digest: string): Event | null {
   const { application } = container.request;

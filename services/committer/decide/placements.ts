@@ -1,16 +1,10 @@
 import { spotsOf } from "../../core/evolve/preemptions.js";
 import { limits } from "../../core/limits.js";
 import type { Placement, ProposalPart, RefusalReason } from "../../core/messages.generated.js";
+import { firstOfGang, type Gang, gangOf, type LiveRequest } from "../../core/model/applications.js";
 import { hashText } from "../../core/model/ids.js";
-import {
-  firstOfGang,
-  type Gang,
-  gangOf,
-  type LiveRequest,
-  none,
-  type Spot,
-  type State,
-} from "../../core/model/state.js";
+import type { Spot } from "../../core/model/kept-room.js";
+import { none, type State } from "../../core/model/state.js";
 import { isSoft } from "../../core/placement/constraints.js";
 import { brokenBy, checkPlacement } from "../../core/placement/fit.js";
 import { reservedOn, takenFrom } from "../../core/placement/held-room.js";

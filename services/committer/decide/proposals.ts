@@ -8,7 +8,9 @@ import type {
   RefusalReason,
   Rejection,
 } from "../../core/messages.generated.js";
-import { firstOfGang, type LiveRequest, preemptionsFor, type Spot, type State } from "../../core/model/state.js";
+import { firstOfGang, type LiveRequest, preemptionsFor } from "../../core/model/applications.js";
+import type { Spot } from "../../core/model/kept-room.js";
+import type { State } from "../../core/model/state.js";
 import { checkPromotion } from "../../core/placement/fit.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { checkPreemption, type Plan, tryPlan, withPreemptionsDone } from "../../core/placement/preemption.js";

@@ -1,7 +1,8 @@
 import { acknowledgedNotices } from "../../core/evolve/notices.js";
 import type { HeldContainer, OpenRequest, Registered } from "../../core/messages.generated.js";
 import { masterOf } from "../../core/model/application-kinds.js";
-import { type Application, type Container, phaseOf } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
+import { type Container, phaseOf } from "../../core/model/containers.js";
 import type { Format } from "../../platform/codec/codecs.js";
 import { jsonFormat } from "../../platform/codec/framings.js";
 import { inChunks, jsonBytes } from "../message-size.js";

@@ -1,6 +1,6 @@
 import { limits } from "../../core/limits.js";
 import type { Rejection } from "../../core/messages.generated.js";
-import { gangOf, type LiveRequest } from "../../core/model/state.js";
+import { gangOf, type LiveRequest } from "../../core/model/applications.js";
 import { failJob } from "../jobs/outcome.js";
 import { type Context, clip } from "./context.js";
 

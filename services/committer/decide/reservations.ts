@@ -1,6 +1,7 @@
 import { limits } from "../../core/limits.js";
 import type { RefusalReason, Reservation } from "../../core/messages.generated.js";
-import { firstOfGang, type LiveRequest, type State } from "../../core/model/state.js";
+import { firstOfGang, type LiveRequest } from "../../core/model/applications.js";
+import type { State } from "../../core/model/state.js";
 import { checkSuitable } from "../../core/placement/fit.js";
 import { roomBytes } from "../../core/placement/proposal-size.js";
 import type { Context } from "./context.js";

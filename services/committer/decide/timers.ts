@@ -3,15 +3,10 @@ import { present } from "../../core/errors.js";
 import { whoFor } from "../../core/evolve/preemptions.js";
 import { limits } from "../../core/limits.js";
 import { jobOf, masterOf } from "../../core/model/application-kinds.js";
-import {
-  type Application,
-  type Container,
-  type LiveRequest,
-  type Node,
-  type Preemption,
-  preemptionsFor,
-  timeLimitDueMs,
-} from "../../core/model/state.js";
+import { type Application, type LiveRequest, preemptionsFor } from "../../core/model/applications.js";
+import { type Container, timeLimitDueMs } from "../../core/model/containers.js";
+import type { Preemption } from "../../core/model/kept-room.js";
+import type { Node } from "../../core/model/nodes.js";
 import { needlessPreemptions } from "../../core/placement/preemption.js";
 import { formatDuration } from "../../formats/units.js";
 import { JobController } from "../jobs/controller.js";

@@ -1,7 +1,9 @@
 import { nodesOf } from "../../core/evolve/preemptions.js";
 import type { Handover, VictimsSettled } from "../../core/messages.generated.js";
 import { add, dominantShare, nothing, tolerance } from "../../core/model/amounts.js";
-import type { Node, Preemption, State } from "../../core/model/state.js";
+import type { Preemption } from "../../core/model/kept-room.js";
+import type { Node } from "../../core/model/nodes.js";
+import type { State } from "../../core/model/state.js";
 
 /** Bounds the event. Victims beyond it are spared, and a preemption that needed their room lapses and is planned again. */
 const mostHandovers = 1_000;

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { limits } from "../../core/limits.js";
 import type { ApplicationSettings, ApplyJob, Event, Request } from "../../core/messages.generated.js";
 import type { Job } from "../../core/model/application-kinds.js";
-import type { LiveRequest } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
 import { countOf, declaredIdOf, isCurrent, versionsOf } from "../../core/model/versions.js";
 import { hasDependencies } from "../../core/model/withholding.js";
 import { type Queue, withQueueDefaults } from "../../core/queues/tree.js";

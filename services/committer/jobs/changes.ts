@@ -2,7 +2,8 @@ import { IndexSet } from "../../core/collections/index-set.js";
 import { limits } from "../../core/limits.js";
 import type { Event, HoldJob, KillIndexes, Request, UpdateApplication } from "../../core/messages.generated.js";
 import { type Job, jobOf } from "../../core/model/application-kinds.js";
-import type { Application, LiveRequest, State } from "../../core/model/state.js";
+import type { Application, LiveRequest } from "../../core/model/applications.js";
+import type { State } from "../../core/model/state.js";
 import {
   countOf,
   declaredIdOf,

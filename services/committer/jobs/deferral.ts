@@ -1,6 +1,6 @@
 import { limits } from "../../core/limits.js";
 import type { Call, Event, Submit, Upstream } from "../../core/messages.generated.js";
-import type { Application } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
 import type { Deferral } from "../../core/model/withholding.js";
 import { describeProblem } from "../../core/validation/problem.js";
 import { nextTime, scheduleProblem } from "../../formats/cron.js";

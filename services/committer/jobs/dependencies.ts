@@ -1,7 +1,8 @@
 import { IndexSet } from "../../core/collections/index-set.js";
 import { present } from "../../core/errors.js";
 import type { Event, RequestSkipped } from "../../core/messages.generated.js";
-import { firstOfGang, gangOf, isActive, type LiveRequest, type State } from "../../core/model/state.js";
+import { firstOfGang, gangOf, type LiveRequest } from "../../core/model/applications.js";
+import { isActive, type State } from "../../core/model/state.js";
 import { hasEnded, hasSucceeded, unaskedOf } from "../../core/model/withholding.js";
 import { failJob } from "./outcome.js";
 

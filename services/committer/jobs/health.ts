@@ -1,6 +1,6 @@
 import { limits } from "../../core/limits.js";
 import type { Event } from "../../core/messages.generated.js";
-import type { Container } from "../../core/model/state.js";
+import type { Container } from "../../core/model/containers.js";
 import { clip } from "../decide/context.js";
 
 /** A container that fails its health check ends as any failure does, so a job runs it again by its `retries`. */

@@ -1,6 +1,6 @@
 import type { Event } from "../../core/messages.generated.js";
 import type { Job } from "../../core/model/application-kinds.js";
-import type { Application, LiveRequest } from "../../core/model/state.js";
+import type { Application, LiveRequest } from "../../core/model/applications.js";
 
 /** When a job is over, and how it ended. */
 

@@ -1,8 +1,8 @@
 import { present } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import type { EndReason, Event, Retry } from "../../core/messages.generated.js";
+import { firstOfGang, type LiveRequest } from "../../core/model/applications.js";
 import { type EndedRun, nextRetryMs, triesOf } from "../../core/model/runs.js";
-import { firstOfGang, type LiveRequest } from "../../core/model/state.js";
 import { failJob } from "./outcome.js";
 
 /** The retry policy: whether, and when, a job runs an ended container again. Changing it does not affect stored logs. */

@@ -1,8 +1,9 @@
 import { IndexSet } from "../../core/collections/index-set.js";
 import { limits } from "../../core/limits.js";
 import type { EndReason, Event, IndexesDropped } from "../../core/messages.generated.js";
+import { type LiveRequest, preemptionsFor } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
 import { type EndedRun, isOwnEnd } from "../../core/model/runs.js";
-import { type Container, type LiveRequest, preemptionsFor } from "../../core/model/state.js";
 import {
   isHealthy,
   isMoving,

@@ -1,5 +1,5 @@
 import type { ContainerSignalled } from "../../core/messages.generated.js";
-import { type Container, timeLimitDueMs } from "../../core/model/state.js";
+import { type Container, timeLimitDueMs } from "../../core/model/containers.js";
 import { unsupportedBy } from "../../core/orders/agent-version.js";
 
 /** A container that asks for it gets one signal for each preemption warning, and one before its time limit. */

@@ -1,7 +1,8 @@
 /** What calls on a team's topic may name, and the operators' calls that set it. */
 import { limits } from "../../core/limits.js";
 import type { Call, Event, SetTeam, TeamSpec } from "../../core/messages.generated.js";
-import type { Application, State } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
+import type { State } from "../../core/model/state.js";
 import type { Queue } from "../../core/queues/tree.js";
 import { quote } from "../../core/validation/problem.js";
 import { listOf } from "../../master-protocol/admission.js";

@@ -7,7 +7,8 @@ import type {
   Outcome,
 } from "../messages.generated.js";
 import { jobOf, type Master } from "../model/application-kinds.js";
-import { type Application, none, type State } from "../model/state.js";
+import type { Application } from "../model/applications.js";
+import { none, type State } from "../model/state.js";
 import { closeAccounts } from "../queues/accounts.js";
 import { joinQueue, leaveQueue } from "../queues/tree.js";
 import { stopContainer } from "./containers.js";

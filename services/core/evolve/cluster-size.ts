@@ -1,5 +1,6 @@
 import { add } from "../model/amounts.js";
-import type { Node, State } from "../model/state.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 
 /** Brings its pool's size in line with whether the node counts toward it now. */
 export function recount(state: State, node: Node): void {

@@ -7,8 +7,11 @@ import type {
   Grant,
   Launch,
 } from "../messages.generated.js";
+import type { LiveRequest } from "../model/applications.js";
+import { type Container, timeLimitDueMs } from "../model/containers.js";
 import { isLocalContainer } from "../model/ids.js";
-import { type Container, type LiveRequest, type Node, none, type State, timeLimitDueMs } from "../model/state.js";
+import type { Node } from "../model/nodes.js";
+import { none, type State } from "../model/state.js";
 import { executionOrder, signalOrder, startOrder, stopOrder } from "../orders/orders.js";
 import { chargePastUse } from "../queues/past-use.js";
 import { countContainer, countStart, uncountContainer } from "../usage/usage.js";

@@ -1,6 +1,9 @@
 import type { ApplicationFinished, EndReason, Notice, Order } from "../messages.generated.js";
+import type { Application, LiveRequest } from "../model/applications.js";
+import type { Container } from "../model/containers.js";
+import type { Preemption } from "../model/kept-room.js";
+import type { Node } from "../model/nodes.js";
 import type { EndedRun } from "../model/runs.js";
-import type { Application, Container, LiveRequest, Node, Preemption } from "../model/state.js";
 
 export interface Ending {
   readonly reason: EndReason;

@@ -1,6 +1,6 @@
 import type { Notice } from "../messages.generated.js";
 import { masterOf } from "../model/application-kinds.js";
-import type { Application } from "../model/state.js";
+import type { Application } from "../model/applications.js";
 import type { Effects } from "./effects.js";
 
 export function notify(application: Application, notice: Notice, effects: Effects): void {

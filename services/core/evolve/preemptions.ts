@@ -1,18 +1,10 @@
 import { present } from "../errors.js";
 import type { Placement, PreemptionWarned, VictimsSettled } from "../messages.generated.js";
-import {
-  type Application,
-  type Container,
-  firstOfGang,
-  type LiveRequest,
-  type Node,
-  nameOf,
-  none,
-  type Preemption,
-  preemptionsFor,
-  type Spot,
-  type State,
-} from "../model/state.js";
+import { type Application, firstOfGang, type LiveRequest, nameOf, preemptionsFor } from "../model/applications.js";
+import type { Container } from "../model/containers.js";
+import type { Preemption, Spot } from "../model/kept-room.js";
+import type { Node } from "../model/nodes.js";
+import { none, type State } from "../model/state.js";
 import type { Effects } from "./effects.js";
 import { notify } from "./notices.js";
 

@@ -1,5 +1,8 @@
 import type { ReservationChanged, RoomReserved } from "../messages.generated.js";
-import { type Container, firstOfGang, type Node, type State } from "../model/state.js";
+import { firstOfGang } from "../model/applications.js";
+import type { Container } from "../model/containers.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import { reservationOf } from "../placement/held-room.js";
 import { spotsOf } from "./preemptions.js";
 

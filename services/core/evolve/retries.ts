@@ -8,8 +8,9 @@ import type {
   RetryDeclined,
   RetryScheduled,
 } from "../messages.generated.js";
+import type { LiveRequest } from "../model/applications.js";
 import { noTries, type Tries, triesOf } from "../model/runs.js";
-import type { LiveRequest, State } from "../model/state.js";
+import type { State } from "../model/state.js";
 import { wantedOf } from "../model/withholding.js";
 import { stopContainer } from "./containers.js";
 import type { Effects } from "./effects.js";

@@ -1,6 +1,8 @@
 import type { Job } from "../model/application-kinds.js";
+import { firstOfGang, type LiveRequest } from "../model/applications.js";
+import type { Container } from "../model/containers.js";
 import { type IndexRuns, isOwnEnd, undecidedEndsOf } from "../model/runs.js";
-import { type Container, firstOfGang, type LiveRequest, type State } from "../model/state.js";
+import type { State } from "../model/state.js";
 import type { Effects, Ending } from "./effects.js";
 
 /**

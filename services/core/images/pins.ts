@@ -1,4 +1,4 @@
-import type { Container } from "../model/state.js";
+import type { Container } from "../model/containers.js";
 
 /** What the container's image means in its application. Null without an image, and until a node has resolved its tag. */
 export function pinnedDigestOf({ launch, request }: Container): string | null {

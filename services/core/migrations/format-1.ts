@@ -5,8 +5,11 @@ import { requestOf } from "../evolve/requests.js";
 import type { Batch, Event, Retry } from "../messages.generated.js";
 import { add, dominantShare, nothing } from "../model/amounts.js";
 import { masterOf } from "../model/application-kinds.js";
+import { firstOfGang, type LiveRequest } from "../model/applications.js";
+import type { Preemption } from "../model/kept-room.js";
+import type { Node } from "../model/nodes.js";
 import { type EndedRun, triesOf } from "../model/runs.js";
-import { firstOfGang, type LiveRequest, type Node, type Preemption, type State } from "../model/state.js";
+import type { State } from "../model/state.js";
 
 /**
  * Batches of format 1 do not log retries, broken gangs, a job's failure, forgetting, or what becomes of the victims of

@@ -1,5 +1,5 @@
 import type { Notice } from "../messages.generated.js";
-import type { Application, LiveRequest } from "./state.js";
+import type { Application, LiveRequest } from "./applications.js";
 import type { Deferral } from "./withholding.js";
 
 /** Who drives an application: the committer, a master, or each its own requests. */

@@ -1,4 +1,4 @@
-import type { Container } from "./state.js";
+import type { Container } from "./containers.js";
 
 /**
  * The collections of live containers. Every grant and every end changes three of them in each service, and with a

@@ -1,5 +1,5 @@
 import type { EndReason } from "../messages.generated.js";
-import type { LiveRequest } from "./state.js";
+import type { LiveRequest } from "./applications.js";
 
 /**
  * A job runs again what ends early. The members of a gang run again together, so the `Gang` keeps the count and the

@@ -1,5 +1,6 @@
 import { IndexSet } from "../collections/index-set.js";
-import type { Container, LiveRequest } from "./state.js";
+import type { LiveRequest } from "./applications.js";
+import type { Container } from "./containers.js";
 import { wantedOf } from "./withholding.js";
 
 /**

@@ -1,6 +1,6 @@
 import { IndexSet } from "../collections/index-set.js";
 import type { Outcome, Request } from "../messages.generated.js";
-import { firstOfGang, gangOf, type LiveRequest } from "./state.js";
+import { firstOfGang, gangOf, type LiveRequest } from "./applications.js";
 
 /**
  * A job's request can want containers that it does not ask for yet, because it or its job waits for something, or is

@@ -10,9 +10,11 @@ import type {
   StartOrder,
   StopOrder,
 } from "../messages.generated.js";
+import type { Container } from "../model/containers.js";
 import { isLocalContainer } from "../model/ids.js";
+import type { Node } from "../model/nodes.js";
 import { triesOf } from "../model/runs.js";
-import { type Container, type Node, none, type State } from "../model/state.js";
+import { none, type State } from "../model/state.js";
 import { wantedOf } from "../model/withholding.js";
 import { withBoundedGrace } from "../queues/tree.js";
 

@@ -1,7 +1,8 @@
 /** Evaluates constraints against the tag counters: a request's own, and those of the containers that already run. */
 
 import { satisfies } from "../expressions/where.js";
-import type { LiveRequest, Node } from "../model/state.js";
+import type { LiveRequest } from "../model/applications.js";
+import type { Node } from "../model/nodes.js";
 import { type BoundConstraint, type BoundTarget, countersRead, type Range, type TagCounter } from "../usage/tags.js";
 
 /** Whether the request's constraint, `maxPerNode` and `maxPerRack` may be broken. */

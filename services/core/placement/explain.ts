@@ -3,7 +3,8 @@
 import { parseWhere } from "../expressions/where.js";
 import type { Request } from "../messages.generated.js";
 import { type Amounts, add, amountsOf, empty, lacking, nothing } from "../model/amounts.js";
-import type { Node, State } from "../model/state.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import { defaultPool, poolNameOf, poolsWithNodes } from "../queues/pools.js";
 import { addTo } from "../usage/tags.js";
 import type { Ask, Misfit } from "./rules/rule.js";

@@ -3,7 +3,11 @@
  * `heddle why` counts the answers, so the three cannot disagree.
  */
 
-import type { Container, LiveRequest, Node, Spot, State } from "../model/state.js";
+import type { LiveRequest } from "../model/applications.js";
+import type { Container } from "../model/containers.js";
+import type { Spot } from "../model/kept-room.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import { namesDevices } from "../usage/devices.js";
 import { disturbedBy } from "./constraints.js";
 import type { Taken } from "./held-room.js";

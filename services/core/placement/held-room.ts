@@ -1,15 +1,10 @@
 /** Room that is free but spoken for: being freed by a preemption, or kept by a reservation. */
 
 import { type Amounts, add, amountOf, copyOf, nothing, resourceNames, setAmount } from "../model/amounts.js";
-import {
-  firstOfGang,
-  type LiveRequest,
-  type Node,
-  type Preemption,
-  type Reservation,
-  type Spot,
-  type State,
-} from "../model/state.js";
+import { firstOfGang, type LiveRequest } from "../model/applications.js";
+import type { Preemption, Reservation, Spot } from "../model/kept-room.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import { useDevices } from "../usage/devices.js";
 
 /** What a request may not use of a node. A node is its own `Taken` when nothing is held on it. */

@@ -1,7 +1,8 @@
 /** The nodes and racks that a request's `prefer` stands for. */
 
 import type { Preference } from "../messages.generated.js";
-import type { Node, State } from "../model/state.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 
 /** A preference's places, as sets. */
 export interface Places {

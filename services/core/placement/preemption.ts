@@ -1,16 +1,11 @@
 /** Whether a preemption is allowed. It is judged on the cluster as it will be once the earlier ones are carried out. */
 
 import { type Amounts, add, amountOf, nothing, resourcesIn, sumOf, tolerance } from "../model/amounts.js";
-import {
-  type Container,
-  firstOfGang,
-  gangOf,
-  type LiveRequest,
-  type Node,
-  type Preemption,
-  type Spot,
-  type State,
-} from "../model/state.js";
+import { firstOfGang, gangOf, type LiveRequest } from "../model/applications.js";
+import type { Container } from "../model/containers.js";
+import type { Preemption, Spot } from "../model/kept-room.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import { queueAccountOf } from "../queues/accounts.js";
 import { Claim, type Victim } from "../queues/claim.js";
 import { settingsInPool } from "../queues/pool-settings.js";

@@ -8,7 +8,7 @@
 
 import { assert } from "../errors.js";
 import type { Request } from "../messages.generated.js";
-import type { LiveRequest } from "../model/state.js";
+import type { LiveRequest } from "../model/applications.js";
 import type { Pool } from "../queues/pools.js";
 import { placementRules } from "./rules/index.js";
 import { largeEnough } from "./rules/large-enough.js";

@@ -5,7 +5,8 @@
  */
 
 import { type Amounts, nothing } from "../model/amounts.js";
-import type { Application, LiveRequest, State } from "../model/state.js";
+import type { Application, LiveRequest } from "../model/applications.js";
+import type { State } from "../model/state.js";
 import { dropIfUnused, type Pool, poolNamed } from "./pools.js";
 import type { Queue } from "./tree.js";
 

@@ -16,7 +16,9 @@
 
 import { Heap } from "../collections/heap.js";
 import { dominantShare } from "../model/amounts.js";
-import { type Application, type Container, type LiveRequest, type State, waitStartMs } from "../model/state.js";
+import { type Application, type LiveRequest, waitStartMs } from "../model/applications.js";
+import type { Container } from "../model/containers.js";
+import type { State } from "../model/state.js";
 import type { QueueAccount } from "./accounts.js";
 import { weighedUse } from "./past-use.js";
 import { useOfGuarantee } from "./shares.js";

@@ -5,7 +5,8 @@
  */
 
 import { type Amounts, add, nothing, resourcesIn } from "../model/amounts.js";
-import type { Container, State } from "../model/state.js";
+import type { Container } from "../model/containers.js";
+import type { State } from "../model/state.js";
 import type { QueueAccount, UserAccount } from "./accounts.js";
 
 export interface PastUse {

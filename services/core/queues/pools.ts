@@ -5,7 +5,8 @@
 
 import type { Request } from "../messages.generated.js";
 import { type Amounts, nothing, sumOf } from "../model/amounts.js";
-import type { Node, State } from "../model/state.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import type { QueueAccount } from "./accounts.js";
 import type { Queue } from "./tree.js";
 

@@ -5,7 +5,9 @@
 
 import { limits } from "../limits.js";
 import { dominantShare } from "../model/amounts.js";
-import { firstOfGang, type LiveRequest, type Node, none, type State } from "../model/state.js";
+import { firstOfGang, type LiveRequest } from "../model/applications.js";
+import type { Node } from "../model/nodes.js";
+import { none, type State } from "../model/state.js";
 import { FairOrder } from "../queues/fair-order.js";
 import type { Pool } from "../queues/pools.js";
 import { countWithinLimits, limitInTheWay } from "./obstacles.js";

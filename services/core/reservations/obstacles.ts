@@ -1,7 +1,10 @@
 /** What keeps a request from starting, other than work that will end. */
 
 import { add, lacking, nothing } from "../model/amounts.js";
-import { type Container, gangOf, type LiveRequest, type Node, none, type State } from "../model/state.js";
+import { gangOf, type LiveRequest } from "../model/applications.js";
+import type { Container } from "../model/containers.js";
+import type { Node } from "../model/nodes.js";
+import { none, type State } from "../model/state.js";
 import { checkLimits, checkSuitable } from "../placement/fit.js";
 import { bindingLimit, limitPassed } from "../placement/rules/queue-limits.js";
 import type { Misfit } from "../placement/rules/rule.js";

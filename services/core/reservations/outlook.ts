@@ -1,7 +1,11 @@
 /** When room will come free on one node, going by the time limits of what runs there. */
 
 import { type Amounts, add, copyOf, lacking } from "../model/amounts.js";
-import { type Container, type LiveRequest, type Node, none, type Spot, timeLimitDueMs } from "../model/state.js";
+import type { LiveRequest } from "../model/applications.js";
+import { type Container, timeLimitDueMs } from "../model/containers.js";
+import type { Spot } from "../model/kept-room.js";
+import type { Node } from "../model/nodes.js";
+import { none } from "../model/state.js";
 import { takenFrom } from "../placement/held-room.js";
 import { killGraceOf } from "../queues/tree.js";
 import { chooseDevices, useDevices } from "../usage/devices.js";

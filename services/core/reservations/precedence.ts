@@ -1,7 +1,8 @@
 /** Who may use room that is kept for another. A smaller share, or a tie, gives no such right. */
 
 import { type Amounts, dominantShare, sumOf, tolerance } from "../model/amounts.js";
-import type { Application, LiveRequest, State } from "../model/state.js";
+import type { Application, LiveRequest } from "../model/applications.js";
+import type { State } from "../model/state.js";
 import { sizeOfGang } from "../placement/explain.js";
 import { apartFrom, type QueueAccount, queueAccountOf } from "../queues/accounts.js";
 import { sharesOf } from "../queues/shares.js";

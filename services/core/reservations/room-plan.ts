@@ -5,7 +5,10 @@
 
 import { Heap } from "../collections/heap.js";
 import { type Amounts, add, dominantShare, nothing } from "../model/amounts.js";
-import type { Container, LiveRequest, Node, State } from "../model/state.js";
+import type { LiveRequest } from "../model/applications.js";
+import type { Container } from "../model/containers.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import { checkNeighbours, checkSuitable } from "../placement/fit.js";
 import { classOf } from "../placement/scheduling-class.js";
 import { rangesOf } from "../usage/tags.js";

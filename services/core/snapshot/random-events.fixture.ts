@@ -1,8 +1,10 @@
 import { completeRequest, completeSettings } from "../defaults.generated.js";
 import { anyImage } from "../images/support.js";
 import { jobOf } from "../model/application-kinds.js";
+import { gangOf } from "../model/applications.js";
+import { timeLimitDueMs } from "../model/containers.js";
 import { scramble } from "../model/ids.js";
-import { gangOf, takesWork, timeLimitDueMs } from "../model/state.js";
+import { takesWork } from "../model/nodes.js";
 import { declaredIdOf, isMoving, unfinishedIndexes } from "../model/versions.js";
 import { plainQueueSpec, takesSubmissions } from "../queues/tree.js";
 

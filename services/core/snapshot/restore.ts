@@ -21,15 +21,10 @@ import type {
 } from "../messages.generated.js";
 import { type Amounts, nothing, setAmount } from "../model/amounts.js";
 import { jobOf, masterOf } from "../model/application-kinds.js";
-import {
-  createState,
-  type LiveRequest,
-  type Node,
-  none,
-  type Preemption,
-  type Spot,
-  type State,
-} from "../model/state.js";
+import type { LiveRequest } from "../model/applications.js";
+import type { Preemption, Spot } from "../model/kept-room.js";
+import type { Node } from "../model/nodes.js";
+import { createState, none, type State } from "../model/state.js";
 import { reservationOf } from "../placement/held-room.js";
 import { openAccount } from "../queues/accounts.js";
 import { pastUseKey } from "../queues/past-use.js";

@@ -2,17 +2,12 @@ import { present } from "../errors.js";
 import type { SavedAmount, SavedJob, SavedSpot } from "../messages.generated.js";
 import { type Amounts, amountOf, resourcesIn } from "../model/amounts.js";
 import { type Job, jobOf, masterOf } from "../model/application-kinds.js";
+import { type Application, gangOf, type LiveRequest } from "../model/applications.js";
 import type { Links } from "../model/container-index.js";
-import {
-  type Application,
-  type Container,
-  gangOf,
-  type LiveRequest,
-  type Node,
-  type SetAside,
-  type Spot,
-  type State,
-} from "../model/state.js";
+import type { Container } from "../model/containers.js";
+import type { Spot } from "../model/kept-room.js";
+import type { Node, SetAside } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import { complete, entriesOf, type Saved } from "./records.js";
 
 /* Each function leaves out what is rebuilt or has records of its own, converts what Avro cannot hold, and copies the rest. */

@@ -1,7 +1,9 @@
 /** The arithmetic of usage. Only this folder imports it: see `usage.ts` for the ways in. */
 
 import { add } from "../model/amounts.js";
-import type { LiveRequest, Node, Spot } from "../model/state.js";
+import type { LiveRequest } from "../model/applications.js";
+import type { Spot } from "../model/kept-room.js";
+import type { Node } from "../model/nodes.js";
 import { isSoft } from "../placement/constraints.js";
 import { useDevices } from "./devices.js";
 import { addTo, type BoundConstraint, countTag, rangesOf } from "./tags.js";

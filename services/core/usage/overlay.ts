@@ -5,7 +5,10 @@
  */
 
 import { assert } from "../errors.js";
-import type { LiveRequest, Node, Spot, State } from "../model/state.js";
+import type { LiveRequest } from "../model/applications.js";
+import type { Spot } from "../model/kept-room.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import { changeCount } from "./counts.js";
 import { writable } from "./writable.js";
 

@@ -4,7 +4,9 @@
  */
 
 import type { Constraint, NodeExpression, Target } from "../expressions/syntax.js";
-import type { Application, LiveRequest, Node, Rack, State } from "../model/state.js";
+import type { Application, LiveRequest } from "../model/applications.js";
+import type { Node, Rack } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import { writable } from "./writable.js";
 
 /** How many guaranteed containers of one namespace carry one tag, by place. */

@@ -1,7 +1,8 @@
 /** Asks "what if?" of the state: placements and evictions that count in its usage until a scope ends. */
 
 import { present } from "../errors.js";
-import type { Spot, State } from "../model/state.js";
+import type { Spot } from "../model/kept-room.js";
+import type { State } from "../model/state.js";
 import { changeCount } from "./counts.js";
 import { writable } from "./writable.js";
 

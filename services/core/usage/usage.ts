@@ -10,7 +10,10 @@
  * All of it is addition, so the three never disturb one another, in whatever order they come and go.
  */
 
-import type { Container, LiveRequest, Node, State } from "../model/state.js";
+import type { LiveRequest } from "../model/applications.js";
+import type { Container } from "../model/containers.js";
+import type { Node } from "../model/nodes.js";
+import type { State } from "../model/state.js";
 import { changeCount } from "./counts.js";
 import { deviceCount } from "./devices.js";
 import { writable } from "./writable.js";

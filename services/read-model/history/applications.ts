@@ -8,7 +8,8 @@ import type {
 } from "../../api/types.js";
 import type { Request } from "../../core/messages.generated.js";
 import { nothing } from "../../core/model/amounts.js";
-import type { Application, State } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
+import type { State } from "../../core/model/state.js";
 import { indexesOf } from "../../core/model/withholding.js";
 import { amountsView, momentOf } from "../views/amounts.js";
 import { applicationSummary, retryingOf } from "../views/applications.js";

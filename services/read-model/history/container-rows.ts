@@ -1,7 +1,9 @@
 import type { ContainerView } from "../../api/types.js";
 import type { Ending } from "../../core/evolve/effects.js";
+import type { Application } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
 import { hasRetryAhead, undecidedEndsOf } from "../../core/model/runs.js";
-import type { Application, Container, State } from "../../core/model/state.js";
+import type { State } from "../../core/model/state.js";
 import { containerView, runOf } from "../views/applications.js";
 import type { Projection } from "./projection.js";
 

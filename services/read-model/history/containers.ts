@@ -2,7 +2,8 @@ import type { AmountsView, ContainerChanges, ContainerQuery, ContainerView, Page
 import { present } from "../../core/errors.js";
 import type { Request } from "../../core/messages.generated.js";
 import { amountsOf } from "../../core/model/amounts.js";
-import type { Application, State } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
+import type { State } from "../../core/model/state.js";
 import { amountsView, momentOf } from "../views/amounts.js";
 import { containerView } from "../views/applications.js";
 import { numberCursor, pageLength, pageOf } from "../views/paging.js";

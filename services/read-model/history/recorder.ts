@@ -13,8 +13,11 @@ import type {
   RequestsAdded,
   RetryScheduled,
 } from "../../core/messages.generated.js";
+import type { Application, LiveRequest } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
+import type { Node } from "../../core/model/nodes.js";
 import { undecidedEndsOf } from "../../core/model/runs.js";
-import type { Application, Container, LiveRequest, Node, State } from "../../core/model/state.js";
+import type { State } from "../../core/model/state.js";
 import { sumOfPools } from "../../core/queues/pools.js";
 import { beginReplay } from "../../core/replay.js";
 import { searchText } from "./applications.js";

@@ -1,5 +1,6 @@
 import type { Event } from "../../core/messages.generated.js";
-import type { Application, Node } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
+import type { Node } from "../../core/model/nodes.js";
 import type { Projection } from "./projection.js";
 
 /** Events that the protocol needs and that tell people nothing. The history shows them only when asked. */

@@ -1,6 +1,7 @@
 import type { UsageKey, UsageRow } from "../../api/types.js";
 import { milliPerDevice } from "../../core/model/amounts.js";
-import type { Application, Container } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
 import type { Projection } from "./projection.js";
 import type { Instant } from "./timeline.js";
 

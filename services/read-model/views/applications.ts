@@ -1,8 +1,10 @@
 import type { ApplicationState, ApplicationSummary, ContainerQuery, ContainerView, Page } from "../../api/types.js";
 import { sumOf } from "../../core/model/amounts.js";
 import { jobOf } from "../../core/model/application-kinds.js";
+import type { Application, LiveRequest } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
 import { triesOf } from "../../core/model/runs.js";
-import type { Application, Container, LiveRequest, State } from "../../core/model/state.js";
+import type { State } from "../../core/model/state.js";
 import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
 import { numberCursor, pageOf } from "./paging.js";
 import { crashLoopIn } from "./services.js";

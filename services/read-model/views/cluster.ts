@@ -1,6 +1,7 @@
 import type { ClusterView, NodeQuery, NodeState, NodeView, Page } from "../../api/types.js";
 import { add, nothing } from "../../core/model/amounts.js";
-import type { Node, State } from "../../core/model/state.js";
+import type { Node } from "../../core/model/nodes.js";
+import type { State } from "../../core/model/state.js";
 import { sumOfPools } from "../../core/queues/pools.js";
 import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
 import { oneOf, pageOf } from "./paging.js";

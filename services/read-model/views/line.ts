@@ -1,4 +1,5 @@
-import type { LiveRequest, State } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
+import type { State } from "../../core/model/state.js";
 import { priorityBetweenUsers } from "../../core/queues/tree.js";
 import { listed } from "../wording.js";
 

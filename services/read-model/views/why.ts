@@ -1,7 +1,8 @@
 import type { Reason, WhyView } from "../../api/types.js";
 import { jobOf } from "../../core/model/application-kinds.js";
+import { type Application, firstOfGang, type LiveRequest, preemptionsFor } from "../../core/model/applications.js";
 import { nextRetryMs } from "../../core/model/runs.js";
-import { type Application, firstOfGang, type LiveRequest, preemptionsFor, type State } from "../../core/model/state.js";
+import type { State } from "../../core/model/state.js";
 import { type Forecast, Forecaster, noForecast } from "../../core/reservations/forecast.js";
 import { formatDuration } from "../../formats/units.js";
 import { counted, listed } from "../wording.js";

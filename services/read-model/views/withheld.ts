@@ -1,7 +1,7 @@
 import type { ApplicationSummary, Reason } from "../../api/types.js";
 import type { ApplicationSettings } from "../../core/messages.generated.js";
 import { jobOf } from "../../core/model/application-kinds.js";
-import type { Application, LiveRequest } from "../../core/model/state.js";
+import type { Application, LiveRequest } from "../../core/model/applications.js";
 import { type Deferral, hasEnded, unaskedOf } from "../../core/model/withholding.js";
 import { formatWhen } from "../when.js";
 import { listed } from "../wording.js";

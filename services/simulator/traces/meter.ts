@@ -1,6 +1,8 @@
 import type { Ending } from "../../core/evolve/effects.js";
 import { type Amounts, add, nothing } from "../../core/model/amounts.js";
-import type { Container, LiveRequest, State } from "../../core/model/state.js";
+import type { LiveRequest } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
+import type { State } from "../../core/model/state.js";
 import { sumOfPools } from "../../core/queues/pools.js";
 import type { Observer } from "../virtual-cluster.js";
 

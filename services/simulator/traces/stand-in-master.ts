@@ -1,7 +1,8 @@
 import { completeAllocate, completeLaunch } from "../../client/requests.js";
 import type { Call, EndReason, Request } from "../../core/messages.generated.js";
 import { masterOf } from "../../core/model/application-kinds.js";
-import type { Application, Container } from "../../core/model/state.js";
+import type { Application } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import { standInCommand } from "../stand-in.js";
 import type { VirtualCluster } from "../virtual-cluster.js";

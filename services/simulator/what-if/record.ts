@@ -1,7 +1,8 @@
 import { InputError, present } from "../../core/errors.js";
 import type { Effects } from "../../core/evolve/effects.js";
 import type { Event, QueueSpec } from "../../core/messages.generated.js";
-import { type State, takesWork } from "../../core/model/state.js";
+import { takesWork } from "../../core/model/nodes.js";
+import type { State } from "../../core/model/state.js";
 import { applyBatch } from "../../core/replay.js";
 import { positionAt, readLog } from "../../platform/log/read.js";
 import { replayState } from "../../platform/log/snapshots.js";

@@ -1,14 +1,9 @@
 import { completeSettings } from "../../core/defaults.generated.js";
 import type { Effects, Ending } from "../../core/evolve/effects.js";
 import type { Batch, Request, RequestRejected } from "../../core/messages.generated.js";
-import {
-  type Application,
-  builtInAlgorithms,
-  type Container,
-  firstOfGang,
-  type LiveRequest,
-  type State,
-} from "../../core/model/state.js";
+import { type Application, firstOfGang, type LiveRequest } from "../../core/model/applications.js";
+import type { Container } from "../../core/model/containers.js";
+import { builtInAlgorithms, type State } from "../../core/model/state.js";
 import { classOf } from "../../core/placement/scheduling-class.js";
 import { interruptions } from "../traces/stand-in-master.js";
 import type { Change, PlannedApplication } from "../traces/workload.js";

@@ -1,4 +1,4 @@
-import type { Node } from "../../model/state.js";
+import type { Node } from "../../model/nodes.js";
 import type { Misfit, NodeRule } from "./rule.js";
 
 /** Nothing is placed on a node that is lost or draining. */

@@ -1,4 +1,5 @@
-import type { LiveRequest, Node } from "../../model/state.js";
+import type { LiveRequest } from "../../model/applications.js";
+import type { Node } from "../../model/nodes.js";
 import { isSoft } from "../constraints.js";
 import type { NodeRule } from "./rule.js";
 

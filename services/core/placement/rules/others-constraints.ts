@@ -1,4 +1,4 @@
-import { nameOf } from "../../model/state.js";
+import { nameOf } from "../../model/applications.js";
 import { disturbedBy } from "../constraints.js";
 import type { NodeRule } from "./rule.js";
 

@@ -1,4 +1,4 @@
-import type { Application } from "../../model/state.js";
+import type { Application } from "../../model/applications.js";
 import { type BoundConstraint, ownNamespace } from "../../usage/tags.js";
 import { isSoft, keepsConstraint } from "../constraints.js";
 import type { NodeRule } from "./rule.js";

@@ -1,5 +1,6 @@
 import { type Amounts, amountOf, empty, lacking } from "../../model/amounts.js";
-import type { LiveRequest, State } from "../../model/state.js";
+import type { LiveRequest } from "../../model/applications.js";
+import type { State } from "../../model/state.js";
 import type { UserAccount } from "../../queues/accounts.js";
 import { type ShareSettings, settingsInPool } from "../../queues/pool-settings.js";
 import { defaultPool } from "../../queues/pools.js";

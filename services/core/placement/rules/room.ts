@@ -1,5 +1,5 @@
 import { type Amounts, lacking } from "../../model/amounts.js";
-import type { Node } from "../../model/state.js";
+import type { Node } from "../../model/nodes.js";
 import { chooseDevices, devicesHaveRoom } from "../../usage/devices.js";
 import type { Taken } from "../held-room.js";
 import type { Misfit, NodeRule } from "./rule.js";

@@ -5,7 +5,9 @@
  */
 
 import type { RefusalReason, Request } from "../../messages.generated.js";
-import type { LiveRequest, Node, State } from "../../model/state.js";
+import type { LiveRequest } from "../../model/applications.js";
+import type { Node } from "../../model/nodes.js";
+import type { State } from "../../model/state.js";
 import type { Taken } from "../held-room.js";
 
 export type PlacementRule = MatchRule | NodeRule | LimitRule;

@@ -269,15 +269,15 @@ export interface SettingsInput {
   readonly afterAny?: messages.ApplicationSettings["afterAny"];
   /** In a job: it does not begin before this time, in milliseconds since 1970. */
   readonly beginAtMs?: messages.ApplicationSettings["beginAtMs"];
-  /** In a job: a cron expression. The job then runs nothing itself, and submits a copy of its requests at each time, until it is killed. */
+  /** In a job: a cron expression, or empty. The job then runs nothing itself, and submits a copy of its requests at each time, until it is killed. */
   readonly schedule?: messages.ApplicationSettings["schedule"];
   /** Of the schedule, as an IANA name such as Europe/Berlin. */
   readonly timeZone?: messages.ApplicationSettings["timeZone"];
   /** What the schedule does at a time when its last run has not ended. */
   readonly overlap?: messages.ApplicationSettings["overlap"];
-  /** The job that this one runs again, for people. */
+  /** The job that this one runs again, if any, for people. */
   readonly rerunOf?: messages.ApplicationSettings["rerunOf"];
-  /** The schedule that submitted this job. Only the committer sets it. */
+  /** The schedule that submitted this job, if any. Only the committer sets it. */
   readonly runOf?: messages.ApplicationSettings["runOf"];
 }
 
@@ -289,11 +289,11 @@ export function completeSettings(input: SettingsInput): messages.ApplicationSett
     tags: (input.tags ?? none),
     after: (input.after ?? none),
     afterAny: (input.afterAny ?? none),
-    beginAtMs: (input.beginAtMs ?? null),
-    schedule: (input.schedule ?? null),
+    beginAtMs: (input.beginAtMs ?? 0),
+    schedule: (input.schedule ?? ""),
     timeZone: (input.timeZone ?? "UTC"),
     overlap: (input.overlap ?? "SKIP"),
-    rerunOf: (input.rerunOf ?? null),
-    runOf: (input.runOf ?? null),
+    rerunOf: (input.rerunOf ?? ""),
+    runOf: (input.runOf ?? ""),
   };
 }

@@ -1,7 +1,7 @@
 /** The limits on what users send. docs/limits.md lists them. */
 export const limits = {
   /** One message on an input topic, and so one call. */
-  messageBytes: 320 * 1024,
+  messageBytes: 352 * 1024,
   /** The largest gang, with the longest names and the most devices, fits in a proposal, and its events in a batch. */
   proposalBytes: 950_000,
   batchBytes: 1_000_000,

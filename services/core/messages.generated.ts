@@ -2045,17 +2045,17 @@ export interface ApplicationSettings {
   /** In a job: it begins once these applications have ended in any way. */
   readonly afterAny: readonly (string)[];
   /** In a job: it does not begin before this time, in milliseconds since 1970. */
-  readonly beginAtMs: (null | number);
-  /** In a job: a cron expression. The job then runs nothing itself, and submits a copy of its requests at each time, until it is killed. */
-  readonly schedule: (null | string);
+  readonly beginAtMs: number;
+  /** In a job: a cron expression, or empty. The job then runs nothing itself, and submits a copy of its requests at each time, until it is killed. */
+  readonly schedule: string;
   /** Of the schedule, as an IANA name such as Europe/Berlin. */
   readonly timeZone: string;
   /** What the schedule does at a time when its last run has not ended. */
   readonly overlap: Overlap;
-  /** The job that this one runs again, for people. */
-  readonly rerunOf: (null | string);
-  /** The schedule that submitted this job. Only the committer sets it. */
-  readonly runOf: (null | string);
+  /** The job that this one runs again, if any, for people. */
+  readonly rerunOf: string;
+  /** The schedule that submitted this job, if any. Only the committer sets it. */
+  readonly runOf: string;
 }
 
 /** Opens an application, or starts a new attempt that fences the one before. Answered by Registered. */

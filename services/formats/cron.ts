@@ -8,7 +8,7 @@ import { type Problem, problem, quote } from "../core/validation/problem.js";
  * the zone. Left to itself, the library skips some times in the hour that is lost, and repeats some in the other.
  */
 
-export type Schedule = Pick<ApplicationSettings, "timeZone"> & { readonly schedule: string };
+export type Schedule = Pick<ApplicationSettings, "schedule" | "timeZone">;
 
 const hourMs = 3_600_000;
 /** No zone's clocks have changed by more at once since 2011. */
@@ -17,7 +17,7 @@ const longestShiftMs = 2 * hourMs;
 const offsetFormats = new Map<string, Intl.DateTimeFormat>();
 
 export function scheduleProblem({ schedule, timeZone }: ApplicationSettings, nowMs: number): Problem | null {
-  if (schedule === null) return null;
+  if (schedule === "") return null;
   try {
     offsetMs(timeZone, nowMs);
   } catch {

@@ -43,6 +43,8 @@ export function toSettings(
   const settings = completeSettings(entry);
   const problem = scheduleProblem(settings, nowMs);
   const mistakes: Mistake[] = problem ? [problem] : [];
+  // An empty one means none in a call, and the job would run at once.
+  if (entry.schedule === "") mistakes.push({ path: ["schedule"], message: "is empty" });
   if (entry.begin === undefined) return { settings, mistakes };
   try {
     // Beside a timeZone, a time without a zone would seem to be in that one.

@@ -20,7 +20,7 @@ export function requestKeys(request: Request): Entry {
 }
 
 function settingsEntry({ beginAtMs, overlap, rerunOf, runOf, ...same }: ApplicationSettings): Entry {
-  const begin = beginAtMs !== null && beginAtMs > Date.now() ? new Date(beginAtMs).toISOString() : null;
+  const begin = beginAtMs > Date.now() ? new Date(beginAtMs).toISOString() : null;
   return { ...same, begin, overlap: overlap.toLowerCase() };
 }
 

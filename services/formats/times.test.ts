@@ -25,6 +25,7 @@ test("a time without a zone is local, and is refused where the user's zone is no
 test.each([
   ["begin: soon", /job.yaml:1.*begin.*"soon" is not a time/],
   ["begin: 2030-02-30", /is not a time/],
+  ['schedule: ""', /job.yaml:1.*schedule.*is empty/],
   ["schedule: 0 25 * * *", /job.yaml:1.*schedule.*not a cron expression/],
   ["schedule: 0 2 * * *\ntimeZone: Mars", /job.yaml:2.*timeZone.*not a time zone/],
 ])("a job file with %j is refused at its line", (keys, cause) => {

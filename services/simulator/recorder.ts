@@ -108,7 +108,7 @@ export class Recorder implements Observer {
   results(state: State): Results {
     const pending = [...state.applications.values()].flatMap((application) =>
       [...application.requests.values()]
-        .filter((request) => request.open + unaskedOf(request) > 0 && application.settings.schedule === null)
+        .filter((request) => request.open + unaskedOf(request) > 0 && application.settings.schedule === "")
         .map((request) => ({
           application: application.id,
           request: request.spec.id,

@@ -106,8 +106,8 @@ export function defer(model: Model, application: Application, { upstream, untilA
 
 export function begin(model: Model, application: Application): void {
   const { id, settings, deferral } = application;
-  if (settings.schedule !== null) throw new Violation("dependency", `the schedule ${id} begins as a job`);
-  if ((settings.beginAtMs ?? 0) > model.timeMs) throw new Violation("dependency", `${id} begins before its time`);
+  if (settings.schedule !== "") throw new Violation("dependency", `the schedule ${id} begins as a job`);
+  if (settings.beginAtMs > model.timeMs) throw new Violation("dependency", `${id} begins before its time`);
   for (const other of [...settings.after, ...settings.afterAny]) {
     const outcome = deferral?.upstream.get(other)?.outcome ?? null;
     if (outcome === null) throw new Violation("dependency", `${id} begins before ${other} has ended`);

@@ -10,7 +10,7 @@ export function openApplication(model: Model, event: ApplicationOpened): void {
   const { application: id, user, settings } = event;
   if (model.applications.has(id)) throw new Violation("consistency", `${id} is opened while it is open`);
   const { after, afterAny, beginAtMs, schedule } = settings;
-  const waits = after.length + afterAny.length > 0 || beginAtMs !== null || schedule !== null;
+  const waits = after.length + afterAny.length > 0 || beginAtMs !== 0 || schedule !== "";
   model.applications.set(id, {
     id,
     user,

@@ -74,7 +74,8 @@ describe("bad input on the requests topic", () => {
   const header = `c301 ${codecs.Call.fingerprint}`;
 
   test.each([
-    ["garbage", Buffer.from('{"application": "json"}'), /C3 01/],
+    ["garbage", Buffer.from("not a call"), /C3 01/],
+    ["json-that-is-no-call", Buffer.from('{"application": "json"}'), /not a Call: user: is required/],
     ["an-unknown-fingerprint", hex("c301 0123456789abcdef 0261"), /0123456789abcdef/],
     // The application "a", the user "b", and then 2^31 groups.
     ["a-huge-array-count", hex(`${header} 0261 0262 8080808010`), /cannot decode/],

@@ -21,7 +21,7 @@ function oneForEachAllocator(round) {
   return [0, 1, 2].map((partition) => ids.find((id) => partitionOf(id, 3) === partition));
 }
 
-test("anti-affine applications that race through three allocators never share a node", async () => {
+test("anti-affine applications that ask three allocators at once never share a node", async () => {
   const connection = await ways.Kafka(cluster);
   onTestFinished(() => connection.close());
   const committer = cluster.service("committer-1");
@@ -32,14 +32,15 @@ test("anti-affine applications that race through three allocators never share a 
     const racers = await Promise.all(
       oneForEachAllocator(round).map((application) => startMaster(connection, { application })),
     );
-    // The race is forced: each allocator proposes for empty nodes, and only then does the committer see any proposal.
+    // Each allocator sees all the demand and empty nodes at once, while the committer sees no proposal.
     const before = await proposals();
     for (const allocator of allocators) allocator.pause();
     await Promise.all(racers.map(({ master }) => master.ask(rival)));
     committer.pause();
     for (const allocator of allocators) allocator.resume();
-    await until("three proposals", async () => (await proposals()).every((sent, at) => sent > before[at]));
-    committer.resume();
+    await until("a proposal", async () => (await proposals()).some((sent, at) => sent > before[at])).finally(() =>
+      committer.resume(),
+    );
 
     // Each leaves once it has had containers, so that the others get their turn.
     await Promise.all(

@@ -77,7 +77,7 @@ export class Users {
     const beginning = greedy || service ? {} : randomBeginning(random, this.jobs, world.wallMs);
     const settings = { ...randomSettings(random), ...beginning };
     this.jobs.push(id);
-    if (service || settings.schedule !== null) this.services.add(id);
+    if (service || settings.schedule !== "") this.services.add(id);
     if (this.#infrastructure.oracle.state.teams.size > 0 && random.chance(0.5)) this.#ofTeam.add(id);
     const submit = {
       type: "Submit",

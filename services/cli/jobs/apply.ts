@@ -46,7 +46,7 @@ async function apply(file: string, flags: ApplyFlags): Promise<void> {
     sayNeverFits(applied);
     if (flags.json) printJson(applied);
     else console.log(`${applied.created ? "submitted" : "applied"} ${id}`);
-    if (!flags.wait || settings.schedule !== null) return;
+    if (!flags.wait || settings.schedule !== "") return;
     const status = requests.some(({ service }) => service) ? await awaitServices(cluster, id) : null;
     if (status === null) await awaitJobs(cluster, [{ id }]);
     else process.exitCode = status;

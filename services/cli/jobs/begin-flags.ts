@@ -25,6 +25,6 @@ export function beginningOf(flags: BeginFlags, file?: Beginning): Beginning {
   return {
     after: commaList([...(file?.after ?? []), ...(flags.after ?? [])]),
     afterAny: commaList([...(file?.afterAny ?? []), ...(flags.afterAny ?? [])]),
-    beginAtMs: parsed("--begin", flags.begin, (text) => parseBegin(text, Date.now(), true)) ?? file?.beginAtMs ?? null,
+    beginAtMs: parsed("--begin", flags.begin, (text) => parseBegin(text, Date.now(), true)) ?? file?.beginAtMs ?? 0,
   };
 }

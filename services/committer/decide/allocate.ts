@@ -28,7 +28,7 @@ export function checkAllocate(state: State, application: Application, body: Allo
   if (application.avoided.size + body.avoid.length > limits.avoidedNodes) {
     return { reason: "TOO_LARGE", message: `an application avoids at most ${limits.avoidedNodes} nodes` };
   }
-  if (application.settings.schedule !== null) {
+  if (application.settings.schedule !== "") {
     return { reason: "INVALID", message: `${application.id} is a schedule; call for one of its runs instead` };
   }
   const problem = adjustProblem(application, body) ?? containerProblem(state, application, body);

@@ -172,7 +172,7 @@ export class JobController {
     const isDue = (): boolean => (deferral.untilAtMs ?? Infinity) <= draft.timeMs;
     // A batch has one time, which must not be before the time that it acts on.
     if (isDue() && this.#context.state.timeMs < (deferral.untilAtMs ?? 0)) draft.seal();
-    if (application.settings.schedule === null) this.#log(decideBeginning(application, deferral, draft.timeMs));
+    if (application.settings.schedule === "") this.#log(decideBeginning(application, deferral, draft.timeMs));
     else while (isDue()) fireSchedule(this.#context, application, job, deferral);
     if (!isDue()) this.#beginnings.set(application, deferral.untilAtMs ?? Infinity);
   }

@@ -14,16 +14,16 @@ const runSuffixLength = 24;
 /** The event that makes a new job wait, if it must. To be called before the job is opened, which may take an id over. */
 export function deferralFor(context: Context, call: Call, submit: Submit): Event[] | Refusal {
   const { state, draft } = context;
-  const { after, afterAny, beginAtMs, schedule, timeZone } = submit.settings;
-  if (after.length + afterAny.length === 0 && beginAtMs === null && schedule === null) return [];
+  const { after, afterAny, beginAtMs, schedule } = submit.settings;
+  if (after.length + afterAny.length === 0 && beginAtMs === 0 && schedule === "") return [];
   const deferred = { type: "JobDeferred", application: call.application } as const;
-  if (schedule !== null) {
-    const fromMs = Math.max(draft.timeMs, (beginAtMs ?? 0) - 1);
+  if (schedule !== "") {
+    const fromMs = Math.max(draft.timeMs, beginAtMs - 1);
     const problem = scheduleProblem(submit.settings, fromMs);
     if (problem !== null) return invalid(describeProblem(problem));
     const longest = limits.idLength - runSuffixLength;
     if (call.application.length > longest) return invalid(`a schedule's id has at most ${longest} characters`);
-    return [{ ...deferred, upstream: [], untilAtMs: nextTime({ schedule, timeZone }, fromMs), groups: call.groups }];
+    return [{ ...deferred, upstream: [], untilAtMs: nextTime(submit.settings, fromMs), groups: call.groups }];
   }
 
   const told = new Map(submit.upstream.map(({ application, succeeded }) => [application, succeeded]));
@@ -37,7 +37,7 @@ export function deferralFor(context: Context, call: Call, submit: Submit): Event
     else if (told.has(id)) upstream.push({ application: id, outcome: told.get(id) ? "SUCCEEDED" : "FAILED" });
     else return { reason: "UNKNOWN_APPLICATION", message: unknown(id) };
   }
-  return [{ ...deferred, upstream, untilAtMs: beginAtMs, groups: [] }];
+  return [{ ...deferred, upstream, untilAtMs: beginAtMs || null, groups: [] }];
 }
 
 /** Begins a job that is no schedule, or ends it if it never can. */

@@ -27,7 +27,7 @@ test("each time fires once as a job of its own, through failovers", () => {
   }
   expect(firings(bench)).toEqual(["tick-20250101T0100Z", "tick-20250102T0100Z"]);
   const { user, settings, waiting } = bench.state.applications.get("tick-20250102T0100Z");
-  expect([user, settings.runOf, settings.schedule, waiting.size]).toEqual(["ann", "tick", null, 1]);
+  expect([user, settings.runOf, settings.schedule, waiting.size]).toEqual(["ann", "tick", "", 1]);
   expect(bench.state.applications.get("tick").waiting.size).toBe(0);
 });
 

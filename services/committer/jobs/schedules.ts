@@ -23,8 +23,7 @@ export function fireSchedule(context: Context, application: Application, job: Jo
   const fromMs = Math.max(dueAtMs, draft.timeMs - limits.scheduleCatchUpMs);
   // A committer whose Node.js is older than the last one's may lack the time zone.
   const problem = scheduleProblem(settings, fromMs);
-  const schedule = { schedule: present(settings.schedule, "the schedule"), timeZone: settings.timeZone };
-  const nextAtMs = problem === null ? nextTime(schedule, fromMs) : null;
+  const nextAtMs = problem === null ? nextTime(settings, fromMs) : null;
 
   draft.boundary();
   draft.makeRoom(decisionBytes);
@@ -61,7 +60,7 @@ function submitRun(context: Context, application: Application, job: Job, run: st
     type: "Submit",
     nonce: `schedule ${ordinal}`,
     sentAtMs: context.draft.timeMs,
-    settings: { ...settings, schedule: null, timeZone: "UTC", overlap: "SKIP", beginAtMs: null, runOf: id },
+    settings: { ...settings, schedule: "", timeZone: "UTC", overlap: "SKIP", beginAtMs: 0, runOf: id },
     upstream: [],
     requests: job.requests.map(({ spec }) => spec),
   };

@@ -53,26 +53,26 @@ export function graphProblem(requests: readonly Request[]): Problem | null {
 /** The first of a job's own fields that is set, for a message about an application that is no job. */
 export function deferringField(settings: ApplicationSettings): string | undefined {
   const lists = (["after", "afterAny"] as const).find((field) => settings[field].length > 0);
-  return lists ?? (["beginAtMs", "schedule", "rerunOf"] as const).find((field) => settings[field] !== null);
+  return lists ?? (["beginAtMs", "schedule", "rerunOf"] as const).find((field) => settings[field]);
 }
 
 /** The cron expression and its zone are checked in `formats/cron.ts`, which needs the calendar. */
 export function deferralProblem(settings: ApplicationSettings): Problem | null {
   const { after, afterAny, beginAtMs, schedule, timeZone, overlap, rerunOf, runOf } = settings;
-  if (runOf !== null) return problem("is set only by the committer", "runOf");
-  if (schedule === null && (timeZone !== "UTC" || overlap !== "SKIP")) {
+  if (runOf !== "") return problem("is set only by the committer", "runOf");
+  if (schedule === "" && (timeZone !== "UTC" || overlap !== "SKIP")) {
     return problem("needs a schedule", timeZone === "UTC" ? "overlap" : "timeZone");
   }
-  if (schedule !== null && after.length + afterAny.length > 0) {
+  if (schedule !== "" && after.length + afterAny.length > 0) {
     return problem("cannot be combined with a schedule", after.length > 0 ? "after" : "afterAny");
   }
   return (
     at("after", setProblem(after, limits.upstreamApplications, idProblem)) ??
     at("afterAny", setProblem(afterAny, limits.upstreamApplications, idProblem)) ??
-    at("beginAtMs", beginAtMs === null ? null : integerProblem(beginAtMs, 0, latestAtMs)) ??
-    at("schedule", schedule === null ? null : lineProblem(schedule, limits.nameLength)) ??
+    at("beginAtMs", integerProblem(beginAtMs, 0, latestAtMs)) ??
+    at("schedule", lineProblem(schedule, limits.nameLength)) ??
     at("timeZone", lineProblem(timeZone, limits.nameLength)) ??
-    at("rerunOf", optionalIdProblem(rerunOf))
+    at("rerunOf", optionalIdProblem(rerunOf || null))
   );
 }
 

@@ -63,8 +63,8 @@ const sentences: Sentences = {
     `node ${node} gets the work of ${user} again${author === null ? "" : `, as ${author} asked`}`,
 
   ApplicationOpened: ({ application, user, settings: { queue, rerunOf, runOf }, timeoutMs, team }) => {
-    const who = runOf === null ? user : `the schedule ${runOf} of ${user}`;
-    const what = `${application} in ${queue}${rerunOf === null ? "" : `, as a rerun of ${rerunOf}`}`;
+    const who = runOf === "" ? user : `the schedule ${runOf} of ${user}`;
+    const what = `${application} in ${queue}${rerunOf === "" ? "" : `, as a rerun of ${rerunOf}`}`;
     return `${who} ${timeoutMs === null ? "submitted" : "registered a master for"} ${what}${through(team)}`;
   },
   AttemptStarted: ({ application, user, attempt, team }) =>

@@ -34,7 +34,7 @@ export function dryRunView(
   const application = state.applications.get(job.application) as Application;
   const view = whyView(state, application, nowMs, (request, forecast) => predict(state, request, forecast));
   const wanted = requests.reduce((sum, request) => sum + indexesOf(request).size, 0);
-  const later = deferringField({ ...job.settings, rerunOf: null })
+  const later = deferringField({ ...job.settings, rerunOf: "" })
     ? " once it begins, and this is as if it began now"
     : "";
   const summary = `${job.settings.name} would ask ${job.settings.queue} for ${counted(wanted, "container")}${later}; nothing was submitted`;

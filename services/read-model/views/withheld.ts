@@ -10,7 +10,7 @@ import { listed } from "../wording.js";
 
 /** A schedule's requests are only the pattern of its runs. */
 export function withheldOf(request: LiveRequest): number {
-  return request.application.settings.schedule === null ? unaskedOf(request) : 0;
+  return request.application.settings.schedule === "" ? unaskedOf(request) : 0;
 }
 
 export function withheldIn(application: Application): number {
@@ -25,7 +25,11 @@ export function originView(
   deferral: Deferral | null,
 ): Pick<ApplicationSummary, "rerunOf" | "runOf" | "schedule"> {
   const [nextAtMs, lastRun] = [deferral?.untilAtMs ?? null, deferral?.lastRun ?? null];
-  return { rerunOf, runOf, schedule: cron === null ? null : { cron, timeZone, nextAtMs, lastRun } };
+  return {
+    rerunOf: rerunOf || null,
+    runOf: runOf || null,
+    schedule: cron === "" ? null : { cron, timeZone, nextAtMs, lastRun },
+  };
 }
 
 export function withheldReasons(application: Application): Reason[] {
@@ -60,7 +64,7 @@ export function withholdingCause(request: LiveRequest): string {
 function deferralCauses({ settings }: Application, deferral: Deferral): Pick<Reason, "cause" | "message">[] {
   const { upstream, untilAtMs, lastRun } = deferral;
   const time = untilAtMs === null ? null : formatWhen({ timeMs: untilAtMs });
-  if (settings.schedule !== null) {
+  if (settings.schedule !== "") {
     const next = time === null ? "it has no further run" : `its next run is at ${time}`;
     return [{ cause: "SCHEDULE", message: `${next}${lastRun === null ? "" : `, and its last was ${lastRun}`}` }];
   }

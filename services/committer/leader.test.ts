@@ -33,7 +33,7 @@ describe("batches", () => {
   });
 
   test("a call above the largest message is refused", () => {
-    expect(new Bench().submit("a", bulky(330)).answers).toMatchObject([{ reason: "TOO_LARGE" }]);
+    expect(new Bench().submit("a", bulky(limits.messageBytes / 1024)).answers).toMatchObject([{ reason: "TOO_LARGE" }]);
   });
 
   test("a small call whose events would not fit one batch is refused", () => {

@@ -9,6 +9,7 @@ import { decodeJwt } from "jose";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { Client } from "../../services/client/index.js";
+import { limits } from "../../services/core/limits.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
 import { startCluster } from "./cluster.fixture.js";
 
@@ -155,7 +156,7 @@ describe("jobs", () => {
     ["POST /v1/jobs?id=a%20b", job("true"), 400, /id/],
     [
       "POST /v1/jobs",
-      job("x".repeat(120_000), `, env: {A: ${"x".repeat(120_000)}, B: ${"x".repeat(120_000)}}`),
+      job("true", `, env: {${[..."ABCD"].map((name) => `${name}: ${"x".repeat(limits.messageBytes / 4)}`)}}`),
       413,
       /limit/,
     ],

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { limits } from "../../services/core/limits.js";
 import type { Allocate, Call, Policy, Reply } from "../../services/core/messages.generated.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { asking, policyNode, policyOf } from "../../services/node/proxy/policy.fixture.js";
@@ -72,7 +73,7 @@ it("says what it left to the centre, and forwards the whole request", async () =
 it("starts nothing for a call that cannot be put on the bus", async () => {
   const { node, allocate, post } = await registered();
   const cwd = temporaryFolder();
-  const env = ["A", "B", "C", "D", "E"].map((name) => ({ name, value: "x".repeat(70_000) }));
+  const env = ["A", "B", "C", "D"].map((name) => ({ name, value: "x".repeat(limits.messageBytes / 4) }));
   const tooLarge = await allocate(asking(1, { launch: { command: ["touch", "ran"], cwd, env } }));
   expect(tooLarge).toMatchObject({ status: 413, reason: "TOO_LARGE" });
   expect(await post("app/allocate?waitMs=0", { attempt: 1, sequence: 1 })).toMatchObject({ localGrants: [] });

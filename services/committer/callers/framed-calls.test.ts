@@ -75,7 +75,7 @@ describe("JSON", () => {
   });
 
   test("a call is as large as it is in Avro, with its defaults", () => {
-    const many = Array.from({ length: 4_000 }, (_, at) => ({ id: `r${at}`, launch: { command: ["x".repeat(25)] } }));
+    const many = Array.from({ length: 4_400 }, (_, at) => ({ id: `r${at}`, launch: { command: ["x".repeat(25)] } }));
     const call = { ...hello, body: { type: "Submit", requests: many } };
     expect(JSON.stringify(call).length).toBeLessThan(limits.messageBytes);
     expect(jsonIn(send(new Bench(), call))).toMatchObject([{ answers: [{ reason: "TOO_LARGE" }] }]);

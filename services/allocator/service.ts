@@ -97,7 +97,7 @@ export async function startAllocator(
   });
   running = true;
   const membership = await bus.share((partitions) => {
-    log.info({ name, partitions }, "owns these partitions of requests");
+    log.info({ allocator: name, partitions }, "owns these partitions of requests");
     metrics.partitions.set(partitions.length);
     allocator.own(partitions);
     step();

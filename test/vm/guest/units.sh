@@ -12,10 +12,12 @@ is_ready() { (exec 3<>"/dev/tcp/127.0.0.1/$1" && printf 'GET /readyz HTTP/1.0\r\
 useradd --system heddle
 install -d -o heddle -m 700 /etc/heddle /var/lib/heddle
 cp infra/systemd/*.service /etc/systemd/system/
+# Emulated, an agent takes over a minute to start, so by the default timeout each restart would lose the node.
 cat >/etc/heddle/cluster.env <<END
 HEDDLE_BROKERS=$KAFKA_BROKERS
 HEDDLE_TOPIC_PREFIX=$TOPIC_PREFIX
 HEDDLE_STORE=sqlite:/var/lib/heddle/store.db
+HEDDLE_NODE_TIMEOUT=10m
 END
 xargs -a /etc/heddle/cluster.env -d '\n' sh -c 'runuser -u heddle -- env "$@" heddle init --key /etc/heddle/key' sh >/dev/null
 systemctl daemon-reload

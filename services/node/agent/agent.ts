@@ -1,5 +1,6 @@
 import { limits } from "../../core/limits.js";
 import type { LocalStart, NodeOrders, Order, Report } from "../../core/messages.generated.js";
+import { isLocalContainer } from "../../core/model/ids.js";
 import { heddleVersion } from "../../lifecycle/version.js";
 import { AgentState, type Entry, type NodeContainer, type StopReason, tombstoneLimit } from "./agent-state.js";
 import { chooseVictims } from "./displacement.js";
@@ -176,6 +177,14 @@ export class Agent {
       this.#effects.push({ type: "askGateway", incarnation });
   }
 
+  /**
+   * Whether the node may have been lost while no agent ran. Its queued containers may then be running elsewhere, except
+   * local grants, which the committer never runs again by itself.
+   */
+  get #mayBeLost(): boolean {
+    return this.#state.nodeTimeoutMs !== null && !this.joined && this.#nowMs >= this.#lease.vouchedUntilMs;
+  }
+
   #setCutOff(cutOff: boolean): void {
     if (cutOff === this.#state.cutOff) return;
     this.#record({ type: "CutOffSet", cutOff });
@@ -267,6 +276,7 @@ export class Agent {
   }
 
   #startGuaranteed(): void {
+    if (this.#mayBeLost) return;
     const { guaranteedQueue, free, containers } = this.#state;
     const isFull = (): boolean => this.#running() >= this.#settings.mostContainers;
     for (const held of guaranteedQueue) {
@@ -284,6 +294,7 @@ export class Agent {
     const { opportunisticQueue, free, guaranteedQueue } = this.#state;
     for (const held of guaranteedQueue.size === 0 ? opportunisticQueue : []) {
       if (this.#running() >= this.#settings.mostContainers / 2) break;
+      if (this.#mayBeLost && !isLocalContainer(held.order.container)) continue;
       const gpus = free.chooseGpus(held.size);
       if (gpus) this.#spawn(held, gpus);
       else if (new FreeResources(this.#settings.spec.capacity).chooseGpus(held.size)) break;

@@ -48,6 +48,18 @@ it("resumes only when the committer has heard it again, even across a restart", 
   expect([pauses().at(-1), harness.agent.ready]).toEqual(["1 false", true]);
 });
 
+it.each([
+  ["once the committer has heard it", { acknowledged: 5 }, [1, 2, 3]],
+  ["never, if it was lost meanwhile", { instruction: "REJOIN" }, [1, 2]],
+])("after a restart, starts a queued container %s", (_, answer, spawned) => {
+  const { harness } = busyNode();
+  harness.restart();
+  harness.end(1);
+  expect(harness.spawned).toEqual([1, 2]);
+  harness.order([], answer);
+  expect(harness.spawned).toEqual(spawned);
+});
+
 it("kills what it paused if it was lost, and reports the ends as its next incarnation", () => {
   const { harness, at, pauses } = busyNode();
   harness.end(2);

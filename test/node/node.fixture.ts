@@ -40,8 +40,11 @@ export function variables(text: string) {
   return Object.fromEntries(text.split("\0").map((line) => line.split(/=(.*)/s)));
 }
 
+/** How many times slower this machine is than a real one. The emulated guest sets it. */
+const slowdown = Number(process.env.SLOWDOWN ?? 1);
+
 export function until<T>(check: () => T | Promise<T>) {
-  return vi.waitUntil(check, { timeout: 60_000, interval: 5 });
+  return vi.waitUntil(check, { timeout: 60_000 * slowdown, interval: 5 });
 }
 
 /** A test double of the committer for the node n1: it numbers orders, repeats missed ones and acknowledges reports. */

@@ -68,9 +68,13 @@ export function readPodTrace(text: string, fileName: string): Trace {
   return { format: "alibaba", jobs, skipped, nodes: null, assumptions: neverScheduled > 0 ? [assumption] : [] };
 }
 
+/** What a spreadsheet calls a row of sums. */
+const sumLabel = /^((grand |sub-?)?totals?|sum):?$/i;
+
 export function readCsvNodes(text: string, fileName: string): (NamedNode & { line: number })[] {
-  return rowsOf(text, fileName, nodeColumns).map(({ line, cell }) =>
+  return rowsOf(text, fileName, nodeColumns).flatMap(({ line, cell }) =>
     required(fileName, line, () => {
+      if (sumLabel.test(cell("sn") ?? "")) return [];
       const count = (column: string): number => countIn(cell(column), column);
       const name = idOf(cell("sn") || `line${line}`);
       const model = cell("model");

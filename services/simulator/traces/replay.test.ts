@@ -147,6 +147,10 @@ describe("Alibaba", () => {
     expect(report.skippedBecause[0]).toMatchObject({ line: 4, reason: "cpu_milli is not a number" });
   });
 
+  test.each(["Total", "TOTAL:", "Grand Total", "Subtotal", "Sum"])("a row called %j is no node", (label) => {
+    expect(readNodes(`${nodes}\n${label},16000,2048,2,`, "nodes")).toEqual(readNodes(nodes, "nodes"));
+  });
+
   test("a spreadsheet's copy reads the same", () => {
     const saved = `Pods of March;;\n\n${text.replaceAll(",", ";").replace("cpu_milli", '"CPU_MILLI"')}\n;;;\n`;
     const tasks = (from: string) => readTrace(from, "trace", null).jobs.map((job) => job.tasks);

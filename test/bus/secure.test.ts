@@ -42,9 +42,9 @@ beforeAll(async () => {
   const roles = ["admin", "stranger", ...Object.keys(work)];
   kafka = await startKafka({ users: Object.fromEntries(roles.map((role) => [userOf(role), passwordOf(role)])) });
   ca = await readFile(kafka.caFile, "utf8");
-  const { status, stdout } = await initAs("admin");
-  expect(status).toBe(0);
-  await applyPrintedAcls(optionsOf("admin"), stdout);
+  // In an operator's order: the ACLs first, because `init` needs them.
+  await applyPrintedAcls(optionsOf("admin"), (await runInit(["--print-acls"])).stdout);
+  expect(await initAs("operator")).toMatchObject({ status: 0 });
 });
 
 afterAll(() => kafka?.stop());

@@ -4,6 +4,7 @@ import { parseDuration } from "../../formats/units.js";
 import { type Topic, topics } from "../../platform/bus/bus.js";
 import { aclArguments, withdrawnAclArguments } from "../../platform/bus/kafka/acls.js";
 import { createTopics } from "../../platform/bus/kafka/create-topics.js";
+import { checkPrefix } from "../../platform/bus/kafka/options.js";
 import { parseStoreUrl } from "../../platform/store/address.js";
 import { openStore } from "../../platform/store/open.js";
 import { addKafkaFlags, type KafkaFlags, kafkaOptionsFromFlags } from "../flags/kafka.js";
@@ -19,6 +20,7 @@ interface InitFlags extends KafkaFlags, RegistryFlags {
   readonly store?: string;
   readonly partitions?: string;
   readonly replicas?: number;
+  readonly printAcls?: boolean;
 }
 
 export function declare(command: Command): void {
@@ -33,6 +35,7 @@ export function declare(command: Command): void {
         wholeNumber(1, 100),
       ),
     )
+    .option("--print-acls", "only print the ACLs, which takes no broker")
     .addHelpText(
       "after",
       "\nExample:\n  heddle init --brokers localhost:9092 --store sqlite:heddle.db --key heddle.key",
@@ -42,6 +45,7 @@ export function declare(command: Command): void {
 
 /** Each step keeps what it finds, so a run that failed part of the way can be repeated. */
 async function init(flags: InitFlags): Promise<void> {
+  if (flags.printAcls) return printClusterAcls(flags.topicPrefix);
   const options = await kafkaOptionsFromFlags(flags);
   const registry = registryFromFlags(flags);
   const partitions = parsePartitions(flags.partitions ?? "");
@@ -58,10 +62,15 @@ async function init(flags: InitFlags): Promise<void> {
     `Store:  ${flags.store ? `${storeName} (${await prepareStore(flags.store)})` : "none made, as --store is not given"}`,
   );
   if (registry !== null) await registerSchemas(registry, options.prefix);
-  printAcls(aclArguments(options.prefix));
-  console.log("\n# After an upgrade from 0.1.0, once no agent of that release is left");
-  console.log(`$KAFKA_ACLS ${withdrawnAclArguments(options.prefix).join(" ")}`);
+  printClusterAcls(options.prefix);
   warnOfReplication(reports, flags.replicas);
+}
+
+function printClusterAcls(prefix: string): void {
+  checkPrefix(prefix);
+  printAcls(aclArguments(prefix));
+  console.log("\n# After an upgrade from 0.1.0, once no agent of that release is left");
+  console.log(`$KAFKA_ACLS ${withdrawnAclArguments(prefix).join(" ")}`);
 }
 
 function parsePartitions(text: string): Partial<Record<Topic, number>> {

@@ -60,6 +60,10 @@ export function checkOptions({ brokers, prefix }: KafkaOptions): void {
     const shown = JSON.stringify(address.replace(/.*@/s, "…@"));
     throw new InputError(`${shown} is not a broker's address: expected HOST:PORT, such as localhost:9092`);
   }
+  checkPrefix(prefix);
+}
+
+export function checkPrefix(prefix: string): void {
   if (!/^[\w.-]*$/.test(prefix) || prefix.length > maxPrefixLength) {
     throw new InputError(
       `a topic prefix is up to ${maxPrefixLength} ASCII letters, digits, dots, dashes and underscores`,

@@ -6,10 +6,10 @@ import { outageBackOff, retry, warnOfOutage } from "../lifecycle/retry.js";
 import type { Service, Telemetry } from "../lifecycle/service.js";
 import { type Bus, OffsetOutOfRangeError } from "../platform/bus/bus.js";
 import { batchSchema } from "../platform/codec/batch.js";
-import { codecs, DecodeError } from "../platform/codec/codecs.js";
+import { codecs } from "../platform/codec/codecs.js";
 import { type UnreadableReporter, unreadableReporter } from "../platform/codec/unreadable.js";
 import { followLog } from "../platform/log/follow.js";
-import { LogError, readLog } from "../platform/log/read.js";
+import { isOutage, readLog } from "../platform/log/read.js";
 import { type LoadOptions, loadState } from "../platform/log/snapshots.js";
 import type { Store } from "../platform/store/store.js";
 import { Leader, type LeaderOptions } from "./leader.js";
@@ -207,7 +207,7 @@ class RunningCommitter implements Committer {
     const { clock, log } = this.#options;
     return retry(read, {
       backOff: outageBackOff,
-      isRetriable: (error) => !(error instanceof LogError || error instanceof DecodeError),
+      isRetriable: isOutage,
       onRetry: warnOfOutage(log, "cannot read the store"),
       signal: this.#stopping.signal,
       clock,

@@ -3,6 +3,7 @@ import { type Clock, sleep, type Timer } from "../lifecycle/clock.js";
 import { outageBackOff, retry, warnOfOutage } from "../lifecycle/retry.js";
 import type { Bus, Subscription } from "../platform/bus/bus.js";
 import { createLifetime } from "../platform/bus/lifetime.js";
+import { isOutage } from "../platform/log/read.js";
 import type { Store, StoredBatch } from "../platform/store/store.js";
 import type { Leader, Now } from "./leader.js";
 import { Publisher } from "./publisher.js";
@@ -195,7 +196,7 @@ export class Term {
     const { store, leader, clock, log } = this.#options;
     const onRetry = warnOfOutage(log, "cannot append to the store");
     const append = (): ReturnType<Store["append"]> | null => (this.#phase === "over" ? null : store.append(batch));
-    const outcome = await retry(append, { backOff: outageBackOff, onRetry, clock });
+    const outcome = await retry(append, { backOff: outageBackOff, isRetriable: isOutage, onRetry, clock });
     if (outcome === "appended") leader.appended();
     if (outcome === "conflict") {
       log.warn({ revision: batch.revision }, "another committer has appended to the log");

@@ -1,7 +1,15 @@
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
+import { pino } from "pino";
+import { Registry } from "prom-client";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { tokenKeyOf } from "../../services/auth/key-file.js";
+import { startCommitter } from "../../services/committer/committer.js";
+import { defaultCommitterSettings } from "../../services/committer/settings.js";
 import { InputError } from "../../services/core/errors.js";
+import { createInProcessBus } from "../../services/platform/bus/in-process.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
 import { openStore } from "../../services/platform/store/open.js";
 import { anyBatch, collect, describeStore } from "../../services/platform/store/store.contract.js";
 import { canRunPostgres, query, startOwnPostgres, startPostgres } from "../support/postgres.js";
@@ -82,6 +90,25 @@ describe.skipIf(!canRunPostgres())("a PostgreSQL server that fails", async () =>
     await own.start();
     expect(await vi.waitFor(() => collect(store.read(1)), 30_000)).toEqual(batches);
     expect(await store.append(anyBatch(51))).toBe("appended");
+  });
+
+  test("a committer whose password is withdrawn gives up the lead, and says why", async () => {
+    const url = await own.createDatabase();
+    await query(url, "CREATE USER committer PASSWORD 'first'; GRANT ALL ON SCHEMA public TO committer");
+    const store = await open(Object.assign(new URL(url), { username: "committer", password: "first" }).href);
+    const [bus, log, metrics] = [createInProcessBus(), pino({ level: "silent" }), new Registry()];
+    const committer = await startCommitter({ bus, store, log, metrics, name: "a", settings: defaultCommitterSettings });
+    onTestFinished(() => committer.stop());
+    const ended = committer.done.catch((error) => error);
+    await vi.waitUntil(() => committer.leading(), 60_000);
+
+    await query(url, "ALTER USER committer PASSWORD 'second'");
+    await query(url, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'committer'");
+    const body = { type: "TrustKey", key: tokenKeyOf(randomBytes(32)).publicKey, overlapMs: null };
+    const value = codecs.AdminCall.encode({ id: "one", author: "ada", body, sentAtMs: Date.now() });
+    await bus.send([{ topic: "admin", key: null, value }]);
+    expect((await ended).message).toMatch(/^cannot use the store postgres:.*password authentication failed/);
+    expect(committer.leading()).toBe(false);
   });
 
   test("a wrong password or database is bad input, and the password is not shown", async () => {

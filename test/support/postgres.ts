@@ -24,6 +24,8 @@ export interface Postgres {
 }
 
 export interface OwnPostgres extends Postgres {
+  /** Of its first database. */
+  readonly url: string;
   /** A clean shutdown that cuts its clients off. */
   stop(): Promise<void>;
   kill(): Promise<void>;
@@ -52,10 +54,30 @@ export async function startPostgres(): Promise<Postgres> {
 
 /** A throwaway server: in a container where Docker answers, or else from this machine's binaries. */
 export async function startOwnPostgres(): Promise<OwnPostgres> {
+  return startServer(dockerAnswers() ? inContainer : fromBinaries, newPassword());
+}
+
+/** Whether `startPrimaryAndStandby` can work. */
+export function canRunStandby(): boolean {
+  return process.env.CI === "true" || findBinaries() !== undefined;
+}
+
+/** Two servers from this machine's binaries. Each commit on the primary waits for the standby. */
+export async function startPrimaryAndStandby() {
+  const password = newPassword();
+  const primary = await startServer(fromBinaries, password);
+  const standby = await startServer((port) => fromBinaries(port, password, primary.url), password);
+  await query(primary.url, "ALTER SYSTEM SET synchronous_standby_names = '*'");
+  await query(primary.url, "SELECT pg_reload_conf()");
+  return { primary, standby };
+}
+
+const newPassword = () => randomBytes(12).toString("hex");
+
+async function startServer(prepare, password: string): Promise<OwnPostgres> {
   const port = await freePort();
-  const password = randomBytes(12).toString("hex");
   const url = `postgres://postgres:${password}@127.0.0.1:${port}/postgres`;
-  const server = dockerAnswers() ? await inContainer(port, password) : await fromBinaries(port, password);
+  const server = await prepare(port, password);
   async function start(): Promise<void> {
     for (const deadline = Date.now() + startTimeoutMs; ; await setTimeout(50)) {
       // Also again after a kill, when it gives up at once for as long as one of its old children lives.
@@ -73,6 +95,7 @@ export async function startOwnPostgres(): Promise<OwnPostgres> {
     throw error;
   });
   return {
+    url,
     description: server.description,
     createDatabase: () => createDatabase(url, []),
     start,
@@ -121,7 +144,7 @@ async function inContainer(port: number, password: string) {
   };
 }
 
-async function fromBinaries(port: number, password: string) {
+async function fromBinaries(port: number, password: string, primaryUrl?: string) {
   const binaries = findBinaries();
   if (binaries === undefined) throw new Error("no PostgreSQL: install it (Debian: postgresql), or start Docker");
   const folder = mkdtempSync(join(tmpdir(), "heddle-postgres-"));
@@ -132,7 +155,9 @@ async function fromBinaries(port: number, password: string) {
   const options = { ...user, cwd: folder, env: { LC_ALL: "C" } };
   writeFileSync(join(folder, "password"), password, { mode: 0o644 });
   const setUp = ["-D", "data", "-U", "postgres", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "--no-sync"];
-  await run(join(binaries, "initdb"), setUp, options);
+  const copy = ["-D", "data", "--dbname", `${primaryUrl}`, "--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
+  if (primaryUrl === undefined) await run(join(binaries, "initdb"), setUp, options);
+  else await run(join(binaries, "pg_basebackup"), copy, options);
 
   let child: ReturnType<typeof spawn> | undefined;
   let output = "";
@@ -173,7 +198,7 @@ function findBinaries(): string | undefined {
   return folders.find((folder) => ["initdb", "postgres"].every((program) => existsSync(join(folder, program))));
 }
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address() as { port: number };

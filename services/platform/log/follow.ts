@@ -7,7 +7,7 @@ import { codecs, DecodeError } from "../codec/codecs.js";
 import { type UnreadableReporter, unreadableReporter } from "../codec/unreadable.js";
 import type { Store } from "../store/store.js";
 import type { LogPosition, Offer } from "./chain.js";
-import { LogError, LogReader } from "./read.js";
+import { isOutage, LogReader } from "./read.js";
 
 /** Repeated batches come by the hundred after a failover, so the store is checked for a restore at most this often. */
 const historyCheckMs = 1_000;
@@ -165,7 +165,7 @@ class Follower {
     };
     return retry(attempt, {
       backOff: outageBackOff,
-      isRetriable: (error) => !(error instanceof LogError),
+      isRetriable: isOutage,
       onRetry: warnOfOutage(log, "cannot read the store"),
       clock: this.#clock,
     });

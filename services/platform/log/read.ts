@@ -1,3 +1,4 @@
+import { InputError } from "../../core/errors.js";
 import type { Batch } from "../../core/messages.generated.js";
 import { codecs, DecodeError } from "../codec/codecs.js";
 import type { Store, StoredBatch } from "../store/store.js";
@@ -6,6 +7,11 @@ import { Chain, type LogPosition, logStart } from "./chain.js";
 /** The store answers, but not with the log it should hold. Unlike an outage, this does not pass. */
 export class LogError extends Error {
   override readonly name: string = "LogError";
+}
+
+/** Whether a failed call to the store may succeed when it is repeated. */
+export function isOutage(error: unknown): boolean {
+  return !(error instanceof LogError || error instanceof DecodeError || error instanceof InputError);
 }
 
 export interface LogEntry {

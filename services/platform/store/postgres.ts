@@ -15,6 +15,8 @@ import type { Store, StoredBatch } from "./store.js";
 
 /** A server that has gone silent must become an error, which callers answer by trying again. */
 const timeoutMs = 15_000;
+/** The server does not notice that a client has given up, so without this each repeat would keep a connection there. */
+const lockTimeoutMs = 5_000;
 const connections = 4;
 
 const tables = `
@@ -46,12 +48,14 @@ const createTables = `
 
 /**
  * The primary key is the fence. A server set to acknowledge before it syncs is overruled for this transaction, and a
- * stronger setting is left alone.
+ * stronger setting is left alone. A repeat rewrites its row, because only a write waits for a synchronous standby: after
+ * a restart, the primary shows rows that no standby has.
  */
 const appendBatch = `
   INSERT INTO heddle_batches SELECT $1::bigint, $2::uuid, $3::bytea, $4::bytea
+  FROM set_config('lock_timeout', '${lockTimeoutMs}', true)
   WHERE $1 = 1 OR EXISTS (SELECT FROM heddle_batches WHERE revision = $1 - 1)
-  ON CONFLICT DO NOTHING
+  ON CONFLICT (revision) DO UPDATE SET id = excluded.id WHERE heddle_batches.id = excluded.id
   RETURNING CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`;
 
 const readPage = `
@@ -65,6 +69,11 @@ type BatchRow = Omit<StoredBatch, "revision"> & { revision: string };
 
 /** A wrong password, role or database, or missing rights: trying again cannot help. */
 const settingErrors = new Set(["28000", "28P01", "3D000", "3F000", "42501"]);
+
+function withSettingsBlamed(error: unknown, name: string): unknown {
+  const isFinal = error instanceof pg.DatabaseError && settingErrors.has(error.code ?? "");
+  return isFinal ? new InputError(`cannot use the store ${name}: ${error.message}`) : error;
+}
 
 export async function openPostgres(url: string, name: string, create: boolean): Promise<Store> {
   const pool = new pg.Pool({
@@ -86,30 +95,26 @@ export async function openPostgres(url: string, name: string, create: boolean): 
     }
     const format = await pool.query<{ version: number }>("SELECT version FROM heddle_format");
     checkFormat(format.rows[0]?.version ?? 0, name);
-    return new PostgresStore(pool);
+    return new PostgresStore(pool, name);
   } catch (error) {
     await pool.end();
-    if (error instanceof pg.DatabaseError && settingErrors.has(error.code ?? "")) {
-      throw new InputError(`cannot open the store ${name}: ${error.message}`);
-    }
-    throw error;
+    throw withSettingsBlamed(error, name);
   }
 }
 
-/** Every call is one statement on any connection, so nothing has to be set up again after the server restarts. */
+/** Every call is one unnamed statement on any connection, so it works after a restart of the server, and through a pooler. */
 class PostgresStore implements Store {
   readonly #pool: pg.Pool;
+  readonly #name: string;
 
-  constructor(pool: pg.Pool) {
+  constructor(pool: pg.Pool, name: string) {
     this.#pool = pool;
+    this.#name = name;
   }
 
   async append({ revision, id, hash, bytes }: StoredBatch): Promise<"appended" | "conflict"> {
-    const inserted = await this.#pool.query({ name: "append", text: appendBatch, values: [revision, id, hash, bytes] });
-    if (inserted.rowCount === 1) return "appended";
-    // A statement of its own, which sees the row that the insert may have waited for.
-    const standing = await this.#rows("SELECT FROM heddle_batches WHERE revision = $1 AND id = $2", revision, id);
-    return standing.length === 1 ? "appended" : "conflict";
+    const written = await this.#rows(appendBatch, revision, id, hash, bytes);
+    return written.length === 1 ? "appended" : "conflict";
   }
 
   async *read(fromRevision: number): AsyncIterable<StoredBatch> {
@@ -191,6 +196,10 @@ class PostgresStore implements Store {
   }
 
   async #rows<Row extends pg.QueryResultRow>(sql: string, ...values: unknown[]): Promise<Row[]> {
-    return (await this.#pool.query<Row>(sql, values)).rows;
+    try {
+      return (await this.#pool.query<Row>(sql, values)).rows;
+    } catch (error) {
+      throw withSettingsBlamed(error, this.#name);
+    }
   }
 }

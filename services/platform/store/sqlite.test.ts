@@ -1,11 +1,11 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
 import { InputError } from "../../core/errors.js";
 import { openStore } from "./open.js";
 import { newDatabasePath } from "./sqlite.fixture.js";
-import { describeStore } from "./store.contract.js";
+import { anyBatch, describeStore } from "./store.contract.js";
 
 describeStore("SQLite", () => {
   const path = newDatabasePath();
@@ -19,6 +19,23 @@ test("a reader's mistyped path is an error, and makes no file", async () => {
   await expect(openStore(`sqlite:${path}`, { create: false })).rejects.toThrow(`no Heddle store at sqlite:${path}`);
   expect(existsSync(path)).toBe(false);
   await expect(openStore(`sqlite:${dirname(path)}`)).rejects.toThrow(/is a folder/);
+});
+
+test.each([
+  ["a new store is its owner's alone", null, 0o600],
+  ["a store that everyone can read becomes its owner's alone", 0o644, 0o600],
+  ["a store that is shared with a group stays so", 0o660, 0o660],
+])("%s", async (_, before, after) => {
+  const path = newDatabasePath();
+  if (before !== null) {
+    await (await openStore(`sqlite:${path}`)).close();
+    chmodSync(path, before);
+  }
+  const store = await openStore(`sqlite:${path}`);
+  await store.append(anyBatch(1));
+  const modes = ["", "-wal", "-shm"].map((suffix) => statSync(path + suffix).mode & 0o777);
+  await store.close();
+  expect(modes).toEqual([after, after, after]);
 });
 
 test.each([

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, statSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import Database from "better-sqlite3";
@@ -20,6 +20,8 @@ import type { Store, StoredBatch } from "./store.js";
 /** "Hedl", in the file's header, so that another program's database is never written to. */
 const applicationId = 0x4865646c;
 const lockTimeoutMs = 5_000;
+/** The log holds users' commands and variables. SQLite gives its side files the mode of the main one. */
+const ownerOnly = 0o600;
 
 const tables = `
   CREATE TABLE batches (revision INTEGER PRIMARY KEY, id TEXT NOT NULL, hash BLOB NOT NULL, bytes BLOB NOT NULL) STRICT;
@@ -39,6 +41,7 @@ export async function openSqlite(path: string, name: string, create: boolean): P
   if (!existsSync(path)) {
     if (!create) throw noStore(name);
     mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, "", { flag: "a", mode: ownerOnly });
   } else if (statSync(path).isDirectory()) {
     throw new InputError(`${name} is a folder: name a file in it`);
   }
@@ -47,6 +50,7 @@ export async function openSqlite(path: string, name: string, create: boolean): P
     const database = new Database(path, { fileMustExist: !create, timeout: lockTimeoutMs });
     try {
       setUp(database, name, create);
+      if (create) hideFromOthers(path);
       return new SqliteStore(database);
     } catch (error) {
       database.close();
@@ -57,6 +61,14 @@ export async function openSqlite(path: string, name: string, create: boolean): P
   const isRetriable = (error: unknown): boolean =>
     codeOf(error).startsWith("SQLITE_BUSY") && performance.now() <= deadlineMs;
   return retry(open, { backOff: { firstDelayMs: 20, longestDelayMs: 20 }, isRetriable });
+}
+
+/** For a file that was made or copied under the usual umask. One that only a group can open was shared on purpose. */
+function hideFromOthers(path: string): void {
+  for (const file of [path, `${path}-wal`, `${path}-shm`]) {
+    const status = statSync(file, { throwIfNoEntry: false });
+    if (status && status.uid === process.getuid?.() && (status.mode & 0o004) !== 0) chmodSync(file, ownerOnly);
+  }
 }
 
 function codeOf(error: unknown): string {

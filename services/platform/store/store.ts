@@ -13,7 +13,7 @@ export interface StoredBatch {
 export interface Store {
   /**
    * Appends durably if the log ends at the revision before the batch's, or if this very batch already stands there.
-   * A rejection means that the outcome is unknown: repeat the call.
+   * A rejection means that the outcome is unknown: repeat the call, unless it is an `InputError`, as for a withdrawn password.
    */
   append(batch: StoredBatch): Promise<"appended" | "conflict">;
 

@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { chmodSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { openStore } from "../../services/platform/store/open.js";
-import { describeStore } from "../../services/platform/store/store.contract.js";
+import { anyBatch, describeStore } from "../../services/platform/store/store.contract.js";
 import { canRunPostgres, freePort, query, startOwnPostgres } from "../support/postgres.js";
 
 const program = "/usr/sbin/pgbouncer";
@@ -46,6 +46,14 @@ describe.skipIf(process.env.CI !== "true" && !(existsSync(program) && canRunPost
     if (pooler?.kill("SIGKILL")) await once(pooler, "exit");
     await postgres?.dispose();
     rmSync(folder, { recursive: true });
+  });
+
+  test("one store after another appends, on connections that the earlier ones have used", async () => {
+    const url = pooled(await postgres.createDatabase());
+    for (const revision of [1, 2, 3, 4]) {
+      const store = await openStore(url);
+      expect(await store.append(anyBatch(revision)).finally(() => store.close())).toBe("appended");
+    }
   });
 
   describeStore("in transaction mode", async () => {

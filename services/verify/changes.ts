@@ -1,6 +1,13 @@
 import { IndexSet } from "../core/collections/index-set.js";
-import type { ApplicationUpdated, IndexesDropped, RequestUpdated, RollStarted } from "../core/messages.generated.js";
+import type {
+  ApplicationUpdated,
+  IndexesDropped,
+  JobHeld,
+  RequestUpdated,
+  RollStarted,
+} from "../core/messages.generated.js";
 import { type Container, type LiveRequest, lookUp, type Model, Violation } from "./model.js";
+import { withdrawAll } from "./preemptions.js";
 import { accountsOf } from "./queues.js";
 import { changeOpen } from "./requests.js";
 
@@ -9,11 +16,18 @@ import { changeOpen } from "./requests.js";
 export function updateApplication(model: Model, { application: id, queue }: ApplicationUpdated): void {
   const application = lookUp(model.applications, id, "application");
   if (queue === application.queue) return;
+  withdrawAll(model, application);
   application.queue = queue;
   for (const request of application.requests.values()) {
     if (request.containers.size > 0) throw new Violation("consistency", `${id} moves to ${queue} with containers`);
     request.accounts = accountsOf(request.pool, application);
   }
+}
+
+export function holdJob(model: Model, { application: id, held }: JobHeld): void {
+  const application = lookUp(model.applications, id, "application");
+  application.held = held;
+  if (held) withdrawAll(model, application);
 }
 
 export function updateRequest(request: LiveRequest, event: RequestUpdated): void {

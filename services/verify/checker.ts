@@ -1,5 +1,5 @@
 import type { Batch, Event } from "../core/messages.generated.js";
-import { dismiss, dropIndexes, rekey, startRoll, updateApplication, updateRequest } from "./changes.js";
+import { dismiss, dropIndexes, holdJob, rekey, startRoll, updateApplication, updateRequest } from "./changes.js";
 import { endContainer, grant, promote, setExecution, stopApplication, stopContainer } from "./containers.js";
 import { begin, checkRetry, defer, fire, noteAdjusted, noteCompleted, release, skip } from "./dependencies.js";
 import { pinImage } from "./images.js";
@@ -105,7 +105,7 @@ export class Checker {
         updateApplication(model, event);
         break;
       case "JobHeld":
-        lookUp(model.applications, event.application, "application").held = event.held;
+        holdJob(model, event);
         break;
       case "RequestUpdated":
         updateRequest(requestOf(model, event), event);

@@ -60,6 +60,11 @@ export function withdrawSurplus(model: Model, { claims }: Application): void {
   for (const [{ open }, preemptions] of claims) for (const surplus of preemptions.slice(open)) withdraw(model, surplus);
 }
 
+/** A job that is held, or moved to another queue, gives up all the room that was being freed for it. */
+export function withdrawAll(model: Model, { claims }: Application): void {
+  for (const preemption of [...claims.values()].flat()) withdraw(model, preemption);
+}
+
 export function withdrawOn(model: Model, node: Node): void {
   for (const preemption of [...node.preemptions]) withdraw(model, preemption);
 }

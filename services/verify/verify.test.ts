@@ -262,6 +262,9 @@ describe("a forgery with correct hashes", () => {
       { type: "PreemptionLapsed", preemption: 1 },
       { type: "VictimsSettled", handovers: [] },
     ];
+    const withdrawnBy = (change) => [{ application: "claim", author: "op", ...change }, lapses[1]];
+    const holds = (held) => withdrawnBy({ type: "JobHeld", held });
+    const moves = (queue) => withdrawnBy({ type: "ApplicationUpdated", queue, priority: 0 });
     const fast = { ...joins("f1"), spec: { ...joins("f1").spec, pool: "fast" } };
     const inFast = [fast, submits("f", { pool: "fast", size: size(8) }, lender), grants("f", 9, "f1")];
     const borrowsCores = [joins("n2", "r1", size(9)), submits("etl", { size: size(9) }, owner), grants("etl", 9, "n2")];
@@ -271,6 +274,18 @@ describe("a forgery with correct hashes", () => {
     test.each([
       ["past the guarantee in cpu", [lent(), claim()], twice, [...twice, warns(3, [3])]],
       ["past the guarantee in cpu", [lent(), claim(), ...twice], [...lapses, warns(3, [3])], [warns(3, [3])]],
+      [
+        "is warned already",
+        [lent(), claim(), warns(1, [1])],
+        [...holds(true), ...holds(false), warns(2, [1])],
+        [warns(2, [1])],
+      ],
+      [
+        "past the guarantee in cpu",
+        [lent(), claim(), ...twice],
+        [...moves("root.lender"), ...moves("root.owner"), warns(3, [3])],
+        [...moves("root.owner"), warns(3, [3])],
+      ],
       ["past the guarantee in cpu", [lent(), claim(), ...twice], [], [warns(3, [])]],
       ["whose cpu is within its queue's guarantee", [lent(), claim()], [warns(1, [1, 2])], [warns(1, [1, 2, 3])]],
       [

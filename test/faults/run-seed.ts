@@ -9,6 +9,8 @@ import { check, type RunOptions, World } from "./world.js";
 
 /** Far above what the largest workload takes when it runs one container at a time. */
 const deadlineMs = 900_000;
+/** After a jump of the clock, a schedule makes dozens of runs, and each is more work. */
+const scheduledRunMs = 120_000;
 const checkIntervalMs = 1_700;
 /** By then every repeated or delayed message has arrived. */
 const inFlightMs = 4_000;
@@ -37,7 +39,10 @@ export async function runSeed(seed: number, options: RunOptions = {}): Promise<R
   world.after(longestFaultMs, () => cluster.users.admin({ type: "Undrain", node: "n1" }));
   await world.runUntil(faultPhaseMs + inFlightMs);
   for (let left = unfinished(cluster); left.length > 0; left = unfinished(cluster)) {
-    check(world.nowMs < deadlineMs, "all work finishes once the faults heal", () => left.join("; "));
+    const runs = world.counts.get("ScheduleFired") ?? 0;
+    check(world.nowMs < deadlineMs + runs * scheduledRunMs, "all work finishes once the faults heal", () =>
+      left.join("; "),
+    );
     endWhatNeverEnds(cluster);
     await world.runUntil(world.nowMs + checkIntervalMs);
   }

@@ -8,7 +8,7 @@ root=$partial/root
 rm -rf "$partial"
 mkdir -p "$root"
 
-packages=systemd-sysv,udev,dbus,kmod,tiny-initramfs,bubblewrap,procps,openssl,unzip,python3-minimal,libatomic1
+packages=systemd-sysv,udev,dbus,kmod,tiny-initramfs,bubblewrap,procps,openssl,unzip,python3,libatomic1
 debootstrap --variant=minbase --include="$packages" bookworm "$root" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
 # The kernel's installer needs /proc, whose mount goes with this namespace.
 DEBIAN_FRONTEND=noninteractive unshare --mount --pid --fork --mount-proc="$root/proc" chroot "$root" \

@@ -52,6 +52,7 @@ services:
     restart: unless-stopped
     environment:
       EVENTSTORE_INSECURE: "true"
+      EVENTSTORE_TELEMETRY_OPTOUT: "true"
     volumes: ["eventstoredb:/var/lib/eventstore"]
     healthcheck:
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:2113/health/live"]

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { createRequire } from "node:module";
 import { promisify } from "node:util";
 
@@ -6,7 +7,9 @@ const fromClient = createRequire(createRequire(import.meta.url).resolve("@events
 const grpc = fromClient("@grpc/grpc-js");
 const { StreamsService } = fromClient("../generated/streams_grpc_pb");
 const { AppendResp, DeleteResp, ReadResp } = fromClient("../generated/streams_pb");
-const { Empty } = fromClient("../generated/shared_pb");
+const { GossipService } = fromClient("../generated/gossip_grpc_pb");
+const { ClusterInfo, EndPoint, MemberInfo } = fromClient("../generated/gossip_pb");
+const { Empty, UUID } = fromClient("../generated/shared_pb");
 const { ServerFeaturesService } = fromClient("../generated/serverfeatures_grpc_pb");
 const { SupportedMethod, SupportedMethods } = fromClient("../generated/serverfeatures_pb");
 
@@ -20,10 +23,10 @@ function failure(code, fields) {
 }
 
 /**
- * A test double of an EventStoreDB server: append, read and delete over gRPC, as its documentation describes them.
+ * A test double of an EventStoreDB server: append, read, delete and gossip over gRPC, as its documentation describes them.
  * It shows how the adapter uses the real client, and nothing about the real server.
  */
-export async function startDouble(streams = new Map(), port = 0) {
+export async function startDouble(streams = new Map(), port = 0, tls = null) {
   const double = {
     streams,
     port: 0,
@@ -31,11 +34,17 @@ export async function startDouble(streams = new Map(), port = 0) {
     silent: false,
     /** Set on a follower, which turns away calls that ask for the leader. */
     leaderPort: null,
+    /** The leader that its gossip names, if not itself. */
+    gossipedPort: null,
     openReads: 0,
+    eventsRead: 0,
+    /** Of each append and read, the header or null. */
+    authorizations: [],
     stop: () => server.forceShutdown(),
   };
 
   function redirection(call) {
+    double.authorizations.push(call.metadata.get("authorization")[0] ?? null);
     if (double.leaderPort === null || call.metadata.get("requires-leader")[0] !== "true") return null;
     const leader = { "leader-endpoint-host": "127.0.0.1", "leader-endpoint-port": double.leaderPort };
     return failure(grpc.status.NOT_FOUND, { exception: "not-leader", ...leader });
@@ -99,6 +108,7 @@ export async function startDouble(streams = new Map(), port = 0) {
         .setCustomMetadata(stream[position].getCustomMetadata_asU8())
         .setData(stream[position].getData_asU8());
       for (const [key, value] of stream[position].getMetadataMap().toArray()) event.getMetadataMap().set(key, value);
+      double.eventsRead++;
       call.write(new ReadResp().setEvent(new ReadResp.ReadEvent().setEvent(event)));
     }
     call.end();
@@ -113,6 +123,16 @@ export async function startDouble(streams = new Map(), port = 0) {
       answer(null, new DeleteResp().setNoPosition(new Empty()));
     },
   });
+  server.addService(GossipService, {
+    read(_, answer) {
+      const leader = new MemberInfo()
+        .setInstanceId(new UUID().setString(randomUUID()))
+        .setState(MemberInfo.VNodeState.LEADER)
+        .setIsAlive(true)
+        .setHttpEndPoint(new EndPoint().setAddress("127.0.0.1").setPort(double.gossipedPort ?? double.port));
+      answer(null, new ClusterInfo().setMembersList([leader]));
+    },
+  });
   // Offered as the server offers it, and not served: the adapter must keep the client away from it.
   const batchAppend = new SupportedMethod()
     .setServiceName("event_store.client.streams.streams")
@@ -122,7 +142,9 @@ export async function startDouble(streams = new Map(), port = 0) {
   });
   double.port = await promisify(server.bindAsync.bind(server))(
     `127.0.0.1:${port}`,
-    grpc.ServerCredentials.createInsecure(),
+    tls
+      ? grpc.ServerCredentials.createSsl(tls.cert, [{ cert_chain: tls.cert, private_key: tls.key }], true)
+      : grpc.ServerCredentials.createInsecure(),
   );
   return double;
 }

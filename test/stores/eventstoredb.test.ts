@@ -1,5 +1,9 @@
+import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { openStore } from "../../services/platform/store/open.js";
 import { anyBatch, collect, describeStore } from "../../services/platform/store/store.contract.js";
 import { dockerAnswers } from "../support/docker.js";
@@ -89,6 +93,48 @@ describe("faults, which only the test double can be told to have", () => {
     expect(await writer.append(batch)).toBe("appended");
     expect(await reader.head()).toEqual(batch);
     expect(first.streams.has("heddle-log")).toBe(false);
+  });
+
+  test.each(["append", "head"])("after a silent %s, the leader is looked up again", async (call) => {
+    const hung = await ownDouble();
+    const url = `kurrentdb+discover://127.0.0.1:${hung.port}?tls=false&defaultDeadline=1000`;
+    const store = await vi.waitFor(() => openStore(url), 30_000);
+    onTestFinished(() => store.close());
+    const successor = await ownDouble(new Map(hung.streams));
+    Object.assign(hung, { silent: true, gossipedPort: successor.port });
+    const batch = anyBatch(1);
+    await expect(store[call](batch)).rejects.toThrow(/DEADLINE_EXCEEDED|no answer/);
+    expect(await vi.waitFor(() => store.append(batch), 30_000)).toBe("appended");
+    expect(successor.streams.get("heddle-log")).toHaveLength(1);
+  });
+
+  test("a look-up fetches one batch, and each entry of the list of snapshots is fetched once", async () => {
+    const double = await ownDouble();
+    const store = await open(double);
+    for (let revision = 1; revision <= 10; revision++) await store.append(anyBatch(revision));
+    double.eventsRead = 0;
+    for await (const batch of store.read(3)) if (batch.revision === 3) break;
+    expect(double.eventsRead).toBe(1);
+    for (let revision = 1; revision <= 10; revision++) await store.writeSnapshot(revision, [Buffer.from("x")]);
+    expect(await store.snapshotRevisions()).toHaveLength(10);
+    expect(double.eventsRead).toBe(1 + double.streams.get("heddle-snapshots").length);
+  });
+
+  test.each([
+    ["", null],
+    ["me:pw@", `Basic ${btoa("me:pw")}`],
+  ])("with a client certificate and %j, the server gets the header %j", async (user, header) => {
+    const folder = temporaryFolder();
+    const [cert, key] = [join(folder, "cert"), join(folder, "key")];
+    const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost";
+    execFileSync("openssl", [...request.split(" "), "-out", cert, "-keyout", key], { stdio: "ignore" });
+    const double = await ownDouble(new Map(), 0, { cert: readFileSync(cert), key: readFileSync(key) });
+    const store = await openStore(
+      `esdb://${user}localhost:${double.port}?tlsCAFile=${cert}&userCertFile=${cert}&userKeyFile=${key}`,
+    );
+    onTestFinished(() => store.close());
+    expect(await store.append(anyBatch(1))).toBe("appended");
+    expect(new Set(double.authorizations)).toEqual(new Set([header]));
   });
 
   test("no option in the address turns the fence off", async () => {

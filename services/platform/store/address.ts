@@ -15,7 +15,7 @@ export function parseStoreUrl(text: string): StoreAddress {
     const path = sqlitePath(url.slice("sqlite:".length));
     return { kind: "sqlite", name: `sqlite:${path}`, path };
   }
-  const [, scheme, rest] = /^(postgres|postgresql|esdb|esdb\+discover):\/\/(.*)$/s.exec(url) ?? [];
+  const [, scheme, rest] = /^(postgres|postgresql|(?:esdb|kurrentdb)(?:\+discover)?):\/\/(.*)$/s.exec(url) ?? [];
   // Text of an unknown form is not repeated, because nobody can say where in it a password stands.
   if (scheme === undefined || rest === undefined) throw new InputError(`a store's address is ${forms}`);
   // A driver would take part of such a password for the host or the path, and name it in its errors.
@@ -25,7 +25,7 @@ export function parseStoreUrl(text: string): StoreAddress {
     );
   }
   const place = rest.slice(rest.lastIndexOf("@") + 1).replace(/[?#].*/s, "");
-  return { kind: scheme.startsWith("esdb") ? "esdb" : "postgres", name: `${scheme}://${place}`, url };
+  return { kind: scheme.startsWith("postgres") ? "postgres" : "esdb", name: `${scheme}://${place}`, url };
 }
 
 function sqlitePath(path: string): string {

@@ -1,5 +1,7 @@
 import {
   AccessDeniedError,
+  type Credentials,
+  DeadlineExceededError,
   END,
   type EventData,
   EventStoreDBClient,
@@ -15,12 +17,16 @@ import { errorText } from "../../lifecycle/error-text.js";
 
 const defaultDeadlineMs = 15_000;
 
-/** The few calls that the store makes, each with a deadline and on the leader, whose reads are never stale. */
+/** A read's own deadline, which the client ignores, has passed. */
+class SilenceError extends Error {}
+
+/** The few calls that the store makes, each with a deadline and on the leader. */
 export class Streams {
-  readonly #client: EventStoreDBClient;
+  #client: EventStoreDBClient;
+  readonly #connectionString: string;
   readonly #prefix: string;
   readonly #name: string;
-  readonly #call: { requiresLeader: true; deadline: number; credentials: { username: string; password: string } };
+  readonly #call: { requiresLeader: true; deadline: number; credentials?: Credentials };
 
   constructor(url: string, name: string) {
     const [, scheme, username = "", password = "", hosts, query] =
@@ -37,13 +43,14 @@ export class Streams {
     try {
       // The client never sees the password in the address, which it prints when it meets an option it does not know.
       const settings = [...options].map(([key, value]) => `${key}=${encodeURIComponent(value)}`).join("&");
-      this.#client = EventStoreDBClient.connectionString(`${scheme}://${hosts?.replace(/\/$/, "")}?${settings}`);
+      this.#connectionString = `${scheme?.replace("kurrentdb", "esdb")}://${hosts?.replace(/\/$/, "")}?${settings}`;
+      this.#client = this.#newClient();
+      const credentials = { username: decodeURIComponent(username), password: decodeURIComponent(password) };
       this.#call = {
         requiresLeader: true,
         deadline: Number(options.get("defaultDeadline") ?? defaultDeadlineMs),
-        // Credentials in the call, even empty ones, select the plain append. The client's batched append has no
-        // deadline, and its failure also rejects the appends of other clients in the process.
-        credentials: { username: decodeURIComponent(username), password: decodeURIComponent(password) },
+        // The server would refuse an empty user before it looked at a client certificate.
+        ...(username === "" ? {} : { credentials }),
       };
     } catch (error) {
       throw new InputError(`${name} is not a valid EventStoreDB address: ${errorText(error)}`);
@@ -54,8 +61,8 @@ export class Streams {
   async append(stream: string, event: EventData, position: number | "any"): Promise<boolean> {
     const expectedRevision = position === "any" ? position : position === 0 ? NO_STREAM : BigInt(position - 1);
     try {
-      await this.#onLeader(() =>
-        this.#client.appendToStream(`${this.#prefix}-${stream}`, event, { ...this.#call, expectedRevision }),
+      await this.#onLeader((client) =>
+        client.appendToStream(`${this.#prefix}-${stream}`, event, { ...this.#call, expectedRevision }),
       );
       return true;
     } catch (error) {
@@ -65,13 +72,18 @@ export class Streams {
   }
 
   /** Each page is read to its end before the consumer sees it, so no call is left open by one that stops early. */
-  async *read(stream: string, position: number, pageEvents: number): AsyncIterable<RecordedEvent> {
+  async *read(
+    stream: string,
+    position: number,
+    pageEvents: number,
+    firstPageEvents = pageEvents,
+  ): AsyncIterable<RecordedEvent> {
     let fromRevision = BigInt(position);
-    for (;;) {
-      const page = await this.#page(stream, { fromRevision, maxCount: pageEvents });
+    for (let maxCount = firstPageEvents; ; maxCount = pageEvents) {
+      const page = await this.#page(stream, { fromRevision, maxCount });
       const last = page.at(-1);
       yield* page;
-      if (last === undefined || page.length < pageEvents) return;
+      if (last === undefined || page.length < maxCount) return;
       fromRevision = last.revision + 1n;
     }
   }
@@ -86,7 +98,7 @@ export class Streams {
 
   async delete(stream: string): Promise<void> {
     try {
-      await this.#onLeader(() => this.#client.deleteStream(`${this.#prefix}-${stream}`, this.#call));
+      await this.#onLeader((client) => client.deleteStream(`${this.#prefix}-${stream}`, this.#call));
     } catch (error) {
       // The server's answer for a stream that was never written or is already deleted.
       if (!(error instanceof WrongExpectedVersionError || error instanceof StreamNotFoundError)) throw error;
@@ -97,17 +109,28 @@ export class Streams {
     await this.#client.dispose();
   }
 
+  #newClient(): EventStoreDBClient {
+    // That selects the plain append. The batched one has no deadline, and its failure also rejects the appends of other
+    // clients in the process.
+    const supports = async (): Promise<boolean> => false;
+    return Object.defineProperty(EventStoreDBClient.connectionString(this.#connectionString), "supports", {
+      value: supports,
+    });
+  }
+
   #page(stream: string, options: ReadStreamOptions): Promise<RecordedEvent[]> {
-    return this.#onLeader(async () => {
-      const reading = this.#client.readStream(`${this.#prefix}-${stream}`, { ...options, ...this.#call });
-      // Reads ignore their deadline.
+    return this.#onLeader(async (client) => {
+      const reading = client.readStream(`${this.#prefix}-${stream}`, { ...options, ...this.#call });
       const timer = setTimeout(() => {
-        reading.destroy(new Error(`no answer within ${this.#call.deadline} ms`));
+        reading.destroy(new SilenceError(`no answer within ${this.#call.deadline} ms`));
         reading.cancel().catch(() => {});
       }, this.#call.deadline);
       const events: RecordedEvent[] = [];
       try {
-        for await (const { event } of reading) if (event !== undefined) events.push(event);
+        for await (const { event } of reading) {
+          timer.refresh();
+          if (event !== undefined) events.push(event);
+        }
       } catch (error) {
         if (!(error instanceof StreamNotFoundError)) throw error;
       } finally {
@@ -118,10 +141,15 @@ export class Streams {
   }
 
   /** On a NotLeaderError the client turns to the leader, but does not repeat the call. */
-  async #onLeader<T>(call: () => Promise<T>, redirects = 2): Promise<T> {
+  async #onLeader<T>(call: (client: EventStoreDBClient) => Promise<T>, redirects = 2): Promise<T> {
+    const client = this.#client;
     try {
-      return await call();
+      return await call(client);
     } catch (error) {
+      // A client stays with a leader that hangs, whereas a new one asks who leads now. The old one is not disposed of,
+      // because its other reads would then end as if their stream did.
+      const isTimeout = error instanceof SilenceError || error instanceof DeadlineExceededError;
+      if (isTimeout && client === this.#client) this.#client = this.#newClient();
       if (error instanceof AccessDeniedError) {
         throw new InputError(`${this.#name} refuses this user or password for the streams ${this.#prefix}-*`);
       }

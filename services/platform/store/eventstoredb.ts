@@ -5,6 +5,7 @@ import {
   abandonedAfterMs,
   checkFormat,
   cutIntoParts,
+  firstPageBatches,
   formatVersion,
   noSnapshot,
   noStore,
@@ -37,6 +38,9 @@ export async function openEventStoreDb(url: string, name: string, create: boolea
 /** The batch of revision n is the event at position n - 1 of the `log` stream. */
 class EventStoreDbStore implements Store {
   readonly #streams: Streams;
+  /** By id, as of the first `#snapshotEventsRead` events of the `snapshots` stream. */
+  readonly #snapshotEntries = new Map<string, SnapshotEntry>();
+  #snapshotEventsRead = 0;
 
   constructor(streams: Streams) {
     this.#streams = streams;
@@ -50,9 +54,9 @@ class EventStoreDbStore implements Store {
   }
 
   async *read(fromRevision: number): AsyncIterable<StoredBatch> {
-    for await (const event of this.#streams.read("log", Math.max(fromRevision, 1) - 1, largePageEvents)) {
+    const position = Math.max(fromRevision, 1) - 1;
+    for await (const event of this.#streams.read("log", position, largePageEvents, firstPageBatches))
       yield toBatch(event);
-    }
   }
 
   async head(): Promise<StoredBatch | null> {
@@ -115,8 +119,11 @@ class EventStoreDbStore implements Store {
   }
 
   async #snapshots(): Promise<SnapshotEntry[]> {
-    const entries = new Map<string, SnapshotEntry>();
-    for await (const event of this.#streams.read("snapshots", 0, pageBatches)) {
+    const entries = this.#snapshotEntries;
+    for await (const event of this.#streams.read("snapshots", this.#snapshotEventsRead, pageBatches)) {
+      // Another call may have read it meanwhile.
+      if (event.revision < this.#snapshotEventsRead) continue;
+      this.#snapshotEventsRead++;
       const entry = event.data as SnapshotEntry;
       if (event.type === "SnapshotDeleted") entries.delete(entry.id);
       else entries.set(entry.id, entry);

@@ -254,12 +254,13 @@ export class Restorer {
     }
   }
 
-  #preemption({ type, request, spots, victims, ...own }: SavedPreemption): void {
+  #preemption({ type, id, request, spots, victims, ...own }: SavedPreemption): void {
     const preemption: Preemption = {
-      ...own,
+      id,
       request: this.#requestOf(request),
       spots: this.#spots(spots),
       victims: new Set(),
+      ...own,
     };
     for (const { container, ...warning } of victims) {
       const victim = containerOf(this.#state, container);

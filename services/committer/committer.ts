@@ -97,7 +97,7 @@ class RunningCommitter implements Committer {
   }
 
   ready(): boolean {
-    return this.#following || this.leading();
+    return this.#following || this.#current?.term.ready === true;
   }
 
   leading(): boolean {

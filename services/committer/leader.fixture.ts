@@ -65,6 +65,7 @@ export class Bench {
       bus: "bus",
       newId,
       callSchemas: this.callSchemas,
+      onEvent: (event, state) => this.onEvent?.(event, state),
     };
     this.leader = new Leader({ ...options, partitionCount: () => partitions }, this.now);
     return this.commit();

@@ -2,6 +2,7 @@ import { present } from "../core/errors.js";
 import type { Effects } from "../core/evolve/effects.js";
 import { requestOf } from "../core/evolve/requests.js";
 import type { Event } from "../core/messages.generated.js";
+import type { Node } from "../core/model/nodes.js";
 import type { State } from "../core/model/state.js";
 import { type Incoming, isReadOnce, type Source, type Topic } from "../platform/bus/bus.js";
 import { codecs, type DecodeError } from "../platform/codec/codecs.js";
@@ -52,7 +53,7 @@ export interface LeaderOptions {
   /** A random UUID. */
   newId(): string;
   readonly callSchemas?: Context["callSchemas"] | undefined;
-  /** Sees each event as it is decided, before it is durable: for metrics and log lines. */
+  /** Sees each event as it is decided, before it is applied or durable: for metrics and log lines. */
   onEvent?(event: Event, state: State): void;
   onDeadLetter?(message: Incoming, error: DecodeError): void;
   /** For a simulation, which is then spared a state of its own. */
@@ -151,6 +152,11 @@ export class Leader {
   /** How long a heartbeat waits to be read. */
   inputLagMs({ elapsedMs }: Now): number {
     return this.#context.nodeLiveness.lagMs(Math.floor(elapsedMs) + this.#clockOffsetMs);
+  }
+
+  /** Time in which the committer could not have heard the node does not count. */
+  silenceMs(node: Node): number {
+    return this.#context.nodeLiveness.silenceMs(node);
   }
 
   receive(messages: readonly InputMessage[], now: Now): void {
@@ -271,8 +277,9 @@ export class Leader {
   }
 
   #emit(event: Event): void {
-    this.#draft.emit(event, this.#effects);
+    this.#draft.open();
     this.#options.onEvent?.(event, this.state);
+    this.#draft.emit(event, this.#effects);
     this.#context.nodeGate.note(event);
     if ("node" in event) this.#nodeChanged(event.node);
     if (event.type === "NodeDrained" || event.type === "NodeUndrained") {

@@ -2,14 +2,7 @@ import { Counter, Gauge, Histogram } from "prom-client";
 import type { Event } from "../core/messages.generated.js";
 import type { State } from "../core/model/state.js";
 import type { Telemetry } from "../lifecycle/service.js";
-import type { Leader, Now } from "./leader.js";
-
-export interface Watched {
-  readonly now: Now;
-  readonly state: State;
-  /** Null on a standby. */
-  readonly leader: Leader | null;
-}
+import { addClusterGauges, queueLabelsOf, type Watched } from "./cluster-metrics.js";
 
 /** Registers the committer's metrics, and returns what turns its events into counts and log lines. */
 export function observeCommitter(
@@ -46,13 +39,18 @@ export function observeCommitter(
   gauge("expiry_paused", "1 while so many nodes are silent that none is declared lost.", ({ state }) =>
     Number(state.expiryPaused),
   );
+  addClusterGauges(metrics, watched);
   const grants = counter("grants", "Containers granted.");
   const refusals = counter("refusals", "Parts of proposals refused, in containers.", ["part", "reason"]);
   const refusedCalls = counter("refused_calls", "Submissions, registrations and changes refused.", ["reason"]);
   const lostNodes = counter("lost_nodes", "Nodes declared lost.");
+  const preemptions = counter("queue_preemptions", "Containers stopped for another queue's guarantee.", [
+    "queue",
+    "pool",
+  ]);
   const waits = new Histogram({
     name: "heddle_wait_seconds",
-    help: "From when a request's demand opened to each grant of it, however many containers that has.",
+    help: "For each container, from when its request's demand opened to its grant.",
     buckets: [0.01, 0.1, 1, 10, 60, 600, 3600, 86_400],
     registers,
   });
@@ -62,9 +60,17 @@ export function observeCommitter(
       case "ContainersGranted": {
         const request = state.applications.get(event.application)?.requests.get(event.request);
         grants.inc(event.containers.length);
-        if (request !== undefined) waits.observe((state.clockMs - request.waitingSinceMs) / 1000);
+        if (request === undefined) break;
+        const seconds = (state.clockMs - request.waitingSinceMs) / 1000;
+        for (const _ of event.containers) waits.observe(seconds);
         break;
       }
+      case "ContainersStopped":
+        for (const id of event.reason === "PREEMPTED" ? event.containers : []) {
+          const request = state.containers.get(id)?.request;
+          for (const labels of request ? queueLabelsOf(request) : []) preemptions.inc(labels);
+        }
+        break;
       case "ProposalAnswered":
         for (const { part, reason, count } of event.refusals) refusals.inc({ part, reason }, Math.max(0, count));
         break;

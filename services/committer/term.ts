@@ -48,6 +48,7 @@ export class Term {
   #input: Subscription | null = null;
   /** Null while no batch waits for the store. */
   #writing: Promise<void> | null = null;
+  #appendFails = false;
   #probeTimer: Timer | null = null;
   #tickTimer: Timer | null = null;
   #tickAtMs = Infinity;
@@ -72,6 +73,11 @@ export class Term {
   /** Whether it has claimed the log and reads its input. */
   get leading(): boolean {
     return this.#phase === "leading";
+  }
+
+  /** Whether it leads, and the store takes its batches. */
+  get ready(): boolean {
+    return this.leading && !this.#appendFails;
   }
 
   /** Takes no more input, and finishes what is decided if that can be done in time. Otherwise the next leader will. */
@@ -194,9 +200,14 @@ export class Term {
   /** Whether the batch is durable. An unknown outcome is settled by repeating the very same append. */
   async #append(batch: StoredBatch): Promise<boolean> {
     const { store, leader, clock, log } = this.#options;
-    const onRetry = warnOfOutage(log, "cannot append to the store");
+    const warn = warnOfOutage(log, "cannot append to the store");
+    const onRetry = (error: unknown, earlierFailures: number): void => {
+      this.#appendFails = true;
+      warn(error, earlierFailures);
+    };
     const append = (): ReturnType<Store["append"]> | null => (this.#phase === "over" ? null : store.append(batch));
     const outcome = await retry(append, { backOff: outageBackOff, isRetriable: isOutage, onRetry, clock });
+    this.#appendFails = false;
     if (outcome === "appended") leader.appended();
     if (outcome === "conflict") {
       log.warn({ revision: batch.revision }, "another committer has appended to the log");

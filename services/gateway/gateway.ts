@@ -11,6 +11,7 @@ import { addMasterRoutes } from "../master-protocol/master-routes.js";
 import { Relay } from "../master-protocol/relay.js";
 import type { Bus } from "../platform/bus/bus.js";
 import { followLog } from "../platform/log/follow.js";
+import { withStoreProbe } from "../platform/store/health.js";
 import type { Store } from "../platform/store/store.js";
 import { Audit } from "../read-model/audit.js";
 import { gatewayTrust } from "./access.js";
@@ -76,9 +77,9 @@ const catchUpMs = 10_000;
 export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   const { bus, store, log, metrics, host = "127.0.0.1", port = 0 } = options;
   const opened = new DisposerStack();
-  let ready = false;
+  let service: Service | null = null;
   const stop = async (): Promise<void> => {
-    ready = false;
+    service = null;
     await opened.disposeAsync();
   };
 
@@ -122,7 +123,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
       key: options.key,
       log,
       metrics,
-      ready: () => ready,
+      ready: (): boolean => service?.ready() ?? false,
     };
     if (options.imposesKey) await imposeKey(context);
     requireTrustedKey(context);
@@ -133,9 +134,10 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     opened.defer(() => server.close());
     await server.listen({ host, port });
     const url = urlOf(server.server.address() as AddressInfo, options.tls !== undefined);
-    ready = true;
+    const done = Promise.all([follower.done, relay.done]).then(() => {});
+    service = withStoreProbe({ done, ready: () => audit.writable, stop }, store);
     log.info({ url, revision: state.revision }, "the gateway listens");
-    return { url, done: Promise.all([follower.done, relay.done]).then(() => {}), ready: () => ready, stop };
+    return { url, done, ready: context.ready, stop: service.stop };
   } catch (error) {
     await stop();
     throw error;

@@ -31,6 +31,7 @@ export class Audit extends Answers {
   readonly #timer: NodeJS.Timeout;
   readonly #waiters = new Set<{ readonly isDue: () => boolean; readonly wake: (due: boolean) => void }>();
   #closed = false;
+  #writable = true;
 
   static async open(options: AuditOptions): Promise<Audit> {
     const { store, path, log } = options;
@@ -50,7 +51,9 @@ export class Audit extends Answers {
     this.#timer = setInterval(() => {
       try {
         this.#recorder.write();
+        this.#writable = true;
       } catch (error) {
+        this.#writable = false;
         // Nothing is dropped. If it lasts, `apply` and the readers get the error.
         options.log?.warn({ cause: (error as Error).message }, "cannot write the history file");
       }
@@ -60,6 +63,11 @@ export class Audit extends Answers {
   /** The live fold. It stays the same object, and only `apply` may change it. */
   get state(): State {
     return this.#recorder.state;
+  }
+
+  /** False while the history file takes no writes, as on a full disk. */
+  get writable(): boolean {
+    return this.#writable;
   }
 
   get revision(): number {

@@ -3,6 +3,7 @@ import { loadAlgorithms } from "../../allocator/algorithms/plug-ins.js";
 import { type AllocatorServiceOptions, startAllocator } from "../../allocator/service.js";
 import { defaultAllocatorSettings } from "../../allocator/settings.js";
 import { parseDuration } from "../../formats/units.js";
+import { withStoreProbe } from "../../platform/store/health.js";
 import { openStore } from "../../platform/store/open.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
 import { example, flag, repeated } from "../flags/options.js";
@@ -37,7 +38,7 @@ function runAllocator(flags: AllocatorFlags & ServiceFlags & KafkaFlags & { read
     defer(() => store.close());
     const bus = await connectFromFlags(flags, { log, role: "allocator" });
     defer(() => bus.close());
-    return startAllocator({ ...options, bus, store, log, metrics });
+    return withStoreProbe(await startAllocator({ ...options, bus, store, log, metrics }), store);
   });
 }
 

@@ -7,6 +7,7 @@ import { limits } from "../../core/limits.js";
 import { parseDuration } from "../../formats/units.js";
 import { CallSchemas } from "../../platform/codec/call-schemas.js";
 import { startSnapshots } from "../../platform/log/snapshot-writer.js";
+import { withStoreProbe } from "../../platform/store/health.js";
 import { openStore } from "../../platform/store/open.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
 import { example, flag, wholeNumber } from "../flags/options.js";
@@ -65,7 +66,7 @@ function runCommitter(
     defer(() => bus.close());
     const snapshots = startSnapshots({ store, storeUrl: flags.store, log });
     defer(() => snapshots.stop());
-    return startCommitter({ bus, store, name, settings, callSchemas, log, metrics });
+    return withStoreProbe(await startCommitter({ bus, store, name, settings, callSchemas, log, metrics }), store);
   });
 }
 

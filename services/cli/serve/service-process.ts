@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { destination, pino } from "pino";
-import { collectDefaultMetrics, Registry } from "prom-client";
+import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import { InputError } from "../../core/errors.js";
 import { answerProbe, probePaths } from "../../http/probes.js";
 import { DisposerStack } from "../../lifecycle/disposer-stack.js";
 import type { Service, Telemetry } from "../../lifecycle/service.js";
+import { heddleVersion } from "../../lifecycle/version.js";
 import type { ServiceFlags } from "../flags/service.js";
 
 /** A stop that takes longer, as when the broker is away, is cut short. Nothing depends on a clean one. */
@@ -35,10 +36,12 @@ export async function runService(
   const signal = nextSignal();
   let service: Service | null = null;
   let status = 0;
+  const ready = (): boolean => service?.ready() ?? false;
+  addReadyGauge(metrics, name, ready);
 
   try {
     if (flags.metricsPort !== undefined) {
-      const server = await serveProbes(flags, metrics, () => service?.ready() ?? false);
+      const server = await serveProbes(flags, metrics, ready);
       log.info({ address: server.address() }, "serving metrics");
     }
     // A start can wait for a broker without end, so a signal must be able to overtake it.
@@ -61,6 +64,18 @@ export async function runService(
   });
   if (service) log.info("stopped");
   process.exit(status);
+}
+
+function addReadyGauge(metrics: Registry, role: string, ready: () => boolean): void {
+  new Gauge({
+    name: "heddle_ready",
+    help: "1 while /readyz passes.",
+    labelNames: ["role", "version"],
+    registers: [metrics],
+    collect() {
+      this.set({ role, version: heddleVersion }, Number(ready()));
+    },
+  });
 }
 
 /** The handlers stay, because a terminal and a wrapper such as npm or make each deliver the one Ctrl-C. */

@@ -71,6 +71,14 @@ export interface SetAside {
   readonly untilMs: number;
 }
 
+export const nodeStates = ["ALIVE", "DRAINING", "DRAINED", "LOST"] as const;
+
+export function stateOfNode(node: Node): (typeof nodeStates)[number] {
+  if (node.lostSinceMs !== null) return "LOST";
+  if (node.drain === null) return "ALIVE";
+  return node.containers.size > 0 ? "DRAINING" : "DRAINED";
+}
+
 export function takesWork(node: Node): boolean {
   return node.lostSinceMs === null && node.drain === null;
 }

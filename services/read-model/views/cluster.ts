@@ -1,18 +1,16 @@
-import type { ClusterView, NodeQuery, NodeState, NodeView, Page } from "../../api/types.js";
+import type { ClusterView, NodeQuery, NodeView, Page } from "../../api/types.js";
 import { add, nothing } from "../../core/model/amounts.js";
-import type { Node } from "../../core/model/nodes.js";
+import { type Node, nodeStates, stateOfNode } from "../../core/model/nodes.js";
 import type { State } from "../../core/model/state.js";
 import { sumOfPools } from "../../core/queues/pools.js";
 import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
 import { oneOf, pageOf } from "./paging.js";
 
-const nodeStates: readonly NodeState[] = ["ALIVE", "DRAINING", "DRAINED", "LOST"];
-
 export function clusterView(state: State): ClusterView {
   const counts = { ALIVE: 0, DRAINING: 0, DRAINED: 0, LOST: 0 };
   const opportunistic = nothing();
   for (const node of state.nodes.values()) {
-    counts[stateOf(node)]++;
+    counts[stateOfNode(node)]++;
     add(opportunistic, node.opportunistic, 1);
   }
   const waiting = nothing();
@@ -47,7 +45,7 @@ export function nodesView(state: State, query: NodeQuery = {}): Page<NodeView> {
   const rest = [...state.nodes.values()]
     .filter((node) => (name ?? node.name) === node.name && (rack ?? node.spec.rack) === node.spec.rack)
     .filter((node) => (pool ?? node.spec.pool) === node.spec.pool)
-    .filter((node) => wanted === null || stateOf(node) === wanted)
+    .filter((node) => wanted === null || stateOfNode(node) === wanted)
     .map((node) => ({ node, key: sortKey(node.name) }))
     .filter(({ key }) => key > after)
     .sort((a, b) => (a.key < b.key ? -1 : 1));
@@ -70,7 +68,7 @@ export function nodeView(state: State, node: Node): NodeView {
     url: spec.url,
     version: node.version,
     attributes: Object.fromEntries(spec.attributes.map(({ name, value }) => [name, value])),
-    state: stateOf(node),
+    state: stateOfNode(node),
     drain: drain && {
       author: drain.author,
       message: drain.message,
@@ -88,12 +86,6 @@ export function nodeView(state: State, node: Node): NodeView {
     containers: node.containers.size,
     queued: node.queued,
   };
-}
-
-function stateOf(node: Node): NodeState {
-  if (node.lostSinceMs !== null) return "LOST";
-  if (node.drain === null) return "ALIVE";
-  return node.containers.size > 0 ? "DRAINING" : "DRAINED";
 }
 
 /** The name itself comes last, to tell n01 from n1. */

@@ -18,7 +18,7 @@ test("a lease counts as preempted, though it ends in the event that stops it", a
   bench.submit("owed", [{ id: "r", size }], { settings: { queue: "prod" } });
   bench.propose({ preemptions: [{ room: [placement("owed", "r", ["n1"])], victims: [1] }] });
   bench.pass(15_000);
-  expect([...bench.state.containers.values()].map(({ id }) => id)).toEqual([2]);
+  expect([...bench.state.containers].map(({ id }) => id)).toEqual([2]);
   expect((await metrics.metrics()).match(/^heddle_queue_preemptions_total.*/gm)).toEqual([
     'heddle_queue_preemptions_total{queue="root.default",pool="default"} 1',
     'heddle_queue_preemptions_total{queue="root",pool="default"} 1',

@@ -37,13 +37,15 @@ async function agentOf(uid: number) {
   for (const name of ["data", "home", "key", "secrets"]) chownSync(join(folder, name), uid, uid);
   const committer = await CommitterDouble.on(bus, key);
   // The checkout is mounted where any account can reach it.
-  const script = `mount --bind "$0" heddle; umask 077; ulimit -Sc 9; ulimit -Ss 4000; echo 7 >/proc/self/oom_score_adj; exec nice chrt --batch 0 ionice --class 3 "$@"`;
+  const script = `mount --bind "$0" heddle; umask 077; ulimit -Sc 9; ulimit -Ss 4000; exec nice chrt --batch 0 ionice --class 3 "$@"`;
   const account = ["setpriv", `--reuid=${uid}`, `--regid=${uid}`, "--clear-groups"];
   const flags = [
     ...kafka.flags,
     ..."--data data --key key --secrets secrets --name n1 --cpu 16 --memory 16Gi --on-stop end".split(" "),
   ];
-  const command = [...account, process.execPath, "heddle/dist/cli/main.js", "node", ...flags];
+  // After the change of account: a score that root sets is a floor, below which no other account can go.
+  const oomScore = ["choom", "--adjust", "7", "--"];
+  const command = [...account, ...oomScore, process.execPath, "heddle/dist/cli/main.js", "node", ...flags];
   const env = { PATH: process.env.PATH, HOME: join(folder, "home") };
   const agent = spawn("unshare", ["--mount", "bash", "-c", script, checkout, ...command], {
     cwd: folder,

@@ -1,4 +1,4 @@
-import contextlib
+import functools
 import shutil
 import signal
 import subprocess
@@ -57,13 +57,15 @@ rule train:
     resources: gpu=2, gpu_model="A100", heddle_where="os=linux", mem="2GiB", runtime="2h"
     shell: "touch {output}"
 """)
-    with subprocess.Popen(SNAKEMAKE, stderr=subprocess.PIPE, text=True) as process:
-        line = next(line for line in process.stderr if line.endswith("on Heddle.\n"))
-        # Snakemake can miss a signal that comes just after a submission. A user would press Ctrl-C again.
-        while process.returncode is None:
+    # A shell starts a background command with SIGINT ignored, and Snakemake would inherit that from the tests.
+    as_on_a_terminal = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(SNAKEMAKE, stderr=subprocess.PIPE, text=True, preexec_fn=as_on_a_terminal) as process:
+        try:
+            line = next(line for line in process.stderr if line.endswith("on Heddle.\n"))
             process.send_signal(signal.SIGINT)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.communicate(timeout=10)
+            process.communicate(timeout=60)
+        finally:
+            process.kill()
     status = client.job(line.split()[3]).status()
     spec = status["requests"][0]["spec"]
     assert (status["outcome"], spec["size"]["gpuMilli"], spec["timeLimitMs"]) == ("KILLED", 2000, 7_200_000)

@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import snakemake.common.tests
@@ -62,6 +63,9 @@ rule train:
     with subprocess.Popen(SNAKEMAKE, stderr=subprocess.PIPE, text=True, preexec_fn=as_on_a_terminal) as process:
         try:
             line = next(line for line in process.stderr if line.endswith("on Heddle.\n"))
+            # Snakemake drops a Ctrl-C that comes while it prints. It marks the output once that line is done.
+            while not any(tmp_path.glob(".snakemake/incomplete/*")):
+                time.sleep(0.01)
             process.send_signal(signal.SIGINT)
             process.communicate(timeout=60)
         finally:

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { limits } from "../core/limits.js";
+import { nodeStates } from "../core/model/nodes.js";
 import { amounts, flag, listOf, momentFields, pageOf, record, text, view, whole } from "./fields.js";
 import * as parameter from "./parameters.js";
 
@@ -27,7 +28,7 @@ export const nodeView = view("Node", {
   url: text.nullable(),
   version: text.describe("Of Heddle, in its agent."),
   attributes: z.record(text, text).readonly(),
-  state: z.enum(["ALIVE", "DRAINING", "DRAINED", "LOST"]),
+  state: z.enum(nodeStates),
   drain: record({
     author: text.nullable().describe("Null for the node's health check."),
     message: text,

@@ -1,4 +1,4 @@
-/** Gauges of queues and nodes, worked out from the state at each scrape. */
+/** Gauges of the committer, its queues and its nodes, worked out from the state at each scrape. */
 
 import { Gauge, type Registry } from "prom-client";
 import { type Amounts, amountOf, empty, milliPerDevice, resourcesIn } from "../core/model/amounts.js";
@@ -45,6 +45,8 @@ export function addClusterGauges(metrics: Registry, watched: () => Watched): voi
       },
     });
   };
+  const plainGauge = (name: string, help: string, read: (now: Watched) => number): void =>
+    gauge(name, help, [], (now, set) => set({}, read(now)));
   const resourceGauge = (name: string, help: string, read: (state: State, queue: Queue, pool: Pool) => Amounts): void =>
     gauge(name, `${help} In cores, bytes and devices.`, ["queue", "pool", "resource"], ({ state }, set) => {
       for (const pool of poolsWithNodes(state)) {
@@ -56,6 +58,23 @@ export function addClusterGauges(metrics: Registry, watched: () => Watched): voi
         }
       }
     });
+
+  plainGauge("committer_leader", "1 while this committer leads.", ({ leader }) => (leader === null ? 0 : 1));
+  plainGauge("committer_revision", "The last batch that it has decided or read.", ({ state }) => state.revision);
+  plainGauge(
+    "committer_input_lag_seconds",
+    "How far its reading of heartbeats is behind.",
+    ({ leader, now }) => (leader?.inputLagMs(now) ?? 0) / 1000,
+  );
+  plainGauge("committer_unwritten_batches", "Batches that wait for the store.", ({ leader }) => leader?.backlog ?? 0);
+  plainGauge("containers", "Live containers.", ({ state }) => state.containers.size);
+  plainGauge("applications", "Live applications.", ({ state }) => state.applications.size);
+  plainGauge("nodes", "Live nodes.", ({ state }) =>
+    [...state.racks.values()].reduce((sum, { nodes }) => sum + nodes.size, 0),
+  );
+  plainGauge("expiry_paused", "1 while so many nodes are silent that none is declared lost.", ({ state }) =>
+    Number(state.expiryPaused),
+  );
 
   resourceGauge(
     "queue_used",

@@ -1,4 +1,4 @@
-import { Counter, Gauge, Histogram } from "prom-client";
+import { Counter, Histogram } from "prom-client";
 import type { Event } from "../core/messages.generated.js";
 import type { State } from "../core/model/state.js";
 import type { Telemetry } from "../lifecycle/service.js";
@@ -10,35 +10,9 @@ export function observeCommitter(
   watched: () => Watched,
 ): (event: Event, state: State) => void {
   const registers = [metrics];
-  const gauge = (name: string, help: string, read: (now: Watched) => number): void => {
-    new Gauge({
-      name: `heddle_${name}`,
-      help,
-      registers,
-      collect() {
-        this.set(read(watched()));
-      },
-    });
-  };
   const counter = (name: string, help: string, labelNames: string[] = []): Counter =>
     new Counter({ name: `heddle_${name}_total`, help, labelNames, registers });
 
-  gauge("committer_leader", "1 while this committer leads.", ({ leader }) => (leader === null ? 0 : 1));
-  gauge("committer_revision", "The last batch that it has decided or read.", ({ state }) => state.revision);
-  gauge(
-    "committer_input_lag_seconds",
-    "How far its reading of heartbeats is behind.",
-    ({ leader, now }) => (leader?.inputLagMs(now) ?? 0) / 1000,
-  );
-  gauge("committer_unwritten_batches", "Batches that wait for the store.", ({ leader }) => leader?.backlog ?? 0);
-  gauge("containers", "Live containers.", ({ state }) => state.containers.size);
-  gauge("applications", "Live applications.", ({ state }) => state.applications.size);
-  gauge("nodes", "Live nodes.", ({ state }) =>
-    [...state.racks.values()].reduce((sum, { nodes }) => sum + nodes.size, 0),
-  );
-  gauge("expiry_paused", "1 while so many nodes are silent that none is declared lost.", ({ state }) =>
-    Number(state.expiryPaused),
-  );
   addClusterGauges(metrics, watched);
   const grants = counter("grants", "Containers granted.");
   const refusals = counter("refusals", "Parts of proposals refused, in containers.", ["part", "reason"]);
@@ -66,7 +40,8 @@ export function observeCommitter(
         break;
       }
       case "ContainersStopped":
-        for (const id of event.reason === "PREEMPTED" ? event.containers : []) {
+        if (event.reason !== "PREEMPTED") break;
+        for (const id of event.containers) {
           const request = state.containers.get(id)?.request;
           for (const labels of request ? queueLabelsOf(request) : []) preemptions.inc(labels);
         }

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { freePorts } from "../../infra/kafka/cluster.mjs";
 import { startCluster } from "../support/cluster.js";
-import { freePort } from "../support/postgres.js";
 
 const shipped = (name) => readFileSync(new URL(`../../infra/monitoring/${name}`, import.meta.url), "utf8");
 const hasPrometheus = process.env.CI === "true" || spawnSync("prometheus", ["--version"]).status === 0;
@@ -17,7 +17,8 @@ async function prometheusFor(cluster) {
     scrape_configs: [{ job_name: "heddle", static_configs: [{ targets }] }],
   };
   writeFileSync(join(cluster.folder, "prometheus.yml"), JSON.stringify(config));
-  const address = `127.0.0.1:${await freePort()}`;
+  const [port] = await freePorts(1);
+  const address = `127.0.0.1:${port}`;
   const flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=samples", `--web.listen-address=${address}`];
   const server = spawn("prometheus", flags, { cwd: cluster.folder, stdio: "ignore" });
   onTestFinished(async () => {

@@ -4,9 +4,10 @@ import { chmodSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { freePorts } from "../../infra/kafka/cluster.mjs";
 import { openStore } from "../../services/platform/store/open.js";
 import { anyBatch, describeStore } from "../../services/platform/store/store.contract.js";
-import { canRunPostgres, freePort, query, startOwnPostgres } from "../support/postgres.js";
+import { canRunPostgres, query, startOwnPostgres } from "../support/postgres.js";
 
 const program = "/usr/sbin/pgbouncer";
 
@@ -18,7 +19,8 @@ describe.skipIf(process.env.CI !== "true" && !(existsSync(program) && canRunPost
   const pooled = (url) => Object.assign(new URL(url), { port }).href;
 
   beforeAll(async () => {
-    [postgres, port] = await Promise.all([startOwnPostgres(), freePort()]);
+    postgres = await startOwnPostgres();
+    [port] = await freePorts(1);
     const server = new URL(postgres.url);
     folder = mkdtempSync(join(tmpdir(), "heddle-pgbouncer-"));
     chmodSync(folder, 0o755);

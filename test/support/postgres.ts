@@ -2,12 +2,12 @@ import { execFile, execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 import pg from "pg";
+import { freePorts } from "../../infra/kafka/cluster.mjs";
 import { dockerAnswers } from "./docker.js";
 
 const run = promisify(execFile);
@@ -75,7 +75,7 @@ export async function startPrimaryAndStandby() {
 const newPassword = () => randomBytes(12).toString("hex");
 
 async function startServer(prepare, password: string): Promise<OwnPostgres> {
-  const port = await freePort();
+  const [port] = await freePorts(1);
   const url = `postgres://postgres:${password}@127.0.0.1:${port}/postgres`;
   const server = await prepare(port, password);
   async function start(): Promise<void> {
@@ -196,12 +196,4 @@ function findBinaries(): string | undefined {
     ...(process.env.PATH ?? "").split(delimiter),
   ];
   return folders.find((folder) => ["initdb", "postgres"].every((program) => existsSync(join(folder, program))));
-}
-
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as { port: number };
-  await once(server.close(), "close");
-  return port;
 }

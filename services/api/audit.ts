@@ -71,32 +71,49 @@ export const seriesQuery = parameter.periodQuery.extend({
 });
 export type SeriesQuery = z.infer<typeof seriesQuery>;
 
-const usageKeyFields = { user: text.optional(), queue: text.optional(), execution: text.optional() };
-export type UsageKey = keyof typeof usageKeyFields;
-
-const usageRow = record({
-  ...usageKeyFields,
-  cpuHours: number,
-  memoryGiBHours: number,
-  gpuHours: number,
-  measuredCpuHours: number.optional().describe("The processor time of the containers that have ended."),
-  peakMemoryGiBHours: number.optional().describe("Their peak memory, times the time that they ran."),
-});
+const usageRow = z
+  .object({
+    user: text.optional(),
+    queue: text.optional(),
+    execution: text.optional(),
+    application: text.optional(),
+    node: text.optional(),
+    pool: text.optional(),
+    cpuHours: number,
+    memoryGiBHours: number,
+    gpuHours: number,
+    measuredCpuHours: number.optional().describe("The processor time of the containers that have ended."),
+    peakMemoryGiBHours: number.optional().describe("Their peak memory, times the time that they ran."),
+  })
+  .catchall(z.unknown().describe("The value of a node attribute, or null for nodes that lack it."))
+  .readonly();
 export type UsageRow = z.infer<typeof usageRow>;
 
 export const usageView = view("Usage", {
   fromAtMs: whole,
   toAtMs: whole,
-  by: listOf(z.object(usageKeyFields).keyof()),
+  by: listOf(text),
   rows: listOf(usageRow).describe("Each has the keys that they are grouped by."),
 });
 export type UsageView = z.infer<typeof usageView>;
 
 export const usageQuery = parameter.periodQuery.extend({
-  by: parameter.optional(parameter.text, "Any of user, queue and execution, joined by commas. By default user,queue."),
+  by: parameter.optional(
+    parameter.text,
+    "Any of user, queue, execution, application, node, pool and node attributes, joined by commas. By default user,queue.",
+  ),
+  depth: parameter.optional(parameter.wholeNumber(), "Add up queues this far below root: 1 is its children."),
   measured: parameter.optional(parameter.flag, "Also what ended containers really used, beside what was reserved."),
 });
 export type UsageQuery = z.infer<typeof usageQuery>;
+
+export const tableNames = ["containers", "applications"] as const;
+export type TableName = (typeof tableNames)[number];
+
+export const tableQuery = parameter.periodQuery.extend({
+  format: parameter.optional(parameter.choice(["csv", "jsonl"]), "By default JSON Lines."),
+});
+export type TableQuery = z.infer<typeof tableQuery>;
 
 const passed = whole.describe("Counted over the batches that passed.");
 

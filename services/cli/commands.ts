@@ -71,7 +71,10 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
       () => import("./cluster/dead-letters.js"),
     ],
     verify: ["check the log's hash chain, and every grant against the rules", () => import("./audit/verify.js")],
-    export: ["write the log's batches as an Avro container file or as JSON Lines", () => import("./audit/export.js")],
+    export: [
+      "write a table of containers or applications, or the whole log, for other tools",
+      () => import("./audit/export.js"),
+    ],
   },
   "In virtual time:": {
     simulate: ["run a scenario file through the scheduler in virtual time", () => import("./simulate/simulate.js")],

@@ -37,6 +37,8 @@ import type {
   ShortLog,
   ShortLogPage,
   Submitted,
+  TableName,
+  TableQuery,
   TeamBindings,
   TeamsView,
   TokenRequest,
@@ -328,8 +330,9 @@ export class Client {
     return this.#peer.json({ method: "GET", path: "/v1/history", query, timeoutMs: (query.waitMs ?? 0) + answerMs });
   }
 
+  /** Grouping by application or by anything of a node reads every container of the period, and so has no timeout. */
   usage(query?: UsageQuery): Promise<UsageView> {
-    return this.#get("/v1/usage", query);
+    return this.#peer.json({ method: "GET", path: "/v1/usage", query, timeoutMs: 0 });
   }
 
   series(query?: SeriesQuery): Promise<SeriesView> {
@@ -344,6 +347,11 @@ export class Client {
   /** For operators. */
   async exportLog(query: PeriodQuery & { readonly format: "avro" | "jsonl" }): Promise<AsyncIterable<Uint8Array>> {
     return (await this.#peer.stream({ method: "GET", path: "/v1/export", query, timeoutMs: 0 })).chunks;
+  }
+
+  /** One row for each container or application of a period, as CSV or JSON Lines. */
+  async exportTable(table: TableName, query?: TableQuery): Promise<AsyncIterable<Uint8Array>> {
+    return (await this.#peer.stream({ method: "GET", path: `/v1/export/${table}`, query, timeoutMs: 0 })).chunks;
   }
 
   /** Drops the connections. Idle ones do not keep the process alive, so this is rarely needed. */

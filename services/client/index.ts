@@ -26,6 +26,8 @@ export type {
   SeriesView,
   ShortLog,
   Submitted,
+  TableName,
+  TableQuery,
   TeamBindings,
   TeamsView,
   UsageQuery,

@@ -126,6 +126,8 @@ export const limits = {
   signInCallsPerGateway: 12_000,
   /** As JSON. With more, the token would not fit in a header. */
   signInGroupsLength: 8_000,
+  /** Of one answer of `usage`. An exported table has no limit. */
+  usageRows: 200_000,
   /** A submission first sent longer ago than this is refused. Tombstones last twice as long. */
   repeatWindowMs: 3_600_000,
 } as const;

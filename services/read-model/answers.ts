@@ -3,6 +3,9 @@ import { InputError } from "../core/errors.js";
 import type { State } from "../core/model/state.js";
 import type { LoadOptions } from "../platform/log/snapshots.js";
 import type { Store } from "../platform/store/store.js";
+import type { Period } from "./accounting/runs.js";
+import { exportTable } from "./accounting/tables.js";
+import { usageView } from "./accounting/usage.js";
 import {
   applicationView,
   asksForLiveOnly,
@@ -15,12 +18,10 @@ import { findEntries } from "./history/entries.js";
 import type { Projection } from "./history/projection.js";
 import { type PastJob, pastJob } from "./history/reruns.js";
 import { batchRow, checkRevision, type Instant, instantOf, revisionAt, seriesView } from "./history/timeline.js";
-import { usageKeys, usageRows } from "./history/usage.js";
 import { PastStates } from "./past-states.js";
 import { momentOf } from "./views/amounts.js";
 import { liveContainersView } from "./views/applications.js";
 import { clusterView, nodesView } from "./views/cluster.js";
-import { oneOf } from "./views/paging.js";
 import type { Viewer } from "./views/privacy.js";
 import { queuesView, queueUsersView } from "./views/queues.js";
 import { whyView } from "./views/why.js";
@@ -142,21 +143,18 @@ export abstract class Answers {
   }
 
   async usage(query: Views.UsageQuery = {}): Promise<Views.UsageView> {
-    const names = (query.by ?? "user,queue").split(",").filter((name) => name.trim() !== "");
-    const by = [...new Set(names.map((name) => oneOf("what usage is grouped by", name, usageKeys)))];
     const projection = await this.projection();
-    const [from, to] = this.#period(projection, query);
-    return {
-      fromAtMs: from.timeMs,
-      toAtMs: to.timeMs,
-      by,
-      rows: usageRows(projection, from, to, by, query.measured ? this.revision : undefined),
-    };
+    return usageView(projection, this.#period(projection, query), query);
+  }
+
+  async exportTable(table: Views.TableName, query: Views.TableQuery = {}): Promise<AsyncIterable<Uint8Array>> {
+    const projection = await this.projection();
+    return exportTable(projection, this.#period(projection, query), table, query.format);
   }
 
   async series(query: Views.SeriesQuery = {}): Promise<Views.SeriesView> {
     const projection = await this.projection();
-    const [from, to] = this.#period(projection, query);
+    const { from, to } = this.#period(projection, query);
     return seriesView(projection, from, to, query.points ?? defaultPoints, this.revision);
   }
 
@@ -192,7 +190,7 @@ export abstract class Answers {
   }
 
   /** It never reaches into the future. A log from a clock that is ahead of this one counts up to its own end. */
-  #period(projection: Projection, query: Views.PeriodQuery): [from: Instant, to: Instant] {
+  #period(projection: Projection, query: Views.PeriodQuery): Period {
     const head = this.revision;
     const now = { timeMs: Math.max(this.#nowMs(), batchRow(projection, head)?.timeMs ?? 0) };
     const [from = head === 0 ? now : { revision: 0 }, to = now] = this.#ends(query);
@@ -200,6 +198,6 @@ export abstract class Answers {
       instantOf(projection, "timeMs" in when && when.timeMs > now.timeMs ? now : when, head);
     const end = instant(to);
     const start = instant(from);
-    return [start.elapsedMs > end.elapsedMs || start.timeMs > end.timeMs ? end : start, end];
+    return { from: start.elapsedMs > end.elapsedMs || start.timeMs > end.timeMs ? end : start, to: end, head };
   }
 }

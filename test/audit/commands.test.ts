@@ -7,6 +7,7 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import avro from "avsc";
 import Database from "better-sqlite3";
+import { parse } from "csv-parse/sync";
 import { Registry } from "prom-client";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { createKey, loadKey } from "../../services/auth/key-file.js";
@@ -109,6 +110,17 @@ describe.each(["gateway", "store"])("through the %s", (source) => {
     );
   });
 
+  test("a table has a row for each run, and holds no formula", async () => {
+    await run("export", "--table", "containers", "--from", during, `${source}.csv`);
+    const rows = parse(readFileSync(join(folder, `${source}.csv`)), { columns: true });
+    expect(rows).toMatchObject([
+      { container: "1", user: `'=a,"b"`, endedAt: "2025-01-01T02:00:00.000Z", outcome: "COMPLETED", cpuHours: "6.0" },
+      { container: "2", node: "n1", "node.rack": "r1", cpus: "6.0", cpuHours: "12.0" },
+    ]);
+    const application = JSON.parse((await run("export", "--table", "applications")).stdout);
+    expect(application).toMatchObject({ user: '=a,"b"', outcome: "SUCCEEDED", containers: 2, cpuHours: 24 });
+  });
+
   test("verify prints a head that it later expects", async () => {
     const head = /head: (.*)/.exec((await run("verify")).stdout)[1];
     expect(JSON.parse((await run("verify", "--expect", head, "--json")).stdout)).toMatchObject({ ok: true, grants: 2 });
@@ -152,9 +164,26 @@ test("another user sees no commands, and may not export", async () => {
   expect(readdirSync(folder).filter((name) => name.startsWith("denied"))).toEqual([]);
 });
 
+test("any user may fetch the tables, and usage as the CSV that the command prints", async () => {
+  const [, url, , token] = flags.stranger;
+  const get = (path) => fetch(url + path, { headers: { authorization: `Bearer ${token}` } });
+  const usage = await get("/v1/usage.csv?by=queue,rack&depth=1&measured=true");
+  expect(usage.headers.get("content-type")).toMatch(/^text\/csv/);
+  const printed = await heddle("usage", "--by", "queue,rack", "--depth", "1", "--measured", "--csv", storeFlags);
+  expect(printed.stdout).toContain("root.default,r1,24.000000,");
+  expect(await usage.text()).toBe(printed.stdout);
+  expect(await (await get("/v1/usage?by=rack")).json()).toMatchObject({ rows: [{ rack: "r1", cpuHours: 24 }] });
+  const table = await (await get("/v1/export/containers?format=csv")).text();
+  expect(table).toContain("sweep");
+  expect(table).not.toContain("s3cret");
+});
+
 test.each([
   [["state", "--at", "teatime"], '--at: "teatime" is not a moment'],
   [["usage", "--by", "team"], "one of user, queue, execution"],
+  [["usage", "--by", "user", "--depth", "1"], "a depth needs usage grouped by queue"],
+  [["export", "log.csv"], "CSV needs --table"],
+  [["export", "--table", "containers", "rows.avro"], "csv or jsonl"],
   [["why", "nobody"], "no application nobody"],
   [["export", "log.db"], "log.db exists"],
   [["verify", "--url", "http://127.0.0.1:1"], "not both"],

@@ -7,7 +7,17 @@ import { parsed } from "../flags/values.js";
 /** What a gateway and a store can both answer. */
 export type Source = Pick<
   Client,
-  "cluster" | "queues" | "nodes" | "applications" | "containers" | "why" | "usage" | "history" | "verify" | "exportLog"
+  | "cluster"
+  | "queues"
+  | "nodes"
+  | "applications"
+  | "containers"
+  | "why"
+  | "usage"
+  | "history"
+  | "verify"
+  | "exportLog"
+  | "exportTable"
 >;
 
 /** Retries a query for as long as the gateway is away. */

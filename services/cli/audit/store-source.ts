@@ -56,6 +56,7 @@ function sourceOf(audit: StoreAudit): Source {
       return audit.history(storeReader, query);
     },
     verify: async (query) => (await import("../../verify/verify.js")).verify(audit.store, query),
+    exportTable: (table, query) => audit.exportTable(table, query),
     exportLog: async ({ format, ...period }) =>
       (await import("../../read-model/export.js")).exportLog(audit.store, format, await audit.revisionsOf(period)),
   };

@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
-import type { UsageRow, UsageView } from "../../api/types.js";
-import { InputError } from "../../core/errors.js";
+import type { UsageView } from "../../api/types.js";
 import { limits } from "../../core/limits.js";
+import { type HourColumn, hourColumns, reservedColumns, usageCsv } from "../../read-model/accounting/hours.js";
 import { example, wholeNumber } from "../flags/options.js";
 import { type SourceFlags, sourceFlagsOf, withPeriod, withSourceFlags } from "../flags/source.js";
-import { oneLine, printJson, table } from "../terminal/output.js";
+import { printJson, table } from "../terminal/output.js";
 import { localTime, periodFlags, withSource } from "./source.js";
 
 const titles = {
@@ -14,10 +14,6 @@ const titles = {
   measuredCpuHours: "MEASURED CPU HOURS",
   peakMemoryGiBHours: "PEAK MEMORY GiB HOURS",
 };
-const reservedHours = ["cpuHours", "memoryGiBHours", "gpuHours"] as const;
-const allHours = [...reservedHours, "measuredCpuHours", "peakMemoryGiBHours"] as const;
-
-type Columns = readonly (keyof typeof titles)[];
 
 interface UsageFlags extends SourceFlags {
   readonly from?: string;
@@ -32,7 +28,11 @@ interface UsageFlags extends SourceFlags {
 export function declare(command: Command): void {
   withSourceFlags(
     withPeriod(command)
-      .option("--by <keys>", "any of user, queue and execution, joined by commas", "user,queue")
+      .option(
+        "--by <keys>",
+        "any of user, queue, execution, application, node, pool, and node attributes such as gpu.model, joined by commas",
+        "user,queue",
+      )
       .option(
         "--depth <levels>",
         "add up queues this far below root: 1 is its children",
@@ -44,54 +44,33 @@ export function declare(command: Command): void {
   )
     .addHelpText(
       "after",
-      example("heddle usage --from '7d ago' --by queue", "heddle usage --from 2030-01-01 --to 2030-02-01 --csv"),
+      example(
+        "heddle usage --from '7d ago' --by queue",
+        "heddle usage --by user,gpu.model",
+        "heddle usage --from 2030-01-01 --to 2030-02-01 --csv",
+      ),
     )
     .action(() => usage(sourceFlagsOf(command)));
 }
 
 async function usage(flags: UsageFlags): Promise<void> {
-  const query = { by: flags.by, measured: flags.measured, ...periodFlags(flags) };
-  const leaves = await withSource(flags, (source) => source.usage(query));
-  const view = flags.depth === undefined ? leaves : { ...leaves, rows: rollUp(leaves, flags.depth) };
-  const hours = flags.measured ? allHours : reservedHours;
+  const { by, depth, measured } = flags;
+  const query = { by, depth, measured, ...periodFlags(flags) };
+  const view = await withSource(flags, (source) => source.usage(query));
   if (flags.json) printJson(view);
-  else console.log(flags.csv ? usageCsv(view, hours) : usageTable(view, hours));
+  else if (flags.csv) process.stdout.write(usageCsv(view, measured));
+  else console.log(usageTable(view, measured ? hourColumns : reservedColumns));
 }
 
-/** Counts each queue toward its ancestor `depth` levels below root. */
-export function rollUp({ by, rows }: Pick<UsageView, "by" | "rows">, depth: number): UsageRow[] {
-  if (!by.includes("queue")) throw new InputError("--depth needs queue in --by");
-  const sums = new Map<string, UsageRow>();
-  for (const row of rows) {
-    const sum = { ...row, queue: row.queue?.split(".", depth + 1).join(".") };
-    const key = JSON.stringify(by.map((name) => sum[name]));
-    for (const column of allHours.filter((each) => each in row))
-      sum[column] = (row[column] ?? 0) + (sums.get(key)?.[column] ?? 0);
-    sums.set(key, sum);
-  }
-  return [...sums.values()];
-}
-
-export function usageCsv({ by, rows }: Pick<UsageView, "by" | "rows">, hours: Columns = reservedHours): string {
-  const line = (row: UsageRow): string[] => [
-    ...by.map((key) => csvText(row[key] ?? "")),
-    ...hours.map((column) => (row[column] ?? 0).toFixed(6)),
-  ];
-  return [[...by, ...hours], ...rows.map(line)].map((cells) => cells.join(",")).join("\n");
-}
-
-/** A spreadsheet runs a cell that starts like a formula, even inside quotes. An apostrophe makes it text. */
-function csvText(text: string): string {
-  const cell = oneLine(text).replace(/^(?=\s*[-=+@＝＋－＠])/, "'");
-  return /[",;]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
-}
-
-function usageTable({ fromAtMs, toAtMs, by, rows }: UsageView, hours: Columns): string {
+function usageTable({ fromAtMs, toAtMs, by, rows }: UsageView, hours: readonly HourColumn[]): string {
   const period = `from ${localTime(fromAtMs)} to ${localTime(toAtMs)}`;
   if (rows.length === 0) return `Nothing was used ${period}.`;
   // A short run must not be rounded to zero.
   const shown = (amount = 0): string => (amount > 0 && amount < 0.1 ? amount.toFixed(6) : amount.toFixed(2));
-  const lines = rows.map((row) => [...by.map((key) => row[key] ?? ""), ...hours.map((column) => shown(row[column]))]);
+  const lines = rows.map((row) => [
+    ...by.map((key) => String(row[key] ?? "")),
+    ...hours.map((column) => shown(row[column])),
+  ]);
   const totals = hours.map((column) => shown(rows.reduce((sum, row) => sum + (row[column] ?? 0), 0)));
   if (rows.length > 1) lines.push([...by.map((_key, i) => (i === 0 ? "(total)" : "")), ...totals]);
   const header = [...by.map((key) => key.toUpperCase()), ...hours.map((column) => titles[column])];

@@ -1,10 +1,8 @@
 import type { AmountsView } from "../../api/types.js";
+import { jsonText, oneLine } from "../../formats/printable.js";
 import { formatCpu, formatDuration, formatGpu, formatMemory } from "../../formats/units.js";
 
-/** Users' text must not send control codes to the terminal, or break a listing's line. */
-export function oneLine(text: string): string {
-  return text.replace(/[\r\n\t]+/g, " ").replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, "\uFFFD");
-}
+export { jsonText, oneLine };
 
 export type Cell = string | number | null;
 
@@ -21,12 +19,6 @@ export function table(header: readonly string[], rows: readonly (readonly Cell[]
       .join("  ")
       .trimEnd();
   return [header, ...cells].map(line).join("\n");
-}
-
-/** JSON.stringify escapes most control characters, but not all that a terminal obeys. */
-export function jsonText(value: unknown, indent = 0): string {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value, null, indent).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, escaped);
 }
 
 export function printJson(value: unknown): void {

@@ -1,11 +1,22 @@
 import { Readable } from "node:stream";
 import * as z from "zod";
-import { historyPage, historyQuery, seriesQuery, seriesView, usageQuery, usageView, verdict } from "../../api/audit.js";
+import {
+  historyPage,
+  historyQuery,
+  seriesQuery,
+  seriesView,
+  tableNames,
+  tableQuery,
+  usageQuery,
+  usageView,
+  verdict,
+} from "../../api/audit.js";
 import { bytes } from "../../api/fields.js";
 import { longestWaitMs } from "../../api/limits.js";
 import { choice, optional, periodQuery, text, wholeNumber } from "../../api/parameters.js";
 import { InputError } from "../../core/errors.js";
 import { hangUp, type Routes } from "../../http/routes.js";
+import { usageCsv } from "../../read-model/accounting/hours.js";
 import { exportFormats, exportLog } from "../../read-model/export.js";
 import { verify } from "../../verify/verify.js";
 import type { GatewayContext } from "../context.js";
@@ -19,6 +30,8 @@ const verifyQuery = z.object({ expect: optional(text, "A head recorded earlier, 
 const exportQuery = periodQuery.extend({
   format: optional(choice(exportFormats), "An Avro container file, or by default JSON Lines."),
 });
+
+const csvType = "text/csv; charset=utf-8";
 
 export function addAuditRoutes(routes: Routes, { audit, barrier, accessLog }: GatewayContext): void {
   routes.get(
@@ -54,6 +67,48 @@ export function addAuditRoutes(routes: Routes, { audit, barrier, accessLog }: Ga
       },
     },
     (request) => barrier.awaitOwnWrites().then(() => audit.usage(request.query)),
+  );
+
+  routes.get(
+    "/v1/usage.csv",
+    {
+      config: { role: "viewer" },
+      schema: {
+        operationId: "getUsageCsv",
+        summary: "The same hours, for a spreadsheet",
+        querystring: usageQuery,
+        produces: ["text/csv"],
+        response: { 200: bytes },
+      },
+    },
+    async ({ query }, reply) => {
+      await barrier.awaitOwnWrites();
+      const csv = usageCsv(await audit.usage(query), query.measured);
+      return reply.type(csvType).header("content-disposition", 'attachment; filename="usage.csv"').send(csv);
+    },
+  );
+
+  routes.get(
+    "/v1/export/:table",
+    {
+      config: { role: "viewer" },
+      schema: {
+        operationId: "exportTable",
+        summary: "One row for each container or application of a period, with its hours",
+        params: z.object({ table: choice(tableNames) }),
+        querystring: tableQuery,
+        produces: ["text/csv", "application/jsonl"],
+        response: { 200: bytes },
+      },
+    },
+    async ({ params: { table }, query }, reply) => {
+      await barrier.awaitOwnWrites();
+      const chunks = await audit.exportTable(table, query);
+      return reply
+        .type(query.format === "csv" ? csvType : "application/jsonl")
+        .header("content-disposition", `attachment; filename="${table}.${query.format ?? "jsonl"}"`)
+        .send(Readable.from(chunks, { objectMode: false }));
+    },
   );
 
   routes.get(

@@ -7,21 +7,38 @@ import type { State } from "../../core/model/state.js";
 import { containerView, runOf } from "../views/applications.js";
 import type { Projection } from "./projection.js";
 
+interface Grant {
+  readonly run: number;
+  readonly revision: number;
+  readonly elapsedMs: number;
+  readonly queue: string;
+}
+
+/** Stands in where the container's row has its grant already. */
+const writtenGrant: Grant = { run: 0, revision: 0, elapsedMs: 0, queue: "" };
+
 interface Entry {
   readonly container: Container;
-  /** These two are 0 if the container's row is already written. */
-  readonly run: number;
-  readonly grantedRevision: number;
+  readonly grant: Grant;
+  /** Of its first unwritten change as a started container. A row that has its start already keeps that. */
+  startedElapsedMs: number | null;
   change: number;
-  end: { readonly ending: Ending; readonly revision: number; readonly timeMs: number; retried: boolean } | null;
+  end: {
+    readonly ending: Ending;
+    readonly revision: number;
+    readonly timeMs: number;
+    readonly elapsedMs: number;
+    retried: boolean;
+  } | null;
 }
 
 const changing = [
-  ...["opportunistic", "launched", "gpus", "ports", "startedAtMs", "endedRevision", "endedAtMs"],
+  ...["opportunistic", "launched", "gpus", "ports", "startedAtMs", "endedRevision", "endedAtMs", "endedElapsedMs"],
   ...["endReason", "exitCode", "message", "cpuSeconds", "peakMemoryMiB", "retried", "repeatable", "change"],
 ];
-const upsert = `INSERT INTO containers VALUES (${"?, ".repeat(9 + changing.length)}NULL)
-  ON CONFLICT DO UPDATE SET ${changing.map((column) => `${column} = excluded.${column}`).join(", ")}`;
+const upsert = `INSERT INTO containers VALUES (${"?, ".repeat(12 + changing.length)}NULL)
+  ON CONFLICT DO UPDATE SET startedElapsedMs = coalesce(startedElapsedMs, excluded.startedElapsedMs),
+    ${changing.map((column) => `${column} = excluded.${column}`).join(", ")}`;
 const supersede = `UPDATE containers INDEXED BY containers_repeatable SET repeatable = 0, supersededRevision = ?
   WHERE application = ? AND request = ? AND "index" = ? AND repeatable = 1 AND run < ?`;
 const markRetried = "UPDATE containers SET retried = 1, repeatable = 1, change = ? WHERE application = ? AND id = ?";
@@ -44,21 +61,24 @@ export class ContainerRows {
     this.changes = changes;
   }
 
-  granted(container: Container, grantedRevision: number): void {
+  granted(container: Container, revision: number, elapsedMs: number): void {
     const change = ++this.changes;
-    this.#add({ container, run: runOf(container), grantedRevision, change, end: null });
+    const grant = { run: runOf(container), revision, elapsedMs, queue: container.request.application.queue.path };
+    this.#add({ container, grant, startedElapsedMs: null, change, end: null });
   }
 
-  changed(container: Container): Entry {
+  changed(container: Container, elapsedMs: number): Entry {
     const entry =
-      this.#entries.get(container) ?? this.#add({ container, run: 0, grantedRevision: 0, change: 0, end: null });
+      this.#entries.get(container) ??
+      this.#add({ container, grant: writtenGrant, startedElapsedMs: null, change: 0, end: null });
+    if (container.startedAtMs !== null) entry.startedElapsedMs ??= elapsedMs;
     entry.change = ++this.changes;
     return entry;
   }
 
-  ended(container: Container, ending: Ending, { revision, timeMs }: State): void {
-    const entry = this.changed(container);
-    entry.end = { ending, revision, timeMs, retried: false };
+  ended(container: Container, ending: Ending, { revision, timeMs }: State, elapsedMs: number): void {
+    const entry = this.changed(container, elapsedMs);
+    entry.end = { ending, revision, timeMs, elapsedMs, retried: false };
     if (container.request.job !== null) this.#justEnded.push(entry);
   }
 
@@ -89,7 +109,7 @@ export class ContainerRows {
     for (const values of this.#lateRetries) this.#projection.statement(markRetried).run(values);
     const statement = this.#projection.statement(upsert);
     // By application, as the table is ordered.
-    for (const { container, run, grantedRevision, change, end } of [...this.#byApplication.values()].flat()) {
+    for (const { container, grant, startedElapsedMs, change, end } of [...this.#byApplication.values()].flat()) {
       const { request, node, index, gpus, ports } = container;
       const application = request.application.ordinal;
       statement.run(
@@ -97,11 +117,14 @@ export class ContainerRows {
         container.id,
         request.ordinal,
         index,
-        run,
-        grantedRevision,
+        grant.run,
+        grant.revision,
         container.grantedAtMs,
+        grant.elapsedMs,
+        grant.queue,
         node.name,
         node.spec.host,
+        startedElapsedMs,
         Number(container.opportunistic),
         Number(container.launch !== null),
         gpus.length === 0 ? null : JSON.stringify(gpus),
@@ -109,6 +132,7 @@ export class ContainerRows {
         container.startedAtMs,
         end?.revision ?? null,
         end?.timeMs ?? null,
+        end?.elapsedMs ?? null,
         end?.ending.reason ?? null,
         end?.ending.exitCode ?? null,
         end?.ending.message || null,
@@ -119,7 +143,9 @@ export class ContainerRows {
         Number(end !== null && (end.retried || (request.job !== null && request.gang !== null))),
         change,
       );
-      if (run > 1) this.#projection.statement(supersede).run(grantedRevision, application, request.ordinal, index, run);
+      if (grant.run > 1) {
+        this.#projection.statement(supersede).run(grant.revision, application, request.ordinal, index, grant.run);
+      }
     }
   }
 
@@ -138,7 +164,7 @@ export class ContainerRows {
       .pluck();
     return entries
       .sort((a, b) => a.change - b.change)
-      .map(({ container, run, change, end }) => {
+      .map(({ container, grant, change, end }) => {
         const view = containerView(state, container);
         const ending = end && {
           phase: "ENDED" as const,
@@ -153,7 +179,7 @@ export class ContainerRows {
         };
         return {
           change,
-          view: { ...view, run: run || Number(writtenRun.get(application.ordinal, view.id)), ...ending },
+          view: { ...view, run: grant.run || Number(writtenRun.get(application.ordinal, view.id)), ...ending },
         };
       });
   }

@@ -1,4 +1,5 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { text } from "node:stream/consumers";
 import Database from "better-sqlite3";
 import { beforeAll, expect, test } from "vitest";
 import { createState } from "../../core/model/state.js";
@@ -19,6 +20,7 @@ let expected: unknown;
 async function everything(audit) {
   const { items: applications } = await audit.applications();
   const answers = [applications, await audit.usage({ by: "user,queue,execution" }), await audit.series()];
+  answers.push(await text(await audit.exportTable("containers")));
   for (const { id } of applications) {
     answers.push(await audit.application(id, operator), await audit.containers({ application: id, lastRun: true }));
     answers.push(await audit.history(operator, { application: id }));

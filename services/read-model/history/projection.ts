@@ -10,7 +10,7 @@ import type { Store } from "../../platform/store/store.js";
 /** "Hedh", in the file's header, so that no other database is ever deleted in its place. */
 const applicationId = 0x48656468;
 /** Raise it with any change to the tables or to what is written in them. A file of another version is rebuilt. */
-const version = 4;
+const version = 5;
 const lockTimeoutMs = 30_000;
 
 /** A `key` is the ordinal that the fold gave, so no two applications, requests or nodes ever share one. */
@@ -28,6 +28,8 @@ const tables = `
   -- The revisions that have an event about a term such as "node:n1", in runs that end at last.
   CREATE TABLE terms (term TEXT, last INT, revisions TEXT, PRIMARY KEY (term, last)) WITHOUT ROWID;
   CREATE TABLE nodes (key INTEGER PRIMARY KEY, name TEXT);
+  -- What a node said of itself from that revision on.
+  CREATE TABLE descriptions (node TEXT, revision INT, pool TEXT, attributes TEXT, PRIMARY KEY (node, revision)) WITHOUT ROWID;
   CREATE TABLE applications (
     key INTEGER PRIMARY KEY, id TEXT, name TEXT, user TEXT, queue TEXT, priority INT, tags TEXT, kind TEXT,
     searchText TEXT, settings TEXT, openedRevision INT, openedAtMs INT,
@@ -49,14 +51,22 @@ const tables = `
     application INT, revision INT, position INT, request INT, count INT, PRIMARY KEY (application, revision, position)
   ) WITHOUT ROWID;
   -- repeatable: it has ended, and its index may run again. supersededRevision: when that happened.
+  -- queue: its application's, while it ran. Times named elapsed are on the scale of batches.elapsedMs.
   CREATE TABLE containers (
     application INT, id INT, request INT, "index" INT, run INT, grantedRevision INT, grantedAtMs INT,
-    node TEXT, host TEXT, opportunistic INT, launched INT, gpus TEXT, ports TEXT, startedAtMs INT,
-    endedRevision INT, endedAtMs INT, endReason TEXT, exitCode INT, message TEXT, cpuSeconds REAL, peakMemoryMiB INT,
+    grantedElapsedMs INT, queue TEXT, node TEXT, host TEXT, startedElapsedMs INT,
+    opportunistic INT, launched INT, gpus TEXT, ports TEXT, startedAtMs INT,
+    endedRevision INT, endedAtMs INT, endedElapsedMs INT,
+    endReason TEXT, exitCode INT, message TEXT, cpuSeconds REAL, peakMemoryMiB INT,
     retried INT, repeatable INT, change INT, supersededRevision INT, PRIMARY KEY (application, id)
   ) WITHOUT ROWID;
   CREATE INDEX containers_by_change ON containers (application, change);
   CREATE INDEX containers_repeatable ON containers (application, request, "index") WHERE repeatable = 1;
+  -- Promotions and demotions.
+  CREATE TABLE switches (
+    application INT, container INT, revision INT, position INT, elapsedMs INT, wasOpportunistic INT,
+    PRIMARY KEY (application, container, revision, position)
+  ) WITHOUT ROWID;
   CREATE TABLE accounts (account TEXT PRIMARY KEY) WITHOUT ROWID;
   -- Running totals of usage.
   CREATE TABLE ledger (account TEXT, first INT, consumed TEXT, steps TEXT, PRIMARY KEY (account, first)) WITHOUT ROWID;

@@ -123,17 +123,17 @@ export class Recorder {
   readonly #effects: Effects = {
     granted: (container) => {
       this.#grants++;
-      this.containers.granted(container, this.state.revision);
+      this.containers.granted(container, this.state.revision, this.#elapsedMs);
       this.#usage.count(container, 1);
       this.#terms.touchNode(container.node);
     },
     changed: (container) => {
-      this.containers.changed(container);
+      this.containers.changed(container, this.#elapsedMs);
       this.#terms.touchApplication(container.request.application);
       this.#terms.touchNode(container.node);
     },
     ended: (container, ending) => {
-      this.containers.ended(container, ending, this.state);
+      this.containers.ended(container, ending, this.state, this.#elapsedMs);
       this.#usage.count(container, -1);
       this.#terms.touchApplication(container.request.application);
       this.#terms.touchNode(container.node);
@@ -156,6 +156,9 @@ export class Recorder {
     else if (event.type === "RequestRejected") this.#addRejection(event, position);
     else if (event.type === "RequestSkipped") this.#addSkip(event, position);
     else if (event.type === "RetryScheduled" || event.type === "GangBroken") this.#markRetried(event);
+    else if (event.type === "ContainerPromoted" || event.type === "ContainerDemoted") {
+      this.#addSwitch(containerOf(state, event.container), position);
+    }
     const moved = changingAccount(state, event);
     if (moved !== null) this.#usage.count(moved, -1);
 
@@ -166,6 +169,19 @@ export class Recorder {
     if (event.type === "ApplicationUpdated") this.#usage.queueChanged(applicationOf(state, event.application));
     if (event.type === "ApplicationOpened") this.#addApplication(applicationOf(state, event.application));
     else if (event.type === "NodeJoined") this.#addNode(nodeOf(state, event.node));
+    if (event.type === "NodeJoined" || event.type === "NodeChanged") this.#addDescription(nodeOf(state, event.node));
+  }
+
+  #addDescription({ name, spec, attributes }: Node): void {
+    const values = [name, this.state.revision, spec.pool, JSON.stringify(Object.fromEntries(attributes))];
+    this.#rows.push(["INSERT OR REPLACE INTO descriptions VALUES (?, ?, ?, ?)", ...values]);
+  }
+
+  #addSwitch({ id, request, opportunistic }: Container, position: number): void {
+    this.#rows.push([
+      "INSERT OR IGNORE INTO switches VALUES (?, ?, ?, ?, ?, ?)",
+      ...[request.application.ordinal, id, this.state.revision, position, this.#elapsedMs, Number(opportunistic)],
+    ]);
   }
 
   #addNode(node: Node): void {

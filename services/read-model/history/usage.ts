@@ -1,5 +1,4 @@
-import type { UsageKey, UsageRow } from "../../api/types.js";
-import { milliPerDevice } from "../../core/model/amounts.js";
+import type { Amounts } from "../../core/model/amounts.js";
 import type { Application } from "../../core/model/applications.js";
 import type { Container } from "../../core/model/containers.js";
 import type { Projection } from "./projection.js";
@@ -27,8 +26,7 @@ interface Account {
   unwritten: Balance[];
 }
 
-export const usageKeys: readonly UsageKey[] = ["user", "queue", "execution"];
-const hourMs = 3_600_000;
+export const accountKeys: readonly string[] = ["user", "queue", "execution"];
 
 export class UsageTotals {
   readonly #projection: Projection;
@@ -101,72 +99,24 @@ export class UsageTotals {
   }
 }
 
-/**
- * The log has a container's real use only as totals at its end, so that is spread evenly over its run. Unlike the running
- * totals, this reads every container of the applications that lived in the period.
- */
-const measuredUse = `
-  SELECT user, queue, opportunistic,
-    total(cpuSeconds * CASE runMs WHEN 0 THEN 1 ELSE 1.0 * withinMs / runMs END) / 3600 AS measuredCpuHours,
-    total(1.0 * peakMemoryMiB * withinMs) / 1024 / ${hourMs} AS peakMemoryGiBHours
-  FROM (
-    SELECT user, queue, opportunistic, cpuSeconds, peakMemoryMiB, max(0, endedAtMs - startedAtMs) AS runMs,
-      max(0, min(endedAtMs, :toMs) - max(startedAtMs, :fromMs)) AS withinMs
-    FROM applications CROSS JOIN containers ON application = key
-    WHERE openedAtMs <= :toMs AND (finishedAtMs IS NULL OR finishedAtMs > :fromMs)
-      AND startedAtMs <= :toMs AND endedAtMs > :fromMs AND endedRevision <= :head
-  ) GROUP BY user, queue, opportunistic`;
-
-type MeasuredHours = Required<Pick<UsageRow, "measuredCpuHours" | "peakMemoryGiBHours">>;
-
-/** By account. */
-function measuredHours(projection: Projection, from: Instant, to: Instant, head: number): Map<string, MeasuredHours> {
-  const period = { fromMs: from.timeMs, toMs: to.timeMs, head };
-  const rows = projection.all<MeasuredHours & { user: string; queue: string; opportunistic: number }>(
-    measuredUse,
-    period,
-  );
-  return new Map(
-    rows.map(({ user, queue, opportunistic, ...hours }) => [accountName(user, queue, opportunistic === 1), hours]),
-  );
-}
-
 function accountName(user: string, queue: string, opportunistic: boolean): string {
   return JSON.stringify([user, queue, opportunistic ? "OPPORTUNISTIC" : "GUARANTEED"]);
 }
 
-/** With `measuredThrough`, also the real use of the containers that had ended by that revision. */
-export function usageRows(
-  projection: Projection,
-  from: Instant,
-  to: Instant,
-  by: readonly UsageKey[],
-  measuredThrough?: number,
-): UsageRow[] {
-  const measured = measuredThrough === undefined ? null : measuredHours(projection, from, to, measuredThrough);
-  const rows = new Map<string, UsageRow>();
-  for (const { account } of projection.all<{ account: string }>("SELECT account FROM accounts")) {
+export interface Consumption {
+  /** In the order of `accountKeys`. */
+  readonly names: readonly string[];
+  /** Amounts times milliseconds. */
+  readonly amountMs: Omit<Amounts, "named">;
+}
+
+export function consumptionOfAccounts(projection: Projection, from: Instant, to: Instant): Consumption[] {
+  return projection.all<{ account: string }>("SELECT account FROM accounts").map(({ account }) => {
     const before = consumedBy(balanceAt(projection, account, from.revision), from.elapsedMs);
     const after = consumedBy(balanceAt(projection, account, to.revision), to.elapsedMs);
-    const hours = (i: 0 | 1 | 2): number => Math.max(0, after[i] - before[i]) / hourMs;
-    const real = measured?.get(account);
-    if (hours(0) + hours(1) + hours(2) === 0 && !real) continue;
-    const names: string[] = JSON.parse(account);
-    const keys = by.map((key) => [key, names[usageKeys.indexOf(key)]]);
-    const group = keys.join("\0");
-    const row = rows.get(group);
-    rows.set(group, {
-      ...Object.fromEntries(keys),
-      cpuHours: (row?.cpuHours ?? 0) + hours(0) / 1000,
-      memoryGiBHours: (row?.memoryGiBHours ?? 0) + hours(1) / 1024,
-      gpuHours: (row?.gpuHours ?? 0) + hours(2) / milliPerDevice,
-      ...(measured && {
-        measuredCpuHours: (row?.measuredCpuHours ?? 0) + (real?.measuredCpuHours ?? 0),
-        peakMemoryGiBHours: (row?.peakMemoryGiBHours ?? 0) + (real?.peakMemoryGiBHours ?? 0),
-      }),
-    });
-  }
-  return [...rows].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, row]) => row);
+    const part = (i: 0 | 1 | 2): number => Math.max(0, after[i] - before[i]);
+    return { names: JSON.parse(account), amountMs: { cpuMilli: part(0), memoryMiB: part(1), gpuMilli: part(2) } };
+  });
 }
 
 /** It reads only what is written, because a recorder calls it in the middle of a batch. */

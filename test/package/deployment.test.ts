@@ -36,3 +36,9 @@ test("systemd accepts the units", ({ skip }) => {
   const complaints = stderr.split("\n").filter((line) => /heddle-\w+\.service/.test(line));
   expect({ status, complaints }).toEqual({ status: 0, complaints: [] });
 });
+
+// An install does not read package-lock.json, and would otherwise take later versions that need a later Node.js.
+test("the package bundles every dependency but the one that is compiled", () => {
+  const { dependencies, bundleDependencies } = JSON.parse(read("package.json"));
+  expect(Object.keys(dependencies).filter((name) => !bundleDependencies.includes(name))).toEqual(["better-sqlite3"]);
+});

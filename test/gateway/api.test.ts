@@ -430,6 +430,7 @@ test("an operator revokes a node, which leaves the list", async () => {
 });
 
 test("every route in the description has been seen to work as described", async () => {
+  await call(operator, "GET /v1/export/containers?format=csv");
   const unseen = operations.filter(({ operationId }) => !succeeded.has(operationId));
   for (const operation of unseen.filter(({ method, path }) => method === "get" && !path.includes("{"))) {
     await call(operator, `GET ${operation.path}`);

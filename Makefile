@@ -2,9 +2,9 @@ HEDDLE := node dist/cli/main.js
 INSTALLED := node_modules/.package-lock.json
 PYTHON ?= python3
 VENV := .cache/python-client
-PYTHON_FILES := clients/python examples/dask examples/python/functions.py test/bench/executor.py
+PYTHON_FILES := clients/python examples/dask examples/python/functions.py test/bench/executor.py test/bench/tasks
 
-.PHONY: build demo dev cluster test test-vm lint generate release-schemas bench bench-yarn soak chaos upgrade-test record-release clean
+.PHONY: build demo dev cluster test test-vm lint generate release-schemas bench bench-yarn bench-tasks soak chaos upgrade-test record-release clean
 .PHONY: python-package python-lint python-test python-test-slow bench-python
 
 build: $(INSTALLED)
@@ -71,6 +71,14 @@ bench: build
 
 bench-yarn: build
 	@node test/bench/speed/beside-yarn.mjs
+
+.cache/hyperqueue/ready:
+	@$(PYTHON) -m venv --clear $(@D)
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check hyperqueue==0.27.0
+	@touch $@
+
+bench-tasks: build .cache/hyperqueue/ready
+	@node test/bench/tasks/run.mjs
 
 # The simulation is compiled apart from dist, with the services that it runs and the files that they read.
 soak: $(INSTALLED)

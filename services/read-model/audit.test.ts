@@ -87,7 +87,7 @@ describe("why", () => {
     await story
       .pass(hourMs)
       .tell([submits("a", { count: 5 }), grants("a", 1, "n1", { index: 0 }), grants("a", 2, "n1", { index: 1 })]);
-    await story.tell([waits("of 3 nodes, 3 lack cpu")]);
+    await story.tell([waits("of 3 nodes, 3 have too few free CPUs")]);
     await story
       .pass(hourMs)
       .tell([{ type: "ApplicationStopped", application: "a", author: "op", outcome: "KILLED", message: "" }]);
@@ -97,7 +97,8 @@ describe("why", () => {
       {
         request: "r",
         cause: "NO_ROOM",
-        message: "3 of 5 wait: of 3 nodes, 3 lack cpu; it is next in line",
+        message:
+          "3 of 5 waiting for 1 CPU and 1Gi of memory each. Of 3 nodes, 3 have too few free CPUs. It is next in line.",
         sinceAtMs: startMs + hourMs,
       },
     ]);
@@ -107,18 +108,29 @@ describe("why", () => {
     expect(await audit.why("b")).toBeNull();
   });
 
+  test("counts what waits on a node, for a retry or for room as waiting, and the rest as running", async () => {
+    const { story, audit } = await cluster();
+    const summary = async (events) => story.tell(events).then(async () => (await audit.why("a")).summary);
+    const granted = [0, 1].map((index) => grants("a", index + 1, "n1", { index }));
+    const job = submits("a", { count: 2, retries: 1, execution: "OPPORTUNISTIC" });
+    expect(await summary(job)).toBe("a has 2 containers waiting");
+    expect(await summary([granted, starts(1)])).toBe("a has 1 container running and 1 waiting");
+    expect(await summary([starts(2)])).toBe("a is not waiting: it has 2 containers running");
+    expect(await summary([ends(2, "FAILED", 1)])).toBe("a has 1 container running and 1 waiting");
+  });
+
   const room = [{ application: "a", request: "r", nodes: ["n1"], gpus: [], overtakes: false }];
   const running = (changes) => [submits("a", changes), grants("a", 1, "n1", { index: 0 })];
   test.each([
-    ["PENDING", "1 of 1 wait: no allocator", [submits("a")]],
-    ["LIMIT", "1 of 2 wait: it is at its maxRunning of 1", running({ count: 2, maxRunning: 1 })],
+    ["PENDING", "Waiting for 1 CPU and 1Gi of memory. The scheduler has not looked", [submits("a")]],
+    ["LIMIT", "each. It has reached its maxRunning of 1.", running({ count: 2, maxRunning: 1 })],
     ["BACK_OFF", "will run again, the next within 1s", [...running({ retries: 1 }), ends(1, "FAILED", 1)]],
-    ["QUEUED", "in the queue of n1", running({ execution: "OPPORTUNISTIC" })],
-    ["NO_ROOM", "room on n1 is reserved for it", [submits("a"), { type: "RoomReserved", room }]],
+    ["QUEUED", "idle resources on n1", running({ execution: "OPPORTUNISTIC" })],
+    ["NO_ROOM", "Room on n1 is reserved for it", [submits("a"), { type: "RoomReserved", room }]],
     ["EXPIRY_PAUSED", "fell silent", [...running({}), { type: "ExpiryPaused", silent: 3, nodes: 3 }]],
     [
       "PREEMPTING",
-      "ends 1 container of b for it within 15s",
+      "1 container of b will be preempted for it within 15s",
       [
         submits("a"),
         submits("b"),

@@ -32,6 +32,19 @@ function clusterOf(nodes) {
 const limited = (minutes, more) =>
   jobOf(1, minutes * 60_000 - 500, { timeLimit: `${minutes}m`, killGrace: "0s", ...more });
 
+test("a wait for a GPU tells the nodes that have none from the one whose GPU is in use, and names its user", () => {
+  const nodes = nodesOf(3, 4);
+  nodes[2].spec.capacity = { ...nodes[2].spec.capacity, gpuMilli: 1000 };
+  const { submit, why } = clusterOf(nodes);
+  submit("bystander", limited(10, { cpu: 3 }));
+  submit("train", limited(10, { gpu: 1 }));
+  submit("second", limited(10, { gpu: 1 }));
+  expect(why("second").message).toContain(
+    "Waiting for 1 CPU, 256Mi of memory and 1 GPU. Of 3 nodes, 2 have no GPU, and n3 has too few free GPUs; " +
+      "train (user train-owner, root.default) uses 100% of the GPUs. ",
+  );
+});
+
 test("places in line and expected starts come true", () => {
   const { cluster, grantedAtMs, submit, why, dryRun } = clusterOf(nodesOf(1, 4));
   submit("running", limited(10, { cpu: 2 }));
@@ -42,7 +55,7 @@ test("places in line and expected starts come true", () => {
   const reasons = { first: why("first"), second: why("second"), third: why("third") };
   expect(Object.values(reasons).map(({ placeInLine }) => placeInLine)).toEqual([1, 2, 3]);
   expect(foreseen).toMatchObject({ placeInLine: 3, expectedStartAtMs: reasons.third.expectedStartAtMs });
-  expect(reasons.first.message).toMatch(/reserved for it; it is next in line, and should start within 9m/);
+  expect(reasons.first.message).toMatch(/reserved for it. It is next in line, and should start within 9m/);
 
   cluster.runUntil(3_600_000);
   for (const [id, { expectedStartAtMs }] of Object.entries(reasons))
@@ -54,8 +67,8 @@ test("a dry run knows what can backfill, and leaves the state as it was", () => 
   submit("running", limited(10, { cpu: 2 }));
   submit("wide", limited(5, { cpu: 4 }));
   const before = JSON.stringify([...saveState(cluster.state)]);
-  expect(dryRun(limited(1))).toMatchObject([{ cause: "FITS", message: "1 of 1 would start at once" }]);
-  expect(dryRun(limited(60))[0].message).toContain("room is kept for wide; it is number 2 in line");
+  expect(dryRun(limited(1))).toMatchObject([{ cause: "FITS", message: "1 of 1 would start at once." }]);
+  expect(dryRun(limited(60))[0].message).toContain("Room is reserved for wide. It is number 2 in line");
   expect(JSON.stringify([...saveState(cluster.state)])).toBe(before);
 });
 
@@ -64,7 +77,7 @@ test("a dry run starts no more than the queue's limit allows", () => {
   const queue = { ...plainQueueSpec("root.default"), userMax: { percent: 50, absolute: [] } };
   cluster.admin({ type: "ApplyQueues", queues: [queue] });
   cluster.runUntil(1_000);
-  expect(dryRun(jobOf(6, null))[0].message).toBe("at least 4 of 6 would start at once");
+  expect(dryRun(jobOf(6, null))[0].message).toBe("At least 4 of 6 would start at once.");
 });
 
 test("behind work without a time limit no start is promised, and a higher priority is named", () => {
@@ -72,15 +85,15 @@ test("behind work without a time limit no start is promised, and a higher priori
   submit("running", jobOf(1, null, { cpu: 4 }));
   submit("modest", jobOf(1, null));
   submit("urgent", jobOf(1, null, { cpu: 4 }), 10);
-  expect(why("modest").message).toContain("urgent of urgent-owner goes first by its priority, 10 to 0");
+  expect(why("modest").message).toContain("behind urgent (user urgent-owner), whose priority is 10 against its 0");
   expect(why("modest")).not.toHaveProperty("expectedStartAtMs");
 });
 
 test.each([
-  ["NO_ROOM", "the service web of web-owner on n1 is in its way", { count: 3, gang: "g" }],
-  ["NO_ROOM", "the service web of web-owner on n1 is in its way", { where: "node=n1" }],
-  ["NEVER_FITS", "no rack could ever hold its gang of 3", { count: 3, gang: "g", constraint: "IN,RACK,work" }],
-  ["NEVER_FITS", "no live node is in pool nowhere", { pool: "nowhere" }],
+  ["NO_ROOM", "The service web of web-owner on n1 is in its way", { count: 3, gang: "g" }],
+  ["NO_ROOM", "The service web of web-owner on n1 is in its way", { where: "node=n1" }],
+  ["NEVER_FITS", "No rack could ever hold its gang of 3", { count: 3, gang: "g", constraint: "IN,RACK,work" }],
+  ["NEVER_FITS", "No live node is in pool nowhere", { pool: "nowhere" }],
 ])("why and a dry run say %s: %s", (cause, text, more) => {
   const nodes = nodesOf(3, 4).map(({ name, spec }, i) => ({ name, spec: { ...spec, rack: `r${i % 2}` } }));
   const { submit, why, dryRun } = clusterOf(nodes);

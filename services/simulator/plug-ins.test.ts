@@ -50,7 +50,7 @@ describe("a faulty plug-in harms nothing, and its request waits with the fault a
     ["names a node by its name", yielding((request) => placed(request, "n1")), "did not come from"],
     ["makes up a node", yielding((request) => placed(request, { name: "n9" })), "did not come from"],
     ["makes up a request", yielding((request, view) => placed({ id: "work" }, view.best(request))), "not given"],
-    ["ignores where", yielding((request, view) => placed(request, nodeNamed(view, "n2"))), "fail `node=n1`"],
+    ["ignores where", yielding((request, view) => placed(request, nodeNamed(view, "n2"))), "do not match `node=n1`"],
     [
       "throws in a search",
       yielding((request, view) => view.best(request, { cost: throwing(new Error("no cost")) })),

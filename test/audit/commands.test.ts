@@ -97,7 +97,9 @@ describe.each(["gateway", "store"])("through the %s", (source) => {
     expect((await run("state", "--at", during)).stdout).toMatch(/^1 +sweep +r +0 +n1 +STARTING/m);
     const state = JSON.parse((await run("state", "--at", "4", "--json")).stdout);
     expect(state).toMatchObject({ revision: 4, applications: [{ id: "sweep" }], containers: [{ id: 2 }] });
-    expect((await run("why", "sweep", "--at", during)).stdout).toContain("r: 1 of 2 wait: 1 lacks");
+    expect((await run("why", "sweep", "--at", during)).stdout).toContain(
+      "r: 1 of 2 waiting for 6 CPUs and 6Gi of memory each. 1 lacks",
+    );
     expect(await run("state", "--at", "99")).toMatchObject({
       status: 2,
       stderr: expect.stringContaining("no revision 99"),

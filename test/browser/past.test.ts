@@ -45,7 +45,7 @@ describe.skipIf(noBrowser)("the console at a past moment", () => {
     await button(page, "Back ten minutes").click();
     await shows(page.getByRole("heading", { level: 1 }), "Waiting");
     const why = region(page, "Why it waits");
-    await shows(why, /1 of 1 wait: .*cpu/i);
+    await shows(why, /Waiting for .*CPU/);
     await shows(region(page, "Time"), /10m.* ago/);
     await shows(region(page, "Containers"), "None has been granted");
     expect(await button(page, "Kill").count()).toBe(0);
@@ -68,7 +68,7 @@ describe.skipIf(noBrowser)("the console at a past moment", () => {
     const page = await openPage(browser, dev.link);
     await page.goto(`${dev.url}/#/applications/report`);
     await link(page, "See why").click();
-    await shows(region(page, "Why it waits"), "1 of 1 wait");
+    await shows(region(page, "Why it waits"), "Waiting for");
     expect(minuteIn(page)).toBeCloseTo(10.5, 1);
   });
 

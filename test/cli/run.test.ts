@@ -29,7 +29,7 @@ describe.concurrent("heddle run", () => {
 
   test("is named after the id that it is given, so that listings show it", async () => {
     await heddle(`${run} --id named -- true`);
-    expect((await heddle("status named")).stdout).toContain("job named of");
+    expect((await heddle("status named")).stdout).toContain("job named, user");
   });
 
   test("keeps the lines of several containers whole", async () => {

@@ -53,7 +53,7 @@ test("no request finds a service without a healthy copy, through a roll, a bad v
 
   const bad = await apply("bad");
   expect(bad).toMatchObject({ status: 1, stderr: expect.stringMatching(/the roll has stopped: .*status 503/) });
-  expect((await heddle("why web")).stdout).toContain("the roll stopped after 0 of 2 copies");
+  expect((await heddle("why web")).stdout).toContain("The rolling update stopped after 0 of 2 copies");
   expect(await answers()).toEqual(["two", "two"]);
 
   const live = async () => (await json("status web")).containers.filter(({ phase }) => phase !== "ENDED");

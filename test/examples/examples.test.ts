@@ -76,7 +76,7 @@ test("the service's copies keep apart, and one moves by itself when its node is 
   expect(await serving()).toEqual([`copy 0 on ${spare[0]}\n`, before[1]]);
 
   await heddle(`drain ${spare[0]} --deadline 100ms --wait`);
-  await until(async () => (await heddle("why web")).stdout.includes("1 holds `web`"));
+  await until(async () => (await heddle("why web")).stdout.includes("runs `web` already"));
   await heddle("kill web --wait");
   for (const node of [drained, spare[0]]) await heddle(`undrain ${node}`);
 });

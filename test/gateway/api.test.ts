@@ -116,7 +116,7 @@ describe("jobs", () => {
   test("one that can never fit is told so, says why it waits, and is killed only by its owner or an operator", async () => {
     const requests = [{ id: "big", size: { gpuMilli: 8_000 }, launch: { command: ["true"] } }];
     const { answer } = await call(alice, "POST /v1/applications/big/submit", { nonce: "n", requests });
-    expect(answer.neverFits).toEqual([{ request: "big", message: expect.stringContaining("gpu") }]);
+    expect(answer.neverFits).toEqual([{ request: "big", message: expect.stringContaining("GPU") }]);
     expect((await call(viewer, "GET /v1/applications/big/why")).answer.reasons).toMatchObject([{ request: "big" }]);
     expect((await call(bob, "POST /v1/applications/big/kill")).status).toBe(403);
     expect((await call(bob, "POST /v1/applications/big/kill?block=true")).status).toBe(403);

@@ -147,7 +147,7 @@ describe.runIf(hasTools(...tools))("ordinary Kafka tools", () => {
     expect(await heddle("status", "stranger")).toContain("FORBIDDEN");
 
     await produce("behind", submit("behind", "bob", {}));
-    await until("the refusal", async () => /Refused.*\n +ID_TAKEN/.test(await heddle("status", "behind")));
+    await until("the refusal", async () => /refused.*\n +ID_TAKEN/.test(await heddle("status", "behind")));
   });
 
   test("a stock consumer reads events with one schema file", async () => {

@@ -4,9 +4,10 @@
  */
 
 import { TimerQueue } from "../../core/collections/heap.js";
-import { dominantShare } from "../../core/model/amounts.js";
+import { amountOf } from "../../core/model/amounts.js";
 import { gangOf, type LiveRequest, nameOf, preemptionsFor } from "../../core/model/applications.js";
 import { type Census, takeCensus } from "../../core/placement/explain.js";
+import { nounFor } from "../../core/placement/resource-words.js";
 import type { Misfit } from "../../core/placement/rules/rule.js";
 import { classOf, nodeFilterOf } from "../../core/placement/scheduling-class.js";
 import type { ApplicationAccount } from "../../core/queues/accounts.js";
@@ -32,7 +33,8 @@ const reviewMsPerUnit = 5;
 const nodesPerMs = 200;
 const nodesPerUnit = 20;
 const burstMs = 100;
-const asideNote = "; no room is kept for it until work without a time limit has ended";
+const mostHoldersNamed = 2;
+const asideNote = "; no room is reserved for it until work without a time limit has ended";
 
 interface Reason {
   readonly cause: string;
@@ -53,8 +55,8 @@ export class WaitReasons {
   #review = { mark: 0, notBeforeMs: -Infinity };
   /** These two are caches for one call of `report`. */
   readonly #shared = new Map<string, Census & { causes: Set<string> }>();
-  /** The accounts that hold anything, largest first. */
-  readonly #largest = new Map<Pool, ApplicationAccount[]>();
+  /** By resource and pool, who uses the most. */
+  readonly #holders = new Map<string, string>();
 
   constructor(workspace: Workspace, reserver: Reserver) {
     this.#workspace = workspace;
@@ -103,14 +105,17 @@ export class WaitReasons {
       if (demand.has(unit) && unit.owned) this.#explain(unit, draft);
     }
     this.#shared.clear();
-    this.#largest.clear();
+    this.#holders.clear();
     this.#obstacles.forgetServices();
   }
 
   /** What each node says to one more container of the request. */
   census(request: LiveRequest, search = this.#searchFor(request)): Census & { causes: Set<string> } {
     const causes = new Set<string>();
-    const tooSoon: Misfit = { reason: "WRONG_NODE", text: "have room but are not yet allowed by its preference" };
+    const tooSoon: Misfit = {
+      reason: "WRONG_NODE",
+      text: "have room, but it waits a little longer for a preferred node",
+    };
     const census = takeCensus(this.#workspace.state, request.pool.name, (node) => {
       const misfit = search.check(node) ?? (allowsNode(search.locality, node) ? null : tooSoon);
       causes.add(misfit === tooSoon ? "LOCALITY" : (misfit?.reason ?? ""));
@@ -152,19 +157,19 @@ export class WaitReasons {
       const queues = [...new Set(victims.map((victim) => victim.request.application.queue.path))]
         .slice(0, 5)
         .join(", ");
-      return { cause: "PREEMPTING", text: `room is being taken back for it${queues && ` from ${queues}`}` };
+      return { cause: "PREEMPTING", text: `other work is being preempted for it${queues && ` in ${queues}`}` };
     }
     const limit = limitInTheWay(state, request);
     if (limit !== null) return { cause: "LIMIT", text: limit.text };
 
     const search = this.#searchFor(request);
-    const { fitting, text, causes } = this.#sharedCensus(request, search);
+    const { fitting, text, causes, scarcest } = this.#sharedCensus(request, search);
     if (!search.everFits) return { cause: "NEVER_FITS", text };
     const members = gangOf(request).reduce((sum, { spec }) => sum + spec.count, 0);
     const obstacle = this.#reserver.keepsRoomFor(request) ? null : this.#obstacles.of(unit, request);
     if (obstacle !== null) return { cause: obstacle.cause, text: `${obstacle.text}; ${text}` };
     const aside = this.#reserver.standsAside(unit) ? asideNote : "";
-    const behind = aside + this.#behind(request);
+    const behind = aside + this.#behind(request, scarcest ?? (request.size.gpuMilli > 0 ? "gpu" : "cpu"));
     if (request.gang !== null && fitting > 0) {
       return { cause: "NO_ROOM", text: `its gang of ${members} does not fit at once; ${text}`, behind };
     }
@@ -175,24 +180,28 @@ export class WaitReasons {
     return { cause, text, behind: cause === "RESERVED" || cause === "NO_ROOM" ? behind : "" };
   }
 
-  #behind(request: LiveRequest): string {
-    const { state } = this.#workspace;
-    const { pool } = request;
-    const share = ({ used }: ApplicationAccount): number => dominantShare(used, pool.total);
-    let largest = this.#largest.get(pool);
-    if (largest === undefined) {
-      largest = [];
-      for (const { live, accounts } of state.applications.values())
-        if (live > 0) largest.push(...accounts.filter((account) => account.pool === pool && share(account) > 0));
-      largest.sort((a, b) => share(b) - share(a));
-      this.#largest.set(pool, largest);
-      this.#paidUntilMs += state.applications.size / nodesPerMs;
-    }
-    const users = largest.slice(0, 2).map((account) => {
-      const { id, queue } = account.application;
-      return `${id} in ${queue.path} (${Math.round(100 * share(account))}%)`;
+  #behind({ pool }: LiveRequest, resource: string): string {
+    const key = `${resource} ${pool.name}`;
+    const text = this.#holders.get(key) ?? this.#describeHolders(pool, resource);
+    this.#holders.set(key, text);
+    return text;
+  }
+
+  #describeHolders(pool: Pool, resource: string): string {
+    const { applications } = this.#workspace.state;
+    const amount = ({ used }: ApplicationAccount): number => amountOf(used, resource);
+    const holders: ApplicationAccount[] = [];
+    for (const { live, accounts } of applications.values())
+      if (live > 0) holders.push(...accounts.filter((account) => account.pool === pool && amount(account) > 0));
+    holders.sort((a, b) => amount(b) - amount(a));
+    this.#paidUntilMs += applications.size / nodesPerMs;
+    const total = holders.reduce((sum, account) => sum + amount(account), 0);
+    const named = holders.slice(0, mostHoldersNamed).map((account, i) => {
+      const { id, user, queue } = account.application;
+      const percent = Math.round((100 * amount(account)) / Math.max(total, amountOf(pool.total, resource)));
+      return `${id} (user ${user}, ${queue.path}) uses ${percent}%${i === 0 ? ` of the ${nounFor(resource)}` : ""}`;
     });
-    return users.length > 0 ? `; most room is held by ${users.join(" and ")}` : "";
+    return named.length > 0 ? `; ${named.join(", and ")}` : "";
   }
 
   /** One census stands for all requests that would get the same. */

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { ApplicationSummary, ClusterView, ContainerView, NodeView } from "../../api/types.js";
+import { runningCount, waitingCount } from "../../read-model/views/counts.js";
 import { example } from "../flags/options.js";
 import { momentHelp, type SourceFlags, sourceFlagsOf, withSourceFlags } from "../flags/source.js";
 import { type Cell, counted, describeSize, jsonText, table } from "../terminal/output.js";
@@ -47,7 +48,7 @@ async function state(flags: StateFlags): Promise<void> {
   if (json) return console.log(jsonText(view));
   const sections = [
     section(["NODE", "RACK", "STATE", "CONTAINERS", "USED", "CAPACITY"], nodes.map(nodeRow)),
-    section(["APPLICATION", "USER", "QUEUE", "STATE", "LIVE", "OPEN", "USED"], applications.map(applicationRow)),
+    section(["APPLICATION", "USER", "QUEUE", "STATE", "RUNNING", "WAITING", "USED"], applications.map(applicationRow)),
     section(
       ["CONTAINER", "APPLICATION", "REQUEST", "INDEX", "NODE", "PHASE", "EXECUTION", "SIZE", "GPUS", "GRANTED"],
       containers.map(containerRow),
@@ -83,8 +84,8 @@ function nodeRow({ name, rack, state, containers, used, capacity }: NodeView): C
   return [name, rack, state, containers, describeSize(used), describeSize(capacity)];
 }
 
-function applicationRow({ id, user, queue, state, live, open, used }: ApplicationSummary): Cell[] {
-  return [id, user, queue, state, live, open, describeSize(used)];
+function applicationRow({ id, user, queue, state, used, ...counts }: ApplicationSummary): Cell[] {
+  return [id, user, queue, state, runningCount(counts), waitingCount(counts), describeSize(used)];
 }
 
 function containerRow(container: ContainerView): Cell[] {

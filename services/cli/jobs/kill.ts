@@ -92,10 +92,10 @@ async function choose(flags: KillFlags): Promise<string[]> {
     return collect(client.applications({ ...query, state: query.state ?? "LIVE", limit: 1_000 }));
   });
   const open = found.filter(({ state }) => state !== "FINISHED" && (flags.force || state !== "STOPPING"));
-  if (open.length === 0) say("no open application matches");
+  if (open.length === 0) say("no waiting or running application matches");
   if (open.length > 1 && !flags.yes) {
     const rows = open.slice(0, mostListed).map(({ id, user, queue, state, live }) => [id, user, queue, state, live]);
-    console.error(table(["APPLICATION", "USER", "QUEUE", "STATE", "LIVE"], rows));
+    console.error(table(["APPLICATION", "USER", "QUEUE", "STATE", "CONTAINERS"], rows));
     if (open.length > mostListed) console.error(`and ${open.length - mostListed} more`);
     if (!(await agrees(`Kill ${counted(open.length, "application")}?`))) {
       throw new Error("nothing was killed; answer yes, or pass --yes");

@@ -4,6 +4,7 @@ import type { Client } from "../../client/client.js";
 import { HeddleError } from "../../client/errors.js";
 import { InputError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
+import { runningCount, waitingCount } from "../../read-model/views/counts.js";
 import { withCluster } from "../cluster/connection.js";
 import { collect, failedForGood, inOrderOf } from "../cluster/listing.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
@@ -45,7 +46,7 @@ export function declare(command: Command): void {
       .option("--search <text>", "list only those with this in their id, name, user or queue")
       .addOption(new Option("--live", "list only those that have not ended").conflicts("state"))
       .option("--limit <n>", "the most applications to list (default: 50)", wholeNumber(1, limits.liveApplications))
-      .option("--failed", "of one application, show the containers that failed for good")
+      .option("--failed", "of one application, show the containers that failed and will not be retried")
       .addOption(new Option("--all", "of one application, show every container, with earlier runs").conflicts("failed"))
       .addOption(new Option("--yaml", "of one job, print a file that submits the same again").conflicts("json"))
       .option("--json", "print JSON"),
@@ -86,14 +87,14 @@ async function listApplications(client: Client, flags: StatusFlags): Promise<voi
     each.user,
     each.queue,
     stateOf(each),
-    each.live,
-    each.open,
+    runningCount(each),
+    waitingCount(each),
     describeSize(each.used),
     roughDuration(Date.now() - each.openedAtMs),
     each.schedule?.nextAtMs ? `in ${roughDuration(each.schedule.nextAtMs - Date.now())}` : null,
   ]);
   console.log(
-    table(["APPLICATION", "NAME", "USER", "QUEUE", "STATE", "LIVE", "OPEN", "RESERVED", "AGE", "NEXT"], rows),
+    table(["APPLICATION", "NAME", "USER", "QUEUE", "STATE", "RUNNING", "WAITING", "RESERVED", "AGE", "NEXT"], rows),
   );
   if (found.length > limit) say(`these are the newest ${limit}; --limit shows more`);
 }
@@ -135,14 +136,14 @@ async function show(client: Client, id: string, flags: StatusFlags): Promise<voi
   const sections = [
     heading(application),
     requestTable(application),
-    section("Runs", requestDetails(application.requests)),
+    section("Commands", requestDetails(application.requests)),
     section(
       "Waiting",
       reasons
         .filter(({ cause }) => cause !== "CRASH_LOOP")
         .map(({ request, message }) => (request === null ? message : `${request}: ${message}`)),
     ),
-    section("Refused under this id since", laterRefusals.map(describeRefusal)),
+    section("Later submissions with this id were refused", laterRefusals.map(describeRefusal)),
     section("Rejected", application.rejections.map(describeRejection)),
     section(
       "Failed",
@@ -168,13 +169,13 @@ function stateOf({ state, outcome, schedule }: ApplicationSummary): string {
 function heading(application: ApplicationView): string {
   const { id, name, user, queue, kind, attempt, priority, message, openedAtMs, finishedAtMs } = application;
   const facts = [
-    `${kind === "JOB" ? "job" : "application"} ${name} of ${user} in ${queue}`,
+    `${kind === "JOB" ? "job" : "application"} ${name}, user ${user}, queue ${queue}`,
     priority !== 0 && `priority ${priority}`,
     application.rerunOf !== null && `a rerun of ${application.rerunOf}`,
     application.runOf !== null && `a run of the schedule ${application.runOf}`,
     application.schedule !== null && `scheduled at "${application.schedule.cron}" in ${application.schedule.timeZone}`,
     attempt > 1 && `attempt ${attempt}`,
-    `opened ${roughDuration(Date.now() - openedAtMs)} ago`,
+    `submitted ${roughDuration(Date.now() - openedAtMs)} ago`,
     finishedAtMs !== null && `took ${roughDuration(finishedAtMs - openedAtMs)}`,
   ];
   return [`${id} ${stateOf(application)}${message && `: ${message}`}`, facts.filter(Boolean).join(", ")]
@@ -188,10 +189,8 @@ function requestTable({ requests, moreRequests }: ApplicationView): string | fal
     role === id ? null : role,
     describeSize({ ...size, named: Object.fromEntries(size.named.map(({ name, amount }) => [name, amount])) }),
     counts.count,
-    counts.open,
-    counts.withheld || null,
-    counts.live,
-    counts.retrying || null,
+    waitingCount(counts),
+    runningCount(counts),
     counts.succeeded,
     counts.failed,
     counts.rejected || null,
@@ -202,10 +201,8 @@ function requestTable({ requests, moreRequests }: ApplicationView): string | fal
     "ROLE",
     "RESERVED",
     "COUNT",
-    "OPEN",
-    "LATER",
-    "LIVE",
-    "RETRYING",
+    "WAITING",
+    "RUNNING",
     "SUCCEEDED",
     "FAILED",
     "REJECTED",
@@ -248,7 +245,7 @@ function containerTable(containers: readonly ContainerView[]): string {
     each.phase === "ENDED" ? null : each.ports.map(({ name, port }) => `${name}=${each.host}:${port}`).join(" "),
     each.message,
   ]);
-  const header = ["CONTAINER", "REQUEST", "INDEX", "RUN", "NODE", "STATE", "OPPORTUNISTIC", "STATUS", "TIME"];
+  const header = ["CONTAINER", "REQUEST", "INDEX", "RUN", "NODE", "STATE", "OPPORTUNISTIC", "EXIT STATUS", "TIME"];
   return table([...header, "CPU TIME", "PEAK MEMORY", "GPUS", "PORTS", "MESSAGE"], rows);
 }
 

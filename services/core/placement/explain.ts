@@ -6,37 +6,58 @@ import { type Amounts, add, amountsOf, empty, lacking, nothing } from "../model/
 import type { Node } from "../model/nodes.js";
 import type { State } from "../model/state.js";
 import { defaultPool, poolNameOf, poolsWithNodes } from "../queues/pools.js";
-import { addTo } from "../usage/tags.js";
+import { nounFor } from "./resource-words.js";
 import type { Ask, Misfit } from "./rules/rule.js";
 import { matchKeyOf, matchRulesOf } from "./scheduling-class.js";
 
 export interface Census {
   /** How many live nodes the check passed. */
   readonly fitting: number;
-  /** Such as "of 40 nodes, 28 fail `ssd`, 9 hold `storm`, 3 lack memory". */
+  /** Such as "of 40 nodes, 30 have no GPU, 9 have too few free GPUs, and node7 is draining". */
   readonly text: string;
+  /** The resource that the most nodes have too little of at present. */
+  readonly scarcest: string | null;
 }
 
 const mostReasons = 6;
 
+/** The nodes that give one answer. */
+interface Group {
+  readonly answer: Pick<Misfit, "text" | "resource">;
+  readonly first: Node;
+  count: number;
+}
+
+const fits = { text: "have room" };
+
 /** Asks every live node of the pool, and counts the answers. */
 export function takeCensus(state: State, pool: string, check: (node: Node) => Misfit | null): Census {
   const nodes = state.pools.get(pool)?.nodes;
-  if (!nodes?.size) return { fitting: 0, text: describeEmptyPool(state, pool) };
-  const counts = new Map<string, number>();
-  let fitting = 0;
+  if (!nodes?.size) return { fitting: 0, text: describeEmptyPool(state, pool), scarcest: null };
+  const groups = new Map<string, Group>();
   for (const node of nodes) {
-    const misfit = check(node);
-    if (misfit === null) fitting++;
-    else addTo(counts, misfit.text, 1);
+    const answer = check(node) ?? fits;
+    const group = groups.get(answer.text);
+    if (group === undefined) groups.set(answer.text, { answer, first: node, count: 1 });
+    else group.count++;
   }
-  const sorted = [...counts].sort((a, b) => b[1] - a[1]);
-  const parts = sorted.slice(0, mostReasons).map(([text, count]) => counted(count, shorten(text)));
-  const rest = sorted.slice(mostReasons).reduce((sum, [, count]) => sum + count, 0);
-  if (rest > 0) parts.push(counted(rest, "fail for other reasons"));
-  if (fitting > 0) parts.push(counted(fitting, "have room"));
+  const fitting = groups.get(fits.text);
+  const misfits = [...groups.values()].filter((group) => group !== fitting).sort((a, b) => b.count - a.count);
+  const shown = misfits.slice(0, mostReasons);
+  const [other, ...others] = misfits.slice(mostReasons);
+  if (other !== undefined) {
+    const count = others.reduce((sum, group) => sum + group.count, other.count);
+    shown.push({ answer: { text: "do not fit for other reasons" }, first: other.first, count });
+  }
+  if (fitting !== undefined) shown.push(fitting);
+  const parts = shown.map((group) => describeGroup(group, nodes.size));
+  const list = parts.length > 1 ? `${parts.slice(0, -1).join(", ")}, and ${parts.at(-1)}` : parts.join();
   const where = pool === defaultPool && state.pools.size === 1 ? "" : ` in pool ${pool}`;
-  return { fitting, text: `of ${nodes.size} ${nodes.size === 1 ? "node" : "nodes"}${where}, ${parts.join(", ")}` };
+  return {
+    fitting: fitting?.count ?? 0,
+    text: `of ${nodes.size} ${nodes.size === 1 ? "node" : "nodes"}${where}, ${list}`,
+    scarcest: misfits.find(({ answer }) => answer.resource)?.answer.resource ?? null,
+  };
 }
 
 function describeEmptyPool(state: State, pool: string): string {
@@ -58,7 +79,7 @@ export function whyNeverFits(state: State, spec: Request): string | null {
   if (fitting === 0) return text;
   const total = state.pools.get(poolNameOf(spec))?.total ?? empty;
   const resource = spec.gang === null ? null : lacking(total, nothing(), sizeOfGang([ask]));
-  return resource && `its gang needs more ${resource} than its pool has`;
+  return resource && `its gang needs more ${nounFor(resource)} than its pool has`;
 }
 
 /** Requests with one key get the same answer from `whyNeverFits`. */
@@ -72,12 +93,13 @@ export function sizeOfGang(requests: readonly Ask[]): Amounts {
   return size;
 }
 
-/** The rules' texts start with a verb in the plural. */
-function counted(count: number, text: string): string {
-  if (count > 1) return `${count} ${text}`;
+/** A node that is alone in its answer is named. The rules' texts start with a verb in the plural. */
+function describeGroup({ answer, first, count }: Group, all: number): string {
+  const text = shorten(answer.text);
+  if (count > 1) return `${count === all ? "all" : count} ${text}`;
   const [verb = "", ...rest] = text.split(" ");
   const singular = { are: "is", have: "has", do: "does", would: "would" }[verb] ?? `${verb}s`;
-  return ["1", singular, ...rest].join(" ").replace(" their ", " its ");
+  return [first.name, singular, ...rest].join(" ");
 }
 
 function shorten(text: string): string {

@@ -12,7 +12,7 @@ import type { Application } from "../../core/model/applications.js";
 import type { State } from "../../core/model/state.js";
 import { indexesOf } from "../../core/model/withholding.js";
 import { amountsView, momentOf } from "../views/amounts.js";
-import { applicationSummary, retryingOf } from "../views/applications.js";
+import { applicationSummary, queuedOf, retryingOf } from "../views/applications.js";
 import { numberCursor, oneOf, pageLength, pageOf } from "../views/paging.js";
 import { requestFor, serviceFor, type Viewer } from "../views/privacy.js";
 import { serviceView } from "../views/services.js";
@@ -27,7 +27,8 @@ export const mostRejectionsShown = 100;
 const liveStates = ["LIVE", "WAITING", "HELD", "RUNNING", "CRASHING", "STOPPING"] as const;
 const states = [...liveStates, "FINISHED", "SUCCEEDED", "FAILED", "KILLED"] as const;
 
-type Unstored = "state" | "open" | "withheld" | "live" | "used" | "rerunOf" | "runOf" | "schedule";
+type Unstored =
+  "state" | "open" | "withheld" | "live" | "queued" | "retrying" | "used" | "rerunOf" | "runOf" | "schedule";
 
 export interface ApplicationRow extends Omit<ApplicationSummary, "tags" | Unstored> {
   readonly key: number;
@@ -49,7 +50,7 @@ export function summaryOf(state: State, row: ApplicationRow): ApplicationSummary
   const { id, name, user, queue, priority, kind, outcome, exitCode, message, openedAtMs, finishedAtMs } = row;
   const settings = { id, name, user, queue, priority, tags: JSON.parse(row.tags), kind };
   const end = { outcome, exitCode, message, openedAtMs, finishedAtMs };
-  const idle = { open: 0, withheld: 0, live: 0, used: amountsView(nothing()) };
+  const idle = { open: 0, withheld: 0, live: 0, queued: 0, retrying: 0, used: amountsView(nothing()) };
   return { ...settings, state: "FINISHED", ...end, ...idle, ...originView(JSON.parse(row.settings), null) };
 }
 
@@ -150,6 +151,7 @@ export function applicationView(
       open: live?.open ?? 0,
       withheld: live === undefined ? 0 : withheldOf(live),
       live: live?.containers.size ?? 0,
+      queued: live === undefined ? 0 : queuedOf(live),
       retrying: live === undefined ? 0 : retryingOf(live),
       succeeded: ends.get(key)?.succeeded ?? 0,
       failed: ends.get(key)?.failed ?? 0,

@@ -41,9 +41,34 @@ export function applicationSummary(application: Application): ApplicationSummary
     open,
     withheld: withheldIn(application),
     live: application.live,
+    queued: queuedIn(application),
+    retrying: retryingIn(application),
     ...originView(settings, stopping === null ? (jobOf(application)?.deferral ?? null) : null),
     used: amountsView(sumOf(application.accounts.map(({ used }) => used))),
   };
+}
+
+export function isQueued({ opportunistic, launch, startedAtMs, stopping }: Container): boolean {
+  return opportunistic && launch !== null && startedAtMs === null && stopping === null;
+}
+
+export function queuedOf({ application, containers }: LiveRequest): number {
+  return application.liveOpportunistic === 0 ? 0 : containers.toArray().filter(isQueued).length;
+}
+
+export function queuedIn(application: Application): number {
+  let count = 0;
+  if (application.liveOpportunistic > 0)
+    for (const request of application.requests.values()) count += queuedOf(request);
+  return count;
+}
+
+export function retryingIn(application: Application): number {
+  let count = 0;
+  for (const request of jobOf(application)?.retrying ?? []) {
+    for (const member of request.gang?.requests ?? [request]) count += retryingOf(member);
+  }
+  return count;
 }
 
 /** How many of the request's indexes have ended and will be asked for again. */

@@ -21,13 +21,13 @@ export function describeLine(
   )?.application;
   if (higher !== undefined) {
     notes.push(
-      `${higher.id} of ${higher.user} goes first by its priority, ${higher.settings.priority} to ${settings.priority}`,
+      `it is behind ${higher.id} (user ${higher.user}), whose priority is ${higher.settings.priority} against its ${settings.priority}`,
     );
   }
   const holders = new Set(
     others.filter((other) => state.reservations.has(other)).map(({ application }) => application.id),
   );
-  if (holders.size > 0) notes.push(`room is kept for ${listed([...holders])}`);
+  if (holders.size > 0) notes.push(`room is reserved for ${listed([...holders])}`);
   const place = ahead.length === 0 ? "it is next in line" : `it is number ${ahead.length + 1} in line`;
   return [...notes, within === null ? place : `${place}, and should start within ${within}`];
 }

@@ -25,7 +25,12 @@ export function serviceView(request: LiveRequest): RequestView["service"] {
 
 /** Says how a service crashes, while a copy of it backs off after several quick ends. */
 export function crashLoopOf(request: LiveRequest): string | null {
-  const { lastEnd, runs, gang, spec } = request;
+  const crashes = describeCrashes(request);
+  return crashes && `${request.spec.id} ${crashes}`;
+}
+
+function describeCrashes(request: LiveRequest): string | null {
+  const { lastEnd, runs, gang } = request;
   if (lastEnd === null) return null;
   const backingOff = gang === null ? (runs?.retries.keys() ?? []) : gang.retryDueMs === null ? [] : [0];
   let streak = 0;
@@ -33,7 +38,7 @@ export function crashLoopOf(request: LiveRequest): string | null {
   if (streak < crashLoopStreak) return null;
   const { reason, exitCode, message } = lastEnd;
   const end = `${reason}${exitCode === null ? "" : ` with status ${exitCode}`}${message && `: ${message}`}`;
-  return `${spec.id} crashed ${streak} times in a row, and last ended as ${end}`;
+  return `crashed ${streak} times in a row, and last ended as ${end}`;
 }
 
 export function crashLoopIn(application: Application): string | null {
@@ -53,12 +58,12 @@ export function serviceReasons(application: Application): Reason[] {
     const reason = (cause: string, count: number, message: string): Reason[] => [
       { request: request.spec.id, count, cause, message, sinceAtMs: null },
     ];
-    const loop = crashLoopOf(request);
+    const crashes = describeCrashes(request);
     const moving = request.containers.toArray().find(isMoving);
     return [
-      ...(loop === null ? [] : reason("CRASH_LOOP", 1, loop)),
+      ...(crashes === null ? [] : reason("CRASH_LOOP", 1, `It ${crashes}`)),
       ...(moving
-        ? reason("MOVE", 1, `copy ${moving.index} stays on ${moving.node.name} until its replacement is healthy`)
+        ? reason("MOVE", 1, `Copy ${moving.index} stays on ${moving.node.name} until its replacement is healthy.`)
         : []),
       ...(request.version?.roll ? reason(...rollReason(request)) : []),
     ];
@@ -70,9 +75,9 @@ function rollReason(request: LiveRequest): [cause: string, count: number, messag
   const { size: all } = indexesOf(request.spec);
   const done = unfinishedIndexes(request).size - (index === null ? 0 : 1);
   const progress = `${done} of ${all} copies`;
-  if (failure !== null) return ["ROLL_STOPPED", all - done, `the roll stopped after ${progress}: ${failure}`];
+  if (failure !== null) return ["ROLL_STOPPED", all - done, `The rolling update stopped after ${progress}: ${failure}`];
   const next = index === null ? "an old copy is ending" : `copy ${index} has yet to prove healthy`;
-  return ["ROLL", all - done, `the roll has replaced ${progress}, and ${next}`];
+  return ["ROLL", all - done, `The rolling update has replaced ${progress}, and ${next}.`];
 }
 
 /** Throws if nothing in the application has a port of that name. */

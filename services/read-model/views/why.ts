@@ -5,9 +5,10 @@ import { nextRetryMs } from "../../core/model/runs.js";
 import type { State } from "../../core/model/state.js";
 import { type Forecast, Forecaster, noForecast } from "../../core/reservations/forecast.js";
 import { formatDuration } from "../../formats/units.js";
-import { counted, listed } from "../wording.js";
+import { counted, listed, sentence, sizeInWords } from "../wording.js";
 import { momentOf, wallTimeOf } from "./amounts.js";
-import { applicationState, applicationSummary, retryingOf } from "./applications.js";
+import { applicationState, applicationSummary, isQueued, retryingOf } from "./applications.js";
+import { runningCount, waitingCount } from "./counts.js";
 import { describeLine } from "./line.js";
 import { serviceReasons } from "./services.js";
 import { withheldReasons } from "./withheld.js";
@@ -36,19 +37,28 @@ export function whyView(state: State, application: Application, nowMs: number, p
     ...stoppingOf(application),
   ];
   if (state.expiryPaused && application.live > 0) {
-    const message = "many nodes fell silent at once, so none is declared lost for now, and their containers stay";
+    const message = "Many nodes fell silent at once, so none is declared lost for now, and their containers stay.";
     reasons.push({ request: null, count: application.live, cause: "EXPIRY_PAUSED", message, sinceAtMs: null });
   }
-  const { live, open } = applicationSummary(application);
-  const holds = `${application.id} holds ${counted(live, "container")}`;
   return {
     ...momentOf(state),
     application: application.id,
     state: applicationState(application),
-    summary: open > 0 ? `${holds} and waits for ${open}` : reasons.length > 0 ? holds : `${holds} and waits for none`,
+    summary: summaryOf(application, reasons),
     reasons: reasons.slice(0, mostReasons),
     moreReasons: Math.max(0, reasons.length - mostReasons),
   };
+}
+
+function summaryOf(application: Application, reasons: readonly Reason[]): string {
+  const { id, state, schedule, ...counts } = applicationSummary(application);
+  const [running, waiting] = [runningCount(counts), waitingCount(counts)];
+  if (state === "STOPPING") return `${id} is stopping`;
+  if (schedule !== null) return `${id} is a schedule`;
+  const has = running > 0 ? `has ${counted(running, "container")} running` : "has no container running";
+  if (waiting > 0)
+    return running > 0 ? `${id} ${has} and ${waiting} waiting` : `${id} has ${counted(waiting, "container")} waiting`;
+  return reasons.length > 0 ? `${id} ${has}` : `${id} is not waiting: it ${has}`;
 }
 
 function waitOf(
@@ -64,7 +74,7 @@ function waitOf(
   let { startMs } = forecast;
   // The state knows this before any allocator reports it, and for certain.
   if (spec.maxRunning !== null && containers.size >= spec.maxRunning) {
-    wait = { cause: "LIMIT", message: `it is at its maxRunning of ${spec.maxRunning}` };
+    wait = { cause: "LIMIT", message: `it has reached its maxRunning of ${spec.maxRunning}` };
   }
   const notes: string[] = [];
   const victims = preemptionsFor(request).flatMap((preemption) => [...preemption.victims]);
@@ -73,26 +83,28 @@ function waitOf(
     const owners = listed([...new Set(victims.map((victim) => victim.request.application.id))]);
     const when = victims.every(({ stopping }) => stopping !== null) ? "now" : `within ${left(dueMs)}`;
     startMs = dueMs;
-    notes.push(`preemption ends ${counted(victims.length, "container")} of ${owners} for it ${when}`);
+    notes.push(`${counted(victims.length, "container")} of ${owners} will be preempted for it ${when}`);
   }
   const reservation = state.reservations.get(first);
   if (reservation !== undefined) {
     const nodes = listed([...reservation.spots.keys()].map(({ name }) => name));
     notes.push(`room on ${nodes} is reserved for it`);
   }
-  const causes = wait === null ? [...notes] : [wait.message, ...notes];
+  const causes =
+    wait === null || (wait.cause === "PREEMPTING" && victims.length > 0) ? [...notes] : [wait.message, ...notes];
   const { ahead } = forecast;
   const isInLine = ahead !== null && causes.length > 0 && wait?.cause !== "NEVER_FITS" && victims.length === 0;
   if (isInLine) causes.push(...describeLine(state, first, ahead, startMs === null ? null : left(startMs)));
   const whole = Math.max(open, request.nextIndex + open - (request.reopened?.size ?? 0));
+  const size = sizeInWords(spec.size);
+  const wanted = whole === 1 ? `waiting for ${size}` : `${open} of ${whole} waiting for ${size} each`;
+  if (wait?.cause === "NEVER_FITS") causes.unshift("it cannot start on the cluster as it is now");
+  if (causes.length === 0) causes.push("the scheduler has not looked at it yet");
   return {
     request: spec.id,
     count: open,
     cause: wait?.cause ?? (victims.length > 0 ? "PREEMPTING" : notes.length > 0 ? "NO_ROOM" : "PENDING"),
-    message:
-      wait?.cause === "FITS"
-        ? wait.message
-        : `${open} of ${whole} wait: ${causes.join("; ") || "no allocator has placed them or given a reason yet"}`,
+    message: wait?.cause === "FITS" ? sentence(wait.message) : [wanted, ...causes].map(sentence).join(" "),
     sinceAtMs: wallTimeOf(state, request.waitingSinceMs),
     ...(ahead !== null && wait?.cause !== "NEVER_FITS" && { placeInLine: ahead.length + 1 }),
     ...(startMs !== null && { expectedStartAtMs: Math.ceil(wallTimeOf(state, startMs)) }),
@@ -105,17 +117,17 @@ function backOffOf(request: LiveRequest, left: (dueMs: number) => string): Reaso
   const count = retryingOf(request);
   const message =
     request.gang === null
-      ? `${count} ended and will run again, the next within ${left(dueMs)}`
-      : `its gang will run again once every member has ended, and not before ${left(dueMs)} have passed`;
+      ? `${count} ended and will run again, the next within ${left(dueMs)}.`
+      : `Its gang will run again once every member has ended, in ${left(dueMs)} at the earliest.`;
   return [{ request: request.spec.id, count, cause: "BACK_OFF", message, sinceAtMs: null }];
 }
 
 function onNodesOf({ spec, containers }: LiveRequest): Reason[] {
   const all = containers.toArray().filter(({ opportunistic, stopping }) => opportunistic && stopping === null);
-  const queued = all.filter(({ launch, startedAtMs }) => launch !== null && startedAtMs === null);
+  const queued = all.filter(isQueued);
   const groups = [
-    { cause: "QUEUED", members: queued, text: "are opportunistic, and wait for spare room in the queue of" },
-    { cause: "PROMOTION", members: all.filter(({ promoting }) => promoting), text: "wait for guaranteed room on" },
+    { cause: "QUEUED", members: queued, text: "waiting, as opportunistic work, for idle resources on" },
+    { cause: "PROMOTION", members: all.filter(({ promoting }) => promoting), text: "waiting to become guaranteed on" },
   ];
   return groups
     .filter(({ members }) => members.length > 0)
@@ -123,13 +135,13 @@ function onNodesOf({ spec, containers }: LiveRequest): Reason[] {
       request: spec.id,
       count: members.length,
       cause,
-      message: `${members.length} of ${containers.size} ${text} ${listed([...new Set(members.map(({ node }) => node.name))])}`,
+      message: `${members.length} of ${containers.size} ${text} ${listed([...new Set(members.map(({ node }) => node.name))])}.`,
       sinceAtMs: cause === "QUEUED" ? (members[0]?.grantedAtMs ?? null) : null,
     }));
 }
 
 function stoppingOf({ stopping, live }: Application): Reason[] {
   if (stopping === null) return [];
-  const message = `it ends as ${stopping.outcome} once its nodes confirm the end of ${counted(live, "container")}`;
+  const message = `It ends as ${stopping.outcome} once its nodes confirm the end of ${counted(live, "container")}.`;
   return [{ request: null, count: live, cause: "STOPPING", message, sinceAtMs: null }];
 }

@@ -4,7 +4,7 @@ import { jobOf } from "../../core/model/application-kinds.js";
 import type { Application, LiveRequest } from "../../core/model/applications.js";
 import { type Deferral, hasEnded, unaskedOf } from "../../core/model/withholding.js";
 import { formatWhen } from "../when.js";
-import { listed } from "../wording.js";
+import { listed, sentence } from "../wording.js";
 
 /** How work is shown that waits for other work or for a time, and so asks for no containers yet. */
 
@@ -36,19 +36,29 @@ export function withheldReasons(application: Application): Reason[] {
   const job = jobOf(application);
   if (job === null || application.stopping !== null) return [];
   if (job.heldBy !== null) {
-    const message = `${job.heldBy} holds it, until: heddle release ${application.id}`;
+    const message = `Held by ${job.heldBy}. To let it start: heddle release ${application.id}`;
     return [{ request: null, count: withheldIn(application), cause: "HELD", message, sinceAtMs: null }];
   }
   if (job.deferral !== null) {
     const whole = { request: null, count: withheldIn(application), sinceAtMs: application.openedAtMs };
-    return deferralCauses(application, job.deferral).map((cause) => ({ ...whole, ...cause }));
+    return deferralCauses(application, job.deferral).map((cause) => ({
+      ...whole,
+      ...cause,
+      message: sentence(cause.message),
+    }));
   }
   return [...job.withholding].flatMap((request): Reason[] => {
     const count = unaskedOf(request);
     const cause = dependencyCause(request);
     if (cause === null) return [];
     return [
-      { request: request.spec.id, count, cause: "DEPENDENCY", message: `${count} wait ${cause}`, sinceAtMs: null },
+      {
+        request: request.spec.id,
+        count,
+        cause: "DEPENDENCY",
+        message: sentence(`${request.spec.count === 1 ? "" : `${count} `}waiting ${cause}`),
+        sinceAtMs: null,
+      },
     ];
   });
 }

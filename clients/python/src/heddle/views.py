@@ -23,7 +23,7 @@ class ApplicationSummary(TypedDict):
     queue: str
     priority: int
     tags: list[str]
-    state: Literal["WAITING", "RUNNING", "STOPPING", "FINISHED"]
+    state: Literal["WAITING", "HELD", "RUNNING", "CRASHING", "STOPPING", "FINISHED"]
     outcome: Outcome | None
     exitCode: int | None
     message: str

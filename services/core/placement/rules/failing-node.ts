@@ -19,6 +19,6 @@ export const failingNode = {
   }),
   check: (_state, { application }, node) =>
     failsFor(node, application.user)
-      ? { reason: "WRONG_NODE", text: "are set aside for failing its user's work" }
+      ? { reason: "WRONG_NODE", text: "are avoided for now, because this user's jobs kept failing there" }
       : null,
 } satisfies NodeRule;

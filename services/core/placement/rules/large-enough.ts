@@ -1,4 +1,5 @@
-import { empty, lacking } from "../../model/amounts.js";
+import { amountOf, empty, lacking } from "../../model/amounts.js";
+import { haveNone, haveTooLittleInAll } from "../resource-words.js";
 import type { MatchRule } from "./rule.js";
 
 /** The node must be able to hold the container when it is empty. */
@@ -11,6 +12,10 @@ export const largeEnough = {
   key: () => "",
   check(_state, { size }, node) {
     const resource = lacking(node.capacity, empty, size);
-    return resource === null ? null : { reason: "NO_ROOM", text: `are too small in ${resource}` };
+    if (resource === null) return null;
+    return {
+      reason: "NO_ROOM",
+      text: amountOf(node.capacity, resource) === 0 ? haveNone(resource) : haveTooLittleInAll(resource),
+    };
   },
 } satisfies MatchRule;

@@ -13,8 +13,10 @@ export const maxPerPlace = {
     spec.maxPerRack === null ? Math.floor((occupied + count) / (spec.maxPerNode ?? Infinity)) : Infinity,
   check(_state, request, node) {
     if (isSoft(request)) return null;
-    if (atMaxPerNode(request, node)) return { reason: "CONSTRAINT", text: "are at its maxPerNode" };
-    return atMaxPerRack(request, node) ? { reason: "CONSTRAINT", text: "are in a rack at its maxPerRack" } : null;
+    if (atMaxPerNode(request, node)) return { reason: "CONSTRAINT", text: "have reached the request's maxPerNode" };
+    return atMaxPerRack(request, node)
+      ? { reason: "CONSTRAINT", text: "are in a rack that has reached the request's maxPerRack" }
+      : null;
   },
   broken: (request, node) => [
     ...(atMaxPerNode(request, node) ? [`maxPerNode: ${request.spec.maxPerNode}`] : []),

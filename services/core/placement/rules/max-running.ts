@@ -8,6 +8,6 @@ export const maxRunning = {
   appliesTo: (spec) => spec.maxRunning !== null,
   check: (_state, { spec, occupied }) =>
     occupied >= (spec.maxRunning ?? Infinity)
-      ? { reason: "LIMIT", text: `it is at its maxRunning of ${spec.maxRunning}` }
+      ? { reason: "LIMIT", text: `it has reached its maxRunning of ${spec.maxRunning}` }
       : null,
 } satisfies LimitRule;

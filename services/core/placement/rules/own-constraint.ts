@@ -15,9 +15,13 @@ export const ownConstraint = {
     if (isSoft(request)) return null;
     const broken = request.constraints.find((part) => !keepsConstraint(part, request, node));
     if (broken === undefined) return null;
-    if (broken.type !== "range" || broken.max > 0) return { reason: "CONSTRAINT", text: `fail \`${broken.text}\`` };
+    if (broken.type !== "range" || broken.max > 0)
+      return { reason: "CONSTRAINT", text: `do not satisfy \`${broken.text}\`` };
     const tags = broken.targets.map(({ counter }) => `\`${counter.tag}\``).join(" or ");
-    return { reason: "CONSTRAINT", text: broken.scope === "NODE" ? `hold ${tags}` : `share a rack with ${tags}` };
+    return {
+      reason: "CONSTRAINT",
+      text: broken.scope === "NODE" ? `run ${tags} already` : `share a rack with ${tags}`,
+    };
   },
   broken: (request, node) =>
     request.constraints.filter((part) => !keepsConstraint(part, request, node)).map(({ text }) => text),

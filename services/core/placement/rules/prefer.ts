@@ -12,5 +12,5 @@ export const prefer = {
   check: (state, { spec }, node) =>
     spec.prefer === null || allows(state, spec.prefer, node)
       ? null
-      : { reason: "WRONG_NODE", text: "are not among the places it must have" },
+      : { reason: "WRONG_NODE", text: "are not among the nodes and racks that it requires" },
 } satisfies MatchRule;

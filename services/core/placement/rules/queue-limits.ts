@@ -5,6 +5,7 @@ import type { UserAccount } from "../../queues/accounts.js";
 import { type ShareSettings, settingsInPool } from "../../queues/pool-settings.js";
 import { defaultPool } from "../../queues/pools.js";
 import { sharesOf } from "../../queues/shares.js";
+import { nounFor } from "../resource-words.js";
 import type { LimitRule, Misfit } from "./rule.js";
 
 /** Guaranteed containers stay within the `max` and `userMax` of their queue, and of each queue above it, in their pool. */
@@ -46,7 +47,10 @@ export function checkQueueLimits(state: State, request: LiveRequest, size: Amoun
   const { queue, pool } = account.queue;
   const whose = limit === "max" ? "" : `user ${account.user} in `;
   const where = pool.name === defaultPool ? "" : ` in pool ${pool.name}`;
-  return { reason: "LIMIT", text: `${whose}queue ${queue.path} would pass its ${limit} in ${resource}${where}` };
+  return {
+    reason: "LIMIT",
+    text: `${whose}queue ${queue.path} would exceed its limit on ${nounFor(resource)}${where} (${limit})`,
+  };
 }
 
 function settingsOf({ queue: { queue, pool } }: UserAccount): ShareSettings {

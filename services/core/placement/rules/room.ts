@@ -2,6 +2,7 @@ import { type Amounts, lacking } from "../../model/amounts.js";
 import type { Node } from "../../model/nodes.js";
 import { chooseDevices, devicesHaveRoom } from "../../usage/devices.js";
 import type { Taken } from "../held-room.js";
+import { haveTooLittleFree } from "../resource-words.js";
 import type { Misfit, NodeRule } from "./rule.js";
 
 /** A guaranteed container needs room that nobody uses, and that is not held for other work. */
@@ -16,9 +17,9 @@ export const room = {
 /** Whether the node has room on some of its devices, or with `gpus` on those. */
 export function checkRoom(size: Amounts, node: Node, taken: Taken, gpus: readonly number[] | null): Misfit | null {
   const resource = lackingOn(node, node, size, gpus);
-  if (resource !== null) return { reason: "NO_ROOM", text: `lack ${resource}` };
+  if (resource !== null) return { reason: "NO_ROOM", text: haveTooLittleFree(resource), resource };
   if (taken === node || lackingOn(node, taken, size, gpus) === null) return null;
-  return { reason: "RESERVED", text: "hold their room for other work" };
+  return { reason: "RESERVED", text: "are reserved for other work" };
 }
 
 export function lackingOn(node: Node, taken: Taken, size: Amounts, gpus: readonly number[] | null): string | null {

@@ -24,6 +24,8 @@ export interface Misfit {
   readonly reason: RefusalReason;
   /** Completes "3 nodes …", and so starts with a verb in the plural. A limit's text stands alone. */
   readonly text: string;
+  /** What the node has too little of at present, if that is the reason. */
+  readonly resource?: string;
   /** The request whose running container's constraint says no, if that is the reason. */
   readonly guard?: LiveRequest;
 }

@@ -12,6 +12,6 @@ export const where = {
   check(_state, { where }, { attributes }) {
     if (where === null || satisfies(where, attributes)) return null;
     const failed = where.type === "and" ? where.operands.find((part) => !satisfies(part, attributes)) : where;
-    return { reason: "WRONG_NODE", text: `fail \`${failed?.text}\`` };
+    return { reason: "WRONG_NODE", text: `do not match \`${failed?.text}\`` };
   },
 } satisfies MatchRule;

@@ -119,6 +119,7 @@ const passed = whole.describe("Counted over the batches that passed.");
 
 export const verdict = view("Verdict", {
   ok: flag,
+  checkpoint: whole.describe("In a pruned log, the revision after which the check began. Otherwise 0."),
   batches: passed,
   events: passed,
   grants: passed,

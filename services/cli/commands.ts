@@ -99,6 +99,7 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
     node: ["run this machine's agent, which starts and watches containers", () => import("./serve/node.js")],
     backup: ["copy the log to another store", () => import("./store/backup.js")],
     restore: ["copy a backup into the store that the cluster is to use", () => import("./store/restore.js")],
+    prune: ["move old history from the store into an archive", () => import("./store/prune.js")],
     "adopt-topics": [
       "let the committer go on after its input topics were replaced, or lost messages it had not read",
       () => import("./store/adopt-topics.js"),

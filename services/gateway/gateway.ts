@@ -20,6 +20,7 @@ import { AgentCalls } from "./agent-calls.js";
 import { AgentLogs } from "./agent-logs.js";
 import type { GatewayContext } from "./context.js";
 import { type FileOptions, openFiles } from "./files/open.js";
+import { keepHistoryTidy } from "./history-upkeep.js";
 import { LiveFigures } from "./live-figures.js";
 import { describeRoutes } from "./openapi.js";
 import { imposeKey, offerKey, requireTrustedKey } from "./own-key.js";
@@ -109,6 +110,9 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
       follower.catchUp().catch((error: unknown) => log.error({ err: error }, "cannot read the log"));
       return audit.reached(revision, catchUpMs);
     });
+    const stopping = new AbortController();
+    opened.defer(() => stopping.abort());
+    void keepHistoryTidy(audit, barrier, log, stopping.signal);
     const accessLog = new AccessLog(relay, audit, log);
     const context = {
       audit,
@@ -127,8 +131,6 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     };
     if (options.imposesKey) await imposeKey(context);
     requireTrustedKey(context);
-    const stopping = new AbortController();
-    opened.defer(() => stopping.abort());
     void offerKey(context, stopping.signal);
     const server = createServer(options, context);
     opened.defer(() => server.close());

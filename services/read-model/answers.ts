@@ -1,6 +1,7 @@
 import type * as Views from "../api/types.js";
 import { InputError } from "../core/errors.js";
 import type { State } from "../core/model/state.js";
+import { checkpointOf, prunedAway, timeOf } from "../platform/log/read.js";
 import type { LoadOptions } from "../platform/log/snapshots.js";
 import type { Store } from "../platform/store/store.js";
 import type { Period } from "./accounting/runs.js";
@@ -144,12 +145,12 @@ export abstract class Answers {
 
   async usage(query: Views.UsageQuery = {}): Promise<Views.UsageView> {
     const projection = await this.projection();
-    return usageView(projection, this.#period(projection, query), query);
+    return usageView(projection, this.#keptPeriod(projection, query), query);
   }
 
   async exportTable(table: Views.TableName, query: Views.TableQuery = {}): Promise<AsyncIterable<Uint8Array>> {
     const projection = await this.projection();
-    return exportTable(projection, this.#period(projection, query), table, query.format);
+    return exportTable(projection, this.#keptPeriod(projection, query), table, query.format);
   }
 
   async series(query: Views.SeriesQuery = {}): Promise<Views.SeriesView> {
@@ -160,9 +161,11 @@ export abstract class Answers {
 
   /** The first and the last batch of a period, as far as the log goes. */
   async revisionsOf(query: Views.PeriodQuery): Promise<{ first: number; last: number }> {
-    const [from = { revision: 1 }, to] = this.#ends(query);
+    const checkpoint = await checkpointOf(this.store);
+    const [from = { revision: checkpoint + 1 }, to] = this.#ends(query);
     const first = "revision" in from ? from.revision : (await this.#revisionOf({ timeMs: from.timeMs - 1 })) + 1;
     const last = to === undefined ? Infinity : "revision" in to ? to.revision : await this.#revisionOf(to);
+    await this.#checkKept(Math.min(Math.max(0, first - 1), last), checkpoint);
     return { first: Math.max(1, first), last: Math.min(last, this.revision) };
   }
 
@@ -171,8 +174,21 @@ export abstract class Answers {
     if (at === undefined) return this.withPresent((state) => look(state, nowMs));
     const when = parseWhen(at, nowMs);
     const revision = await this.#revisionOf(when);
+    await this.#checkKept(revision, await checkpointOf(this.store));
     const lookThen = (state: State): T => look(state, "timeMs" in when ? when.timeMs : state.timeMs);
     return revision === this.revision ? this.withPresent(lookThen) : this.past.with(revision, lookThen);
+  }
+
+  async #checkKept(revision: number, checkpoint: number): Promise<void> {
+    if (revision < checkpoint) throw prunedAway(checkpoint, await timeOf(this.store, checkpoint));
+  }
+
+  /** A total over the part that is left of a period would pass for the whole. */
+  #keptPeriod(projection: Projection, query: Views.PeriodQuery): Period {
+    const { checkpoint } = projection.upkeep;
+    const period = this.#period(projection, query);
+    if (period.from.revision >= checkpoint) return period;
+    throw prunedAway(checkpoint, batchRow(projection, checkpoint)?.timeMs ?? 0);
   }
 
   async #revisionOf(when: When): Promise<number> {
@@ -193,7 +209,7 @@ export abstract class Answers {
   #period(projection: Projection, query: Views.PeriodQuery): Period {
     const head = this.revision;
     const now = { timeMs: Math.max(this.#nowMs(), batchRow(projection, head)?.timeMs ?? 0) };
-    const [from = head === 0 ? now : { revision: 0 }, to = now] = this.#ends(query);
+    const [from = head === 0 ? now : { revision: projection.upkeep.checkpoint }, to = now] = this.#ends(query);
     const instant = (when: When): Instant =>
       instantOf(projection, "timeMs" in when && when.timeMs > now.timeMs ? now : when, head);
     const end = instant(to);

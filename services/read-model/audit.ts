@@ -1,13 +1,13 @@
 import type { ContainerChanges } from "../api/types.js";
 import type { Batch } from "../core/messages.generated.js";
 import type { State } from "../core/model/state.js";
-import { replayState } from "../platform/log/snapshots.js";
 import { Answers, type AuditOptions } from "./answers.js";
 import { findApplication, summaryOf } from "./history/applications.js";
 import { changedContainers, recentlyChangedContainers } from "./history/containers.js";
 import { openProjection, type Projection } from "./history/projection.js";
 import { Recorder } from "./history/recorder.js";
 import { seek, tokenTerm } from "./history/terms.js";
+import { tidy } from "./history/upkeep.js";
 import { momentOf } from "./views/amounts.js";
 import { applicationSummary } from "./views/applications.js";
 import { pageLength } from "./views/paging.js";
@@ -37,17 +37,17 @@ export class Audit extends Answers {
     const { store, path, log } = options;
     const projection = await openProjection(path, store, log);
     try {
-      return new Audit(options, projection, await replayState(store, { atMost: projection.position.revision, log }));
+      return new Audit(options, projection, await Recorder.open(projection, store, log));
     } catch (error) {
       projection.close();
       throw error;
     }
   }
 
-  private constructor(options: AuditOptions, projection: Projection, state: State) {
+  private constructor(options: AuditOptions, projection: Projection, recorder: Recorder) {
     super(options);
     this.#projection = projection;
-    this.#recorder = new Recorder(projection, state);
+    this.#recorder = recorder;
     this.#timer = setInterval(() => {
       try {
         this.#recorder.write();
@@ -77,6 +77,12 @@ export class Audit extends Answers {
   apply(batch: Batch, hash: Uint8Array): void {
     this.#recorder.apply(batch, hash);
     for (const { isDue, wake } of this.#waiters) if (isDue()) wake(true);
+  }
+
+  /** Takes out of the history file what has been pruned or redacted. */
+  tidy(): Promise<void> {
+    this.#recorder.write();
+    return tidy(this.#projection, this.store, this.past);
   }
 
   /** Whether the revision came within that time. */

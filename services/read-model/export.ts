@@ -1,9 +1,7 @@
-import { randomBytes } from "node:crypto";
-import { promisify } from "node:util";
-import { deflateRaw } from "node:zlib";
-import avro from "avsc";
 import { batchSchema } from "../platform/codec/batch.js";
 import { codecs } from "../platform/codec/codecs.js";
+import { headerBytes } from "../platform/codec/single-object.js";
+import { ContainerFile } from "../platform/log/archive-file.js";
 import { type LogEntry, LogError, positionAt, readLog } from "../platform/log/read.js";
 import type { Store } from "../platform/store/store.js";
 
@@ -11,20 +9,6 @@ export const exportFormats = ["avro", "jsonl"] as const;
 export type ExportFormat = (typeof exportFormats)[number];
 
 const chunkBytes = 256 * 1024;
-/** Of the single-object encoding, which a container file does without. */
-const framingBytes = 10;
-
-const sync = { name: "sync", type: { type: "fixed", name: "Sync", size: 16 } } as const;
-const fileHeader = avro.Type.forSchema({
-  type: "record",
-  name: "Header",
-  fields: [{ name: "meta", type: { type: "map", values: "string" } }, sync],
-});
-const fileBlock = avro.Type.forSchema({
-  type: "record",
-  name: "Block",
-  fields: [{ name: "count", type: "long" }, { name: "data", type: "bytes" }, sync],
-});
 
 /** One record for each batch from `first` to `last`, checked against the hash chain on the way. */
 export async function* exportLog(
@@ -36,13 +20,9 @@ export async function* exportLog(
     for await (const lines of chunks(store, first, last, jsonLine)) yield Buffer.concat(lines);
     return;
   }
-  const marker = randomBytes(16);
-  const meta = { "avro.schema": batchSchema, "avro.codec": "deflate" };
-  yield Buffer.concat([Buffer.from("Obj\x01"), fileHeader.toBuffer({ meta, sync: marker })]);
-  for await (const records of chunks(store, first, last, avroRecord)) {
-    const data = await promisify(deflateRaw)(Buffer.concat(records));
-    yield fileBlock.toBuffer({ count: records.length, data, sync: marker });
-  }
+  const file = new ContainerFile(batchSchema);
+  yield file.header;
+  for await (const records of chunks(store, first, last, avroRecord)) yield await file.block(records);
 }
 
 async function* chunks(
@@ -72,7 +52,7 @@ async function* chunks(
 /** A file has one schema, so a batch of another version is written again in today's. */
 function avroRecord({ batch, stored }: LogEntry): Buffer {
   const current = codecs.Batch.formatOf(stored.bytes) === codecs.Batch.fingerprint;
-  return (current ? stored.bytes : codecs.Batch.encode(batch)).subarray(framingBytes);
+  return (current ? stored.bytes : codecs.Batch.encode(batch)).subarray(headerBytes);
 }
 
 function jsonLine({ batch: { events, previousHash, ...header }, hash }: LogEntry): Buffer {

@@ -1,9 +1,9 @@
 import type { State } from "../core/model/state.js";
 import { readLog } from "../platform/log/read.js";
-import { replayState } from "../platform/log/snapshots.js";
 import { Answers, type AuditOptions } from "./answers.js";
 import { openProjection, type Projection } from "./history/projection.js";
 import { Recorder } from "./history/recorder.js";
+import { tidy } from "./history/upkeep.js";
 
 export interface StoreAuditOptions extends AuditOptions {
   /** Called after each batch that the history file lacked. */
@@ -39,6 +39,11 @@ export class StoreAudit extends Answers {
     this.#head = (await this.store.head())?.revision ?? 0;
   }
 
+  /** Brings the history file up to date. */
+  async update(): Promise<void> {
+    await this.projection();
+  }
+
   /** The store stays open. */
   close(): void {
     this.#projection?.close();
@@ -47,17 +52,16 @@ export class StoreAudit extends Answers {
   protected async projection(): Promise<Projection> {
     const { store, path, log, onProgress } = this.#options;
     this.#projection ??= await openProjection(path, store, log);
-    const written = this.#projection.position.revision;
-    if (written >= this.#head) return this.#projection;
-    const recorder =
-      this.#recorder ?? new Recorder(this.#projection, await replayState(store, { atMost: written, log }));
-    this.#recorder = recorder;
-    for await (const { batch, hash } of readLog(store, recorder.state)) {
-      recorder.apply(batch, hash);
-      onProgress?.(batch.revision, this.#head);
-      if (batch.revision >= this.#head) break;
+    if (this.#projection.position.revision < this.#head) {
+      this.#recorder ??= await Recorder.open(this.#projection, store, log);
+      for await (const { batch, hash } of readLog(store, this.#recorder.state)) {
+        this.#recorder.apply(batch, hash);
+        onProgress?.(batch.revision, this.#head);
+        if (batch.revision >= this.#head) break;
+      }
+      this.#recorder.write();
     }
-    recorder.write();
+    await tidy(this.#projection, store, this.past);
     return this.#projection;
   }
 

@@ -3,16 +3,7 @@ import { dismiss, dropIndexes, holdJob, rekey, startRoll, updateApplication, upd
 import { endContainer, grant, promote, setExecution, stopApplication, stopContainer } from "./containers.js";
 import { begin, checkRetry, defer, fire, noteAdjusted, noteCompleted, release, skip } from "./dependencies.js";
 import { pinImage } from "./images.js";
-import {
-  type Container,
-  createModel,
-  type LiveRequest,
-  lookUp,
-  type Model,
-  type Node,
-  recount,
-  Violation,
-} from "./model.js";
+import { type Container, type LiveRequest, lookUp, type Model, type Node, recount, Violation } from "./model.js";
 import { describeNode, joinNode, loseNode } from "./nodes.js";
 import { checkWarned, settleVictims, warn, withdraw, withdrawOn, withdrawSurplus } from "./preemptions.js";
 import { applyQueues } from "./queues.js";
@@ -23,9 +14,13 @@ import { checkTeam } from "./teams.js";
 /** Takes the events in order, and throws a Violation at the first that breaks a rule. */
 export class Checker {
   grants = 0;
-  readonly #model: Model = createModel();
+  readonly #model: Model;
   /** The gangs with a grant in this batch. */
   readonly #gangs = new Map<readonly LiveRequest[], number>();
+
+  constructor(model: Model) {
+    this.#model = model;
+  }
 
   checkBatch({ format, timeMs, events }: Batch): void {
     this.#model.timeMs = timeMs;

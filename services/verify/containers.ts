@@ -38,13 +38,17 @@ export function grant(model: Model, request: LiveRequest, event: ContainersGrant
     // A proxy grants on an older picture of the nodes, so only the demand can be held against it.
     if (event.proxy === null) checkGrant(model, container);
     else if (container.guaranteed) fail("demand", container, "is guaranteed, which no proxy may grant");
-    model.containers.set(id, container);
-    request.containers.set(index, container);
-    container.position = container.node.containers.push(container) - 1;
-    countContainer(model, container, 1);
-    recount(container.node);
+    addContainer(model, container);
     useHeldRoom(model, container);
   }
+}
+
+export function addContainer(model: Model, container: Container): void {
+  model.containers.set(container.id, container);
+  container.request.containers.set(container.key, container);
+  container.position = container.node.containers.push(container) - 1;
+  countContainer(model, container, 1);
+  recount(container.node);
 }
 
 export function promote(model: Model, container: Container, gpus: readonly number[]): void {

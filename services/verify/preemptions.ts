@@ -24,8 +24,11 @@ export function warn(model: Model, event: PreemptionWarned): void {
   const victims = new Set(event.victims.map((id) => lookUp(model.containers, id, "container")));
   const preemption = { id: event.preemption, request: first.gang?.[0] ?? first, spots, victims };
   checkPreemption(model, preemption);
+  addPreemption(model, preemption);
+}
 
-  const { request } = preemption;
+export function addPreemption(model: Model, preemption: Preemption): void {
+  const { request, spots, victims } = preemption;
   const { claims } = request.application;
   model.preemptions.set(preemption.id, preemption);
   claims.get(request)?.push(preemption) ?? claims.set(request, [preemption]);

@@ -6,7 +6,10 @@ import { chosenIndexes, createStage } from "./dependencies.js";
 import { type LiveRequest, lookUp, type Model, poolNamed, sizeOf, Violation } from "./model.js";
 import { accountsOf } from "./queues.js";
 
-export function openApplication(model: Model, event: ApplicationOpened): void {
+export function openApplication(
+  model: Model,
+  event: Pick<ApplicationOpened, "application" | "user" | "settings" | "timeoutMs">,
+): void {
   const { application: id, user, settings } = event;
   if (model.applications.has(id)) throw new Violation("consistency", `${id} is opened while it is open`);
   const { after, afterAny, beginAtMs, schedule } = settings;
@@ -42,29 +45,38 @@ export function addRequests(model: Model, event: RequestsAdded): void {
     }
     if (spec.gang !== null && !gangs.has(spec.gang)) gangs.set(spec.gang, []);
     const gang = (spec.gang !== null && gangs.get(spec.gang)) || null;
-    const pool = poolNamed(model, spec.pool ?? "default");
-    const request: LiveRequest = {
-      application,
-      spec,
-      size: sizeOf(spec.size),
-      pool,
-      accounts: accountsOf(pool, application),
-      tags: [...new Set([spec.role ?? spec.id, ...spec.tags])],
-      where: spec.where === null ? null : parseWhere(spec.where),
-      constraint: spec.constraint === null || spec.algorithm === "soft" ? null : parseConstraint(spec.constraint),
-      gang,
-      ofMaster: application.hasMaster,
-      stage: isPipeline ? createStage(spec) : null,
-      chosen: spec.indexes === null ? null : chosenIndexes(spec),
-      service: spec.id,
-      rolling: false,
-      open: 0,
-      containers: new Map(),
-    };
+    const stage = isPipeline ? createStage(spec) : null;
+    const request = createRequest(model, { application, spec, gang, ofMaster: application.hasMaster, stage });
     gang?.push(request);
     application.requests.set(spec.id, request);
     changeOpen(request, request.chosen?.size ?? spec.count);
   }
+}
+
+export function createRequest(
+  model: Model,
+  given: Pick<LiveRequest, "application" | "spec" | "gang" | "ofMaster" | "stage">,
+): LiveRequest {
+  const { application, spec, gang, ofMaster, stage } = given;
+  const pool = poolNamed(model, spec.pool ?? "default");
+  return {
+    application,
+    spec,
+    size: sizeOf(spec.size),
+    pool,
+    accounts: accountsOf(pool, application),
+    tags: [...new Set([spec.role ?? spec.id, ...spec.tags])],
+    where: spec.where === null ? null : parseWhere(spec.where),
+    constraint: spec.constraint === null || spec.algorithm === "soft" ? null : parseConstraint(spec.constraint),
+    gang,
+    ofMaster,
+    stage,
+    chosen: spec.indexes === null ? null : chosenIndexes(spec),
+    service: spec.id,
+    rolling: false,
+    open: 0,
+    containers: new Map(),
+  };
 }
 
 export function requestOf(model: Model, named: { application: string; request: string }): LiveRequest {

@@ -1,7 +1,7 @@
 // Writes a synthetic log with its snapshots, and times the audit commands and a committer's start on it. Needs a build.
 import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -21,6 +21,8 @@ const { values: flags } = parseArgs({
     live: { type: "string", default: "100000" },
     // A folder to keep the log in, so that the next run only measures.
     keep: { type: "string" },
+    // Instead, prune nine tenths of the log, and weigh the store and the history file. It uses the log up.
+    prune: { type: "boolean" },
   },
 });
 const nodes = 5_000;
@@ -133,17 +135,7 @@ async function timeCommitter() {
   }).finally(() => rmSync(copy, { recursive: true }));
 }
 
-const folder = flags.keep ?? mkdtempSync(join(tmpdir(), "heddle-audit-"));
-const url = `sqlite:${join(folder, "log.db")}`;
-try {
-  const written = existsSync(join(folder, "log.db"));
-  const store = await openStore(url);
-  if (!written) await writeLog(store);
-  const head = (await store.head()).revision;
-  const snapshots = await store.snapshotRevisions();
-  await store.close();
-  rmSync(join(folder, "cache"), { recursive: true, force: true });
-
+async function timeAudit(head, snapshots) {
   const verified = measure("verify", "verify", "--json");
   const total = JSON.parse(verified.stdout).events;
   const perSecond = ({ seconds }) => `${Math.round(total / seconds)} events/s`;
@@ -164,6 +156,44 @@ try {
   }
   console.log(`the last snapshot is ${(head - (snapshots[0] ?? 0)) * eventsPerBatch} events old`);
   await timeCommitter();
+}
+
+function timePruning(head) {
+  const weigh = (place, prefix = "") => {
+    const names = readdirSync(join(folder, place)).filter((name) => name.startsWith(prefix));
+    return names.reduce((sum, name) => sum + statSync(join(folder, place, name)).size, 0) / 2 ** 20;
+  };
+  const sizes = () => ({ store: weigh(".", "log.db"), "history file": weigh("cache/heddle/history") });
+  const archive = ["--archive", join(folder, "archive")];
+  const usage = ["usage", "--json", "--to", `${head}`];
+  const totals = measure("usage, which builds the history file", ...usage).stdout;
+  const before = sizes();
+  measure("prune nine tenths", "prune", "--before", `${Math.round(head * 0.9)}`, "--yes", ...archive);
+  measure("usage, which trims the history file", ...usage);
+  for (const [name, after] of Object.entries(sizes())) {
+    const part = Math.round((100 * after) / before[name]);
+    console.log(`  the ${name}: from ${before[name].toFixed(1)} to ${after.toFixed(1)} MiB, ${part}%`);
+  }
+  console.log(`  the archive: ${weigh("archive").toFixed(1)} MiB`);
+  measure("verify from the checkpoint", "verify");
+  measure("verify with the archive", "verify", ...archive);
+  if (measure("usage with the archive", ...usage, ...archive).stdout !== totals) throw new Error("the totals differ");
+  console.log("  the totals are the same");
+}
+
+const folder = flags.keep ?? mkdtempSync(join(tmpdir(), "heddle-audit-"));
+const url = `sqlite:${join(folder, "log.db")}`;
+try {
+  const written = existsSync(join(folder, "log.db"));
+  const store = await openStore(url);
+  if (!written) await writeLog(store);
+  const head = (await store.head()).revision;
+  const snapshots = await store.snapshotRevisions();
+  await store.close();
+  rmSync(join(folder, "cache"), { recursive: true, force: true });
+
+  if (flags.prune) timePruning(head);
+  else await timeAudit(head, snapshots);
 } finally {
   if (flags.keep === undefined) rmSync(folder, { recursive: true });
 }

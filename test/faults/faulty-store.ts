@@ -33,6 +33,10 @@ export class FaultyStore {
         }
       },
       head: () => reach().then(() => memory.head()),
+      startAt: (batch) => reach().then(() => memory.startAt(batch)),
+      deleteBefore: (revision) => reach().then(() => memory.deleteBefore(revision)),
+      rewrite: (revisions, change) => reach().then(() => memory.rewrite(revisions, change)),
+      compact: reach,
       keepSchema: (fingerprint, schema) => reach().then(() => memory.keepSchema(fingerprint, schema)),
       schemas: () => reach().then(() => memory.schemas()),
       writeSnapshot: (revision, parts) => reach().then(() => memory.writeSnapshot(revision, parts)),

@@ -1,5 +1,8 @@
 import { setImmediate } from "node:timers/promises";
 import { jobOf } from "../../services/core/model/application-kinds.js";
+import { encodeSnapshot } from "../../services/platform/log/snapshot-file.js";
+import { replayState } from "../../services/platform/log/snapshots.js";
+import { MemoryStore } from "../../services/platform/store/memory.js";
 import { verify } from "../../services/verify/verify.js";
 import { FaultyCluster } from "./faulty-cluster.js";
 import { checkNothingLeft, unfinished, watchInvariants } from "./invariants.js";
@@ -49,7 +52,18 @@ export async function runSeed(seed: number, options: RunOptions = {}): Promise<R
   checkNothingLeft(cluster);
   const { problem, head } = await verify(cluster.store.memory);
   check(problem === null, "the log passes verify", () => JSON.stringify(problem));
+  await checkFromCheckpoint(cluster.store.memory, 2 + ((seed * 37) % (head.revision - 2)));
   return { head: head.hash, virtualMs: world.nowMs, counts: world.counts };
+}
+
+/** Wherever a log is pruned, the verifier must find in the checkpoint what it had worked out, and go on from there. */
+async function checkFromCheckpoint(whole: MemoryStore, revision: number): Promise<void> {
+  const pruned = new MemoryStore();
+  pruned.batches.push(...whole.batches.slice(revision - 1));
+  await pruned.writeSnapshot(revision, [await encodeSnapshot(await replayState(whole, { atMost: revision }))]);
+  for (const { problem } of [await verify(whole, { live: pruned }), await verify(pruned)]) {
+    check(problem === null, "the log passes verify", () => `pruned at ${revision}: ${JSON.stringify(problem)}`);
+  }
 }
 
 /** The operator kills the services, releases what is held, and lifts the drains that a late repeat has brought back. */

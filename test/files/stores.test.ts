@@ -5,9 +5,9 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { collect } from "../../services/cli/cluster/listing.js";
 import { Client } from "../../services/client/index.js";
 import { limits } from "../../services/core/limits.js";
-import { openFileStore } from "../../services/gateway/files/open.js";
 import { containerKey, defaultFileLimits, UserFiles, uploadKey } from "../../services/gateway/files/user-files.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
+import { openFileStore } from "../../services/platform/files/open.js";
 import { canRunS3, startS3 } from "../support/s3.mjs";
 import { outputsOf, runOn, send, startFileCluster, tarOf } from "./files.fixture.js";
 

@@ -23,7 +23,7 @@ function failure(code, fields) {
 }
 
 /**
- * A test double of an EventStoreDB server: append, read, delete and gossip over gRPC, as its documentation describes them.
+ * A test double of an EventStoreDB server: append, read, truncate, delete and gossip over gRPC, as its documentation describes them.
  * It shows how the adapter uses the real client, and nothing about the real server.
  */
 export async function startDouble(streams = new Map(), port = 0, tls = null) {
@@ -72,6 +72,8 @@ export async function startDouble(streams = new Map(), port = 0, tls = null) {
     if (position === stream.length) {
       stream.push(...events);
       streams.set(name, stream);
+      // As if the server scavenged at once.
+      if (name.startsWith("$$")) streams.get(name.slice(2))?.fill(undefined, 0, truncatedBefore(name.slice(2)));
     }
     // As on the server, a repeat is known by its ids alone.
     if (events.every((event, i) => stream[position + i]?.getId().getString() === event.getId().getString())) {
@@ -82,6 +84,11 @@ export async function startDouble(streams = new Map(), port = 0, tls = null) {
     const wrong = new AppendResp.WrongExpectedVersion();
     if (stream.length > 0) wrong.setCurrentRevision(`${stream.length - 1}`);
     return new AppendResp().setWrongExpectedVersion(wrong);
+  }
+
+  function truncatedBefore(name) {
+    const metadata = streams.get(`$$${name}`)?.at(-1);
+    return metadata ? JSON.parse(Buffer.from(metadata.getData_asU8()).toString()).$tb : 0;
   }
 
   function read(call) {
@@ -100,6 +107,7 @@ export async function startDouble(streams = new Map(), port = 0, tls = null) {
     }
     const step = options.getReadDirection() === 1 ? -1 : 1;
     let position = where.hasEnd() ? stream.length - 1 : Number(where.getRevision());
+    while (step === 1 && position < stream.length && !stream[position]) position++;
     for (let left = Number(options.getCount()); left > 0 && stream[position]; left--, position += step) {
       const event = new ReadResp.ReadEvent.RecordedEvent()
         .setId(stream[position].getId())

@@ -63,8 +63,8 @@ describe.skipIf(postgres === null)("PostgreSQL", () => {
     await expect(openStore(url, { create: false })).rejects.toThrow(/no Heddle store at postgres/);
     expect(await query(url, "SELECT FROM pg_tables WHERE tablename LIKE 'heddle%'")).toEqual([]);
     await open(url);
-    await query(url, "UPDATE heddle_format SET version = 2");
-    await expect(openStore(url)).rejects.toThrow(/has format 2/);
+    await query(url, "UPDATE heddle_format SET version = 3");
+    await expect(openStore(url)).rejects.toThrow(/has format 3/);
   });
 });
 

@@ -27,9 +27,9 @@ export async function withSource<T>(
   flags: SourceFlags,
   work: (source: Source, retry: Retry) => Promise<T>,
 ): Promise<T> {
-  if (flags.store) {
+  if (flags.store || flags.archive !== undefined) {
     const { withStoreSource } = await import("./store-source.js");
-    return withStoreSource(flags.store, (source) => work(source, (ask) => ask(source)));
+    return withStoreSource(flags, (source) => work(source, (ask) => ask(source)));
   }
   const { withCluster } = await import("../cluster/connection.js");
   return withCluster(flags, (cluster) => work(cluster.client, (ask) => cluster.retry(ask)));

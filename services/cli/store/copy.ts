@@ -1,5 +1,6 @@
 import { InputError } from "../../core/errors.js";
 import { type Comparison, copyLog } from "../../platform/log/copy.js";
+import { firstRevisionOf } from "../../platform/log/read.js";
 import { parseStoreUrl } from "../../platform/store/address.js";
 import { openStore } from "../../platform/store/open.js";
 import type { Store, StoreOptions } from "../../platform/store/store.js";
@@ -35,7 +36,8 @@ export async function copyWithProgress(source: NamedStore, target: NamedStore, c
     reportedAtMs = performance.now();
     console.error(`At revision ${revision} of ${sourceEnd.revision}`);
   });
-  const copied = counted(sourceEnd.revision - targetEnd.revision, "batch", "batches");
+  const skipped = targetEnd.revision || ((await firstRevisionOf(target.store)) ?? 1) - 1;
+  const copied = counted(sourceEnd.revision - skipped, "batch", "batches");
   const hash = Buffer.from(sourceEnd.hash).toString("hex");
   console.log(`Copied ${copied}. ${target.name} holds the log up to revision ${sourceEnd.revision}, hash ${hash}.`);
 }
@@ -43,6 +45,12 @@ export async function copyWithProgress(source: NamedStore, target: NamedStore, c
 function checkBehind(source: NamedStore, target: NamedStore, comparison: Comparison): void {
   const { standing, sourceEnd, targetEnd } = comparison;
   if (standing === "behind") return;
+  if (standing === "apart") {
+    throw new InputError(
+      `${target.name} ends at revision ${targetEnd.revision} and ${source.name} at ${sourceEnd.revision}, and the ` +
+        "batches that would join the two have been pruned: name a new store",
+    );
+  }
   throw new InputError(
     standing === "ahead"
       ? `${target.name} is at revision ${targetEnd.revision}, and already holds all of ${source.name}, which ends at ` +

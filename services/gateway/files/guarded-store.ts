@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { HttpError } from "../../http/http-error.js";
-import type { FileStore, StoredFile } from "./file-store.js";
+import type { FileStore, StoredFile } from "../../platform/files/file-store.js";
 
 /** Turns a store's failures into UNAVAILABLE, so that clients and nodes try again. The details are for the log alone. */
 export function guarded(store: FileStore, log: Logger): FileStore {

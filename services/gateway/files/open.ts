@@ -4,8 +4,7 @@ import { join } from "node:path";
 import type { Logger } from "pino";
 import type { State } from "../../core/model/state.js";
 import type { DisposerStack } from "../../lifecycle/disposer-stack.js";
-import type { FileStore } from "./file-store.js";
-import { FolderStore } from "./folder-store.js";
+import { openFileStore } from "../../platform/files/open.js";
 import { guarded } from "./guarded-store.js";
 import { defaultFileLimits, type FileLimits, UserFiles } from "./user-files.js";
 
@@ -41,11 +40,6 @@ export async function openFiles(
   opened.defer(() => clearInterval(timer));
   void expire();
   return files;
-}
-
-export async function openFileStore(address: string): Promise<FileStore> {
-  if (!/^s3:/i.test(address)) return FolderStore.open(address);
-  return (await import("./s3-store.js")).S3Store.open(address);
 }
 
 async function temporaryFolder(opened: DisposerStack): Promise<string> {

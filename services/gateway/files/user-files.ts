@@ -14,7 +14,7 @@ import { limits } from "../../core/limits.js";
 import type { State } from "../../core/model/state.js";
 import { formatBytes } from "../../formats/units.js";
 import { HttpError } from "../../http/http-error.js";
-import type { FileStore, StoredFile } from "./file-store.js";
+import type { FileStore, StoredFile } from "../../platform/files/file-store.js";
 
 export interface FileLimits {
   readonly bytesPerUser: number;

@@ -63,6 +63,9 @@ function settingsOfRerun(old: string, { settings }: PastJob, query: RerunQuery):
 function requestsOfRerun(old: string, job: PastJob, { failed, indexes }: RerunQuery): readonly Request[] {
   if (failed && indexes !== undefined) throw new HttpError("INVALID", "give failed or indexes, not both");
   if (!failed) return indexes === undefined ? job.requests : withIndexes(job.requests, indexes);
+  if (job.pruned) {
+    throw new HttpError("INVALID", `part of the history of ${old} has been pruned, so name the indexes to run again`);
+  }
   const requests = uncompletedRequests(job);
   if (requests.length === 0)
     throw new HttpError("INVALID", `every container of ${old} completed, so none is left to run`);

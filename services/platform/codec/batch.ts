@@ -1,9 +1,11 @@
 import { hash } from "node:crypto";
+import { present } from "../../core/errors.js";
 import type { Batch, Event } from "../../core/messages.generated.js";
 import type { ArrayType } from "./avsc-internals.js";
 import { CheckedLong } from "./checked-types.js";
 import type { Reader } from "./codec.js";
 import { codecs } from "./codecs.js";
+import { releasedSchemas } from "./releases.js";
 import { Output } from "./single-object.js";
 
 /** Made by `codecs.Batch.reader` from the store's schemas. */
@@ -11,6 +13,14 @@ export type BatchReader = Reader<Batch>;
 
 /** What the store keeps under `codecs.Batch.fingerprint`, so that later versions can read today's batches. */
 export const batchSchema: string = codecs.Batch.schema;
+
+/** The schema that wrote a batch, as JSON text. `stored` are the store's schemas. */
+export function batchSchemaOf(fingerprint: string, stored: ReadonlyMap<string, string>): string {
+  if (fingerprint === codecs.Batch.fingerprint) return batchSchema;
+  return (
+    stored.get(fingerprint) ?? JSON.stringify(present(releasedSchemas("Batch").get(fingerprint), "a batch's schema")())
+  );
+}
 
 export function hashBatch(bytes: Uint8Array): Buffer {
   return hash("sha256", bytes, "buffer");

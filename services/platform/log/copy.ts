@@ -1,11 +1,16 @@
 import { buffer } from "node:stream/consumers";
+import { present } from "../../core/errors.js";
 import type { Store } from "../store/store.js";
 import { type LogPosition, logStart } from "./chain.js";
-import { holdsPosition, readLog } from "./read.js";
+import { batchAt, checkpointOf, firstRevisionOf, holdsPosition, readLog } from "./read.js";
+import { decodeRecords } from "./snapshot-file.js";
 
 export interface Comparison {
-  /** "behind": the target holds a beginning of the source's log, or all of it. "ahead": all of it, and more. */
-  readonly standing: "behind" | "ahead" | "diverged";
+  /**
+   * "behind": the target holds a beginning of the source's log, or all of it. "ahead": all of it, and more. "apart": one
+   * ends before the other's checkpoint.
+   */
+  readonly standing: "behind" | "ahead" | "apart" | "diverged";
   readonly sourceEnd: LogPosition;
   readonly targetEnd: LogPosition;
 }
@@ -15,8 +20,10 @@ export async function compareLogs(source: Store, target: Store): Promise<Compari
   const targetEnd = (await target.head()) ?? logStart;
   const sourceEnd = (await source.head()) ?? logStart;
   const ahead = targetEnd.revision > sourceEnd.revision;
-  const related = ahead ? await holdsPosition(target, sourceEnd) : await holdsPosition(source, targetEnd);
-  return { standing: related ? (ahead ? "ahead" : "behind") : "diverged", sourceEnd, targetEnd };
+  const [longer, end] = ahead ? [target, sourceEnd] : [source, targetEnd];
+  if (await holdsPosition(longer, end)) return { standing: ahead ? "ahead" : "behind", sourceEnd, targetEnd };
+  const isApart = end.revision < ((await firstRevisionOf(longer)) ?? 0);
+  return { standing: isApart ? "apart" : "diverged", sourceEnd, targetEnd };
 }
 
 /**
@@ -31,21 +38,38 @@ export async function copyLog(
 ): Promise<void> {
   // A schema is stored before the first batch that needs it, so these cover all that is to be copied.
   for (const [fingerprint, schema] of await source.schemas()) await target.keepSchema(fingerprint, schema);
-  if (targetEnd.revision < sourceEnd.revision) {
-    for await (const { stored } of readLog(source, targetEnd)) {
-      if ((await target.append(stored)) === "conflict") {
-        throw new Error(`something else wrote revision ${stored.revision} of the store that is being copied to`);
-      }
+  const from = targetEnd.revision === 0 ? await copyCheckpoint(source, target) : targetEnd;
+  if (from.revision < sourceEnd.revision) {
+    for await (const { stored } of readLog(source, from)) {
+      if ((await target.append(stored)) === "conflict") throw writtenMeanwhile(stored.revision);
       onBatch?.(stored.revision);
       if (stored.revision === sourceEnd.revision) break;
     }
     if (!(await holdsPosition(target, sourceEnd))) throw new Error("the log changed while it was being copied");
   }
   const copied = new Set(await target.snapshotRevisions());
+  const checkpoint = await checkpointOf(target);
   for (const revision of await source.snapshotRevisions()) {
-    if (revision > sourceEnd.revision || copied.has(revision)) continue;
+    if (revision < checkpoint || revision > sourceEnd.revision || copied.has(revision)) continue;
     // Snapshots are a cache: one that cannot be read, or has just been deleted, must not fail the copy.
     const bytes = await buffer(source.readSnapshot(revision)).catch(() => null);
     if (bytes !== null) await target.writeSnapshot(revision, [bytes]);
   }
+}
+
+/** Makes an empty store start where the source does. */
+async function copyCheckpoint(source: Store, target: Store): Promise<LogPosition> {
+  const revision = await checkpointOf(source);
+  if (revision === 0) return logStart;
+  const bytes = await buffer(source.readSnapshot(revision));
+  // Unlike other snapshots it is no cache, so a copy of a damaged one must not pass for a backup.
+  await decodeRecords([bytes], () => {});
+  await target.writeSnapshot(revision, [bytes]);
+  const first = present(await batchAt(source, revision), "the checkpoint's batch");
+  if ((await target.startAt(first)) === "conflict") throw writtenMeanwhile(revision);
+  return first;
+}
+
+function writtenMeanwhile(revision: number): Error {
+  return new Error(`something else wrote revision ${revision} of the store that is being copied to`);
 }

@@ -35,6 +35,47 @@ export async function positionAt(store: Store, revision: number): Promise<LogPos
   return revision === 0 ? logStart : batchAt(store, revision);
 }
 
+export async function firstRevisionOf(store: Store): Promise<number | null> {
+  for await (const { revision } of store.read(1)) return revision;
+  return null;
+}
+
+/**
+ * Where a pruned log starts, or 0 for a whole one. The store keeps the batch of that revision, to hold the chain, and a
+ * snapshot of it, the oldest that it has. Earlier batches are left only while pruning is under way.
+ */
+export async function checkpointOf(store: Store): Promise<number> {
+  const first = (await firstRevisionOf(store)) ?? 1;
+  if (first === 1) return 0;
+  const checkpoint = (await store.snapshotRevisions()).findLast((revision) => revision >= first);
+  if (checkpoint !== undefined) return checkpoint;
+  throw new LogError(`the log is damaged: the batches before revision ${first} are missing, and it has no checkpoint`);
+}
+
+/** For a question about what a store no longer has. */
+export function prunedAway(checkpoint: number, timeMs: number): InputError {
+  return new InputError(
+    `the history up to revision ${checkpoint} (${new Date(timeMs).toISOString()}) has been pruned: ` +
+      "ask about a later time, or read it with --store and --archive",
+  );
+}
+
+export async function timeOf(store: Store, revision: number): Promise<number> {
+  const stored = await batchAt(store, revision);
+  if (stored === null) throw new LogError(`the log has no batch at revision ${revision}`);
+  return codecs.Batch.reader(await store.schemas()).decode(stored.bytes).timeMs;
+}
+
+/** The last of the revisions after `low`, up to `high`, that is from before that time. `low` if none is. */
+export async function lastRevisionBefore(store: Store, timeMs: number, low: number, high: number): Promise<number> {
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if ((await timeOf(store, middle)) < timeMs) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
 export async function holdsPosition(store: Store, position: LogPosition): Promise<boolean> {
   const stored = await positionAt(store, position.revision);
   return stored !== null && Buffer.compare(stored.hash, position.hash) === 0;
@@ -54,6 +95,7 @@ export class LogReader {
 
   async checkHistory(): Promise<void> {
     if (await holdsPosition(this.#store, this.chain)) return;
+    await this.#checkNotPruned();
     throw new LogError(
       `the store no longer holds the history that this process has seen, up to revision ${this.chain.revision}: ` +
         "it was restored or replaced. Restart this process, and it will follow the store's log",
@@ -63,6 +105,7 @@ export class LogReader {
   async *readOn(): AsyncGenerator<LogEntry> {
     await this.checkHistory();
     for await (const stored of this.#store.read(this.chain.revision + 1)) {
+      if (stored.revision > this.chain.revision + 1) await this.#checkNotPruned();
       let entry = this.#tryToTake(stored);
       if (entry instanceof DecodeError) {
         // A leader of another version may have stored its schema since the last look.
@@ -77,6 +120,15 @@ export class LogReader {
       }
       yield entry;
     }
+  }
+
+  async #checkNotPruned(): Promise<void> {
+    const checkpoint = await checkpointOf(this.#store);
+    if (checkpoint <= this.chain.revision) return;
+    throw new LogError(
+      `the log was pruned up to revision ${checkpoint} while this process was still at ${this.chain.revision}. ` +
+        "Restart it, and it will start from the checkpoint",
+    );
   }
 
   #tryToTake(stored: StoredBatch): LogEntry | DecodeError {

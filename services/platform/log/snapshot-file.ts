@@ -3,6 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { createGunzip, createGzip } from "node:zlib";
 import type { SnapshotRecord } from "../../core/messages.generated.js";
 import type { State } from "../../core/model/state.js";
+import type { Saved } from "../../core/snapshot/records.js";
 import { Restorer } from "../../core/snapshot/restore.js";
 import { saveState } from "../../core/snapshot/save.js";
 import type { Reader } from "../codec/codec.js";
@@ -27,12 +28,24 @@ export class WorthlessSnapshot extends Error {
 
 /** The state must not change until this resolves. */
 export function encodeSnapshot(state: State): Promise<Buffer> {
-  return buffer(Readable.from(piecesOf(state)).compose(createGzip({ level: 2 })));
+  return encodeRecords(saveState(state));
+}
+
+export function encodeRecords(records: Iterable<Saved>): Promise<Buffer> {
+  return buffer(Readable.from(piecesOf(records)).compose(createGzip({ level: 2 })));
+}
+
+export async function decodeSnapshot(source: Iterable<Buffer> | AsyncIterable<Buffer>): Promise<State> {
+  const restorer = new Restorer();
+  await decodeRecords(source, (record) => restorer.take(record));
+  return restorer.finish();
 }
 
 /** Takes no more of the source than it needs to tell that the bytes are not such a snapshot. */
-export async function decodeSnapshot(source: Iterable<Buffer> | AsyncIterable<Buffer>): Promise<State> {
-  const restorer = new Restorer();
+export async function decodeRecords(
+  source: Iterable<Buffer> | AsyncIterable<Buffer>,
+  take: (record: Saved) => void,
+): Promise<void> {
   let reader: Reader<SnapshotRecord> | undefined;
   let failure: unknown;
   for await (const frames of framesOf(gunzip(source))) {
@@ -41,7 +54,7 @@ export async function decodeSnapshot(source: Iterable<Buffer> | AsyncIterable<Bu
     try {
       for (const frame of frames) {
         if (reader === undefined) reader = readerOf(frame.toString());
-        else restorer.take(reader.decode(frame).body);
+        else take(reader.decode(frame).body);
       }
     } catch (error) {
       failure = error;
@@ -49,21 +62,20 @@ export async function decodeSnapshot(source: Iterable<Buffer> | AsyncIterable<Bu
   }
   if (failure !== undefined) throw failure;
   if (reader === undefined) throw new WorthlessSnapshot("it is empty");
-  return restorer.finish();
 }
 
 function readerOf(writerSchema: string): Reader<SnapshotRecord> {
   return codecs.SnapshotRecord.reader(new Map([[fingerprintOf(JSON.parse(writerSchema)), writerSchema]]));
 }
 
-function* piecesOf(state: State): Generator<Buffer> {
+function* piecesOf(records: Iterable<Saved>): Generator<Buffer> {
   const withoutDocs = JSON.stringify(JSON.parse(codecs.SnapshotRecord.schema), (key, value) =>
     key === "doc" ? undefined : value,
   );
   yield Buffer.concat([signature, ...frameOf(Buffer.from(withoutDocs))]);
   let piece: Buffer[] = [];
   let size = 0;
-  for (const body of saveState(state)) {
+  for (const body of records) {
     const bytes = codecs.SnapshotRecord.encode({ body });
     piece.push(...frameOf(bytes));
     size += bytes.length;

@@ -3,7 +3,7 @@ import { createState, type State } from "../../core/model/state.js";
 import { applyBatch } from "../../core/replay.js";
 import { errorText } from "../../lifecycle/error-text.js";
 import type { Store } from "../store/store.js";
-import { holdsPosition, readLog } from "./read.js";
+import { checkpointOf, holdsPosition, isOutage, LogError, prunedAway, readLog, timeOf } from "./read.js";
 import { decodeSnapshot, WorthlessSnapshot } from "./snapshot-file.js";
 
 export interface LoadOptions {
@@ -20,7 +20,7 @@ export interface LoadedSnapshot {
   readonly worthless: readonly number[];
 }
 
-/** The state of the newest sound snapshot, or else the empty state. It is also the position to read the log from. */
+/** The state of the newest sound snapshot, or else, unless the log is pruned, the empty state. It is also the position to read the log from. */
 export async function loadState(store: Store, options: LoadOptions = {}): Promise<State> {
   return (await loadSnapshot(store, options)).state;
 }
@@ -39,7 +39,9 @@ export async function replayState(store: Store, options: LoadOptions = {}): Prom
 export async function loadSnapshot(store: Store, { atMost = Infinity, log }: LoadOptions): Promise<LoadedSnapshot> {
   const worthless: number[] = [];
   let lastCause: string | null = null;
-  for (const revision of await store.snapshotRevisions()) {
+  let lastError: unknown;
+  const listed = await store.snapshotRevisions();
+  for (const revision of listed) {
     if (revision > atMost) continue;
     let sizeBytes = 0;
     const pieces = async function* (): AsyncGenerator<Buffer> {
@@ -54,6 +56,7 @@ export async function loadSnapshot(store: Store, { atMost = Infinity, log }: Loa
       // One cause can hold for thousands in a row.
       if (cause !== lastCause) log?.warn({ revision, cause }, "passed over a snapshot");
       lastCause = cause;
+      lastError = error;
       return null;
     };
     const state = await decodeSnapshot(pieces()).catch(passOver);
@@ -61,5 +64,14 @@ export async function loadSnapshot(store: Store, { atMost = Infinity, log }: Loa
     if (state.revision === revision && (await holdsPosition(store, state))) return { state, sizeBytes, worthless };
     passOver(new WorthlessSnapshot("it is not of this log"));
   }
-  return { state: createState(), sizeBytes: 0, worthless };
+  const checkpoint = await checkpointOf(store);
+  if (checkpoint === 0) return { state: createState(), sizeBytes: 0, worthless };
+  if (atMost < checkpoint) throw prunedAway(checkpoint, await timeOf(store, checkpoint));
+  // The log has been pruned since the snapshots were listed.
+  if (!listed.includes(checkpoint)) return loadSnapshot(store, { atMost, log });
+  if (!worthless.includes(checkpoint) && isOutage(lastError)) throw lastError;
+  throw new LogError(
+    `the log starts at a checkpoint, revision ${checkpoint}, that cannot be used: ${lastCause}. ` +
+      "If it is damaged, restore a backup",
+  );
 }

@@ -17,6 +17,9 @@ import { errorText } from "../../lifecycle/error-text.js";
 
 const defaultDeadlineMs = 15_000;
 
+/** The server pages by count alone, so with the largest batches a page is 32 MiB. */
+export const largePageEvents = 64;
+
 /** A read's own deadline, which the client ignores, has passed. */
 class SilenceError extends Error {}
 
@@ -96,6 +99,13 @@ export class Streams {
     return (await this.#page(stream, { fromRevision: END, direction: "backwards", maxCount: 1 }))[0];
   }
 
+  /** Hides the events before that position at once. The server's next scavenge takes them off its disk. */
+  async truncate(stream: string, truncateBefore: number): Promise<void> {
+    await this.#onLeader((client) =>
+      client.setStreamMetadata(`${this.#prefix}-${stream}`, { truncateBefore }, this.#call),
+    );
+  }
+
   async delete(stream: string): Promise<void> {
     try {
       await this.#onLeader((client) => client.deleteStream(`${this.#prefix}-${stream}`, this.#call));
@@ -159,4 +169,9 @@ export class Streams {
       return this.#onLeader(call, redirects - 1);
     }
   }
+}
+
+export function bytesOf(event: RecordedEvent): Buffer {
+  if (!(event.data instanceof Uint8Array)) throw new Error(`${event.streamId} holds an event that is not Heddle's`);
+  return Buffer.from(event.data.buffer, event.data.byteOffset, event.data.byteLength);
 }

@@ -1,20 +1,17 @@
 import { randomUUID } from "node:crypto";
-import { binaryEvent, jsonEvent, type RecordedEvent } from "@eventstore/db-client";
-import { Streams } from "./eventstoredb-streams.js";
+import { binaryEvent, jsonEvent } from "@eventstore/db-client";
+import { BatchStreams } from "./eventstoredb-log.js";
+import { bytesOf, largePageEvents, Streams } from "./eventstoredb-streams.js";
 import {
   abandonedAfterMs,
   checkFormat,
   cutIntoParts,
-  firstPageBatches,
   formatVersion,
   noSnapshot,
   noStore,
   pageBatches,
 } from "./layout.js";
 import type { Store, StoredBatch } from "./store.js";
-
-/** The server pages by count alone, so with the largest batches a page is 32 MiB. */
-const largePageEvents = 64;
 
 /** An entry of the `snapshots` stream. The last one for an `id` holds, and the parts are in the stream `snapshot-ID`. */
 type SnapshotEntry = { id: string; revision: number; startedMs: number; parts: number | null };
@@ -28,40 +25,54 @@ export async function openEventStoreDb(url: string, name: string, create: boolea
     const format = await streams.last("format");
     if (format === undefined) throw noStore(name);
     checkFormat((format.data as { version: number }).version, name);
-    return new EventStoreDbStore(streams);
+    return new EventStoreDbStore(streams, await BatchStreams.open(streams));
   } catch (error) {
     await streams.close();
     throw error;
   }
 }
 
-/** The batch of revision n is the event at position n - 1 of the `log` stream. */
 class EventStoreDbStore implements Store {
   readonly #streams: Streams;
+  readonly #log: BatchStreams;
   /** By id, as of the first `#snapshotEventsRead` events of the `snapshots` stream. */
   readonly #snapshotEntries = new Map<string, SnapshotEntry>();
   #snapshotEventsRead = 0;
 
-  constructor(streams: Streams) {
+  constructor(streams: Streams, log: BatchStreams) {
     this.#streams = streams;
+    this.#log = log;
   }
 
-  async append({ revision, id, hash, bytes }: StoredBatch): Promise<"appended" | "conflict"> {
-    const event = binaryEvent({ id, type: "Batch", data: bytes, metadata: { hash: hash.toString("hex") } });
-    if (await this.#streams.append("log", event, revision - 1)) return "appended";
-    // Read back rather than rely on the server to recognise every repeat.
-    return (await this.#streams.at("log", revision - 1))?.id === id ? "appended" : "conflict";
+  append(batch: StoredBatch): Promise<"appended" | "conflict"> {
+    return this.#log.append(batch);
   }
 
-  async *read(fromRevision: number): AsyncIterable<StoredBatch> {
-    const position = Math.max(fromRevision, 1) - 1;
-    for await (const event of this.#streams.read("log", position, largePageEvents, firstPageBatches))
-      yield toBatch(event);
+  startAt(batch: StoredBatch): Promise<"appended" | "conflict"> {
+    return this.#log.startAt(batch);
   }
 
-  async head(): Promise<StoredBatch | null> {
-    const event = await this.#streams.last("log");
-    return event === undefined ? null : toBatch(event);
+  read(fromRevision: number): AsyncIterable<StoredBatch> {
+    return this.#log.read(fromRevision);
+  }
+
+  head(): Promise<StoredBatch | null> {
+    return this.#log.head();
+  }
+
+  deleteBefore(revision: number): Promise<void> {
+    return this.#log.deleteBefore(revision);
+  }
+
+  rewrite(revisions: readonly number[], change: (batch: StoredBatch) => StoredBatch | null): Promise<void> {
+    return this.#log.rewrite(revisions, change);
+  }
+
+  /** Only the server can free the room, by a scavenge. */
+  async compact(purpose: "space" | "erasure"): Promise<void> {
+    await this.#log.dropUnused();
+    if (purpose === "space") return;
+    for (const entry of await this.#snapshots()) if (entry.parts === null) await this.#remove(entry);
   }
 
   async keepSchema(fingerprint: string, schema: string): Promise<void> {
@@ -136,21 +147,13 @@ class EventStoreDbStore implements Store {
   }
 
   async #remove(entry: SnapshotEntry): Promise<void> {
-    await this.#note("SnapshotDeleted", entry);
+    // In this order, so that parts are never left that no entry names.
+    await this.#note("SnapshotStarted", { ...entry, parts: null });
     await this.#streams.delete(`snapshot-${entry.id}`);
+    await this.#note("SnapshotDeleted", entry);
   }
 
   async #note(type: "SnapshotStarted" | "SnapshotWritten" | "SnapshotDeleted", data: SnapshotEntry): Promise<void> {
     await this.#streams.append("snapshots", jsonEvent({ type, data }), "any");
   }
-}
-
-function toBatch(event: RecordedEvent): StoredBatch {
-  const hash = Buffer.from((event.metadata as { hash?: string } | undefined)?.hash ?? "", "hex");
-  return { revision: Number(event.revision) + 1, id: event.id, hash, bytes: bytesOf(event) };
-}
-
-function bytesOf(event: RecordedEvent): Buffer {
-  if (!(event.data instanceof Uint8Array)) throw new Error(`${event.streamId} holds an event that is not Heddle's`);
-  return Buffer.from(event.data.buffer, event.data.byteOffset, event.data.byteLength);
 }

@@ -2,6 +2,8 @@ import { InputError } from "../../core/errors.js";
 
 /** Of the tables or streams in a store. The batches in them name their own schema. */
 export const formatVersion = 1;
+/** Of a store that has been pruned or redacted, which versions that know only the first format would take for damaged. */
+export const editedFormatVersion = 2;
 
 /** Well under EventStoreDB's limit on one append, and short enough not to hold up the committer's. */
 export const partBytes = 256 * 1024;
@@ -16,9 +18,9 @@ export const firstPageBatches = 1;
 export const abandonedAfterMs = 6 * 3_600_000;
 
 export function checkFormat(version: number, storeName: string): void {
-  if (version === formatVersion) return;
+  if (version === formatVersion || version === editedFormatVersion) return;
   throw new InputError(
-    `the store ${storeName} has format ${version}, and this version of Heddle reads format ${formatVersion}: upgrade Heddle`,
+    `the store ${storeName} has format ${version}, and this version of Heddle reads formats up to ${editedFormatVersion}: upgrade Heddle`,
   );
 }
 
@@ -30,6 +32,10 @@ export function noStore(storeName: string): InputError {
 
 export function noSnapshot(revision: number): Error {
   return new Error(`the snapshot at revision ${revision} is not in the store, or not all of it`);
+}
+
+export function rewrittenMeanwhile(revision: number): Error {
+  return new Error(`another process changed the store at revision ${revision} in the meantime: run this again`);
 }
 
 export async function* cutIntoParts(pieces: Iterable<Buffer> | AsyncIterable<Buffer>): AsyncIterable<Buffer> {

@@ -3,28 +3,46 @@ import type { Store, StoredBatch } from "./store.js";
 
 /** A store that dies with its process, for the simulator and for tests. */
 export class MemoryStore implements Store {
-  /** Revision n is at index n - 1. Public for the simulator, whose steps cannot wait for a promise. */
+  /** Until it is pruned, revision n is at index n - 1. Public for the simulator, whose steps cannot wait for a promise. */
   readonly batches: StoredBatch[] = [];
   readonly #schemas = new Map<string, string>();
   readonly #snapshots = new Map<number, Buffer[]>();
 
   appendNow(batch: StoredBatch): "appended" | "conflict" {
-    if (batch.revision === this.batches.length + 1) this.batches.push(batch);
-    return this.batches[batch.revision - 1]?.id === batch.id ? "appended" : "conflict";
+    if (batch.revision === (this.batches.at(-1)?.revision ?? 0) + 1) this.batches.push(batch);
+    return this.batches[this.#indexOf(batch.revision)]?.id === batch.id ? "appended" : "conflict";
   }
 
   async append(batch: StoredBatch): Promise<"appended" | "conflict"> {
     return this.appendNow(batch);
   }
 
+  async startAt(batch: StoredBatch): Promise<"appended" | "conflict"> {
+    if (this.batches.length === 0) this.batches.push(batch);
+    return this.batches[0]?.id === batch.id ? "appended" : "conflict";
+  }
+
   async *read(fromRevision: number): AsyncIterable<StoredBatch> {
-    let index = Math.max(fromRevision, 1) - 1;
+    let index = Math.max(this.#indexOf(fromRevision), 0);
     for (let batch = this.batches[index]; batch !== undefined; batch = this.batches[++index]) yield batch;
   }
 
   async head(): Promise<StoredBatch | null> {
     return this.batches.at(-1) ?? null;
   }
+
+  async deleteBefore(revision: number): Promise<void> {
+    this.batches.splice(0, this.#indexOf(revision));
+  }
+
+  async rewrite(revisions: readonly number[], change: (batch: StoredBatch) => StoredBatch | null): Promise<void> {
+    for (const revision of revisions) {
+      const batch = this.batches[this.#indexOf(revision)];
+      if (batch !== undefined) this.batches[this.#indexOf(revision)] = change(batch) ?? batch;
+    }
+  }
+
+  async compact(): Promise<void> {}
 
   async keepSchema(fingerprint: string, schema: string): Promise<void> {
     if (!this.#schemas.has(fingerprint)) this.#schemas.set(fingerprint, schema);
@@ -55,4 +73,8 @@ export class MemoryStore implements Store {
   }
 
   async close(): Promise<void> {}
+
+  #indexOf(revision: number): number {
+    return revision - (this.batches[0]?.revision ?? 1);
+  }
 }

@@ -4,12 +4,14 @@ import {
   abandonedAfterMs,
   checkFormat,
   cutIntoParts,
+  editedFormatVersion,
   firstPageBatches,
   formatVersion,
   noSnapshot,
   noStore,
   pageBatches,
   pageBytes,
+  rewrittenMeanwhile,
 } from "./layout.js";
 import type { Store, StoredBatch } from "./store.js";
 
@@ -54,7 +56,9 @@ const createTables = `
 const appendBatch = `
   INSERT INTO heddle_batches SELECT $1::bigint, $2::uuid, $3::bytea, $4::bytea
   FROM set_config('lock_timeout', '${lockTimeoutMs}', true)
-  WHERE $1 = 1 OR EXISTS (SELECT FROM heddle_batches WHERE revision = $1 - 1)
+  WHERE EXISTS (SELECT FROM heddle_batches WHERE revision = $1 - 1)
+    OR $1 = 1 AND NOT EXISTS (SELECT FROM heddle_batches WHERE revision > 1)
+    OR EXISTS (SELECT FROM heddle_batches WHERE revision = $1)
   ON CONFLICT (revision) DO UPDATE SET id = excluded.id WHERE heddle_batches.id = excluded.id
   RETURNING CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`;
 
@@ -63,6 +67,20 @@ const readPage = `
     SELECT *, sum(octet_length(bytes)) OVER (ORDER BY revision) - octet_length(bytes) AS bytes_before
     FROM (SELECT * FROM heddle_batches WHERE revision >= $1 ORDER BY revision LIMIT $2) AS candidates
   ) AS measured WHERE bytes_before < ${pageBytes} ORDER BY revision`;
+
+/** Whether the batches and snapshots, with about 100 bytes for each row, fill less than half of their files. */
+const mostlyFree = `
+  SELECT WHERE pg_total_relation_size('heddle_batches') + pg_total_relation_size('heddle_snapshot_parts') > 2 * (
+    (SELECT coalesce(sum(octet_length(bytes) + 100), 0) FROM heddle_batches) +
+    (SELECT coalesce(sum(octet_length(bytes) + 100), 0) FROM heddle_snapshot_parts))`;
+
+/**
+ * Unlike VACUUM FULL, CLUSTER can have a lock timeout of its own behind a pooler, and fails for a user who may not run
+ * it. The statistics hold samples of the rows.
+ */
+const writeAnew = (table: string): string =>
+  `SET LOCAL lock_timeout = ${lockTimeoutMs}; CLUSTER ${table} USING ${table}_pkey; ANALYZE ${table}`;
+const compactionTimeoutMs = 6 * 3_600_000;
 
 /** The driver gives a bigint as text. */
 type BatchRow = Omit<StoredBatch, "revision"> & { revision: string };
@@ -117,6 +135,13 @@ class PostgresStore implements Store {
     return written.length === 1 ? "appended" : "conflict";
   }
 
+  async startAt({ revision, id, hash, bytes }: StoredBatch): Promise<"appended" | "conflict"> {
+    await this.#markEdited();
+    const insert = "INSERT INTO heddle_batches SELECT $1, $2, $3, $4 WHERE NOT EXISTS (SELECT FROM heddle_batches)";
+    await this.#rows(insert, revision, id, hash, bytes);
+    return (await this.#batches(readPage, 0, 1))[0]?.id === id ? "appended" : "conflict";
+  }
+
   async *read(fromRevision: number): AsyncIterable<StoredBatch> {
     let page = await this.#batches(readPage, fromRevision, firstPageBatches);
     for (let last = page.at(-1); last !== undefined; last = page.at(-1)) {
@@ -128,6 +153,35 @@ class PostgresStore implements Store {
   async head(): Promise<StoredBatch | null> {
     const [last] = await this.#batches("SELECT * FROM heddle_batches ORDER BY revision DESC LIMIT 1");
     return last ?? null;
+  }
+
+  async deleteBefore(revision: number): Promise<void> {
+    await this.#markEdited();
+    const sql = `DELETE FROM heddle_batches
+      WHERE revision < least($1, (SELECT min(revision) FROM heddle_batches) + ${pageBatches}) RETURNING revision`;
+    while ((await this.#rows(sql, revision)).length > 0);
+  }
+
+  async rewrite(revisions: readonly number[], change: (batch: StoredBatch) => StoredBatch | null): Promise<void> {
+    await this.#markEdited();
+    const sql = "UPDATE heddle_batches SET id = $1, bytes = $2 WHERE revision = $3 AND id = $4 RETURNING revision";
+    for (const revision of revisions) {
+      const [batch] = await this.#batches("SELECT * FROM heddle_batches WHERE revision = $1", revision);
+      const changed = batch && change(batch);
+      if (changed && (await this.#rows(sql, changed.id, changed.bytes, revision, batch.id)).length === 0) {
+        throw rewrittenMeanwhile(revision);
+      }
+    }
+  }
+
+  async compact(purpose: "space" | "erasure"): Promise<void> {
+    const patiently = (text: string): Promise<pg.QueryResult> =>
+      this.#pool.query({ text, query_timeout: compactionTimeoutMs } as pg.QueryConfig).catch((error: unknown) => {
+        throw withSettingsBlamed(error, this.#name);
+      });
+    if (purpose === "erasure") await this.#rows("DELETE FROM heddle_snapshots WHERE parts IS NULL");
+    else if ((await patiently(mostlyFree)).rowCount === 0) return;
+    for (const table of ["heddle_batches", "heddle_snapshot_parts"]) await patiently(writeAnew(table));
   }
 
   async keepSchema(fingerprint: string, schema: string): Promise<void> {
@@ -193,6 +247,10 @@ class PostgresStore implements Store {
   async #batches(sql: string, ...values: unknown[]): Promise<StoredBatch[]> {
     const rows = await this.#rows<BatchRow>(sql, ...values);
     return rows.map((row) => ({ ...row, revision: Number(row.revision) }));
+  }
+
+  async #markEdited(): Promise<void> {
+    await this.#rows("UPDATE heddle_format SET version = $1 WHERE version < $1", editedFormatVersion);
   }
 
   async #rows<Row extends pg.QueryResultRow>(sql: string, ...values: unknown[]): Promise<Row[]> {

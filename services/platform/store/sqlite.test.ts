@@ -45,9 +45,9 @@ test.each([
     "a store of a later format",
     async (path) => {
       await (await openStore(`sqlite:${path}`)).close();
-      execute(path, "PRAGMA user_version = 2");
+      execute(path, "PRAGMA user_version = 3");
     },
-    /has format 2.*upgrade Heddle/,
+    /has format 3.*upgrade Heddle/,
   ],
 ])("%s is refused and left as it is", async (_, make, message) => {
   const path = newDatabasePath();

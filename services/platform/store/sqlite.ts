@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { InputError } from "../../core/errors.js";
 import { retry } from "../../lifecycle/retry.js";
@@ -8,6 +8,7 @@ import {
   abandonedAfterMs,
   checkFormat,
   cutIntoParts,
+  editedFormatVersion,
   firstPageBatches,
   formatVersion,
   noSnapshot,
@@ -15,6 +16,7 @@ import {
   pageBatches,
   pageBytes,
 } from "./layout.js";
+import { compactDatabase } from "./sqlite-compaction.js";
 import type { Store, StoredBatch } from "./store.js";
 
 /** "Hedl", in the file's header, so that another program's database is never written to. */
@@ -122,6 +124,12 @@ class SqliteStore implements Store {
     return standing?.revision === revision && standing.id === id ? "appended" : "conflict";
   }
 
+  async startAt({ revision, id, hash, bytes }: StoredBatch): Promise<"appended" | "conflict"> {
+    const insert = "INSERT INTO batches SELECT ?, ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM batches)";
+    this.#edit(() => this.#run(insert, revision, id, hash, bytes));
+    return this.#from.get(0)?.id === id ? "appended" : "conflict";
+  }
+
   async *read(fromRevision: number): AsyncIterable<StoredBatch> {
     let page = this.#page(fromRevision, firstPageBatches);
     for (let last = page.at(-1); last !== undefined; last = page.at(-1)) {
@@ -144,6 +152,33 @@ class SqliteStore implements Store {
 
   async head(): Promise<StoredBatch | null> {
     return this.#last.get() ?? null;
+  }
+
+  async deleteBefore(revision: number): Promise<void> {
+    const sql = `DELETE FROM batches WHERE revision < min(?, (SELECT min(revision) FROM batches) + ${pageBatches})`;
+    for (;;) {
+      const beganMs = performance.now();
+      if (this.#edit(() => this.#run(sql, revision)).changes === 0) return;
+      // A committer that waits for the lock only looks at it now and then.
+      await setTimeout(performance.now() - beganMs);
+    }
+  }
+
+  async rewrite(revisions: readonly number[], change: (batch: StoredBatch) => StoredBatch | null): Promise<void> {
+    for (const revision of revisions) {
+      this.#edit(() => {
+        const batch = this.#from.get(revision);
+        const changed = batch?.revision === revision && change(batch);
+        if (changed)
+          this.#run("UPDATE batches SET id = ?, bytes = ? WHERE revision = ?", changed.id, changed.bytes, revision);
+      });
+      await setImmediate();
+    }
+  }
+
+  async compact(purpose: "space" | "erasure"): Promise<void> {
+    if (purpose === "erasure") this.#run("DELETE FROM snapshots WHERE parts IS NULL");
+    compactDatabase(this.#database, purpose);
   }
 
   async keepSchema(fingerprint: string, schema: string): Promise<void> {
@@ -198,6 +233,14 @@ class SqliteStore implements Store {
 
   async close(): Promise<void> {
     this.#database.close();
+  }
+
+  #edit<Result>(change: () => Result): Result {
+    const marked = (): Result => {
+      this.#database.pragma(`user_version = ${editedFormatVersion}`);
+      return change();
+    };
+    return this.#database.transaction(marked).immediate();
   }
 
   #run(sql: string, ...values: unknown[]): Database.RunResult {

@@ -142,6 +142,54 @@ export function describeStore(name, newPlace) {
       await expect(snapshotOf(store, 20)).rejects.toThrow(/snapshot at revision 20/);
     });
 
+    test("deleting the oldest batches leaves the rest, and the fence", async () => {
+      const [first, second] = await connections(2);
+      const batches = await appendAll(second, 6);
+      for (const revision of [3, 5, 5, 2]) await first.deleteBefore(revision);
+      await first.compact("space");
+      expect((await collect(second.read(1))).map(summary)).toEqual(batches.slice(4).map(summary));
+      for (const revision of [1, 4, 6, 8]) expect(await second.append(anyBatch(revision))).toBe("conflict");
+      expect(await second.append(anyBatch(7))).toBe("appended");
+      expect((await first.head()).revision).toBe(7);
+    });
+
+    test("only an empty store starts at a later revision", async () => {
+      const [first, second] = await connections(2);
+      expect(await second.head()).toBeNull();
+      const batches = [anyBatch(40), anyBatch(41)];
+      expect([await first.startAt(batches[0]), await first.startAt(batches[0])]).toEqual(["appended", "appended"]);
+      expect(await second.append(batches[1])).toBe("appended");
+      expect(await second.startAt(anyBatch(50))).toBe("conflict");
+      expect(await second.append(anyBatch(1))).toBe("conflict");
+      expect((await collect(second.read(1))).map(summary)).toEqual(batches.map(summary));
+      expect(summary(await first.head())).toBe(summary(batches[1]));
+    });
+
+    test("rewritten batches keep their places and hashes, for a reader that is under way too", async () => {
+      const [first, second] = await connections(2);
+      const batches = await appendAll(second, 7);
+      const change = ({ revision, hash }) => {
+        if (revision === 3) return null;
+        batches[revision - 1] = { ...anyBatch(revision), hash };
+        return batches[revision - 1];
+      };
+      await first.rewrite([2, 3, 4], change);
+      const read = [];
+      for await (const batch of second.read(1)) {
+        if (read.push(batch) > 1) continue;
+        await first.rewrite([2, 5], change);
+        await first.compact("erasure");
+      }
+      expect(read.map(summary)).toEqual(batches.map(summary));
+      await first.deleteBefore(4);
+      await first.rewrite([1, 4], change);
+      batches.push(anyBatch(8));
+      expect(await second.append(batches[7])).toBe("appended");
+      expect((await collect(second.read(1))).map(summary)).toEqual(batches.slice(3).map(summary));
+      await first.deleteBefore(7);
+      expect((await collect(second.read(1))).map(summary)).toEqual(batches.slice(6).map(summary));
+    });
+
     test("an unfinished snapshot is not listed, and spoils no other of its revision", async () => {
       const [first, second] = await connections(2);
       async function* interrupted() {

@@ -36,6 +36,7 @@ export interface ApplicationRow extends Omit<ApplicationSummary, "tags" | Unstor
   readonly tags: string;
   readonly settings: string;
   readonly attempt: number;
+  readonly openedRevision: number;
 }
 
 /** An id can be used again. It then means the latest application so far. */

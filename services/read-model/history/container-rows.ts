@@ -45,7 +45,7 @@ const markRetried = "UPDATE containers SET retried = 1, repeatable = 1, change =
 
 /** Collects changes, so that a container that comes and goes between two writes costs one row, written once. */
 export class ContainerRows {
-  /** Numbers every change since the start of the log. It is the cursor of those who follow an application. */
+  /** Numbers the changes, with gaps. It is the cursor of those who follow an application. */
   changes: number;
   readonly #projection: Projection;
   readonly #entries = new Map<Container, Entry>();

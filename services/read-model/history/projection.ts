@@ -4,20 +4,23 @@ import Database from "better-sqlite3";
 import type { Logger } from "pino";
 import { InputError } from "../../core/errors.js";
 import type { LogPosition } from "../../platform/log/chain.js";
-import { holdsPosition } from "../../platform/log/read.js";
+import { checkpointOf, holdsPosition } from "../../platform/log/read.js";
+import { compactDatabase } from "../../platform/store/sqlite-compaction.js";
 import type { Store } from "../../platform/store/store.js";
 
 /** "Hedh", in the file's header, so that no other database is ever deleted in its place. */
 const applicationId = 0x48656468;
 /** Raise it with any change to the tables or to what is written in them. A file of another version is rebuilt. */
-const version = 5;
+const version = 6;
 const lockTimeoutMs = 30_000;
 
 /** A `key` is the ordinal that the fold gave, so no two applications, requests or nodes ever share one. */
 const tables = `
-  CREATE TABLE progress (revision INT, hash BLOB);
-  INSERT INTO progress VALUES (0, zeroblob(32));
-  -- elapsedMs, grants and changes count from the start of the log.
+  -- checkpoint: the rows up to it are not all there. trimmed: none is left that is only about the time up to it.
+  -- unerased: the file's free pages may still hold what was redacted.
+  CREATE TABLE progress (revision INT, hash BLOB, checkpoint INT, trimmed INT, unerased INT);
+  INSERT INTO progress VALUES (0, zeroblob(32), 0, 0, 0);
+  -- elapsedMs and grants count from the first batch that the file was built from.
   CREATE TABLE batches (
     revision INTEGER PRIMARY KEY, timeMs INT, elapsedMs INT, grants INT, changes INT, containers INT, open INT,
     cpuMilli INT, memoryMiB INT, gpuMilli INT, totalCpuMilli INT, totalMemoryMiB INT, totalGpuMilli INT
@@ -43,6 +46,7 @@ const tables = `
   CREATE TABLE requests (
     application INT, key INT, id TEXT, spec INT, revision INT, declaredId TEXT, PRIMARY KEY (application, key)
   ) WITHOUT ROWID;
+  CREATE INDEX requests_by_spec ON requests (spec);
   CREATE TABLE rejections (
     application INT, revision INT, position INT, request INT, count INT, reason TEXT, message TEXT, rejectedAtMs INT,
     PRIMARY KEY (application, revision, position)
@@ -91,6 +95,10 @@ export class Projection {
     return this.statement("SELECT revision, hash FROM progress").get() as LogPosition;
   }
 
+  get upkeep(): { readonly checkpoint: number; readonly trimmed: number; readonly unerased: number } {
+    return this.statement("SELECT checkpoint, trimmed, unerased FROM progress").get() as Projection["upkeep"];
+  }
+
   one<Row>(sql: string, ...values: unknown[]): Row | undefined {
     this.beforeRead();
     return this.statement(sql).get(...values) as Row | undefined;
@@ -118,6 +126,10 @@ export class Projection {
     this.#database.transaction(step).immediate();
   }
 
+  compact(purpose: "space" | "erasure"): void {
+    compactDatabase(this.#database, purpose);
+  }
+
   close(): void {
     this.#database.close();
   }
@@ -137,6 +149,7 @@ export async function openProjection(
     database = connect(path);
     const projection = new Projection(database);
     if (database.pragma("user_version", { simple: true }) !== version) cause = "is of another version";
+    else if (!(await meetsCheckpoint(projection, store))) cause = "does not meet the log's checkpoint";
     else if (await holdsPosition(store, projection.position)) return projection;
     else cause = "is of another log";
     database.close();
@@ -154,6 +167,12 @@ export async function openProjection(
   log?.warn({ path }, `the history file ${cause}: building it again`);
   for (const suffix of ["", "-wal", "-shm"]) rmSync(path + suffix, { force: true });
   return new Projection(connect(path));
+}
+
+/** A log may have been pruned past the file's end, or restored from a backup that has more of its start. */
+async function meetsCheckpoint({ position, upkeep }: Projection, store: Store): Promise<boolean> {
+  const checkpoint = await checkpointOf(store);
+  return position.revision === 0 || (upkeep.checkpoint <= checkpoint && checkpoint <= position.revision);
 }
 
 function connect(path: string): Database.Database {

@@ -8,6 +8,7 @@ import type {
   Batch,
   Event,
   GangBroken,
+  Request,
   RequestRejected,
   RequestSkipped,
   RequestsAdded,
@@ -18,8 +19,12 @@ import type { Container } from "../../core/model/containers.js";
 import type { Node } from "../../core/model/nodes.js";
 import { undecidedEndsOf } from "../../core/model/runs.js";
 import type { State } from "../../core/model/state.js";
+import { declaredIdOf, isCurrent } from "../../core/model/versions.js";
 import { sumOfPools } from "../../core/queues/pools.js";
 import { beginReplay } from "../../core/replay.js";
+import { checkpointOf } from "../../platform/log/read.js";
+import { type LoadOptions, replayState } from "../../platform/log/snapshots.js";
+import type { Store } from "../../platform/store/store.js";
 import { searchText } from "./applications.js";
 import { changedRows } from "./changes.js";
 import { ContainerRows } from "./container-rows.js";
@@ -31,6 +36,12 @@ import { UsageTotals } from "./usage.js";
 
 /** Bounds the memory of what is not yet written, and the time that one write takes. */
 const mostUnwrittenEvents = 50_000;
+
+/**
+ * A batch's changes are numbered from its revision times this, unless the batches before have gone past that. So files
+ * that were built from different checkpoints give the same cursors.
+ */
+const changesPerRevision = 4096;
 
 /** Folds the log into a state, and writes down what the state forgets. */
 export class Recorder {
@@ -48,8 +59,16 @@ export class Recorder {
   #elapsedMs: number;
   #unwrittenEvents = 0;
 
-  /** The projection must have reached the state's revision. */
-  constructor(projection: Projection, state: State) {
+  /** Goes on from where the projection ends. An empty one starts where the log does. */
+  static async open(projection: Projection, store: Store, log: LoadOptions["log"]): Promise<Recorder> {
+    const written = projection.position.revision;
+    const state = await replayState(store, { atMost: written || (await checkpointOf(store)), log });
+    const recorder = new Recorder(projection, state);
+    if (written < state.revision) recorder.#recordCheckpoint();
+    return recorder;
+  }
+
+  private constructor(projection: Projection, state: State) {
     const { grants = 0, changes = 0, elapsedMs = 0 } = batchRow(projection, state.revision) ?? {};
     this.state = state;
     this.#projection = projection;
@@ -73,6 +92,7 @@ export class Recorder {
     // The cluster's clock stands still while there is no leader, and containers run on.
     const leaderless = batch.epoch === state.epoch ? 0 : batch.timeMs - state.timeMs;
     if (state.revision > 0) this.#elapsedMs += Math.max(batch.clockMs - state.clockMs, leaderless);
+    this.containers.changes = Math.max(this.containers.changes, batch.revision * changesPerRevision);
     const applyEvent = beginReplay(state, batch, this.#effects);
     this.#terms.beginBatch(batch.revision);
     let position = 0;
@@ -83,12 +103,41 @@ export class Recorder {
     }
     endBatch(state, batch.offsets, hash);
     this.#terms.endBatch();
-    this.#usage.endBatch(batch.revision, this.#elapsedMs);
+    this.#endRevision(batch.events.length);
+  }
+
+  /** What is live at the checkpoint counts as having come with it. */
+  #recordCheckpoint(): void {
+    const { state } = this;
+    for (const node of state.nodes.values()) {
+      this.#addNode(node);
+      this.#addDescription(node);
+    }
+    for (const application of state.applications.values()) {
+      this.#addApplication(application);
+      for (const request of application.requests.values()) {
+        const declaredId = request.job !== null && isCurrent(request) ? declaredIdOf(request) : null;
+        this.#addRequest(application, request.ordinal, request.spec, declaredId);
+      }
+    }
+    for (const container of state.containers) {
+      this.containers.granted(container, state.revision, this.#elapsedMs);
+      this.containers.changed(container, this.#elapsedMs);
+      this.#usage.count(container, 1);
+    }
+    this.#rows.push(["UPDATE progress SET checkpoint = ?, trimmed = ?", state.revision, state.revision]);
+    this.#endRevision(0);
+    this.write();
+  }
+
+  #endRevision(events: number): void {
+    const { state } = this;
+    this.#usage.endBatch(state.revision, this.#elapsedMs);
     this.#rows.push([
       "INSERT OR IGNORE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       ...[
-        batch.revision,
-        batch.timeMs,
+        state.revision,
+        state.timeMs,
         this.#elapsedMs,
         this.#grants,
         this.containers.changes,
@@ -101,7 +150,7 @@ export class Recorder {
         gpuMilli,
       ]),
     ]);
-    this.#unwrittenEvents += batch.events.length + 1;
+    this.#unwrittenEvents += events + 1;
   }
 
   write(): void {
@@ -167,8 +216,13 @@ export class Recorder {
     if (moved !== null) this.#usage.count(moved, 1);
     for (const row of changedRows(state, event)) this.#rows.push(row);
     if (event.type === "ApplicationUpdated") this.#usage.queueChanged(applicationOf(state, event.application));
-    if (event.type === "ApplicationOpened") this.#addApplication(applicationOf(state, event.application));
-    else if (event.type === "NodeJoined") this.#addNode(nodeOf(state, event.node));
+    if (event.type === "ApplicationOpened") {
+      this.#terms.touchApplication(applicationOf(state, event.application));
+      this.#addApplication(applicationOf(state, event.application));
+    } else if (event.type === "NodeJoined") {
+      this.#terms.touchNode(nodeOf(state, event.node));
+      this.#addNode(nodeOf(state, event.node));
+    }
     if (event.type === "NodeJoined" || event.type === "NodeChanged") this.#addDescription(nodeOf(state, event.node));
   }
 
@@ -185,7 +239,6 @@ export class Recorder {
   }
 
   #addNode(node: Node): void {
-    this.#terms.touchNode(node);
     this.#rows.push(["INSERT OR IGNORE INTO nodes VALUES (?, ?)", node.ordinal, node.name]);
   }
 
@@ -215,36 +268,32 @@ export class Recorder {
     const { ordinal, id, user, settings } = application;
     const { name, queue, priority, tags } = settings;
     const kind = application.kind.type === "master" ? "MASTER" : "JOB";
-    this.#terms.touchApplication(application);
     this.#rows.push([
       "INSERT OR IGNORE INTO applications VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, NULL, NULL, NULL, NULL, '')",
       ...[ordinal, id, name || id, user, queue, priority, JSON.stringify(tags), kind],
-      ...[searchText(application), JSON.stringify(settings), this.state.revision, this.state.timeMs],
+      ...[searchText(application), JSON.stringify(settings), this.state.revision, application.openedAtMs],
     ]);
   }
 
   /** Before the fold, which numbers them in order, and in format 1 may at once forget one that wants nothing. */
   #addRequests({ application: id, requests }: RequestsAdded): void {
-    const { ordinal, kind } = applicationOf(this.state, id);
+    const application = applicationOf(this.state, id);
     let key = this.state.nextOrdinal;
     for (const request of requests) {
-      const spec = JSON.stringify({ ...request, id: "" });
-      if (!this.#specs.has(spec)) {
-        this.#specs.set(spec, key);
-        this.#rows.push(["INSERT OR IGNORE INTO specs VALUES (?, ?)", key, spec]);
-      }
-      this.#rows.push([
-        "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?)",
-        ...[
-          ordinal,
-          key++,
-          request.id,
-          this.#specs.get(spec),
-          this.state.revision,
-          kind.type === "job" ? request.id : null,
-        ],
-      ]);
+      this.#addRequest(application, key++, request, application.kind.type === "job" ? request.id : null);
     }
+  }
+
+  #addRequest({ ordinal }: Application, key: number, request: Request, declaredId: string | null): void {
+    const spec = JSON.stringify({ ...request, id: "" });
+    if (!this.#specs.has(spec)) {
+      this.#specs.set(spec, key);
+      this.#rows.push(["INSERT OR IGNORE INTO specs VALUES (?, ?)", key, spec]);
+    }
+    this.#rows.push([
+      "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?)",
+      ...[ordinal, key, request.id, this.#specs.get(spec), this.state.revision, declaredId],
+    ]);
   }
 
   #countOpen(request: LiveRequest): void {

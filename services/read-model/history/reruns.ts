@@ -9,9 +9,11 @@ export interface PastJob {
   readonly settings: ApplicationSettings;
   readonly requests: readonly Request[];
   readonly completed: ReadonlyMap<string, IndexSet>;
+  /** Whether it began before the checkpoint, so that `completed` may lack some. */
+  readonly pruned: boolean;
 }
 
-export function pastJob(projection: Projection, { key, settings }: ApplicationRow): PastJob {
+export function pastJob(projection: Projection, { key, settings, openedRevision }: ApplicationRow): PastJob {
   const rows = projection.all<{ key: number; id: string; spec: string }>(
     `SELECT requests.key, declaredId AS id, specs.spec FROM requests JOIN specs ON specs.key = requests.spec
     WHERE application = ? AND declaredId IS NOT NULL AND specs.spec ->> 'count' > 0 ORDER BY requests.key`,
@@ -31,6 +33,7 @@ export function pastJob(projection: Projection, { key, settings }: ApplicationRo
     settings: JSON.parse(settings),
     requests: rows.map(({ id, spec }) => ({ ...JSON.parse(spec), id })),
     completed: new Map(rows.map((row) => [row.id, byKey.get(row.key) ?? new IndexSet()])),
+    pruned: openedRevision <= projection.upkeep.checkpoint,
   };
 }
 

@@ -60,7 +60,9 @@ export function seriesView(
   }
   const stepMs = (to.timeMs - from.timeMs) / (count - 1);
   const rowAt = (timeMs: number): BatchRow | undefined => batchRow(projection, revisionAt(projection, timeMs, head));
-  let granted = rowAt(from.timeMs - stepMs)?.grants ?? 0;
+  const first = projection.one<BatchRow>("SELECT * FROM batches WHERE revision <= ? ORDER BY revision LIMIT 1", head);
+  // The first row of a pruned log's file may count all the grants before it.
+  let granted = rowAt(from.timeMs - stepMs)?.grants ?? (first && first.revision > 1 ? first.grants : 0);
   const points = Array.from({ length: count }, (_, i): SeriesPoint => {
     const timeMs = Math.round(from.timeMs + i * stepMs);
     const row: Partial<BatchRow> = rowAt(timeMs) ?? {};
@@ -73,5 +75,5 @@ export function seriesView(
   });
   const moment = (revision: number): Moment | null =>
     projection.one("SELECT revision, timeMs FROM batches WHERE revision = ?", revision) ?? null;
-  return { first: moment(Math.min(1, head)), last: moment(head), points };
+  return { first: moment(first?.revision ?? 0), last: moment(head), points };
 }

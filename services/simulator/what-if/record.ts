@@ -1,10 +1,10 @@
-import { InputError, present } from "../../core/errors.js";
+import { InputError } from "../../core/errors.js";
 import type { Effects } from "../../core/evolve/effects.js";
 import type { Event, QueueSpec } from "../../core/messages.generated.js";
 import { takesWork } from "../../core/model/nodes.js";
 import type { State } from "../../core/model/state.js";
 import { applyBatch } from "../../core/replay.js";
-import { positionAt, readLog } from "../../platform/log/read.js";
+import { checkpointOf, lastRevisionBefore, readLog, timeOf } from "../../platform/log/read.js";
 import { replayState } from "../../platform/log/snapshots.js";
 import type { Store } from "../../platform/store/store.js";
 import { formatWhen, type When } from "../../read-model/when.js";
@@ -42,11 +42,13 @@ const changeTypes = new Set<Event["type"]>([
 export async function readRecording(store: Store, from: When | undefined, to: When | undefined): Promise<Recording> {
   const head = (await store.head())?.revision;
   if (head === undefined) throw new InputError("the log is empty");
-  const [firstMs, lastMs] = [await timeOf(store, 1), await timeOf(store, head)];
+  const checkpoint = await checkpointOf(store);
+  const first = Math.min(checkpoint + 1, head);
+  const [firstMs, lastMs] = [await timeOf(store, first), await timeOf(store, head)];
   const momentOf = async (when: When): Promise<number> => {
     if ("timeMs" in when) return when.timeMs;
     if (when.revision > head) throw new InputError(`there is no revision ${when.revision}: the log ends at ${head}`);
-    return timeOf(store, Math.max(1, when.revision));
+    return timeOf(store, Math.max(first, when.revision));
   };
   const fromMs = Math.max(firstMs, from ? await momentOf(from) : firstMs);
   const toMs = Math.min(lastMs, to ? await momentOf(to) : lastMs);
@@ -57,7 +59,7 @@ export async function readRecording(store: Store, from: When | undefined, to: Wh
     );
   }
 
-  const state = await replayState(store, { atMost: await lastRevisionBefore(store, fromMs, head) });
+  const state = await replayState(store, { atMost: await lastRevisionBefore(store, fromMs, checkpoint, head) });
   const start = setupOf(state);
   const demand = new RecordedDemand(state, fromMs);
   const meter = new Meter(state, fromMs);
@@ -120,20 +122,4 @@ function both(meter: Meter, demand: RecordedDemand): Effects {
     },
     finished: (application) => demand.finished(application),
   };
-}
-
-async function timeOf(store: Store, revision: number): Promise<number> {
-  const before = present(await positionAt(store, revision - 1), "an earlier batch");
-  for await (const { batch } of readLog(store, before)) return batch.timeMs;
-  throw new Error(`the log ends before revision ${revision}`);
-}
-
-async function lastRevisionBefore(store: Store, timeMs: number, head: number): Promise<number> {
-  let [low, high] = [0, head];
-  while (low < high) {
-    const middle = Math.ceil((low + high) / 2);
-    if ((await timeOf(store, middle)) < timeMs) low = middle;
-    else high = middle - 1;
-  }
-  return low;
 }

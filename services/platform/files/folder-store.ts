@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { createWriteStream } from "node:fs";
-import { mkdir, open, opendir, rename, rm, rmdir, stat } from "node:fs/promises";
+import { access, constants, mkdir, open, opendir, rename, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -18,10 +18,14 @@ export class FolderStore implements FileStore {
     this.#root = root;
   }
 
-  static async open(folder: string): Promise<FolderStore> {
-    if (/^\w+:\/\//.test(folder)) throw new InputError(`--files takes a folder or s3://BUCKET/PREFIX, not ${folder}`);
-    await mkdir(join(folder, incoming), { recursive: true, mode: 0o700 }).catch((error: NodeJS.ErrnoException) => {
-      throw new InputError(`cannot keep files in ${folder} (${error.code})`);
+  static async open(folder: string, create: boolean): Promise<FolderStore> {
+    if (/^\w+:\/\//.test(folder))
+      throw new InputError(`files are kept in a folder or s3://BUCKET/PREFIX, not ${folder}`);
+    const opening = create
+      ? mkdir(join(folder, incoming), { recursive: true, mode: 0o700 })
+      : access(folder, constants.R_OK);
+    await opening.catch((error: NodeJS.ErrnoException) => {
+      throw new InputError(`cannot ${create ? "keep" : "read"} files in ${folder} (${error.code})`);
     });
     return new FolderStore(resolve(folder));
   }
@@ -34,6 +38,8 @@ export class FolderStore implements FileStore {
       await pipeline(content, createWriteStream("", { fd: file, flush: true }));
       await mkdir(dirname(path), { recursive: true, mode: 0o700 });
       await rename(part, path);
+      const parent = await open(dirname(path));
+      await parent.sync().finally(() => parent.close());
     } catch (error) {
       await rm(part, { force: true });
       throw error;

@@ -38,7 +38,7 @@ export class S3Store implements FileStore {
 
   static async open(address: string): Promise<S3Store> {
     const [, bucket, path = ""] = /^s3:\/\/([^/]+)\/*(.*?)\/*$/i.exec(address) ?? [];
-    if (!bucket) throw new InputError(`--files: write it as s3://BUCKET/PREFIX, not ${address}`);
+    if (!bucket) throw new InputError(`a place in S3 is written s3://BUCKET/PREFIX, not ${address}`);
     const store = new S3Store(bucket, path && `${path}/`);
     try {
       await store.#client.listObjectsV2({ Bucket: bucket, Prefix: store.#prefix, MaxKeys: 1 });

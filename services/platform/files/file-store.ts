@@ -6,9 +6,9 @@ export interface StoredFile {
   readonly writtenAtMs: number;
 }
 
-/** Where gateways keep users' files. A key is a path of letters, digits, dots and dashes that the gateway has made. */
+/** Holds users' files, or an archive of the log. A key is a path of letters, digits, dots and dashes that Heddle has made. */
 export interface FileStore {
-  /** The file appears whole once `content` has ended. If `content` throws, nothing appears. */
+  /** The file appears whole, and durably, once `content` has ended. If `content` throws, nothing appears. */
   write(key: string, content: AsyncIterable<Buffer>): Promise<void>;
   /** Null if there is none. */
   sizeOf(key: string): Promise<number | null>;

@@ -11,7 +11,15 @@ describe("the hash chain", () => {
   test("a sound log passes, and its head is told", async () => {
     const batches = history(3);
     const head = { revision: 3, hash: batches[2].hash.toString("hex") };
-    expect(await verify(storeOf(batches))).toEqual({ ok: true, batches: 3, events: 3, grants: 0, head, problem: null });
+    expect(await verify(storeOf(batches))).toEqual({
+      ok: true,
+      checkpoint: 0,
+      batches: 3,
+      events: 3,
+      grants: 0,
+      head,
+      problem: null,
+    });
     expect(await verify(storeOf([]))).toMatchObject({ ok: true, batches: 0 });
   });
 

@@ -1,41 +1,25 @@
 #!/usr/bin/env node
-import { readFileSync } from "node:fs";
-import { Command, CommanderError } from "commander";
-import { InputError } from "../core/errors.js";
-import { commands, declare } from "./commands.js";
-import { example } from "./flags/options.js";
+// People and scripts wait for each `heddle run`, and Node.js would take far longer to load and compile its modules than
+// the cluster takes to run a process. So it starts from the bundle that bundle.mjs makes, with V8's compiled code if
+// the same Node.js built it. Nothing is imported here, since an import loads even the lazy parts of Node's own modules.
+const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);
+const { existsSync, readFileSync }: typeof import("node:fs") = require("node:fs");
+const { Script }: typeof import("node:vm") = require("node:vm");
 
-// A reader that has gone, as `head` does, is no failure.
-process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code === "EPIPE" || process.exitCode === 1) return;
-  console.error(`heddle: cannot write the output: ${error.message}`);
-  process.exitCode = 1;
-});
+const chunks = new Map<string, object>();
 
-const { version, description } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
-const program = new Command("heddle").description(description).version(version, "--version").exitOverride();
-
-program.addHelpText("after", example("heddle dev", "heddle run --count 4 -- sh -c 'echo $HEDDLE_INDEX'"));
-
-// `heddle` has no flag that takes a value, so the first word names the command.
-const typedName = process.argv.slice(2).find((word) => word !== "help" && !word.startsWith("-"));
-for (const [heading, group] of Object.entries(commands)) {
-  for (const [name, [summary]] of Object.entries(group)) {
-    program.command(name).summary(summary).description(summary).helpGroup(heading);
+function requireInBundle(id: string): unknown {
+  if (!id.startsWith("./")) return require(id);
+  if (!chunks.has(id)) {
+    const filename = `${import.meta.dirname}/../bundle/${id}`;
+    const compiled = `${filename}.${process.arch}-${process.version}`;
+    const cachedData = existsSync(compiled) ? readFileSync(compiled) : undefined;
+    const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData });
+    chunks.set(id, {});
+    script.runInThisContext()(chunks.get(id), requireInBundle, filename);
   }
+  return chunks.get(id);
 }
-// `run` needs this to pass flags on to its program. Commands that were made after it would inherit it.
-program.enablePositionalOptions();
 
-try {
-  const typed = program.commands.find((command) => command.name() === typedName);
-  if (typed) await declare(typed);
-  await program.parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) {
-    process.exitCode = error.exitCode === 0 ? 0 : 2;
-  } else {
-    console.error(`heddle: ${error instanceof Error ? error.message : error}`);
-    process.exitCode = error instanceof InputError ? 2 : 1;
-  }
-}
+const program = process.argv[2] === "run" ? requireInBundle("./program.js") : await import("./program.js");
+await (program as typeof import("./program.js")).runProgram();

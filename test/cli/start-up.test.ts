@@ -34,7 +34,31 @@ test("the same look finds them where they are", () => {
   expect(packagesLoadedBy("gateway/gateway.js")).toEqual(expect.arrayContaining(["fastify", "avsc", "zod"]));
 });
 
-const help = [fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url)), "history", "--help"];
+const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const help = [main, "history", "--help"];
+
+/** Runs `heddle run --help` after `prelude`. Gives the help, and for each chunk whether V8 took its compiled code. */
+function runBundle(prelude = "") {
+  const script = `${prelude}
+    const { Script } = vm;
+    vm.Script = class extends Script {
+      constructor(...args) { super(...args); console.error(this.cachedDataRejected === false); }
+    };
+    process.argv = ["node", "heddle", "run", "--help"];
+    process.execArgv = [];
+    import(${JSON.stringify(main)});`;
+  const { stdout, stderr } = spawnSync(process.execPath, ["-e", script], { encoding: "utf8" });
+  return { help: stdout, compiled: [...new Set(stderr.trim().split("\n"))] };
+}
+
+test("run starts from compiled code, and the same from its text under another Node.js", () => {
+  const help = execFileSync(process.execPath, [main, "help", "run"], { encoding: "utf8" });
+  expect(runBundle()).toEqual({ help, compiled: ["true"] });
+  expect(runBundle('Object.defineProperty(process, "version", { value: "v1" });')).toEqual({
+    help,
+    compiled: ["false"],
+  });
+});
 
 test("help ends quietly when its reader has gone", async () => {
   const child = spawn(process.execPath, help);

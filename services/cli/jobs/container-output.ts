@@ -33,6 +33,7 @@ const mostFollowed = 256;
 /** So many containers are streamed at once. A later one that ends within `shortLifeMs` is fetched in a batch. */
 const streamedAtOnce = 16;
 const shortLifeMs = 500;
+const batchDelayMs = 50;
 const retryMs = 500;
 const reconnectMs = 100;
 /** How long an agent may be away, as for a restart, before an ended container's output is given up. */
@@ -77,13 +78,17 @@ export class ContainerOutput {
   }
 
   async #copyWhenFree(source: Source, tailLines: number | undefined): Promise<void> {
-    const { follow } = this.#options;
-    const mayBeShort = follow && tailLines === undefined && this.#sources.size + this.#copied.size > streamedAtOnce;
+    const { follow, hold = false } = this.#options;
+    const isLate = this.#sources.size + this.#copied.size > streamedAtOnce;
+    const hasJustEnded = hold && source.container.phase === "ENDED";
+    const mayBeShort = follow && tailLines === undefined && (isLate || hasJustEnded);
     if (this.#running < (follow ? mostFollowed : 1)) this.#running++;
     else await new Promise<void>((resolve) => this.#waiting.push(resolve));
     try {
-      const short = mayBeShort ? await this.#shortLog(source) : null;
-      if (short) await this.#print(source, "stdout", short).then(() => this.#print(source, "stderr", short));
+      const short = mayBeShort ? await this.#shortLog(source, isLate ? batchDelayMs : 0) : null;
+      // A short log does not tell which stream came first.
+      if (short && (isLate || !short.stdout || !short.stderr))
+        await this.#print(source, "stdout", short).then(() => this.#print(source, "stderr", short));
       else await this.#copy(source, tailLines);
     } catch (error) {
       this.complete = false;
@@ -97,14 +102,16 @@ export class ContainerOutput {
     else this.#running--;
   }
 
-  async #shortLog(source: Source): Promise<ShortLog | null> {
+  async #shortLog(source: Source, delayMs: number): Promise<ShortLog | null> {
     if (source.container.phase !== "ENDED") {
       const timer = setTimeout(source.due.resolve, shortLifeMs);
       await source.due.promise;
       clearTimeout(timer);
     }
     const { container } = source;
-    return container.phase === "ENDED" && container.endReason !== "NODE_LOST" ? this.#shortLogs.get(container) : null;
+    return container.phase === "ENDED" && container.endReason !== "NODE_LOST"
+      ? this.#shortLogs.get(container, delayMs)
+      : null;
   }
 
   async #print(source: Source, stream: Stream, log: ShortLog): Promise<void> {

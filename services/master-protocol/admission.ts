@@ -23,7 +23,10 @@ export function findQueue(
 ): Queue | Refusal {
   const refuse = (cause: string, among: Iterable<Queue> = state.queues.values()): Refusal => {
     const open = [...among].filter((queue) => takesSubmissions(queue) && maySubmit(queue, user, groups));
-    return { reason: "BAD_QUEUE", message: `${cause}; ${user} may submit to: ${listOf(open.map(({ path }) => path))}` };
+    return {
+      reason: "BAD_QUEUE",
+      message: `${cause}; user ${user} may submit to: ${listOf(open.map(({ path }) => path))}`,
+    };
   };
   const named = queuesNamed(state.queues, name);
   const [queue, another] = named.filter(takesSubmissions);

@@ -66,6 +66,18 @@ test("queues are applied with a shown difference, and read back as a file that c
   expect(await text("queues apply again.yaml")).toBe("no queue changes\n");
 });
 
+test("the files that --help shows are accepted, and a max on one resource is listed as such", async () => {
+  const shownBy = async (line) => /lists .*:\n((?: {2}.*\n)+)/.exec(await text(`${line} --help`))[1];
+  write("shown.yaml", await shownBy("submit"));
+  expect(await text("submit shown.yaml --dry-run")).toContain("for 11 containers");
+  write("shown.yaml", await shownBy("queues apply"));
+  expect(await text("queues apply shown.yaml --dry-run")).toContain("+ root.research");
+
+  write("capped.yaml", "queues:\n  - {name: default}\n  - {name: prod, guarantee: 0%, max: {cpu: 0.5}}\n");
+  await text("queues apply capped.yaml");
+  expect(await text("queues")).toMatch(/default .*\) +100% .*\n +prod +0% +0\.5 cpu, /);
+});
+
 test("a wrong queue file leaves the tree as it was, and a half-life shows each user's past use", async () => {
   write("past.yaml", "queues:\n  - {name: default, halfLife: 1s}\n  - {name: prod, guarantee: 60%}\n");
   await text("queues apply past.yaml");

@@ -1,10 +1,17 @@
 import { type Command, Option } from "commander";
-import type { AmountsView, QueueChange } from "../../api/types.js";
+import type { AmountsView, QueueChange, QueueView } from "../../api/types.js";
 import { type ClusterFlags, flagsOf, withClusterFlags } from "../flags/cluster.js";
 import { example } from "../flags/options.js";
 import { counted, describeSize, oneLine, printJson, say, table } from "../terminal/output.js";
 import { withCluster } from "./connection.js";
 import { declareImport } from "./queues-import.js";
+
+const queueFileHelp = `
+A queue file lists every queue. Work that names none goes to the one named default:
+  queues:
+    - {name: prod, guarantee: 60%, submit: [alice, "group:sre"]}
+    - {name: research, max: {gpu: 16}, maxTimeLimit: 2d}
+    - {name: default}`;
 
 export function declare(command: Command): void {
   withClusterFlags(
@@ -24,6 +31,7 @@ export function declare(command: Command): void {
       .option("--dry-run", "only show what would change")
       .option("--json", "print JSON"),
   )
+    .addHelpText("after", queueFileHelp)
     .addHelpText("after", example("heddle queues apply queues.yaml --dry-run"))
     .action((file, _flags, invoked) => applyQueues(file, flagsOf(invoked)));
 
@@ -48,7 +56,7 @@ async function listQueues(flags: ClusterFlags & { json?: boolean; yaml?: boolean
         hasPools ? pool : null,
         `${"  ".repeat(depth)}${name}${draining ? " (draining)" : ""}`,
         share(figures.guaranteePercent, figures.guarantee),
-        percent(figures.maxPercent),
+        describeMax(figures, ((hasPools && view.queues[0]?.pools[index]) || view.queues[0] || figures).max),
         share(figures.usedPercent, figures.used),
         pastUse(queue.pools[index]?.pastUsePercent ?? null),
         figures.open > 0 ? `${figures.open} (${describeSize(figures.waiting)})` : 0,
@@ -77,6 +85,12 @@ async function listUsers(flags: ClusterFlags & { json?: boolean }): Promise<void
 
 function percent(value: number): string {
   return `${Number(value.toFixed(1))}%`;
+}
+
+/** Its percentage is that of the least limited resource, and so is 100 for a limit on GPUs alone. */
+function describeMax({ max, maxPercent }: Pick<QueueView, "max" | "maxPercent">, whole: AmountsView): string {
+  if (maxPercent < 100) return share(maxPercent, max);
+  return describeSize(max) === describeSize(whole) ? percent(maxPercent) : describeSize(max);
 }
 
 function share(value: number, size: AmountsView): string {

@@ -18,6 +18,20 @@ import { type BeginFlags, beginningOf, withBeginFlags } from "./begin-flags.js";
 import { applicationIdFor, sendJob } from "./send-job.js";
 import { printWhy } from "./why-text.js";
 
+const jobFileHelp = `
+A job file lists requests. Most keys are flags of \`heddle run\`, in camel case:
+  name: study
+  requests:
+    - {id: prepare, command: ./prepare, cwd: .}
+    - id: fit
+      after: prepare
+      count: 10
+      cpu: 2
+      memory: 4Gi
+      timeLimit: 30m
+      cwd: .
+      command: python fit.py --seed $HEDDLE_INDEX`;
+
 interface SubmitFlags extends ClusterFlags, BeginFlags {
   readonly indexes?: string;
   readonly id?: string;
@@ -37,6 +51,7 @@ export function declare(command: Command): void {
       .option("--id <id>", "the application's id (default: a new one)")
       .option("--json", "print JSON"),
   )
+    .addHelpText("after", jobFileHelp)
     .addHelpText("after", example("heddle submit sweep.yaml --wait", "heddle submit train.sbatch"))
     .action((file, scriptArguments) => submit(file, scriptArguments, flagsOf(command)));
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Counter } from "prom-client";
 import type { State } from "../core/model/state.js";
-import { type Clock, sleep, systemClock } from "../lifecycle/clock.js";
+import { type Clock, systemClock } from "../lifecycle/clock.js";
 import { outageBackOff, retry, warnOfOutage } from "../lifecycle/retry.js";
 import type { Service, Telemetry } from "../lifecycle/service.js";
 import { type Bus, OffsetOutOfRangeError } from "../platform/bus/bus.js";
@@ -13,6 +13,7 @@ import { isOutage, readLog } from "../platform/log/read.js";
 import { type LoadOptions, loadState } from "../platform/log/snapshots.js";
 import type { Store } from "../platform/store/store.js";
 import { Leader, type LeaderOptions } from "./leader.js";
+import { LeaderWatch } from "./leader-watch.js";
 import { observeCommitter } from "./metrics.js";
 import { Replica } from "./replica.js";
 import type { CommitterSettings } from "./settings.js";
@@ -20,8 +21,8 @@ import { nowOn, Term } from "./term.js";
 
 /** How long a leader that steps down tries to finish what it has decided. */
 const flushMs = 2_000;
-/** Two committers that both believe they are elected must not take the log from each other without pause. */
-const afterConflictMs = 500;
+/** For this long a committer remembers that it was replaced while it was alive. */
+const remembersMs = 600_000;
 
 const remedy =
   "If that was intended, run `heddle adopt-topics` with this store and these brokers, and start the committer again";
@@ -52,7 +53,10 @@ export interface Committer extends Service {
   leading(): boolean;
 }
 
-/** Follows the log as a standby, and leads while it is elected. The bus and the store stay the caller's to close. */
+/**
+ * Follows the log as a standby, and takes the lead when the leader is gone. The bus and the store stay the caller's to
+ * close.
+ */
 export async function startCommitter(
   given: CommitterOptions,
   environment: CommitterEnvironment = { clock: systemClock, newId: randomUUID, loadState },
@@ -71,9 +75,9 @@ class RunningCommitter implements Committer {
   readonly #reportUnreadable: UnreadableReporter;
   #replica: Replica;
   #current: { readonly leader: Leader; readonly term: Term } | null = null;
-  #elected = false;
   #following = false;
-  #changed = (): void => {};
+  /** When it was replaced as the leader, in elapsed time. */
+  #replacedAtMs: number[] = [];
 
   constructor(options: Options, replica: Replica) {
     this.#options = options;
@@ -106,58 +110,69 @@ class RunningCommitter implements Committer {
 
   async stop(): Promise<void> {
     this.#stopping.abort();
-    this.#changed();
     await this.done.catch(() => {});
   }
 
   async #run(): Promise<void> {
+    const { bus, store, clock } = this.#options;
     const { signal } = this.#stopping;
-    const election = await this.#options.bus.elect((elected) => {
-      this.#elected = elected;
-      this.#changed();
-    });
-    try {
-      while (!signal.aborted) {
-        await this.#standBy(election.done);
-        if (!signal.aborted) await this.#lead(election.done);
-        // A leader's state is ahead of the log by whatever it could not append.
-        if (!signal.aborted) this.#replica = await this.#retryRead(() => loadReplica(this.#options));
-      }
-    } finally {
-      await election.close();
+    const identity = await bus.identity();
+    // There is nobody to wait for if none has ever led, or if the bus ends at this process.
+    for (let vacant = identity === null || this.#replica.state.epoch === 0; ; vacant = false) {
+      const goneEpoch = vacant ? this.#replica.state.epoch : await this.#standBy();
+      await this.#retryRead(() => catchUp(store, this.#replica));
+      signal.throwIfAborted();
+      // Another standby has been quicker, and a claim would only fence it.
+      if (this.#replica.state.epoch !== goneEpoch) continue;
+      await this.#lead(identity);
+      // A leader's state is ahead of the log by whatever it could not append.
+      this.#replica = await this.#retryRead(() => loadReplica(this.#options));
+      if (this.#replica.state.epoch > goneEpoch + 1) this.#replacedAtMs.push(clock.elapsedMs());
     }
   }
 
-  async #standBy(election: Promise<void>): Promise<void> {
-    const { store, bus, clock, log, metrics } = this.#options;
+  /** Follows the log until its leader is gone, and returns that leader's epoch. */
+  async #standBy(): Promise<number> {
+    const { store, bus, clock, log, metrics, settings, newId } = this.#options;
+    const { signal } = this.#stopping;
     const replica = this.#replica;
+    const timesReplaced = (): number => {
+      this.#replacedAtMs = this.#replacedAtMs.filter((atMs) => clock.elapsedMs() - atMs < remembersMs);
+      return this.#replacedAtMs.length;
+    };
+    const watch = new LeaderWatch({ bus, clock, newId, replica, sessionMs: settings.sessionMs, timesReplaced });
+    const read: Bus["read"] = (sources, follow) =>
+      bus.read(sources, async (messages) => {
+        await follow(messages);
+        watch.hear(messages);
+      });
     const follower = await followLog({
       store,
-      bus,
+      bus: { read },
       clock,
       log,
       metrics,
       from: replica.state,
-      signal: this.#stopping.signal,
+      signal,
       onBatch: (batch, hash) => replica.apply(batch, hash),
       onAnnouncement: (announcement) => replica.announce(announcement),
     });
     this.#following = true;
     try {
-      await Promise.race([this.#until(true), follower.done, election]);
+      watch.start();
+      const closed = follower.done.then(() => Promise.reject(new Error("the bus is closed")));
+      await this.#untilStopped(Promise.race([watch.gone, closed]));
+      return watch.epoch;
     } finally {
       this.#following = false;
+      watch.stop();
       await follower.close();
     }
   }
 
-  async #lead(election: Promise<void>): Promise<void> {
+  async #lead(identity: string | null): Promise<void> {
     const { store, bus, clock, log, name, settings, newId, windowBytes } = this.#options;
     const replica = this.#replica;
-    const identity = await bus.identity();
-    await this.#retryRead(() => catchUp(store, replica));
-    // The store may have taken so long that another leads by now, and a claim would only fence it.
-    if (!this.#elected) return;
     if (identity !== null && (replica.state.bus ?? identity) !== identity) {
       throw new Error(
         `the log was written from another Kafka cluster, or its input topics have been recreated. ${remedy}`,
@@ -180,11 +195,11 @@ class RunningCommitter implements Committer {
       },
       nowOn(clock),
     );
-    const term = new Term({ leader, bus, store, clock, log, windowBytes });
+    const sessionMs = identity === null ? null : settings.sessionMs;
+    const term = new Term({ leader, bus, store, clock, log, windowBytes, sessionMs });
     this.#current = { leader, term };
     try {
-      const fenced = await Promise.race([term.done.then(() => true), this.#until(false), election]);
-      if (fenced) await sleep(clock, afterConflictMs, this.#stopping.signal);
+      await this.#untilStopped(term.done);
     } finally {
       await term.end(flushMs);
       this.#current = null;
@@ -192,13 +207,14 @@ class RunningCommitter implements Committer {
     }
   }
 
-  /** Resolves once the election has that outcome for this committer, or it is stopping. */
-  #until(elected: boolean): Promise<void> {
-    return new Promise((resolve) => {
-      this.#changed = (): void => {
-        if (this.#elected === elected || this.#stopping.signal.aborted) resolve();
-      };
-      this.#changed();
+  /** Waits for the promise, but rejects as soon as the committer is stopping. */
+  #untilStopped(awaited: Promise<void>): Promise<void> {
+    const { signal } = this.#stopping;
+    return new Promise((resolve, reject) => {
+      const stop = (): void => reject(signal.reason);
+      if (signal.aborted) stop();
+      signal.addEventListener("abort", stop);
+      awaited.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
     });
   }
 

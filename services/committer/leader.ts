@@ -4,7 +4,7 @@ import { requestOf } from "../core/evolve/requests.js";
 import type { Event } from "../core/messages.generated.js";
 import type { Node } from "../core/model/nodes.js";
 import type { State } from "../core/model/state.js";
-import { type Incoming, isReadOnce, type Source, type Topic } from "../platform/bus/bus.js";
+import { type Incoming, isReadOnce, type Outgoing, type Source, type Topic } from "../platform/bus/bus.js";
 import { codecs, type DecodeError } from "../platform/codec/codecs.js";
 import type { StoredBatch } from "../platform/store/store.js";
 import { readyCalls, release } from "./callers/held-calls.js";
@@ -185,9 +185,12 @@ export class Leader {
     const quietMs = draft.clockMs - this.state.clockMs;
     if (quietMs >= clockCheckpointMs && this.#timers.nextMs < Infinity) draft.open();
     if (quietMs >= offsetCheckpointMs && draft.hasUnloggedOffsets) draft.open();
-    const { revision, epoch } = this.state;
-    const value = codecs.Announcement.encode({ revision, epoch, clockMs: draft.clockMs });
-    draft.outputs.others.push({ topic: "events", key: null, value, type: "Announcement" });
+    draft.outputs.others.push(this.#announcement(this.state.revision, draft.clockMs, this.#options.settings.sessionMs));
+  }
+
+  /** Tells standbys how much silence to allow. It names only what is durable, so it need not wait for the store. */
+  signOfLife({ elapsedMs }: Now, sessionMs: number): Outgoing {
+    return this.#announcement(this.#releasedRevision, Math.floor(elapsedMs) + this.#clockOffsetMs, sessionMs);
   }
 
   /** The batch to append: the same one until `appended`. Whatever is decided meanwhile goes into the next. */
@@ -222,6 +225,11 @@ export class Leader {
   published(revision: number): void {
     this.#outputs.published++;
     this.#draft.published = Math.max(this.#draft.published, revision);
+  }
+
+  #announcement(revision: number, clockMs: number, sessionMs: number): Outgoing {
+    const value = codecs.Announcement.encode({ revision, epoch: this.state.epoch, clockMs, sessionMs, probe: null });
+    return { topic: "events", key: null, value, type: "Announcement" };
   }
 
   /** `take` may emit an event, which is then in one batch with the decision. */

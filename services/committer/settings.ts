@@ -7,6 +7,8 @@ export interface CommitterSettings {
   readonly localGrantCap: number;
   /** How long a proxy may go on granting without hearing from the committer. */
   readonly policyValidForMs: number;
+  /** A standby takes the lead after this much silence. */
+  readonly sessionMs: number;
 }
 
 export const defaultCommitterSettings: CommitterSettings = {
@@ -14,6 +16,7 @@ export const defaultCommitterSettings: CommitterSettings = {
   preemptionWarningMs: 15_000,
   localGrantCap: 1_000,
   policyValidForMs: 600_000,
+  sessionMs: 1_200,
 };
 
 /** How often the loop calls `Leader.probe`. */

@@ -3,7 +3,7 @@ import { type Clock, sleep, type Timer } from "../lifecycle/clock.js";
 import { outageBackOff, retry, warnOfOutage } from "../lifecycle/retry.js";
 import type { Bus, Subscription } from "../platform/bus/bus.js";
 import { createLifetime } from "../platform/bus/lifetime.js";
-import { isOutage } from "../platform/log/read.js";
+import { batchAt, isOutage } from "../platform/log/read.js";
 import type { Store, StoredBatch } from "../platform/store/store.js";
 import type { Leader, Now } from "./leader.js";
 import { Publisher } from "./publisher.js";
@@ -17,6 +17,7 @@ const mostBatchesWaiting = 8;
  * A long fetch is decided in slices, so that allocators and masters can start on the first while the rest is decided.
  */
 const messagesPerSlice = 1_000;
+const signsPerSession = 6;
 
 export function nowOn(clock: Clock): Now {
   return { wallMs: clock.wallMs(), elapsedMs: clock.elapsedMs() };
@@ -25,7 +26,9 @@ export function nowOn(clock: Clock): Now {
 export interface TermOptions {
   readonly leader: Leader;
   readonly bus: Pick<Bus, "read" | "send" | "openTeam">;
-  readonly store: Pick<Store, "append">;
+  readonly store: Store;
+  /** After how much silence a standby may take over. Null where there can be none. */
+  readonly sessionMs: number | null;
   readonly clock: Clock;
   readonly log: Logger;
   /** How much output may be unacknowledged by the bus. */
@@ -41,14 +44,17 @@ export class Term {
   readonly #teams: TeamLinks;
   readonly #publisher: Publisher;
   readonly #lifetime = createLifetime();
-  /** Resolves when the store has refused an append, or after `end`. */
+  /** Resolves when another has appended to the log, or after `end`. */
   readonly done = this.#lifetime.done;
   /** An ending term takes no more steps, but still appends and publishes what it has decided. */
   #phase: "claiming" | "leading" | "ending" | "over" = "claiming";
   #input: Subscription | null = null;
   /** Null while no batch waits for the store. */
   #writing: Promise<void> | null = null;
+  #claimed = false;
+  #checking = false;
   #appendFails = false;
+  #signTimer: Timer | null = null;
   #probeTimer: Timer | null = null;
   #tickTimer: Timer | null = null;
   #tickAtMs = Infinity;
@@ -87,6 +93,7 @@ export class Term {
     const flushed = new AbortController();
     void this.#flushed().then(() => flushed.abort());
     await sleep(this.#options.clock, timeoutMs, flushed.signal);
+    this.#resign();
     await this.#leave("over");
     this.#lifetime.finish();
   }
@@ -97,9 +104,10 @@ export class Term {
   }
 
   async #begin(): Promise<void> {
-    const { leader, bus, log } = this.#options;
+    const { leader, bus, log, sessionMs } = this.#options;
     const claim = leader.nextAppend();
     if (claim === null || !(await this.#append(claim))) return;
+    this.#claimed = true;
     // Nothing is published before the inputs are read, or a proposal that answers the new epoch could be missed.
     const input = await bus.read(leader.sources, (messages) => this.#receive(messages));
     if (this.#phase !== "claiming") return input.close();
@@ -109,6 +117,40 @@ export class Term {
     log.info({ epoch: leader.state.epoch, revision: leader.state.revision }, "leading");
     this.#scheduleProbe();
     this.#step((now) => leader.tick(now));
+    if (sessionMs !== null) this.#showLife(sessionMs);
+  }
+
+  /** Back-pressure does not hold it up: a leader that waits for the store or the bus is as good as any other. */
+  #showLife(sessionMs: number): void {
+    const { leader, bus, clock } = this.#options;
+    const again = (): void => {
+      if (this.#phase !== "over")
+        this.#signTimer = clock.after(sessionMs / signsPerSession, () => this.#showLife(sessionMs));
+    };
+    bus.send([leader.signOfLife(nowOn(clock), sessionMs)]).then(again, again);
+  }
+
+  /** Spares the standbys their wait. If the message is lost, the silence says the same. */
+  #resign(): void {
+    const { leader, bus, clock } = this.#options;
+    if (this.#claimed && this.#phase !== "over") bus.send([leader.signOfLife(nowOn(clock), 0)]).catch(() => {});
+  }
+
+  /** A leader with nothing to append would not run into the store's fence, and so has to look for a successor. */
+  async #checkStillLeading(): Promise<void> {
+    const { leader, store } = this.#options;
+    const { revision } = leader.state;
+    if (this.#writing !== null || this.#checking) return;
+    this.#checking = true;
+    const next = await batchAt(store, revision + 1).catch(() => null);
+    this.#checking = false;
+    if (next !== null && leader.state.revision === revision && this.leading) await this.#giveWay(next.revision);
+  }
+
+  async #giveWay(revision: number): Promise<void> {
+    this.#options.log.warn({ revision }, "another committer has appended to the log");
+    await this.#leave("over");
+    this.#lifetime.finish();
   }
 
   async #receive(messages: readonly InputMessage[]): Promise<void> {
@@ -126,6 +168,7 @@ export class Term {
     this.#probeTimer = clock.after(probeIntervalMs, () =>
       this.#step((now) => {
         this.#scheduleProbe();
+        this.#checkStillLeading().catch((error) => this.#fail(error));
         leader.probe(now);
       }),
     );
@@ -209,11 +252,7 @@ export class Term {
     const outcome = await retry(append, { backOff: outageBackOff, isRetriable: isOutage, onRetry, clock });
     this.#appendFails = false;
     if (outcome === "appended") leader.appended();
-    if (outcome === "conflict") {
-      log.warn({ revision: batch.revision }, "another committer has appended to the log");
-      await this.#leave("over");
-      this.#lifetime.finish();
-    }
+    if (outcome === "conflict") await this.#giveWay(batch.revision);
     return outcome === "appended";
   }
 
@@ -224,6 +263,7 @@ export class Term {
     this.#probeTimer?.cancel();
     this.#tickTimer?.cancel();
     if (phase === "over") {
+      this.#signTimer?.cancel();
       this.#publisher.stop();
       this.#teams.close();
     }
@@ -234,6 +274,7 @@ export class Term {
   #fail(error: unknown): void {
     if (this.#phase === "over") return;
     this.#lifetime.fail(error);
+    this.#resign();
     void this.#leave("over");
   }
 }

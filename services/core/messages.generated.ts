@@ -257,7 +257,7 @@ export interface AdminCall {
   readonly sentAtMs: (null | number);
 }
 
-/** What an idle committer writes to the events topic between batches, so that a follower notices a lost tail. */
+/** What committers write to the events topic between batches. The leader's are its sign of life, and let a follower notice a lost tail. */
 export interface Announcement {
   /** Of the last batch in the store. */
   readonly revision: number;
@@ -265,6 +265,10 @@ export interface Announcement {
   readonly epoch: number;
   /** The cluster's clock now. */
   readonly clockMs: number;
+  /** After this much silence a standby may take the lead. A leader that stops says 0. */
+  readonly sessionMs: number;
+  /** Null from a leader. A standby that misses the leader sends a random id, to learn whether the topic still carries messages. */
+  readonly probe: (null | string);
 }
 
 /** How a gang's members find each other. */

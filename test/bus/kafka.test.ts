@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, Socket } from "node:net";
 import kafkajs from "kafkajs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { collect, eventually, message, numbered, standFor, textsOf } from "../../services/platform/bus/bus.fixture.js";
+import { collect, eventually, message, numbered, textsOf } from "../../services/platform/bus/bus.fixture.js";
 import { OffsetOutOfRangeError } from "../../services/platform/bus/bus.js";
 import { createTopics } from "../../services/platform/bus/kafka/create-topics.js";
 import { maxMessageBytes, maxWaitingBytes } from "../../services/platform/bus/kafka/sender.js";
@@ -94,19 +94,4 @@ test("passes over a listed broker that hangs up", async () => {
   onTestFinished(() => void server.close());
   const bus = await openBus({ ...kafka, brokers: [`127.0.0.1:${server.address().port}`, ...kafka.brokers] });
   await expect(bus.send([message("admin", "call")])).resolves.toBeUndefined();
-});
-
-test("a leader keeps the lead through each rebalance", async () => {
-  const kafka = await freshKafka();
-  const [bus, admin] = [await openBus(kafka), await foreignClient("admin", kafka)];
-  const electors = [await standFor(bus)];
-  await eventually(() => expect(electors[0].changes).toEqual([true]));
-  while (electors.length < 6) {
-    electors.push(await standFor(bus));
-    await eventually(async () => {
-      const { groups } = await admin.describeGroups([`${kafka.prefix}committers`]);
-      expect([groups[0].state, groups[0].members.length]).toEqual(["Stable", electors.length]);
-    });
-  }
-  expect(electors.map(({ changes }) => changes)).toEqual([[true], [], [], [], [], []]);
 });

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startKafka } from "../../infra/kafka/cluster.mjs";
-import { collect, eventually, message, standFor, takeShare, textsOf } from "../../services/platform/bus/bus.fixture.js";
+import { collect, eventually, message, takeShare, textsOf } from "../../services/platform/bus/bus.fixture.js";
 import { topics } from "../../services/platform/bus/bus.js";
 import { ConnectionPool } from "../../services/platform/bus/kafka/connection-pool.js";
 import { produce } from "../../services/platform/bus/kafka/protocol.js";
@@ -76,13 +76,12 @@ test.each(Object.entries(work))(
   },
 );
 
-test("committers and allocators can join their groups, and a master neither", async () => {
+test("an allocator can join its group, and a master cannot", async () => {
   const committer = await openBus(optionsOf("committer"));
-  const [elector, sharer] = [await standFor(committer), await takeShare(await openBus(optionsOf("allocator")))];
-  await eventually(() => expect([elector.changes, sharer.held.length]).toEqual([[true], 12]));
+  const sharer = await takeShare(await openBus(optionsOf("allocator")));
+  await eventually(() => expect(sharer.held).toHaveLength(12));
   expect(await committer.identity()).toBe(await (await openBus(optionsOf("operator"))).identity());
   const master = await openBus(optionsOf("master"));
-  await expect((await standFor(master)).subscription.done).rejects.toThrow("join the group heddle.committers");
   await expect((await takeShare(master)).subscription.done).rejects.toThrow("join the group heddle.allocators");
   await expect((await collect(master, "requests")).subscription.done).rejects.toThrow("to read heddle.requests");
 });

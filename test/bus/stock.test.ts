@@ -1,16 +1,8 @@
-// Heddle's defaults on a broker with Kafka's own group settings, with transactions, a killed leader and an outage.
+// Heddle's defaults on a broker with Kafka's own group settings, with transactions, a killed allocator and an outage.
 import { spawn } from "node:child_process";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startKafka } from "../../infra/kafka/cluster.mjs";
-import {
-  collect,
-  eventually,
-  message,
-  numbered,
-  standFor,
-  takeShare,
-  textsOf,
-} from "../../services/platform/bus/bus.fixture.js";
+import { collect, eventually, message, numbered, takeShare, textsOf } from "../../services/platform/bus/bus.fixture.js";
 import { createTopics } from "../../services/platform/bus/kafka/create-topics.js";
 import { foreignClient, openBus } from "./support.js";
 
@@ -27,22 +19,22 @@ beforeAll(async () => {
 
 afterAll(() => kafka?.stop());
 
-/** An elector in a process of its own, which can be killed. */
-function spawnElector() {
+/** A member of the group in a process of its own, which can be killed. */
+function spawnSharer() {
   const code = `
     const { connectKafka } = await import(${JSON.stringify(new URL("../../dist/platform/bus/kafka/connect.js", import.meta.url))});
-    await (await connectKafka(${JSON.stringify(options)})).elect((leading) => process.send(leading));`;
+    await (await connectKafka(${JSON.stringify(options)})).share((partitions) => process.send(partitions.length));`;
   const child = spawn(process.execPath, ["--input-type=module", "-e", code], {
     stdio: ["ignore", "inherit", "inherit", "ipc"],
   });
   onTestFinished(() => void child.kill("SIGKILL"));
   const changes = [];
-  child.on("message", (leading) => changes.push(leading));
+  child.on("message", (count) => changes.push(count));
   return { child, changes };
 }
 
 test("says what to do when the broker does not allow the session", async () => {
-  const { subscription } = await standFor(await openBus({ ...options, sessionTimeoutMs: 1_000 }));
+  const { subscription } = await takeShare(await openBus({ ...options, sessionTimeoutMs: 1_000 }));
   await expect(subscription.done).rejects.toThrow("--session-timeout-ms");
 });
 
@@ -74,13 +66,13 @@ test("reads only what transactions committed, in order, from any offset", async 
   await eventually(() => expect(textsOf(fromWithin.received)).toEqual(["committed later"]));
 });
 
-test("a killed leader is replaced, and everything resumes after the broker is killed", async () => {
+test("a killed allocator is replaced, and everything resumes after the broker is killed", async () => {
   const bus = await openBus(options);
-  const [{ received }, sharer, doomed] = [await collect(bus, "events"), await takeShare(bus), spawnElector()];
-  await eventually(() => expect(doomed.changes).toEqual([true]));
-  const successor = await standFor(bus);
+  const [{ received }, doomed] = [await collect(bus, "events"), spawnSharer()];
+  await eventually(() => expect(doomed.changes).toEqual([12]));
+  const sharer = await takeShare(bus);
   doomed.child.kill("SIGKILL");
-  await eventually(() => expect(successor.changes).toEqual([true]));
+  await eventually(() => expect(sharer.held).toHaveLength(12));
 
   const texts = numbered(300);
   const sendAll = (some: string[]) => Promise.all(some.map((text) => bus.send([message("events", text)])));
@@ -92,14 +84,12 @@ test("a killed leader is replaced, and everything resumes after the broker is ki
   const duringOutage = sendAll(texts.slice(200));
   const impatient = openBus({ ...options, connectTimeoutMs: 200 });
   await expect(impatient).rejects.toThrow("cannot reach Kafka");
-  await eventually(() => expect(successor.changes).toEqual([true, false]));
   expect(sharer.held).toHaveLength(12);
 
   await kafka.restart();
   await Promise.all([unanswered, duringOutage]);
   await eventually(() => expect([...new Set(textsOf(received))]).toEqual(texts));
   expect(received.map(({ offset }) => offset)).toEqual(received.map((_, at) => at));
-  await eventually(() => expect(successor.changes).toEqual([true, false, true]));
   const newcomer = await takeShare(bus);
   await eventually(() => expect([sharer.held.length, newcomer.held.length]).toEqual([6, 6]));
 });

@@ -8,7 +8,7 @@ test("work goes on while each of three brokers is dead in turn", async () => {
       await kafka.kill(index);
       const tookSeconds = await seconds(() => load.nextGrant());
       console.log(`kill -9 of broker ${index + 1}: granting without it after ${tookSeconds} s`);
-      // A change of leader needs the group's coordinator and every input partition, wherever they have moved.
+      // A change of leader needs `events` and every input partition, wherever they have moved.
       const leader = await cluster.leader();
       await leader.stop();
       await load.nextGrant();

@@ -11,8 +11,7 @@ describe.skipIf(!canRunPostgres())("a cluster on PostgreSQL", () => {
 
   beforeAll(async () => {
     postgres = await startPostgres();
-    const flags = { committer: ["--session-timeout-ms", "2000"] };
-    cluster = await startCluster({ store: await postgres.createDatabase(), committers: 2, allocators: 1, flags });
+    cluster = await startCluster({ store: await postgres.createDatabase(), committers: 2, allocators: 1 });
   });
 
   afterAll(async () => {

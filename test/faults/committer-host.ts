@@ -30,6 +30,10 @@ export class CommitterHost implements Restartable {
     return this.#committer?.ready() ? this.#state : null;
   }
 
+  get leading(): boolean {
+    return this.process.alive && this.#committer?.leading() === true;
+  }
+
   start(): void {
     if (!this.process.alive) this.process = this.#boot(this.process.name);
   }

@@ -30,7 +30,8 @@ test(`${seeds} seeds keep every invariant, and between them meet every fault`, {
   ];
   const changes = ["ApplicationUpdated", "RequestUpdated", "JobHeld", "IndexesDropped", "CopyReplaced", "RollEnded"];
   const cutOff = ["paused", "resumed", "vouched", "NodeHeard", "LostContainerReported", "GraceSkipped"];
-  const unmet = new Set([...faults, ...sends, ...consequences, ...work, ...cutOff, ...changes]);
+  const takeovers = ["slow broker", "stalls of every leader", "living leader replaced", "lead taken back"];
+  const unmet = new Set([...faults, ...takeovers, ...sends, ...consequences, ...work, ...cutOff, ...changes]);
   for (let seed = 1; seed <= seeds || (unmet.size > 0 && seed <= mostSeeds); seed++) {
     const { counts } = await runSeed(seed).catch((cause) => {
       throw new Error(`seed ${seed} fails; see it with: make soak FIRST=${seed} SEEDS=1 TRACE=1`, { cause });

@@ -54,8 +54,9 @@ export function connectBus({ world, broker, groups }: Infrastructure, process: P
     partitionCount,
     send: (messages) =>
       new Promise((resolve, reject) => {
-        // An agent's heartbeats are so many that they would use up most failpoints, so only a tenth count.
-        const counts = messages.length > 1 || messages[0]?.topic !== "heartbeats" || world.random.chance(0.1);
+        // Heartbeats and signs of life are so many that they would use up most failpoints, so only a tenth count.
+        const routine = messages.every(({ topic, type }) => topic === "heartbeats" || type === "Announcement");
+        const counts = messages.length > 1 || !routine || world.random.chance(0.1);
         if (counts) process.step(() => send(messages, resolve, reject));
         else process.run(() => send(messages, resolve, reject));
       }),
@@ -86,7 +87,6 @@ export function connectBus({ world, broker, groups }: Infrastructure, process: P
       }),
     offsetRange: () => Promise.reject(new Error("no simulated service asks for offsets")),
     openTeam: () => new Promise((resolve) => broker.roundTrip(process, () => resolve(teamBusOn(bus)))),
-    elect: (onChange) => subscribe(() => groups.joinCommitters(process, onChange)),
     share: (onChange) => subscribe(() => groups.joinAllocators(process, onChange)),
     close: async () => {},
   };

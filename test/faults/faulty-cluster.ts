@@ -34,7 +34,7 @@ export class FaultyCluster implements Infrastructure {
     this.groups = new GroupCoordinator(world, this.broker);
     this.store = new FaultyStore(world);
     this.oracle = new Oracle(world);
-    this.store.onAppended = (batch) => this.oracle.appended(batch);
+    this.store.onAppended = (batch, writer) => this.oracle.appended(batch, writer);
     // Short, so that a run of half a minute has nodes that are lost and victims that are ended.
     this.settings = {
       ...defaultCommitterSettings,

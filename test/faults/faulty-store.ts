@@ -10,7 +10,7 @@ const timeoutMs = 200;
 /** A double of a fenced store at the other end of a network. */
 export class FaultyStore {
   readonly memory = new MemoryStore();
-  onAppended: (batch: StoredBatch) => void = () => {};
+  onAppended: (batch: StoredBatch, writer: Process) => void = () => {};
   downUntilMs = 0;
   readonly #world: World;
 
@@ -64,15 +64,16 @@ export class FaultyStore {
       const arrive = (): void => {
         const reached = this.#reaches(writer);
         if (reached && !world.random.chance(world.probabilities.lostAcknowledgement)) {
-          const outcome = this.#write(batch);
+          const outcome = this.#write(writer, batch);
           writer.after(world.latencyMs(), () => writer.step(() => resolve(outcome)));
           return;
         }
         writer.after(timeoutMs, () => reject(storeOutage));
         if (!reached) return;
         world.fault("lost acknowledgement of the store");
-        if (world.random.chance(0.3)) world.after(world.random.between(100, longestDelayMs), () => this.#write(batch));
-        else this.#write(batch);
+        if (world.random.chance(0.3))
+          world.after(world.random.between(100, longestDelayMs), () => this.#write(writer, batch));
+        else this.#write(writer, batch);
       };
       writer.step(() => world.after(world.latencyMs(), arrive));
     });
@@ -82,10 +83,10 @@ export class FaultyStore {
     return Math.max(this.downUntilMs, process.partitionedUntilMs) <= this.#world.nowMs;
   }
 
-  #write(batch: StoredBatch): "appended" | "conflict" {
+  #write(writer: Process, batch: StoredBatch): "appended" | "conflict" {
     const { length } = this.memory.batches;
     const outcome = this.memory.appendNow(batch);
-    if (this.memory.batches.length > length) this.onAppended(batch);
+    if (this.memory.batches.length > length) this.onAppended(batch, writer);
     if (outcome === "conflict") this.#world.note("fenced append");
     return outcome;
   }

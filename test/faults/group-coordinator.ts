@@ -5,16 +5,14 @@ import type { World } from "./world.js";
 const rebalanceIntervalMs = 400;
 const sessionTimeoutMs = 1_500;
 
-/** A double of Kafka's group coordinator. Members hear of a change late, so two can lead, or own one partition. */
+/** A double of Kafka's group coordinator. Members hear of a change late, so two can own one partition. */
 export class GroupCoordinator {
   readonly #world: World;
   readonly #broker: FaultyBroker;
-  readonly #committers = new Map<Process, (elected: boolean) => void>();
   readonly #allocators = new Map<Process, (partitions: readonly number[]) => void>();
   readonly #heardMs = new WeakMap<Process, number>();
   /** When each member gets its latest assignment, so that a later one cannot overtake it. */
   readonly #notifiedMs = new WeakMap<Process, number>();
-  #leader: Process | null = null;
   #assigned: readonly Process[] = [];
 
   constructor(world: World, broker: FaultyBroker) {
@@ -23,44 +21,15 @@ export class GroupCoordinator {
     this.#rebalance();
   }
 
-  get leader(): Process | null {
-    return this.#leader;
-  }
-
-  /** Returns a function that leaves the group. */
-  joinCommitters(process: Process, onChange: (elected: boolean) => void): () => void {
-    this.#committers.set(process, onChange);
-    return () => this.#committers.delete(process);
-  }
-
   /** Returns a function that leaves the group. */
   joinAllocators(process: Process, onChange: (partitions: readonly number[]) => void): () => void {
     this.#allocators.set(process, onChange);
     return () => this.#allocators.delete(process);
   }
 
-  /** As when the group's coordinator moves: the leader is deposed although nothing is wrong with it. */
-  depose(): void {
-    const leader = this.#leader;
-    this.#leader = null;
-    if (leader !== null) this.#notify(leader, 2_500, () => this.#committers.get(leader)?.(false));
-  }
-
   #rebalance(): void {
     this.#world.after(rebalanceIntervalMs, () => this.#rebalance());
-    if (!this.#broker.up) return;
-    this.#elect();
-    this.#assignPartitions();
-  }
-
-  #elect(): void {
-    if (this.#leader !== null && !(this.#committers.has(this.#leader) && this.#inSession(this.#leader))) this.depose();
-    if (this.#leader !== null) return;
-    const candidates = [...this.#committers.keys()].filter(({ reachable }) => reachable);
-    if (candidates.length === 0) return;
-    const leader = this.#world.random.pick(candidates);
-    this.#leader = leader;
-    this.#notify(leader, 20, () => this.#committers.get(leader)?.(true));
+    if (this.#broker.up) this.#assignPartitions();
   }
 
   #assignPartitions(): void {

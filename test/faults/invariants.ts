@@ -6,6 +6,7 @@ import type { State } from "../../services/core/model/state.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
 import type { FaultyCluster } from "./faulty-cluster.js";
 import { dumpState } from "./oracle.js";
+import { Takeovers } from "./takeovers.js";
 import { check } from "./world.js";
 
 /** The checks that need more than the log: they compare it with what the machines really did. */
@@ -38,7 +39,9 @@ export function watchInvariants(cluster: FaultyCluster): void {
   };
   for (const machine of machines) machine.onRuns = checkIsOnlyCopy;
 
+  const takeovers = new Takeovers(world);
   broker.onStored = (message, sender) => {
+    takeovers.stored(message, sender);
     if (sender.name.startsWith("committer")) return oracle.published(message);
     if (message.topic !== "heartbeats") return;
     // An agent that waits to take the name of its former self does not speak for that one.
@@ -47,7 +50,8 @@ export function watchInvariants(cluster: FaultyCluster): void {
     const silence = silenceOf(sender.name);
     if (silence) silence.heardMs = broker.upMs;
   };
-  oracle.onEvent = (event: Event) => {
+  oracle.onEvent = (event: Event, writer) => {
+    if (event.type === "EpochStarted") takeovers.claimed(writer);
     users.logged(event);
     if (event.type === "AttemptStarted" && event.team !== null) world.note("attempt through a team", event.application);
     if (event.type === "NodeForgotten") forgotten.add(event.node);
@@ -89,6 +93,7 @@ export function unfinished({ oracle, users, masters, machines, committers, alloc
     }),
     ...(followers.every((own) => own?.revision === state.revision) ? [] : ["a follower is behind"]),
     ...([...committers, ...allocators].every(({ process }) => process.reachable) ? [] : ["a service is away"]),
+    ...(committers.filter(({ leading }) => leading).length === 1 ? [] : ["there is not exactly one leader"]),
     ...(allocators.every(({ idle }) => idle) ? [] : ["an allocator is still busy"]),
   ];
 }

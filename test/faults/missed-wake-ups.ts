@@ -6,7 +6,7 @@ import { partitionCount } from "./faulty-broker.js";
 import type { Infrastructure } from "./infrastructure.js";
 import { check } from "./world.js";
 
-/** How long recovery from a fault may take: an election, and then the timeout of a lost proposal. */
+/** How long recovery from a fault may take: a failover, and then the timeout of a lost proposal. */
 const recoveryMs = 9_000;
 const quietMs = 1_300;
 

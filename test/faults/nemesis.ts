@@ -9,9 +9,6 @@ import { randomQueues, team } from "./workload.js";
 /** Work arrives and faults are injected until then. */
 export const faultPhaseMs = 20_000;
 
-/** The longest fault, with the time that all services take to notice its end. */
-export const longestFaultMs = 20_000;
-
 export function planWork(cluster: FaultyCluster): void {
   const { world, users, machines, masters } = cluster;
   const { random } = world;
@@ -79,12 +76,12 @@ export function heal({ world, committers, masters }: FaultyCluster): void {
 type Fault = (note: (detail: unknown) => void) => void;
 
 function faultsOf(cluster: FaultyCluster): Record<string, Fault> {
-  const { world, broker, store, groups, committers, allocators, machines, masters } = cluster;
+  const { world, broker, store, oracle, committers, allocators, machines, masters } = cluster;
   const { random } = world;
   const lengthMs = (): number =>
     world.markFaultyFor(random.chance(0.5) ? random.between(10, 1_500) : random.between(1_500, 12_000));
   const leader = (): CommitterHost =>
-    committers.find(({ process }) => process === groups.leader) ?? random.pick(committers);
+    committers.find(({ process }) => process.name === oracle.leader) ?? random.pick(committers);
 
   const inject =
     (targets: () => readonly Restartable[], act: (target: Restartable, durationMs: number) => void): Fault =>
@@ -116,6 +113,10 @@ function faultsOf(cluster: FaultyCluster): Record<string, Fault> {
   const fillBuffer = ({ process }: Restartable, durationMs: number): void => {
     process.fullBuffer = { untilMs: world.nowMs + durationMs, roomBytes: random.pick([0, 200, 2_000]) };
   };
+  /** Each strike returns the time until the next. */
+  const repeatedly = (strike: () => number, left = random.between(2, 6)): void => {
+    if (left > 0 && world.nowMs < faultPhaseMs) world.after(strike(), () => repeatedly(strike, left - 1));
+  };
   const senders = (): Restartable[] => [
     random.pick<Restartable>([leader(), leader(), random.pick(allocators), random.pick(machines)]),
   ];
@@ -134,10 +135,20 @@ function faultsOf(cluster: FaultyCluster): Record<string, Fault> {
     partition: inject(anyone, partition),
     "failing sends": inject(senders, failSends),
     "full buffer": inject(senders, fillBuffer),
-    "spurious election": (note) => {
-      note(groups.leader?.name);
-      groups.depose();
-    },
+    "stalls of every leader": (note) =>
+      repeatedly(() => {
+        const [{ process }, durationMs] = [leader(), world.markFaultyFor(random.between(1_300, 3_000))];
+        note({ name: process.name, durationMs });
+        process.pause(durationMs);
+        return durationMs + random.between(200, 1_000);
+      }),
+    "slow broker": (note) =>
+      repeatedly(() => {
+        const durationMs = world.markFaultyFor(random.between(300, 2_500));
+        note(durationMs);
+        broker.fail(durationMs);
+        return durationMs + random.between(120, 300);
+      }),
     "rival master": (note) => {
       for (const master of random.some(0.5, masters)) {
         note(master.application);

@@ -14,6 +14,7 @@ import { codecs } from "../../services/platform/codec/codecs.js";
 import type { StoredBatch } from "../../services/platform/store/store.js";
 import { decodedOnce } from "./faulty-broker.js";
 import { decodeReply } from "./framings.js";
+import type { Process } from "./process.js";
 import { check, type World } from "./world.js";
 
 export const replyOf = decodedOnce(decodeReply);
@@ -59,8 +60,10 @@ export class Oracle {
   readonly state = createState();
   /** Revision n is at index n - 1. */
   readonly log: Logged[] = [];
+  /** The name of the committer that has last claimed the log. */
+  leader: string | null = null;
   /** Is called before the event is applied. */
-  onEvent: (event: Event) => void = () => {};
+  onEvent: (event: Event, writer: Process) => void = () => {};
   readonly #world: World;
   readonly #dumps = new Map<number, StateDump>();
   readonly #notices = new Map<string, Notice>();
@@ -73,7 +76,7 @@ export class Oracle {
     this.#world = world;
   }
 
-  appended({ bytes, hash }: StoredBatch): void {
+  appended({ bytes, hash }: StoredBatch, writer: Process): void {
     const batch = codecs.Batch.decode(bytes);
     this.log.push({ batch, hash, bytes });
     const [notice, revision = Infinity] = this.#unsentNotices.entries().next().value ?? [];
@@ -85,7 +88,7 @@ export class Oracle {
     beginBatch(this.state, batch);
     for (const event of batch.events) {
       this.#world.note(event.type, { revision: batch.revision, ...event, type: undefined });
-      this.onEvent(event);
+      this.onEvent(event, writer);
       this.#remember(event);
       evolve(this.state, event, this.#effects);
     }
@@ -174,6 +177,9 @@ export class Oracle {
       case "ApplicationOpened":
         once(`opened ${event.application}`);
         this.#facts.add(`decided ${event.application}`).add(`attempt ${event.application} 1 ${event.nonce}`);
+        break;
+      case "EpochStarted":
+        this.leader = event.leader;
         break;
       case "AttemptStarted":
         once(`registered ${event.nonce}`);

@@ -1,6 +1,7 @@
 import { sleep } from "../../services/lifecycle/clock.js";
 import type { AgentLoopOptions } from "../../services/node/agent/agent-loop.js";
 import type { ProcessUpdate } from "../../services/node/agent/inputs-and-effects.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
 import type { Ports } from "./infrastructure.js";
 import type { Process } from "./process.js";
 
@@ -55,6 +56,36 @@ export const plantedBugs: Record<string, PlantedBug> = {
           ),
       },
     }),
+  },
+  "silence taken on trust": {
+    breaks: "a sound leader is never replaced",
+    ports({ bus }) {
+      let hear: Parameters<typeof bus.read>[1] = () => {};
+      const read: typeof bus.read = (sources, handler) => {
+        if (sources[0]?.topic === "events") hear = handler;
+        return bus.read(sources, handler);
+      };
+      const send: typeof bus.send = async (messages) => {
+        const [first] = messages;
+        if (first?.type !== "Announcement" || codecs.Announcement.decode(first.value).probe === null)
+          return bus.send(messages);
+        await hear([{ ...first, partition: 0, offset: 0, key: null }]);
+      };
+      return { bus: { ...bus, read, send } };
+    },
+  },
+  "replaced leader no more patient than before": {
+    breaks: "committers do not take turns",
+    ports({ bus, clock }) {
+      let [hasLed, follows] = [false, false];
+      const read: typeof bus.read = (sources, handler) => {
+        follows = sources[0]?.topic === "events";
+        hasLed ||= sources.some(({ topic }) => topic === "proposals");
+        return bus.read(sources, handler);
+      };
+      const after: typeof clock.after = (delayMs, action) => clock.after(delayMs / (hasLed && follows ? 5 : 1), action);
+      return { bus: { ...bus, read }, clock: { ...clock, after } };
+    },
   },
   "spawn before record": {
     breaks: "no process starts twice",

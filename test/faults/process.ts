@@ -6,6 +6,7 @@ export class Process {
   readonly name: string;
   alive = true;
   wasPaused = false;
+  pausedUntilMs = 0;
   /** Until then it reaches neither the bus nor the store. */
   partitionedUntilMs = 0;
   /** Until then half of its sends fail. */
@@ -78,6 +79,7 @@ export class Process {
     const deferred: (() => void)[] = [];
     this.#deferred = deferred;
     this.wasPaused = true;
+    this.pausedUntilMs = this.#world.nowMs + durationMs;
     this.#world.after(durationMs, () => {
       this.#deferred = null;
       for (const action of deferred) this.run(action);

@@ -7,7 +7,7 @@ import { verify } from "../../services/verify/verify.js";
 import { FaultyCluster } from "./faulty-cluster.js";
 import { checkNothingLeft, unfinished, watchInvariants } from "./invariants.js";
 import { watchForMissedWakeUps } from "./missed-wake-ups.js";
-import { faultPhaseMs, heal, longestFaultMs, planFaults, planWork } from "./nemesis.js";
+import { faultPhaseMs, heal, planFaults, planWork } from "./nemesis.js";
 import { check, type RunOptions, World } from "./world.js";
 
 /** Far above what the largest workload takes when it runs one container at a time. */
@@ -38,8 +38,6 @@ export async function runSeed(seed: number, options: RunOptions = {}): Promise<R
   await world.runUntil(faultPhaseMs);
 
   heal(cluster);
-  // A leader learns that it was fenced only from an append, so the operator gives it one when all faults are over.
-  world.after(longestFaultMs, () => cluster.users.admin({ type: "Undrain", node: "n1" }));
   await world.runUntil(faultPhaseMs + inFlightMs);
   for (let left = unfinished(cluster); left.length > 0; left = unfinished(cluster)) {
     const runs = world.counts.get("ScheduleFired") ?? 0;

@@ -35,6 +35,8 @@ export class World {
   probabilities = { late: 0, lostAcknowledgement: 0 };
   /** When the last fault so far is over. */
   faultsUntilMs = 0;
+  /** When a message was last made late, which nobody can tell from a fault of its sender. */
+  lastDelayAtMs = -Infinity;
   /** How often each fault and each kind of event has happened. */
   readonly counts = new Map<string, number>();
   readonly #trace: RunOptions["trace"];
@@ -105,6 +107,7 @@ export class World {
   latencyMs(): number {
     if (!this.random.chance(this.probabilities.late)) return this.random.between(1, 8);
     this.fault("delay");
+    this.lastDelayAtMs = this.nowMs;
     return this.random.between(50, longestDelayMs);
   }
 

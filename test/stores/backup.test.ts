@@ -148,7 +148,7 @@ test("with --brokers a restore knows how far the cluster had come", async () => 
   const bus = await connectKafka(kafka);
   onTestFinished(() => bus.close());
   const lost = batchAfter(await store.head(), [], { epoch: 7 });
-  const idle = codecs.Announcement.encode({ revision: 9, epoch: 7, clockMs: 0 });
+  const idle = codecs.Announcement.encode({ revision: 9, epoch: 7, clockMs: 0, sessionMs: 1_200, probe: null });
   const values = [lost.bytes, idle, (await store.head()).bytes, Buffer.from("garbage")];
   await bus.send(values.map((value) => ({ topic: "events", key: null, value })));
   expect(await restore("--complete")).toEqual(refused("the backup is not complete"));

@@ -5,7 +5,6 @@ import type { KafkaBus } from "../../platform/bus/kafka/connect.js";
 import {
   type BearerSettings,
   defaultConnectTimeoutMs,
-  defaultSessionTimeoutMs,
   type KafkaOptions,
   type SaslSettings,
   saslMechanisms,
@@ -29,7 +28,7 @@ export interface KafkaFlags {
   readonly kafkaTokenFile?: string;
   readonly kafkaExtensions?: string;
   readonly connectTimeoutMs: number;
-  readonly sessionTimeoutMs: number;
+  readonly sessionTimeoutMs?: number;
 }
 
 /** Adds the flags that `connectFromFlags` reads. No flag takes a password, which every user could see in `ps`. */
@@ -54,9 +53,10 @@ export function addKafkaFlags(command: Command): Command {
     flag("--connect-timeout-ms <ms>", "how long to wait for Kafka at the start")
       .argParser(wholeNumber(100, 86_400_000))
       .default(defaultConnectTimeoutMs),
-    flag("--session-timeout-ms <ms>", "how long a silent committer or allocator keeps its place")
-      .argParser(wholeNumber(500, 1_800_000))
-      .default(defaultSessionTimeoutMs),
+    flag(
+      "--session-timeout-ms <ms>",
+      "how long a silent committer or allocator keeps its place (default: 1200 and 6000)",
+    ).argParser(wholeNumber(500, 1_800_000)),
   ];
   for (const option of options) command.addOption(option.helpGroup("Kafka:"));
   return command;

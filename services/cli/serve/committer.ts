@@ -70,7 +70,7 @@ function runCommitter(
   });
 }
 
-export function committerSettings(flags: CommitterFlags): CommitterSettings {
+export function committerSettings(flags: CommitterFlags & Pick<KafkaFlags, "sessionTimeoutMs">): CommitterSettings {
   const defaults = defaultCommitterSettings;
   const nodeTimeoutMs = parsed("--node-timeout", flags.nodeTimeout, parseDuration) ?? defaults.nodeTimeoutMs;
   if (nodeTimeoutMs < 2 * probeIntervalMs) throw new InputError("--node-timeout: it must be at least 2s");
@@ -80,5 +80,6 @@ export function committerSettings(flags: CommitterFlags): CommitterSettings {
       parsed("--preemption-warning", flags.preemptionWarning, parseDuration) ?? defaults.preemptionWarningMs,
     localGrantCap: flags.localGrantCap ?? defaults.localGrantCap,
     policyValidForMs: parsed("--policy-lifetime", flags.policyLifetime, parseDuration) ?? defaults.policyValidForMs,
+    sessionMs: flags.sessionTimeoutMs ?? defaults.sessionMs,
   };
 }

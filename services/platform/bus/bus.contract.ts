@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { collect, eventually, message, numbered, standFor, takeShare, textsOf } from "./bus.fixture.js";
+import { collect, eventually, message, numbered, takeShare, textsOf } from "./bus.fixture.js";
 import { type Bus, OffsetOutOfRangeError } from "./bus.js";
 import { partitionOf } from "./partition.js";
 
@@ -126,33 +126,17 @@ export function busContract(name: string, connect: () => Promise<Bus>): void {
 
     test("on close, finishes what was sent, ends its subscriptions and refuses more", async () => {
       const bus = await open();
-      const subscriptions = [
-        (await collect(bus, "events")).subscription,
-        await bus.elect(() => {}),
-        await bus.share(() => {}),
-      ];
+      const subscriptions = [(await collect(bus, "events")).subscription, await bus.share(() => {})];
       const sending = bus.send([message("admin", "last")]);
       await bus.close();
       await Promise.all([sending, ...subscriptions.map(({ done }) => done)]);
       await expect(bus.send([message("admin", "late")])).rejects.toThrow("closed");
       await expect(collect(bus, "events")).rejects.toThrow("closed");
-      await expect(bus.elect(() => {})).rejects.toThrow("closed");
+      await expect(bus.share(() => {})).rejects.toThrow("closed");
     });
   });
 
   describe(`${name}: groups`, () => {
-    test("a leader stays one while others come and go, and hands over to one on close", async () => {
-      const bus = await open();
-      const first = await standFor(bus);
-      await eventually(() => expect(first.changes).toEqual([true]));
-      const others = [await standFor(bus), await standFor(bus), await standFor(bus)];
-      await others[0].subscription.close();
-      await first.subscription.close();
-      await eventually(() => expect(others.flatMap(({ changes }) => changes)).toEqual([true]));
-      expect(others[0].changes).toEqual([]);
-      expect(first.changes).toEqual([true]);
-    });
-
     test("every partition of requests has one holder as allocators join and leave", async () => {
       const bus = await open();
       const all = Array.from({ length: bus.partitionCount("requests") }, (_, partition) => partition);
@@ -167,14 +151,14 @@ export function busContract(name: string, connect: () => Promise<Bus>): void {
       }
     });
 
-    test("a member whose callback throws dies, and gives up the lead", async () => {
+    test("a member whose callback throws dies, and gives up its partitions", async () => {
       const bus = await open();
-      const failing = await bus.elect(() => {
+      const failing = await bus.share(() => {
         throw new TypeError("a bug");
       });
       await expect(failing.done).rejects.toThrow("a bug");
-      const next = await standFor(bus);
-      await eventually(() => expect(next.changes).toEqual([true]));
+      const next = await takeShare(bus);
+      await eventually(() => expect(next.held).toHaveLength(bus.partitionCount("requests")));
     });
   });
 }

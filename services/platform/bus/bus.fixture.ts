@@ -23,11 +23,6 @@ export async function collect(bus: Bus, topic: Topic, from: Source["from"] = "en
   return { received, subscription };
 }
 
-export async function standFor(bus: Bus) {
-  const changes: boolean[] = [];
-  return { changes, subscription: await bus.elect((leading) => changes.push(leading)) };
-}
-
 export async function takeShare(bus: Bus) {
   const held: number[] = [];
   return { held, subscription: await bus.share((partitions) => held.splice(0, held.length, ...partitions)) };

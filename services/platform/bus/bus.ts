@@ -95,12 +95,6 @@ export interface Bus {
   /** A team's topics, as a bus of their own that fails alone. The caller closes it. */
   openTeam(team: string): Promise<TeamBus>;
 
-  /**
-   * Joins the election of the committers. A leader stays one when others join, and hands over at once on `close`. Two
-   * members can both believe that they lead: only the store's fence makes leading safe.
-   */
-  elect(onChange: (leading: boolean) => void): Promise<Subscription>;
-
   /** Joins the allocators, among whom the partitions of `requests` are assigned. An assignment holds until the next. */
   share(onChange: (partitions: readonly number[]) => void): Promise<Subscription>;
 

@@ -25,7 +25,6 @@ export function createInProcessBus(): Bus {
 class InProcessBus implements Bus {
   readonly #nextOffsets = new Map<Topic, number>();
   readonly #readers = new Set<Reader>();
-  readonly #electors = new Group();
   readonly #sharers = new Group();
   #closed = false;
 
@@ -76,11 +75,6 @@ class InProcessBus implements Bus {
     throw new Error("teams have topics of their own only on Kafka");
   }
 
-  async elect(onChange: (leading: boolean) => void): Promise<Subscription> {
-    this.#checkOpen();
-    return this.#electors.join(() => onChange(true));
-  }
-
   async share(onChange: (partitions: readonly number[]) => void): Promise<Subscription> {
     this.#checkOpen();
     return this.#sharers.join(() => onChange([0]));
@@ -88,7 +82,6 @@ class InProcessBus implements Bus {
 
   async close(): Promise<void> {
     this.#closed = true;
-    this.#electors.close();
     this.#sharers.close();
     for (const reader of this.#readers) await reader.close();
   }

@@ -12,7 +12,8 @@ import { followLog } from "./follow.js";
 import { history, silent, storeOf } from "./log.fixture.js";
 
 const batches = history(8);
-const announce = (revision) => codecs.Announcement.encode({ revision, epoch: 1, clockMs: 0 });
+const announce = (revision) =>
+  codecs.Announcement.encode({ revision, epoch: 1, clockMs: 0, sessionMs: 1_200, probe: null });
 
 async function follow(store, options = {}) {
   const bus = createInProcessBus();

@@ -1,5 +1,5 @@
 import { type Topic, teamPrefix, topics } from "../bus.js";
-import { groups } from "./assignors.js";
+import { allocatorsGroup } from "./options.js";
 
 interface Rights {
   readonly write: readonly Topic[];
@@ -20,13 +20,12 @@ const roleRights: Record<string, Rights> = {
   master: masterRights,
   // All that a node writes is signed, and it cannot write where a sender is believed without a signature.
   node: { write: ["heartbeats", "forwarded", "starts"], read: ["assignments", "starts", "replies"] },
-  allocator: { write: ["proposals"], read: ["events"], describe: ["requests"], group: groups.sharing },
+  allocator: { write: ["proposals"], read: ["events"], describe: ["requests"], group: allocatorsGroup },
   gateway: { write: ["requests", "admin"], read: ["replies", "events", "dead-letters"] },
   // It writes markers to requests, forwarded and heartbeats, and follows events while it stands by.
   committer: {
     write: ["events", "replies", "assignments", "dead-letters", "requests", "forwarded", "heartbeats"],
     read: ["requests", "forwarded", "admin", "heartbeats", "proposals", "events"],
-    group: groups.election,
     onTeams: ["Read", "Write", "DescribeConfigs"],
   },
   // Heddle's own readers need no group, but a stock consumer does.

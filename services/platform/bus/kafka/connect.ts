@@ -1,9 +1,8 @@
 import { present } from "../../../core/errors.js";
 import type { Bus, Incoming, Outgoing, Source, Subscription, Topic } from "../bus.js";
 import { isReadOnce, topics } from "../bus.js";
-import { electionAssignor, groups, roundRobinAssignor } from "./assignors.js";
 import { type Cluster, openCluster, type TopicPartition } from "./cluster.js";
-import { type Assignor, GroupMember } from "./group-member.js";
+import { GroupMember } from "./group-member.js";
 import { Layout } from "./layout.js";
 import { type OffsetRange, withOffsetRanges } from "./offsets.js";
 import type { KafkaOptions } from "./options.js";
@@ -86,12 +85,9 @@ export class KafkaBus implements Bus {
     return connectKafka({ ...this.#cluster.options, team });
   }
 
-  async elect(onChange: (leading: boolean) => void): Promise<Subscription> {
-    return this.#join(groups.election, electionAssignor(onChange));
-  }
-
   async share(onChange: (partitions: readonly number[]) => void): Promise<Subscription> {
-    return this.#join(groups.sharing, roundRobinAssignor(this.partitionCount("requests"), onChange));
+    this.#checkOpen();
+    return this.#track(new GroupMember(this.#cluster, this.partitionCount("requests"), onChange));
   }
 
   close(): Promise<void> {
@@ -99,11 +95,6 @@ export class KafkaBus implements Bus {
       this.#cluster.close(),
     );
     return this.#closing;
-  }
-
-  #join(group: string, assignor: Assignor): Subscription {
-    this.#checkOpen();
-    return this.#track(new GroupMember(this.#cluster, this.#cluster.options.prefix + group, assignor));
   }
 
   #track(subscription: Subscription): Subscription {

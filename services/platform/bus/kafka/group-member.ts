@@ -6,34 +6,30 @@ import type { Cluster } from "./cluster.js";
 import { ConnectionPool, requestTimeoutMs } from "./connection-pool.js";
 import { codeOf, deniedError, errorCodes, isRetriable } from "./errors.js";
 import { requests } from "./kafkajs.js";
-import { defaultSessionTimeoutMs } from "./options.js";
+import { allocatorsGroup, defaultSessionTimeoutMs } from "./options.js";
 
 /** A member hears of a change only in the answer to a heartbeat, so this bounds a hand-over. */
 const heartbeatMs = 250;
 const leaveTimeoutMs = 1_000;
 
-/** A group's assignment strategy and its listener. Member metadata and assignments are both lists of whole numbers. */
-export interface Assignor {
-  /** The protocol's name. Members that give different names cannot be in one group. */
-  readonly protocol: string;
-  /** What this member tells the group's leader when it joins. */
-  memberMetadata(): readonly number[];
-  /** Runs on the group's leader, and gives one assignment for each member. They come sorted by member id. */
-  assign(members: readonly (readonly number[])[]): (readonly number[])[];
-  /** This member's assignment. It is repeated after each heartbeat. */
-  onAssigned(assignment: readonly number[], generation: number): void;
-  /** The session may have expired, so the group may have rebalanced without this member. */
-  onLost(): void;
-}
+/** Members that give different names cannot be in one group. */
+const protocol = "sharing-1";
 
-/** A member of a Kafka group, which is used for nothing else: no message is read through it. */
+type Listener = (partitions: readonly number[]) => void;
+
+/**
+ * A member of the allocators' group, which deals out partitions round-robin. No message is read through it. A member
+ * keeps its partitions when its session is lost: two allocators on one partition only get proposals refused, whereas
+ * none would leave its applications waiting.
+ */
 export class GroupMember implements Subscription {
   readonly #lifetime = createLifetime();
   readonly done = this.#lifetime.done;
   readonly #cluster: Cluster;
   readonly #pool: ConnectionPool;
   readonly #groupId: string;
-  readonly #assignor: Assignor;
+  readonly #partitions: readonly number[];
+  readonly #onChange: Listener;
   readonly #sessionMs: number;
   readonly #ending = new AbortController();
   #left: Promise<void> | null = null;
@@ -41,13 +37,14 @@ export class GroupMember implements Subscription {
   #memberId = "";
   /** Null while this member has to join. */
   #assigned: { readonly generation: number; readonly assignment: readonly number[] } | null = null;
-  #sessionTimer: NodeJS.Timeout | undefined;
+  #owned: readonly number[] = [];
 
-  constructor(cluster: Cluster, groupId: string, assignor: Assignor) {
+  constructor(cluster: Cluster, partitionCount: number, onChange: Listener) {
     this.#cluster = cluster;
     this.#pool = new ConnectionPool(cluster.options);
-    this.#groupId = groupId;
-    this.#assignor = assignor;
+    this.#groupId = cluster.options.prefix + allocatorsGroup;
+    this.#partitions = Array.from({ length: partitionCount }, (_, partition) => partition);
+    this.#onChange = onChange;
     this.#sessionMs = cluster.options.sessionTimeoutMs ?? defaultSessionTimeoutMs;
     this.#run().catch((error) => {
       if (this.#ending.signal.aborted) return;
@@ -66,8 +63,9 @@ export class GroupMember implements Subscription {
     while (!signal.aborted) {
       await this.#cluster.retryForever(() => this.#step());
       if (signal.aborted || this.#assigned === null) continue;
-      this.#renewSession(this.#sessionMs);
-      this.#assignor.onAssigned(this.#assigned.assignment, this.#assigned.generation);
+      const { assignment } = this.#assigned;
+      if (assignment.join() !== this.#owned.join()) this.#onChange(assignment);
+      this.#owned = assignment;
       await sleep(heartbeatMs, undefined, { signal });
     }
   }
@@ -97,23 +95,21 @@ export class GroupMember implements Subscription {
   }
 
   async #join(coordinator: string): Promise<void> {
-    const [groupId, memberId, assignor, sessionMs] = [this.#groupId, this.#memberId, this.#assignor, this.#sessionMs];
+    const [groupId, memberId, sessionMs] = [this.#groupId, this.#memberId, this.#sessionMs];
     const joining = requests.joinGroup({
       groupId,
       memberId,
       sessionTimeout: sessionMs,
       rebalanceTimeout: sessionMs,
       protocolType: "heddle",
-      groupProtocols: [{ name: assignor.protocol, metadata: encodeNumbers(assignor.memberMetadata()) }],
+      groupProtocols: [{ name: protocol, metadata: encodeNumbers([]) }],
     });
     const { generationId, members } = await this.#pool.send(coordinator, joining, sessionMs + requestTimeoutMs);
     // Only the group's leader is given the list of members.
     members.sort((a, b) => (a.memberId < b.memberId ? -1 : 1));
-    const assignments =
-      members.length === 0 ? [] : assignor.assign(members.map((member) => decodeNumbers(member.memberMetadata)));
     const groupAssignment = members.map((member, at) => ({
       memberId: member.memberId,
-      memberAssignment: encodeNumbers(assignments[at] ?? []),
+      memberAssignment: encodeNumbers(this.#partitions.filter((partition) => partition % members.length === at)),
     }));
     const syncing = requests.syncGroup({ groupId, memberId, generationId, groupAssignment });
     const { memberAssignment } = await this.#pool.send(coordinator, syncing, sessionMs + requestTimeoutMs);
@@ -130,17 +126,12 @@ export class GroupMember implements Subscription {
         this.#memberId = (error as { memberId: string }).memberId;
         return true;
       case errorCodes.rebalanceInProgress:
-        // The join can wait a whole session for a dead member, and this member keeps its place meanwhile.
-        this.#renewSession(2 * this.#sessionMs);
-        this.#assigned = null;
-        return true;
       case errorCodes.illegalGeneration:
         this.#assigned = null;
         return true;
       case errorCodes.unknownMember:
         this.#memberId = "";
         this.#assigned = null;
-        this.#assignor.onLost();
         return true;
       case errorCodes.groupDenied:
         throw deniedError(`join the group ${this.#groupId}`);
@@ -155,25 +146,8 @@ export class GroupMember implements Subscription {
     }
   }
 
-  /**
-   * A member that is cut off hears nothing from Kafka, so it times its own session. Else it would compete with its
-   * successor.
-   */
-  #renewSession(durationMs: number): void {
-    clearTimeout(this.#sessionTimer);
-    this.#sessionTimer = setTimeout(() => {
-      try {
-        this.#assignor.onLost();
-      } catch (error) {
-        this.#lifetime.fail(error);
-        void this.close();
-      }
-    }, durationMs);
-  }
-
   async #leave(): Promise<void> {
     this.#ending.abort();
-    clearTimeout(this.#sessionTimer);
     this.#pool.close();
     const [groupId, memberId, coordinator] = [this.#groupId, this.#memberId, this.#coordinator];
     if (coordinator !== null && memberId !== "") {

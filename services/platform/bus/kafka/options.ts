@@ -41,9 +41,12 @@ export interface KafkaOptions {
   readonly log?: Pick<Logger, "warn">;
   /** How long to try at the start. An outage after that is waited out however long it lasts. */
   readonly connectTimeoutMs?: number;
-  /** How long a silent member keeps its place in a group. */
-  readonly sessionTimeoutMs?: number;
+  /** How long a silent allocator keeps its place in the group. */
+  readonly sessionTimeoutMs?: number | undefined;
 }
+
+/** The group's name, after the prefix. */
+export const allocatorsGroup = "allocators";
 
 export const defaultConnectTimeoutMs = 30_000;
 /** The least that a stock broker allows. */

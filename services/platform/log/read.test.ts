@@ -28,3 +28,9 @@ test.each([
 test("refuses a position of another history", async () => {
   await expect(revisions(storeOf(batches), history(2, "other")[1])).rejects.toThrow(/no longer holds the history/);
 });
+
+test("takes a store that lacks the last batch for a moment as stale, not as restored", async () => {
+  const store = storeOf(batches.slice(0, 1));
+  setTimeout(() => store.batches.push(...batches.slice(1, 3)), 100);
+  expect(await revisions(store, batches[1])).toEqual([3]);
+});

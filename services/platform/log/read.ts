@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import { InputError } from "../../core/errors.js";
 import type { Batch } from "../../core/messages.generated.js";
 import { codecs, DecodeError } from "../codec/codecs.js";
@@ -81,6 +82,17 @@ export async function holdsPosition(store: Store, position: LogPosition): Promis
   return stored !== null && Buffer.compare(stored.hash, position.hash) === 0;
 }
 
+/** A node of EventStoreDB that is taking the lead answers before it has indexed its last events. */
+const staleReads = { count: 12, pauseMs: 250 };
+
+/** Waits for a missing batch, but not when another stands in its place. */
+async function reappears(store: Store, position: LogPosition): Promise<boolean> {
+  for (let reads = 0; reads < staleReads.count && (await positionAt(store, position.revision)) === null; reads++) {
+    await setTimeout(staleReads.pauseMs);
+  }
+  return holdsPosition(store, position);
+}
+
 /** Moves a chain along a store's log. The chain may also be offered batches from elsewhere between reads. */
 export class LogReader {
   readonly chain: Chain;
@@ -96,6 +108,7 @@ export class LogReader {
   async checkHistory(): Promise<void> {
     if (await holdsPosition(this.#store, this.chain)) return;
     await this.#checkNotPruned();
+    if (await reappears(this.#store, this.chain)) return;
     throw new LogError(
       `the store no longer holds the history that this process has seen, up to revision ${this.chain.revision}: ` +
         "it was restored or replaced. Restart this process, and it will follow the store's log",

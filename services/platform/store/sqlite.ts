@@ -16,6 +16,7 @@ import {
   pageBatches,
   pageBytes,
 } from "./layout.js";
+import { openSqliteFile } from "./sqlite-binding.js";
 import { compactDatabase } from "./sqlite-compaction.js";
 import type { Store, StoredBatch } from "./store.js";
 
@@ -49,7 +50,7 @@ export async function openSqlite(path: string, name: string, create: boolean): P
   }
   const deadlineMs = performance.now() + lockTimeoutMs;
   const open = (): Store => {
-    const database = new Database(path, { fileMustExist: !create, timeout: lockTimeoutMs });
+    const database = openSqliteFile(path, { fileMustExist: !create, timeout: lockTimeoutMs });
     try {
       setUp(database, name, create);
       if (create) hideFromOthers(path);

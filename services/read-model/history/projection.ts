@@ -1,10 +1,11 @@
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import Database from "better-sqlite3";
+import type Database from "better-sqlite3";
 import type { Logger } from "pino";
 import { InputError } from "../../core/errors.js";
 import type { LogPosition } from "../../platform/log/chain.js";
 import { checkpointOf, holdsPosition } from "../../platform/log/read.js";
+import { openSqliteFile } from "../../platform/store/sqlite-binding.js";
 import { compactDatabase } from "../../platform/store/sqlite-compaction.js";
 import type { Store } from "../../platform/store/store.js";
 
@@ -178,7 +179,7 @@ async function meetsCheckpoint({ position, upkeep }: Projection, store: Store): 
 function connect(path: string): Database.Database {
   // It holds users' commands and variables.
   if (path !== "" && !existsSync(path)) writeFileSync(path, "", { flag: "a", mode: 0o600 });
-  const database = new Database(path, { timeout: lockTimeoutMs });
+  const database = openSqliteFile(path, { timeout: lockTimeoutMs });
   try {
     const isEmpty = (): boolean => database.prepare("SELECT 1 FROM sqlite_schema").get() === undefined;
     if (isEmpty()) database.transaction(() => isEmpty() && database.exec(tables)).immediate();

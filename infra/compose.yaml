@@ -48,12 +48,12 @@ services:
       start_period: 60s
 
   eventstoredb:
-    image: eventstore/eventstore:23.10.7-bookworm-slim
+    image: kurrentplatform/kurrentdb:26.0.3
     restart: unless-stopped
     environment:
-      EVENTSTORE_INSECURE: "true"
-      EVENTSTORE_TELEMETRY_OPTOUT: "true"
-    volumes: ["eventstoredb:/var/lib/eventstore"]
+      KURRENTDB_INSECURE: "true"
+      KURRENTDB_TELEMETRY_OPTOUT: "true"
+    volumes: ["eventstoredb:/var/lib/kurrentdb"]
     healthcheck:
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:2113/health/live"]
       interval: 5s

@@ -15,8 +15,8 @@ async function findServer() {
   if (process.env.ESDB_URL) return { name: "the real server at ESDB_URL", url: process.env.ESDB_URL, stop() {} };
   if (dockerAnswers()) {
     const { GenericContainer, Wait } = await import("testcontainers");
-    const container = await new GenericContainer("eventstore/eventstore:23.10.7-bookworm-slim")
-      .withEnvironment({ EVENTSTORE_INSECURE: "true" })
+    const container = await new GenericContainer("kurrentplatform/kurrentdb:26.0.3")
+      .withEnvironment({ KURRENTDB_INSECURE: "true", KURRENTDB_TELEMETRY_OPTOUT: "true" })
       .withExposedPorts(2113)
       .withWaitStrategy(Wait.forHttp("/health/live", 2113))
       .start();

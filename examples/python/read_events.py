@@ -21,6 +21,7 @@ parsed = fastavro.parse_schema(schema)
 consumer = Consumer({"bootstrap.servers": brokers, "group.id": prefix + "auditors", "auto.offset.reset": "earliest"})
 consumer.subscribe([prefix + "events"])
 revision = 0
+generations = set()
 while True:
     message = consumer.poll(1)
     if message is None or message.error() or dict(message.headers() or []).get("type") != b"Batch":
@@ -28,6 +29,11 @@ while True:
     if not message.value().startswith(header):
         sys.exit("another version of Heddle wrote this batch: use that version's Batch.avsc")
     batch = fastavro.schemaless_reader(io.BytesIO(message.value()[len(header) :]), parsed, return_record_name=True)
+    for name, fields in batch["events"]:
+        # After a restore that lost batches, the log goes on from here, and what was read from this revision on is void.
+        if name == "heddle.GenerationStarted" and fields["nextContainer"] not in generations:
+            generations.add(fields["nextContainer"])
+            revision = min(revision, batch["revision"] - 1)
     if batch["revision"] <= revision:
         continue
     if revision and batch["revision"] > revision + 1:

@@ -11,6 +11,7 @@ import { type UnreadableReporter, unreadableReporter } from "../platform/codec/u
 import { followLog } from "../platform/log/follow.js";
 import { isOutage, readLog } from "../platform/log/read.js";
 import { type LoadOptions, loadState } from "../platform/log/snapshots.js";
+import { publishedRevision, unpublishedBatches } from "../platform/log/unpublished.js";
 import type { Store } from "../platform/store/store.js";
 import { Leader, type LeaderOptions } from "./leader.js";
 import { LeaderWatch } from "./leader-watch.js";
@@ -178,9 +179,11 @@ class RunningCommitter implements Committer {
         `the log was written from another Kafka cluster, or its input topics have been recreated. ${remedy}`,
       );
     }
+    const unpublished = await this.#retryRead(() => unpublishedBatches(store, replica.published));
     const leader = new Leader(
       {
         replica,
+        unpublished,
         name,
         settings,
         bus: identity,
@@ -233,8 +236,7 @@ class RunningCommitter implements Committer {
 
 /** It starts from before the first batch that may be unpublished, whose output only a replay can give again. */
 async function loadReplica({ store, log, loadState }: Options): Promise<Replica> {
-  const head = await store.head();
-  const published = head === null ? 0 : codecs.Batch.reader(await store.schemas()).decode(head.bytes).published;
+  const published = await publishedRevision(store);
   const replica = new Replica(await loadState(store, { atMost: published, log }), published);
   await catchUp(store, replica);
   return replica;

@@ -45,6 +45,8 @@ export interface Observer extends Pick<Effects, "granted" | "changed" | "ended" 
 export interface LeaderOptions {
   /** Caught up with the store. The leader takes over its state. */
   readonly replica: Replica;
+  /** The store's batches that may not be on `events`. They go there first, so that a restore finds no gap. */
+  readonly unpublished?: readonly Buffer[];
   readonly name: string;
   readonly settings: CommitterSettings;
   /** The bus's identity. */
@@ -250,9 +252,12 @@ export class Leader {
     this.#releasedRevision = batch?.revision ?? this.#releasedRevision;
   }
 
-  /** Repeats what the last leader may not have sent. The followers of `events` fill their own gap from the store. */
+  /** Repeats what the last leader may not have sent. */
   #sendAgain({ unpublished }: Replica): void {
     const { orders } = this.#context;
+    for (const value of this.#options.unpublished ?? []) {
+      this.#released.push({ topic: "events", key: null, value, type: "Batch" });
+    }
     for (const { replies, ordered } of unpublished.splice(0)) {
       for (const reply of replies) this.#draft.outputs.replies.push(reply);
       for (const [node, { incarnation, after }] of ordered) {

@@ -54,7 +54,7 @@ describe.skipIf(!canRunPostgres())("a cluster on PostgreSQL", () => {
       expect(committer.log()).toContain("heddle adopt-topics");
     }
 
-    const adopted = await cluster.heddle(["adopt-topics", "--store", store, ...kafkaFlags]);
+    const adopted = await cluster.heddle(["adopt-topics", "--yes", "--store", store, ...kafkaFlags]);
     expect(adopted).toMatchObject({ status: 0, stdout: expect.stringContaining("Adopted") });
     await committers[0].start();
     await cluster.leader();

@@ -70,6 +70,8 @@ export class Oracle {
   readonly #orders = new Map<string, Order>();
   /** The notices that have yet to reach the broker, oldest first, each with the revision that gave it. */
   readonly #unsentNotices = new Map<string, number>();
+  /** The revisions that have yet to reach `events`, oldest first. A restore can roll forward only over those that have. */
+  readonly #unsentBatches = new Set<number>();
   readonly #facts = new Set<string>();
 
   constructor(world: World) {
@@ -85,6 +87,8 @@ export class Oracle {
       "what is marked as published has been sent",
       () => `notice ${notice} of revision ${revision}`,
     );
+    const [unsent = Infinity] = this.#unsentBatches.add(batch.revision);
+    check(unsent > batch.published, "what is marked as published has been sent", () => `batch ${unsent}`);
     beginBatch(this.state, batch);
     for (const event of batch.events) {
       this.#world.note(event.type, { revision: batch.revision, ...event, type: undefined });
@@ -138,6 +142,7 @@ export class Oracle {
     if (topic === "events" && value !== null && codecs.Batch.matches(value)) {
       const known = this.log.findLast(({ bytes }) => bytes === value);
       if (known === undefined) inLog(false, { batch: codecs.Batch.decode(value).revision });
+      else this.#unsentBatches.delete(known.batch.revision);
     } else if (topic === "replies") {
       const reply = replyOf(message);
       for (const answer of reply.answers) inLog(this.#supports(reply, answer), [reply.application, answer]);

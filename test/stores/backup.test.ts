@@ -1,70 +1,15 @@
-import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import Database from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
 import { isLocalContainer } from "../../services/core/model/ids.js";
-import {
-  applicationOpened,
-  launch,
-  nodeJoined,
-  requestSpec,
-} from "../../services/core/snapshot/random-events.fixture.js";
-import { connectKafka } from "../../services/platform/bus/kafka/connect.js";
-import { batchSchema } from "../../services/platform/codec/batch.js";
-import { codecs } from "../../services/platform/codec/codecs.js";
-import { batchAfter, history, logWriter } from "../../services/platform/log/log.fixture.js";
+import { history } from "../../services/platform/log/log.fixture.js";
 import { encodeSnapshot } from "../../services/platform/log/snapshot-file.js";
 import { loadState, replayState } from "../../services/platform/log/snapshots.js";
-import { openStore } from "../../services/platform/store/open.js";
 import { newDatabasePath } from "../../services/platform/store/sqlite.fixture.js";
 import { collect } from "../../services/platform/store/store.contract.js";
-import { freshKafka } from "../support/kafka.js";
 import { canRunPostgres, startPostgres } from "../support/postgres.js";
+import { heddle, logAt, newCluster, newUrl, open, refused, said } from "./commands.fixture.js";
 import { startDouble } from "./eventstoredb-double.js";
-
-const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
-
-function heddle(...words) {
-  return new Promise((resolve) => {
-    execFile(process.execPath, [main, ...words], { env: {} }, (error, stdout, stderr) =>
-      resolve({ status: error?.code ?? 0, stdout, stderr }),
-    );
-  });
-}
-
-const said = (text) => ({ status: 0, stdout: expect.stringContaining(text), stderr: expect.any(String) });
-const refused = (text, status = 2) => ({ status, stdout: expect.any(String), stderr: expect.stringContaining(text) });
-const newUrl = () => `sqlite:${newDatabasePath()}`;
-
-async function open(url) {
-  const store = await openStore(url);
-  onTestFinished(() => store.close());
-  return store;
-}
-
-const logAt = async (url) => collect((await open(url)).read(1));
-
-/** Three batches: a node, a job with one container, and a master with one. */
-async function newCluster() {
-  const url = newUrl();
-  const store = await open(url);
-  const writer = logWriter(store);
-  await store.keepSchema(codecs.Batch.fingerprint, batchSchema);
-  await writer.append(nodeJoined("n1"));
-  for (const [application, timeoutMs] of [
-    ["job", null],
-    ["spark", 60_000],
-  ]) {
-    const containers = [{ id: writer.state.nextContainer, index: 0, node: "n1", gpus: [] }];
-    await writer.append(
-      applicationOpened(application, { timeoutMs }),
-      { type: "RequestsAdded", application, requests: [requestSpec("r", { launch })] },
-      { type: "ContainersGranted", application, request: "r", containers, broke: [], proxy: null },
-    );
-  }
-  return { url, store, writer };
-}
 
 test.skipIf(!canRunPostgres())("a log moves through PostgreSQL and the EventStoreDB double unchanged", async () => {
   const [postgres, double, { url, store, writer }] = await Promise.all([startPostgres(), startDouble(), newCluster()]);
@@ -140,18 +85,4 @@ test("a restore says what is lost, waits for --yes, and then starts one new gene
   const again = newDatabasePath();
   await restore(again, "--yes");
   expect((await replayState(await open(`sqlite:${again}`))).nextContainer).toBeGreaterThan(state.nextContainer);
-});
-
-test("with --brokers a restore knows how far the cluster had come", async () => {
-  const [{ url, store }, kafka, to] = [await newCluster(), await freshKafka(), newUrl()];
-  const restore = (...flags) => heddle("restore", "--from", url, "--store", to, ...kafka.flags, ...flags);
-  const bus = await connectKafka(kafka);
-  onTestFinished(() => bus.close());
-  const lost = batchAfter(await store.head(), [], { epoch: 7 });
-  const idle = codecs.Announcement.encode({ revision: 9, epoch: 7, clockMs: 0, sessionMs: 1_200, probe: null });
-  const values = [lost.bytes, idle, (await store.head()).bytes, Buffer.from("garbage")];
-  await bus.send(values.map((value) => ({ topic: "events", key: null, value })));
-  expect(await restore("--complete")).toEqual(refused("the backup is not complete"));
-  expect(await restore("--yes")).toEqual(said("come to revision 9: 6 batches are lost"));
-  expect((await replayState(await open(to))).epoch).toBe(8);
 });

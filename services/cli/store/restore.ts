@@ -1,19 +1,23 @@
+import { setTimeout } from "node:timers/promises";
 import type { Command } from "commander";
+import { probeIntervalMs } from "../../committer/settings.js";
 import { InputError } from "../../core/errors.js";
 import type { State } from "../../core/model/state.js";
-import { codecs } from "../../platform/codec/codecs.js";
+import type { Bus } from "../../platform/bus/bus.js";
 import { compareLogs } from "../../platform/log/copy.js";
 import { startGeneration } from "../../platform/log/generation.js";
-import { lastPublished, type Progress } from "../../platform/log/last-published.js";
-import { readLog } from "../../platform/log/read.js";
+import { eventsPartition } from "../../platform/log/published-log.js";
+import { holdsPosition, readLog } from "../../platform/log/read.js";
 import { replayState } from "../../platform/log/snapshots.js";
 import type { Store } from "../../platform/store/store.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
 import { flag } from "../flags/options.js";
-import { copyWithProgress, counted, type NamedStore, withStore } from "./copy.js";
+import { copyWithProgress, type NamedStore, withStore } from "./copy.js";
 import { localUser } from "./local-user.js";
+import { describePlan, planRestore, type RestorePlan } from "./restore-plan.js";
 
-const applicationsNamed = 20;
+/** A leader writes to `events` at each probe, so this much silence shows that there is none. */
+const leaderSilenceMs = 2 * probeIntervalMs;
 
 interface RestoreFlags extends KafkaFlags {
   readonly from: string;
@@ -23,7 +27,8 @@ interface RestoreFlags extends KafkaFlags {
 }
 
 const restoreHelp = `
-Stop the committers, allocators and gateways first. Without --yes or --complete it only says what would be lost.
+Stop the committers, allocators and gateways first. With --brokers, what the backup lacks is taken from Kafka.
+Without --yes or --complete it only says what it would do.
 
 Examples:
   heddle restore --from sqlite:/backups/heddle.db --store postgres://heddle@db/heddle --brokers kafka:9092
@@ -35,7 +40,7 @@ export function declare(command: Command): void {
     .addOption(
       flag("--store <url>", "the cluster's store: a new one, or one with less of the log").makeOptionMandatory(),
     )
-    .option("--yes", "accept the losses, and start a new generation")
+    .option("--yes", "go on, and accept any losses")
     .option("--complete", "the backup lacks no batch, so this is a move and running work goes on")
     .addHelpText("after", restoreHelp)
     .action(restore);
@@ -46,84 +51,69 @@ async function restore(flags: RestoreFlags): Promise<void> {
   await withStore(flags.from, { create: false }, async (source) => {
     const state = await replayState(source.store);
     if (state.revision === 0) throw new InputError(`the log in ${source.name} is empty: there is nothing to restore`);
-    const cluster = flags.brokers ? await askCluster(flags, source.store) : null;
-    if (!flags.complete) {
-      console.log(describeLosses(state, cluster, Boolean(flags.brokers)));
-      if (!flags.yes)
-        throw new InputError("nothing was changed. Add --yes to go on, or --complete if no batch is lost");
-    } else if (cluster !== null && (cluster.revision > state.revision || cluster.epoch > state.epoch)) {
-      throw new InputError(
-        `the backup is not complete: it ends at revision ${state.revision} of epoch ${state.epoch}, ` +
-          `and the cluster had come to revision ${cluster.revision} of epoch ${cluster.epoch}`,
-      );
+    const bus = flags.brokers ? await connectFromFlags(flags) : null;
+    try {
+      if (bus !== null && (flags.yes || flags.complete)) await checkNoLeader(bus);
+      const plan = await planRestore(source.store, state, bus);
+      if (flags.complete) checkComplete(plan);
+      else console.log(describePlan(plan));
+      if (!flags.yes && !flags.complete) throw new InputError("nothing was changed. Add --yes to go on");
+      await withStore(flags.store, {}, (target) => (flags.complete ? move : recover)(source, target, plan));
+    } finally {
+      await bus?.close();
     }
-    await withStore(flags.store, {}, async (target) => {
-      if (flags.complete) await move(source, target, state);
-      else await renew(source, target, state, cluster?.epoch ?? 0);
-    });
   });
 }
 
-async function move(source: NamedStore, target: NamedStore, state: State): Promise<void> {
+/** The old store does not fence the new one, so a committer that still leads would split the history. */
+async function checkNoLeader(bus: Bus): Promise<void> {
+  const before = await bus.offsetRange(eventsPartition);
+  await setTimeout(leaderSilenceMs);
+  if ((await bus.offsetRange(eventsPartition)).end === before.end) return;
+  throw new InputError("a committer is still running on these topics. Stop all committers, and run this again");
+}
+
+function checkComplete({ backupEnd, state, loss, isKnownBehind }: RestorePlan): void {
+  if (!isKnownBehind) return;
+  const added = state.revision > backupEnd.revision ? `, and Kafka has the log up to ${state.revision}` : "";
+  const remedy = "Run this without --complete to see what a restore would do";
+  throw new InputError(
+    [`the backup is not complete: it ends at revision ${backupEnd.revision}${added}.`, loss ?? [], remedy]
+      .flat()
+      .join(" "),
+  );
+}
+
+async function move(source: NamedStore, target: NamedStore, { backupEnd }: RestorePlan): Promise<void> {
   await copyWithProgress(source, target, await compareLogs(source.store, target.store));
-  // The old store does not fence the new one, so a committer that still writes to it would split the history.
-  if ((await source.store.head())?.revision !== state.revision) {
+  if ((await source.store.head())?.revision !== backupEnd.revision) {
     throw new Error(`${source.name} grew during the move: stop its committers, and run this again`);
   }
   console.log("Start the services with this store, and none with the old one.");
 }
 
-async function renew(source: NamedStore, target: NamedStore, state: State, knownEpoch: number): Promise<void> {
-  const comparison = { ...(await compareLogs(source.store, target.store)), sourceEnd: state };
-  if (comparison.standing === "ahead" && (await endsInNewGeneration(target.store, state))) {
+/** Copies the backup, rolls it forward, and starts a generation if one is needed. It goes on where a run was cut off. */
+async function recover(source: NamedStore, target: NamedStore, plan: RestorePlan): Promise<void> {
+  const { backupEnd, published, state, loss } = plan;
+  if (await endsInNewGeneration(target.store, state)) {
     console.log(`${target.name} is already restored from this backup.`);
     return;
   }
-  await copyWithProgress(source, target, comparison);
+  const comparison = { ...(await compareLogs(source.store, target.store)), sourceEnd: backupEnd };
+  const isPastBackup = comparison.standing === "ahead" && published?.holds(comparison.targetEnd) === true;
+  if (!isPastBackup) await copyWithProgress(source, target, comparison);
+  await published?.appendTo(target.store, isPastBackup ? comparison.targetEnd : backupEnd);
+  if (loss === null) {
+    console.log(`Restored up to revision ${state.revision}. Start the services with this store.`);
+    return;
+  }
+  const knownEpoch = published?.highestEpoch ?? 0;
   await startGeneration(target.store, state, { author: localUser(), timeMs: Date.now(), knownEpoch });
   console.log(`A new generation starts at revision ${state.revision + 1}. Start the services with this store.`);
 }
 
 async function endsInNewGeneration(store: Store, state: State): Promise<boolean> {
-  if ((await store.head())?.revision !== state.revision + 1) return false;
+  if ((await store.head())?.revision !== state.revision + 1 || !(await holdsPosition(store, state))) return false;
   for await (const { batch } of readLog(store, state)) return batch.events[0]?.type === "GenerationStarted";
   return false;
-}
-
-async function askCluster(flags: KafkaFlags, store: Store): Promise<Progress | null> {
-  const bus = await connectFromFlags(flags);
-  try {
-    const range = await bus.offsetRange({ topic: "events", partition: 0 });
-    return await lastPublished(bus, range, codecs.Batch.reader(await store.schemas()));
-  } finally {
-    await bus.close();
-  }
-}
-
-function describeLosses(state: State, cluster: Progress | null, asked: boolean): string {
-  const masters = [...state.applications.values()].filter(
-    ({ kind, stopping }) => kind.type !== "job" && stopping === null,
-  );
-  const names = masters.slice(0, applicationsNamed).map(({ id, user }) => `    ${id} (${user})`);
-  if (masters.length > names.length) names.push(`    and ${masters.length - names.length} more`);
-  return [
-    `The backup ends at revision ${state.revision}, written at ${new Date(state.timeMs).toISOString()}.`,
-    describeDistance(state, cluster, asked),
-    "A restore starts a new generation:",
-    `  Every container ends. The backup has ${counted(state.containers.size, "live container", "live containers")}.`,
-    "  Jobs ask for theirs again. Work that was submitted or finished after the backup may run a second time.",
-    `  ${counted(masters.length, "application with a master fails", "applications with masters fail")}.`,
-    ...names,
-  ].join("\n");
-}
-
-function describeDistance(state: State, cluster: Progress | null, asked: boolean): string {
-  if (cluster === null) {
-    const why = asked ? "The events topic does not show" : "With --brokers this would also say";
-    return `Whatever was logged after that is lost. ${why} how far the cluster had come.`;
-  }
-  const lost = cluster.revision - state.revision;
-  if (lost > 0)
-    return `The cluster had come to revision ${cluster.revision}: ${counted(lost, "batch is", "batches are")} lost.`;
-  return `The cluster last published revision ${cluster.revision}, of epoch ${cluster.epoch}; the backup ends in epoch ${state.epoch}.`;
 }

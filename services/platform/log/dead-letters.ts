@@ -1,7 +1,7 @@
 import type { DeadLetter } from "../../core/messages.generated.js";
 import type { Bus } from "../bus/bus.js";
-import { createLifetime } from "../bus/lifetime.js";
 import { codecs } from "../codec/codecs.js";
+import { readTopic } from "./read-topic.js";
 
 /** The latest dead letters, oldest first, and whether Kafka keeps earlier ones. */
 export async function readDeadLetters(
@@ -13,16 +13,8 @@ export async function readDeadLetters(
   const from = Math.max(start, end - limit);
   // The committer may send one twice.
   const letters = new Map<string, DeadLetter>();
-  if (from < end) {
-    const finished = createLifetime();
-    const subscription = await bus.read([{ ...place, from }], (messages) => {
-      for (const { offset, value } of messages) {
-        if (offset < end && codecs.DeadLetter.matches(value))
-          letters.set(`${value?.toString("hex")}`, codecs.DeadLetter.decode(value));
-        if (offset >= end - 1) finished.finish();
-      }
-    });
-    await Promise.race([finished.done, subscription.done]).finally(() => subscription.close());
-  }
+  await readTopic(bus, { ...place, from, end }, ({ value }) => {
+    if (codecs.DeadLetter.matches(value)) letters.set(`${value?.toString("hex")}`, codecs.DeadLetter.decode(value));
+  });
   return { deadLetters: [...letters.values()], more: from > start };
 }

@@ -29,6 +29,8 @@ export async function startGeneration(store: Store, state: State, generation: Ge
   await appendAsOperator(store, state, {
     epoch: Math.max(state.epoch, knownEpoch) + 1,
     timeMs,
+    // The orders of the batches before are long out of date, and must not be sent again.
+    published: state.revision,
     offsets: [],
     events: [{ type: "GenerationStarted", author, nextContainer }],
   });
@@ -38,7 +40,7 @@ export async function startGeneration(store: Store, state: State, generation: Ge
 export async function appendAsOperator(
   store: Store,
   state: State,
-  content: Pick<Batch, "epoch" | "timeMs" | "offsets" | "events">,
+  content: Pick<Batch, "epoch" | "timeMs" | "published" | "offsets" | "events">,
 ): Promise<void> {
   const revision = state.revision + 1;
   const bytes = codecs.Batch.encode({
@@ -46,8 +48,6 @@ export async function appendAsOperator(
     format: logFormat,
     revision,
     clockMs: state.clockMs,
-    // The orders of the batches before are long out of date, and must not be sent again.
-    published: state.revision,
     previousHash: Buffer.from(state.hash),
   });
   await store.keepSchema(codecs.Batch.fingerprint, batchSchema);

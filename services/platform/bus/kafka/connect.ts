@@ -3,6 +3,7 @@ import type { Bus, Incoming, Outgoing, Source, Subscription, Topic } from "../bu
 import { isReadOnce, topics } from "../bus.js";
 import { type Cluster, openCluster, type TopicPartition } from "./cluster.js";
 import { GroupMember } from "./group-member.js";
+import { identifyingTopics } from "./identity.js";
 import { Layout } from "./layout.js";
 import { type OffsetRange, withOffsetRanges } from "./offsets.js";
 import type { KafkaOptions } from "./options.js";
@@ -11,9 +12,6 @@ import { Sender } from "./sender.js";
 import { checkTopic } from "./topic-settings.js";
 
 export type { KafkaOptions } from "./options.js";
-
-/** Logs of release 0.1.0 know the bus by these two, so `forwarded` cannot join them. */
-const identifyingTopics: readonly Topic[] = ["requests", "admin"];
 
 /** Connects, and checks that the topics are as `heddle init` makes them. */
 export async function connectKafka(options: KafkaOptions): Promise<KafkaBus> {

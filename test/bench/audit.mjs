@@ -150,6 +150,8 @@ async function timeAudit(head, snapshots) {
   const job = `job-${Math.floor(total / containersPerJob / 6)}`;
   console.log(`  ${measure("history of one application", "history", job).stdout.split("\n").length - 1} events`);
   measure("usage", "usage", "--from", time);
+  measure("usage --by node, which reads every container", "usage", "--by", "node");
+  measure("export --table containers", "export", "--table", "containers", "--force", join(folder, "containers.csv"));
   for (const revision of [Math.floor(head / 10), head]) {
     const { containers, committer } = weighState(url, revision);
     console.log(`at revision ${revision}, a committer holds ${containers} containers at ${committer} bytes each`);

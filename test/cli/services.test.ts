@@ -52,7 +52,7 @@ test("no request finds a service without a healthy copy, through a roll, a bad v
   expect(await answers()).toEqual(["two", "two"]);
 
   const bad = await apply("bad");
-  expect(bad).toMatchObject({ status: 1, stderr: expect.stringMatching(/the roll has stopped: .*status 503/) });
+  expect(bad).toMatchObject({ status: 1, stderr: expect.stringMatching(/the rolling update has stopped: .*status 503/) });
   expect((await heddle("why web")).stdout).toContain("The rolling update stopped after 0 of 2 copies");
   expect(await answers()).toEqual(["two", "two"]);
 
@@ -66,7 +66,7 @@ test("no request finds a service without a healthy copy, through a roll, a bad v
 
   expect(rounds.filter((round) => round.length < 2 || round.every((answer) => answer === null))).toEqual([]);
   expect(rounds.some((round) => round.includes("one") && round.includes("two"))).toBe(true);
-  expect((await heddle("history --application web")).stdout).toContain("the roll to web/web@2 is complete");
+  expect((await heddle("history --application web")).stdout).toContain("the rolling update to web/web@2 is complete");
   expect((await heddle("status web --yaml")).stdout).toMatch(/- id: web\n.*VERSION: bad/s);
 });
 

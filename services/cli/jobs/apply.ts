@@ -25,7 +25,7 @@ export function declare(command: Command): void {
     command
       .argument("<file>", "YAML or JSON, or - for standard input")
       .requiredOption("--id <id>", "the application to make or change")
-      .option("--wait", "wait until every copy is new and healthy, and exit with 1 if the roll stops")
+      .option("--wait", "wait until every copy is new and healthy, and exit with 1 if the rolling update stops")
       .option("--json", "print JSON"),
   )
     .addHelpText("after", example("heddle apply web.yaml --id web --wait"))
@@ -61,7 +61,7 @@ async function awaitServices(cluster: Cluster, id: string): Promise<number | nul
     const current = requests.filter(({ service }) => service?.superseded === false);
     const broken = current.find(({ service }) => service?.problem);
     if (broken !== undefined) {
-      say(`${broken.service?.roll === "STOPPED" ? "the roll has stopped: " : ""}${broken.service?.problem}`);
+      say(`${broken.service?.roll === "STOPPED" ? "the rolling update has stopped: " : ""}${broken.service?.problem}`);
       say(`its output: heddle logs ${id} --request ${broken.id}`);
       return 1;
     }

@@ -29,7 +29,7 @@ export function declare(command: Command): void {
       .option("--index <n>", "only the containers with this index", parseIndex)
       .option("--request <id>", "only this request's containers")
       .option("--container <id>", "only this container, which may be an earlier run", parseIndex)
-      .option("--failed", "only the containers that failed for good")
+      .option("--failed", "only the containers that failed and will not be retried")
       .option("--label", "start each line with its container's request and index")
       .option("-n, --tail <lines>", "only the last lines of each container", wholeNumber(0, mostTailLines))
       .option("-f, --follow", "go on until the application ends"),

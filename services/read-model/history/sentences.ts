@@ -104,7 +104,7 @@ const sentences: Sentences = {
   RequestsAdded: ({ application, requests }) => `${application} asked for ${listed(requests.map(requestOf))}`,
   RequestAdjusted: ({ application, request, by, cancelled }) =>
     cancelled
-      ? `${application} cancelled ${request}, with ${Math.abs(by)} still open`
+      ? `${application} cancelled ${request}, with ${Math.abs(by)} still waiting`
       : `${application} asked for ${Math.abs(by)} ${by < 0 ? "fewer" : "more"} of ${request}`,
   RequestReleased: (event) => `${indexesOf(event)} may start: what it waited for has happened`,
   RequestSkipped: (event) => `${indexesOf(event)} is skipped${because(event.message)}`,
@@ -130,7 +130,7 @@ const sentences: Sentences = {
   CopyReplaced: (event) => `the new copy of ${nameOf(event)} with index ${event.index} has proved itself`,
   MoveAbandoned: (event) => `container ${event.container} of ${nameOf(event)} stays, because its node was undrained`,
   RollEnded: (event) =>
-    `the roll to ${nameOf(event)} ${event.failure === null ? "is complete" : `stopped${because(event.failure)}`}`,
+    `the rolling update to ${nameOf(event)} ${event.failure === null ? "is complete" : `stopped${because(event.failure)}`}`,
   RequestsForgotten: ({ application, requests }) =>
     `the used-up requests ${listed(requests)} of ${application} were forgotten`,
   RetryScheduled: (event) => `container ${event.container} of ${nameOf(event)} ${nextRunOf(event.retry)}`,

@@ -4,6 +4,7 @@ import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest, 
 import type { ZodTypeProvider } from "fastify-type-provider-zod";
 import type { Identity, Role } from "../auth/tokens.js";
 import { type Authenticate, requireRole } from "./authenticate.js";
+import { authorizationOf } from "./upgrades.js";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -45,7 +46,7 @@ export function addRoutes(
     scope.addHook("onRequest", async (request: FastifyRequest<{ Params: { application?: string } }>) => {
       const { role, isOpenToOwnersContainers } = request.routeOptions.config;
       if (!role) return;
-      request.identity = await authenticate(request.headers.authorization);
+      request.identity = await authenticate(authorizationOf(request));
       const about = isOpenToOwnersContainers ? request.identity.application : request.params.application;
       requireRole(request.identity, role, about || null);
     });

@@ -39,6 +39,28 @@ export function routeUpgrades(server: FastifyInstance): void {
   });
 }
 
+/**
+ * A browser cannot give a WebSocket a header, and an address ends up in logs. So it offers two subprotocols: this one,
+ * which the server must then choose, and `heddle.bearer.TOKEN`.
+ */
+export const browserProtocol = "heddle";
+
+export function offeredProtocols({ raw }: Pick<FastifyRequest, "raw">): string[] {
+  const offer = raw instanceof UpgradableRequest && raw.upgrade ? raw.headers["sec-websocket-protocol"] : undefined;
+  return offer?.split(",").map((protocol) => protocol.trim()) ?? [];
+}
+
+/** The Authorization header, or what stands for it on a browser's WebSocket. */
+export function authorizationOf(request: Pick<FastifyRequest, "raw">): string | undefined {
+  const prefix = `${browserProtocol}.bearer.`;
+  return (
+    request.raw.headers.authorization ??
+    offeredProtocols(request)
+      .find((protocol) => protocol.startsWith(prefix))
+      ?.replace(prefix, "Bearer ")
+  );
+}
+
 export function requireWebSocket({ raw }: Pick<FastifyRequest, "raw">): void {
   if (!(raw instanceof UpgradableRequest && raw.upgrade)) throw new InputError("this route takes only a WebSocket");
 }

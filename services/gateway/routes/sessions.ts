@@ -8,7 +8,7 @@ import { audiences, issueToken } from "../../auth/tokens.js";
 import type { AccessKind } from "../../core/messages.generated.js";
 import { HttpError } from "../../http/http-error.js";
 import { hangUp, type Routes } from "../../http/routes.js";
-import { requireWebSocket, takeSocket } from "../../http/upgrades.js";
+import { browserProtocol, offeredProtocols, requireWebSocket, takeSocket } from "../../http/upgrades.js";
 import { requireOwnerOrOperator } from "../access.js";
 import { agentTokenTtlMs } from "../agent-calls.js";
 import type { GatewayContext } from "../context.js";
@@ -124,8 +124,11 @@ async function open(
 
   const caller = takeSocket(reply);
   if (caller.destroyed) return void agent.destroy();
+  const protocol = offeredProtocols(request).includes(browserProtocol)
+    ? `Sec-WebSocket-Protocol: ${browserProtocol}\r\n`
+    : "";
   caller.write(
-    `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Accept: ${accept}\r\n\r\n`,
+    `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Accept: ${accept}\r\n${protocol}\r\n`,
   );
   caller.pipe(agent).pipe(caller);
   caller.once("close", () => agent.destroy());

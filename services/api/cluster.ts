@@ -16,6 +16,8 @@ export const clusterView = view("Cluster", {
   applications: whole,
   containers: whole,
   open: whole.describe("Containers that are asked for and not yet granted."),
+  queued: whole.describe("Those of `containers` that are opportunistic, and wait in a node's queue."),
+  retrying: whole.describe("Containers that have ended and will be asked for again."),
   expiryPaused: flag,
 });
 export type ClusterView = z.infer<typeof clusterView>;

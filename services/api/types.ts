@@ -9,6 +9,7 @@ export type * from "./fields.js";
 export type * from "./files.js";
 export type * from "./masters.js";
 export type { MomentQuery, PageQuery, PeriodQuery } from "./parameters.js";
+export type * from "./plan.js";
 export type * from "./queues.js";
 export type * from "./sessions.js";
 export type * from "./sign-in.js";

@@ -47,6 +47,8 @@ export const limits = {
   /** For one answer of `why`: the waiting requests that it sorts, and its looks at a node or a container. */
   sortedLine: 20_000,
   forecastLooks: 250_000,
+  /** In one plan: the requests in line, and also the jobs that wait for a time. */
+  plannedStarts: 100,
   tags: 32,
   preferredPlaces: 1_000,
   avoidedNodes: 100_000,

@@ -38,6 +38,7 @@ import { addJobRoutes } from "./routes/jobs.js";
 import { addMetaRoutes } from "./routes/meta.js";
 import { addNodeFileRoutes } from "./routes/node-files.js";
 import { addNodeRoutes } from "./routes/nodes.js";
+import { addPlanRoute } from "./routes/plan.js";
 import { addQueueRoutes } from "./routes/queues.js";
 import { addRerunRoute } from "./routes/reruns.js";
 import { addSessionRoutes } from "./routes/sessions.js";
@@ -166,6 +167,7 @@ function createServer(options: GatewayOptions, context: GatewayContext): Fastify
     addSessionRoutes(routes, context);
     addNodeRoutes(routes, context);
     addQueueRoutes(routes, context);
+    addPlanRoute(routes, context);
     addTeamRoutes(routes, context);
     addDeadLetterRoute(routes, options.bus);
     addTokenRoutes(routes, context);

@@ -23,6 +23,7 @@ import { PastStates } from "./past-states.js";
 import { momentOf } from "./views/amounts.js";
 import { liveContainersView } from "./views/applications.js";
 import { clusterView, nodesView } from "./views/cluster.js";
+import { planView } from "./views/plan.js";
 import type { Viewer } from "./views/privacy.js";
 import { queuesView, queueUsersView } from "./views/queues.js";
 import { whyView } from "./views/why.js";
@@ -76,6 +77,10 @@ export abstract class Answers {
 
   queueUsers(query: Views.MomentQuery = {}): Promise<Views.QueueUsersView> {
     return this.#at(query, queueUsersView);
+  }
+
+  plan(query: Views.MomentQuery = {}): Promise<Views.PlanView> {
+    return this.#at(query, planView);
   }
 
   async applications(query: Views.ApplicationQuery = {}): Promise<Views.Page<Views.ApplicationSummary>> {

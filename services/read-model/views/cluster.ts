@@ -4,6 +4,7 @@ import { type Node, nodeStates, stateOfNode } from "../../core/model/nodes.js";
 import type { State } from "../../core/model/state.js";
 import { sumOfPools } from "../../core/queues/pools.js";
 import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
+import { queuedIn, retryingIn } from "./applications.js";
 import { oneOf, pageOf } from "./paging.js";
 
 export function clusterView(state: State): ClusterView {
@@ -14,8 +15,10 @@ export function clusterView(state: State): ClusterView {
     add(opportunistic, node.opportunistic, 1);
   }
   const waiting = nothing();
-  let open = 0;
+  let [open, queued, retrying] = [0, 0, 0];
   for (const application of state.applications.values()) {
+    queued += queuedIn(application);
+    retrying += retryingIn(application);
     for (const request of application.waiting) {
       add(waiting, request.size, request.open);
       open += request.open;
@@ -33,6 +36,8 @@ export function clusterView(state: State): ClusterView {
     applications: state.applications.size,
     containers: state.containers.size,
     open,
+    queued,
+    retrying,
     expiryPaused: state.expiryPaused,
   };
 }

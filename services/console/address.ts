@@ -57,6 +57,20 @@ export function hrefWith(change: QueryChange): string {
   return hrefTo(current.path, { ...current.query, ...change });
 }
 
+/** Goes to an address of `hrefTo` or `hrefWith` as a link does, so that Back returns from it. */
+export function visit(href: string): void {
+  clearTimeout(writeTimer);
+  history.replaceState(null, "", hrefOf(current));
+  if (href !== hrefOf(current)) history.pushState(null, "", href);
+  current = parseAddress(href);
+  onChange();
+}
+
+/** Lists are paged forwards only, so `cursor` holds the cursors of all pages so far, with spaces between them. */
+export function cursorsIn({ query }: Address): string[] {
+  return query.cursor?.split(" ") ?? [];
+}
+
 /** Changes parameters without an entry in the browser's history. */
 export function adjust(change: QueryChange): void {
   current = parseAddress(hrefWith(change));

@@ -19,6 +19,11 @@ export function reasonOf(error: unknown): string | null {
   return error instanceof ApiError ? error.reason : null;
 }
 
+/** Whether the same call may well succeed later. */
+export function isPassing(error: unknown): boolean {
+  return ["UNREACHABLE", "UNAVAILABLE", "NODE_UNREACHABLE"].includes(reasonOf(error) ?? "");
+}
+
 /** The gateway that served the page, as one token sees it. Paths are relative, so a proxy may add a prefix. */
 export class Api {
   readonly #token: (() => Promise<string>) | null;
@@ -33,8 +38,23 @@ export class Api {
     return this.#send(path, query, {}, (response) => response.json());
   }
 
-  async post<T = void>(path: readonly string[], body: object = {}): Promise<T> {
-    return this.#send(path, {}, { method: "POST", body: JSON.stringify(body) }, (response) => response.json());
+  /** A body that is text is sent as it is. */
+  async post<T = void>(
+    path: readonly string[],
+    body: object | string = {},
+    { query = {}, headers }: { query?: QueryChange; headers?: Record<string, string> } = {},
+  ): Promise<T> {
+    const request = { method: "POST", headers, body: typeof body === "string" ? body : JSON.stringify(body) };
+    return this.#send(path, query, request, (response) => response.json());
+  }
+
+  /** It may take any time. Null if it is longer than `mostBytes`. */
+  async file(path: readonly string[], query: QueryChange, mostBytes: number): Promise<Blob | null> {
+    return this.#send(path, query, { signal: null }, async (response) => {
+      if (Number(response.headers.get("content-length")) <= mostBytes) return response.blob();
+      await response.body?.cancel();
+      return null;
+    });
   }
 
   async log(path: readonly string[], query: QueryChange): Promise<{ offset: number; bytes: ArrayBuffer }> {
@@ -69,15 +89,12 @@ export class Api {
     const token = await this.#token?.();
     if (token !== undefined && !/^[!-~]+$/.test(token)) throw new ApiError("UNAUTHENTICATED", "that is not a token");
     const url = `v1/${path.map(encodeURIComponent).join("/")}?${new URLSearchParams(queryOf(query))}`;
-    const headers: HeadersInit = token === undefined ? {} : { authorization: `Bearer ${token}` };
+    const headers = new Headers(request.headers);
+    if (token !== undefined) headers.set("authorization", `Bearer ${token}`);
     let failure: { reason?: string; message?: string };
     try {
-      const response = await fetch(url, {
-        ...request,
-        headers,
-        cache: "no-store",
-        signal: AbortSignal.timeout(patienceMs),
-      });
+      const signal = AbortSignal.timeout(patienceMs);
+      const response = await fetch(url, { cache: "no-store", signal, ...request, headers });
       if (response.ok) return await read(response);
       failure = await response.json().catch(() => ({ message: `the gateway answers with status ${response.status}` }));
     } catch {

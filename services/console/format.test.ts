@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { commandLine, duration, percent } from "./format.js";
+import { commandLine, duration, percent, relative } from "./format.js";
 
 test.each([
   [0, "0%"],
@@ -17,6 +17,12 @@ test.each([
   [3_605_000, "1h"],
   [90_061_000, "1d 1h"],
 ])("%d ms is %s", (durationMs, text) => expect(duration(durationMs)).toBe(text));
+
+test.each([
+  [-300_000, "5m ago"],
+  [400, "now"],
+  [300_000, "in 5m"],
+])("%d ms from now is %s", (timeMs, text) => expect(relative(timeMs, 0)).toBe(text));
 
 test("a command can be pasted into a shell", () => {
   expect(commandLine(["sh", "-c", "echo 'a b' $X", ""])).toBe("sh -c 'echo '\\''a b'\\'' $X' ''");

@@ -68,7 +68,7 @@ export function size({ cpuMilli, memoryMiB, gpuMilli, named }: AmountsView): str
   return parts.filter(Boolean).join(" · ") || "–";
 }
 
-function memory(memoryMiB: number): string {
+export function memory(memoryMiB: number): string {
   const [unitMiB, name] = memoryUnit(memoryMiB);
   return `${number(memoryMiB / unitMiB)} ${name}`;
 }
@@ -93,16 +93,17 @@ export function duration(durationMs: number): string {
     .trim();
 }
 
+/** "5m ago" or "in 5m". */
+export function relative(timeMs: number, nowMs: number): string {
+  if (Math.abs(timeMs - nowMs) < 1000) return "now";
+  return timeMs > nowMs ? `in ${duration(timeMs - nowMs)}` : `${duration(nowMs - timeMs)} ago`;
+}
+
 /** In the browser's zone, with the day unless that is today. */
 export function clock(timeMs: number): string {
   const [then, now] = [new Date(timeMs), new Date()];
   if (then.toDateString() === now.toDateString()) return times.format(then);
   return `${(then.getFullYear() === now.getFullYear() ? days : dates).format(then)}, ${times.format(then)}`;
-}
-
-/** OUT_OF_MEMORY becomes "Out of memory". */
-export function words(constant: string): string {
-  return sentence(constant.toLowerCase().replaceAll("_", " "));
 }
 
 export function sentence(text: string): string {
@@ -112,4 +113,14 @@ export function sentence(text: string): string {
 /** As it would be typed into a shell. */
 export function commandLine(command: readonly string[]): string {
   return command.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+}
+
+/** A message of the gateway's as a whole sentence, whether or not it came as one. */
+export function statement(message: string): string {
+  return sentence(message).replace(/(?<![.?!])$/, ".");
+}
+
+export function bytes(count: number): string {
+  if (count < 2 ** 10) return `${count} B`;
+  return count < 2 ** 20 ? `${number(count / 2 ** 10)} KiB` : memory(count / 2 ** 20);
 }

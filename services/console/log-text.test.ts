@@ -14,6 +14,18 @@ test("a character or a colour code may be split between two pieces", () => {
   }
 });
 
+test.each([
+  ["tput sgr0", "\x1b(B\x1b[m"],
+  ["a saved and restored cursor", "\x1b7\x1b8"],
+  ["keypad modes", "\x1b=\x1b>"],
+  ["a window's title", "\x1b]0;title\x07"],
+  ["a link", "\x1b]8;;http://example.org\x1b\\"],
+  ["a device control string", "\x1bP+q544e\x1b\\"],
+])("nothing shows of %s, nor of any first part of it", (_, code) => {
+  expect(read(`a${code}b`).lines).toEqual(["ab"]);
+  for (let length = 1; length < code.length; length++) expect(read(`a${code.slice(0, length)}`).lines).toEqual(["a"]);
+});
+
 test("a progress bar shows its last state", () => {
   expect(read("10%\r50%\r", "90%\r").lines).toEqual(["90%"]);
 });

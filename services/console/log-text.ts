@@ -1,8 +1,16 @@
 /** How much of the end of a stream is fetched and kept. */
 export const tailBytes = 256 * 1024;
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it takes out.
-const terminalCodes = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]/g;
+/** All that ECMA-48 gives a terminal to obey and not to show. A sequence at the very end may be incomplete. */
+const terminalCodes = new RegExp(
+  [
+    String.raw`\x1b\[[0-?]*[ -/]*(?:[@-~]|$)`,
+    String.raw`\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\|\x1b?$)`,
+    String.raw`\x1b[ -/]*(?:[0-~]|$)`,
+    String.raw`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]`,
+  ].join("|"),
+  "g",
+);
 
 /** The end of a stream that grows, read piece by piece. */
 export class LogText {

@@ -1,6 +1,6 @@
-import type { Caller } from "../api/types.js";
+import type { Caller, PlanView } from "../api/types.js";
 import { type Address, address, hrefOf } from "./address.js";
-import { type Api, reasonOf } from "./api.js";
+import { type Api, isPassing, reasonOf } from "./api.js";
 import type { Context, LoadPage, View } from "./page.js";
 import { loadApplication } from "./pages/application.js";
 import { loadApplications } from "./pages/applications.js";
@@ -8,13 +8,19 @@ import { failureView, loadUnknown } from "./pages/failure.js";
 import { loadNode } from "./pages/node.js";
 import { loadNodes } from "./pages/nodes.js";
 import { loadOverview } from "./pages/overview.js";
+import { loadPlan } from "./pages/plan.js";
 import { loadQueues } from "./pages/queues.js";
+import { loadSubmit } from "./pages/submit.js";
+import { loadUsage } from "./pages/usage.js";
 import { type Period, Periods } from "./period.js";
 
 const shortestPauseMs = 1_000;
 const longestPauseMs = 10_000;
 /** On a large cluster the pause grows with the time that a load takes, which bounds what one tab costs a gateway. */
 const pausePerLoad = 4;
+/** A load that takes longer is reported while it goes on, since a gateway that hangs gives no failure for a minute. */
+const stallMs = 3_000;
+const planPauseMs = 5_000;
 
 const pages = new Map<string, LoadPage>([
   ["", loadOverview],
@@ -23,6 +29,9 @@ const pages = new Map<string, LoadPage>([
   ["applications/*", loadApplication],
   ["nodes", loadNodes],
   ["nodes/*", loadNode],
+  ["plan", loadPlan],
+  ["usage", loadUsage],
+  ["submit", loadSubmit],
 ]);
 
 export interface ScreenEvents {
@@ -41,11 +50,15 @@ export class Screen {
   shown: { readonly address: Address; readonly view: View; readonly timeMs: number } | null = null;
   /** Why what is on show is out of date. */
   trouble: string | null = null;
+  stalled = false;
+  /** The present's, for the time bar. No page waits for it. */
+  plan: PlanView | null = null;
 
   readonly #api: Api;
   readonly #periods: Periods;
   readonly #events: ScreenEvents;
   #timer: number | undefined;
+  #planDueMs = 0;
   #loading = false;
   #again = false;
   #closed = false;
@@ -77,13 +90,28 @@ export class Screen {
     while (this.#again && !this.#closed) {
       this.#again = false;
       const startMs = performance.now();
+      const stall = setTimeout(() => {
+        this.stalled = true;
+        this.#events.redraw();
+      }, stallMs);
       await this.#load(address());
+      clearTimeout(stall);
+      this.stalled = false;
       this.#events.redraw();
       tookMs = performance.now() - startMs;
     }
+    if (this.identity !== null && performance.now() >= this.#planDueMs) void this.#loadPlan();
     this.#loading = false;
     const pauseMs = Math.min(longestPauseMs, Math.max(shortestPauseMs, tookMs * pausePerLoad));
     if (!this.#closed) this.#timer = setTimeout(() => document.hidden || this.reload(), pauseMs);
+  }
+
+  async #loadPlan(): Promise<void> {
+    this.#planDueMs = Infinity;
+    // A failure is the next load's to report.
+    this.plan = await this.#api.get<PlanView>(["plan"]).catch(() => this.plan);
+    this.#planDueMs = performance.now() + planPauseMs;
+    this.#events.redraw();
   }
 
   async #load(wanted: Address): Promise<void> {
@@ -98,12 +126,12 @@ export class Screen {
         address: wanted,
         at: wanted.query.at,
         timeMs,
-        period: () => this.period ?? period,
-        redraw: this.#events.redraw,
+        period,
         reload: () => this.reload(),
       };
       // The past does not change, and asking again would make the gateway replay it for each tab in turn.
-      const settled = !this.behind && this.trouble === null && this.shown?.timeMs === timeMs;
+      const isSame = this.shown?.timeMs === timeMs || this.shown?.view.isReport;
+      const settled = !this.behind && this.trouble === null && isSame;
       const load = pages.get(wanted.path.map((part, place) => (place > 0 ? "*" : part)).join("/")) ?? loadUnknown;
       if (!settled || wanted !== this.shown?.address)
         this.shown = { address: wanted, view: await load(context), timeMs };
@@ -111,7 +139,7 @@ export class Screen {
     } catch (error) {
       const { message } = error as Error;
       const reason = reasonOf(error);
-      const passing = reason === "UNREACHABLE" || reason === "UNAVAILABLE";
+      const passing = isPassing(error);
       this.trouble = passing ? message : null;
       if (reason === null) reportError(error);
       if (reason === "UNAUTHENTICATED" || (reason === "FORBIDDEN" && this.identity === null)) {

@@ -23,10 +23,14 @@ const nodes = Array.from({ length: 5_000 }, (_, i) => ({
   spec: { rack: `r${i % 125}`, host: `n${i}`, url: null, pool: "default", capacity, attributes: [] },
 }));
 const cluster = new VirtualCluster({ nodes, originMs });
-for (let i = 0; i < 100; i++) {
-  const job = readJobValue({ requests: [{ id: "work", count: 1_000, command: standInCommand(null) }] });
-  cluster.at(5_000 * i, () => cluster.submit(`job${i}`, { user: `user${i % 10}` }, job));
-}
+const submit = (atMs, id, user, ...requests) => {
+  const entries = requests.map((each) => ({ id: "work", timeLimit: "2h", command: standInCommand(null), ...each }));
+  cluster.at(atMs, () => cluster.submit(id, { user }, readJobValue({ requests: entries })));
+};
+submit(0, "pipeline", "user0", { count: 50_000 }, { id: "check", count: 50_000, afterEach: "work" });
+for (let i = 0; i < 50; i++) submit(10_000 * i, `job${i}`, `user${i % 10}`, { count: 1_000 });
+// Each wants a whole node, so these wait, and the plan has work to do.
+for (let i = 0; i < 50; i++) submit(500_000, `wide${i}`, `user${i % 10}`, { cpu: 32 });
 cluster.runUntil(600_000);
 
 const folder = await mkdtemp(join(tmpdir(), "heddle-bench-"));
@@ -36,40 +40,66 @@ const gateway = await startGateway({ bus: createInProcessBus(), store: cluster.s
 const executablePath = process.env.CHROMIUM_PATH ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
 const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 try {
-  const page = await browser.newPage({ viewport: { width: 1_400, height: 1_600 } });
-  const token = await issueToken(key, { user: "bench", groups: [], role: "viewer", ttlMs: 600_000 });
-  await page.goto(`${gateway.url}/#token=${token}`);
+  const context = await browser.newContext({ viewport: { width: 1_400, height: 1_600 } });
+  const token = await issueToken(key, { user: "bench", groups: [], role: "operator", ttlMs: 3_600_000 });
+  await context.addInitScript((value) => localStorage.setItem("heddle.token", value), token);
 
-  /** From the change of the address to the frame after the page has its data. */
-  const open = (address) =>
-    page.evaluate(async (hash) => {
-      const startMs = performance.now();
+  /** In a new tab, which has none of the cluster's data: from the start of navigation to the frame that shows the page. */
+  async function open(path, screenshot) {
+    const page = await context.newPage();
+    const tools = await context.newCDPSession(page);
+    await tools.send("Performance.enable", { timeDomain: "threadTicks" });
+    const cpuBefore = process.cpuUsage();
+    await page.goto(`${gateway.url}/#/${path}`, { waitUntil: "commit" });
+    const { ms, bytes, failure } = await page.evaluate(async () => {
       const frame = () => new Promise(requestAnimationFrame);
-      location.hash = hash;
-      await new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
-      do await frame();
-      while (document.querySelector("main")?.ariaBusy !== "false");
+      while (document.querySelector("main")?.ariaBusy !== "false") await frame();
       await frame();
-      return performance.now() - startMs;
-    }, address);
+      const bytes = performance.getEntriesByType("resource").reduce((sum, each) => sum + each.transferSize, 0);
+      return { ms: performance.now(), bytes, failure: document.querySelector("[role=alert]")?.textContent };
+    });
+    if (failure) throw new Error(`${path}: ${failure}`);
+    const { user, system } = process.cpuUsage(cpuBefore);
+    const { metrics } = await tools.send("Performance.getMetrics");
+    if (screenshot) await page.screenshot({ path: screenshot });
+    await page.close();
+    const pageSeconds = metrics.find(({ name }) => name === "TaskDuration").value;
+    return { ms, bytes, gatewayMs: (user + system) / 1000, pageMs: pageSeconds * 1000 };
+  }
+
   const pages = {
-    queues: "queues",
+    overview: "",
     applications: "applications",
-    application: "applications/job0",
+    "application of 1,000": "applications/job0",
+    "application of 50,000": "applications/pipeline",
+    "one index of those": "applications/pipeline?index=41734",
+    "waiting application": "applications/wide9",
+    plan: "plan",
+    queues: "queues",
     nodes: "nodes",
     node: "nodes/n7",
-    overview: "",
+    usage: "usage?period=7d",
+    submit: "submit",
   };
-  const timesMs = Object.fromEntries([...Object.keys(pages), "overview at a past moment"].map((name) => [name, []]));
+  const samples = {};
   for (let turn = 0; turn < 5; turn++) {
     const at = new Date(originMs + 480_000 - 20_000 * turn).toISOString();
-    timesMs["overview at a past moment"].push(await open(`#/?at=${at}`));
-    for (const [name, path] of Object.entries(pages)) timesMs[name].push(await open(`#/${path}`));
+    for (const [name, path] of Object.entries({ ...pages, "overview at a past moment": `?at=${at}` })) {
+      samples[name] = [...(samples[name] ?? []), await open(path, name === "overview" && process.argv[2])];
+    }
   }
-  if (process.argv[2]) await page.screenshot({ path: process.argv[2] });
   console.log(`${cluster.state.nodes.size} nodes, ${cluster.state.containers.size} containers`);
-  const row = (times) => ({ "median ms": Math.round(median(times)), "slowest ms": Math.round(Math.max(...times)) });
-  console.table(Object.fromEntries(Object.entries(timesMs).map(([name, times]) => [name, row(times)])));
+  const row = (all) => {
+    const middle = (figure, unit = 1) => Math.round(median(all.map((each) => each[figure])) / unit);
+    return {
+      "median ms": middle("ms"),
+      "slowest ms": Math.round(Math.max(...all.map(({ ms }) => ms))),
+      "gateway CPU ms": middle("gatewayMs"),
+      "page CPU ms": middle("pageMs"),
+      KiB: middle("bytes", 1024),
+    };
+  };
+  console.table(Object.fromEntries(Object.entries(samples).map(([name, all]) => [name, row(all)])));
 } finally {
   await browser.close();
   await gateway.stop();

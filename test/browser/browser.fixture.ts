@@ -23,7 +23,10 @@ export async function openPage(browser, url, options = {}) {
   context.setDefaultTimeout(30_000);
   const problems = [];
   context.on("weberror", (error) => problems.push(error.error().stack));
-  context.on("console", (message) => message.text().startsWith("Failed to load") || problems.push(message.text()));
+  context.on(
+    "console",
+    (message) => /^(Failed to load|WebSocket connection)/.test(message.text()) || problems.push(message.text()),
+  );
   context.on("request", (request) => {
     if (new URL(request.url()).origin !== new URL(url).origin) problems.push(request.url());
   });
@@ -34,6 +37,28 @@ export async function openPage(browser, url, options = {}) {
   const page = await context.newPage();
   await page.goto(url);
   return page;
+}
+
+/** Signs in by the link, and goes to a page. */
+export async function openAt(browser, link, path, options = {}) {
+  const page = await openPage(browser, link, options);
+  await page.goto(`${link.split("#")[0]}#/${path}`);
+  return page;
+}
+
+/** Presses the button that asks, and then the dialog's own. */
+export async function confirm(page, name, fill = async () => {}) {
+  await button(page, name).click();
+  await fill(page.getByRole("dialog"));
+  await page.locator("dialog [type=submit]").click();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+}
+
+export async function download(page, name) {
+  const saving = page.waitForEvent("download");
+  await button(page, name).click();
+  const file = await saving;
+  return { name: file.suggestedFilename(), path: await file.path() };
 }
 
 export function eventually(read) {

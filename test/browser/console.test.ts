@@ -1,5 +1,16 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { button, eventually, launchBrowser, link, noBrowser, openPage, region, shows } from "./browser.fixture.js";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import {
+  button,
+  confirm,
+  eventually,
+  launchBrowser,
+  link,
+  noBrowser,
+  openAt,
+  openPage,
+  region,
+  shows,
+} from "./browser.fixture.js";
 import { startDev } from "./dev.fixture.js";
 
 describe.skipIf(noBrowser)("the console of heddle dev", () => {
@@ -11,17 +22,8 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
   });
   afterAll(() => Promise.all([browser?.close(), dev?.close()]));
 
-  async function open(path, signIn = dev.link) {
-    const page = await openPage(browser, signIn);
-    await page.goto(`${dev.url}/#/${path}`);
-    return page;
-  }
-
-  async function submit(...job) {
-    const id = await dev.submit(...job);
-    onTestFinished(() => dev.client.kill(id).then(() => dev.client.wait(id)));
-    return id;
-  }
+  const open = (path, signIn = dev.link) => openAt(browser, signIn, path);
+  const submit = (...job) => dev.submit(...job);
 
   test("the printed link signs in and leaves no token in the address or the history", async () => {
     const page = await openPage(browser, dev.link);
@@ -61,14 +63,24 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
     await shows(page.getByRole("heading", { level: 1 }), "Sign in");
   });
 
+  test("a link with a bad token leaves the stored one, and a link with a good one replaces it", async () => {
+    const page = await open("nodes");
+    await page.goto(`${dev.url}/#token=abc.def.ghi`);
+    await shows(page.getByRole("alert"), "signed in as before");
+    await page.reload();
+    await link(page, "node1").waitFor();
+    await page.goto(`${dev.url}/#token=${await dev.token("yara", "viewer")}`);
+    await shows(page.getByRole("banner"), "yara");
+  });
+
   test("use, demand and charts follow the cluster without a reload", async () => {
     const page = await open("");
     await shows(region(page, "CPU"), "0 / 4 cores");
     await submit("crowd", { count: 5, cpu: 1, command: "sleep 600" }, "vision");
     await shows(region(page, "CPU"), "4 / 4 cores");
-    await shows(region(page, "Who waits"), /crowd[\s\S]*1 of 5 wait/);
-    await shows(page.getByRole("figure", { name: "Use" }), "CPU 100%");
-    await shows(page.getByRole("figure", { name: "Waiting work" }), "Containers 1");
+    await shows(region(page, "Who waits"), "crowd");
+    await shows(page.getByRole("figure", { name: "Allocated" }), "CPU 100%");
+    await shows(page.getByRole("figure", { name: "Waiting for resources" }), "Containers 1");
     await eventually(() => page.locator("path.bars").evaluate((bars) => bars.getBBox().height)).toBeGreaterThan(0);
     await shows(page.getByTitle(/^node1: Alive, 2 containers/), "100%");
 
@@ -77,6 +89,49 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
     expect(await bar.getAttribute("aria-label")).toBe("Uses 100% and wants 125%; guaranteed 38%, at most 100%");
     await link(page, "vision").click();
     await shows(page.getByRole("table"), /crowd[\s\S]*Running/);
+  });
+
+  test("a service in a crash loop, and containers in a node's queue, count as waiting", async () => {
+    const page = await open("");
+    await submit("full", { count: 4, cpu: 1, command: "sleep 600" });
+    await shows(region(page, "CPU"), "4 / 4 cores");
+    await submit("spare", { count: 3, cpu: 1, execution: "opportunistic", command: "sleep 600" });
+    await shows(region(page, "Waiting"), /3\s+3 queued on nodes/);
+    await shows(region(page, "Running"), /Running\s+4\s/);
+    await shows(region(page, "Who waits"), "spare");
+    await link(page, "Applications").click();
+    await shows(page.getByRole("row", { name: /^spare/ }), /Waiting\s+\S+\s+root.default\s+0\s+3\s/);
+
+    await link(page, "full").click();
+    await confirm(page, "Kill");
+    await submit("flaky", { cpu: "100m", retries: "always", command: "exit 1" });
+    await link(page, "Overview").click();
+    await shows(region(page, "Who waits"), /flaky[\s\S]*Crash loop/);
+    await shows(region(page, "Waiting"), "1 to restart");
+  });
+
+  test("Back closes a dialog, and returns from the past to now", async () => {
+    await submit("doomed", { command: "sleep 600" });
+    const page = await open("applications");
+    await link(page, "doomed").click();
+    await button(page, "Back ten minutes").click();
+    await shows(region(page, "Time"), "ago");
+    await page.goBack();
+    await shows(region(page, "Time"), "Live");
+    await page.getByRole("slider").click();
+    await shows(region(page, "Time"), "ago");
+    await page.goBack();
+    await button(page, "Kill").click();
+    await page.getByRole("dialog").waitFor();
+    await page.goBack();
+    await page.getByRole("dialog").waitFor({ state: "detached" });
+    await shows(page.getByRole("heading", { level: 1 }), "Applications");
+  });
+
+  test("a moment that is still to come is called so", async () => {
+    const page = await open(`nodes?at=${new Date(Date.now() + 3_600_000).toISOString()}`);
+    await shows(region(page, "Time"), /In 5\dm/);
+    await shows(page.getByRole("main"), /still to come[\s\S]*node1/);
   });
 
   test("a job is found, its log is read as it grows, and it is killed, all by keyboard", async () => {
@@ -135,7 +190,7 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
     await eventually(() => lanes.count()).toBe(6);
     await page.getByLabel("Which containers").selectOption("Failed");
     await eventually(() => lanes.count()).toBe(1);
-    await shows(lanes, /work\[4\][\s\S]*Failed \(3\)/);
+    await shows(lanes, /work\s+4\s[\s\S]*Failed \(3\)/);
     await shows(page.getByRole("log"), "diverged");
   });
 
@@ -143,7 +198,7 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
     const id = await submit("long", { command: "seq 500000" });
     await dev.client.wait(id);
     const page = await openPage(browser, dev.link);
-    const fetched = page.waitForResponse(/\/log\?/);
+    const fetched = page.waitForResponse(/\/log\?stream=stdout/);
     await page.goto(`${dev.url}/#/applications/${id}`);
     await shows(region(page, "Log"), /The last 256 KiB[\s\S]*499999\n500000/);
     expect((await (await fetched).body()).length).toBe(256 * 1024);
@@ -161,15 +216,17 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
     expect(await page.locator("main img").count()).toBe(0);
   });
 
-  test("a node is drained with a deadline, and undrained", async () => {
+  test("a node is drained, given a deadline, and undrained", async () => {
     const id = await submit("tenant", { where: "node=node1", command: "sleep 600" });
     const page = await open("nodes/node1");
-    await shows(region(page, "Live containers"), id);
-    await button(page, "Drain node1").click();
-    await page.getByLabel("Its containers").selectOption("End them now");
-    await button(page, "Drain").click();
+    await shows(region(page, "Containers"), id);
+    await confirm(page, "Drain node1");
+    await shows(page.getByRole("heading", { level: 1 }), "Draining");
+    await confirm(page, "Set a deadline for node1", (dialog) =>
+      dialog.getByLabel("Its containers").selectOption("End them now"),
+    );
     await shows(page.getByRole("heading", { level: 1 }), "Drained");
-    await shows(region(page, "Live containers"), "Nothing runs here");
+    await shows(region(page, "Containers"), "Nothing runs here");
 
     await link(page, "Nodes").click();
     await page.getByLabel("State").selectOption("Drained");
@@ -184,6 +241,11 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
     const id = await submit("private", { command: "echo hush; sleep 600" });
     const page = await open(`applications/${id}`, `${dev.url}/#token=${await dev.token("uma", "user")}`);
     await shows(region(page, "Log"), "only its owner and operators");
+    await page.waitForResponse(/\/why\?/);
+    expect(
+      await page.evaluate(() => performance.getEntriesByType("resource").filter(({ name }) => name.includes("/log?"))),
+    ).toEqual([]);
+    expect(await link(page, "Open a terminal").count()).toBe(0);
     expect(await page.getByRole("main").innerText()).not.toContain("hush");
     expect(await button(page, "Kill").count()).toBe(0);
     await link(page, "Nodes").click();
@@ -218,11 +280,28 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
 
   test("the gateway serves the console's files under a policy, and nothing beside them", async () => {
     const { headers } = await fetch(`${dev.url}/`);
-    expect(headers.get("content-security-policy")).toMatch(/^default-src 'none'; script-src 'self';/);
+    expect(headers.get("content-security-policy")).toMatch(/^default-src 'none'; script-src 'self'; style-src 'self';/);
+    const terminal = (await fetch(`${dev.url}/terminal`)).headers.get("content-security-policy");
+    expect(terminal.replace("style-src 'self' 'unsafe-inline'", "style-src 'self'")).toBe(
+      headers.get("content-security-policy"),
+    );
     expect((await fetch(`${dev.url}/`, { headers: { "if-none-match": headers.get("etag") } })).status).toBe(304);
     for (const name of ["..%2Fcli%2Fmain.js", "missing.js", "parts", ""]) {
       expect((await fetch(`${dev.url}/console/${name}`)).status).toBe(404);
     }
+  });
+
+  test("a gateway that hangs is reported before any request has failed", async () => {
+    const page = await open("nodes");
+    await link(page, "node1").waitFor();
+    dev.signal("SIGSTOP");
+    try {
+      await shows(region(page, "Time"), "No answer");
+      await shows(page.getByRole("status"), "The gateway has not answered");
+    } finally {
+      dev.signal("SIGCONT");
+    }
+    await shows(region(page, "Time"), "Live");
   });
 
   test("while the gateway is away the page stays and says so, and then it recovers", async () => {
@@ -232,7 +311,7 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
     await button(page, "Drain").click();
     await shows(page.getByRole("dialog").getByRole("alert"), "The gateway does not answer");
     await button(page, "Cancel").click();
-    await shows(page.getByRole("main"), /The gateway does not answer[\s\S]*node1/);
+    await shows(page.getByRole("main"), /node1[\s\S]*The gateway does not answer/);
     await shows(region(page, "Time"), "Offline");
     await dev.restart();
     await shows(region(page, "Time"), "Live");

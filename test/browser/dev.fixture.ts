@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
 import { loadKey } from "../../services/auth/key-file.js";
 import { issueToken } from "../../services/auth/tokens.js";
 import { Client } from "../../services/client/index.js";
@@ -39,6 +40,7 @@ export async function startDev(past = null) {
     throw new Error("heddle dev ended without printing the console's link");
   };
   const stop = async () => {
+    child.kill("SIGCONT");
     if (child.kill()) await once(child, "exit");
   };
 
@@ -50,18 +52,19 @@ export async function startDev(past = null) {
     url,
     client,
     stop,
+    signal: (name) => child.kill(name),
     restart: () => start(new URL(url).port),
     token: async (user, role) =>
       issueToken(await loadKey(join(folder, "key")), { user, groups: [], role, ttlMs: 600_000 }),
-    /** One request, written as in a job file. */
-    async submit(name, request, queue = "default") {
-      const { settings, requests } = readJobValue({
-        name,
-        queue,
-        requests: [{ id: "work", memory: "64Mi", ...request }],
-      });
-      return (await client.submit({ ...settings, requests })).application;
+    /** One request or several, written as in a job file. The job is killed when the test ends. */
+    async submit(name, some, queue = "default") {
+      const entries = [some].flat().map((request) => ({ id: "work", memory: "64Mi", ...request }));
+      const { settings, requests } = readJobValue({ name, queue, requests: entries });
+      const { application } = await client.submit({ ...settings, requests });
+      onTestFinished(() => client.kill(application).then(() => client.wait(application)));
+      return application;
     },
+    folder,
     async close() {
       client.close();
       await stop();

@@ -3,7 +3,17 @@ import { readJobValue } from "../../services/formats/job-file.js";
 import { nodesOf } from "../../services/simulator/cluster.fixture.js";
 import { standInCommand } from "../../services/simulator/stand-in.js";
 import { VirtualCluster } from "../../services/simulator/virtual-cluster.js";
-import { button, eventually, launchBrowser, link, noBrowser, openPage, region, shows } from "./browser.fixture.js";
+import {
+  button,
+  eventually,
+  launchBrowser,
+  link,
+  noBrowser,
+  openAt,
+  openPage,
+  region,
+  shows,
+} from "./browser.fixture.js";
 import { startDev } from "./dev.fixture.js";
 
 const minuteMs = 60_000;
@@ -19,6 +29,12 @@ function simulatedPast() {
     const request = { id: "work", count, cpu: 1, command: standInCommand(minutes * minuteMs) };
     cluster.submit(name, { user }, readJobValue({ name, requests: [request] }));
   };
+  const step = { command: standInCommand(minuteMs / 2) };
+  const requests = [
+    { id: "first", ...step },
+    { id: "second", after: "first", ...step },
+  ];
+  cluster.at(minuteMs / 2, () => cluster.submit("steps", { user: "sam" }, readJobValue({ requests })));
   cluster.at(2 * minuteMs, () => submit("hog", "hugo", 560, 15));
   cluster.at(4 * minuteMs, () => submit("report", "rita", 1, 1));
   cluster.runUntil(19 * minuteMs);
@@ -72,6 +88,16 @@ describe.skipIf(noBrowser)("the console at a past moment", () => {
     expect(minuteIn(page)).toBeCloseTo(10.5, 1);
   });
 
+  test("before its grant, a chosen container is not granted yet", async () => {
+    const page = await openAt(browser, dev.link, "applications/steps?request=second");
+    await page.getByRole("link", { name: /^second\[0\]/ }).click();
+    await page.goto(
+      `${page.url().replace("request=second&", "")}&at=${new Date(originMs + 0.75 * minuteMs).toISOString()}`,
+    );
+    await shows(region(page, "Containers"), "first");
+    await shows(region(page, "Log"), "Not granted yet");
+  });
+
   test("the slider moves by pointer and by keyboard, and a time can be typed in the browser's zone", async () => {
     const page = await openPage(browser, dev.link);
     const slider = page.getByRole("slider");
@@ -82,7 +108,7 @@ describe.skipIf(noBrowser)("the console at a past moment", () => {
     await page.keyboard.press("ArrowLeft");
     await page.keyboard.press("Enter");
     await shows(page.getByRole("heading", { level: 1 }), "n69");
-    await shows(region(page, "Live containers"), "hog");
+    await shows(region(page, "Containers"), "hog");
 
     await page.keyboard.press("t");
     await page.keyboard.press("Home");
@@ -104,9 +130,11 @@ describe.skipIf(noBrowser)("the console at a past moment", () => {
     await page.goto(`${dev.url}/#/applications/hog?at=10m ago`);
     await shows(page.getByRole("heading", { level: 1 }), "Running");
     const lanes = page.locator("a.lane");
-    expect(await lanes.count()).toBe(500);
+    expect(await lanes.count()).toBe(200);
     await link(page, "Next page").click();
-    await eventually(() => lanes.count()).toBe(60);
+    await shows(page.getByLabel("Pages"), "Page 2");
+    await link(page, "Next page").click();
+    await eventually(() => lanes.count()).toBe(160);
 
     await page.goto(`${dev.url}/#/nodes?at=1d ago`);
     await shows(page.getByRole("main"), /before the cluster began[\s\S]*No nodes/);

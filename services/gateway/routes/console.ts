@@ -29,17 +29,21 @@ const policy = [
   "trusted-types 'none'",
 ].join("; ");
 
+/** The emulator writes its own style sheets. Styles can load nothing from another host here either. */
+const terminalPolicy = policy.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'");
+
 /** The files are the same on every cluster, and need no token. */
 export function addConsoleRoutes(routes: Routes): void {
   const page = { config: { role: null }, schema: { hide: true } };
   routes.get("/", page, (request, reply) => sendFile("index.html", request, reply));
+  routes.get("/terminal", page, (request, reply) => sendFile("terminal.html", request, reply));
   routes.get<{ Params: { "*": string } }>("/console/*", page, (request, reply) =>
     sendFile(request.params["*"], request, reply),
   );
 }
 
 async function sendFile(name: string, request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
-  const type = /^([a-z-]+\/)?[a-z-]+\.[a-z]+$/.test(name) ? contentTypes.get(extname(name)) : undefined;
+  const type = /^[a-z-]+\.[a-z]+$/.test(name) ? contentTypes.get(extname(name)) : undefined;
   const bytes = type && (await readFile(new URL(name, folder)).catch(() => null));
   if (!type || !bytes) {
     const message =
@@ -50,7 +54,7 @@ async function sendFile(name: string, request: FastifyRequest, reply: FastifyRep
   reply.headers({
     etag,
     "cache-control": "no-cache",
-    "content-security-policy": policy,
+    "content-security-policy": name === "terminal.html" ? terminalPolicy : policy,
     "referrer-policy": "no-referrer",
     "x-content-type-options": "nosniff",
   });

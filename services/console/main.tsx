@@ -1,7 +1,8 @@
-import { address, adjust, watchAddress } from "./address.js";
+import { render } from "preact";
+import { address, hrefWith, visit, watchAddress } from "./address.js";
 import { Api } from "./api.js";
-import { signInPage } from "./pages/sign-in.js";
-import { frame } from "./parts/frame.js";
+import { SignInPage } from "./pages/sign-in.js";
+import { Frame } from "./parts/frame.js";
 import { applyTheme } from "./parts/theme.js";
 import { Screen } from "./screen.js";
 import {
@@ -13,20 +14,29 @@ import {
   returnFromProvider,
   tokenKey,
 } from "./session.js";
-import { patch } from "./tree.js";
 
 const root = document.getElementById("console") as HTMLElement;
 
 let screen: Screen | null = null;
-let signedOutBecause: string | null = null;
+/** Why nobody is signed in, or why the token of a link was not taken. */
+let signInFailure: string | null = null;
 let provider: string | null = null;
 let drawnPath: string | null = null;
 
 function redraw(): void {
   const shown = screen?.shown;
-  patch(
+  render(
+    screen ? (
+      <Frame screen={screen} refusedLink={signInFailure} onDismiss={() => showFailure(null)} onSignOut={signOut} />
+    ) : (
+      <SignInPage
+        cause={signInFailure}
+        provider={provider}
+        onToken={tryToken}
+        onProvider={() => goToProvider().catch(showFailure)}
+      />
+    ),
     root,
-    screen ? frame(screen, signOut) : signInPage(signedOutBecause, provider, { withToken: setToken, atProvider }),
   );
   document.title = screen === null ? "Sign in · Heddle" : shown ? `${shown.view.title} · Heddle` : "Heddle";
 
@@ -42,22 +52,25 @@ function redraw(): void {
 
 function setToken(token: string | null, cause: string | null = null): void {
   keepToken(token);
-  signedOutBecause = cause;
+  signInFailure = cause;
   openScreen();
 }
 
-function showFailure(error: Error): void {
-  signedOutBecause = error.message;
-  redraw();
+/** A token replaces the stored one only once the gateway has accepted it. */
+function tryToken(token: string): void {
+  if (localStorage.getItem(tokenKey) === null) setToken(token);
+  else new Api(async () => token).get(["tokens", "self"]).then(() => setToken(token), showFailure);
 }
 
-function atProvider(): void {
-  goToProvider().catch(showFailure);
+function showFailure(error: Error | null): void {
+  signInFailure = error?.message ?? null;
+  redraw();
 }
 
 /** A session ends with that. A pasted token may be in use elsewhere, so it is only forgotten. */
 async function signOut(): Promise<void> {
   const tokenId = isSession() ? screen?.identity?.tokenId : undefined;
+  sessionStorage.clear();
   try {
     if (tokenId !== undefined) await new Api(freshToken).post(["tokens", "revoke"], { tokenId });
     setToken(null);
@@ -85,18 +98,18 @@ function refresh(): void {
 }
 
 function onShortcut(event: KeyboardEvent): void {
-  const typing = (event.target as Element).closest("input:not([type=range]), select, dialog");
+  const typing = (event.target as Element).closest("input:not([type=range]), textarea, select, dialog");
   if (screen === null || typing || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "/") root.querySelector<HTMLElement>("[type=search]")?.focus();
   else if (event.key === "t") root.querySelector<HTMLElement>("[type=range]")?.focus();
-  else if (event.key === "l" && address().query.at) adjust({ at: null });
+  else if (event.key === "l" && address().query.at) visit(hrefWith({ at: null }));
   else return;
   event.preventDefault();
 }
 
 applyTheme();
 await returnFromProvider().catch(showFailure);
-watchAddress(setToken, refresh);
+watchAddress(tryToken, refresh);
 if (screen === null) openScreen();
 addEventListener("keydown", onShortcut);
 addEventListener("storage", ({ key, oldValue, newValue }) => {

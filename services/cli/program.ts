@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import { InputError } from "../core/errors.js";
 import { commands, declare } from "./commands.js";
 import { example } from "./flags/options.js";
+import { commandKnownAs } from "./other-names.js";
 
 /** Runs the command of this process's arguments, and sets the exit status. */
 export async function runProgram(): Promise<void> {
@@ -31,6 +32,8 @@ export async function runProgram(): Promise<void> {
   try {
     const typed = program.commands.find((command) => command.name() === typedName);
     if (typed) await declare(typed);
+    const meant = !typed && typedName && commandKnownAs(typedName);
+    if (meant) throw new InputError(`there is no command ${typedName}; did you mean heddle ${meant}?`);
     await program.parseAsync();
   } catch (error) {
     if (error instanceof CommanderError) {

@@ -111,6 +111,7 @@ test.concurrent.each([
   ["submit wrong.yaml", /wrong\.yaml:3: .*memory/],
   ["submit missing.yaml", /missing\.yaml: no such file/],
   ["queues apply wrong.yaml", /wrong\.yaml:1: /],
+  ["scancel stuck", /did you mean heddle kill/],
   ["status nothing", /no application nothing/],
   ["kill nothing", /no application nothing/],
   ["drain n99", /no node/],

@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { fork } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -46,6 +47,7 @@ export async function measure(workload, { kafka, postgresUrl, floor = false, rou
   const spawn = async (file, settings) => {
     const child = fork(new URL(file, import.meta.url), [JSON.stringify({ ...place, ...settings })]);
     children.push(child);
+    child.on("exit", (status) => assert.ok(child.killed, `${file} has exited with ${status}`));
     await once(child, "message");
     return child.pid;
   };
@@ -104,8 +106,9 @@ async function runRounds(workload, place, { meter, rounds, floor }) {
   for (let i = 0; i < rounds; i++) {
     if (i === Math.floor(rounds / 2)) meter.reset();
     const round = new Round(workload, meter);
-    await round.register(connection, `round${i}`);
-    results.push(await workload.run(round));
+    await round.register(connection, `round${i}`, workload.runIn);
+    const result = await workload.run(round);
+    results.push({ ...result, sizes: { ...round.sizes(), ...result.sizes } });
     if (!floor) round.check();
     await round.finish();
   }

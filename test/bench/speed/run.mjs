@@ -20,8 +20,9 @@ const table = {};
 try {
   for (const workload of names) {
     const result = await measure(known[workload], setting);
-    const floor =
-      FLOOR !== "0" && workload in workloads ? await measure(known[workload], { ...setting, floor: true }) : {};
+    // The floor's allocator grants whatever is asked, so no cluster of its is ever full.
+    const hasFloor = FLOOR !== "0" && workload in workloads && workload !== "full-cluster";
+    const floor = hasFloor ? await measure(known[workload], { ...setting, floor: true }) : {};
     const round = (ms) => (ms === undefined ? null : +ms.toFixed(2));
     const line = {
       workload,
@@ -32,6 +33,8 @@ try {
     };
     const cpu = Object.entries(result.cpuMicrosPerGrant ?? {}).map(([name, micros]) => `${name} ${micros}`);
     console.error(`${workload}, by round: ${result.rounds.map(round).join(" ")}`);
+    console.error(`${workload}, sizes: ${JSON.stringify(result.sizes)}`);
+    if (result.coresPerGrant) console.error(`${workload}, cores per grant: ${result.coresPerGrant}`);
     if (cpu.length > 0) console.error(`${workload}, µs of CPU per grant: ${cpu.join(", ")}`);
     if (floor.p50Ms)
       console.error(`${workload}, floor: median ${round(floor.p50Ms)} ms, 99th percentile ${round(floor.p99Ms)} ms`);

@@ -1,18 +1,35 @@
-// The workloads of test/bench/yarn/README.md, with the same sizes, timing and number of rounds.
+// The workloads that test/bench/yarn has too. `make bench-yarn` fails if the two sides' sizes differ.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Master } from "../../../dist/client/master.js";
 
 const size = { cpuMilli: 1_000, memoryMiB: 4_096 };
 const coresPerNode = 32;
+const measuredSeconds = 5;
+
+/** In `full-cluster`, each queue has a master for each of these sizes, and its use swings between two percentages. */
+const mixed = { queues: 20, cores: [1, 1, 2, 4, 8], waiting: 64, drainedPercent: 90, fullPercent: 97 };
+const mixedQueues = Array.from({ length: mixed.queues }, (_, i) => (i === 0 ? "default" : `q${i}`));
 
 export const workloads = {
-  fill: { nodes: 1_000, rounds: 70, run: (round) => fill(round, 100, 100) },
-  "fill-large": { nodes: 5_000, rounds: 10, run: (round) => fill(round, 1_000, 1_000) },
-  spread: { nodes: 1_000, rounds: 60, constraint: "NOTIN,NODE,worker", run: (round) => fill(round, 100, 100) },
-  churn: { nodes: 1_000, rounds: 10, run: churn },
-  singles: { nodes: 1_000, rounds: 140, run: (round) => fill(round, 100, 1) },
-  latency: { nodes: 1_000, rounds: 6, masters: 1, run: latency },
+  fill: { nodes: 1_000, rounds: 40, run: (round) => fill(round, 100, 100) },
+  "fill-large": { nodes: 5_000, rounds: 6, run: (round) => fill(round, 1_000, 1_000) },
+  spread: { nodes: 1_000, rounds: 30, constraint: "NOTIN,NODE,worker", run: (round) => fill(round, 100, 100) },
+  churn: { nodes: 1_000, rounds: 2, run: churn },
+  singles: { nodes: 1_000, rounds: 30, run: (round) => fill(round, 100, 1) },
+  latency: { nodes: 1_000, rounds: 2, masters: 1, run: latency },
+  "full-cluster": {
+    nodes: 1_000,
+    rounds: 2,
+    // YARN, as shipped, preempts nothing.
+    queues: JSON.stringify({ queues: mixedQueues.map((name) => ({ name, preemptible: false })) }),
+    runIn: mixedQueues,
+    requestOf(i) {
+      const cores = mixed.cores[Math.floor(i / mixed.queues) % mixed.cores.length];
+      return { size: { cpuMilli: cores * size.cpuMilli, memoryMiB: cores * size.memoryMiB } };
+    },
+    run: fullCluster,
+  },
 };
 
 /** Each master has a size and a `where` of its own, so that the allocators' time goes into scoring nodes. */
@@ -47,6 +64,7 @@ export const scaleWorkloads = {
   scale: {
     ...workloads["fill-large"],
     nodes: 50_000,
+    rounds: 10,
     heartbeatMs: 10_000,
     committerFlags: ["--node-timeout", "5m"],
     prepare: (round) => fill(round, 10_000, 10_000),
@@ -78,6 +96,7 @@ export class Round {
   masters = [];
   asked = 0;
   received = 0;
+  largestAsk = 0;
   onGranted = () => {};
   #onCollected = () => {};
 
@@ -89,18 +108,25 @@ export class Round {
 
   async register(connection, name, queues = ["default"]) {
     const register = async (_, i) => {
-      const master = await Master.register({
-        application: `${name}-${i}`,
-        connection,
-        queue: queues[i % queues.length],
-      });
-      const entry = { master, held: [], requests: 0, own: this.workload.requestOf?.(i) };
+      const queue = queues[i % queues.length];
+      const master = await Master.register({ application: `${name}-${i}`, connection, queue });
+      const own = this.workload.requestOf?.(i);
+      const entry = {
+        master,
+        queue,
+        own,
+        cores: (own?.size ?? size).cpuMilli / 1_000,
+        held: [],
+        waiting: 0,
+        requests: 0,
+      };
       master.onNotice((notice) => {
         assert.notEqual(notice.type, "Rejected");
         if (notice.type !== "Granted") return;
         for (const { id } of notice.containers) entry.held.push(id);
         this.received += notice.containers.length;
-        this.onGranted(entry);
+        entry.waiting -= notice.containers.length;
+        this.onGranted(entry, notice.containers.length);
         if (this.received === this.asked) this.#onCollected();
       });
       return entry;
@@ -114,6 +140,8 @@ export class Round {
     const requests =
       count > 0 ? [{ id: `r${++entry.requests}`, role: "worker", count, size, constraint, ...entry.own }] : [];
     this.asked += count;
+    entry.waiting += count;
+    this.largestAsk = Math.max(this.largestAsk, count);
     return entry.master.allocate({ requests, release: entry.held.splice(0, released) });
   }
 
@@ -129,13 +157,29 @@ export class Round {
   check() {
     const perNode = new Map();
     const ids = new Set();
-    for (const { master, held } of this.masters) {
+    for (const { master, held, cores } of this.masters) {
       const nodes = held.map((id) => master.containers.get(id).node);
       if (this.workload.constraint) assert.equal(new Set(nodes).size, nodes.length, "anti-affinity is broken");
-      for (const node of nodes) perNode.set(node, (perNode.get(node) ?? 0) + 1);
+      for (const node of nodes) perNode.set(node, (perNode.get(node) ?? 0) + cores);
       for (const id of held) assert.ok(!ids.has(id) && ids.add(id), "a container was granted twice");
     }
     assert.ok(Math.max(...perNode.values()) <= coresPerNode, "a node is over its capacity");
+  }
+
+  /** What the round has really done, under the names that YARN's side uses. */
+  sizes() {
+    const { masters, workload, largestAsk } = this;
+    const distinct = (key) => [...new Set(masters.map((entry) => entry[key]))];
+    return {
+      nodes: workload.nodes,
+      cores: workload.nodes * coresPerNode,
+      queues: distinct("queue").length,
+      masters: masters.length,
+      containerCores: distinct("cores").sort((a, b) => a - b),
+      largestAsk,
+      apart: workload.constraint !== undefined,
+      ...(this.received === this.asked && { held: masters.reduce((sum, { held }) => sum + held.length, 0) }),
+    };
   }
 
   async finish() {
@@ -162,11 +206,59 @@ async function churn(round) {
   await sleep(2_000);
   const before = round.received;
   round.meter.start();
-  await sleep(10_000);
+  await sleep(measuredSeconds * 1_000);
   const result = round.meter.stop(round.received - before);
   round.onGranted = () => {};
   await round.collect();
-  return result;
+  return { ...result, sizes: { seconds: measuredSeconds } };
+}
+
+/** Every master always waits for more. Whenever the cluster is full, its oldest containers end. */
+async function fullCluster(round) {
+  const { masters, workload } = round;
+  const { waiting, drainedPercent, fullPercent } = mixed;
+  const [drainedCores, fullCores] = [drainedPercent, fullPercent].map(
+    (part) => (workload.nodes * coresPerNode * part) / 100,
+  );
+  /** The holder of each container, oldest first. */
+  const holders = [];
+  let [heldCores, receivedCores, onFull] = [0, 0, () => {}];
+  round.onGranted = (entry, count) => {
+    for (let i = 0; i < count; i++) holders.push(entry);
+    heldCores += count * entry.cores;
+    receivedCores += count * entry.cores;
+    if (heldCores >= fullCores) onFull();
+  };
+  const untilFull = () =>
+    new Promise((resolve, reject) => {
+      const timer = setTimeout(() => reject(new Error(`the cluster stays at ${heldCores} cores`)), 120_000);
+      onFull = () => resolve(clearTimeout(timer));
+    });
+  const waves = async (seconds) => {
+    for (const endMs = performance.now() + seconds * 1_000; performance.now() < endMs; await untilFull()) {
+      let count = 0;
+      while (heldCores > drainedCores) heldCores -= holders[count++].cores;
+      const ending = new Map();
+      for (const entry of holders.splice(0, count)) ending.set(entry, (ending.get(entry) ?? 0) + 1);
+      for (const entry of masters) {
+        const more = Math.max(0, waiting - entry.waiting);
+        if (more > 0 || ending.has(entry)) round.allocate(entry, more, ending.get(entry) ?? 0);
+      }
+    }
+  };
+  for (const entry of masters)
+    round.allocate(entry, Math.floor(drainedCores / masters.length / entry.cores) + waiting, 0);
+  await untilFull();
+  await waves(2);
+  const [before, coresBefore] = [round.received, receivedCores];
+  round.meter.start();
+  await waves(measuredSeconds);
+  const grants = round.received - before;
+  return {
+    ...round.meter.stop(grants),
+    coresPerGrant: +((receivedCores - coresBefore) / grants).toFixed(2),
+    sizes: { seconds: measuredSeconds, backlog: waiting * masters.length, percent: [drainedPercent, fullPercent] },
+  };
 }
 
 /** Each master asks for a container on every node of its pool, which overfills it, and then swaps a few at a time. */
@@ -208,5 +300,5 @@ async function latency(round) {
     samplesMs.push(performance.now() - startMs);
   }
   samplesMs.sort((a, b) => a - b);
-  return { p50Ms: samplesMs[99], p99Ms: samplesMs[197] };
+  return { p50Ms: samplesMs[99], p99Ms: samplesMs[197], sizes: { samples: samplesMs.length } };
 }

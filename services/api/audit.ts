@@ -123,6 +123,7 @@ export const verdict = view("Verdict", {
   batches: passed,
   events: passed,
   grants: passed,
+  redacted: whole.describe("How many of those batches have been redacted, as later ones say."),
   head: record({ revision: whole, hash: text }).describe("The last batch that passed, with its hash in hexadecimal."),
   problem: record({ revision: whole, rule: text, message: text }).nullable(),
 });

@@ -100,6 +100,7 @@ export const commands: Readonly<Record<string, Readonly<Record<string, Listing>>
     backup: ["copy the log to another store", () => import("./store/backup.js")],
     restore: ["copy a backup into the store that the cluster is to use", () => import("./store/restore.js")],
     prune: ["move old history from the store into an archive", () => import("./store/prune.js")],
+    redact: ["erase an ended application's commands, variables and addresses", () => import("./store/redact.js")],
     "adopt-topics": [
       "let the committer go on after its input topics were replaced, or lost messages it had not read",
       () => import("./store/adopt-topics.js"),

@@ -1454,6 +1454,30 @@ export interface CallReleased {
   readonly digest: string;
 }
 
+/** An operator erased the commands, variables, addresses and messages of every application that has had this id. They have all ended. */
+export interface ApplicationRedacted {
+  readonly type: "ApplicationRedacted";
+  /** The id. */
+  readonly application: string;
+  /** The person. */
+  readonly author: string;
+  /** Of a schedule: its runs, which are erased with it. Many are spread over several events. */
+  readonly runs: readonly (string)[];
+  /** No earlier batch or snapshot of the store had anything of them. */
+  readonly fromRevision: number;
+}
+
+/** An earlier batch gets new bytes. It keeps its hash, so the chain holds. It changes no state. */
+export interface BatchRedacted {
+  readonly type: "BatchRedacted";
+  /** The batch's. */
+  readonly revision: number;
+  /** Which of its events are changed, from 0. */
+  readonly positions: readonly (number)[];
+  /** Of the new bytes. */
+  readonly digest: Uint8Array;
+}
+
 /** One record of the log, in the store and on the events topic. Its hash is the SHA-256 of its single-object encoding. */
 export interface Batch {
   /** Its place in the log, from 1. */
@@ -1473,7 +1497,7 @@ export interface Batch {
   /** 2: every decision is an event. 1: retries, forgetting and the fate of a withdrawn preemption's victims are implied by fixed rules. */
   readonly format: number;
   /** What was decided, in order. This field stays the last. */
-  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeSilent | NodeHeard | LostContainerReported | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | GraceSkipped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ApplicationUpdated | JobHeld | RequestUpdated | IndexesDropped | RollStarted | ReplacementAsked | CopyReplaced | MoveAbandoned | RollEnded | ImagePinned | ContainerPulling | ContainerHealthy | ContainerSignalled | ReservationChanged | CallHeld | CallReleased))[];
+  readonly events: readonly ((EpochStarted | InputsAdopted | GenerationStarted | QueuesApplied | TokensRevoked | AlgorithmsOffered | QueueLimitSet | ExpiryPaused | ExpiryResumed | NodeJoined | NodeChanged | NodeSilent | NodeHeard | LostContainerReported | NodeLost | NodeForgotten | NodeDrained | DrainExpired | NodeUndrained | NodeSetAside | NodeReinstated | ApplicationOpened | AttemptStarted | CallAccepted | CallRefused | NoticesAcknowledged | RequestsAdded | RequestAdjusted | AvoidanceChanged | ContainersGranted | GangFormed | ContainerLaunched | ContainerStarted | ContainersStopped | ContainerEnded | PromotionAsked | ContainerPromoted | ContainerDemoted | SurplusStopped | LocalReportsSettled | RequestRetried | GangRetried | RequestRejected | RequestWaits | RoomReserved | PreemptionWarned | PreemptionLapsed | ProposalAnswered | ApplicationStopped | GraceSkipped | ApplicationFinished | IdBlocked | RetryScheduled | RetryDeclined | GangBroken | JobFailed | RequestReleased | RequestSkipped | JobDeferred | JobBegan | ScheduleFired | VictimsSettled | RequestsForgotten | ClusterKeyTrusted | NodeKeyAccepted | TeamSet | TeamRemoved | AccessRecorded | NodeRevoked | AdminCallAnswered | TombstonesForgotten | ApplicationUpdated | JobHeld | RequestUpdated | IndexesDropped | RollStarted | ReplacementAsked | CopyReplaced | MoveAbandoned | RollEnded | ImagePinned | ContainerPulling | ContainerHealthy | ContainerSignalled | ReservationChanged | CallHeld | CallReleased | ApplicationRedacted | BatchRedacted))[];
 }
 
 /** What a node offers to containers with an image. */

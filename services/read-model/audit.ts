@@ -76,6 +76,7 @@ export class Audit extends Answers {
 
   apply(batch: Batch, hash: Uint8Array): void {
     this.#recorder.apply(batch, hash);
+    if (batch.events[0]?.type === "ApplicationRedacted") this.past.forget();
     for (const { isDue, wake } of this.#waiters) if (isDue()) wake(true);
   }
 

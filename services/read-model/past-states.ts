@@ -26,6 +26,11 @@ export class PastStates {
     return result;
   }
 
+  /** After a redaction, the state that it keeps may have what the store no longer does. */
+  forget(): void {
+    this.#state = null;
+  }
+
   async #moveTo(revision: number): Promise<State> {
     let state = this.#state;
     if (state?.revision === revision) return state;

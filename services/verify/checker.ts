@@ -236,6 +236,8 @@ export class Checker {
         break;
 
       // These give and take neither room nor demand.
+      case "ApplicationRedacted":
+      case "BatchRedacted":
       case "AdminCallAnswered":
       case "CallHeld":
       case "CallReleased":

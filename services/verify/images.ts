@@ -1,4 +1,5 @@
 import type { ImagePinned, Launch } from "../core/messages.generated.js";
+import { redacted } from "../core/redaction.js";
 import { type Application, type Container, type Model, Violation } from "./model.js";
 
 const pinned = new WeakMap<Application, Set<string>>();
@@ -8,7 +9,8 @@ export function pinImage(model: Model, { application: id, image }: ImagePinned):
   const application = model.applications.get(id);
   if (application === undefined) throw new Violation("image", `an image is pinned for ${id}, which is not open`);
   const images = pinned.get(application) ?? new Set<string>();
-  if (images.has(image)) throw new Violation("image", `an image of ${id} is pinned a second time`);
+  if (images.has(image) && image !== redacted)
+    throw new Violation("image", `an image of ${id} is pinned a second time`);
   pinned.set(application, images.add(image));
 }
 

@@ -17,6 +17,7 @@ describe("the hash chain", () => {
       batches: 3,
       events: 3,
       grants: 0,
+      redacted: 0,
       head,
       problem: null,
     });

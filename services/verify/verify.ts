@@ -9,6 +9,7 @@ import type { Store, StoredBatch } from "../platform/store/store.js";
 import { Checker } from "./checker.js";
 import { checkAgainst, readCheckpoint } from "./checkpoint.js";
 import { createModel, Violation } from "./model.js";
+import { Vouchers } from "./redactions.js";
 
 /** A gateway that verifies must go on answering. */
 const eventsBetweenPauses = 5_000;
@@ -35,6 +36,7 @@ export async function verify(store: Store, options: VerifyOptions = {}): Promise
     throw new InputError(`revision ${expected.revision} has been pruned: check it with --store and --archive`);
   }
   const liveCheckpoint = options.live ? await checkpointOf(options.live) : 0;
+  const vouchers = new Vouchers(store, reader);
   let passed = { revision: 0, hash: Buffer.alloc(32) as Buffer, epoch: 0, clockMs: 0, events: 0, grants: 0 };
   const verdict = (problem: Verdict["problem"]): Verdict => {
     const { revision, hash, events, grants } = passed;
@@ -45,6 +47,7 @@ export async function verify(store: Store, options: VerifyOptions = {}): Promise
       batches: Math.max(0, revision - checkpoint),
       events,
       grants,
+      redacted: vouchers.redacted,
       head,
       problem,
     };
@@ -62,7 +65,8 @@ export async function verify(store: Store, options: VerifyOptions = {}): Promise
       passed.revision = checkpoint - 1;
       const stored = await batchAt(store, checkpoint);
       if (stored === null) throw new Violation("chain", "the batch is missing");
-      const { epoch, clockMs } = checkBytes(stored, reader);
+      if (!matchesHash(stored)) await vouchers.check(stored);
+      const { epoch, clockMs } = decodeInPlace(stored, reader);
       checkExpected(stored);
       model = await readCheckpoint(store, stored);
       passed = { ...passed, revision: checkpoint, hash: stored.hash, epoch, clockMs };
@@ -70,6 +74,8 @@ export async function verify(store: Store, options: VerifyOptions = {}): Promise
     const checker = new Checker(model);
     for await (const stored of end === checkpoint ? [] : store.read(checkpoint + 1)) {
       options.signal?.throwIfAborted();
+      if (stored.revision !== passed.revision + 1) throw new Violation("chain", "the batch is missing");
+      if (!matchesHash(stored)) await vouchers.check(stored);
       const batch = checkLink(stored, passed, reader);
       checkExpected(stored);
       checker.checkBatch(batch);
@@ -108,8 +114,11 @@ function parseExpectation(text: string): { revision: number; hash: string } {
   throw new InputError("the head to expect is REVISION:HASH, with the 64 hexadecimal digits that verify prints");
 }
 
-function checkBytes(stored: StoredBatch, reader: BatchReader): Batch {
-  if (!hashBatch(stored.bytes).equals(stored.hash)) throw new Violation("chain", "the batch does not match its hash");
+function matchesHash({ bytes, hash }: StoredBatch): boolean {
+  return hashBatch(bytes).equals(hash);
+}
+
+function decodeInPlace(stored: StoredBatch, reader: BatchReader): Batch {
   const batch = reader.decode(stored.bytes);
   if (batch.revision !== stored.revision) throw new Violation("chain", `batch ${batch.revision} stands in its place`);
   return batch;
@@ -120,8 +129,7 @@ function checkLink(
   before: Pick<Batch, "revision" | "epoch" | "clockMs"> & { readonly hash: Buffer },
   reader: BatchReader,
 ): Batch {
-  if (stored.revision !== before.revision + 1) throw new Violation("chain", "the batch is missing");
-  const batch = checkBytes(stored, reader);
+  const batch = decodeInPlace(stored, reader);
   if (!before.hash.equals(batch.previousHash)) {
     throw new Violation("chain", "the batch does not follow from the one before: one of the two was replaced");
   }

@@ -1,5 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { jobOf } from "../../services/core/model/application-kinds.js";
+import { redactApplication } from "../../services/platform/log/redact.js";
+import { planRedaction } from "../../services/platform/log/redaction-plan.js";
 import { encodeSnapshot } from "../../services/platform/log/snapshot-file.js";
 import { replayState } from "../../services/platform/log/snapshots.js";
 import { MemoryStore } from "../../services/platform/store/memory.js";
@@ -54,14 +56,22 @@ export async function runSeed(seed: number, options: RunOptions = {}): Promise<R
   return { head: head.hash, virtualMs: world.nowMs, counts: world.counts };
 }
 
-/** Wherever a log is pruned, the verifier must find in the checkpoint what it had worked out, and go on from there. */
+/**
+ * Wherever a log is pruned, the verifier must find in the checkpoint what it had worked out. It and a replay must go on
+ * from there, also once an application that was open then has been redacted.
+ */
 async function checkFromCheckpoint(whole: MemoryStore, revision: number): Promise<void> {
   const pruned = new MemoryStore();
   pruned.batches.push(...whole.batches.slice(revision - 1));
-  await pruned.writeSnapshot(revision, [await encodeSnapshot(await replayState(whole, { atMost: revision }))]);
-  for (const { problem } of [await verify(whole, { live: pruned }), await verify(pruned)]) {
+  const state = await replayState(whole, { atMost: revision });
+  await pruned.writeSnapshot(revision, [await encodeSnapshot(state)]);
+  const verdicts = [await verify(whole, { live: pruned })];
+  const [first] = state.applications.keys();
+  if (first !== undefined) await redactApplication(pruned, await planRedaction(pruned, first), "operator");
+  for (const { problem } of [...verdicts, await verify(pruned)]) {
     check(problem === null, "the log passes verify", () => `pruned at ${revision}: ${JSON.stringify(problem)}`);
   }
+  check((await replayState(pruned)).applications.size === 0, "nothing leaks", () => "after a redaction");
 }
 
 /** The operator kills the services, releases what is held, and lifts the drains that a late repeat has brought back. */

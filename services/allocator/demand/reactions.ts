@@ -110,6 +110,8 @@ export class Reactions {
         break;
       // These change nothing that a waiting unit depends on, or `effects` has heard of it.
       case "InputsAdopted":
+      case "ApplicationRedacted":
+      case "BatchRedacted":
       case "AccessRecorded":
       case "TokensRevoked":
       case "ClusterKeyTrusted":

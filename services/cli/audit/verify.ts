@@ -16,11 +16,13 @@ export function declare(command: Command): void {
 
 async function verify(flags: SourceFlags & { expect?: string; json?: boolean }): Promise<void> {
   const verdict = await withSource(flags, (source) => source.verify({ expect: flags.expect }));
-  const { checkpoint, batches, events, grants, head, problem } = verdict;
+  const { checkpoint, redacted, batches, events, grants, head, problem } = verdict;
   if (flags.json) printJson(verdict);
   else if (problem === null) {
     const counts = `${batches} ${batches === 1 ? "batch" : "batches"}, ${counted(events, "event")}`;
     console.log(`ok: ${counts}, ${counted(grants, "grant")}\nhead: ${head.revision}:${head.hash}`);
+    if (redacted > 0)
+      console.log(`redacted: ${redacted} of those batches; see heddle history --type ApplicationRedacted`);
     if (checkpoint > 0)
       console.log(`checked from the checkpoint at revision ${checkpoint}: what came before is pruned`);
   }

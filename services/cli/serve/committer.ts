@@ -14,6 +14,7 @@ import { example, flag, wholeNumber } from "../flags/options.js";
 import { addRegistryFlag, type RegistryFlags, registryFromFlags } from "../flags/registry.js";
 import { type ServiceFlags, withServiceFlags, withStoreFlag } from "../flags/service.js";
 import { parsed } from "../flags/values.js";
+import { type RetentionFlags, retentionOf, startRetention, withRetentionFlags } from "./retention.js";
 import { runService } from "./service-process.js";
 
 export interface CommitterFlags {
@@ -27,7 +28,7 @@ export function declare(command: Command): void {
   withStoreFlag(command).addOption(
     flag("--name <name>", "what the log calls it (default: the host name and process id)"),
   );
-  withServiceFlags(addRegistryFlag(addKafkaFlags(withCommitterFlags(command))))
+  withServiceFlags(addRegistryFlag(addKafkaFlags(withRetentionFlags(withCommitterFlags(command)))))
     .addHelpText("after", example("heddle committer --brokers kafka:9092 --store postgres://db/heddle"))
     .action(runCommitter);
 }
@@ -51,10 +52,12 @@ function runCommitter(
   flags: CommitterFlags &
     ServiceFlags &
     KafkaFlags &
+    RetentionFlags &
     RegistryFlags & { readonly store: string; readonly name?: string },
 ): Promise<never> {
   return runService("committer", flags, async ({ log, metrics, defer }) => {
     const settings = committerSettings(flags);
+    const retention = retentionOf(flags);
     const name = (flags.name || `${hostname()}:${process.pid}`).slice(0, limits.nameLength);
     const registry = registryFromFlags(flags);
     const callSchemas = registry && new CallSchemas({ registry, prefix: flags.topicPrefix, log });
@@ -66,7 +69,9 @@ function runCommitter(
     defer(() => bus.close());
     const snapshots = startSnapshots({ store, storeUrl: flags.store, log });
     defer(() => snapshots.stop());
-    return withStoreProbe(await startCommitter({ bus, store, name, settings, callSchemas, log, metrics }), store);
+    const committer = await startCommitter({ bus, store, name, settings, callSchemas, log, metrics });
+    defer(startRetention(retention, { storeUrl: flags.store, leading: () => committer.leading(), log, metrics }));
+    return withStoreProbe(committer, store);
   });
 }
 

@@ -36,7 +36,7 @@ import { addRequests, adjustRequest, forgetRequests, rejectRequest, requestOf } 
 import { changeReservation, replaceReservations } from "./reservations.js";
 import { breakGang, declineRetry, retryGang, retryRequest, scheduleRetry } from "./retries.js";
 import { abandonMove, askReplacement, endRoll, endTrial, startRoll } from "./rolls.js";
-import { bury, buryAdminCall, forgetTombstones } from "./tombstones.js";
+import { bury, buryAdminCall, forgetTombstones, redactTombstones } from "./tombstones.js";
 
 /** The `format` of the batches that this version writes. */
 export const logFormat = 2;
@@ -114,6 +114,7 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       state.teams.delete(event.name);
       break;
     case "AccessRecorded":
+    case "BatchRedacted":
       break;
     case "AlgorithmsOffered":
       for (const name of event.names) state.algorithms.add(name);
@@ -241,6 +242,9 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       break;
     case "AdminCallAnswered":
       buryAdminCall(state, event);
+      break;
+    case "ApplicationRedacted":
+      redactTombstones(state, event);
       break;
     case "TombstonesForgotten":
       forgetTombstones(state, event.throughMs);

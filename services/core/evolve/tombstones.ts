@@ -1,5 +1,6 @@
-import type { AdminCallAnswered } from "../messages.generated.js";
+import type { AdminCallAnswered, ApplicationRedacted } from "../messages.generated.js";
 import type { Buried, State, Tombstone } from "../model/state.js";
+import { redact, redactedIds } from "../redaction.js";
 
 export function bury(state: State, key: string, tombstone: Omit<Tombstone, keyof Buried>): void {
   state.tombstones.delete(key);
@@ -9,6 +10,15 @@ export function bury(state: State, key: string, tombstone: Omit<Tombstone, keyof
 /** Where the tombstone of a job is kept once its id is in use again. No id has a space. */
 export function formerKey(id: string, nonce: string): string {
   return `${id} ${nonce}`;
+}
+
+export function idOfTombstone(key: string): string {
+  return key.split(" ", 1)[0] ?? key;
+}
+
+export function redactTombstones({ tombstones }: State, event: ApplicationRedacted): void {
+  const ids = redactedIds(event);
+  for (const [key, tombstone] of tombstones) if (ids.has(idOfTombstone(key))) tombstones.set(key, redact(tombstone));
 }
 
 /** The id is in use again. A repeat of the submission that had it before must still be recognised. */

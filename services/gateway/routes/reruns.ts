@@ -6,6 +6,7 @@ import type { RerunQuery } from "../../api/types.js";
 import type { Identity } from "../../auth/tokens.js";
 import { completeSettings } from "../../core/defaults.generated.js";
 import type { ApplicationSettings, Request, Submit } from "../../core/messages.generated.js";
+import { isRedacted } from "../../core/redaction.js";
 import { callProblem, describeProblem } from "../../core/validation/index.js";
 import { withIndexes } from "../../formats/indexes.js";
 import { HttpError } from "../../http/http-error.js";
@@ -38,6 +39,9 @@ export function addRerunRoute(routes: Routes, context: GatewayContext): void {
       if (state !== "FINISHED") throw new HttpError("INVALID", `${old} has not ended: wait for it, or kill it first`);
       if (query.id === old) throw new HttpError("INVALID", `a rerun needs another id than ${old}, which it names`);
       const job = await aboutApplication(context, old, () => context.audit.pastJob(old));
+      if (job.requests.some(({ launch }) => isRedacted(launch))) {
+        throw new HttpError("INVALID", `${old} has been redacted, so its command is gone: submit it anew`);
+      }
 
       const nonce = digest([user, old, query.nonce ?? randomUUID()]);
       const caller = callerFor(identity, query.id ?? newApplicationId(job.settings.name, nonce));

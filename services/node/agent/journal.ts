@@ -9,6 +9,9 @@ const version = 1;
 const closedLine = '"closed"';
 const retryMs = 1_000;
 const leastBytesToCompact = 4 * 2 ** 20;
+/** To drop what has ended, it is written anew at most this often, and at most at this rate. */
+const dropIntervalMs = 1_000;
+const droppingBytesPerMs = 1_000;
 
 export interface JournalOwner {
   readonly node: string;
@@ -81,6 +84,7 @@ function resolverFor(path: string): (entry: Entry) => Entry {
 /**
  * The agent's entries on disk: a header, then one line for each record. If it cannot be written, as on a full disk, it is
  * removed until it can, since one that lags could start a process twice. An agent that starts meanwhile joins anew.
+ * An ended container's command and variables are dropped within seconds, so that `heddle redact` need not reach nodes.
  */
 export class Journal {
   readonly #path: string;
@@ -90,6 +94,10 @@ export class Journal {
   #descriptor: number | null = null;
   #failedAtMs: number | null = null;
   #bytesLeft = 0;
+  /** Whether it has entries about containers or reports that the agent no longer holds. */
+  #holdsEnded = false;
+  #droppableAtMs = 0;
+  #isSynced = true;
 
   /** `snapshot` gives an entry that stands for all that were passed to `record`. `onFailure` may free some room. */
   constructor(
@@ -105,20 +113,33 @@ export class Journal {
   }
 
   record(entries: readonly Entry[]): void {
-    if (this.#failedAtMs === null) {
-      try {
-        this.#append(entries);
-      } catch (error) {
-        this.#remove();
-        this.#failedAtMs = Number.NEGATIVE_INFINITY;
-        this.#onFailure(error);
-      }
-    }
-    this.restore();
+    this.#holdsEnded ||= entries.some(endsSomething);
+    this.#attempt(() => this.#append(entries));
+    this.#recreate();
   }
 
-  /** Between the agent's steps: writes the journal anew, if it had to be removed. */
+  /** Between the agent's steps: writes the journal anew, if it had to be removed or holds what has ended. */
   restore(): void {
+    if (this.#descriptor !== null && this.#shouldDrop) this.#attempt(() => this.#rewrite());
+    this.#recreate();
+  }
+
+  get #shouldDrop(): boolean {
+    return this.#holdsEnded && performance.now() >= this.#droppableAtMs;
+  }
+
+  #attempt(write: () => void): void {
+    if (this.#failedAtMs !== null) return;
+    try {
+      write();
+    } catch (error) {
+      this.#remove();
+      this.#failedAtMs = Number.NEGATIVE_INFINITY;
+      this.#onFailure(error);
+    }
+  }
+
+  #recreate(): void {
     if (this.#failedAtMs === null || performance.now() - this.#failedAtMs < retryMs) return;
     try {
       this.#rewrite();
@@ -135,7 +156,7 @@ export class Journal {
   }
 
   #append(entries: readonly Entry[]): void {
-    if (this.#descriptor === null || this.#bytesLeft < 0) {
+    if (this.#descriptor === null || this.#bytesLeft < 0 || this.#shouldDrop) {
       this.#rewrite();
       return;
     }
@@ -147,6 +168,8 @@ export class Journal {
 
   /** With `whole`, the journal stays good when the machine restarts. */
   close(whole: boolean): void {
+    if (whole && this.#descriptor !== null && (this.#holdsEnded || !this.#isSynced))
+      this.#attempt(() => this.#rewrite(true));
     if (this.#descriptor === null) return;
     if (whole) {
       fdatasyncSync(this.#descriptor);
@@ -157,16 +180,29 @@ export class Journal {
     this.#descriptor = null;
   }
 
-  #rewrite(): void {
+  /** A journal that this agent has begun is not used after a crash of the machine, so its successors need no sync. */
+  #rewrite(sync: boolean = this.#descriptor === null || this.#owner.bootId === ""): void {
     const text = `${JSON.stringify({ version, ...this.#owner })}\n${JSON.stringify([this.#snapshot()])}\n`;
-    writeFileSync(`${this.#path}.new`, text, { mode: 0o600, flush: true });
+    writeFileSync(`${this.#path}.new`, text, { mode: 0o600, flush: sync });
     renameSync(`${this.#path}.new`, this.#path);
-    // The rename must be durable, or a crash could bring back a closed journal that has since been gone on from.
-    const folder = openSync(dirname(this.#path), "r");
-    fdatasyncSync(folder);
-    closeSync(folder);
+    if (sync) {
+      // The rename must be durable, or a crash could bring back a closed journal that has since been gone on from.
+      const folder = openSync(dirname(this.#path), "r");
+      fdatasyncSync(folder);
+      closeSync(folder);
+    }
     this.close(false);
     this.#descriptor = openSync(this.#path, "a");
     this.#bytesLeft = Math.max(leastBytesToCompact, 2 * text.length);
+    this.#isSynced = sync;
+    this.#holdsEnded = false;
+    this.#droppableAtMs = performance.now() + Math.max(dropIntervalMs, text.length / droppingBytesPerMs);
   }
+}
+
+/** A report of an end can quote the command, and is held until it is acknowledged or the node joins anew. */
+function endsSomething(entry: Entry): boolean {
+  return entry.type === "Reported"
+    ? entry.report.type === "ProcessEnded"
+    : entry.type === "Acknowledged" || entry.type === "Joined";
 }

@@ -38,12 +38,12 @@ export class Chain implements LogPosition {
     return this.#hash;
   }
 
-  /** Advances on "next" alone. Throws a DecodeError if the bytes are not a batch. */
-  offer(bytes: Buffer): Offer {
+  /** Advances on "next" alone. Throws a DecodeError if the bytes are not a batch. A redacted one comes with its hash. */
+  offer(bytes: Buffer, keptHash?: Buffer): Offer {
     const batch = this.#reader.decode(bytes);
     if (batch.revision < this.#revision) return { type: "repeat" };
     if (batch.revision > this.#revision + 1) return { type: "gap" };
-    const hash = hashBatch(bytes);
+    const hash = keptHash ?? hashBatch(bytes);
     if (batch.revision === this.#revision) return { type: hash.equals(this.#hash) ? "repeat" : "fork" };
     if (!this.#hash.equals(batch.previousHash)) return { type: "fork" };
     this.#revision = batch.revision;

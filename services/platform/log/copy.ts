@@ -3,6 +3,8 @@ import { present } from "../../core/errors.js";
 import type { Store } from "../store/store.js";
 import { type LogPosition, logStart } from "./chain.js";
 import { batchAt, checkpointOf, firstRevisionOf, holdsPosition, readLog } from "./read.js";
+import { redactedAt } from "./redacted-batch.js";
+import { erase, type Redaction, redactionIn, rewriteBatches, rewriteSnapshots } from "./redaction.js";
 import { decodeRecords } from "./snapshot-file.js";
 
 export interface Comparison {
@@ -29,6 +31,7 @@ export async function compareLogs(source: Store, target: Store): Promise<Compari
 /**
  * Brings a target that is behind up to where the source ended in the comparison, byte for byte and checking the
  * chain. The target holds a whole, shorter log at every moment, so a copy that is cut off can simply be run again.
+ * What has been redacted since the last copy is erased from the target too.
  */
 export async function copyLog(
   source: Store,
@@ -39,8 +42,15 @@ export async function copyLog(
   // A schema is stored before the first batch that needs it, so these cover all that is to be copied.
   for (const [fingerprint, schema] of await source.schemas()) await target.keepSchema(fingerprint, schema);
   const from = targetEnd.revision === 0 ? await copyCheckpoint(source, target) : targetEnd;
+  const redactions: Redaction[] = [];
   if (from.revision < sourceEnd.revision) {
-    for await (const { stored } of readLog(source, from)) {
+    for await (const { batch, stored } of readLog(source, from)) {
+      if (redactedAt(stored) > sourceEnd.revision)
+        throw new Error("the log was redacted during the copy: run this again");
+      const redaction = redactionIn(batch);
+      if (redaction !== null) redactions.push(redaction);
+      // Before the append, after which a copy that is cut off would not meet it again.
+      if (redaction !== null && reachesBack(redaction, targetEnd.revision)) await erase(target, [redaction]);
       if ((await target.append(stored)) === "conflict") throw writtenMeanwhile(stored.revision);
       onBatch?.(stored.revision);
       if (stored.revision === sourceEnd.revision) break;
@@ -55,6 +65,16 @@ export async function copyLog(
     const bytes = await buffer(source.readSnapshot(revision)).catch(() => null);
     if (bytes !== null) await target.writeSnapshot(revision, [bytes]);
   }
+  // The source may have been copied in the middle of a redaction.
+  const changes = [(await rewriteBatches(target, redactions)).changed, await rewriteSnapshots(target, redactions)];
+  if (changes.includes(true)) await target.compact("erasure");
+}
+
+function reachesBack({ applications, batches }: Redaction, revision: number): boolean {
+  return (
+    applications.some(({ fromRevision }) => fromRevision <= revision) ||
+    batches.some((event) => event.revision <= revision)
+  );
 }
 
 /** Makes an empty store start where the source does. */

@@ -4,6 +4,7 @@ import type { Batch } from "../../core/messages.generated.js";
 import { codecs, DecodeError } from "../codec/codecs.js";
 import type { Store, StoredBatch } from "../store/store.js";
 import { Chain, type LogPosition, logStart } from "./chain.js";
+import { redactedAt } from "./redacted-batch.js";
 
 /** The store answers, but not with the log it should hold. Unlike an outage, this does not pass. */
 export class LogError extends Error {
@@ -149,7 +150,7 @@ export class LogReader {
     const damaged = (cause: string): LogError => new LogError(`the log is damaged at revision ${expected}: ${cause}`);
     if (stored.revision !== expected) throw damaged("the batch is missing");
     try {
-      const offer = this.chain.offer(stored.bytes);
+      const offer = this.chain.offer(stored.bytes, redactedAt(stored) > 0 ? stored.hash : undefined);
       if (offer.type !== "next") throw damaged("the batch does not follow from the one before");
       if (!offer.hash.equals(stored.hash)) throw damaged("the batch does not match its hash");
       return { batch: offer.batch, hash: offer.hash, stored };

@@ -1,6 +1,9 @@
+import { redactedIds } from "../../core/redaction.js";
 import { applyBatch } from "../../core/replay.js";
 import type { Store, StoredBatch } from "../store/store.js";
 import { readLog } from "./read.js";
+import { redactSnapshot } from "./redacted-snapshot.js";
+import { redactionIn } from "./redaction.js";
 import { encodeSnapshot } from "./snapshot-file.js";
 import { loadSnapshot } from "./snapshots.js";
 
@@ -38,15 +41,24 @@ export async function* planSnapshots(store: Store, intervalBytes: number): Async
   const intervalAfter = (size: number): number => Math.max(intervalBytes, logPerSnapshotByte * size);
   for (const revision of worthless) yield { type: "delete", revision };
   let dueInBytes = intervalAfter(sizeBytes);
+  const written: number[] = [];
   for await (const { batch, hash, stored } of readLog(store, state)) {
+    // A redaction may have gone through the snapshots before these were there.
+    for (const event of redactionIn(batch)?.applications ?? []) {
+      for (const revision of written.filter((each) => each >= event.fromRevision)) {
+        const bytes = await redactSnapshot(store, revision, redactedIds(event));
+        if (bytes !== null) yield { type: "write", revision, bytes };
+      }
+    }
+    if (batch.revision > end) continue;
     applyBatch(state, batch, hash);
     dueInBytes -= replayBytes(stored);
     if (dueInBytes <= 0) {
       const bytes = await encodeSnapshot(state);
       yield { type: "write", revision: state.revision, bytes };
+      written.push(state.revision);
       dueInBytes = intervalAfter(bytes.length);
     }
-    if (state.revision >= end) break;
   }
   yield { type: "done", revision: state.revision, dueInBytes };
 }

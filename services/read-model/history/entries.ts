@@ -1,9 +1,9 @@
 import type { HistoryEntry, HistoryQuery } from "../../api/types.js";
 import { InputError, present } from "../../core/errors.js";
 import type { Batch, Event } from "../../core/messages.generated.js";
-import { hashBatch } from "../../platform/codec/batch.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import { batchAt, LogError } from "../../platform/log/read.js";
+import { isIntact } from "../../platform/log/redacted-batch.js";
 import type { Store } from "../../platform/store/store.js";
 import { oneOf, pageLength } from "../views/paging.js";
 import { eventFor, type Viewer } from "../views/privacy.js";
@@ -51,7 +51,7 @@ export async function findEntries(
   while (revision >= first && revision <= last && !(backward && items.length >= limit)) {
     if (!backward && bytes > mostBytesPerPage) return { items, cursor: `${revision}.0`, more: true };
     const stored = await batchAt(store, revision);
-    if (stored === null || !hashBatch(stored.bytes).equals(stored.hash)) {
+    if (stored === null || !isIntact(stored)) {
       throw new LogError(`the log is damaged at revision ${revision}: the batch is missing or does not match its hash`);
     }
     bytes += stored.bytes.length;

@@ -5,6 +5,7 @@ import { endBatch } from "../../core/evolve/evolve.js";
 import { nodeOf } from "../../core/evolve/nodes.js";
 import { requestOf } from "../../core/evolve/requests.js";
 import type {
+  ApplicationRedacted,
   Batch,
   Event,
   GangBroken,
@@ -28,6 +29,7 @@ import type { Store } from "../../platform/store/store.js";
 import { searchText } from "./applications.js";
 import { changedRows } from "./changes.js";
 import { ContainerRows } from "./container-rows.js";
+import { eraseApplications } from "./erase.js";
 import type { Projection } from "./projection.js";
 import { touchSubjects } from "./subjects.js";
 import { TermWriter } from "./terms.js";
@@ -52,6 +54,7 @@ export class Recorder {
   readonly #usage: UsageTotals;
   /** Statements that wait for the next write, in order. */
   #rows: [sql: string, ...values: unknown[]][] = [];
+  #redactions: [event: ApplicationRedacted, revision: number][] = [];
   readonly #specs = new Map<string, number>();
   readonly #openCounts = new Map<LiveRequest, number>();
   #open = 0;
@@ -160,8 +163,10 @@ export class Recorder {
       this.containers.write();
       this.#terms.write(written);
       this.#usage.write(written);
+      for (const [event, revision] of this.#redactions) eraseApplications(this.#projection, event, revision);
     });
     this.#rows = [];
+    this.#redactions = [];
     this.#specs.clear();
     this.containers.forget();
     this.#terms.forget();
@@ -208,6 +213,7 @@ export class Recorder {
     else if (event.type === "ContainerPromoted" || event.type === "ContainerDemoted") {
       this.#addSwitch(containerOf(state, event.container), position);
     }
+    if (event.type === "ApplicationRedacted") this.#redactions.push([event, state.revision]);
     const moved = changingAccount(state, event);
     if (moved !== null) this.#usage.count(moved, -1);
 

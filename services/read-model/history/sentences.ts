@@ -95,6 +95,9 @@ const sentences: Sentences = {
     `the schedule ${application} ${run === null ? "skipped its run" : `submitted ${run}`} for ${formatWhen({ timeMs: dueAtMs })}${because(message)}`,
   AdminCallAnswered: ({ id, reason, message }) =>
     `admin call ${id} was ${reason === null ? "accepted" : `refused as ${reason}`}${because(message)}`,
+  ApplicationRedacted: ({ application, author, runs }) =>
+    `${author} erased the commands, variables and addresses of ${application}${runs.length > 0 ? ` and of its runs ${listed(runs)}` : ""}`,
+  BatchRedacted: ({ revision }) => `the batch of revision ${revision} was redacted`,
   TombstonesForgotten: () => "the ids of applications and admin calls that ended long ago are free again",
   AvoidanceChanged: ({ application, avoid, unavoid }) => {
     const parts = [avoid.length > 0 && `avoids ${listed(avoid)}`, unavoid.length > 0 && `accepts ${listed(unavoid)}`];

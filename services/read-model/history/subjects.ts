@@ -9,6 +9,7 @@ import type { TermWriter } from "./terms.js";
 export function touchSubjects(state: State, event: Event, terms: TermWriter): void {
   switch (event.type) {
     case "ApplicationFinished":
+    case "ApplicationRedacted":
     case "ApplicationStopped":
     case "AttemptStarted":
     case "AvoidanceChanged":
@@ -110,6 +111,7 @@ export function touchSubjects(state: State, event: Event, terms: TermWriter): vo
     // These are about the whole cluster.
     case "AdminCallAnswered":
     case "AlgorithmsOffered":
+    case "BatchRedacted":
     case "CallHeld":
     case "CallReleased":
     case "ClusterKeyTrusted":

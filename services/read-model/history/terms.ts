@@ -5,6 +5,7 @@ import type { Projection } from "./projection.js";
 
 /** Events that the protocol needs and that tell people nothing. The history shows them only when asked. */
 const bookkeeping: ReadonlySet<Event["type"]> = new Set([
+  "BatchRedacted",
   "CallAccepted",
   "CallReleased",
   "NoticesAcknowledged",
@@ -58,6 +59,7 @@ export function ownTerms(event: Event): string[] {
   if ("user" in event && event.user !== null) terms.push(`user:${event.user}`);
   if ("author" in event && event.author !== null) terms.push(`user:${event.author}`);
   if (event.type === "CallHeld" && event.key !== null) terms.push(`application:${event.key}`);
+  if (event.type === "ApplicationRedacted") terms.push(...event.runs.map((id) => `application:${id}`));
   if (event.type === "QueuesApplied") terms.push(everyQueue);
   if (event.type === "AccessRecorded") {
     const { user, tokenId, kind, application } = event.access;

@@ -55,6 +55,12 @@ groups:
         labels: { severity: info }
         annotations:
           summary: "Work in {{ $labels.queue }} has waited for over a day; heddle why names the cause"
+      - alert: HeddlePruneFails
+        # A run that fails is repeated within an hour.
+        expr: increase(heddle_prune_failures_total[90m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "The retention setting cannot prune the log; see the committer's log"
       - alert: HeddleDeadLetters
         # A counter with labels appears only with its first count, which increase() does not see.
         expr: >-

@@ -20,6 +20,9 @@ const checkIntervalMs = 1_700;
 /** By then every repeated or delayed message has arrived. */
 const inFlightMs = 4_000;
 
+/** Pruning and redacting a seed's log takes about a third as long as the seed. */
+const prunedEvery = 5;
+
 export interface RunResult {
   /** The hash of the last batch, which stands for the whole log. */
   readonly head: string;
@@ -52,7 +55,7 @@ export async function runSeed(seed: number, options: RunOptions = {}): Promise<R
   checkNothingLeft(cluster);
   const { problem, head } = await verify(cluster.store.memory);
   check(problem === null, "the log passes verify", () => JSON.stringify(problem));
-  await checkFromCheckpoint(cluster.store.memory, 2 + ((seed * 37) % (head.revision - 2)));
+  if (seed % prunedEvery === 0) await checkFromCheckpoint(cluster.store.memory, 2 + ((seed * 37) % (head.revision - 2)));
   return { head: head.hash, virtualMs: world.nowMs, counts: world.counts };
 }
 

@@ -20,6 +20,7 @@ const healthy = {
   heddle_expiry_paused: 0,
   'heddle_nodes_by_state{state="LOST"}': 0,
   'heddle_queue_oldest_wait_seconds{queue="root.a",pool="default"}': 3600,
+  heddle_prune_failures_total: 3,
   'heddle_dead_letters_total{topic="admin"}': 7,
 };
 
@@ -36,6 +37,7 @@ const troubles = [
   [{ heddle_expiry_paused: 1 }, ["HeddleMostNodesSilent"]],
   [{ 'heddle_nodes_by_state{state="LOST"}': 1 }, ["HeddleNodesLost"]],
   [{ 'heddle_queue_oldest_wait_seconds{queue="root.a",pool="default"}': 90_000 }, ["HeddleLongWait"]],
+  [{ heddle_prune_failures_total: 4 }, ["HeddlePruneFails"]],
   [{ 'heddle_dead_letters_total{topic="admin"}': 8 }, ["HeddleDeadLetters"]],
   [{ 'heddle_dead_letters_total{topic="requests"}': 1 }, ["HeddleDeadLetters"]],
 ];

@@ -17,7 +17,7 @@ import { parsed } from "../flags/values.js";
 import { type RetentionFlags, retentionOf, startRetention, withRetentionFlags } from "./retention.js";
 import { runService } from "./service-process.js";
 
-export interface CommitterFlags {
+export interface CommitterFlags extends RetentionFlags {
   readonly nodeTimeout?: string;
   readonly preemptionWarning?: string;
   readonly localGrantCap?: number;
@@ -28,13 +28,13 @@ export function declare(command: Command): void {
   withStoreFlag(command).addOption(
     flag("--name <name>", "what the log calls it (default: the host name and process id)"),
   );
-  withServiceFlags(addRegistryFlag(addKafkaFlags(withRetentionFlags(withCommitterFlags(command)))))
+  withServiceFlags(addRegistryFlag(addKafkaFlags(withCommitterFlags(command))))
     .addHelpText("after", example("heddle committer --brokers kafka:9092 --store postgres://db/heddle"))
     .action(runCommitter);
 }
 
 export function withCommitterFlags(command: Command): Command {
-  return command
+  return withRetentionFlags(command)
     .addOption(flag("--node-timeout <time>", "a node is lost after this much silence (default: 30s)"))
     .addOption(flag("--preemption-warning <time>", "how long a warned container may stay (default: 15s)"))
     .addOption(
@@ -52,7 +52,6 @@ function runCommitter(
   flags: CommitterFlags &
     ServiceFlags &
     KafkaFlags &
-    RetentionFlags &
     RegistryFlags & { readonly store: string; readonly name?: string },
 ): Promise<never> {
   return runService("committer", flags, async ({ log, metrics, defer }) => {

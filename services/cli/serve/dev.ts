@@ -39,6 +39,7 @@ import {
   offeredGpus,
   secretsFolder,
 } from "./offer-flags.js";
+import { retentionOf, startRetention } from "./retention.js";
 import { runService, type ServiceContext } from "./service-process.js";
 
 interface DevFlags extends ServiceFlags, CommitterFlags, AllocatorFlags, FileFlags, OfferFlags, ImageFlags {
@@ -80,6 +81,7 @@ function runDev(flags: DevFlags): Promise<never> {
 
 async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext): Promise<Service> {
   const settings = committerSettings(flags);
+  const retention = retentionOf(flags);
   const allocation = await allocatorOptions(flags);
   const queueFile = flags.queues === undefined ? null : await readTextFile(flags.queues);
   if (queueFile !== null) readQueueFile(queueFile, flags.queues ?? "");
@@ -116,6 +118,7 @@ async function startDev(flags: DevFlags, { log, metrics, defer }: ServiceContext
   const committer = keep(await startCommitter({ bus, store, name: "dev", settings, log, metrics }));
   await until(() => committer.leading());
   keep(startSnapshots({ store, storeUrl, log }));
+  defer(startRetention(retention, { storeUrl, leading: () => committer.leading(), log, metrics }));
   const historyPath = join(folder, "history.db");
   const files = fileOptions(flags, folder);
   const { url } = keep(

@@ -51,8 +51,13 @@ interface RetentionOptions extends Telemetry {
  * take it down. Gives the function that stops it.
  */
 export function startRetention(retention: Retention | null, options: RetentionOptions): () => Promise<void> {
+  const failures = new Counter({
+    name: "heddle_prune_failures_total",
+    help: "Runs of the retention setting that failed.",
+    registers: [options.metrics],
+  });
   const stopping = new AbortController();
-  const done = retention && keepPruning(retention, options, stopping.signal);
+  const done = retention && keepPruning(retention, options, failures, stopping.signal);
   return async () => {
     stopping.abort();
     await done;
@@ -62,14 +67,10 @@ export function startRetention(retention: Retention | null, options: RetentionOp
 async function keepPruning(
   { retentionMs, archive }: Retention,
   options: RetentionOptions,
+  failures: Counter,
   signal: AbortSignal,
 ): Promise<void> {
-  const { storeUrl, log, metrics, leading } = options;
-  const failures = new Counter({
-    name: "heddle_prune_failures_total",
-    help: "Runs of the retention setting that failed.",
-    registers: [metrics],
-  });
+  const { storeUrl, log, leading } = options;
   const intervalMs = Math.min(retentionMs / 10, longestIntervalMs);
   // In a variable, because a command line would show the store's password.
   const env = { ...process.env, HEDDLE_STORE: storeUrl, HEDDLE_ARCHIVE: archive };

@@ -8,6 +8,7 @@ import { compareLogs } from "../../platform/log/copy.js";
 import { startGeneration } from "../../platform/log/generation.js";
 import { eventsPartition } from "../../platform/log/published-log.js";
 import { holdsPosition, readLog } from "../../platform/log/read.js";
+import { finishRedactions } from "../../platform/log/redaction.js";
 import { replayState } from "../../platform/log/snapshots.js";
 import type { Store } from "../../platform/store/store.js";
 import { addKafkaFlags, connectFromFlags, type KafkaFlags } from "../flags/kafka.js";
@@ -103,6 +104,8 @@ async function recover(source: NamedStore, target: NamedStore, plan: RestorePlan
   const isPastBackup = comparison.standing === "ahead" && published?.holds(comparison.targetEnd) === true;
   if (!isPastBackup) await copyWithProgress(source, target, comparison);
   await published?.appendTo(target.store, isPastBackup ? comparison.targetEnd : backupEnd);
+  // Kafka has each batch as it was before any redaction.
+  await finishRedactions(target.store, backupEnd);
   if (loss === null) {
     console.log(`Restored up to revision ${state.revision}. Start the services with this store.`);
     return;

@@ -1,6 +1,6 @@
 import { appendFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { fromJson } from "../../platform/codec/from-json.js";
 import { temporaryFolder } from "../folder.fixture.js";
 import type { Entry } from "./agent-state.js";
@@ -62,4 +62,23 @@ it("gives what an earlier agent recorded the fields that it lacked, and refuses 
 
   appendFileSync(path, `${JSON.stringify([{ type: "Taken", order: { ...old, teleport: true } }])}\n`);
   expect(() => readJournal(path, owner)).toThrow(/newer Heddle.*teleport/);
+});
+
+it("drops what has ended within seconds, and at the latest when it is closed", () => {
+  vi.useFakeTimers({ toFake: ["performance"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const path = join(temporaryFolder(), "journal");
+  const journal = new Journal(path, owner, () => applied(0));
+  const ended: Entry[] = [applied(7), { type: "Acknowledged", through: 1 }];
+  const entries = () => readJournal(path, owner).entries;
+  journal.record([]);
+  journal.record(ended);
+  journal.restore();
+  expect(entries()).toEqual([applied(0), ...ended]);
+  vi.advanceTimersByTime(1_000);
+  journal.restore();
+  expect(entries()).toEqual([applied(0)]);
+  journal.record(ended);
+  journal.close(true);
+  expect(readJournal(path, { ...owner, bootId: "second" }).entries).toEqual([applied(0)]);
 });

@@ -55,7 +55,8 @@ export async function runSeed(seed: number, options: RunOptions = {}): Promise<R
   checkNothingLeft(cluster);
   const { problem, head } = await verify(cluster.store.memory);
   check(problem === null, "the log passes verify", () => JSON.stringify(problem));
-  if (seed % prunedEvery === 0) await checkFromCheckpoint(cluster.store.memory, 2 + ((seed * 37) % (head.revision - 2)));
+  if (seed % prunedEvery === 0)
+    await checkFromCheckpoint(cluster.store.memory, 2 + ((seed * 37) % (head.revision - 2)));
   return { head: head.hash, virtualMs: world.nowMs, counts: world.counts };
 }
 

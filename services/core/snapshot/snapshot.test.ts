@@ -80,7 +80,9 @@ function describeState(state) {
   return described;
 }
 
-const changeNoState = ["LostContainerReported", "SurplusStopped"];
+const changeNoState = ["BatchRedacted", "LostContainerReported", "SurplusStopped"];
+/** No committer logs it. test/retention has its effect on snapshots. */
+const ofOperators = ["ApplicationRedacted"];
 /** The random batches name no format, so replaying them takes these decisions by itself. */
 const suppliedByFormat1 = ["RetryScheduled", "RetryDeclined", "GangBroken", "VictimsSettled"];
 
@@ -106,7 +108,7 @@ test("a restored state equals the original, and goes on exactly as it does", () 
   expect(kinds.size).toBe(JSON.parse(codecs.SnapshotRecord.schema).fields[0].type.length);
   const eventTypes = JSON.parse(codecs.Batch.schema).fields.find(({ name }) => name === "events").type.items;
   const unlogged = eventTypes.map(({ name }) => name.split(".").at(-1)).filter((type) => !logged.has(type));
-  expect(unlogged.sort()).toEqual([...changeNoState, ...suppliedByFormat1].sort());
+  expect(unlogged.sort()).toEqual([...changeNoState, ...ofOperators, ...suppliedByFormat1].sort());
 });
 
 test("a gang keeps a member that its application has dropped as used up", () => {

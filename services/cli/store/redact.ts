@@ -29,7 +29,7 @@ async function redact(application: string, url: string, yes: boolean): Promise<v
   await withStore(url, { create: false }, async ({ store }) => {
     const plan = await planRedaction(store, application);
     checkRedactable(plan);
-    const isPruned = plan.fromRevision === (await checkpointOf(store));
+    const isPruned = (await checkpointOf(store)) > 0;
     console.log([...describe(plan, address), ...describeCopies(plan, address, isPruned)].map(oneLine).join("\n"));
     if (!yes) throw new InputError("nothing was changed. Add --yes to go on; it cannot be undone");
     await redactApplication(store, plan, localUser());
@@ -67,8 +67,8 @@ function describeCopies({ reruns, lastAtMs }: RedactionPlan, { kind }: StoreAddr
     `  Kafka, if the cluster has it: with the retention that init sets, for 7 to 14 days after ${since}.`,
     "  Backups: each until the next `heddle backup` to it. The database's own, and exports, until you delete them.",
     isPruned
-      ? "  The archive, which has the start of its history: until you delete those files."
-      : "  Archives: none, unless a backup or a run of prune that was cut off has gone there.",
+      ? "  Archives, and backups begun before the last prune: anything of it that was pruned, until you delete those files."
+      : "  Archives: none, as this store has not been pruned.",
     ...leftInStore[kind],
     "  The journal of a node whose agent is down: until it starts. Others drop a container's command at its end.",
     "  The history caches of others who read the store itself: until their next audit command.",

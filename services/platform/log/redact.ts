@@ -19,7 +19,7 @@ const mostTries = 10_000;
 export function checkRedactable({ application, fromRevision, open }: RedactionPlan): void {
   if (fromRevision === null) {
     throw new InputError(
-      `the store has nothing of ${application}: check the id. What was pruned is in the archive only`,
+      `the store has nothing of ${application}: check the id. What has been pruned is in the archive`,
     );
   }
   const [first] = open;

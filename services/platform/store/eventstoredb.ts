@@ -13,6 +13,9 @@ import {
 } from "./layout.js";
 import type { Store, StoredBatch } from "./store.js";
 
+/** No transaction would tell the writer of a snapshot that its parts have been deleted, so a compaction waits this long. */
+const longestWriteMs = 10 * 60_000;
+
 /** An entry of the `snapshots` stream. The last one for an `id` holds, and the parts are in the stream `snapshot-ID`. */
 type SnapshotEntry = { id: string; revision: number; startedMs: number; parts: number | null };
 
@@ -72,7 +75,13 @@ class EventStoreDbStore implements Store {
   async compact(purpose: "space" | "erasure"): Promise<void> {
     await this.#log.dropUnused();
     if (purpose === "space") return;
-    for (const entry of await this.#snapshots()) if (entry.parts === null) await this.#remove(entry);
+    const entries = await this.#snapshots();
+    const latest = new Map(entries.filter(({ parts }) => parts !== null).map((entry) => [entry.revision, entry]));
+    for (const entry of entries) {
+      const isUnused =
+        entry.parts === null ? entry.startedMs < Date.now() - longestWriteMs : latest.get(entry.revision) !== entry;
+      if (isUnused) await this.#remove(entry);
+    }
   }
 
   async keepSchema(fingerprint: string, schema: string): Promise<void> {
@@ -148,7 +157,7 @@ class EventStoreDbStore implements Store {
 
   async #remove(entry: SnapshotEntry): Promise<void> {
     // In this order, so that parts are never left that no entry names.
-    await this.#note("SnapshotStarted", { ...entry, parts: null });
+    await this.#note("SnapshotStarted", { ...entry, startedMs: 0, parts: null });
     await this.#streams.delete(`snapshot-${entry.id}`);
     await this.#note("SnapshotDeleted", entry);
   }

@@ -37,7 +37,9 @@ const tables = `
   );
   -- No compression: it would slow each append, and snapshots are compressed already.
   ALTER TABLE heddle_batches ALTER bytes SET STORAGE EXTERNAL;
-  ALTER TABLE heddle_snapshot_parts ALTER bytes SET STORAGE EXTERNAL;`;
+  ALTER TABLE heddle_snapshot_parts ALTER bytes SET STORAGE EXTERNAL;
+  -- No samples in the statistics: they would be copies of users' commands.
+  ALTER TABLE heddle_batches ALTER bytes SET STATISTICS 0;`;
 
 /** The lock makes services that start together on an empty database take turns. */
 const createTables = `
@@ -76,7 +78,7 @@ const mostlyFree = `
 
 /**
  * Unlike VACUUM FULL, CLUSTER can have a lock timeout of its own behind a pooler, and fails for a user who may not run
- * it. The statistics hold samples of the rows.
+ * it. An older store's statistics hold samples of the rows.
  */
 const writeAnew = (table: string): string =>
   `SET LOCAL lock_timeout = ${lockTimeoutMs}; CLUSTER ${table} USING ${table}_pkey; ANALYZE ${table}`;
@@ -206,13 +208,16 @@ class PostgresStore implements Store {
     for await (const part of cutIntoParts(parts)) {
       await this.#rows("INSERT INTO heddle_snapshot_parts VALUES ($1, $2, $3)", started?.id, count++, part);
     }
-    await this.#rows(
-      `WITH replaced AS (DELETE FROM heddle_snapshots WHERE revision = $1 AND parts IS NOT NULL)
-       UPDATE heddle_snapshots SET parts = $2 WHERE id = $3`,
+    // A compaction may have deleted it as unfinished. The one that it replaces must then stay.
+    const finished = await this.#rows(
+      `WITH finished AS (UPDATE heddle_snapshots SET parts = $2 WHERE id = $3 RETURNING id),
+       replaced AS (DELETE FROM heddle_snapshots WHERE revision = $1 AND parts IS NOT NULL AND EXISTS (SELECT FROM finished))
+       SELECT id FROM finished`,
       revision,
       count,
       started?.id,
     );
+    if (finished.length === 0) throw noSnapshot(revision);
   }
 
   async snapshotRevisions(): Promise<number[]> {

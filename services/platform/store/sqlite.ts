@@ -201,7 +201,9 @@ class SqliteStore implements Store {
     this.#database
       .transaction(() => {
         this.#run("DELETE FROM snapshots WHERE revision = ? AND parts IS NOT NULL", revision);
-        this.#run("UPDATE snapshots SET parts = ? WHERE id = ?", count, id);
+        // A compaction may have deleted it as unfinished. The one that it replaces must then stay.
+        if (this.#run("UPDATE snapshots SET parts = ? WHERE id = ?", count, id).changes === 0)
+          throw noSnapshot(revision);
       })
       .immediate();
   }

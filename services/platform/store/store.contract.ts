@@ -190,6 +190,20 @@ export function describeStore(name, newPlace) {
       expect((await collect(second.read(1))).map(summary)).toEqual(batches.slice(6).map(summary));
     });
 
+    test("a compaction while a snapshot is being replaced leaves the old one or the new", async () => {
+      const [first, second] = await connections(2);
+      await first.writeSnapshot(5, [Buffer.from("old")]);
+      async function* overtaken() {
+        yield Buffer.from("new");
+        await second.compact("erasure");
+      }
+      const expected = await first.writeSnapshot(5, overtaken()).then(
+        () => "new",
+        () => "old",
+      );
+      expect(String(await snapshotOf(second, 5))).toBe(expected);
+    });
+
     test("an unfinished snapshot is not listed, and spoils no other of its revision", async () => {
       const [first, second] = await connections(2);
       async function* interrupted() {

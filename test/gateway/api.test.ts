@@ -130,7 +130,7 @@ describe("jobs", () => {
     expect(answer.reasons).toMatchObject([{ request: "main", cause: "FITS", placeInLine: 1 }]);
     expect((await call(alice, `GET /v1/applications/${answer.application}`)).status).toBe(404);
     expect((await dryRun(job("true", ", pool: nowhere"))).answer.reasons).toMatchObject([
-      { cause: "NEVER_FITS", message: expect.stringContaining("no live node is in pool nowhere") },
+      { cause: "NEVER_FITS", message: expect.stringContaining("No live node is in pool nowhere") },
     ]);
     expect((await dryRun(`queue: nowhere\n${job("true")}`)).answer.reason).toBe("BAD_QUEUE");
     expect((await call(viewer, "POST /v1/jobs/dry-run", job("true"))).status).toBe(403);

@@ -1,9 +1,11 @@
 // What restore and adopt-topics make of a real broker's topics. test/package/operation.test.ts restores a live cluster.
 import { spawn } from "node:child_process";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
 import { until } from "../../infra/cluster/service.mjs";
+import { applicationOpened, launch, requestSpec } from "../../services/core/snapshot/random-events.fixture.js";
+import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { connectKafka } from "../../services/platform/bus/kafka/connect.js";
 import { createTopics } from "../../services/platform/bus/kafka/create-topics.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
@@ -11,8 +13,10 @@ import { confluentFormat, encodeReply, jsonFormat } from "../../services/platfor
 import { batchAfter, history } from "../../services/platform/log/log.fixture.js";
 import { replayState } from "../../services/platform/log/snapshots.js";
 import { findUnloggedOutput } from "../../services/platform/log/unlogged-output.js";
+import { openStore } from "../../services/platform/store/open.js";
 import { foreignClient } from "../bus/support.js";
 import { examples, hasTools, installPython } from "../languages/toolchains.mjs";
+import { filesWith } from "../retention/retention.fixture.js";
 import { freshKafka } from "../support/kafka.js";
 import { heddle, logAt, newCluster, newUrl, open, refused, said } from "./commands.fixture.js";
 
@@ -60,6 +64,47 @@ test("a restore rolls forward up to a gap, and starts a generation above every e
   const restored = await logAt(to);
   expect(bytesOf(restored.slice(0, -1))).toEqual(bytesOf(log.slice(0, 5)));
   expect(codecs.Batch.decode(restored[5].bytes)).toMatchObject({ epoch: 8, events: [{ type: "GenerationStarted" }] });
+});
+
+test("a pruned backup rolls forward over a redaction, and the restored store has no trace of what that erased", async () => {
+  const [{ url, store, writer }, { kafka, send }, archive] = [await newCluster(), await newBus(), temporaryFolder()];
+  const [backup, to, inPlace] = [newUrl(), newUrl(), newUrl()];
+  const message = "hunter2";
+  const requests = [requestSpec("r", { launch: { ...launch, command: ["mysql", message] } })];
+  await writer.append(applicationOpened("leak"), { type: "RequestsAdded", application: "leak", requests });
+  await writer.append();
+  await writer.append();
+  const original = await logAt(url);
+  expect(await heddle("prune", "--before", "5", "--archive", archive, "--store", url, "--yes")).toEqual(
+    said("revision 4"),
+  );
+  await heddle("backup", "--store", url, "--to", backup);
+  await writer.append({ type: "ApplicationFinished", application: "leak", outcome: "FAILED", exitCode: 1, message });
+  original.push(await store.head());
+  expect(await heddle("redact", "leak", "--store", url, "--yes")).toMatchObject({ status: 0 });
+  original.push(await store.head());
+  await send("events", bytesOf(original));
+
+  // As a restore leaves it that has rolled the backup itself forward, and was then cut off.
+  await heddle("backup", "--store", backup, "--to", inPlace);
+  const unfinished = await openStore(inPlace);
+  for (const batch of original.slice(6)) await unfinished.append(batch);
+  await unfinished.close();
+
+  const verdictOf = async (store) => JSON.parse((await heddle("verify", "--store", store, "--json")).stdout);
+  const verdict = await verdictOf(url);
+  expect(verdict).toMatchObject({ ok: true, checkpoint: 4, head: { revision: 8 } });
+  for (const [from, target] of [
+    [backup, to],
+    [inPlace, inPlace],
+  ]) {
+    expect(await heddle("restore", "--from", from, "--store", target, ...kafka.flags, "--yes")).toEqual(
+      said("Nothing is lost"),
+    );
+    expect(await verdictOf(target)).toEqual(verdict);
+    expect(filesWith(dirname(target.slice("sqlite:".length)), message)).toEqual([]);
+  }
+  expect(filesWith(dirname(backup.slice("sqlite:".length)), message)).not.toEqual([]);
 });
 
 test.runIf(hasTools(["python3", "-c", "import ensurepip"]))(

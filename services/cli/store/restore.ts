@@ -1,13 +1,13 @@
 import { setTimeout } from "node:timers/promises";
 import type { Command } from "commander";
 import { probeIntervalMs } from "../../committer/settings.js";
-import { InputError } from "../../core/errors.js";
+import { InputError, present } from "../../core/errors.js";
 import type { State } from "../../core/model/state.js";
 import type { Bus } from "../../platform/bus/bus.js";
 import { compareLogs } from "../../platform/log/copy.js";
 import { startGeneration } from "../../platform/log/generation.js";
 import { eventsPartition } from "../../platform/log/published-log.js";
-import { holdsPosition, readLog } from "../../platform/log/read.js";
+import { checkpointOf, holdsPosition, positionAt, readLog } from "../../platform/log/read.js";
 import { finishRedactions } from "../../platform/log/redaction.js";
 import { replayState } from "../../platform/log/snapshots.js";
 import type { Store } from "../../platform/store/store.js";
@@ -104,8 +104,10 @@ async function recover(source: NamedStore, target: NamedStore, plan: RestorePlan
   const isPastBackup = comparison.standing === "ahead" && published?.holds(comparison.targetEnd) === true;
   if (!isPastBackup) await copyWithProgress(source, target, comparison);
   await published?.appendTo(target.store, isPastBackup ? comparison.targetEnd : backupEnd);
-  // Kafka has each batch as it was before any redaction.
-  await finishRedactions(target.store, backupEnd);
+  // Kafka has each batch as it was before any redaction. All the log is read, since a run that was cut off may have
+  // added such batches to the backup itself.
+  const start = await positionAt(target.store, await checkpointOf(target.store));
+  await finishRedactions(target.store, present(start, "the start of the log"));
   if (loss === null) {
     console.log(`Restored up to revision ${state.revision}. Start the services with this store.`);
     return;

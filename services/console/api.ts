@@ -1,4 +1,4 @@
-import type { NodeView, Page } from "../api/types.js";
+import type { HistoryEntry, HistoryPage, NodeView, Page } from "../api/types.js";
 import { type QueryChange, queryOf } from "./address.js";
 
 /** Longer than the gateway itself waits for the committer, and than a replay to a past moment takes. */
@@ -28,6 +28,7 @@ export function isPassing(error: unknown): boolean {
 export class Api {
   readonly #token: (() => Promise<string>) | null;
   #nodes: { readonly revision: number; readonly items: readonly NodeView[] } | null = null;
+  #history: { readonly key: string; readonly cursor: string; readonly items: readonly HistoryEntry[] } | null = null;
 
   /** `token` is asked before each call. Without one, only the routes for signing in answer. */
   constructor(token: (() => Promise<string>) | null) {
@@ -77,6 +78,17 @@ export class Api {
       fetched ??= page.revision;
     } while (cursor !== null);
     this.#nodes = { revision: fetched, items };
+    return items;
+  }
+
+  /** The latest events. One that places thousands of containers is large, so only new ones are fetched again. */
+  async events(query: QueryChange, count: number): Promise<readonly HistoryEntry[]> {
+    const key = JSON.stringify(query);
+    const known = this.#history?.key === key ? this.#history : null;
+    const added = known && (await this.get<HistoryPage>(["history"], { ...query, cursor: known.cursor, limit: count }));
+    const page = added?.more === false ? added : await this.get<HistoryPage>(["history"], { ...query, last: count });
+    const items = page === added ? [...(known?.items ?? []), ...page.items].slice(-count) : page.items;
+    this.#history = { key, cursor: page.cursor, items };
     return items;
   }
 

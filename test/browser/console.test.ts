@@ -102,6 +102,10 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
     await link(page, "Applications").click();
     await shows(page.getByRole("row", { name: /^spare/ }), /Waiting\s+\S+\s+root.default\s+0\s+3\s/);
 
+    await link(page, "spare").click();
+    await shows(region(page, "Log"), /Queued[\s\S]*Not started yet/);
+    await page.goBack();
+
     await link(page, "full").click();
     await confirm(page, "Kill");
     await submit("flaky", { cpu: "100m", retries: "always", command: "exit 1" });

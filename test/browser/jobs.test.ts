@@ -123,6 +123,11 @@ describe.skipIf(noBrowser)("running jobs from the console", () => {
     });
     await confirm(page, "Release");
     await eventually(() => page.locator("a.lane").count()).toBe(3);
+
+    // The events came a few at a time, and are the same as when they are fetched at once.
+    await eventually(() => page.getByRole("link", { name: /: Running$/ }).count()).toBe(3);
+    const fresh = await open(`applications/${id}`);
+    await eventually(() => region(page, "Events").innerText()).toBe(await region(fresh, "Events").innerText());
   });
 
   test("a log follows its container to the next run, and an earlier run leads there", async () => {

@@ -1,5 +1,4 @@
 import type { VNode } from "preact";
-import type { HistoryPage } from "../../api/types.js";
 import type { QueryChange } from "../address.js";
 import type { Context } from "../page.js";
 import { Card, Empty, MomentLink } from "./basics.js";
@@ -7,7 +6,7 @@ import { Card, Empty, MomentLink } from "./basics.js";
 const mostEvents = 50;
 
 export async function loadEvents({ api, at }: Context, about: QueryChange): Promise<VNode> {
-  const { items } = await api.get<HistoryPage>(["history"], { ...about, to: at, last: mostEvents });
+  const items = await api.events({ ...about, to: at }, mostEvents);
   const lines = items.toReversed().map(({ revision, position, timeMs, text }) => (
     <li key={`${revision}.${position}`}>
       <MomentLink timeMs={timeMs} />

@@ -70,6 +70,7 @@ export function LogPanel({ context, owner, container, latest, keepsOutputs }: Pr
       return <Empty title="No process">Its master holds this room, and has launched nothing in it.</Empty>;
     if (!seesWorkOf(identity, owner))
       return <Empty title="The log is private">It is shown to only its owner and operators.</Empty>;
+    if (phase === "STARTING") return <Empty title="Not started yet" />;
     return <Output key={id} context={context} path={[...path, "log"]} ended={phase === "ENDED"} />;
   };
   return (

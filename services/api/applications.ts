@@ -131,6 +131,14 @@ export const whyView = view("Why", {
 });
 export type WhyView = z.infer<typeof whyView>;
 
+export const whyQuery = parameter.momentQuery.extend({
+  forecast: parameter.optional(
+    parameter.flag,
+    "With false, it is quicker, and has no places in line or expected starts.",
+  ),
+});
+export type WhyQuery = z.infer<typeof whyQuery>;
+
 export const submitted = view("Submitted", {
   application: text,
   repeat: z.boolean().describe("Whether this submission had been accepted before, so that nothing new runs."),

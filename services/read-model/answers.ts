@@ -124,10 +124,13 @@ export abstract class Answers {
     });
   }
 
-  async why(id: string, query: Views.MomentQuery = {}): Promise<Views.WhyView | null> {
+  async why(id: string, query: Views.WhyQuery = {}): Promise<Views.WhyView | null> {
     const { view, moment } = await this.#at(query, (state, nowMs) => {
       const application = state.applications.get(id);
-      return { view: application && whyView(state, application, nowMs), moment: momentOf(state) };
+      return {
+        view: application && whyView(state, application, nowMs, { forecasts: query.forecast }),
+        moment: momentOf(state),
+      };
     });
     if (view) return view;
     const projection = await this.projection();

@@ -107,6 +107,16 @@ describe.skipIf(noBrowser)("the console of a larger, simulated cluster", () => {
     const page = await open("");
     const ahead = link(page, "Ahead: 2 expected starts");
     await ahead.getByTitle(/^tune should start at .*, on 2 reserved nodes/).waitFor();
+    // The overview does without a forecast for each application.
+    await shows(region(page, "Who waits"), "tune");
+    const why = (query) =>
+      fetch(`${gateway.url}/v1/applications/tune/why?${query}`, {
+        headers: { authorization: `Bearer ${signIn.split("#token=")[1]}` },
+      }).then((answer) => answer.json());
+    expect((await Promise.all([why(""), why("forecast=false")])).map(({ reasons }) => reasons[0].placeInLine)).toEqual([
+      1,
+      undefined,
+    ]);
     await ahead.click();
     await shows(row(page, "tune"), /8 GPUs[\s\S]*Next in line for pool gpu\s+Reserved on n119, n120\s+in (3\d|4[01])m/);
     await shows(row(page, "tonight"), /At its begin time\s+in 4h 5\dm/);

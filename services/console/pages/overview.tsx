@@ -141,7 +141,7 @@ async function loadWaiting({ api, at, timeMs }: Context): Promise<VNode> {
   const lines = await Promise.all(
     waiting.slice(0, mostWaiting).map(async (application) => {
       const { id, name, user, queue, state } = application;
-      const { reasons } = await api.get<WhyView>(["applications", id, "why"], { at });
+      const { reasons } = await api.get<WhyView>(["applications", id, "why"], { at, forecast: "false" });
       const reason = reasons.find(({ cause }) => cause === "CRASH_LOOP") ?? reasons[0];
       const sinceAtMs = reason?.sinceAtMs ?? null;
       return (

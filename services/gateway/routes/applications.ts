@@ -5,6 +5,7 @@ import {
   applicationView,
   type Killed,
   killed,
+  whyQuery,
   whyView,
 } from "../../api/applications.js";
 import { containerChanges } from "../../api/containers.js";
@@ -88,7 +89,7 @@ export function addApplicationRoutes(routes: Routes, context: GatewayContext): v
         operationId: "why",
         summary: "Why an application waits, or waited",
         params: applicationPath,
-        querystring: momentQuery,
+        querystring: whyQuery,
         response: { 200: whyView },
       },
     },

@@ -32,7 +32,9 @@ export function dryRunView(
   evolve(state, { type: "ApplicationOpened", ...job, nonce: "", timeoutMs: null, replyFormat: "", team: null }, {});
   evolve(state, { type: "RequestsAdded", application: job.application, requests }, {});
   const application = state.applications.get(job.application) as Application;
-  const view = whyView(state, application, nowMs, (request, forecast) => predict(state, request, forecast));
+  const view = whyView(state, application, nowMs, {
+    predict: (request, forecast) => predict(state, request, forecast),
+  });
   const wanted = requests.reduce((sum, request) => sum + indexesOf(request).size, 0);
   const later = deferringField({ ...job.settings, rerunOf: "" })
     ? " once it begins, and this is as if it began now"

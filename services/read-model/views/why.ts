@@ -20,13 +20,18 @@ type Wait = Pick<Reason, "cause" | "message">;
 export type Predictor = (request: LiveRequest, forecast: Forecast) => Wait;
 
 /** `nowMs` is the wall time asked about, which is later than the last batch if nothing has happened since. */
-export function whyView(state: State, application: Application, nowMs: number, predict?: Predictor): WhyView {
+export function whyView(
+  state: State,
+  application: Application,
+  nowMs: number,
+  { predict, forecasts = true }: { predict?: Predictor; forecasts?: boolean } = {},
+): WhyView {
   const forecaster = new Forecaster(state, state.clockMs + Math.max(0, nowMs - state.timeMs));
   const left = (dueMs: number): string =>
     formatDuration(Math.max(1, Math.ceil((wallTimeOf(state, dueMs) - Math.max(nowMs, state.timeMs)) / 1000)) * 1000);
   const reasons = [
     ...[...application.waiting].map((request, i) => {
-      const forecast = i < mostReasons ? forecaster.forecast(request) : noForecast;
+      const forecast = forecasts && i < mostReasons ? forecaster.forecast(request) : noForecast;
       const wait = request.wait ?? firstOfGang(request).wait ?? (i < mostReasons ? predict?.(request, forecast) : null);
       return waitOf(state, request, wait ?? null, forecast, left);
     }),

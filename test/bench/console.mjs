@@ -49,11 +49,17 @@ try {
     const page = await context.newPage();
     const tools = await context.newCDPSession(page);
     await tools.send("Performance.enable", { timeDomain: "threadTicks" });
+    const planned = page.waitForResponse(/\/v1\/plan/, { timeout: 0 });
     const cpuBefore = process.cpuUsage();
     await page.goto(`${gateway.url}/#/${path}`, { waitUntil: "commit" });
     const { ms, bytes, failure } = await page.evaluate(async () => {
       const frame = () => new Promise(requestAnimationFrame);
-      while (document.querySelector("main")?.ariaBusy !== "false") await frame();
+      const change = () =>
+        new Promise((resolve) => {
+          new MutationObserver(resolve).observe(document, { subtree: true, childList: true, attributes: true });
+        });
+      while (document.querySelector("main")?.ariaBusy !== "false") await change();
+      await frame();
       await frame();
       const bytes = performance.getEntriesByType("resource").reduce((sum, each) => sum + each.transferSize, 0);
       return { ms: performance.now(), bytes, failure: document.querySelector("[role=alert]")?.textContent };
@@ -61,6 +67,8 @@ try {
     if (failure) throw new Error(`${path}: ${failure}`);
     const { user, system } = process.cpuUsage(cpuBefore);
     const { metrics } = await tools.send("Performance.getMetrics");
+    // The time bar asks for the plan once the page shows, and that must not be counted against the next page.
+    await planned;
     if (screenshot) await page.screenshot({ path: screenshot });
     await page.close();
     const pageSeconds = metrics.find(({ name }) => name === "TaskDuration").value;
@@ -79,6 +87,7 @@ try {
     nodes: "nodes",
     node: "nodes/n7",
     usage: "usage?period=7d",
+    "usage with real use": "usage?period=7d&measured=true",
     submit: "submit",
   };
   const samples = {};

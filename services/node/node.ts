@@ -33,6 +33,7 @@ import { bootId, hasProcFolder } from "./machine/processes.js";
 import { addMeasuredRoute } from "./measured-route.js";
 import { type NodeOptions, nodeDefaults } from "./node-options.js";
 import { addMasterProxy } from "./proxy/proxy.js";
+import { CgroupPool } from "./runtime/confinement/cgroup-pool.js";
 import { type CgroupPath, openCgroups } from "./runtime/confinement/cgroups.js";
 import { findImageSupport, openImages } from "./runtime/image/open-images.js";
 import { Namespaces } from "./runtime/isolation/namespaces.js";
@@ -153,9 +154,10 @@ async function assemble(
   const provisioner = openProvisioner(options, folder, accountOf, namespaces, localUrl, identity, gateway);
   const keeper = new Keeper({ outbox, provisioner, sendsLogs: gateway !== null });
   opened.defer(() => keeper.close());
+  const cgroupPool = cgroups && new CgroupPool(cgroups);
   const images = openImages(options, folder, {
-    plain: new ProcessDriver(cgroups, namespaces),
-    parentCgroup: cgroups,
+    plain: new ProcessDriver(cgroupPool, namespaces),
+    cgroups: cgroupPool,
     namespaces,
     spaceBytes: spaceIn(folder.images, options.imageSpaceMiB ?? nodeDefaults.imageSpaceMiB),
     report: (input) => loop.push(input),

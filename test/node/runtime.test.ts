@@ -11,6 +11,7 @@ import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { LogStore } from "../../services/node/logs/log-store.js";
 import { processStatus, readIfThere } from "../../services/node/machine/processes.js";
 import { launchOf, sized, startOrder } from "../../services/node/orders.fixture.js";
+import { CgroupPool } from "../../services/node/runtime/confinement/cgroup-pool.js";
 import { openCgroups } from "../../services/node/runtime/confinement/cgroups.js";
 import type { Driver } from "../../services/node/runtime/driver.js";
 import { Namespaces } from "../../services/node/runtime/isolation/namespaces.js";
@@ -92,7 +93,7 @@ describe.each([
   const opened = async () => {
     const namespaces = isolated ? await Namespaces.open({ privatePaths: [] }) : null;
     const node = runtimeFixture(
-      new ProcessDriver(cgroups ? openCgroups(`heddle-test-${randomUUID()}`) : null, namespaces),
+      new ProcessDriver(cgroups ? new CgroupPool(openCgroups(`heddle-test-${randomUUID()}`)) : null, namespaces),
     );
     await node.open();
     return node;

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
 import { launchOf, sized, startOrder } from "../../services/node/orders.fixture.js";
+import { CgroupPool } from "../../services/node/runtime/confinement/cgroup-pool.js";
 import { type CgroupPath, openCgroups } from "../../services/node/runtime/confinement/cgroups.js";
 import { ProcessDriver } from "../../services/node/runtime/process/process-driver.js";
 import { openAccounts } from "../../services/node/runtime/setup/accounts.js";
@@ -17,7 +18,7 @@ const newCgroups = () => openCgroups(`heddle-test-${randomUUID()}`);
 async function startSandbox(cgroups: CgroupPath | null, script: string, size = sized(1)) {
   const workFolder = temporaryFolder();
   const account = await (await openAccounts("self", workFolder))({ user: "alice", userNumber: 0 });
-  const driver = new ProcessDriver(cgroups);
+  const driver = new ProcessDriver(cgroups && new CgroupPool(cgroups));
   const order = startOrder(1, { launch: launchOf(script), size });
   const prepared = await driver.prepare({
     order,

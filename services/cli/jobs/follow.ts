@@ -18,7 +18,8 @@ const explainAfterMs = 1_500;
 const longPollMs = 20_000;
 /** A busy job changes with every batch of the log. After this many changes, polls are spaced to fetch many at once. */
 const unbatchedChanges = 100;
-const batchDelayMs = 50;
+/** The space grows with the changes that have been seen, so that it stays small beside the time they took. */
+const batchDelayMs = (seen: number): number => Math.min(250, seen / 2);
 /** Beyond this many ended containers, the user is pointed to `heddle status`. */
 const mostEndingsReported = 20;
 
@@ -43,7 +44,7 @@ export async function followApplication(
     if (changes.application.state === "FINISHED" && !changes.more) return changes.application;
     cursor = changes.cursor;
     seen += changes.containers.length;
-    if (seen > unbatchedChanges && !changes.more) await setTimeout(batchDelayMs);
+    if (seen > unbatchedChanges && !changes.more) await setTimeout(batchDelayMs(seen));
     if (!reporter) continue;
     if (changes.containers.length > 0 || explainAtMs === null) explainAtMs = performance.now() + explainAfterMs;
     else if (performance.now() >= explainAtMs)

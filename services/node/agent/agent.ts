@@ -313,6 +313,7 @@ export class Agent {
 
   #spawn({ order, execution }: NodeContainer, gpus: readonly number[]): void {
     this.#record({ type: "Spawned", container: order.container, gpus });
+    this.#heartbeats.onSpawned(order, this.#nowMs);
     this.#effects.push({ type: "spawn", order, gpus, execution });
   }
 
@@ -374,6 +375,7 @@ export class Agent {
 
   #report(report: Report): void {
     this.#record({ type: "Reported", report });
+    if ("container" in report) this.#heartbeats.onHeardOf(report.container);
     this.#heartbeats.sendBy(this.#nowMs + this.#settings.coalesceMs);
   }
 

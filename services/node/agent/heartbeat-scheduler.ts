@@ -1,13 +1,20 @@
 import { limits } from "../../core/limits.js";
-import type { Heartbeat, Report } from "../../core/messages.generated.js";
+import type { Heartbeat, Report, StartOrder } from "../../core/messages.generated.js";
 import type { AgentState } from "./agent-state.js";
 
 /** Leaves the other half of a message to the list of held containers. */
 const reportBytesLimit = limits.messageBytes / 2;
+/** The longest that reports wait for starts that are under way. */
+const mostHoldMs = 200;
 
 /** Decides when a heartbeat is due, and what it says. It holds nothing that must survive a restart. */
 export class HeartbeatScheduler {
-  dueAtMs: number;
+  #dueAtMs: number;
+  /** The containers that were spawned since the last heartbeat, and have not been heard of. */
+  readonly #starting = new Set<number>();
+  #heldUntilMs: number | null = null;
+  /** When the next is due if there is nothing to report. */
+  #regularAtMs: number;
   #highestOrderSeen = 0;
   /** The number of the report that describes the node. Until that is acknowledged, the agent may have missed orders. */
   #descriptionReport = 0;
@@ -24,7 +31,26 @@ export class HeartbeatScheduler {
     this.#node = node;
     this.#state = state;
     this.#intervalMs = intervalMs;
-    this.dueAtMs = nowMs;
+    this.#dueAtMs = this.#regularAtMs = nowMs;
+  }
+
+  /**
+   * A node that is busy with starts gains nothing from more orders. So its reports wait, and then share a heartbeat, a
+   * commit and a pass of the allocator.
+   */
+  get dueAtMs(): number {
+    return this.#starting.size > 0 ? Math.max(this.#dueAtMs, this.#heldUntilMs ?? 0) : this.#dueAtMs;
+  }
+
+  onSpawned({ container, launch }: StartOrder, nowMs: number): void {
+    // A start that waits for the network does not keep the node busy.
+    if (launch.image !== null || launch.artifacts.length + launch.upload.length > 0) return;
+    this.#starting.add(container);
+    this.#heldUntilMs ??= Math.min(nowMs + mostHoldMs, this.#regularAtMs);
+  }
+
+  onHeardOf(container: number): void {
+    this.#starting.delete(container);
   }
 
   get descriptionAcknowledged(): boolean {
@@ -46,7 +72,7 @@ export class HeartbeatScheduler {
   /** Brings the next heartbeat forward, unless the last was truncated: until that is acknowledged, it would be the same. */
   sendBy(byMs: number): void {
     this.#changed = true;
-    if (!this.#truncated) this.dueAtMs = Math.min(this.dueAtMs, byMs);
+    if (!this.#truncated) this.#dueAtMs = Math.min(this.#dueAtMs, byMs);
   }
 
   onAcknowledged(nowMs: number): void {
@@ -76,8 +102,11 @@ export class HeartbeatScheduler {
     this.#truncated = !complete;
     this.#sentThrough = state.acknowledged + reports.length;
     this.#changed = false;
+    this.#starting.clear();
+    this.#heldUntilMs = null;
     // However long the interval is set, the node must not look silent.
-    this.dueAtMs = nowMs + Math.min(this.#intervalMs, (state.nodeTimeoutMs ?? Number.POSITIVE_INFINITY) / 4);
+    this.#regularAtMs = nowMs + Math.min(this.#intervalMs, (state.nodeTimeoutMs ?? Number.POSITIVE_INFINITY) / 4);
+    this.#dueAtMs = this.#regularAtMs;
     return {
       node: this.#node,
       incarnation: state.incarnation,

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Execution, Resources } from "../../../core/messages.generated.js";
 import type { Measured } from "../../agent/inputs-and-effects.js";
@@ -24,6 +24,8 @@ const cpuPeriodMicros = 100_000;
 /** The most that pids.max takes. */
 const mostPids = 2 ** 22;
 const removalRetriesMs = [20, 200, 2_000];
+/** What a container may leave charged to a cgroup that is used again, in bytes and as a part of its limit. */
+const mostLeftOver = { bytes: 2 ** 20, part: 1 / 64 };
 
 export interface CgroupPlace {
   /** A delegated cgroup, by its path in the hierarchy. By default the agent's own. */
@@ -71,9 +73,9 @@ function openVersion2(given: string, name: string, named: boolean): CgroupPath {
 }
 
 export function childCgroup({ version, memory, cpu, freezer, pids, cpuacct }: CgroupPath, name: string): CgroupPath {
-  const child = (folder?: string | null): string | null => (folder ? join(folder, name) : null);
+  const child = (folder?: string | null): string | null => (folder ? `${folder}/${name}` : null);
   const others = { cpu: child(cpu), freezer: child(freezer), pids: child(pids), cpuacct: child(cpuacct) };
-  return { version, memory: join(memory, name), ...others };
+  return { version, memory: `${memory}/${name}`, ...others };
 }
 
 /** Removes the children of a cgroup, except those to keep and those that still hold a process. */
@@ -93,34 +95,71 @@ export function removeCgroup(path: CgroupPath): void {
 export class Cgroup implements Confinement {
   readonly kernelLimitsMemory = true;
   readonly cgroupFiles: readonly string[];
-  readonly #path: CgroupPath;
+  readonly path: CgroupPath;
   readonly #size: Resources;
   readonly #meter: CgroupMeter;
+  readonly #offer: (cgroup: Cgroup) => boolean;
+  #weight: number | null = null;
+  #wasFrozen = false;
 
-  constructor(path: CgroupPath, size: Resources) {
-    this.#path = path;
+  /** `offer` may keep it for another container, in place of its removal. */
+  constructor(path: CgroupPath, size: Resources, offer: (cgroup: Cgroup) => boolean = () => false) {
+    this.path = path;
     this.#size = size;
+    this.#offer = offer;
     this.#meter = new CgroupMeter(path);
     // Moving one's only thread through `tasks` spares the kernel a machine-wide lock.
-    this.cgroupFiles = foldersOf(path).map((folder) => join(folder, path.version === 1 ? "tasks" : "cgroup.procs"));
+    this.cgroupFiles = foldersOf(path).map((folder) => `${folder}/${path.version === 1 ? "tasks" : "cgroup.procs"}`);
   }
 
   /** If it throws, no cgroup is left. */
   create(): void {
     try {
-      for (const folder of foldersOf(this.#path)) mkdirSync(folder, { recursive: true });
+      for (const folder of foldersOf(this.path)) mkdirSync(folder, { recursive: true });
       this.#setLimits();
     } catch (error) {
-      this.remove();
+      this.destroy();
       throw error;
     }
   }
 
+  /**
+   * Whether another container would find it as good as new. Only version 1 lets counters be reset, and only there does a
+   * new cgroup take five folders.
+   */
+  isSpare(): boolean {
+    if (this.path.version === 2 || this.#wasFrozen) return false;
+    const mostBytes = Math.min(mostLeftOver.bytes, this.#size.memoryMiB * 2 ** 20 * mostLeftOver.part);
+    const leftBytes = Number.parseInt(this.#read("memory.usage_in_bytes"), 10);
+    return leftBytes <= mostBytes && !this.#hadOomKill() && this.members().length === 0;
+  }
+
+  /** Takes the place of `create`, with the folders of a spare one of the same size. If it fails, neither is left. */
+  takeOver(spare: Cgroup): boolean {
+    const { memory, cpu, cpuacct } = this.path;
+    const folders = foldersOf(this.path);
+    const taken = succeeds(() => {
+      for (const [index, folder] of foldersOf(spare.path).entries()) renameSync(folder, `${folders[index]}`);
+      writeFileSync(`${memory}/memory.max_usage_in_bytes`, "0");
+      trySet(memory, "memory.memsw.max_usage_in_bytes", 0);
+      if (cpuacct) writeFileSync(`${cpuacct}/cpuacct.usage`, "0");
+      // To set the quota again gives back what the last container used of this period's.
+      if (cpu) trySet(cpu, "cpu.cfs_quota_us", this.#quotaMicros());
+    });
+    if (taken) this.#weight = spare.#weight;
+    else for (const { path } of [spare, this]) removeCgroup(path);
+    return taken;
+  }
+
+  #quotaMicros(): number {
+    return Math.max(1_000, (this.#size.cpuMilli * cpuPeriodMicros) / 1000);
+  }
+
   #setLimits(): void {
-    const { version, memory, cpu, pids } = this.#path;
+    const { version, memory, cpu, pids } = this.path;
     if (pids) writeFileSync(join(pids, "pids.max"), `${Math.min(mostPids, processLimit(this.#size))}`);
     const bytes = this.#size.memoryMiB * 2 ** 20;
-    const quotaMicros = Math.max(1_000, (this.#size.cpuMilli * cpuPeriodMicros) / 1000);
+    const quotaMicros = this.#quotaMicros();
     if (version === 1) {
       writeFileSync(join(memory, "memory.limit_in_bytes"), `${bytes}`);
       trySet(memory, "memory.memsw.limit_in_bytes", bytes);
@@ -136,15 +175,17 @@ export class Cgroup implements Confinement {
   }
 
   setExecution(execution: Execution): void {
-    const { version, cpu } = this.#path;
+    const { version, cpu } = this.path;
     if (!cpu) return;
     const cores = execution === "GUARANTEED" ? this.#size.cpuMilli / 1000 : 0;
-    if (version === 1) trySet(cpu, "cpu.shares", Math.min(262_144, Math.max(2, Math.round(cores * 1024))));
-    else trySet(cpu, "cpu.weight", Math.min(10_000, Math.max(1, Math.round(cores * 100))));
+    const [file, least, perCore, most] =
+      version === 1 ? ["cpu.shares", 2, 1024, 262_144] : ["cpu.weight", 1, 100, 10_000];
+    const weight = Math.min(most, Math.max(least, Math.round(cores * perCore)));
+    if (weight !== this.#weight && trySet(cpu, file, weight)) this.#weight = weight;
   }
 
   members(): number[] {
-    return membersOf(this.#path.memory);
+    return membersOf(this.path.memory);
   }
 
   measure(): Measured {
@@ -156,7 +197,7 @@ export class Cgroup implements Confinement {
   }
 
   exceededProcesses(): boolean {
-    return !this.#path.pids && this.members().length > processLimit(this.#size);
+    return !this.path.pids && this.members().length > processLimit(this.#size);
   }
 
   killedByMemoryShortage(): boolean {
@@ -165,31 +206,36 @@ export class Cgroup implements Confinement {
 
   /** The kernel counts a kill whichever limit caused it. */
   #hadOomKill(): boolean {
-    return /^oom_kill [1-9]/m.test(this.#read(this.#path.version === 1 ? "memory.oom_control" : "memory.events"));
+    return /^oom_kill [1-9]/m.test(this.#read(this.path.version === 1 ? "memory.oom_control" : "memory.events"));
   }
 
   #reachedMemoryLimit(): boolean {
-    if (this.#path.version === 2) return /^oom [1-9]/m.test(this.#read("memory.events"));
+    if (this.path.version === 2) return /^oom [1-9]/m.test(this.#read("memory.events"));
     const peaks = ["memory.max_usage_in_bytes", "memory.memsw.max_usage_in_bytes"].map((file) => this.#read(file));
     // The charge that failed may have been for several pages.
     return peaks.some((bytes) => Number(bytes) >= (this.#size.memoryMiB - 1) * 2 ** 20);
   }
 
   #read(memoryFile: string): string {
-    return readIfThere(join(this.#path.memory, memoryFile));
+    return readIfThere(`${this.path.memory}/${memoryFile}`);
   }
 
   setFrozen(frozen: boolean): boolean {
-    const { version, freezer } = this.#path;
+    const { version, freezer } = this.path;
     if (!freezer) return false;
+    this.#wasFrozen ||= frozen;
     if (version === 1) return trySet(freezer, "freezer.state", frozen ? "FROZEN" : "THAWED");
     return trySet(freezer, "cgroup.freeze", frozen ? 1 : 0);
   }
 
+  remove(): void {
+    if (!this.#offer(this)) this.destroy();
+  }
+
   /** A process that is taking its namespaces down is no member any more, and still keeps the cgroup busy. */
-  remove([delayMs, ...later] = removalRetriesMs): void {
-    removeCgroup(this.#path);
-    if (delayMs && foldersOf(this.#path).some(existsSync)) setTimeout(() => this.remove(later), delayMs).unref();
+  destroy([delayMs, ...later] = removalRetriesMs): void {
+    removeCgroup(this.path);
+    if (delayMs && foldersOf(this.path).some(existsSync)) setTimeout(() => this.destroy(later), delayMs).unref();
   }
 }
 
@@ -198,13 +244,13 @@ function foldersOf({ memory, cpu, freezer, pids, cpuacct }: CgroupPath): string[
 }
 
 function membersOf(folder: string): number[] {
-  const pids = readIfThere(join(folder, "cgroup.procs")).split("\n").map(Number);
+  const pids = readIfThere(`${folder}/cgroup.procs`).split("\n").map(Number);
   return pids.filter((pid) => pid > 0);
 }
 
 /** For settings that a kernel may lack, such as swap, or refuse because a cgroup above is stricter already. */
 function trySet(folder: string, file: string, value: string | number): boolean {
-  return succeeds(() => writeFileSync(join(folder, file), `${value}`));
+  return succeeds(() => writeFileSync(`${folder}/${file}`, `${value}`));
 }
 
 function succeeds(action: () => unknown): boolean {

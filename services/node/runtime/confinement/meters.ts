@@ -1,7 +1,6 @@
 // What a container really uses. Memory means the pages that the kernel cannot drop: with cached files counted, any
 // container that reads much would seem to need all that it was given.
 
-import { join } from "node:path";
 import type { Measured } from "../../agent/inputs-and-effects.js";
 import { hasProcFolder, isAlive, type ProcessIdentity, readIfThere } from "../../machine/processes.js";
 
@@ -26,7 +25,7 @@ export class CgroupMeter {
 
   measure(): Measured {
     const { version, memory } = this.#path;
-    const read = (file: string): string => readIfThere(join(memory, file));
+    const read = (file: string): string => readIfThere(`${memory}/${file}`);
     const stat = read("memory.stat");
     // Both versions count shared memory and tmpfs among the files, though those cannot be dropped.
     const heldBytes = sumOf(stat, version === 1 ? /^total_(?:rss|shmem) (\d+)/gm : /^(?:anon|shmem) (\d+)/gm);
@@ -42,10 +41,10 @@ export class CgroupMeter {
   #cpuSeconds(): number | null {
     const { version, memory, cpuacct } = this.#path;
     if (version === 2) {
-      const micros = /^usage_usec (\d+)/m.exec(readIfThere(join(memory, "cpu.stat")))?.[1];
+      const micros = /^usage_usec (\d+)/m.exec(readIfThere(`${memory}/cpu.stat`))?.[1];
       return micros ? Math.round(Number(micros) / 1e3) / 1000 : null;
     }
-    const nanos = cpuacct && readIfThere(join(cpuacct, "cpuacct.usage"));
+    const nanos = cpuacct && readIfThere(`${cpuacct}/cpuacct.usage`);
     return nanos ? Math.round(Number(nanos) / 1e6) / 1000 : null;
   }
 }

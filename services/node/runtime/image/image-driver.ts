@@ -3,7 +3,8 @@ import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { present } from "../../../core/errors.js";
 import type { StartOrder } from "../../../core/messages.generated.js";
-import { Cgroup, type CgroupPath, childCgroup } from "../confinement/cgroups.js";
+import type { CgroupPool } from "../confinement/cgroup-pool.js";
+import { Cgroup } from "../confinement/cgroups.js";
 import { enforcedSize } from "../confinement/confinement.js";
 import { markVariable, ProcessWatch } from "../confinement/process-watch.js";
 import type { ContainerSpec, Driver, PreparedSandbox, Sandbox } from "../driver.js";
@@ -24,7 +25,7 @@ import { gpusOf, inside, runcConfig, runcProcess, type Setting } from "./runc-co
 export interface ImageDriverOptions {
   /** The driver for containers without an image. It also prunes and closes the cgroups of both. */
   readonly plain: Driver;
-  readonly parentCgroup: CgroupPath | null;
+  readonly cgroups: CgroupPool | null;
   readonly namespaces: Namespaces | null;
   readonly cache: ImageCache;
   readonly source: ImageSource;
@@ -44,20 +45,14 @@ export class ImageDriver implements Driver {
   }
 
   async prepare(spec: ContainerSpec, abort: AbortSignal): Promise<PreparedSandbox> {
-    const { plain, parentCgroup, namespaces, source, mountRules } = this.#options;
+    const { plain, cgroups, namespaces, source, mountRules } = this.#options;
     const { order } = spec;
     if (order.launch.image === null) return plain.prepare(spec, abort);
     const size = enforcedSize(order.size);
-    const path = parentCgroup && childCgroup(parentCgroup, `${order.container}`);
-    const cgroup = path && new Cgroup(path, size);
     const member = await namespaces?.joinGang(order);
     const release = (): void => {
       member?.leave();
       this.#release(order);
-    };
-    const remove = (): void => {
-      cgroup?.remove();
-      release();
     };
     try {
       const allowed = await withRealSources(order.launch.mounts, mountRules);
@@ -69,9 +64,9 @@ export class ImageDriver implements Driver {
       const init = present(findProgram("catatonit"), "catatonit");
       const config = runcConfig(setting, { folder, init, mounts, sharesIpc: order.gang !== null });
       makeFolder(folder, setting);
-      cgroup?.create();
+      const cgroup = cgroups?.acquire(order.container, size);
       return {
-        record: { cgroup: path, mark, image: image.digest },
+        record: { cgroup: cgroup?.path ?? null, mark, image: image.digest },
         start: (shim, execution) => {
           const confinement = cgroup ?? this.#watch.confine(mark, shim.identity, size);
           const parts = { confinement, mark, shim: shim.identity, adopted: false, onRemove: release };
@@ -80,10 +75,13 @@ export class ImageDriver implements Driver {
           shim.run(sandbox.startInvocation(spec, { folder, config, mounts, joinCommand: member?.joinCommand ?? [] }));
           return sandbox;
         },
-        remove,
+        remove: () => {
+          cgroup?.remove();
+          release();
+        },
       };
     } catch (error) {
-      remove();
+      release();
       throw error;
     }
   }

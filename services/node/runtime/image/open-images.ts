@@ -20,7 +20,7 @@ export async function findImageSupport(options: NodeOptions, folder: DataFolder)
   return { lacks, gpus: capacity.gpuMilli > 0 && readGpuFiles(cdiFolders).length > 0, mountFolders };
 }
 
-type Parts = Pick<ImageDriverOptions, "plain" | "parentCgroup" | "namespaces"> &
+type Parts = Pick<ImageDriverOptions, "plain" | "cgroups" | "namespaces"> &
   Pick<ImageSourceOptions, "report"> & { readonly spaceBytes: number };
 
 export function openImages(

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { StartOrder } from "../../../core/messages.generated.js";
-import { Cgroup, type CgroupPath, childCgroup, pruneCgroups, removeCgroup } from "../confinement/cgroups.js";
+import type { CgroupPool } from "../confinement/cgroup-pool.js";
+import { Cgroup } from "../confinement/cgroups.js";
 import { enforcedSize } from "../confinement/confinement.js";
 import { ProcessWatch } from "../confinement/process-watch.js";
 import type { ContainerSpec, Driver, PreparedSandbox, Sandbox } from "../driver.js";
@@ -10,32 +11,30 @@ import { ProcessSandbox } from "./process-sandbox.js";
 
 /** Runs a container as plain processes, which see the node's own files, programs and network. */
 export class ProcessDriver implements Driver {
-  readonly #parentCgroup: CgroupPath | null;
+  readonly #cgroups: CgroupPool | null;
   readonly #namespaces: Namespaces | null;
   readonly #watch = new ProcessWatch();
 
   /**
-   * Without a parent for the containers' cgroups, their processes and memory are watched through /proc. Without
+   * Without cgroups, the containers' processes and memory are watched through /proc. Without
    * namespaces, only their accounts keep them apart.
    */
-  constructor(parentCgroup: CgroupPath | null, namespaces: Namespaces | null = null) {
-    this.#parentCgroup = parentCgroup;
+  constructor(cgroups: CgroupPool | null, namespaces: Namespaces | null = null) {
+    this.#cgroups = cgroups;
     this.#namespaces = namespaces;
   }
 
   async prepare(spec: ContainerSpec): Promise<PreparedSandbox> {
     const { container } = spec.order;
     const size = enforcedSize(spec.order.size);
-    const path = this.#parentCgroup && childCgroup(this.#parentCgroup, `${container}`);
-    const cgroup = path && new Cgroup(path, size);
-    cgroup?.create();
+    const cgroup = this.#cgroups?.acquire(container, size);
     const isolation = await this.#namespaces?.isolate(spec).catch((error: unknown) => {
       cgroup?.remove();
       throw error;
     });
     const mark = randomUUID();
     return {
-      record: { cgroup: path, mark, ...(isolation && { isolated: true }) },
+      record: { cgroup: cgroup?.path ?? null, mark, ...(isolation && { isolated: true }) },
       start: (shim, execution) => {
         const confinement = cgroup ?? this.#watch.confine(mark, shim.identity, size);
         const options = { confinement, mark, shim: shim.identity, isolated: isolation !== undefined, adopted: false };
@@ -59,10 +58,10 @@ export class ProcessDriver implements Driver {
   }
 
   prune(keep: (container: number) => boolean): void {
-    if (this.#parentCgroup) pruneCgroups(this.#parentCgroup, (name) => keep(Number(name)));
+    this.#cgroups?.prune(keep);
   }
 
   close(): void {
-    if (this.#parentCgroup) removeCgroup(this.#parentCgroup);
+    this.#cgroups?.close();
   }
 }

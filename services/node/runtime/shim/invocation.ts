@@ -29,7 +29,7 @@ export interface ShimFiles {
 const reservedName =
   /^(BASH.*|COMP_.*|DIRSTACK|EPOCH.*|E?UID|EXECIGNORE|FUNC(NAME|NEST)|GROUPS|HISTCMD|LC_ALL|LINENO|OPTIND|PIPESTATUS|PPID|S?RANDOM|SECONDS|SHELLOPTS|SHLVL|_|shim_.*)$/;
 
-/** The message that `read_invocation` in shim.sh reads. It holds only quoted data, and no commands. */
+/** The messages that `read_invocation` in shim.sh reads. All that comes from the invocation is quoted. */
 export function encodeInvocation(invocation: Invocation, files?: ShimFiles): string {
   const { command } = invocation;
   const exported: string[] = [];
@@ -44,16 +44,20 @@ export function encodeInvocation(invocation: Invocation, files?: ShimFiles): str
     `run_file=${quote(files?.runFile ?? "")}`,
     `log=${quote(files?.log ?? "")}`,
     `input=${quote(files?.input ?? "")}`,
-    `shim_cgroup_files=${array(invocation.cgroupFiles)}`,
-    `shim_wrapper=${array(invocation.wrapper)}`,
-    `folder=${quote(invocation.folder)}`,
-    `fallback_folder=${quote(invocation.fallbackFolder ?? "")}`,
-    `fallback_mark=${quote(invocation.fallbackMark ?? "")}`,
-    `shim_variables=${array(exported)}`,
-    `shim_program=${quote(command[0] ?? "")}`,
-    `shim_command=${array(carried.size === 0 ? command : renaming(carried, command))}`,
-  ].join(" ");
-  return `${Buffer.byteLength(assignments)}\n${assignments}`;
+    `cgroup_files=(${words(invocation.cgroupFiles)})`,
+    `wrapper=(${words(invocation.wrapper)})`,
+  ];
+  const steps = [
+    `enter_folder ${words([invocation.folder, invocation.fallbackFolder ?? "", invocation.fallbackMark ?? ""])}`,
+    `export PATH ${words(exported)}`,
+    `become ${words([command[0] ?? "", ...(carried.size === 0 ? command : renaming(carried, command))])}`,
+  ];
+  return message(assignments.join(" ")) + message(steps.join("; "));
+}
+
+function message(text: string): string {
+  if (text.includes("\0")) throw new Error("its command, folder or environment holds a NUL character");
+  return `${Buffer.byteLength(text)}\n${text}`;
 }
 
 /**
@@ -68,12 +72,11 @@ function renaming(namesByCarrier: ReadonlyMap<string, string>, command: readonly
   return ["/usr/bin/env", "-S", [...removals, "--", ...settings].join(" "), ...launcher, ...command];
 }
 
-function array(texts: readonly string[]): string {
-  return `(${texts.map(quote).join(" ")})`;
+function words(texts: readonly string[]): string {
+  return texts.map(quote).join(" ");
 }
 
 /** Inside single quotes a shell gives meaning to nothing but the next single quote. */
 function quote(text: string): string {
-  if (text.includes("\0")) throw new Error("its command, folder or environment holds a NUL character");
-  return `'${text.replaceAll("'", String.raw`'\''`)}'`;
+  return `'${text.includes("'") ? text.replaceAll("'", "'\\''") : text}'`;
 }

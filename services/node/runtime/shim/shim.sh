@@ -5,7 +5,6 @@
 #
 #   serve PIPES [UID]   Be the shim. PIPES is the start of the names of its FIFOs, which UID is made the owner of.
 #   launch              Become the command of the invocation on descriptor 3. This is how a container is entered.
-#   run                 The second half of `launch`, for use inside an invocation's wrapper.
 #
 # shim.ts gives this text to `bash -c`, less the lines that are comments. So an account that cannot read the package
 # can run it, and an upgrade does not change it under a running agent.
@@ -13,10 +12,8 @@
 # Makes `read` count bytes, not characters. It is not exported.
 LC_ALL=C
 
-# The variables that an invocation sets. invocation.ts says what each means. The arrays and `shim_program` are in use
-# while the user's variables are exported, so they have a prefix that is never exported here.
-run_file='' log='' input='' folder='' fallback_folder='' fallback_mark='' shim_program=''
-shim_cgroup_files=() shim_wrapper=() shim_variables=() shim_command=()
+# The variables that an invocation sets. invocation.ts says what each means.
+run_file='' log='' input='' cgroup_files=() wrapper=()
 
 # -N reads in blocks where -n reads byte by byte, but bash 3 lacks it.
 count_flag=-N
@@ -27,10 +24,11 @@ read_message() {
   read -r length && IFS= read -r -d '' "$count_flag" "$length" message
 }
 
-# An invocation is a message of quoted assignments to the variables above. It never travels as an argument, because
-# it holds secrets and every account can read a process's arguments.
+# An invocation is two messages: quoted assignments to the variables above, and the steps that the container's account
+# takes, which are left in `message`. It never travels as an argument, because it holds secrets and every account can
+# read a process's arguments.
 read_invocation() {
-  read_message && eval "$message"
+  read_message && eval "$message" && read_message
 }
 
 # The agent knows such a message by its prefix and by the status 126 or 127, and reports it as the cause.
@@ -54,31 +52,34 @@ set_limit() {
   ulimit "-S$1" "$2" || ulimit "-$1" "$2" || ulimit "-S$1" hard
 }
 
-# Runs as the agent's account, so nothing that the user wrote may take effect here.
+# Runs as the agent's account, so nothing that the user wrote may take effect here. It never returns.
 launch() {
-  for file in "${shim_cgroup_files[@]}"; do
+  for file in "${cgroup_files[@]}"; do
     echo 0 >"$file" || fail 126 'cannot apply its limits'
   done
-  reset_attributes 2>/dev/null
-  ((${#shim_wrapper[@]})) || run
-  exec "${shim_wrapper[@]}" "$BASH" --norc -c "$BASH_EXECUTION_STRING" "$0" run 3<<<"$length"$'\n'"$message"
+  ((${#wrapper[@]})) || { eval "$message"; exit; }
+  # Without SHELL, bash would look its account up.
+  SHELL=$BASH exec "${wrapper[@]}" "$BASH" --norc -c "$second_half" "$0" 3<<<"$length"$'\n'"$message"
 }
 
-# Runs as the container's account, and never returns.
-run() {
-  cd -- "$folder" 2>/dev/null || enter_fallback_folder ||
-    fail 127 "the folder ${fallback_folder:-$folder} does not exist on this node, or may not be entered"
+# The first step: into the folder $1, or else into the folder $2, which the file $3 then tells of.
+enter_folder() {
+  cd -- "$1" 2>/dev/null || enter_fallback_folder "$2" "$3" ||
+    fail 127 "the folder ${2:-$1} does not exist on this node, or may not be entered"
   unset OLDPWD
-  export PATH "${shim_variables[@]}"
-  activate "${CONDA_PREFIX-}"
-  activate "${VIRTUAL_ENV-}"
-  type -P -- "$shim_program" >/dev/null || fail_to_find "$shim_program"
-  exec -- "${shim_command[@]}"
+}
+
+# The last step, once the user's variables are exported: if the program $1 is there, the rest of the arguments run.
+become() {
+  [[ -z $CONDA_PREFIX ]] || activate "$CONDA_PREFIX"
+  [[ -z $VIRTUAL_ENV ]] || activate "$VIRTUAL_ENV"
+  type -P -- "$1" >/dev/null || fail_to_find "$1"
+  exec -- "${@:2}"
 }
 
 # Puts a virtualenv's or conda environment's programs first, as its own activation does.
 activate() {
-  [[ $1 && :$PATH: != *":$1/bin:"* ]] || return 0
+  [[ :$PATH: != *":$1/bin:"* ]] || return 0
   if [[ -d $1/bin ]]; then
     PATH=$1/bin:$PATH
   else
@@ -92,11 +93,16 @@ fail_to_find() {
 }
 
 enter_fallback_folder() {
-  [[ $fallback_folder ]] || return
-  [[ -d $fallback_folder ]] || mkdir -m 700 -- "$fallback_folder"
-  cd -- "$fallback_folder" 2>/dev/null || return
-  [[ -z $fallback_mark ]] || : >"$fallback_mark"
+  [[ $1 ]] || return
+  [[ -d $1 ]] || mkdir -m 700 -- "$1"
+  cd -- "$1" 2>/dev/null || return
+  [[ -z $2 ]] || : >"$2"
 }
+
+# The program that takes the steps inside a wrapper. Each container pays for its parsing, so it has nothing else.
+second_half="LC_ALL=C count_flag=$count_flag; export -n SHELL
+$(declare -f read_message fail enter_folder enter_fallback_folder become activate fail_to_find)
+read_message <&3 && exec 3<&- && eval \"\$message\""
 
 # Each message on its input is a log's path. Copies the stream $1 (stdout or stderr) from its FIFO to that log, and
 # then writes a line to descriptor 8. Containers write to FIFOs because `echo >/dev/stderr` would truncate a file.
@@ -136,10 +142,6 @@ pause() {
 # Opens the container's standard input as descriptor 3. The copier opens the FIFO again after an agent's death, and
 # stops when it is removed. A pipe without a name follows it, since to open /dev/stdin would wait for a FIFO's writer.
 open_input() {
-  if [[ -z $input ]]; then
-    exec 3</dev/null
-    return
-  fi
   mkfifo -m 600 "$input" || exit
   exec 3< <(
     exec </dev/null 6>&- 7>&- 8>&-
@@ -160,7 +162,7 @@ serve() {
   pipes=$1
   # The agent's death must not end the shim.
   trap '' PIPE
-  # What `reset_attributes` would need another program for is done once, for all of this shim's containers.
+  # This and `reset_attributes` are done once, for all of this shim's containers.
   chrt --other --pid 0 $$
   ionice --class 0 --pid $$
   mkfifo -m 600 "$pipes.stdout" "$pipes.stderr" "$pipes.copied" || exit
@@ -169,18 +171,18 @@ serve() {
   exec 8<>"$pipes.copied"
   exec 6> >(copy_stream stdout >/dev/null)
   exec 7> >(exec 6>&- && copy_stream stderr >/dev/null)
+  reset_attributes
 
   while read_invocation; do
     printf '%s\n%s' "${#log}" "$log" >&6 && printf '%s\n%s' "${#log}" "$log" >&7 || exit
-    open_input "$2"
+    if [[ $input ]]; then open_input "$2"; else exec 3</dev/null; fi
     exec 4>"$pipes.stdout" 5>"$pipes.stderr" 9>>"$run_file" || exit
     # Job control gives the container a process group of its own. With it still on, `wait` would return at a SIGSTOP.
     set -m
     {
       trap - PIPE
-      exec <&3 >&4 2>&5 3<&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
       launch
-    } &
+    } <&3 >&4 2>&5 3<&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&- &
     set +m
     exec 3<&- 4>&- 5>&-
     report "started $!"
@@ -194,6 +196,5 @@ serve() {
 
 case $1 in
   serve) serve "$2" "$3" ;;
-  launch) read_invocation <&3 && exec 3<&- && launch ;;
-  run) read_invocation <&3 && exec 3<&- && run ;;
+  launch) read_invocation <&3 && exec 3<&- && { reset_attributes 2>/dev/null; launch; } ;;
 esac

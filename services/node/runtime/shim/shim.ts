@@ -6,7 +6,6 @@ import { once } from "node:events";
 import { closeSync, existsSync, openSync, readFileSync, readSync, rmSync } from "node:fs";
 import { constants, setPriority } from "node:os";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import { promisify } from "node:util";
 import { InputError } from "../../../core/errors.js";
@@ -62,8 +61,13 @@ export class Shim {
     resetPriority(identity.pid);
     // A broken pipe means that the shim has died, which `onExit` reports.
     this.#child.stdin.on("error", () => {});
-    createInterface({ input: this.#child.stdout })
-      .on("line", (line) => this.#listener?.onStatus(line))
+    let unfinished = "";
+    this.#child.stdout
+      .on("data", (bytes: Buffer) => {
+        const lines = (unfinished + bytes.toString("latin1")).split("\n");
+        unfinished = lines.pop() ?? "";
+        for (const line of lines) this.#listener?.onStatus(line);
+      })
       .on("error", () => {});
   }
 
@@ -98,7 +102,7 @@ export class Shim {
   }
 }
 
-/** The rest of what a container must not inherit from the agent is reset by `launch` in shim.sh. */
+/** The rest of what a container must not inherit from the agent is reset by `reset_attributes` in shim.sh. */
 function resetPriority(pid: number): void {
   try {
     setPriority(pid, 0);

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { decodeJwt } from "jose";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
@@ -38,7 +38,9 @@ describe("a container", () => {
       "IFS",
       "log",
       "message",
-      "shim_command",
+      "shim_wrapper",
+      "second_half",
+      "SHELL",
       "shim_0",
       "a.b",
       "-'\\$#",
@@ -149,6 +151,7 @@ describe("a container", () => {
       stderr: expect.stringContaining("No such file"),
     });
     expect(await node.run(["no-such-program"])).toMatchObject({ exitCode: 127 });
+    expect(variables((await node.run(["env", "-0"])).stdout)).not.toHaveProperty("SHELL");
   });
 
   it.runIf(isRoot)("runs as its submitter if told to, but never as a system account", async () => {
@@ -252,6 +255,34 @@ describe("an agent", () => {
     await node.stop();
     expect(existsSync(join(cgroup.cpu, ".."))).toBe(false);
   });
+
+  it.runIf(mayUseCgroups())(
+    "holds each container to its own limit and counts its own use, whatever ran before",
+    async () => {
+      const node = await runningNode({ cgroups: "required" });
+      const size = sized(1, { memoryMiB: 64 });
+      const run = async (script: string) => {
+        const ended = await node.run(script, {}, { size });
+        await until(() => readdirSync(join(node.dataFolder, "runs")).length === 0);
+        return ended;
+      };
+      const hold = (mebibytes: number) => `dd if=/dev/zero of=/dev/null bs=${mebibytes}M count=`;
+      const busy = await run(`${hold(50)}100`);
+      const idle = await run("true");
+      expect(busy.peakMemoryMiB).toBeGreaterThan(45);
+      expect(idle.peakMemoryMiB).toBeLessThan(10);
+      expect(idle.cpuSeconds).toBeLessThan(busy.cpuSeconds / 4);
+
+      expect((await run(`${hold(100)}1`)).reason).toBe("OUT_OF_MEMORY");
+      expect((await run("exit 1")).reason).toBe("FAILED");
+
+      const left = `/dev/shm/heddle-test-${process.pid}`;
+      onTestFinished(() => rmSync(left, { force: true }));
+      await run(`head -c 40M /dev/zero >${left}`);
+      expect((await run(`${hold(50)}1`)).reason).toBe("COMPLETED");
+      expect((await node.run(`${hold(100)}1`, {}, { size: sized(1, { memoryMiB: 128 }) })).reason).toBe("COMPLETED");
+    },
+  );
 
   it("refuses a data folder that is in use, or that is another node's", async () => {
     const node = await runningNode();

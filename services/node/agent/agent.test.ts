@@ -4,7 +4,7 @@ import { limits } from "../../core/limits.js";
 import type { Order } from "../../core/messages.generated.js";
 import { addToDigest, localContainerId } from "../../core/model/ids.js";
 import { codecs } from "../../platform/codec/codecs.js";
-import { sized } from "../orders.fixture.js";
+import { launchOf, sized } from "../orders.fixture.js";
 import { AgentHarness, guaranteed, heartbeatIn, opportunistic, stop } from "./agent.fixture.js";
 
 const local = localContainerId("app", 1, 3, "work", 0);
@@ -87,6 +87,21 @@ describe("heartbeats", () => {
     expect(heartbeatIn(harness.step({ type: "started", container: 1, ports: [] }))).toBeUndefined();
     expect([harness.agent.wakeAtMs, harness.agent.idle]).toEqual([10, false]);
     expect(heartbeatIn(harness.end(1))?.reports.map(({ type }) => type)).toEqual(["ProcessStarted", "ProcessEnded"]);
+  });
+
+  it("wait for the starts that are under way, but not for long, nor for a download", () => {
+    const harness = new AgentHarness(sized(8, { memoryMiB: 8192 }));
+    harness.order([guaranteed(1), guaranteed(2), guaranteed(3, 1, { launch: launchOf("true", { image: "alpine" }) })]);
+    expect(heartbeatIn(harness.end(1))).toBeUndefined();
+    expect(heartbeatIn(harness.step({ type: "started", container: 2, ports: [] }))?.reports).toHaveLength(2);
+
+    harness.order([guaranteed(4)]);
+    harness.end(2);
+    expect(harness.agent.wakeAtMs).toBe(200);
+    harness.heartbeat();
+    harness.nowMs = 1_150;
+    harness.order([guaranteed(5)]);
+    expect(harness.agent.wakeAtMs).toBe(1_200);
   });
 
   it("repeat reports until they are acknowledged, across a restart", () => {

@@ -44,8 +44,8 @@ export function encodeInvocation(invocation: Invocation, files?: ShimFiles): str
     `run_file=${quote(files?.runFile ?? "")}`,
     `log=${quote(files?.log ?? "")}`,
     `input=${quote(files?.input ?? "")}`,
-    `cgroup_files=(${words(invocation.cgroupFiles)})`,
-    `wrapper=(${words(invocation.wrapper)})`,
+    `shim_cgroup_files=(${words(invocation.cgroupFiles)})`,
+    `shim_wrapper=(${words(invocation.wrapper)})`,
   ];
   const steps = [
     `enter_folder ${words([invocation.folder, invocation.fallbackFolder ?? "", invocation.fallbackMark ?? ""])}`,

@@ -12,8 +12,9 @@
 # Makes `read` count bytes, not characters. It is not exported.
 LC_ALL=C
 
-# The variables that an invocation sets. invocation.ts says what each means.
-run_file='' log='' input='' cgroup_files=() wrapper=()
+# The variables that an invocation sets. invocation.ts says what each means. An array cannot be exported, so the
+# arrays have a prefix that no user's variable has here.
+run_file='' log='' input='' shim_cgroup_files=() shim_wrapper=()
 
 # -N reads in blocks where -n reads byte by byte, but bash 3 lacks it.
 count_flag=-N
@@ -54,12 +55,12 @@ set_limit() {
 
 # Runs as the agent's account, so nothing that the user wrote may take effect here. It never returns.
 launch() {
-  for file in "${cgroup_files[@]}"; do
+  for file in "${shim_cgroup_files[@]}"; do
     echo 0 >"$file" || fail 126 'cannot apply its limits'
   done
-  ((${#wrapper[@]})) || { eval "$message"; exit; }
+  ((${#shim_wrapper[@]})) || { eval "$message"; exit; }
   # Without SHELL, bash would look its account up.
-  SHELL=$BASH exec "${wrapper[@]}" "$BASH" --norc -c "$second_half" "$0" 3<<<"$length"$'\n'"$message"
+  SHELL=$BASH exec "${shim_wrapper[@]}" "$BASH" --norc -c "$second_half" "$0" 3<<<"$length"$'\n'"$message"
 }
 
 # The first step: into the folder $1, or else into the folder $2, which the file $3 then tells of.
@@ -74,7 +75,8 @@ become() {
   [[ -z $CONDA_PREFIX ]] || activate "$CONDA_PREFIX"
   [[ -z $VIRTUAL_ENV ]] || activate "$VIRTUAL_ENV"
   type -P -- "$1" >/dev/null || fail_to_find "$1"
-  exec -- "${@:2}"
+  shift
+  exec -- "$@"
 }
 
 # Puts a virtualenv's or conda environment's programs first, as its own activation does.

@@ -80,7 +80,7 @@ export function declare(command: Command): void {
     .option("--output <glob>", "keep these files for `heddle fetch`, even after a failure", repeated)
     .option(
       "-e, --env <name[=value]>",
-      "set a variable, or pass its present value; it is kept in the log for ever",
+      "set a variable, or pass its present value; it is kept in the log",
       repeated,
     )
     .option("--secret <variable=secret>", "fill a variable on the node from one of your secrets", repeated)

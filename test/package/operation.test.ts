@@ -1,4 +1,4 @@
-// Follows docs/operation.md with the page's own commands. Only addresses, folders and the join token are filled in.
+// Follows docs/operation.md with the page's own commands. Only addresses, folders, a time and the join token are filled in.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
@@ -119,9 +119,15 @@ test.runIf(process.getuid?.() === 0 && canRunPostgres())(
     await nodes[0].start(agent.replace("…", joinToken.trim()));
     expect(await central.sh(check)).toMatch(/^node1\n$/m);
 
+    // Prune and redact, beside the cluster.
+    const { revision } = (await answerOf("verify --store $HEDDLE_STORE")).head;
+    await central.sh("heddle run --id train-7k2m --work-folder -- true hunter2");
+    expect(await central.sh(filledIn("Retention")[0].replace("'90d ago'", revision))).toContain("Pruned.");
+
     // Back up.
     await central.sh(filledIn("Backup")[0]);
     expect(statSync(join(central.root, "var/backups/heddle.db")).mode & 0o777).toBe(0o600);
+    expect(readFileSync(join(central.root, "var/backups/heddle.db")).includes("hunter2")).toBe(false);
 
     // None of this is in the backup.
     await nodes[1].start(agent.replace("…", joinToken.trim()));
@@ -157,7 +163,7 @@ test.runIf(process.getuid?.() === 0 && canRunPostgres())(
     const [, generation] = /generation starts at revision (\d+)/.exec(await central.sh(`HEDDLE_BROKERS= ${restore}`));
     await startServices();
     await central.sh("heddle run --work-folder -- true");
-    await central.sh("heddle verify --store $HEDDLE_STORE");
+    await central.sh("heddle verify --store $HEDDLE_STORE --archive /var/backups/archive");
 
     const bus = await connectKafka({ brokers, prefix });
     onTestFinished(() => bus.close());

@@ -65,6 +65,7 @@ describe.skipIf(noBrowser)("the console of heddle dev", () => {
 
   test("a link with a bad token leaves the stored one, and a link with a good one replaces it", async () => {
     const page = await open("nodes");
+    await link(page, "node1").waitFor();
     await page.goto(`${dev.url}/#token=abc.def.ghi`);
     await shows(page.getByRole("alert"), "signed in as before");
     await page.reload();

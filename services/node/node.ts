@@ -9,14 +9,13 @@ import { createHttpServer } from "../http/http-server.js";
 import { systemClock } from "../lifecycle/clock.js";
 import { DisposerStack } from "../lifecycle/disposer-stack.js";
 import type { Service } from "../lifecycle/service.js";
-import type { Source } from "../platform/bus/bus.js";
 import { createLifetime } from "../platform/bus/lifetime.js";
-import { partitionOf } from "../platform/bus/partition.js";
 import { Agent } from "./agent/agent.js";
 import { AgentLoop } from "./agent/agent-loop.js";
 import { askGateway } from "./agent/ask-gateway.js";
 import type { ProcessUpdate } from "./agent/inputs-and-effects.js";
 import { Journal, readJournal } from "./agent/journal.js";
+import { readOrders } from "./agent/read-orders.js";
 import { type DataFolder, openDataFolder } from "./data-folder.js";
 import { GatewayLink } from "./files/gateway-link.js";
 import { Keeper } from "./files/keeper.js";
@@ -238,10 +237,9 @@ async function assemble(
     reportHealth();
   };
 
-  const sources = (["assignments", "starts"] as const).map(
-    (topic): Source => ({ topic, partition: partitionOf(name, bus.partitionCount(topic)), from: "end" }),
+  const orders = await readOrders({ node: name, bus, clock: systemClock }, (messages) =>
+    loop.receive(identity.link.screen(messages)),
   );
-  const orders = await bus.read(sources, (messages) => loop.receive(identity.link.screen(messages)));
   orders.done.catch(die);
   opened.defer(() => orders.close());
 

@@ -4,9 +4,9 @@ import { Agent } from "../../services/node/agent/agent.js";
 import { AgentLoop } from "../../services/node/agent/agent-loop.js";
 import type { Entry } from "../../services/node/agent/agent-state.js";
 import type { AgentInput, Ending } from "../../services/node/agent/inputs-and-effects.js";
+import { readOrders } from "../../services/node/agent/read-orders.js";
 import { LocalScheduler } from "../../services/node/proxy/local-scheduler.js";
 import { standInOf, standInVerdict } from "../../services/simulator/stand-in.js";
-import { sourceFor } from "./faulty-broker.js";
 import { connect, type Infrastructure } from "./infrastructure.js";
 import type { MachinePorts } from "./planted-bugs.js";
 import { Process, type Restartable } from "./process.js";
@@ -94,14 +94,12 @@ export class Machine implements Restartable {
     const loop = new AgentLoop({ ...ports, askGateway, name, agent, bus, clock, log, metrics, onError });
     // The runtime watches no process until the agent has adopted it, which is in its first step.
     this.#report = (input) => started && report(input);
-    void bus
-      .read([...sourceFor("assignments", name), ...sourceFor("starts", name)], (messages) => loop.receive(messages))
-      .then((orders) => {
-        orders.done.catch(onError);
-        started = true;
-        loop.push({ type: "health", problem: this.#problem });
-        loop.step();
-      });
+    void readOrders({ node: name, bus, clock }, (messages) => loop.receive(messages)).then((orders) => {
+      orders.done.catch(onError);
+      started = true;
+      loop.push({ type: "health", problem: this.#problem });
+      loop.step();
+    });
     return [process, agent, new LocalScheduler(name, seed)];
   }
 

@@ -26,6 +26,7 @@ export interface AvroType extends Resolver {
   createResolver(writer: AvroType, options?: object): Resolver;
   /** The position after the value, or minus the number of bytes that the buffer lacks. */
   encode(value: unknown, buffer: Buffer, position: number): number;
+  toBuffer(value: unknown): Buffer;
   /** The offset is -1 if the bytes end before the value does. */
   decode(bytes: Buffer, position: number, resolver?: Resolver): { value: unknown; offset: number };
 }

@@ -18,7 +18,7 @@ export class Checker {
   /** The gangs with a grant in this batch. */
   readonly #gangs = new Map<readonly LiveRequest[], number>();
 
-  constructor(model: Model) {
+  constructor(model: Model = createModel()) {
     this.#model = model;
   }
 

@@ -3,7 +3,16 @@ import { dismiss, dropIndexes, holdJob, rekey, startRoll, updateApplication, upd
 import { endContainer, grant, promote, setExecution, stopApplication, stopContainer } from "./containers.js";
 import { begin, checkRetry, defer, fire, noteAdjusted, noteCompleted, release, skip } from "./dependencies.js";
 import { pinImage } from "./images.js";
-import { type Container, type LiveRequest, lookUp, type Model, type Node, recount, Violation } from "./model.js";
+import {
+  type Container,
+  createModel,
+  type LiveRequest,
+  lookUp,
+  type Model,
+  type Node,
+  recount,
+  Violation,
+} from "./model.js";
 import { describeNode, joinNode, loseNode } from "./nodes.js";
 import { checkWarned, settleVictims, warn, withdraw, withdrawOn, withdrawSurplus } from "./preemptions.js";
 import { applyQueues } from "./queues.js";

@@ -88,3 +88,48 @@ test.each(seeds(12))("room is kept only for a minute behind work of unknown end 
   cluster.runUntil(longMs + 3 * shortMs);
   expect(grantedMs.get("large")).toBeGreaterThanOrEqual(longMs);
 });
+
+test.each(seeds(12))("a large request does not wait for another user's older backlog of gangs (seed %i)", (seed) => {
+  const { cluster, nodes, cores, grantedMs, between, pick, submit } = randomCluster(seed);
+  const runMs = pick(30_000, 200_000, 3_600_000);
+  const askedMs = 1.6 * runMs;
+  for (let i = 0; i < 40 * nodes; i++)
+    submit(i, `old${i}`, "sweeper", "own", jobOf(between(2, cores), between(runMs / 2, runMs - 1_000), { gang: "g" }));
+  submit(0, "past", "owner", "own", jobOf(1, runMs));
+  submit(askedMs, "large", "owner", "own", jobOf(nodes, 1_000, { cpu: cores, gang: "g" }));
+
+  cluster.runUntil(askedMs + 3 * runMs);
+  expect(grantedMs.has("large")).toBe(true);
+});
+
+test("room is lent while work from an earlier reservation is in the way", () => {
+  const { cluster, nodes, cores, grantedMs, submit } = randomCluster(1);
+  const whole = (runMs) => jobOf(nodes, runMs, { cpu: cores, gang: "g" });
+  submit(0, "pastLong", "long", "own", jobOf(1, 600_000));
+  submit(0, "pastShort", "borrower", "own", jobOf(1, 10_000));
+  submit(700_000, "running", "other", "own", whole(20_000));
+  submit(701_000, "earlier", "long", "own", jobOf(1, 600_000, { cpu: cores, gang: "g" }));
+  submit(702_000, "large", "owner", "own", whole(1_000));
+  submit(725_000, "short", "borrower", "own", jobOf(1, 10_000));
+
+  cluster.runUntil(726_000);
+  expect([...cluster.state.reservations.keys()].map(({ application }) => application.id)).toEqual(["large"]);
+  expect(grantedMs.has("short")).toBe(true);
+});
+
+test("a request that has just been granted reserves its fair share only once its grants have stopped", () => {
+  const cluster = new VirtualCluster({ nodes: nodesOf(12, 4), seed: 1 });
+  const submit = (atMs, user, job) => cluster.at(atMs, () => cluster.submit(user, { user }, job));
+  const reservedNodes = () => [...cluster.state.reservations.values()].at(-1).spots.size;
+  const more = { ...jobOf(6, 3_600_000, { cpu: 4 }).requests[0], id: "more" };
+  submit(0, "small", jobOf(11, 3_600_000, { cpu: 3 }));
+  submit(0, "ending", jobOf(1, 5_000, { cpu: 3 }));
+  submit(1_000, "large", jobOf(1, 3_600_000, { cpu: 4 }));
+  cluster.at(5_500, () => cluster.allocate("large", { user: "large" }, { sequence: 1, requests: [more] }));
+  submit(10_000, "later", jobOf(1, 3_600_000, { cpu: 0.5 }));
+
+  cluster.runUntil(9_000);
+  expect(reservedNodes()).toBe(1);
+  cluster.runUntil(13_000);
+  expect(reservedNodes()).toBe(3);
+});

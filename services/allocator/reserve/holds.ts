@@ -43,10 +43,12 @@ export interface Hold {
   /** Since when it has done so, on the cluster's clock. Room that nobody else wants costs no patience. */
   idleSinceMs: number | null;
   /**
-   * What it was expected to wait for when it was made, last to end first. Its room is lent only while that runs, so
-   * borrowers cannot keep it waiting by turns.
+   * What it was expected to wait for when it was made, or when an earlier reservation last started, last to end first.
+   * Its room is lent only while that runs, so borrowers cannot keep it waiting by turns.
    */
-  readonly awaited: ExpectedEnd[];
+  awaited: ExpectedEnd[];
+  /** The request of an earlier reservation that has been placed, and is not yet in `awaited`. */
+  precededBy: LiveRequest | null;
 }
 
 export interface ExpectedEnd {

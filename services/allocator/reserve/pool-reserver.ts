@@ -29,7 +29,8 @@ import type { Workspace } from "../workspace.js";
 import { type ExpectedEnd, type Hold, Holds, spotsOf } from "./holds.js";
 import { Overdue } from "./overdue.js";
 import { ReservationLog } from "./reservation-log.js";
-import { FairShares, Line, needsCollecting } from "./rights.js";
+import { FairShares, Line, needsCollecting, Served } from "./rights.js";
+import { Standings } from "./standings.js";
 
 const firstPatienceMs = 60_000;
 /** Each further reservation has this many times the patience of the last, and enough for so many runs like the last. */
@@ -39,26 +40,6 @@ const looksPerMs = 100;
 const burstMs = 2_000;
 /** After a search that failed for a request with constraints, which any grant or end could help. */
 const searchAgainMs = 5_000;
-
-/** What is known of a unit's wait. */
-interface Standing {
-  /** Of its last reservation, or 0. */
-  patienceMs: number;
-  /** When its patience last ran out. Work of unknown end from before then is not waited for again. */
-  lapsedMs: number;
-  /** Whether it has not reserved since. */
-  aside: boolean;
-  /** Why the last search at its turn, and the last one out of turn, found nothing. */
-  futile: Futile | null;
-  futileOutOfTurn: Futile | null;
-}
-
-/** A search is not repeated until one of these containers has ended, the nodes have changed, or the time has come. */
-interface Futile {
-  readonly untilMs: number;
-  readonly nodesVersion: number;
-  readonly staying: readonly Container[];
-}
 
 /** What a search may use, beside what its `Standing` says. */
 type Terms = Pick<Hold, "count" | "nodes" | "patienceMs" | "idleSinceMs" | "passedSinceMs"> &
@@ -70,8 +51,11 @@ export class PoolReserver {
   readonly #pool: Pool;
   readonly #log: ReservationLog;
   readonly #line: Line;
+  readonly #served = new Served();
+  /** Units whose reservation grows to their fair share once they are no longer being served. */
+  readonly #madeWhileServed = new WeakSet<Unit>();
   readonly #overdue = new Overdue();
-  readonly #standings = new WeakMap<Unit, Standing>();
+  readonly #standings: Standings;
   /** Apart, so that neither revisits nor new searches can crowd out the other. */
   readonly #searches = new Budget(looksPerMs, burstMs);
   readonly #revisits = new Budget(looksPerMs, burstMs);
@@ -85,6 +69,7 @@ export class PoolReserver {
     this.#workspace = workspace;
     this.holds = new Holds(workspace);
     this.#log = new ReservationLog(workspace, pool, this.holds);
+    this.#standings = new Standings(workspace);
     this.#line = new Line(workspace.state);
   }
 
@@ -112,7 +97,8 @@ export class PoolReserver {
       else if (lapseMsOf(hold) <= clockMs) this.#lapse(hold);
       else if (revisit || this.#hasLostNode(hold)) this.#revisit(hold);
     }
-    const canWait = (unit: Unit): boolean => !this.#isHopeless(unit) && !this.#waitsForLapsedWork(unit);
+    const canWait = (unit: Unit): boolean =>
+      !this.#standings.isHopeless(unit) && !this.#standings.waitsForLapsedWork(unit);
     for (const { unit, sinceMs } of this.#overdue.candidates(demand.backlog, this.#pool, clockMs, canWait)) {
       const request = this.#requestToServe(unit);
       if (request === null || this.holds.of(request)) continue;
@@ -125,23 +111,26 @@ export class PoolReserver {
 
   /** The unit is blocked at its turn. Returns whether it has got a reservation by that. */
   reserveFor(unit: Unit): boolean {
-    const { state } = this.#workspace;
+    const { state, clockMs } = this.#workspace;
     const request = this.#requestToServe(unit);
     if (request === null) return false;
     const hold = this.holds.of(request);
+    const served = this.#served.lately(request, clockMs);
+    this.#shares ??= new FairShares(state, this.holds);
     if (hold !== undefined) {
+      const turns = !served && this.#madeWhileServed.delete(unit) ? this.#shares.turnsLeft(request) : 0;
+      if (turns > 0) Object.assign(hold, { count: turns, nodes: null });
       // Others may have taken its room in this very pass. If not, room is not what it lacks.
-      if (isFree(hold.plan)) this.#revisit(hold);
+      if (turns > 0 || isFree(hold.plan)) this.#revisit(hold);
       if (isFree(hold.plan)) this.#drop(hold);
       else this.#line.claim(request);
       return false;
     }
-    if (this.#isFutile(this.#standings.get(unit)?.futile)) {
+    if (this.#standings.isFutile(this.#standings.get(unit)?.futile)) {
       this.#claimUnlessHopeless(unit, request);
       return false;
     }
-    this.#shares ??= new FairShares(state, this.holds);
-    const turns = this.#shares.turnsLeft(request);
+    const turns = served ? 0 : this.#shares.turnsLeft(request);
     const first = turns > 0 ? null : this.#line.nodesFor(request);
     if (first?.size === 0) return false;
     if (!needsCollecting(state, request)) {
@@ -149,14 +138,18 @@ export class PoolReserver {
       return false;
     }
     const reserved = this.#reserve(unit, request, Math.max(1, turns), request.gang ? null : first);
+    if (reserved && served) this.#madeWhileServed.add(unit);
+    else this.#madeWhileServed.delete(unit);
     this.#claimUnlessHopeless(unit, request);
     return reserved;
   }
 
   /** A container has been placed, which uses up a spot of its reservation: the one there, or else the last to come free. */
   placed({ request, node }: Spot): void {
+    this.#served.note(request, this.#workspace.clockMs);
     const hold = this.holds.of(request);
     if (hold === undefined) return;
+    for (const later of this.holds.all.slice(this.holds.all.indexOf(hold) + 1)) later.precededBy = request;
     const openings = new Map(request.gang ? [] : hold.plan.openings);
     const [at, opening] = [...openings].find(([other]) => other === node) ?? [...openings].at(-1) ?? [];
     if (at && opening && opening.spots.length > 1) openings.set(at, { ...opening, spots: opening.spots.slice(1) });
@@ -181,7 +174,7 @@ export class PoolReserver {
 
   /** One that stands aside stays first in line. If the next could reserve instead, its room would idle all the same. */
   #claimUnlessHopeless(unit: Unit, request: LiveRequest): void {
-    if (!this.#isHopeless(unit)) this.#line.claim(request);
+    if (!this.#standings.isHopeless(unit)) this.#line.claim(request);
   }
 
   /** Rises with every grant, every end and every change of the nodes. */
@@ -204,12 +197,12 @@ export class PoolReserver {
   #adopt({ request, patienceMs, spots }: Reservation): void {
     const unit = request.pool === this.#pool ? this.#workspace.demand.memberOf(request)?.unit : undefined;
     // What this allocator has itself given up is still in the log for a moment.
-    if (unit === undefined || this.#standings.has(unit) || this.#requestToServe(unit) !== request) return;
+    if (unit === undefined || this.#standings.get(unit) || this.#requestToServe(unit) !== request) return;
     const count = [...spots.values()].flat().length;
     const terms = { count, nodes: null, patienceMs: Math.max(patienceMs, firstPatienceMs), idleSinceMs: null };
-    this.#standingOf(unit).patienceMs = terms.patienceMs;
+    this.#standings.of(unit).patienceMs = terms.patienceMs;
     const plan = this.#search(unit, request, terms, this.#revisits, spots).plan;
-    if (plan !== null) this.holds.add({ unit, request, plan, ...terms, awaited: [] });
+    if (plan !== null) this.holds.add({ unit, request, plan, ...terms, awaited: [], precededBy: null });
   }
 
   #hasLostNode(hold: Hold): boolean {
@@ -220,9 +213,9 @@ export class PoolReserver {
 
   #reserve(unit: Unit, request: LiveRequest, turns: number, nodes: Hold["nodes"], passedSinceMs?: number): boolean {
     const { state, nowMs, clockMs } = this.#workspace;
-    const standing = this.#standingOf(unit);
+    const standing = this.#standings.of(unit);
     const cache = passedSinceMs === undefined ? "futile" : "futileOutOfTurn";
-    if (this.#isFutile(standing[cache])) return false;
+    if (this.#standings.isFutile(standing[cache])) return false;
     if (this.holds.all.length >= limits.reservations || !this.#searches.allows(nowMs)) return false;
     const asideMs = standing.aside ? standing.lapsedMs : passedSinceMs;
     const patienceMs = Math.ceil(
@@ -241,7 +234,7 @@ export class PoolReserver {
     if (plan === null || isFree(plan)) return false;
     Object.assign(standing, { patienceMs, aside: false });
     const awaited = plan.certain ? [] : this.#awaitedBy(unit, request, terms);
-    this.holds.add({ unit, request, plan, ...terms, awaited });
+    this.holds.add({ unit, request, plan, ...terms, awaited, precededBy: null });
     return true;
   }
 
@@ -277,13 +270,17 @@ export class PoolReserver {
     }
     hold.plan = plan;
     if (plan.certain) hold.idleSinceMs = null;
+    if (hold.precededBy?.occupied) {
+      hold.precededBy = null;
+      hold.awaited = plan.certain ? [] : this.#awaitedBy(unit, request, hold);
+    }
     this.holds.changed();
     this.holds.releases++;
     this.#workspace.demand.wake("order");
   }
 
   #lapse(hold: Hold): void {
-    Object.assign(this.#standingOf(hold.unit), { lapsedMs: this.#workspace.clockMs, aside: true });
+    Object.assign(this.#standings.of(hold.unit), { lapsedMs: this.#workspace.clockMs, aside: true });
     this.#drop(hold);
   }
 
@@ -300,7 +297,7 @@ export class PoolReserver {
     favoured?: { has(node: Node): boolean },
   ): { plan: RoomPlan | null; planner: RoomPlanner } {
     const { state, settings, nowMs, clockMs } = this.#workspace;
-    const { lapsedMs } = this.#standingOf(unit);
+    const { lapsedMs } = this.#standings.of(unit);
     const hopedEndMs = (idleSinceMs ?? clockMs) + patienceMs;
     const members = request.gang ? unit.members.map(({ request }) => ({ request, count: request.spec.count })) : null;
     const localities = new Map(
@@ -326,34 +323,6 @@ export class PoolReserver {
     const plan = planner.plan();
     budget.spend(planner.cost, nowMs);
     return { plan, planner };
-  }
-
-  #isFutile(futile: Futile | null | undefined): boolean {
-    const { state, nowMs } = this.#workspace;
-    if (!futile || futile.nodesVersion !== state.nodesVersion || futile.untilMs <= nowMs) return false;
-    return futile.staying.every(({ id, stopping }) => stopping === null && state.containers.has(id));
-  }
-
-  /** Only services stand in its way, or it fits no empty cluster. */
-  #isHopeless(unit: Unit): boolean {
-    const { futile, futileOutOfTurn } = this.#standings.get(unit) ?? {};
-    const last = futile ?? futileOutOfTurn;
-    return !!last && last.staying.every(neverEnds) && this.#isFutile(last);
-  }
-
-  /** Whether it stands aside, and its last search found the work that outlasted its patience still in the way. */
-  #waitsForLapsedWork(unit: Unit): boolean {
-    const standing = this.#standings.get(unit);
-    return standing?.aside === true && (this.#isFutile(standing.futile) || this.#isFutile(standing.futileOutOfTurn));
-  }
-
-  #standingOf(unit: Unit): Standing {
-    let standing = this.#standings.get(unit);
-    if (standing === undefined) {
-      standing = { patienceMs: 0, lapsedMs: -Infinity, aside: false, futile: null, futileOutOfTurn: null };
-      this.#standings.set(unit, standing);
-    }
-    return standing;
   }
 }
 

@@ -18,6 +18,7 @@ import type { Holds } from "./holds.js";
 const nodesSampled = 16;
 /** Sequences of blocked requests whose outcome is remembered from pass to pass. */
 const mostRemembered = 64;
+const servedForMs = 1_000;
 
 /** Within one pass, the nodes that no blocked request so far could use. */
 export class Line {
@@ -110,6 +111,24 @@ export class FairShares {
         this.#ofQueue.set(child, whole * (sum > 0 ? (weights[i] ?? 0) / sum : 1 / busy.length));
     }
     return this.#ofQueue.get(queue) ?? 0;
+  }
+}
+
+/**
+ * Where room of a request's size keeps coming free by itself, collecting more would only leave it idle. So an application
+ * that has just been given a container as large does not reserve its fair share.
+ */
+export class Served {
+  readonly #last = new WeakMap<LiveRequest["account"], { request: LiveRequest; atMs: number }>();
+
+  note(request: LiveRequest, clockMs: number): void {
+    this.#last.set(request.account, { request, atMs: clockMs });
+  }
+
+  lately(request: LiveRequest, clockMs: number): boolean {
+    const last = this.#last.get(request.account);
+    if (last === undefined || clockMs >= last.atMs + servedForMs) return false;
+    return lacking(sizeOfTurn(last.request), empty, sizeOfTurn(request)) === null;
   }
 }
 

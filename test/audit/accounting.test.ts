@@ -7,6 +7,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { plainQueueSpec } from "../../services/core/queues/tree.js";
 import { logWriter } from "../../services/platform/log/log.fixture.js";
 import { MemoryStore } from "../../services/platform/store/memory.js";
+import { hourColumns } from "../../services/read-model/accounting/hours.js";
 import { StoreAudit } from "../../services/read-model/store-audit.js";
 import {
   ends,
@@ -42,7 +43,7 @@ async function exported(audit, table, query) {
 async function expectSumsOfUsage(audit, table, keys, query, columns = ["cpuHours", "memoryGiBHours", "gpuHours"]) {
   const groups = keys.map((key) => `"${["rack", "gpu.model"].includes(key) ? `node.${key}` : key}" AS "${key}"`);
   const sums = await ask(`SELECT ${[...groups, ...columns.map((name) => `sum(${name}) AS ${name}`)]}
-    FROM ${await exported(audit, table, query)} GROUP BY ALL HAVING sum(cpuHours + memoryGiBHours + gpuHours) > 0`);
+    FROM ${await exported(audit, table, query)} GROUP BY ALL HAVING sum(cpuHours + memoryGiBHours + gpuHours + ${columns.join(" + ")}) > 0`);
   const { rows } = await audit.usage({ ...query, by: keys.join(), measured: columns.includes("measuredCpuHours") });
   expect(rows.length).toBeGreaterThan(0);
   expect(sums).toHaveLength(rows.length);
@@ -139,6 +140,7 @@ test("the rows of a random log add up to the running totals, in any period", asy
   const audit = await StoreAudit.open({ store, path: null, nowMs: () => 0 });
   for (const period of [{}, { to: "700" }, { from: "700", to: "1900" }, { from: "1900" }]) {
     await expectSumsOfUsage(audit, "containers", ["user", "queue"], { format: "csv", ...period });
+    await expectSumsOfUsage(audit, "containers", ["node", "pool", "rack"], { format: "csv", ...period }, hourColumns);
     await expectSumsOfUsage(audit, "applications", ["user"], { format: "jsonl", ...period });
     const totals = (await audit.usage({ by: "queue,execution", ...period })).rows;
     expect((await audit.usage({ by: "queue,execution", measured: true, ...period })).rows).toMatchObject(
@@ -160,5 +162,29 @@ test("a fraction and a comma are read rightly after more rows than DuckDB guesse
   ]);
   story.pass(hourMs);
   for (const format of ["csv", "jsonl"]) await expectSumsOfUsage(audit, "containers", ["user"], { format });
+  // They are also more than are added up in one turn.
+  expect((await audit.usage({ by: "", measured: true })).rows).toMatchObject([{ cpuHours: count + 1, gpuHours: 0.5 }]);
+  audit.close();
+});
+
+test("past use grows and fades while the log is silent", async () => {
+  const story = new Story();
+  const audit = await story.follow();
+  const queues = ["root.ml", "root.ml.train"].map((path) => ({ ...plainQueueSpec(path), halfLifeMs: hourMs }));
+  const pastUse = async (query) => [
+    (await audit.queueUsers(query)).users[0].pastUsePercent,
+    (await audit.queues(query)).queues.find(({ name }) => name === "train").pools[0].pastUsePercent,
+  ];
+  await story.tell([joins("n1"), { type: "QueuesApplied", author: "op", queues }]);
+  await story.tell([
+    submits("all", { size: size(8) }, { queue: "root.ml.train" }),
+    grants("all", 1, "n1", { index: 0 }),
+  ]);
+  story.pass(hourMs);
+  expect(await pastUse()).toEqual([50, 50]);
+  await story.tell([ends(1), finishes("all")]);
+  story.pass(2 * hourMs);
+  expect(await pastUse()).toEqual([12.5, 12.5]);
+  expect(await pastUse({ at: at(2) })).toEqual([25, 25]);
   audit.close();
 });

@@ -3,7 +3,7 @@ import { type Amounts, milliPerDevice } from "../../core/model/amounts.js";
 import { csvText } from "../../formats/printable.js";
 import type { Period, Run } from "./runs.js";
 
-const hourMs = 3_600_000;
+export const hourMs = 3_600_000;
 
 export const reservedColumns = ["cpuHours", "memoryGiBHours", "gpuHours"] as const;
 export const hourColumns = [...reservedColumns, "measuredCpuHours", "peakMemoryGiBHours"] as const;

@@ -4,24 +4,14 @@ import { limits } from "../../core/limits.js";
 import type { Projection } from "../history/projection.js";
 import { accountKeys, consumptionOfAccounts } from "../history/usage.js";
 import { oneOf } from "../views/paging.js";
-import {
-  addHours,
-  type HourColumn,
-  type Hours,
-  hourColumns,
-  measuredHours,
-  reservedColumns,
-  reservedHours,
-} from "./hours.js";
+import { addHours, type HourColumn, type Hours, hourColumns, reservedColumns, reservedHours } from "./hours.js";
 import { attributeNames } from "./node-descriptions.js";
-import { type Period, type Run, RunReader } from "./runs.js";
+import type { Period } from "./runs.js";
+import { sumsOfContainers, type Values } from "./sums.js";
 
 const builtInKeys: readonly string[] = [...accountKeys, "application", "node", "pool"];
 
-/** Null where a node lacks the attribute. */
-type Values = readonly (string | null)[];
-
-/** The running totals answer at once where they can. Other questions read every container of the period. */
+/** The running totals answer at once where they can. Other questions add up every container of the period. */
 export async function usageView(projection: Projection, period: Period, query: UsageQuery): Promise<UsageView> {
   const by = groupingKeys(projection, query.by ?? "user,queue", period.head);
   const groups = new Groups(by, query.measured ? hourColumns : reservedColumns, query.depth);
@@ -31,20 +21,8 @@ export async function usageView(projection: Projection, period: Period, query: U
       groups.add(values, reservedHours(amountMs, 1));
     }
   } else {
-    const reader = new RunReader(projection, period);
-    for await (const owner of reader.applications()) {
-      for await (const runs of reader.runsOf(owner)) {
-        for (const run of runs) {
-          const add = (opportunistic: boolean, hours: Hours): void =>
-            groups.add(
-              by.map((key) => groupOf(key, run, opportunistic)),
-              hours,
-            );
-          if (run.guaranteedMs > 0) add(false, reservedHours(run.size, run.guaranteedMs));
-          if (run.opportunisticMs > 0) add(true, reservedHours(run.size, run.opportunisticMs));
-          if (query.measured) add(run.container.opportunistic === 1, measuredHours(run, period));
-        }
-      }
+    for await (const sums of sumsOfContainers(projection, period, by)) {
+      for (const { values, hours } of sums) groups.add(values, hours);
     }
   }
   return { fromAtMs: period.from.timeMs, toAtMs: period.to.timeMs, by, rows: groups.rows() };
@@ -66,23 +44,6 @@ function groupingKeys(projection: Projection, text: string, head: number): strin
         .map(keyOf),
     ),
   ];
-}
-
-function groupOf(key: string, { owner, container, node }: Run, opportunistic: boolean): string | null {
-  switch (key) {
-    case "user":
-      return owner.user;
-    case "queue":
-      return container.queue;
-    case "execution":
-      return opportunistic ? "OPPORTUNISTIC" : "GUARANTEED";
-    case "application":
-      return owner.id;
-    case "pool":
-      return node.pool;
-    default:
-      return node.attributes.get(key) ?? null;
-  }
 }
 
 class Groups {

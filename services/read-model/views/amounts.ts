@@ -20,3 +20,8 @@ export function momentOf({ revision, timeMs }: State): Moment {
 export function wallTimeOf(state: State, clockMs: number): number {
   return state.timeMs + clockMs - state.clockMs;
 }
+
+/** What the cluster's clock shows at a wall time since the last batch. */
+export function clockAt(state: State, wallMs: number): number {
+  return state.clockMs + Math.max(0, wallMs - state.timeMs);
+}

@@ -6,7 +6,7 @@ import { averageAt, type Holder, pastUseKey } from "../../core/queues/past-use.j
 import { type Pool, poolsWithNodes } from "../../core/queues/pools.js";
 import { sharesOf } from "../../core/queues/shares.js";
 import type { Queue } from "../../core/queues/tree.js";
-import { amountsView, momentOf } from "./amounts.js";
+import { amountsView, clockAt, momentOf } from "./amounts.js";
 
 /** The requests in a queue's account, and in those below it. */
 interface Work {
@@ -15,7 +15,7 @@ interface Work {
   open: number;
 }
 
-export function queuesView(state: State): QueuesView {
+export function queuesView(state: State, nowMs: number): QueuesView {
   const work = workByAccount(state);
   const shown = poolsWithNodes(state);
   // A pool without nodes can still have waiting work, which counts in the queue's sums.
@@ -64,7 +64,7 @@ export function queuesView(state: State): QueuesView {
         return {
           pool: pool.name,
           ...figures(queue, [pool], account ? [account] : []),
-          pastUsePercent: queue.parent?.spec.halfLifeMs ? pastUsePercent(state, holder) : null,
+          pastUsePercent: queue.parent?.spec.halfLifeMs ? pastUsePercent(state, holder, nowMs) : null,
         };
       }),
       pool: queue.pool,
@@ -78,7 +78,7 @@ export function queuesView(state: State): QueuesView {
   return { ...momentOf(state), queues: from(state.root, 0) };
 }
 
-export function queueUsersView(state: State): QueueUsersView {
+export function queueUsersView(state: State, nowMs: number): QueueUsersView {
   const users = new Map<string, QueueUser>();
   const rowOf = (pool: string, queue: string, user: string): QueueUser => {
     const holder = { pool, queue, user };
@@ -86,7 +86,7 @@ export function queueUsersView(state: State): QueueUsersView {
       ...holder,
       used: amountsView(nothing()),
       usedPercent: 0,
-      pastUsePercent: state.queues.get(queue)?.spec.halfLifeMs ? pastUsePercent(state, holder) : null,
+      pastUsePercent: state.queues.get(queue)?.spec.halfLifeMs ? pastUsePercent(state, holder, nowMs) : null,
       applications: 0,
     };
     users.set(pastUseKey(holder), row);
@@ -105,9 +105,9 @@ export function queueUsersView(state: State): QueueUsersView {
   return { ...momentOf(state), users: shown.sort(([a], [b]) => (a < b ? -1 : 1)).map(([, row]) => row) };
 }
 
-function pastUsePercent(state: State, holder: Holder): number {
+function pastUsePercent(state: State, holder: Holder, nowMs: number): number {
   const [past, pool] = [state.pastUse.get(pastUseKey(holder)), state.pools.get(holder.pool)];
-  return past && pool ? percentOf(averageAt(past, state.clockMs), pool.total) : 0;
+  return past && pool ? percentOf(averageAt(past, clockAt(state, nowMs)), pool.total) : 0;
 }
 
 function percentOf(amounts: Amounts, total: Amounts): number {

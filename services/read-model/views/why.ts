@@ -6,7 +6,7 @@ import type { State } from "../../core/model/state.js";
 import { type Forecast, Forecaster, noForecast } from "../../core/reservations/forecast.js";
 import { formatDuration } from "../../formats/units.js";
 import { counted, listed, sentence, sizeInWords } from "../wording.js";
-import { momentOf, wallTimeOf } from "./amounts.js";
+import { clockAt, momentOf, wallTimeOf } from "./amounts.js";
 import { applicationState, applicationSummary, isQueued, retryingOf } from "./applications.js";
 import { runningCount, waitingCount } from "./counts.js";
 import { describeLine } from "./line.js";
@@ -26,7 +26,7 @@ export function whyView(
   nowMs: number,
   { predict, forecasts = true }: { predict?: Predictor; forecasts?: boolean } = {},
 ): WhyView {
-  const forecaster = new Forecaster(state, state.clockMs + Math.max(0, nowMs - state.timeMs));
+  const forecaster = new Forecaster(state, clockAt(state, nowMs));
   const left = (dueMs: number): string =>
     formatDuration(Math.max(1, Math.ceil((wallTimeOf(state, dueMs) - Math.max(nowMs, state.timeMs)) / 1000)) * 1000);
   const reasons = [

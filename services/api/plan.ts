@@ -26,9 +26,7 @@ export type PlannedStart = z.infer<typeof plannedStart>;
 
 export const planView = view("Plan", {
   ...momentFields,
-  items: listOf(plannedStart).describe(
-    "Earliest first. Of very many in line, those with reserved room and then the oldest.",
-  ),
+  items: listOf(plannedStart).describe("Earliest first. Of very many in line, those at the front of each pool's line."),
   more: whole.describe("How many are left out."),
 });
 export type PlanView = z.infer<typeof planView>;

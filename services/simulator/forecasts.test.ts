@@ -1,9 +1,11 @@
 /** What `why` and a dry run say of a full cluster, against what then happens. */
 import { expect, test } from "vitest";
 import { completeSettings } from "../client/requests.js";
+import { limits } from "../core/limits.js";
 import { plainQueueSpec } from "../core/queues/tree.js";
 import { saveState } from "../core/snapshot/save.js";
 import { dryRunView } from "../read-model/views/dry-run.js";
+import { planView } from "../read-model/views/plan.js";
 import { whyView } from "../read-model/views/why.js";
 import { jobOf, nodesOf } from "./cluster.fixture.js";
 import { VirtualCluster } from "./virtual-cluster.js";
@@ -103,4 +105,16 @@ test.each([
   expect(dryRun(job)).toMatchObject([expected]);
   submit("large", job);
   expect(why("large")).toMatchObject(expected);
+});
+
+test("the plan of a long line is its front, however late those came", () => {
+  const { cluster, submit } = clusterOf(nodesOf(1, 1));
+  submit("running", limited(60));
+  for (let i = 0; i < limits.plannedStarts + 5; i++) submit(`old${i}`, limited(1));
+  for (const id of ["urgent1", "urgent2", "urgent3"]) submit(id, limited(1), 10);
+  const { items, more } = planView(cluster.state, cluster.wallMs);
+  const places = items.map(({ request }) => request.placeInLine).sort((a, b) => a - b);
+  expect(places).toEqual(Array.from({ length: limits.plannedStarts }, (_, i) => i + 1));
+  expect(items.filter(({ application }) => application.startsWith("urgent"))).toHaveLength(3);
+  expect(more).toBe(8);
 });

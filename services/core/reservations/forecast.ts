@@ -28,6 +28,8 @@ export const noForecast: Forecast = { ahead: null, startMs: null, fitNow: 0 };
 
 /** For one answer: all its forecasts share one budget. */
 export class Forecaster {
+  /** How many requests wait in the lines that were asked for, and were too long to sort. */
+  unsorted = 0;
   readonly #state: State;
   readonly #nowMs: number;
   readonly #lines = new Map<Pool, readonly LiveRequest[]>();
@@ -41,7 +43,7 @@ export class Forecaster {
   forecast(member: LiveRequest): Forecast {
     const request = firstOfGang(member);
     if (!this.#isInLine(request)) return noForecast;
-    const line = this.#lineOf(request.pool);
+    const line = this.lineOf(request.pool);
     const place = line.indexOf(request);
     return place < 0 ? noForecast : this.#behind(line.slice(0, place), request);
   }
@@ -51,15 +53,16 @@ export class Forecaster {
     return open > 0 && !opportunistic && wait?.cause !== "NEVER_FITS" && limitInTheWay(this.#state, request) === null;
   }
 
-  #lineOf(pool: Pool): readonly LiveRequest[] {
+  /** Who goes first in a pool. It is empty if the line is too long to sort. */
+  lineOf(pool: Pool): readonly LiveRequest[] {
     const known = this.#lines.get(pool);
     if (known !== undefined) return known;
     const waiting: LiveRequest[] = [];
     for (const application of this.#state.applications.values()) {
       for (const request of application.waiting)
         if (request.pool === pool && firstOfGang(request) === request) waiting.push(request);
-      if (waiting.length > limits.sortedLine) break;
     }
+    if (waiting.length > limits.sortedLine) this.unsorted += waiting.length;
     const turns = (waiting.length > limits.sortedLine ? [] : waiting)
       .filter((request) => this.#isInLine(request))
       .map((request) => ({ request, priority: request.spec.priority, depth: 0, promotion: null }));

@@ -2,29 +2,25 @@ import type { PlannedStart, PlanView } from "../../api/types.js";
 import { limits } from "../../core/limits.js";
 import { add, nothing } from "../../core/model/amounts.js";
 import { jobOf } from "../../core/model/application-kinds.js";
-import { type Application, firstOfGang, gangOf, type LiveRequest } from "../../core/model/applications.js";
+import { type Application, gangOf, type LiveRequest } from "../../core/model/applications.js";
 import type { State } from "../../core/model/state.js";
 import { Forecaster } from "../../core/reservations/forecast.js";
-import { amountsView, momentOf, wallTimeOf } from "./amounts.js";
+import { amountsView, clockAt, momentOf, wallTimeOf } from "./amounts.js";
 
 /** What is to start next, and when. `nowMs` is the wall time asked about. */
 export function planView(state: State, nowMs: number): PlanView {
-  const forecaster = new Forecaster(state, state.clockMs + Math.max(0, nowMs - state.timeMs));
+  const forecaster = new Forecaster(state, clockAt(state, nowMs));
   const applications = [...state.applications.values()];
-  // Forecasts share one budget, so those that are likely to be near the front come first.
-  const rank = (request: LiveRequest): number => (state.reservations.has(request) ? 0 : 1);
-  const waiting = applications
-    .flatMap((application) => [...application.waiting])
-    .filter((request) => !request.opportunistic && firstOfGang(request) === request)
-    .sort((a, b) => rank(a) - rank(b) || a.waitingSinceMs - b.waitingSinceMs);
-  const inLine = waiting.slice(0, limits.plannedStarts).flatMap((request) => {
-    const { ahead, startMs } = forecaster.forecast(request);
-    return ahead === null ? [] : startInLine(state, request, ahead.length, startMs);
-  });
+  const lines = Array.from(state.pools.values(), (pool) => forecaster.lineOf(pool));
+  // Forecasts share one budget, so the front of every pool's line comes first.
+  const waiting = lines.flatMap((line) => line.map((request, place) => ({ request, place })));
+  const inLine = waiting
+    .sort((a, b) => a.place - b.place)
+    .slice(0, limits.plannedStarts)
+    .map(({ request, place }) => startInLine(state, request, place, forecaster.forecast(request).startMs));
   const timed = applications.flatMap(timedStart).sort(earliestFirst);
   const items = [...inLine, ...timed.slice(0, limits.plannedStarts)].sort(earliestFirst);
-  const more = Math.max(0, waiting.length - limits.plannedStarts) + Math.max(0, timed.length - limits.plannedStarts);
-  return { ...momentOf(state), items, more };
+  return { ...momentOf(state), items, more: forecaster.unsorted + waiting.length + timed.length - items.length };
 }
 
 function startInLine(state: State, request: LiveRequest, place: number, startMs: number | null): PlannedStart {

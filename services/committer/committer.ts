@@ -120,7 +120,7 @@ class RunningCommitter implements Committer {
     const identity = await bus.identity();
     // There is nobody to wait for if none has ever led, or if the bus ends at this process.
     for (let vacant = identity === null || this.#replica.state.epoch === 0; ; vacant = false) {
-      const goneEpoch = vacant ? this.#replica.state.epoch : await this.#standBy();
+      const goneEpoch = vacant || this.#replica.isVacant ? this.#replica.state.epoch : await this.#standBy();
       await this.#retryRead(() => catchUp(store, this.#replica));
       signal.throwIfAborted();
       // Another standby has been quicker, and a claim would only fence it.
@@ -128,7 +128,8 @@ class RunningCommitter implements Committer {
       await this.#lead(identity);
       // A leader's state is ahead of the log by whatever it could not append.
       this.#replica = await this.#retryRead(() => loadReplica(this.#options));
-      if (this.#replica.state.epoch > goneEpoch + 1) this.#replacedAtMs.push(clock.elapsedMs());
+      const { state, isVacant } = this.#replica;
+      if (state.epoch > goneEpoch + 1 && !isVacant) this.#replacedAtMs.push(clock.elapsedMs());
     }
   }
 

@@ -2,6 +2,7 @@ import type { Announcement, Batch } from "../core/messages.generated.js";
 import type { Node } from "../core/model/nodes.js";
 import type { State } from "../core/model/state.js";
 import { applyBatch } from "../core/replay.js";
+import { redactionIn } from "../platform/log/redaction.js";
 import { Outputs, type ReplyDraft } from "./outputs.js";
 
 /** What a batch gave to send. The orders themselves are not kept, because the state gives them again. */
@@ -19,6 +20,8 @@ interface UnpublishedOutput {
 export class Replica {
   readonly state: State;
   unpublished: UnpublishedOutput[] = [];
+  /** Whether the last batch is of `heddle redact`, which takes the lead for that one batch. */
+  isVacant = false;
   #published: number;
   #announcedClockMs = 0;
 
@@ -39,6 +42,7 @@ export class Replica {
 
   apply(batch: Batch, hash: Uint8Array): void {
     const { revision, published } = batch;
+    this.isVacant = redactionIn(batch) !== null;
     if (published > this.#published) {
       this.#published = published;
       this.unpublished = this.unpublished.filter((kept) => kept.revision > published);

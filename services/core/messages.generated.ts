@@ -1454,6 +1454,16 @@ export interface CallReleased {
   readonly digest: string;
 }
 
+/** One of the applications that have had an id. */
+export interface RedactedLife {
+  /** The id. */
+  readonly application: string;
+  /** Its user. */
+  readonly user: string;
+  /** When it was opened. */
+  readonly openedAtMs: number;
+}
+
 /** An operator erased the commands, variables, addresses and messages of every application that has had this id. They have all ended. */
 export interface ApplicationRedacted {
   readonly type: "ApplicationRedacted";
@@ -1465,6 +1475,8 @@ export interface ApplicationRedacted {
   readonly runs: readonly (string)[];
   /** No earlier batch or snapshot of the store had anything of them. */
   readonly fromRevision: number;
+  /** Those whose logs and outputs gateways and nodes are to remove. Many are spread over several events. */
+  readonly lives: readonly (RedactedLife)[];
 }
 
 /** An earlier batch gets new bytes. It keeps its hash, so the chain holds. It changes no state. */
@@ -3174,6 +3186,8 @@ export interface SavedCluster {
   readonly teams: readonly (SavedTeam)[];
   /** Public keys. */
   readonly revokedNodeKeys: readonly (string)[];
+  /** Those whose logs and outputs are not to be kept. */
+  readonly redactedLives: readonly (RedactedLife)[];
 }
 
 /** One record of a snapshot: the state after a batch, without its indexes and sums, which are rebuilt. A record refers only to earlier ones. A field that ends in AtMs is wall time; every other moment is on the cluster's clock. A new field needs the default that replaying an older log gives it. */
@@ -3183,15 +3197,15 @@ export interface SnapshotRecord {
 }
 
 /** The kinds of entry. */
-export type TrustEntryKind = "CLUSTER_KEY" | "REVOKED_TOKEN" | "REVOKED_USER" | "REVOKED_NODE_KEY";
+export type TrustEntryKind = "CLUSTER_KEY" | "REVOKED_TOKEN" | "REVOKED_USER" | "REVOKED_NODE_KEY" | "REDACTED_APPLICATION";
 
-/** One key or revocation. */
+/** One key, revocation or redaction. */
 export interface TrustEntry {
   /** What it is about. */
   readonly kind: TrustEntryKind;
-  /** The public key, the token's id or the user. */
+  /** The public key, the token's id, the user or the application's id. */
   readonly name: string;
-  /** When a cluster key is retired, or up to when a user's tokens are revoked, in milliseconds since 1970. */
+  /** When a cluster key is retired, up to when a user's tokens are revoked, or when the application was opened, in milliseconds since 1970. */
   readonly atMs: (null | number);
 }
 

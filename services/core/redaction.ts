@@ -1,10 +1,15 @@
-import type { ApplicationRedacted, Launch } from "./messages.generated.js";
+import type { ApplicationRedacted, Launch, RedactedLife } from "./messages.generated.js";
 
 /** What stands in place of erased text. */
 export const redacted = "[redacted]";
 
 export function redactedIds({ application, runs }: ApplicationRedacted): Set<string> {
   return new Set([application, ...runs]);
+}
+
+/** Tells one of the applications that have had an id from the others. */
+export function lifeKey({ application, openedAtMs }: Omit<RedactedLife, "user">): string {
+  return `${application} ${openedAtMs}`;
 }
 
 /** The fields of free text. Much of it quotes a command, a folder or an address. `value` is a held call's. */

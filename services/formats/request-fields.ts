@@ -96,7 +96,10 @@ export const requestFields = {
     "A folder, from the file's own, that heddle submit sends; or sha256:HASH of archives that were sent. It runs in a copy.",
   ),
   outputs: optional(field.words, "Patterns such as results/*.csv, of the files to keep for heddle fetch."),
-  env: optional(field.table(field.text), "Environment variables. They are kept in the log for ever."),
+  env: optional(
+    field.table(field.text),
+    "Environment variables. The log keeps them until they are pruned or redacted.",
+  ),
   secrets: optional(field.table(field.text), "Variables filled on the node from your secrets: {TOKEN: db}."),
   ports: optional(field.words, "Names for free ports. The port named rpc is given as HEDDLE_PORT_RPC."),
   health: optional(

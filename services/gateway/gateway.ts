@@ -113,7 +113,6 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     });
     const stopping = new AbortController();
     opened.defer(() => stopping.abort());
-    void keepHistoryTidy(audit, barrier, log, stopping.signal);
     const accessLog = new AccessLog(relay, audit, log);
     const context = {
       audit,
@@ -130,6 +129,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
       metrics,
       ready: (): boolean => service?.ready() ?? false,
     };
+    void keepHistoryTidy(context, stopping.signal);
     if (options.imposesKey) await imposeKey(context);
     requireTrustedKey(context);
     void offerKey(context, stopping.signal);

@@ -17,6 +17,7 @@ import type { ProcessUpdate } from "./agent/inputs-and-effects.js";
 import { Journal, readJournal } from "./agent/journal.js";
 import { readOrders } from "./agent/read-orders.js";
 import { type DataFolder, openDataFolder } from "./data-folder.js";
+import { keepErasing } from "./files/erasure.js";
 import { GatewayLink } from "./files/gateway-link.js";
 import { Keeper } from "./files/keeper.js";
 import { Outbox } from "./files/outbox.js";
@@ -252,6 +253,8 @@ async function assemble(
 
   const restoring = setInterval(() => journal.restore(), journalRestoreMs);
   opened.defer(() => clearInterval(restoring));
+
+  opened.defer(keepErasing({ redacted: () => identity.redacted, logs, outbox, log }));
 
   const expireLogs = (): Promise<void> => logs.expire(Date.now());
   const expiry = setInterval(expireLogs, logExpiryMs);

@@ -10,7 +10,18 @@ test("on Kafka, work goes on through a redaction, a retention, and a start of ea
   onTestFinished(() => cluster.close());
   const heddle = (line) => cluster.heddle(line.split(" "));
   const store = `--store ${cluster.store}`;
-  await heddle("run --id leak -e TOKEN=hunter2 -- true");
+  await heddle("run --id away -- echo hunter1");
+  await until("the gateway to keep the log", () =>
+    filesWith(cluster.folder, "hunter1").some((path) => path.endsWith(".logs")),
+  );
+  const absent = ["gateway", "node"].flatMap((kind) => cluster.all(kind));
+  for (const service of absent) await service.stop();
+  expect(await heddle(`redact away --yes ${store}`)).toMatchObject({ status: 0 });
+  expect(filesWith(cluster.folder, "hunter1").some((path) => path.endsWith(".stdout"))).toBe(true);
+  for (const service of absent) await service.restart();
+  await until("no file to have it", () => filesWith(cluster.folder, "hunter1").length === 0);
+
+  await heddle("run --id leak -e TOKEN=hunter2 -- printenv TOKEN");
   await heddle("run --detach --id lasting -- sleep 600");
   const busy = heddle("run --id busy --count 60 --cpu 0.5 -- sleep 0.2");
   expect(await heddle(`redact leak --yes ${store}`)).toMatchObject({ status: 0 });

@@ -64,9 +64,13 @@ test("it previews, and refuses what would lose history or pass for the whole of 
   expect(existsSync(join(folder, "old"))).toBe(false);
   await succeed("prune --before 5 --archive other --store sqlite:dev/log.db --yes");
   expect(await heddle(`prune --before 20 --archive other ${store} --yes`)).toEqual(refused("is of another log"));
+  expect(await heddle(`prune --before 20 --archive other ${store}`)).toEqual(refused("is of another log"));
+  expect(await heddle(`prune --before 2999-01-01 --archive old ${store} --yes`)).toEqual(refused("in the future"));
+  expect(await heddle(`prune --before 99999999 --archive old ${store} --yes`)).toEqual(refused("is a revision"));
   expect(await heddle(`verify ${store} --archive absent`)).toEqual(refused("cannot read files in absent"));
 
   await succeed(`prune --before 20 --archive old ${store} --yes`);
+  expect((await heddle(`prune --before 40 --archive odl ${store}`)).stdout).toContain("That is a new archive");
   await succeed(`prune --before 40 --archive old ${store} --yes`);
   for (const question of ["state --at 38", "history --from 39", "export --to 30"]) {
     expect(await heddle(`${question} ${store}`)).toEqual(refused("up to revision 39"));

@@ -123,6 +123,33 @@ test("in a running cluster nothing is left in the data folder, and work goes on"
   expect(found()).toEqual([]);
 });
 
+test("what a job printed or left goes too, and another job's stays, as does that of a later one with its id", async () => {
+  const dev = await startDev();
+  onTestFinished(() => dev.stop());
+  const found = (text) => filesWith(dev.env.HEDDLE_DATA, text);
+  const copiesOf = (text) => found(text).flatMap((path) => /\.(stdout|stderr|logs|outputs)$/.exec(path)?.[1] ?? []);
+  await dev.heddle("run --id leak --output out -- sh -c", "echo hunter2 | tee out; echo hunter2 >&2");
+  await until(() => copiesOf("hunter2").includes("logs"));
+  expect((await dev.heddle("run --id leak -- /no/hunter2")).stderr).toContain("hunter2");
+  await dev.heddle("run --id leak2 -- echo neighbour");
+  await until(() => copiesOf("hunter2").sort().join() === "logs,logs,outputs,stderr,stderr,stdout");
+
+  expect((await dev.heddle("redact leak")).stdout).toContain("deletes what it printed");
+  expect(await dev.heddle("redact leak --yes")).toMatchObject({ status: 0 });
+  await until(() => found("hunter2").length === 0);
+  for (const command of ["logs leak", "fetch leak"]) expect((await dev.heddle(command)).stderr).toContain("redacted");
+
+  await dev.heddle("run --id leak -- echo successor");
+  await until(() => copiesOf("successor").length === 2);
+  await dev.crashAndRestart();
+  // Once this is gone, the restarted nodes and gateway have been through the earlier redaction too.
+  await dev.heddle("run --id last --count 8 -- echo hunter3");
+  await dev.heddle("redact last --yes");
+  await until(() => found("hunter3").length === 0);
+  for (const text of ["neighbour", "successor"]) expect(copiesOf(text).sort()).toEqual(["logs", "stdout"]);
+  expect((await dev.heddle("logs leak")).stdout).toBe("successor\n");
+});
+
 test("cut off at any step, the log verifies, and the next run of either job finishes it", async () => {
   for (let step = 1, done = false; !done; step++) {
     const { store } = await twoJobs();
@@ -166,6 +193,29 @@ test("a schedule's runs go with it, and a rerun is only named", async () => {
   expect(await holds(store, "-secret")).toBe(false);
   const other = await twoJobs(new MemoryStore(), { rerunOf: "a" });
   expect(await planRedaction(other.store, "a")).toMatchObject({ runs: [], reruns: ["b"] });
+});
+
+test("an empty id, as from a variable that is not set, stands for no job", async () => {
+  const { store } = await twoJobs();
+  await expect(redactNow(store, "")).rejects.toThrow("the application's id");
+  expect(await holds(store, "a-secret")).toBe(true);
+});
+
+test("a checkpoint that was being made during a redaction has nothing", async () => {
+  const { store } = await twoJobs();
+  const write = store.writeSnapshot.bind(store);
+  store.writeSnapshot = async (...snapshot) => {
+    store.writeSnapshot = write;
+    await redactNow(store, "a");
+    await write(...snapshot);
+  };
+  await prune(
+    store,
+    await Archive.open(temporaryFolder(), { create: true }),
+    await planPruning(store, { revision: 4 }),
+  );
+  expect([await holds(store, "a-secret"), await holds(store, "b-secret")]).toEqual([false, true]);
+  await assertVerified(store);
 });
 
 test("an id that is submitted again after the plan is left alone", async () => {

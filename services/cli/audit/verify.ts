@@ -23,6 +23,8 @@ async function verify(flags: SourceFlags & { expect?: string; json?: boolean }):
     console.log(`ok: ${counts}, ${counted(grants, "grant")}\nhead: ${head.revision}:${head.hash}`);
     if (redacted > 0)
       console.log(`redacted: ${redacted} of those batches; see heddle history --type ApplicationRedacted`);
+    if (redacted > 0 && flags.expect !== undefined)
+      console.log("a head from before a redaction vouches only for what follows the last batch that it changed");
     if (checkpoint > 0)
       console.log(`checked from the checkpoint at revision ${checkpoint}: what came before is pruned`);
   }

@@ -7,6 +7,7 @@ import type { ApplicationView, ContainerView } from "../../api/types.js";
 import { HeddleError } from "../../client/errors.js";
 import { InputError } from "../../core/errors.js";
 import { readFallbackNote } from "../../core/model/work-folder.js";
+import { isRedacted } from "../../core/redaction.js";
 import { formatBytes } from "../../formats/units.js";
 import { type Cluster, withCluster } from "../cluster/connection.js";
 import { collect, inOrderOf } from "../cluster/listing.js";
@@ -125,7 +126,8 @@ async function fetchInto(
   if (fetched.length > 0)
     console.log(`Fetched ${counted(files, "file")} of ${formatBytes(bytes)} into ${oneLine(folder)}`);
   else if (problems.length === 0 && !flags.remove) {
-    const cause = containers.length === 0 ? "none of its containers has ended" : "name them with --output or outputs:";
+    let cause = containers.length === 0 ? "none of its containers has ended" : "name them with --output or outputs:";
+    if (application.requests.some(({ spec }) => isRedacted(spec.launch))) cause = "it has been redacted";
     problems.push(`${application.id} has no outputs: ${cause}`);
   }
   return problems;

@@ -78,7 +78,11 @@ export function declare(command: Command): void {
       ).conflicts("cwd"),
     )
     .option("--output <glob>", "keep these files for `heddle fetch`, even after a failure", repeated)
-    .option("-e, --env <name[=value]>", "set a variable, or pass its present value; it is kept in the log", repeated)
+    .option(
+      "-e, --env <name[=value]>",
+      "set a variable, or pass its present value; the log keeps it until `heddle redact`",
+      repeated,
+    )
     .option("--secret <variable=secret>", "fill a variable on the node from one of your secrets", repeated)
     .option("--artifact <sha256=url>", "fetch and unpack this into the work folder, and run there", repeated)
     .option("--ports <names>", "free ports: rpc is given as HEDDLE_PORT_RPC", repeated)

@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { InputError, present } from "../../core/errors.js";
 import { formatBytes } from "../../formats/units.js";
 import { Archive } from "../../platform/log/archive.js";
+import { checkJoins } from "../../platform/log/archived-log.js";
 import { type Pruning, planPruning, prune } from "../../platform/log/prune.js";
 import { timeOf } from "../../platform/log/read.js";
 import { parseWhen } from "../../read-model/when.js";
@@ -32,11 +34,19 @@ export function declare(command: Command): void {
 
 async function pruneStore(named: NamedStore, flags: PruneFlags): Promise<void> {
   const { store, name } = named;
-  const before = parsed("--before", flags.before, (text) => parseWhen(text, Date.now()));
-  const pruning = await planPruning(store, present(before, "a moment"));
+  const before = present(
+    parsed("--before", flags.before, (text) => parseWhen(text, Date.now())),
+    "a moment",
+  );
+  await requirePast(named, before);
+  const pruning = await planPruning(store, before);
   const { from, to } = pruning;
+  const isNewArchive = await checkArchive(named, flags.archive);
   if (to === from) console.log(`${name} has nothing to prune before that.`);
   else console.log(await describe(named, pruning, flags.archive));
+  if (to > from && from > 0 && isNewArchive) {
+    console.log(`  That is a new archive. Keep the one that has the revisions up to ${from} too, or name it instead.`);
+  }
   if (!flags.yes) {
     if (to > from) throw new InputError("nothing was changed. Add --yes to go on");
     return;
@@ -45,6 +55,24 @@ async function pruneStore(named: NamedStore, flags: PruneFlags): Promise<void> {
   const archive = await Archive.open(flags.archive, { create: true });
   await prune(store, archive, pruning).finally(() => archive.close());
   if (to > from) console.log(`Pruned. The log now starts at a checkpoint, revision ${to}.`);
+}
+
+/** A slip such as 90 for '90d ago', or a wrong year, would otherwise prune everything. */
+async function requirePast({ store, name }: NamedStore, before: Parameters<typeof planPruning>[1]): Promise<void> {
+  const last = (await store.head())?.revision ?? 0;
+  if ("revision" in before ? before.revision <= last + 1 : before.timeMs <= Date.now()) return;
+  const cause =
+    "revision" in before
+      ? `${before.revision} is a revision, and ${name} ends at ${last}`
+      : `${new Date(before.timeMs).toISOString()} is in the future`;
+  throw new InputError(`--before: ${cause}. Give a moment such as '90d ago', or now for all that can go`);
+}
+
+/** Throws if it is of another log. Gives whether it is yet to be begun. */
+async function checkArchive({ store }: NamedStore, address: string): Promise<boolean> {
+  if (address.trim() !== "" && !address.includes("://") && !existsSync(address)) return true;
+  const archive = await Archive.open(address, { create: false });
+  return (await checkJoins(archive, store).finally(() => archive.close())) === null;
 }
 
 async function describe({ store, name }: NamedStore, { from, to }: Pruning, archive: string): Promise<string> {

@@ -34,7 +34,9 @@ async function redact(application: string, url: string, yes: boolean): Promise<v
     if (!yes) throw new InputError("nothing was changed. Add --yes to go on; it cannot be undone");
     await redactApplication(store, plan, localUser());
     await eraseLocalHistory(store, address);
-    console.log("Redacted. Gateways that run erase their history files within seconds, and others when they start.");
+    console.log(
+      "Redacted. Gateways and nodes erase their copies within seconds, and those that are away when they are back.",
+    );
   });
 }
 
@@ -46,6 +48,7 @@ function describe(plan: RedactionPlan, { name }: StoreAddress): string[] {
   return [
     `This erases the commands, variables, folders, addresses and messages of ${whose}:`,
     `  ${counted(events, "event", "events")} in ${counted(batches.length, "batch", "batches")} of ${name}, its snapshots, and the gateways' history files.`,
+    "  It also deletes what it printed and the outputs that it left, on every node and gateway. Fetch first what you need.",
     "  The id, name, tags, user, sizes, times and outcome stay, so usage does not change.",
   ];
 }
@@ -70,9 +73,12 @@ function describeCopies({ reruns, lastAtMs }: RedactionPlan, { kind }: StoreAddr
       ? "  Archives, and backups begun before the last prune: anything of it that was pruned, until you delete those files."
       : "  Archives: none, as this store has not been pruned.",
     ...leftInStore[kind],
-    "  The journal of a node whose agent is down: until it starts. Others drop a container's command at its end.",
+    "  A node or a gateway that is away: until it is back, and a committer runs.",
     "  The history caches of others who read the store itself: until their next audit command.",
-    "  What it printed, uploaded or left as outputs: until that expires on the nodes and gateways.",
+    ...(isPruned
+      ? ["  The logs and outputs of anything of it that ended before the last prune: until they expire."]
+      : []),
+    "  Its upload, which other jobs may share: until that expires. What it wrote outside its work folder.",
     "So change any password that it held.",
   ];
 }

@@ -1,4 +1,4 @@
-import type { Event, TrustEntry, TrustUpdate } from "../../core/messages.generated.js";
+import type { Event, RedactedLife, TrustEntry, TrustUpdate } from "../../core/messages.generated.js";
 import type { State } from "../../core/model/state.js";
 import { codecs } from "../../platform/codec/codecs.js";
 import type { Draft } from "../draft.js";
@@ -13,8 +13,8 @@ export function tellNodes(draft: Draft, partition: number, body: TrustUpdate["bo
 }
 
 /**
- * Keeps the nodes, which do not read the log, informed of its keys and revocations. A new entry goes to every partition
- * at once. Each heartbeat says how much of the list its node has, so whatever a node has missed is sent again.
+ * Keeps the nodes, which do not read the log, informed of its keys, revocations and redactions. A new entry goes to every
+ * partition at once. Each heartbeat says how much of the list its node has, so whatever a node has missed is sent again.
  */
 export class Bulletins {
   /** Short, since every heartbeat repeats it. */
@@ -39,6 +39,8 @@ export class Bulletins {
       ...Array.from(state.revokedTokens, (name) => entry("REVOKED_TOKEN", name)),
       ...Array.from(state.revokedUsers, ([name, atMs]) => entry("REVOKED_USER", name, atMs)),
       ...Array.from(state.revokedNodeKeys, (name) => entry("REVOKED_NODE_KEY", name)),
+      // No leader logs a redaction, so the list gets it from the state at the start of the next term.
+      ...Array.from(state.redactedLives.values(), redactionEntry),
     ];
     this.#wantEverywhere(0);
   }
@@ -92,6 +94,10 @@ export class Bulletins {
 
 function clusterKeyEntries({ clusterKeys }: State): TrustEntry[] {
   return Array.from(clusterKeys, ([name, untilMs]) => entry("CLUSTER_KEY", name, untilMs));
+}
+
+function redactionEntry({ application, openedAtMs }: RedactedLife): TrustEntry {
+  return entry("REDACTED_APPLICATION", application, openedAtMs);
 }
 
 function entry(kind: TrustEntry["kind"], name: string, atMs: number | null = null): TrustEntry {

@@ -4,6 +4,7 @@ import { jobOf, masterOf } from "../model/application-kinds.js";
 import type { State } from "../model/state.js";
 import { reviewPastUse } from "../queues/past-use.js";
 import { applyQueues } from "../queues/tree.js";
+import { lifeKey } from "../redaction.js";
 import {
   applicationOf,
   finishApplication,
@@ -245,6 +246,7 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       break;
     case "ApplicationRedacted":
       redactTombstones(state, event);
+      for (const life of event.lives) state.redactedLives.set(lifeKey(life), life);
       break;
     case "TombstonesForgotten":
       forgetTombstones(state, event.throughMs);

@@ -1,4 +1,4 @@
-import type { CallHeld, CallRefusal, Outcome, TeamSpec } from "../messages.generated.js";
+import type { CallHeld, CallRefusal, Outcome, RedactedLife, TeamSpec } from "../messages.generated.js";
 import { createPopularity, type Popularity } from "../placement/popularity.js";
 import type { PastUse } from "../queues/past-use.js";
 import { createPool, defaultPool, type Pool } from "../queues/pools.js";
@@ -91,6 +91,8 @@ export interface State {
   /** By name, each node's public key and the id of the token that it joined with. A forgotten node keeps its own. */
   readonly nodeKeys: Map<string, { readonly key: string; readonly tokenId: string }>;
   readonly revokedNodeKeys: Set<string>;
+  /** By `lifeKey`. None is forgotten, since a node or a gateway that has their files may be away for any time. */
+  readonly redactedLives: Map<string, RedactedLife>;
   readonly teams: Map<string, Team>;
 }
 
@@ -183,6 +185,7 @@ export function createState(): State {
     algorithms: new Set(builtInAlgorithms),
     revokedTokens: new Set(),
     revokedUsers: new Map(),
+    redactedLives: new Map(),
     clusterKeys: new Map(),
     nodeKeys: new Map(),
     revokedNodeKeys: new Set(),

@@ -29,6 +29,7 @@ import { reservationOf } from "../placement/held-room.js";
 import { openAccount } from "../queues/accounts.js";
 import { pastUseKey } from "../queues/past-use.js";
 import { applyQueues } from "../queues/tree.js";
+import { lifeKey } from "../redaction.js";
 import { indexTags } from "../usage/tags.js";
 import { mapOf, restoreFields, type Saved } from "./records.js";
 
@@ -283,6 +284,7 @@ export class Restorer {
       clusterKeys: mapOf(own.clusterKeys),
       nodeKeys: mapOf(own.nodeKeys),
       revokedNodeKeys: new Set(own.revokedNodeKeys),
+      redactedLives: new Map(own.redactedLives.map((life) => [lifeKey(life), { ...life }])),
       teams: new Map(own.teams.map((team) => [team.spec.name, { ...team }])),
     });
     this.#whole = true;

@@ -239,6 +239,7 @@ function saveCluster(state: State): Saved {
     clusterKeys: entriesOf(own.clusterKeys),
     nodeKeys: entriesOf(own.nodeKeys),
     revokedNodeKeys: [...own.revokedNodeKeys],
+    redactedLives: [...own.redactedLives.values()],
     teams: Array.from(own.teams.values(), (team) => ({ ...team })),
   });
 }

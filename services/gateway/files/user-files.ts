@@ -52,6 +52,7 @@ export class UserFiles {
   readonly #usage = new Map<string, Promise<{ bytes: number }>>();
   /** The user of each one that is under way. */
   readonly #largeWriters: string[] = [];
+  readonly #erased = new Set<string>();
 
   constructor(store: FileStore, limits: FileLimits) {
     this.#store = store;
@@ -98,12 +99,28 @@ export class UserFiles {
   async remove(life: ApplicationLife, uploads: Iterable<string>, state: State): Promise<number> {
     const needed = uploadsInUse(state);
     const unneeded = new Set(Array.from(uploads, (sha256) => uploadKey(life.user, sha256)));
-    let bytes = 0;
-    for await (const file of this.#store.list(folderOf(life))) bytes += await this.#remove(file);
+    let bytes = await this.removeOwn(life);
     for await (const file of this.#store.list(uploadKey(life.user, "").slice(0, -1))) {
       const archive = archiveOf(file.key);
       if (unneeded.has(archive) && !needed.has(archive)) bytes += await this.#remove(file);
     }
+    this.#usage.delete(hashOf(life.user));
+    return bytes;
+  }
+
+  /** Removes the outputs and logs of every redacted application that it has not yet done so for. */
+  async erase({ redactedLives }: State): Promise<void> {
+    for (const [key, life] of redactedLives) {
+      if (this.#erased.has(key)) continue;
+      await this.removeOwn(life);
+      this.#erased.add(key);
+    }
+  }
+
+  /** Removes the outputs and logs of an application, and gives their size. */
+  async removeOwn(life: ApplicationLife): Promise<number> {
+    let bytes = 0;
+    for await (const file of this.#store.list(folderOf(life))) bytes += await this.#remove(file);
     this.#usage.delete(hashOf(life.user));
     return bytes;
   }

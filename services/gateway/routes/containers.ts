@@ -16,6 +16,7 @@ import { bytes } from "../../api/fields.js";
 import { applicationPath, text } from "../../api/parameters.js";
 import type { ApplicationLife } from "../../auth/tokens.js";
 import { present } from "../../core/errors.js";
+import { lifeKey } from "../../core/redaction.js";
 import { HttpError } from "../../http/http-error.js";
 import { hangUp, type Routes } from "../../http/routes.js";
 import { containerFor } from "../../read-model/views/privacy.js";
@@ -106,6 +107,7 @@ export function addContainerRoutes(routes: Routes, context: GatewayContext): voi
       const signal = hangUp(reply);
       const owner = await ownerOf(context, application);
       requireOwnerOrOperator(identity, application, owner);
+      requireUnredacted(context, await lifeOf(context, application));
       const node = context.state.nodes.get(query.node);
       if (!node) throw new HttpError("NOT_FOUND", `there is no node ${query.node}`);
       return context.agentLogs.short(node, { application, owner }, query.containers, signal);
@@ -121,6 +123,7 @@ async function sendLog(
   const signal = hangUp(reply);
   const life = await lifeOf(context, params.application);
   requireOwnerOrOperator(identity, life.application, life.user);
+  requireUnredacted(context, life);
   const container = await containerOf(context, life.application, params.container);
   if (!container.launched) throw new HttpError("NOT_FOUND", `container ${container.id} is a lease, and has no process`);
 
@@ -174,6 +177,11 @@ export async function lifeOf(context: GatewayContext, application: string): Prom
     state.applications.get(application) ?? (await audit.summary(application));
   const { user, openedAtMs } = await aboutApplication(context, application, find);
   return { application, user, openedAtMs };
+}
+
+export function requireUnredacted({ state }: GatewayContext, life: ApplicationLife): void {
+  if (!state.redactedLives.has(lifeKey(life))) return;
+  throw new HttpError("NOT_FOUND", `${life.application} has been redacted, and its logs and outputs erased`);
 }
 
 /** It may have been granted a moment ago. */

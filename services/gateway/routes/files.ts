@@ -11,7 +11,7 @@ import { incomingBody, sendArchive } from "../../http/transfers.js";
 import { requireOwnerOrOperator } from "../access.js";
 import { aboutApplication, type GatewayContext } from "../context.js";
 import { containerKey, uploadKey } from "../files/user-files.js";
-import { containerOf, lifeOf } from "./containers.js";
+import { containerOf, lifeOf, requireUnredacted } from "./containers.js";
 
 export function addFileRoutes(routes: Routes, context: GatewayContext): void {
   const { files, audit, state } = context;
@@ -80,6 +80,7 @@ export function addFileRoutes(routes: Routes, context: GatewayContext): void {
       const signal = hangUp(reply);
       const life = await lifeOf(context, params.application);
       requireOwnerOrOperator(identity, life.application, life.user);
+      requireUnredacted(context, life);
       const container = await containerOf(context, life.application, params.container);
       const key = containerKey(life, container.id, "outputs");
       let size = await files.sizeOf(key);

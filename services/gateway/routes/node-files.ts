@@ -8,13 +8,14 @@ import type { ContainerView } from "../../api/types.js";
 import { type ApplicationLife, TokenError } from "../../auth/tokens.js";
 import { verifyNodeToken } from "../../auth/verify-token.js";
 import { limits } from "../../core/limits.js";
+import { lifeKey } from "../../core/redaction.js";
 import { keptLogsHeaderBytes, keptStreams } from "../../formats/kept-logs.js";
 import { HttpError } from "../../http/http-error.js";
 import type { Routes } from "../../http/routes.js";
 import { incomingBody, sendArchive } from "../../http/transfers.js";
 import type { GatewayContext } from "../context.js";
 import { containerKey, uploadKey } from "../files/user-files.js";
-import { containerOf, lifeOf } from "./containers.js";
+import { containerOf, lifeOf, requireUnredacted } from "./containers.js";
 
 const mostBytes = {
   outputs: limits.outputBytes,
@@ -52,10 +53,13 @@ export function addNodeFileRoutes(routes: Routes, context: GatewayContext): void
       if ((container.endedAtMs ?? Number.POSITIVE_INFINITY) < Date.now() - files.limits.retentionMs) {
         throw new HttpError("FORBIDDEN", `container ${container.id} ended longer ago than its files are kept`);
       }
+      requireUnredacted(context, life);
       const key = containerKey(life, container.id, kind);
       const body = incomingBody(request, mostBytes[kind]);
       // The first copy stands, so a repeat is harmless and a node cannot change old results.
       if ((await files.sizeOf(key)) === null) await files.write(life.user, key, body);
+      // It may have been redacted during the transfer.
+      if (state.redactedLives.has(lifeKey(life))) await files.removeOwn(life);
       return {};
     },
   );

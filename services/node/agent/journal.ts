@@ -84,7 +84,7 @@ function resolverFor(path: string): (entry: Entry) => Entry {
 /**
  * The agent's entries on disk: a header, then one line for each record. If it cannot be written, as on a full disk, it is
  * removed until it can, since one that lags could start a process twice. An agent that starts meanwhile joins anew.
- * An ended container's command and variables are dropped within seconds, so that `heddle redact` need not reach nodes.
+ * An ended container's command and variables are dropped within seconds, whether or not it is ever redacted.
  */
 export class Journal {
   readonly #path: string;

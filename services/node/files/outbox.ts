@@ -83,6 +83,11 @@ export class Outbox {
     return parcel;
   }
 
+  /** Gives up the parcels of those owners. One that is on its way is the gateway's to refuse. */
+  discard(isUnwanted: (owner: OwnedContainer) => boolean): void {
+    for (const { parcel } of this.#entries.values()) if (isUnwanted(parcel.owner)) this.#drop(parcel);
+  }
+
   /** Tries now, or joins the try that is under way. If it rejects, the parcel is tried again later. */
   async send({ owner, kind }: Parcel): Promise<void> {
     const entry = this.#entries.get(nameOf(owner, kind));

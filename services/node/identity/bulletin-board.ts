@@ -8,6 +8,8 @@ export interface Known extends Revocations {
   readonly leaderKey: string;
   readonly clusterKeys: ReadonlyMap<string, number | null>;
   readonly revokedNodeKeys: ReadonlySet<string>;
+  /** By id: the applications that were opened up to this wall time are redacted. */
+  readonly redacted: ReadonlyMap<string, number>;
 }
 
 /** The keys and revocations that a node has been told of. One leader's list holds until the next one's is whole. */
@@ -51,6 +53,7 @@ function knownFrom({ leaderKey, entries }: Posted): Known {
     clusterKeys: new Map(of("CLUSTER_KEY").map(({ name, atMs }) => [name, atMs])),
     revokedTokens: new Set(of("REVOKED_TOKEN").map(({ name }) => name)),
     revokedUsers: new Map(of("REVOKED_USER").map(({ name, atMs }) => [name, atMs ?? 0])),
+    redacted: new Map(of("REDACTED_APPLICATION").map(({ name, atMs }) => [name, atMs ?? 0])),
     revokedNodeKeys: new Set(of("REVOKED_NODE_KEY").map(({ name }) => name)),
   };
 }

@@ -13,7 +13,7 @@ import type { Bus } from "../../platform/bus/bus.js";
 import { unreadableReporter } from "../../platform/codec/unreadable.js";
 import type { Agent } from "../agent/agent.js";
 import type { NodeOptions } from "../node-options.js";
-import { BulletinBoard, type Posted } from "./bulletin-board.js";
+import { BulletinBoard, type Known, type Posted } from "./bulletin-board.js";
 import { SignedLink } from "./signed-link.js";
 
 export class NodeRevokedError extends InputError {}
@@ -82,6 +82,11 @@ export class NodeIdentity {
   /** Whether it can check tokens. */
   get informed(): boolean {
     return this.#board.known !== null;
+  }
+
+  /** As in `Known`. It is another map whenever the node has been told more. */
+  get redacted(): Known["redacted"] | null {
+    return this.#board.known?.redacted ?? null;
   }
 
   containerToken(life: ApplicationLife): Promise<string> {

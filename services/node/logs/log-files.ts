@@ -4,6 +4,7 @@
 //   .stdout.start      a symbolic link, whose target is the offset of the first byte that is still kept
 //   .stdout.limit      while the container runs: the offset up to which its shim may write
 //   .order             lines "A B": stdout up to A, and then stderr up to B, came before all the rest
+//   .life              once it has ended: a symbolic link, whose target is when its application was opened
 
 import { lstatSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync, truncateSync } from "node:fs";
 
@@ -23,6 +24,16 @@ export function writeStart(file: string, offset: number): void {
   rmSync(`${file}.next`, { force: true });
   symlinkSync(`${offset}`, `${file}.next`);
   renameSync(`${file}.next`, `${file}.start`);
+}
+
+/** Which of the applications that have had its id an ended log is of. 0 if it has no mark. */
+export function readLife(log: string): number {
+  return lstatSync(`${log}.life`, { throwIfNoEntry: false }) ? Number(readlinkSync(`${log}.life`)) : 0;
+}
+
+export function writeLife(log: string, openedAtMs: number): void {
+  rmSync(`${log}.life`, { force: true });
+  symlinkSync(`${openedAtMs}`, `${log}.life`);
 }
 
 export function sizeOf(file: string): number {

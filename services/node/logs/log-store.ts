@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { rmdirSync, rmSync } from "node:fs";
-import { lstat, readdir } from "node:fs/promises";
+import { lstat, readdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { StartOrder } from "../../core/messages.generated.js";
-import { discardStream, type Extent, readStart, sizeOf } from "./log-files.js";
+import { discardStream, type Extent, readLife, readStart, sizeOf, writeLife } from "./log-files.js";
 import { OpenLog } from "./open-log.js";
 import type { Hold, OpenStream } from "./open-stream.js";
 
@@ -50,6 +50,8 @@ export class LogStore {
   readonly #folder: string;
   readonly #surroundings: LogSurroundings;
   readonly #open = new Map<string, OpenLog>();
+  /** Of the logs whose containers are not gone: when their applications were opened. */
+  readonly #lives = new Map<string, number>();
   /** Of the logs that are not open. */
   #endedBytes = 0;
   #expiring: Promise<void> | null = null;
@@ -77,8 +79,9 @@ export class LogStore {
   }
 
   /** Begins to look after a container's log, and returns its path. */
-  open({ application, user, container, launch }: StartOrder, isRunning: () => boolean): string {
+  open({ application, user, openedAtMs, container, launch }: StartOrder, isRunning: () => boolean): string {
     const path = join(this.ownerFolder(application, user), `${container}`);
+    this.#lives.set(path, openedAtMs);
     this.#open.set(path, new OpenLog(path, launch.outputAwaited, isRunning));
     if (performance.now() - this.#activeAtMs > quietAfterMs || this.#timer === null) this.#pollAfter(busyPollMs);
     this.#activeAtMs = performance.now();
@@ -92,6 +95,27 @@ export class LogStore {
     log.isRunning = null;
     this.#attempt(() => log.observe());
     for (const stream of log.streams) this.#attempt(() => stream.finish());
+    const openedAtMs = this.#lives.get(path) ?? 0;
+    this.#lives.delete(path);
+    if (log.streams.some(({ size }) => size > 0)) this.#attempt(() => writeLife(path, openedAtMs));
+  }
+
+  /**
+   * Removes the logs of the applications of that id that were opened up to that time. Gives false if one of their
+   * containers is still here, as after the node was cut off: its log is left for another call.
+   */
+  async erase(application: string, throughMs: number): Promise<boolean> {
+    const folder = this.#applicationFolder(application);
+    const isTheirs = (log: string): boolean => (this.#lives.get(log) ?? readLife(log)) <= throughMs;
+    // Asked first, so that a log which closes during the walk is not missed.
+    const isWhole = ![...this.#open.keys()].some((log) => dirname(dirname(log)) === folder && isTheirs(log));
+    for (const owner of await listFolder(folder)) {
+      for (const path of await listFolder(owner)) {
+        if (this.#open.has(logOf(path)) || !isTheirs(logOf(path))) continue;
+        await rm(path, { force: true });
+      }
+    }
+    return isWhole;
   }
 
   /** Writers go on to their limits, and then wait for the next agent. */

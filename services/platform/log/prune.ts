@@ -8,6 +8,7 @@ import type { Archive } from "./archive.js";
 import { checkJoins } from "./archived-log.js";
 import { type LogPosition, logStart } from "./chain.js";
 import { batchAt, checkpointOf, LogError, lastRevisionBefore, readLog } from "./read.js";
+import { redactionsAfter, rewriteSnapshots } from "./redaction.js";
 import { decodeSnapshot, encodeSnapshot } from "./snapshot-file.js";
 import { replayState } from "./snapshots.js";
 
@@ -42,9 +43,12 @@ export async function prune(store: Store, archive: Archive, { from, to }: Prunin
   if (to > from) {
     await archiveBatches(store, archive, from, to);
     await checkArchived(store, archive, from, to);
+    const head = present(await store.head(), "the log's head");
     const checkpoint = await encodeSnapshot(await replayState(store, { atMost: to }));
     await store.writeSnapshot(to, [checkpoint]);
     if ((await decodeSnapshot(store.readSnapshot(to))).revision !== to) throw new LogError("the log ends too early");
+    // A redaction that came meanwhile may have gone through the snapshots before this one was there.
+    await rewriteSnapshots(store, await redactionsAfter(store, head));
     await archiveSnapshots(store, archive, from, to);
   }
   if (to === 0) return;

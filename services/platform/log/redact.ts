@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { InputError, present } from "../../core/errors.js";
 import { logFormat } from "../../core/evolve/evolve.js";
 import type { Batch, Event } from "../../core/messages.generated.js";
-import { redactedIds } from "../../core/redaction.js";
+import { lifeKey, redactedIds } from "../../core/redaction.js";
 import { BatchWriter, batchSchema, hashBatch } from "../codec/batch.js";
 import { codecs } from "../codec/codecs.js";
 import type { Store } from "../store/store.js";
@@ -12,7 +12,7 @@ import { planRedaction, type RedactionPlan } from "./redaction-plan.js";
 
 /** These keep a batch well within what the bus and each store take. */
 const batchBytes = 256 * 1024;
-const runsPerEvent = 1_000;
+const runsPerEvent = 500;
 /** Of appending before a busy committer does. */
 const mostTries = 10_000;
 
@@ -28,11 +28,10 @@ export function checkRedactable({ application, fromRevision, open }: RedactionPl
 }
 
 /** Whether the log says already that all of it is redacted. The erasing may still have been cut off. */
-export function isRecorded({ application, runs, batches, earlier }: RedactionPlan): boolean {
-  const recorded = new Set(
-    earlier.flatMap(({ applications }) => applications.flatMap((event) => [...redactedIds(event)])),
-  );
-  return batches.length === 0 && [application, ...runs].every((id) => recorded.has(id));
+export function isRecorded({ application, runs, lives, batches, earlier }: RedactionPlan): boolean {
+  const events = earlier.flatMap(({ applications }) => applications);
+  const recorded = new Set(events.flatMap((event) => [...redactedIds(event), ...event.lives.map(lifeKey)]));
+  return batches.length === 0 && [application, ...runs, ...lives.map(lifeKey)].every((id) => recorded.has(id));
 }
 
 /** Logs what is to be erased, and then erases it. It can run beside the cluster, and be run again after it was cut off. */
@@ -55,10 +54,11 @@ export async function redactApplication(store: Store, planned: RedactionPlan, au
   }
 }
 
-function* eventsOf({ application, runs, fromRevision, batches }: RedactionPlan, author: string): Generator<Event> {
-  for (let first = 0; first === 0 || first < runs.length; first += runsPerEvent) {
-    const some = runs.slice(first, first + runsPerEvent);
-    yield { type: "ApplicationRedacted", application, author, runs: some, fromRevision: fromRevision ?? 0 };
+function* eventsOf(plan: RedactionPlan, author: string): Generator<Event> {
+  const { application, runs, lives, fromRevision, batches } = plan;
+  for (let first = 0; first === 0 || first < Math.max(runs.length, lives.length); first += runsPerEvent) {
+    const some = { runs: runs.slice(first, first + runsPerEvent), lives: lives.slice(first, first + runsPerEvent) };
+    yield { type: "ApplicationRedacted", application, author, ...some, fromRevision: fromRevision ?? 0 };
   }
   yield* batches;
 }

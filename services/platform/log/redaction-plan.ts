@@ -1,8 +1,9 @@
-import { present } from "../../core/errors.js";
+import { InputError, present } from "../../core/errors.js";
 import { idOfTombstone } from "../../core/evolve/tombstones.js";
-import type { ApplicationSettings, BatchRedacted, Event } from "../../core/messages.generated.js";
+import type { ApplicationSettings, BatchRedacted, Event, RedactedLife } from "../../core/messages.generated.js";
 import type { State } from "../../core/model/state.js";
 import { redact } from "../../core/redaction.js";
+import { describeProblem, idProblem } from "../../core/validation/index.js";
 import { hashBatch } from "../codec/batch.js";
 import { codecs } from "../codec/codecs.js";
 import type { Store } from "../store/store.js";
@@ -19,6 +20,8 @@ export interface RedactionPlan {
   readonly end: LogPosition;
   /** Those that it submitted as a schedule, which are copies of it. */
   readonly runs: readonly string[];
+  /** Of it and its runs, but for those that ended before the checkpoint. */
+  readonly lives: readonly RedactedLife[];
   /** Jobs that ran it again, or ran such a job again. They are other applications, and are left. */
   readonly reruns: readonly string[];
   /** Those of it and its runs that have not ended. */
@@ -34,6 +37,9 @@ export interface RedactionPlan {
 
 /** Reads the whole log, and changes nothing. */
 export async function planRedaction(store: Store, application: string): Promise<RedactionPlan> {
+  // Every job that no schedule submitted is a run of the empty id.
+  const problem = idProblem(application);
+  if (problem) throw new InputError(`the application's id: ${describeProblem(problem)}`);
   const checkpoint = await checkpointOf(store);
   const state = await loadState(store, { atMost: checkpoint });
   const end = (await store.head()) ?? logStart;
@@ -69,17 +75,19 @@ export async function planRedaction(store: Store, application: string): Promise<
     take({ batch, stored }, (event) => tracker.owns(event) || (isThere && containersOf(event).length > 0));
   }
   for await (const entry of state.revision < end.revision ? readLog(store, state) : []) {
-    take(entry, (event) => tracker.follow(event));
+    take(entry, (event) => tracker.follow(event, entry.batch.timeMs));
     if (entry.batch.revision === end.revision) break;
   }
   const runs = [...tracker.ids].filter((id) => id !== application);
   const open = [...new Set([...tracker.open, ...(tracker.heldCalls.size > 0 ? [application] : [])])];
-  return { application, end, runs, reruns: [...tracker.reruns], open, fromRevision, lastAtMs, batches, earlier };
+  const { lives, reruns } = tracker;
+  return { application, end, runs, lives, reruns: [...reruns], open, fromRevision, lastAtMs, batches, earlier };
 }
 
 /** Follows one application's events through the log, without the cost of the whole state. */
 class Tracker {
   readonly ids: Set<string>;
+  readonly lives: RedactedLife[] = [];
   readonly reruns = new Set<string>();
   readonly open = new Set<string>();
   readonly heldCalls = new Set<string>();
@@ -92,17 +100,19 @@ class Tracker {
   }
 
   /** Gives whether the state has anything of it. */
-  start({ applications, containers, tombstones, heldCalls }: State): boolean {
-    for (const { id, settings } of applications.values()) this.#opened(id, settings);
+  start({ applications, containers, tombstones, heldCalls, timeMs }: State): boolean {
+    for (const { id, user, openedAtMs, settings } of applications.values())
+      this.#opened({ application: id, user, openedAtMs }, settings);
     for (const { id, request } of containers) if (this.ids.has(request.application.id)) this.#containers.add(id);
-    for (const { calls } of heldCalls.values()) for (const call of calls.values()) this.follow(call);
+    for (const { calls } of heldCalls.values()) for (const call of calls.values()) this.follow(call, timeMs);
     const isBuried = [...tombstones.keys()].some((key) => idOfTombstone(key) === this.#application);
     return isBuried || this.open.size + this.heldCalls.size > 0;
   }
 
   /** Takes the next event, and gives whether it is theirs. */
-  follow(event: Event): boolean {
-    if (event.type === "ApplicationOpened") this.#opened(event.application, event.settings);
+  follow(event: Event, timeMs: number): boolean {
+    if (event.type === "ApplicationOpened")
+      this.#opened({ application: event.application, user: event.user, openedAtMs: timeMs }, event.settings);
     else if (event.type === "CallReleased") this.heldCalls.delete(event.digest);
     if (!this.owns(event)) return false;
     if (event.type === "ContainersGranted") for (const { id } of event.containers) this.#containers.add(id);
@@ -120,10 +130,13 @@ class Tracker {
     return containersOf(event).some((id) => this.#containers.has(id));
   }
 
-  #opened(id: string, { runOf, rerunOf }: ApplicationSettings): void {
+  #opened(life: RedactedLife, { runOf, rerunOf }: ApplicationSettings): void {
+    const id = life.application;
     if (runOf === this.#application) this.ids.add(id);
-    if (this.ids.has(id)) this.open.add(id);
-    else if (this.ids.has(rerunOf) || this.reruns.has(rerunOf)) this.reruns.add(id);
+    if (this.ids.has(id)) {
+      this.open.add(id);
+      this.lives.push(life);
+    } else if (this.ids.has(rerunOf) || this.reruns.has(rerunOf)) this.reruns.add(id);
   }
 }
 

@@ -27,12 +27,17 @@ export function redactionIn({ revision, events }: Batch): Redaction | null {
 
 /** Erases whatever the batches after `from` say is redacted, and the store still has. */
 export async function finishRedactions(store: Store, from: LogPosition): Promise<void> {
+  const redactions = await redactionsAfter(store, from);
+  if (redactions.length > 0) await erase(store, redactions);
+}
+
+export async function redactionsAfter(store: Store, from: LogPosition): Promise<Redaction[]> {
   const redactions: Redaction[] = [];
   for await (const { batch } of readLog(store, from)) {
     const redaction = redactionIn(batch);
     if (redaction !== null) redactions.push(redaction);
   }
-  if (redactions.length > 0) await erase(store, redactions);
+  return redactions;
 }
 
 /** Each step leaves a whole log, and does nothing the second time. Gives the revisions that `rewriteBatches` left. */

@@ -26,4 +26,5 @@ test.each([
 
 test("a command can be pasted into a shell", () => {
   expect(commandLine(["sh", "-c", "echo 'a b' $X", ""])).toBe("sh -c 'echo '\\''a b'\\'' $X' ''");
+  expect(commandLine(["sh", "-c", "echo 'a b' $X"])).toBe("echo 'a b' $X");
 });

@@ -112,6 +112,9 @@ export function sentence(text: string): string {
 
 /** As it would be typed into a shell. */
 export function commandLine(command: readonly string[]): string {
+  const [program, flag, line = ""] = command;
+  // A job file's one string is run so.
+  if (program === "sh" && flag === "-c" && command.length === 3 && line !== "") return line;
   return command.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 }
 

@@ -176,6 +176,8 @@ describe("a mistake is named with its line", () => {
     [`name:a\n${withLines()}`, 'job.yaml:1: expected "key: value"'],
     ['// mine\n{"name": "a"}', "job.yaml:1: a comment starts with #"],
     ['// mine\n{"name":"a"}', "job.yaml:1: a comment starts with #"],
+    ["#!/bin/bash\n#SBATCH -n 2\npip install requests", "job.yaml: this is a Slurm script"],
+    [`#SBATCH -n 2\n${withLines()}queue: ""`, "job.yaml:5: queue: "],
     ["- a", "job.yaml:1: expected a mapping"],
     ["name: a", "job.yaml:1: requests: this key is missing"],
     ["requests:\n  id: a", 'job.yaml:1: requests: expected a list, not a mapping (each item starts with "- ")'],

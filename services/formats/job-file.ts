@@ -8,6 +8,7 @@ import { scheduleProblem } from "./cron.js";
 import { choice, list, mapping, optional, readSource, text, words } from "./fields.js";
 import { keysOf, requestMistakes, toRequest, unsentUpload } from "./request-entry.js";
 import { commandField, priorityField, requestFields } from "./request-fields.js";
+import { isBatchScript } from "./sbatch/recognize.js";
 import { messageFileLimits } from "./size-limits.js";
 import { type Mistake, refuseMistakes, type Source, textSource, valueSource } from "./source.js";
 import { parseBegin } from "./times.js";
@@ -72,6 +73,9 @@ export const jobFile = mapping({
  * because the file is then read on another machine than the user's.
  */
 export function readJobFile(fileText: string, fileName: string, folder: string | null = null): Job {
+  if (isBatchScript(fileText, "") && !/requests["']?\s*:/.test(fileText)) {
+    throw new InputError(`${fileName}: this is a Slurm script, not a job file; run it with heddle submit`);
+  }
   return readJob(textSource(fileText, fileName, messageFileLimits), folder);
 }
 

@@ -88,6 +88,8 @@ try {
     node: "nodes/n7",
     usage: "usage?period=7d",
     "usage with real use": "usage?period=7d&measured=true",
+    "usage by pool": "usage?period=7d&by=pool",
+    "usage by application": "usage?period=7d&by=application",
     submit: "submit",
   };
   const samples = {};

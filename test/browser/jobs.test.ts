@@ -71,7 +71,7 @@ describe.skipIf(noBrowser)("running jobs from the console", () => {
         count: 3,
         cpu: "100m",
         after: "make",
-        command: `[ $HEDDLE_INDEX != 1 -o -e ${mended} ] || { echo broke; exit 1; }`,
+        command: `[ $HEDDLE_INDEX != 1 -o -e ${mended} ] || { echo trying; echo broke >&2; exit 1; }`,
       },
       { id: "report", after: "check", command: "true" },
     ]);
@@ -79,6 +79,7 @@ describe.skipIf(noBrowser)("running jobs from the console", () => {
     const step = (name) => region(page, "Steps").getByRole("link", { name: new RegExp(`^${name}`) });
     await shows(step("make"), /1 running\s+0 \/ 1/);
     await shows(step("check"), /3 later\s+0 \/ 3/);
+    await shows(page.getByRole("row", { name: /^check/ }), /3\s+0\s+0\s+0$/);
     expect(await page.locator("path.edge").count()).toBe(2);
     await shows(page.getByRole("row", { name: /^make/ }), /[\d.]+ of 0.5 cores\s+[1-9]\d* MiB of 64 MiB/);
 
@@ -113,7 +114,13 @@ describe.skipIf(noBrowser)("running jobs from the console", () => {
       await dialog.getByLabel("Time limit").fill("soon");
       await button(dialog, "Update").click();
       await shows(dialog.getByRole("alert"), '"soon" is not a duration');
-      const values = { Priority: "5", Count: "3", "Max running": "", "Time limit": "2h" };
+      for (const [label, value] of Object.entries({ Queue: "nowhere", Count: "9", "Time limit": "" })) {
+        await dialog.getByLabel(label).fill(value);
+      }
+      await button(dialog, "Update").click();
+      await shows(dialog.getByRole("alert"), 'no queue "nowhere"');
+      expect(await dev.client.application(id)).toMatchObject({ requests: [{ spec: { count: 2 } }] });
+      const values = { Priority: "5", Queue: "root.default", Count: "3", "Max running": "", "Time limit": "2h" };
       for (const [label, value] of Object.entries(values)) await dialog.getByLabel(label).fill(value);
     });
     expect(await dev.client.application(id)).toMatchObject({

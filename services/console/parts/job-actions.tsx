@@ -119,19 +119,25 @@ const update: Asker = ({ api, reload }, application) => {
         const text = String(fields.get(name) ?? "").trim();
         return text === before[name] ? undefined : read(text);
       };
-      const ofApplication: Update = { priority: changed("priority", Number), queue: changed("queue", String) };
+      const [priority, queue] = [changed("priority", Number), changed("queue", String)];
       const ofRequest: Update = {
         count: changed("count", Number),
         maxRunning: changed("maxRunning", Number),
         timeLimitMs: changed("timeLimit", parseDuration),
       };
-      const [changesApplication, changesRequest] = [ofApplication, ofRequest].map((values) =>
-        Object.values(values).some((value) => value !== undefined),
-      );
-      // Beside a request's name, a priority would be that request's.
-      const path = ["applications", application.id, "update"];
-      if (changesRequest) await api.post(path, { ...ofRequest, request: request?.id });
-      if (changesApplication) await api.post(path, ofApplication);
+      const isGiven = (values: Update): boolean => Object.values(values).some((value) => value !== undefined);
+      const send = async (values: Update): Promise<void> => {
+        if (isGiven(values)) await api.post(["applications", application.id, "update"], values);
+      };
+      // One call is made or refused whole. But beside a request's name, a priority would be that request's.
+      if (isGiven(ofRequest)) {
+        await send({ ...ofRequest, queue, request: request?.id });
+        await send({ priority }).catch(({ message }: Error) => {
+          throw new Error(`all but the priority was changed: ${message}`);
+        });
+      } else {
+        await send({ priority, queue });
+      }
       reload();
     },
   };

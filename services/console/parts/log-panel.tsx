@@ -71,7 +71,7 @@ export function LogPanel({ context, owner, container, latest, keepsOutputs }: Pr
     if (!seesWorkOf(identity, owner))
       return <Empty title="The log is private">It is shown to only its owner and operators.</Empty>;
     if (phase === "STARTING") return <Empty title="Not started yet" />;
-    return <Output key={id} context={context} path={[...path, "log"]} ended={phase === "ENDED"} />;
+    return <Output key={id} context={context} path={[...path, "log"]} container={container} />;
   };
   return (
     <Card title="Log" tools={tools}>
@@ -89,8 +89,19 @@ export function LogPanel({ context, owner, container, latest, keepsOutputs }: Pr
 }
 
 /** The page does not wait for it, because the node may be slow or gone. */
-function Output({ context, path, ended }: { context: Context; path: readonly string[]; ended: boolean }): VNode {
+function Output({
+  context,
+  path,
+  container,
+}: {
+  context: Context;
+  path: readonly string[];
+  container: ContainerView;
+}): VNode {
+  const ended = container.phase === "ENDED";
   const { api, at, address } = context;
+  // One that fails while it is being read stays on its stream.
+  const hadFailed = useMemo(() => container.endReason === "FAILED", []);
   const reader = useMemo(() => new LogReader(api, path), [api]);
   const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
   reader.ended = ended;
@@ -100,7 +111,8 @@ function Output({ context, path, ended }: { context: Context; path: readonly str
   }, [reader]);
 
   const { texts, first, loaded, failure } = reader;
-  const stream = streams.find((each) => each === address.query.stream) ?? first ?? "stdout";
+  const likeliest = hadFailed && texts.stderr.offset > 0 ? "stderr" : first;
+  const stream = streams.find((each) => each === address.query.stream) ?? likeliest ?? "stdout";
   const tabs = streams.map((name) => (
     <button
       key={name}

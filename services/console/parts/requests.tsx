@@ -169,8 +169,11 @@ export function RequestTable({ steps, more, containers, timeMs }: TablePropertie
           { name: "Command", kind: "wide", minor: true, cell: ({ request }) => commandOf(request) },
           measured && { name: "CPU used", minor: true, cell: (step) => <CpuUse of={sampleOf(step)} timeMs={timeMs} /> },
           measured && { name: "Peak memory", minor: true, cell: (step) => <MemoryUse of={sampleOf(step)} /> },
-          steps.some(({ later }) => later > 0) && { ...count("Later", "later", "neutral"), minor: true },
-          count("Waiting", "waiting", "waiting"),
+          {
+            name: "Waiting",
+            kind: "number",
+            cell: ({ waiting, later }) => <Count value={waiting + later} tone={waiting > 0 ? "waiting" : "neutral"} />,
+          },
           count("Running", "running", "running"),
           count("Done", "succeeded", "good"),
           count("Failed", "failed", "bad"),

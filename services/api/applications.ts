@@ -104,6 +104,11 @@ export const applicationView = view("Application", {
     "In the order sent. Of very many, those with work are preferred and the rest are counted in `moreRequests`.",
   ),
   moreRequests: whole,
+  pruned: z
+    .boolean()
+    .describe(
+      "Whether it began before the checkpoint. Containers that had ended by then are neither listed nor counted.",
+    ),
   rejections: listOf(rejectionView).describe("The latest, oldest first."),
 });
 export type ApplicationView = z.infer<typeof applicationView>;

@@ -1,7 +1,11 @@
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { gunzipSync } from "node:zlib";
+import { pino } from "pino";
+import { Registry } from "prom-client";
 import { expect, onTestFinished, test } from "vitest";
+import { startCommitter } from "../../services/committer/committer.js";
+import { defaultCommitterSettings } from "../../services/committer/settings.js";
 import {
   applicationOpened,
   launch,
@@ -9,6 +13,7 @@ import {
   requestSpec,
 } from "../../services/core/snapshot/random-events.fixture.js";
 import { temporaryFolder } from "../../services/node/folder.fixture.js";
+import { createInProcessBus } from "../../services/platform/bus/in-process.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
 import { Archive } from "../../services/platform/log/archive.js";
 import { archivedLog } from "../../services/platform/log/archived-log.js";
@@ -121,6 +126,10 @@ test("in a running cluster nothing is left in the data folder, and work goes on"
   expect((await dev.heddle("run -- echo later")).stdout).toBe("later\n");
   expect((await dev.json("history lasting --type ContainerStarted,ContainerEnded")).events).toHaveLength(1);
   expect(found()).toEqual([]);
+
+  expect(await dev.json("status lasting")).toMatchObject({ pruned: false });
+  expect(await dev.heddle("prune --before now --archive old --yes")).toMatchObject({ status: 0 });
+  await until(async () => (await dev.heddle("status lasting")).stdout.includes("Its start has been pruned"));
 });
 
 test("what a job printed or left goes too, and another job's stays, as does that of a later one with its id", async () => {
@@ -192,7 +201,24 @@ test("a schedule's runs go with it, and a rerun is only named", async () => {
   await redactNow(store, "a");
   expect(await holds(store, "-secret")).toBe(false);
   const other = await twoJobs(new MemoryStore(), { rerunOf: "a" });
-  expect(await planRedaction(other.store, "a")).toMatchObject({ runs: [], reruns: ["b"] });
+  expect(await planRedaction(other.store, "a")).toMatchObject({ runs: [], reruns: ["b"], origins: [] });
+  expect(await planRedaction(other.store, "b")).toMatchObject({ reruns: [], origins: ["a"] });
+});
+
+test("a committer that a redaction has fenced waits for no other leader", async () => {
+  const store = new MemoryStore();
+  const bus = createInProcessBus();
+  const settings = { ...defaultCommitterSettings, sessionMs: 3_600_000 };
+  await twoJobs(store);
+  const telemetry = { log: pino({ level: "silent" }), metrics: new Registry() };
+  const committer = await startCommitter({ bus, store, name: "test", settings, ...telemetry });
+  onTestFinished(() => committer.stop().then(() => bus.close()));
+  await until(() => committer.leading());
+  for (const id of ["a", "b"]) {
+    await redactNow(store, id);
+    await until(() => codecs.Batch.decode(store.batches.at(-1).bytes).events[0]?.type !== "ApplicationRedacted");
+  }
+  await assertVerified(store);
 });
 
 test("an empty id, as from a variable that is not set, stands for no job", async () => {

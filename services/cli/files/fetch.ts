@@ -67,6 +67,7 @@ async function fetchOutputs(id: string, folder: string, flags: FetchFlags): Prom
       throw new InputError(`${id} has no such container`);
     const ended = chosen.filter((each) => each.phase === "ENDED" && each.startedAtMs !== null);
     if (application.state !== "FINISHED") say(`${id} has not ended; only containers that have are fetched`);
+    if (application.pruned) say(`the start of ${id} has been pruned; containers that had ended by then are left out`);
 
     const problems = await fetchInto(cluster, application, ended, folder, flags);
     for (const problem of problems.slice(0, mostNamed)) say(problem);

@@ -136,6 +136,7 @@ async function show(client: Client, id: string, flags: StatusFlags): Promise<voi
   const sections = [
     heading(application),
     requestTable(application),
+    application.pruned && "Its start has been pruned: containers that had ended by then are not counted or listed.",
     section("Commands", requestDetails(application.requests)),
     section(
       "Waiting",

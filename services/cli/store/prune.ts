@@ -88,5 +88,6 @@ async function describe({ store, name }: NamedStore, { from, to }: Pruning, arch
     `  ${counted(to - from, "batch", "batches")} of ${formatBytes(bytes)}, from ${await at(from + 1)} to ${await at(to)}.`,
     `  ${counted(kept, "later batch stays", "later batches stay")}, with all that is still running or waiting.`,
     "  Gateways then answer only about the time after that. The audit commands read the rest with --archive.",
+    "  The logs and outputs of containers that ended by then can no longer be fetched.",
   ].join("\n");
 }

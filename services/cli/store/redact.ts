@@ -61,11 +61,16 @@ const leftInStore: Record<StoreAddress["kind"], string[]> = {
   esdb: ["  EventStoreDB's chunks: until you run a scavenge on each of its nodes, once the present chunk is full."],
 };
 
-function describeCopies({ reruns, lastAtMs }: RedactionPlan, { kind }: StoreAddress, isPruned: boolean): string[] {
+function describeCopies(
+  { reruns, origins, lastAtMs }: RedactionPlan,
+  { kind }: StoreAddress,
+  isPruned: boolean,
+): string[] {
   const since = lastAtMs === null ? "its end" : new Date(lastAtMs).toISOString();
   const named = reruns.slice(0, rerunsNamed).join(", ") + (reruns.length > rerunsNamed ? ", and more" : "");
   return [
     "Copies remain in:",
+    ...origins.map((id) => `  ${id}, of which it is a copy, until you redact that too.`),
     ...(reruns.length > 0 ? [`  The jobs that ran it again, until you redact them too: ${named}.`] : []),
     `  Kafka, if the cluster has it: with the retention that init sets, for 7 to 14 days after ${since}.`,
     "  Backups: each until the next `heddle backup` to it. The database's own, and exports, until you delete them.",

@@ -24,6 +24,8 @@ export interface RedactionPlan {
   readonly lives: readonly RedactedLife[];
   /** Jobs that ran it again, or ran such a job again. They are other applications, and are left. */
   readonly reruns: readonly string[];
+  /** The jobs that it ran again, and the schedules that submitted it. They are left too. */
+  readonly origins: readonly string[];
   /** Those of it and its runs that have not ended. */
   readonly open: readonly string[];
   /** The first revision whose state or batch has anything of it. Null if none has. */
@@ -81,7 +83,20 @@ export async function planRedaction(store: Store, application: string): Promise<
   const runs = [...tracker.ids].filter((id) => id !== application);
   const open = [...new Set([...tracker.open, ...(tracker.heldCalls.size > 0 ? [application] : [])])];
   const { lives, reruns } = tracker;
-  return { application, end, runs, lives, reruns: [...reruns], open, fromRevision, lastAtMs, batches, earlier };
+  const origins = [...tracker.origins].filter((id) => id !== "" && !tracker.ids.has(id));
+  return {
+    application,
+    end,
+    runs,
+    lives,
+    reruns: [...reruns],
+    origins,
+    open,
+    fromRevision,
+    lastAtMs,
+    batches,
+    earlier,
+  };
 }
 
 /** Follows one application's events through the log, without the cost of the whole state. */
@@ -89,6 +104,7 @@ class Tracker {
   readonly ids: Set<string>;
   readonly lives: RedactedLife[] = [];
   readonly reruns = new Set<string>();
+  readonly origins = new Set<string>();
   readonly open = new Set<string>();
   readonly heldCalls = new Set<string>();
   readonly #containers = new Set<number>();
@@ -136,6 +152,7 @@ class Tracker {
     if (this.ids.has(id)) {
       this.open.add(id);
       this.lives.push(life);
+      this.origins.add(runOf).add(rerunOf);
     } else if (this.ids.has(rerunOf) || this.reruns.has(rerunOf)) this.reruns.add(id);
   }
 }

@@ -176,6 +176,7 @@ export function applicationView(
     attempt: application?.attempt ?? row.attempt,
     requests,
     moreRequests: (rows[0]?.total ?? 0) - rows.length,
+    pruned: row.openedRevision <= projection.upkeep.checkpoint,
     rejections: rejections.reverse(),
   };
 }

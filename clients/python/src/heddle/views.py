@@ -52,6 +52,7 @@ class Application(ApplicationSummary):
     attempt: int
     requests: list[RequestProgress]
     moreRequests: int
+    pruned: bool
 
 
 class Container(TypedDict):

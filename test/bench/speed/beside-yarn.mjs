@@ -49,6 +49,7 @@ async function compare(name, kafka) {
     }
     say(`turn ${pairs.push({ yarn, heddle })}: YARN ${rounded(yarn)}, Heddle ${rounded(heddle)}`);
     if (ours.coresPerGrant) say(`cores per grant: YARN ${theirs.cores_per_grant}, Heddle ${ours.coresPerGrant}`);
+    if (ours.coresPerGrant) say(`waves that began below 97%: YARN ${theirs.stalls}, Heddle ${ours.stalls}`);
     if (ours.cpuMicrosPerGrant) say(`Heddle's µs of CPU per grant: ${JSON.stringify(ours.cpuMicrosPerGrant)}`);
   }
   const ratios = pairs.map(({ yarn, heddle }) => +(heddle / yarn).toFixed(2));

@@ -34,7 +34,8 @@ try {
     const cpu = Object.entries(result.cpuMicrosPerGrant ?? {}).map(([name, micros]) => `${name} ${micros}`);
     console.error(`${workload}, by round: ${result.rounds.map(round).join(" ")}`);
     console.error(`${workload}, sizes: ${JSON.stringify(result.sizes)}`);
-    if (result.coresPerGrant) console.error(`${workload}, cores per grant: ${result.coresPerGrant}`);
+    if (result.coresPerGrant)
+      console.error(`${workload}, cores per grant: ${result.coresPerGrant}, stalls: ${result.stalls}`);
     if (cpu.length > 0) console.error(`${workload}, µs of CPU per grant: ${cpu.join(", ")}`);
     if (floor.p50Ms)
       console.error(`${workload}, floor: median ${round(floor.p50Ms)} ms, 99th percentile ${round(floor.p99Ms)} ms`);

@@ -9,6 +9,8 @@ const measuredSeconds = 5;
 
 /** In `full-cluster`, each queue has a master for each of these sizes, and its use swings between two percentages. */
 const mixed = { queues: 20, cores: [1, 1, 2, 4, 8], waiting: 64, drainedPercent: 90, fullPercent: 97 };
+/** Reservations can hold the last room, so from this percentage on a cluster is also full when grants stop. */
+const stall = { percent: 80, ms: 100 };
 const mixedQueues = Array.from({ length: mixed.queues }, (_, i) => (i === 0 ? "default" : `q${i}`));
 
 export const workloads = {
@@ -223,7 +225,10 @@ async function fullCluster(round) {
   /** The holder of each container, oldest first. */
   const holders = [];
   let [heldCores, receivedCores, onFull] = [0, 0, () => {}];
+  let [stallTimer, stalls] = [null, 0];
+  const percentCores = (workload.nodes * coresPerNode) / 100;
   round.onGranted = (entry, count) => {
+    stallTimer?.refresh();
     for (let i = 0; i < count; i++) holders.push(entry);
     heldCores += count * entry.cores;
     receivedCores += count * entry.cores;
@@ -232,12 +237,23 @@ async function fullCluster(round) {
   const untilFull = () =>
     new Promise((resolve, reject) => {
       const timer = setTimeout(() => reject(new Error(`the cluster stays at ${heldCores} cores`)), 120_000);
-      onFull = () => resolve(clearTimeout(timer));
+      onFull = () => {
+        clearTimeout(timer);
+        clearTimeout(stallTimer);
+        stallTimer = null;
+        resolve();
+      };
+      stallTimer = setTimeout(() => {
+        if (heldCores < stall.percent * percentCores) return;
+        stalls++;
+        onFull();
+      }, stall.ms);
     });
   const waves = async (seconds) => {
     for (const endMs = performance.now() + seconds * 1_000; performance.now() < endMs; await untilFull()) {
       let count = 0;
-      while (heldCores > drainedCores) heldCores -= holders[count++].cores;
+      const keep = Math.min(drainedCores, heldCores - percentCores);
+      while (heldCores > keep) heldCores -= holders[count++].cores;
       const ending = new Map();
       for (const entry of holders.splice(0, count)) ending.set(entry, (ending.get(entry) ?? 0) + 1);
       for (const entry of masters) {
@@ -251,13 +267,20 @@ async function fullCluster(round) {
   await untilFull();
   await waves(2);
   const [before, coresBefore] = [round.received, receivedCores];
+  stalls = 0;
   round.meter.start();
   await waves(measuredSeconds);
   const grants = round.received - before;
   return {
     ...round.meter.stop(grants),
+    stalls,
     coresPerGrant: +((receivedCores - coresBefore) / grants).toFixed(2),
-    sizes: { seconds: measuredSeconds, backlog: waiting * masters.length, percent: [drainedPercent, fullPercent] },
+    sizes: {
+      seconds: measuredSeconds,
+      backlog: waiting * masters.length,
+      stallMs: stall.ms,
+      percent: [stall.percent, drainedPercent, fullPercent],
+    },
   };
 }
 

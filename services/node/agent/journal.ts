@@ -97,7 +97,6 @@ export class Journal {
   /** Whether it has entries about containers or reports that the agent no longer holds. */
   #holdsEnded = false;
   #droppableAtMs = 0;
-  #isSynced = true;
 
   /** `snapshot` gives an entry that stands for all that were passed to `record`. `onFailure` may free some room. */
   constructor(
@@ -120,7 +119,7 @@ export class Journal {
 
   /** Between the agent's steps: writes the journal anew, if it had to be removed or holds what has ended. */
   restore(): void {
-    if (this.#descriptor !== null && this.#shouldDrop) this.#attempt(() => this.#rewrite());
+    if (this.#descriptor !== null && this.#shouldDrop) this.#attempt(() => this.#drop());
     this.#recreate();
   }
 
@@ -156,10 +155,11 @@ export class Journal {
   }
 
   #append(entries: readonly Entry[]): void {
-    if (this.#descriptor === null || this.#bytesLeft < 0 || this.#shouldDrop) {
+    if (this.#descriptor === null || this.#bytesLeft < 0) {
       this.#rewrite();
       return;
     }
+    if (this.#shouldDrop && this.#drop()) return;
     const line = `${JSON.stringify(entries)}\n`;
     appendFileSync(this.#descriptor, line);
     if (this.#owner.bootId === "") fdatasyncSync(this.#descriptor);
@@ -168,11 +168,11 @@ export class Journal {
 
   /** With `whole`, the journal stays good when the machine restarts. */
   close(whole: boolean): void {
-    if (whole && this.#descriptor !== null && (this.#holdsEnded || !this.#isSynced))
-      this.#attempt(() => this.#rewrite(true));
+    if (whole && this.#descriptor !== null && this.#holdsEnded) this.#attempt(() => this.#drop());
     if (this.#descriptor === null) return;
     if (whole) {
       fdatasyncSync(this.#descriptor);
+      this.#syncFolder();
       appendFileSync(this.#descriptor, `${closedLine}\n`);
       fdatasyncSync(this.#descriptor);
     }
@@ -180,21 +180,48 @@ export class Journal {
     this.#descriptor = null;
   }
 
-  /** A journal that this agent has begun is not used after a crash of the machine, so its successors need no sync. */
-  #rewrite(sync: boolean = this.#descriptor === null || this.#owner.bootId === ""): void {
-    const text = `${JSON.stringify({ version, ...this.#owner })}\n${JSON.stringify([this.#snapshot()])}\n`;
-    writeFileSync(`${this.#path}.new`, text, { mode: 0o600, flush: sync });
-    renameSync(`${this.#path}.new`, this.#path);
-    if (sync) {
-      // The rename must be durable, or a crash could bring back a closed journal that has since been gone on from.
-      const folder = openSync(dirname(this.#path), "r");
-      fdatasyncSync(folder);
-      closeSync(folder);
+  /** Gives false if there is no room for a second file. The present one is still good, so that is no failure. */
+  #drop(): boolean {
+    let text: string;
+    try {
+      text = this.#writeSuccessor();
+    } catch {
+      rmSync(`${this.#path}.new`, { force: true });
+      this.#droppableAtMs = performance.now() + dropIntervalMs;
+      return false;
     }
+    this.#switchTo(text);
+    return true;
+  }
+
+  #rewrite(): void {
+    this.#switchTo(this.#writeSuccessor());
+  }
+
+  /** A journal that this agent has begun is not used after a crash of the machine, so its successors need no sync. */
+  get #needsSync(): boolean {
+    return this.#descriptor === null || this.#owner.bootId === "";
+  }
+
+  #syncFolder(): void {
+    const folder = openSync(dirname(this.#path), "r");
+    fdatasyncSync(folder);
+    closeSync(folder);
+  }
+
+  #writeSuccessor(): string {
+    const text = `${JSON.stringify({ version, ...this.#owner })}\n${JSON.stringify([this.#snapshot()])}\n`;
+    writeFileSync(`${this.#path}.new`, text, { mode: 0o600, flush: this.#needsSync });
+    return text;
+  }
+
+  #switchTo(text: string): void {
+    renameSync(`${this.#path}.new`, this.#path);
+    // The rename must be durable, or a crash could bring back a closed journal that has since been gone on from.
+    if (this.#needsSync) this.#syncFolder();
     this.close(false);
     this.#descriptor = openSync(this.#path, "a");
     this.#bytesLeft = Math.max(leastBytesToCompact, 2 * text.length);
-    this.#isSynced = sync;
     this.#holdsEnded = false;
     this.#droppableAtMs = performance.now() + Math.max(dropIntervalMs, text.length / droppingBytesPerMs);
   }

@@ -79,10 +79,12 @@ export async function loadPlan({ api, at, timeMs }: Context): Promise<View> {
       <div class="card">
         {items.length > 0 ? (
           table
+        ) : more > 0 ? (
+          <Empty title="The line is too long to plan">{number(more)} requests wait.</Empty>
         ) : (
           <Empty title="Nothing is planned">No work is in line for resources, or waits for a time.</Empty>
         )}
-        {more > 0 && <p class="pager muted">and {number(more)} more</p>}
+        {more > 0 && items.length > 0 && <p class="pager muted">and {number(more)} more</p>}
       </div>
       <p class="muted">
         A start is worked out as if everything ran to its time limit and nothing more arrived, so it is usually late.

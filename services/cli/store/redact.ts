@@ -1,9 +1,12 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { InputError } from "../../core/errors.js";
+import { InputError, present } from "../../core/errors.js";
+import { codecs } from "../../platform/codec/codecs.js";
 import { checkpointOf } from "../../platform/log/read.js";
 import { checkRedactable, isRecorded, redactApplication } from "../../platform/log/redact.js";
+import { redactionIn } from "../../platform/log/redaction.js";
 import { planRedaction, type RedactionPlan } from "../../platform/log/redaction-plan.js";
 import { parseStoreUrl, type StoreAddress } from "../../platform/store/address.js";
 import type { Store } from "../../platform/store/store.js";
@@ -15,6 +18,8 @@ import { counted, withStore } from "./copy.js";
 import { localUser } from "./local-user.js";
 
 const rerunsNamed = 20;
+/** An idle leader looks for a successor once a second. */
+const leaderPatienceMs = 2_000;
 
 export function declare(command: Command): void {
   withStoreOrData(command.argument("<application>", "its id; it must have ended"))
@@ -34,10 +39,23 @@ async function redact(application: string, url: string, yes: boolean): Promise<v
     if (!yes) throw new InputError("nothing was changed. Add --yes to go on; it cannot be undone");
     await redactApplication(store, plan, localUser());
     await eraseLocalHistory(store, address);
+    if (!(await leaderReturns(store)))
+      console.log("No committer has taken the lead yet. Nodes keep its logs until one does.");
     console.log(
       "Redacted. Gateways and nodes erase their copies within seconds, and those that are away when they are back.",
     );
   });
+}
+
+/** A call that reaches the fenced committer of `heddle dev` has to be repeated, so the next command should not come sooner. */
+async function leaderReturns(store: Store): Promise<boolean> {
+  const deadlineMs = performance.now() + leaderPatienceMs;
+  do {
+    const { bytes } = present(await store.head(), "the log's head");
+    if (redactionIn(codecs.Batch.reader(await store.schemas()).decode(bytes)) === null) return true;
+    await sleep(50);
+  } while (performance.now() < deadlineMs);
+  return false;
 }
 
 function describe(plan: RedactionPlan, { name }: StoreAddress): string[] {

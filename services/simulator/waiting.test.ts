@@ -102,6 +102,17 @@ test.each(seeds(12))("a large request does not wait for another user's older bac
   expect(grantedMs.has("large")).toBe(true);
 });
 
+test("a user's short gangs share one collection of room, for as long as it took", () => {
+  const { cluster, nodes, cores, grantedMs, submit } = randomCluster(1);
+  const whole = (runMs) => jobOf(nodes, runMs, { cpu: cores, gang: "g" });
+  submit(0, "running", "other", "own", whole(50_000));
+  for (let i = 0; i < 8; i++) submit(1_000 + i, `short${i}`, "short", "own", whole(10_000));
+  submit(2_000, "long", "long", "own", whole(600_000));
+
+  cluster.runUntil(2_000_000);
+  expect([...grantedMs.keys()].indexOf("long")).toBe(7);
+});
+
 test("room is lent while work from an earlier reservation is in the way", () => {
   const { cluster, nodes, cores, grantedMs, submit } = randomCluster(1);
   const whole = (runMs) => jobOf(nodes, runMs, { cpu: cores, gang: "g" });

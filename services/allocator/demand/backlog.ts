@@ -179,17 +179,24 @@ export class Backlog {
   /** For each user of the pool, the unit that has waited longest, of those that `counts`. */
   longestWaiting(pool: Pool, counts: (unit: Unit) => boolean): Map<UserAccount, Unit> {
     const longest = new Map<UserAccount, Unit>();
-    for (const [user, waits] of this.#waits) {
-      if (user.queue.pool !== pool) continue;
-      const passedOver: Wait[] = [];
-      for (let first = waits.first; first !== undefined && !counts(first.unit); first = waits.first) {
-        passedOver.push(first);
-        waits.delete(first);
-      }
-      if (waits.first !== undefined) longest.set(user, waits.first.unit);
-      for (const wait of passedOver) waits.set(wait);
+    for (const user of this.#waits.keys()) {
+      const unit = user.queue.pool === pool ? this.longestWaitingOf(user, counts) : undefined;
+      if (unit !== undefined) longest.set(user, unit);
     }
     return longest;
+  }
+
+  longestWaitingOf(user: UserAccount, counts: (unit: Unit) => boolean): Unit | undefined {
+    const waits = this.#waits.get(user);
+    if (waits === undefined) return undefined;
+    const passedOver: Wait[] = [];
+    for (let first = waits.first; first !== undefined && !counts(first.unit); first = waits.first) {
+      passedOver.push(first);
+      waits.delete(first);
+    }
+    const unit = waits.first?.unit;
+    for (const wait of passedOver) waits.set(wait);
+    return unit;
   }
 
   /** Whether a try is worth making for the bucket's first, reservations apart. */

@@ -25,6 +25,7 @@ import { outranks, sizeOfTurn } from "../../core/reservations/precedence.js";
 import { promisedBy, type RoomPlan } from "../../core/reservations/room-plan.js";
 import type { Unit } from "../demand/units.js";
 import type { Workspace } from "../workspace.js";
+import type { Relay } from "./relay.js";
 
 /** A reservation as its allocator has it, which is ahead of the log's. */
 export interface Hold {
@@ -49,6 +50,10 @@ export interface Hold {
   awaited: ExpectedEnd[];
   /** The request of an earlier reservation that has been placed, and is not yet in `awaited`. */
   precededBy: LiveRequest | null;
+  /** When it was made, or an earlier reservation last started, on the cluster's clock. */
+  collectingSinceMs: number;
+  /** If it has the place of its user's last gang. */
+  readonly relay?: Relay | undefined;
 }
 
 export interface ExpectedEnd {
@@ -92,9 +97,9 @@ export class Holds {
     return this.#inOrder.length === 0 ? undefined : this.#byRequest.get(firstOfGang(request));
   }
 
-  /** It goes last, or before the first that it outranks. */
+  /** It goes last, or before the first that it outranks or that its relay is ahead of. */
   add(hold: Hold): void {
-    this.#inOrder = this.#inOrder.toSpliced(this.#placeOf(hold.request), 0, hold);
+    this.#inOrder = this.#inOrder.toSpliced(this.#placeOf(hold.request, hold.relay), 0, hold);
     this.#byRequest.set(hold.request, hold);
     this.#workspace.demand.backlog.setApart(hold.unit, true);
     this.changed();
@@ -137,10 +142,10 @@ export class Holds {
   }
 
   /** What others will get on each node before the request does. */
-  promisedBefore(request: LiveRequest, hopedEndMs: number): (node: Node) => readonly Occupant[] {
+  promisedBefore(request: LiveRequest, hopedEndMs: number, relay?: Relay): (node: Node) => readonly Occupant[] {
     const own = this.of(request);
     const before = this.#inOrder
-      .slice(0, own ? this.#inOrder.indexOf(own) : this.#placeOf(request))
+      .slice(0, own ? this.#inOrder.indexOf(own) : this.#placeOf(request, relay))
       .filter((hold) => !outranks(this.#workspace.state, request, hold.request));
     const byNode = new Map<Node, Occupant[]>();
     for (const { plan } of before) {
@@ -224,8 +229,10 @@ export class Holds {
     return used;
   }
 
-  #placeOf(request: LiveRequest): number {
-    const outranked = this.#inOrder.findIndex((hold) => outranks(this.#workspace.state, request, hold.request));
+  #placeOf(request: LiveRequest, relay: Relay | undefined): number {
+    const outranked = this.#inOrder.findIndex(
+      (hold) => relay?.later.has(hold) || outranks(this.#workspace.state, request, hold.request),
+    );
     return outranked < 0 ? this.#inOrder.length : outranked;
   }
 

@@ -28,6 +28,7 @@ import type { ProposalDraft } from "../proposal-draft.js";
 import type { Workspace } from "../workspace.js";
 import { type ExpectedEnd, type Hold, Holds, spotsOf } from "./holds.js";
 import { Overdue } from "./overdue.js";
+import { nextInRelay, type Relay, relayAfter } from "./relay.js";
 import { ReservationLog } from "./reservation-log.js";
 import { FairShares, Line, needsCollecting, Served } from "./rights.js";
 import { Standings } from "./standings.js";
@@ -42,7 +43,7 @@ const burstMs = 2_000;
 const searchAgainMs = 5_000;
 
 /** What a search may use, beside what its `Standing` says. */
-type Terms = Pick<Hold, "count" | "nodes" | "patienceMs" | "idleSinceMs" | "passedSinceMs"> &
+type Terms = Pick<Hold, "count" | "nodes" | "patienceMs" | "idleSinceMs" | "passedSinceMs" | "relay"> &
   Pick<Assumptions, "expectedEndMs">;
 
 export class PoolReserver {
@@ -59,6 +60,8 @@ export class PoolReserver {
   /** Apart, so that neither revisits nor new searches can crowd out the other. */
   readonly #searches = new Budget(looksPerMs, burstMs);
   readonly #revisits = new Budget(looksPerMs, burstMs);
+  /** Of the gangs that the last pass placed. */
+  #relays: Relay[] = [];
   #shares: FairShares | null = null;
   /** `#mark` at the last revisit. */
   #revisited = -1;
@@ -90,6 +93,7 @@ export class PoolReserver {
     if (this.#reviewedCursor !== nodeIndex.cursor) this.holds.changed();
     this.#reviewedCursor = nodeIndex.cursor;
     for (const reservation of state.reservations.values()) this.#adopt(reservation);
+    for (const relay of this.#relays.splice(0).reverse()) this.#handOver(relay);
     const revisit = this.#revisited !== this.#mark && this.#revisits.allows(nowMs);
     if (revisit) this.#revisited = this.#mark;
     for (const hold of this.holds.all) {
@@ -149,7 +153,11 @@ export class PoolReserver {
     this.#served.note(request, this.#workspace.clockMs);
     const hold = this.holds.of(request);
     if (hold === undefined) return;
-    for (const later of this.holds.all.slice(this.holds.all.indexOf(hold) + 1)) later.precededBy = request;
+    const { clockMs } = this.#workspace;
+    const later = this.holds.all.slice(this.holds.all.indexOf(hold) + 1);
+    const relay = relayAfter(hold, later, clockMs);
+    if (relay !== null) this.#relays.push(relay);
+    for (const other of later) Object.assign(other, { precededBy: request, collectingSinceMs: clockMs });
     const openings = new Map(request.gang ? [] : hold.plan.openings);
     const [at, opening] = [...openings].find(([other]) => other === node) ?? [...openings].at(-1) ?? [];
     if (at && opening && opening.spots.length > 1) openings.set(at, { ...opening, spots: opening.spots.slice(1) });
@@ -202,7 +210,7 @@ export class PoolReserver {
     const terms = { count, nodes: null, patienceMs: Math.max(patienceMs, firstPatienceMs), idleSinceMs: null };
     this.#standings.of(unit).patienceMs = terms.patienceMs;
     const plan = this.#search(unit, request, terms, this.#revisits, spots).plan;
-    if (plan !== null) this.holds.add({ unit, request, plan, ...terms, awaited: [], precededBy: null });
+    if (plan !== null) this.#add(unit, request, plan, terms);
   }
 
   #hasLostNode(hold: Hold): boolean {
@@ -233,9 +241,29 @@ export class PoolReserver {
     // With nothing in the way, something other than room stops it.
     if (plan === null || isFree(plan)) return false;
     Object.assign(standing, { patienceMs, aside: false });
-    const awaited = plan.certain ? [] : this.#awaitedBy(unit, request, terms);
-    this.holds.add({ unit, request, plan, ...terms, awaited, precededBy: null });
+    this.#add(unit, request, plan, terms);
     return true;
+  }
+
+  #handOver(relay: Relay): void {
+    const { demand, nowMs } = this.#workspace;
+    const canReserve = (unit: Unit): boolean => !this.holds.of(unit.request) && this.#requestToServe(unit) !== null;
+    const unit = this.#searches.allows(nowMs) ? nextInRelay(relay, demand.backlog, canReserve) : null;
+    if (unit === null) return;
+    const standing = this.#standings.of(unit);
+    const patienceMs = Math.ceil(Math.max(firstPatienceMs, relay.untilMs - this.#workspace.clockMs));
+    const terms = { count: 1, nodes: null, patienceMs, idleSinceMs: null, relay };
+    const { plan } = this.#search(unit, unit.request, terms, this.#searches);
+    if (plan === null) return;
+    standing.aside = false;
+    this.#add(unit, unit.request, plan, terms);
+    this.#revisited = -1;
+  }
+
+  #add(unit: Unit, request: LiveRequest, plan: RoomPlan, terms: Terms): void {
+    const awaited = plan.certain ? [] : this.#awaitedBy(unit, request, terms);
+    const collectingSinceMs = this.#workspace.clockMs;
+    this.holds.add({ unit, request, plan, ...terms, awaited, precededBy: null, collectingSinceMs });
   }
 
   /** What has to end before the unit can start, if everything ends when it is expected to. Last first. */
@@ -292,7 +320,7 @@ export class PoolReserver {
   #search(
     unit: Unit,
     request: LiveRequest,
-    { count, nodes, patienceMs, idleSinceMs, passedSinceMs = -Infinity, expectedEndMs }: Terms,
+    { count, nodes, patienceMs, idleSinceMs, passedSinceMs = -Infinity, expectedEndMs, relay }: Terms,
     budget: Budget,
     favoured?: { has(node: Node): boolean },
   ): { plan: RoomPlan | null; planner: RoomPlanner } {
@@ -313,7 +341,7 @@ export class PoolReserver {
         // Its own containers start just after its wait does, and have not passed it.
         (passedSinceMs > -Infinity && container.request === request) ||
         (container.sinceMs <= lapsedMs && latestEndMs(container, clockMs) === Infinity),
-      promised: this.holds.promisedBefore(request, hopedEndMs),
+      promised: this.holds.promisedBefore(request, hopedEndMs, relay),
       allows: (member, node) => {
         const locality = localities.get(member);
         return nodes?.has(node) !== false && (locality === undefined || allowsNode(locality, node));

@@ -96,7 +96,8 @@ export function sizeOfGang(requests: readonly Ask[]): Amounts {
 /** A node that is alone in its answer is named. The rules' texts start with a verb in the plural. */
 function describeGroup({ answer, first, count }: Group, all: number): string {
   const text = shorten(answer.text);
-  if (count > 1) return `${count === all ? "all" : count} ${text}`;
+  if (count > 1 && count < all) return `${count} ${text}`;
+  if (count > 1) return text.startsWith("have no ") ? text.replace("have no", "none has any") : `all ${text}`;
   const [verb = "", ...rest] = text.split(" ");
   const singular = { are: "is", have: "has", do: "does", would: "would" }[verb] ?? `${verb}s`;
   return [first.name, singular, ...rest].join(" ");

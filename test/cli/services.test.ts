@@ -52,7 +52,10 @@ test("no request finds a service without a healthy copy, through a roll, a bad v
   expect(await answers()).toEqual(["two", "two"]);
 
   const bad = await apply("bad");
-  expect(bad).toMatchObject({ status: 1, stderr: expect.stringMatching(/the rolling update has stopped: .*status 503/) });
+  expect(bad).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/the rolling update has stopped: .*status 503/),
+  });
   expect((await heddle("why web")).stdout).toContain("The rolling update stopped after 0 of 2 copies");
   expect(await answers()).toEqual(["two", "two"]);
 

@@ -161,7 +161,18 @@ describe.runIf(hasTools(...tools))("ordinary Kafka tools", () => {
     const events = output.match(/^\{.*\}$/gm).map((line) => JSON.parse(line));
     expect(events).toContainEqual(expect.objectContaining({ type: "ApplicationOpened", application: "audited" }));
 
-    const { stdout } = await run("kcat", ["-C", "-b", brokers, "-t", `${cluster.prefix}events`, "-eq", "-f", "%h\n"]);
+    // kcat takes an empty fetch for the end, and the leader's announcements leave it none at the default wait.
+    const toEnd = ["-eq", "-X", "fetch.wait.max.ms=10"];
+    const { stdout } = await run("kcat", [
+      "-C",
+      "-b",
+      brokers,
+      "-t",
+      `${cluster.prefix}events`,
+      ...toEnd,
+      "-f",
+      "%h\n",
+    ]);
     expect(new Set(stdout.trim().split("\n"))).toEqual(new Set(["type=Batch", "type=Announcement"]));
     const served = await (await fetch(`${cluster.url}/v1/schemas/Batch.avsc`)).json();
     expect(served).toEqual(JSON.parse(codecs.Batch.schema));

@@ -49,7 +49,7 @@ def test_a_mistake_is_named(client, options, reason, message):
 
 
 def test_a_request_that_no_node_can_hold_warns(client):
-    with pytest.warns(heddle.NeverFitsWarning, match="cpu"):
+    with pytest.warns(heddle.NeverFitsWarning, match="too few CPUs"):
         client.submit(["true"], cpu=1000)
 
 

@@ -17,8 +17,8 @@ const mostLooks = 100;
 export interface Relay {
   /** The gang that has just started. */
   readonly last: LiveRequest;
-  /** The reservations that it stays ahead of. */
-  readonly later: ReadonlySet<Hold>;
+  /** The reservations that it stays ahead of. Held weakly, since each may have a relay of its own. */
+  readonly later: WeakSet<Hold>;
   /** When the first gang started, and until when another may take over, on the cluster's clock. */
   readonly startMs: number;
   readonly untilMs: number;
@@ -30,7 +30,7 @@ export function relayAfter(hold: Hold, later: readonly Hold[], clockMs: number):
   const { startMs, untilMs } = hold.relay ?? { startMs: clockMs, untilMs: clockMs + (clockMs - collectingSinceMs) };
   if (request.gang === null || clockMs >= untilMs || later.some(({ plan }) => plan.certain)) return null;
   const othersWait = later.some((other) => other.request.account.users[0] !== request.account.users[0]);
-  return othersWait ? { last: request, later: new Set(later), startMs, untilMs } : null;
+  return othersWait ? { last: request, later: new WeakSet(later), startMs, untilMs } : null;
 }
 
 /** The user's longest-waiting gang of the same size, of those that waited when the relay began. */

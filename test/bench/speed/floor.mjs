@@ -4,6 +4,8 @@ import { randomUUID } from "node:crypto";
 import { Outputs } from "../../../dist/committer/outputs.js";
 import { ReplyQueue } from "../../../dist/committer/reply-queue.js";
 import { Term } from "../../../dist/committer/term.js";
+import { logFormat } from "../../../dist/core/evolve/evolve.js";
+import { systemClock } from "../../../dist/lifecycle/clock.js";
 import { connectKafka } from "../../../dist/platform/bus/kafka/connect.js";
 import { BatchWriter, hashBatch } from "../../../dist/platform/codec/batch.js";
 import { codecs } from "../../../dist/platform/codec/codecs.js";
@@ -13,10 +15,11 @@ const { role, brokers, prefix, store: storeUrl, nodes } = JSON.parse(process.arg
 const bus = await connectKafka({ brokers, prefix });
 const ends = (topic) =>
   Array.from({ length: bus.partitionCount(topic) }, (_, partition) => ({ topic, partition, from: "end" }));
+const route = { replyFormat: codecs.Reply.fingerprint, team: null };
 
 class IdleLeader {
   sources = ["requests", "heartbeats", "proposals"].flatMap(ends);
-  state = { revision: 0, epoch: 1 };
+  state = { revision: 0, epoch: 1, teams: new Map() };
   wakeAtMs = Infinity;
   #writer = new BatchWriter();
   #outputs = new Outputs();
@@ -62,7 +65,10 @@ class IdleLeader {
   }
 
   #seal() {
-    const messages = this.#outputs.encodeOrders(bus.partitionCount("assignments"), 10);
+    const messages = this.#outputs.encodeOrders(bus.partitionCount("assignments"), {
+      queueLimit: 10,
+      nodeTimeoutMs: 60_000,
+    });
     this.#replies.add(this.#outputs.replies, 0, messages);
     while (this.#replies.takenThrough < Infinity) this.#replies.takeSlice(messages);
     this.#outputs = new Outputs();
@@ -71,7 +77,7 @@ class IdleLeader {
       return;
     }
     const revision = ++this.state.revision;
-    const header = { revision, epoch: 1, timeMs: Date.now(), clockMs: 0, published: 0, offsets: [] };
+    const header = { revision, epoch: 1, timeMs: Date.now(), clockMs: 0, published: 0, offsets: [], format: logFormat };
     const bytes = this.#writer.seal({ ...header, previousHash: this.#hash });
     this.#hash = hashBatch(bytes);
     const batch = { revision, id: randomUUID(), hash: this.#hash, bytes };
@@ -84,9 +90,9 @@ class IdleLeader {
   }
 
   #call({ application: id, user, body }) {
-    const application = this.#applications.get(id) ?? { id, lastNotice: 0, sequence: 0 };
+    const application = this.#applications.get(id) ?? { id, lastNotice: 0, sequence: 0, ...route };
     this.#applications.set(id, application);
-    const { answers } = this.#outputs.reply(id, application.lastNotice);
+    const { answers } = this.#outputs.reply(id, application.lastNotice, route);
     if (body.type === "Register") {
       const page = { acknowledged: 0, asOf: 0, page: 1, pages: 1, containers: [], requests: [] };
       answers.push({ type: "Registered", nonce: body.nonce, attempt: 1, nextSequence: 1, ...page });
@@ -125,18 +131,29 @@ class IdleLeader {
   }
 
   #heartbeat({ node, incarnation, acknowledged, reports }) {
-    if (reports.length > 0) this.#outputs.tell(node, incarnation, 0).acknowledged = acknowledged + reports.length;
+    if (reports.length === 0) return;
+    this.#outputs.tell(node, incarnation, 0, codecs.Assignments.fingerprint).acknowledged =
+      acknowledged + reports.length;
   }
 }
 
 async function commit() {
   const log = { info: () => process.send("ready"), warn: console.error };
-  await new Term({ leader: new IdleLeader(), bus, store: await openStore(storeUrl), log }).done;
+  const store = await openStore(storeUrl);
+  await new Term({ leader: new IdleLeader(), bus, store, log, clock: systemClock, sessionMs: null }).done;
 }
 
 async function allocate() {
   const names = Array.from({ length: nodes }, (_, i) => `node-${i}`);
-  const rest = { promotions: [], preemptions: [], reservation: null, rejections: [], waits: [], algorithms: [] };
+  const rest = {
+    promotions: [],
+    preemptions: [],
+    reservation: null,
+    reservations: [],
+    rejections: [],
+    waits: [],
+    algorithms: [],
+  };
   let [next, number, placements, placed] = [0, 0, [], 0];
   const propose = () => {
     const value = codecs.Proposal.encode({ allocator: "floor", number: ++number, revision: 0, placements, ...rest });

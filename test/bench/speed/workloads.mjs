@@ -18,11 +18,12 @@ export const workloads = {
   "fill-large": { nodes: 5_000, rounds: 6, run: (round) => fill(round, 1_000, 1_000) },
   spread: { nodes: 1_000, rounds: 30, constraint: "NOTIN,NODE,worker", run: (round) => fill(round, 100, 100) },
   churn: { nodes: 1_000, rounds: 2, run: churn },
-  singles: { nodes: 1_000, rounds: 30, run: (round) => fill(round, 100, 1) },
-  latency: { nodes: 1_000, rounds: 2, masters: 1, run: latency },
+  singles: { nodes: 1_000, rounds: 70, run: (round) => fill(round, 100, 1) },
+  // So few requests take three rounds to warm the compiler up.
+  latency: { nodes: 1_000, rounds: 6, masters: 1, run: latency },
   "full-cluster": {
     nodes: 1_000,
-    rounds: 2,
+    rounds: 5,
     // YARN, as shipped, preempts nothing.
     queues: JSON.stringify({ queues: mixedQueues.map((name) => ({ name, preemptible: false })) }),
     runIn: mixedQueues,

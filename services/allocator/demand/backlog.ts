@@ -10,7 +10,7 @@ import { type Application, preemptionsFor, waitStartMs } from "../../core/model/
 import type { State } from "../../core/model/state.js";
 import { limitPassed } from "../../core/placement/rules/queue-limits.js";
 import { classOf, limitKeyOf } from "../../core/placement/scheduling-class.js";
-import type { QueueAccount, UserAccount } from "../../core/queues/accounts.js";
+import type { ApplicationAccount, QueueAccount, UserAccount } from "../../core/queues/accounts.js";
 import { FairOrder } from "../../core/queues/fair-order.js";
 import type { Pool } from "../../core/queues/pools.js";
 import { longestRunMs } from "../../core/reservations/outlook.js";
@@ -46,7 +46,6 @@ interface Entry extends HeapItem {
   readonly wait: Wait;
   /** What it is filed under, since its application can move to another queue before it is taken out. */
   readonly user: UserAccount;
-  readonly userKey: string;
   readonly caps: ReturnType<typeof capsOf>;
 }
 
@@ -63,7 +62,7 @@ export class Backlog {
   readonly #capped = new Map<QueueAccount | UserAccount, Set<Bucket>>();
   readonly #entries = new Map<Unit, Entry>();
   /** How many units each user has in each bucket. */
-  readonly #byUser = new Map<string, Map<Bucket, number>>();
+  readonly #byUser = new Map<UserAccount, Map<Bucket, number>>();
   /** The units of each user in each pool, longest wait first. */
   readonly #waits = new Map<UserAccount, Heap<Wait>>();
   readonly #apart = new WeakSet<Unit>();
@@ -98,8 +97,8 @@ export class Backlog {
   }
 
   /** The buckets that have units of the application's user, whose order therefore changes with its use. */
-  bucketsBeside(application: Application): Iterable<Bucket> {
-    return this.#byUser.get(userOf(application))?.keys() ?? [];
+  bucketsBeside({ users }: ApplicationAccount): Iterable<Bucket> {
+    return this.#byUser.get(users[0])?.keys() ?? [];
   }
 
   /** `candidates` are those of the unit's search. */
@@ -124,7 +123,6 @@ export class Backlog {
       candidates,
       wait,
       user,
-      userKey: userOf(application),
       caps: capsOf(application),
       position: -1,
     };
@@ -139,9 +137,9 @@ export class Backlog {
     addTo(bucket.users, application.user, 1);
     if (entry.runMs < Infinity) bucket.limited.set(entry);
     unit.bucket = bucket;
-    const buckets = this.#byUser.get(userOf(application)) ?? new Map<Bucket, number>();
+    const buckets = this.#byUser.get(user) ?? new Map<Bucket, number>();
     addTo(buckets, bucket, 1);
-    this.#byUser.set(userOf(application), buckets);
+    this.#byUser.set(user, buckets);
   }
 
   delete(unit: Unit): void {
@@ -149,7 +147,7 @@ export class Backlog {
     if (bucket === null) return;
     unit.bucket = null;
     const entry = this.#entries.get(unit) as Entry;
-    const { user, userKey, caps } = entry;
+    const { user, caps } = entry;
     this.#waits.get(user)?.delete(entry.wait);
     if (this.#waits.get(user)?.size === 0) this.#waits.delete(user);
     bucket.limited.delete(entry);
@@ -161,9 +159,9 @@ export class Backlog {
       this.#buckets.delete(bucket.key);
       if (!this.#uncapped.delete(bucket)) for (const account of caps) this.#forgetCap(account, bucket);
     }
-    const buckets = this.#byUser.get(userKey) as Map<Bucket, number>;
+    const buckets = this.#byUser.get(user) as Map<Bucket, number>;
     addTo(buckets, bucket, -1);
-    if (buckets.size === 0) this.#byUser.delete(userKey);
+    if (buckets.size === 0) this.#byUser.delete(user);
   }
 
   /** A unit that has a reservation can use room that its like cannot, so no other's try stands for it. */
@@ -242,8 +240,9 @@ export class Backlog {
     if (this.#sharesChanged) {
       for (const bucket of this.#buckets.values()) bucket.order = new FairOrder(this.#state, bucket.units);
     } else {
-      for (const application of this.#touched)
-        for (const bucket of this.bucketsBeside(application)) bucket.order.touch(application);
+      for (const { accounts } of this.#touched) {
+        for (const account of accounts) for (const bucket of this.bucketsBeside(account)) bucket.order.touch(account);
+      }
     }
     this.#touched.clear();
     this.#sharesChanged = false;
@@ -267,10 +266,6 @@ function capsOf({ accounts }: Application): (QueueAccount | UserAccount)[] {
 
 function waitedLonger(a: Wait, b: Wait): boolean {
   return (a.startMs - b.startMs || a.unit.request.ordinal - b.unit.request.ordinal) < 0;
-}
-
-function userOf({ queue, user }: Application): string {
-  return `${queue.path} ${user}`;
 }
 
 /** All that decides, besides its candidate nodes and its time limit, whether such a unit can be placed or can reserve. */

@@ -4,7 +4,7 @@
  */
 
 import { TimerQueue } from "../../core/collections/heap.js";
-import { firstOfGang, type LiveRequest } from "../../core/model/applications.js";
+import { type Application, firstOfGang, type LiveRequest } from "../../core/model/applications.js";
 import type { Container } from "../../core/model/containers.js";
 import type { State } from "../../core/model/state.js";
 import { partitionOf } from "../../platform/bus/partition.js";
@@ -19,6 +19,7 @@ export class Demand {
   readonly backlog: Backlog;
   readonly #state: State;
   readonly #partitionCount: number;
+  readonly #partitions = new WeakMap<Application, number>();
   readonly #members = new Map<LiveRequest, Member>();
   readonly #promotions = new Map<Container, Unit>();
   readonly #sleepers = new Map<WakeKey, Set<Unit>>();
@@ -159,7 +160,10 @@ export class Demand {
   }
 
   #createUnit(request: LiveRequest, promotion: Container | null): Unit {
-    return createUnit(request, partitionOf(request.application.id, this.#partitionCount), promotion);
+    const { application } = request;
+    if (!this.#partitions.has(application))
+      this.#partitions.set(application, partitionOf(application.id, this.#partitionCount));
+    return createUnit(request, this.#partitions.get(application) as number, promotion);
   }
 
   #remove(unit: Unit): void {

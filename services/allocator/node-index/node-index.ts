@@ -184,6 +184,22 @@ function keyOf({ size, filter, racks, shard, needs, strategy, seed }: Shape): st
   return `${size.cpuMilli} ${size.memoryMiB} ${size.gpuMilli} ${needs} ${strategy.name} ${seed} ${rare} ${filter.key}`;
 }
 
+/** True only of shapes that have the same key. */
+function isSame(a: Shape, b: Shape): boolean {
+  return (
+    a.size.cpuMilli === b.size.cpuMilli &&
+    a.size.memoryMiB === b.size.memoryMiB &&
+    a.size.gpuMilli === b.size.gpuMilli &&
+    a.size.named === b.size.named &&
+    a.filter === b.filter &&
+    a.racks === b.racks &&
+    a.shard === b.shard &&
+    a.needs === b.needs &&
+    a.strategy === b.strategy &&
+    a.seed === b.seed
+  );
+}
+
 /**
  * A shuffle keeps nodes that joined together side by side. They are neighbours in each service's memory too, and in a
  * large cluster most of a grant's cost is the wait for its node to be read.
@@ -202,6 +218,8 @@ export class NodeIndex {
   /** How many entries have been dropped from the journal's start. */
   #dropped = 0;
   #uses = 0;
+  /** Requests come in runs of one shape, and to spell its key costs as much as to find a node. */
+  #lastFound: CandidateSet | null = null;
   #allowance = mostAllowance;
   #sweepAt = 2 * idleSetsKept;
 
@@ -238,8 +256,8 @@ export class NodeIndex {
 
   /** The set is not up to date until it is refreshed. */
   find(shape: Shape): CandidateSet {
-    const key = keyOf(shape);
     this.#allowance = Math.min(mostAllowance, this.#allowance + nodesPerUse);
+    const key = this.#lastFound && isSame(shape, this.#lastFound.shape) ? this.#lastFound.key : keyOf(shape);
     let candidates = this.#sets.get(key);
     if (candidates === undefined) {
       if (this.#sets.size >= this.#sweepAt) this.#sweep();
@@ -247,6 +265,7 @@ export class NodeIndex {
       this.#sets.set(key, candidates);
     }
     candidates.lastUse = ++this.#uses;
+    this.#lastFound = candidates;
     return candidates;
   }
 

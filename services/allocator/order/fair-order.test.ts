@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { FairOrder } from "../../core/queues/fair-order.js";
 import { averageAt } from "../../core/queues/past-use.js";
@@ -12,7 +13,7 @@ function served(cluster, units, turns = Infinity) {
     ids.push(idOf(unit));
     cluster.grant(unit, "n");
     if (unit.request.open === 0) order.delete(unit);
-    order.touch(unit.application);
+    order.touch(unit.request.account);
   }
   return ids.join(" ");
 }
@@ -126,6 +127,29 @@ test("a change of use reorders a user's waiting work, even if it is another appl
   const order = new FairOrder(cluster.state, units);
   expect(idOf(order.first)).toBe("ann");
   cluster.run("service", ["n"], { user: "ann" });
-  order.touch(cluster.state.applications.get("service"));
+  order.touch(cluster.state.applications.get("service").accounts[0]);
   expect(idOf(order.first)).toBe("bob");
+});
+
+test("after any arrivals, departures and grants, the first is the one that a new order gives", () => {
+  const queues = { a: {}, "a.x": {}, "a.y": { order: "FIFO" }, b: { guarantee: percent(30) } };
+  const step = fc.tuple(fc.constantFrom("add", "delete", "grant"), fc.nat(11));
+  const property = fc.property(fc.array(step, { maxLength: 60, size: "max" }), (steps) => {
+    const cluster = new Cluster({ n: 100 }, queues);
+    const units = Array.from({ length: 12 }, (_, i) =>
+      cluster.ask(`app${i}`, `r${i}`, { queue: ["a.x", "a.y", "b"][i % 3], user: `u${i % 2}`, count: 99 }),
+    );
+    const order = new FairOrder(cluster.state, []);
+    for (const [action, i] of steps) {
+      if (action === "delete") order.delete(units[i]);
+      else if (action === "add" && !order.has(units[i])) order.add(units[i]);
+      else {
+        cluster.grant(units[i], "n");
+        order.touch(units[i].request.account);
+      }
+      const present = units.filter((unit) => order.has(unit));
+      expect(idOf(order.first)).toBe(idOf(new FairOrder(cluster.state, present).first));
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 200 });
 });

@@ -3,7 +3,7 @@
  * first unit of each bucket in that order.
  */
 
-import type { Application } from "../../core/model/applications.js";
+import type { ApplicationAccount } from "../../core/queues/accounts.js";
 import type { FairOrder } from "../../core/queues/fair-order.js";
 import type { Backlog, Bucket } from "../demand/backlog.js";
 import type { Unit } from "../demand/units.js";
@@ -49,8 +49,8 @@ export class Turns {
       if (first === undefined) return undefined;
       this.#serving = this.#buckets.get(first);
       if (this.#serving !== undefined && !this.#mayPlace(this.#serving, first)) return first;
-      for (const bucket of this.#backlog.bucketsBeside(first.application))
-        this.#addTieBreakers(bucket, first.application);
+      const { account } = first.request;
+      for (const bucket of this.#backlog.bucketsBeside(account)) this.#addTieBreakers(bucket, account);
       if (this.#order.first === first) return first;
     }
   }
@@ -59,8 +59,8 @@ export class Turns {
     return this.#buckets.get(unit);
   }
 
-  /** To be called after each turn, with the application that was given something. */
-  update(served: Application | null): void {
+  /** To be called after each turn, with the account of the application that was given something. */
+  update(served: ApplicationAccount | null): void {
     while (this.#tieBreakers.length > 0) this.#withdraw(this.#tieBreakers.pop());
     if (this.#serving !== undefined) this.#advance(this.#serving);
     if (served === null) return;
@@ -102,9 +102,10 @@ export class Turns {
     if (first !== undefined) this.#enter(first, bucket);
   }
 
-  #addTieBreakers(bucket: Bucket, application: Application): void {
-    for (const unit of this.#open.get(bucket)?.units.firstsAround(application) ?? []) {
-      if (this.#order.has(unit) || unit.bucket !== bucket) continue;
+  #addTieBreakers(bucket: Bucket, account: ApplicationAccount): void {
+    const open = this.#open.get(bucket);
+    for (const unit of open?.units.firstsAround(account) ?? []) {
+      if (unit === open?.head || this.#order.has(unit) || unit.bucket !== bucket) continue;
       this.#tieBreakers.push(unit);
       this.#enter(unit, bucket);
     }

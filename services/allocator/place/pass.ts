@@ -76,8 +76,9 @@ export class Pass {
       const bucket = turns.bucketOf(unit);
       if (bucket !== undefined) this.#serveBucket(bucket, unit, turns);
       else if (!this.#serve(unit)) order.delete(unit);
-      if (this.#placed > placed) order.touch(unit.application);
-      turns.update(this.#placed > placed ? unit.application : null);
+      const served = this.#placed > placed ? unit.request.account : null;
+      if (served !== null) order.touch(served);
+      turns.update(served);
     }
     // A placement can wake a unit that waited to be beside it.
     return this.#woke;

@@ -80,7 +80,7 @@ export class PreemptionPlanner {
           this.proposed = true;
         }
         if (plan === null) order.delete(unit);
-        else for (const { request } of [...plan.spots.slice(0, 1), ...plan.victims]) order.touch(request.application);
+        else for (const { request } of [...plan.spots.slice(0, 1), ...plan.victims]) order.touch(request.account);
       }
     });
     return this.#planned.size > 0 ? "planned" : "futile";

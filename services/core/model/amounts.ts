@@ -27,8 +27,8 @@ export function amountsOf({ cpuMilli, memoryMiB, gpuMilli, named }: Resources): 
   return amounts;
 }
 
-export function copyOf(amounts: Amounts): Amounts {
-  return { ...amounts, named: amounts.named && new Map(amounts.named) };
+export function copyOf({ cpuMilli, memoryMiB, gpuMilli, named }: Amounts): Amounts {
+  return { cpuMilli, memoryMiB, gpuMilli, named: named && new Map(named) };
 }
 
 export function add(into: Amounts, amounts: Amounts, times: number): void {

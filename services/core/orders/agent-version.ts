@@ -22,6 +22,14 @@ export function formatsTooOldFor(spec: Request): string[] {
   return [...orderGaps.keys()].filter((format) => unsupportedBy(format, spec) !== null);
 }
 
+const allGaps = [...orderGaps.values()].flat();
+const gapsOutsideLaunch = allGaps.filter(({ path }) => path[0] !== "launch");
+
+/** Whether there is any such format. Every service asks this of every request. */
+export function needsNewerAgent(spec: Request): boolean {
+  return (spec.launch === null ? gapsOutsideLaunch : allGaps).some((gap) => isUsed(gap, spec, 0));
+}
+
 /** `value` is what the first `depth` fields of the gap's path lead to. A list on the way stands for each of its items. */
 function isUsed(gap: OrderGap, value: unknown, depth: number): boolean {
   if (value === undefined) return false;

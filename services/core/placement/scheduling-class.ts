@@ -128,7 +128,7 @@ function poolFilterOf(of: Pool): NodeFilter {
   let filter = poolFilters.get(of);
   if (filter === undefined) {
     const { name } = of;
-    filter = { key: name, accepts: (_state, node) => node.spec.pool === name };
+    filter = { key: name, accepts: (_state, node) => node.pool.name === name };
     poolFilters.set(of, filter);
   }
   return filter;

@@ -16,10 +16,10 @@
 
 import { Heap } from "../collections/heap.js";
 import { dominantShare } from "../model/amounts.js";
-import { type Application, type LiveRequest, waitStartMs } from "../model/applications.js";
+import { type LiveRequest, waitStartMs } from "../model/applications.js";
 import type { Container } from "../model/containers.js";
 import type { State } from "../model/state.js";
-import type { QueueAccount } from "./accounts.js";
+import type { ApplicationAccount, QueueAccount } from "./accounts.js";
 import { weighedUse } from "./past-use.js";
 import { useOfGuarantee } from "./shares.js";
 import { priorityBetweenUsers } from "./tree.js";
@@ -65,15 +65,11 @@ export class FairOrder<Unit extends Contender> {
     return this.#top.first?.unit as Unit | undefined;
   }
 
-  /** The first unit of the application, the first of its user in its queue, and the first of that queue. */
-  firstsAround(application: Application): Unit[] {
+  /** The first unit of the application, of its user in its queue, and of each queue above it. */
+  firstsAround(account: ApplicationAccount): Unit[] {
     const firsts: Unit[] = [];
-    for (const account of application.accounts) {
-      const [user] = account.users;
-      for (const key of [account, user, application.queue.children.length === 0 ? user.queue : user.queue.users]) {
-        const unit = this.#branches.get(key)?.unit;
-        if (unit !== undefined) firsts.push(unit as Unit);
-      }
+    for (let branch = this.#nearest(account); branch !== null; branch = branch.parent) {
+      if (branch.unit !== firsts.at(-1)) firsts.push(branch.unit as Unit);
     }
     return firsts;
   }
@@ -97,17 +93,23 @@ export class FairOrder<Unit extends Contender> {
   }
 
   /** To be called after the application's use has changed, and with it that of its user and its queues. */
-  touch(application: Application): void {
-    for (const account of application.accounts) {
-      let branch = this.#branches.get(account) ?? this.#branches.get(account.users[0]);
-      for (const { queue } of account.users) branch ??= this.#branches.get(queue.users) ?? this.#branches.get(queue);
-      if (branch !== undefined) this.#settle(branch);
-    }
+  touch(account: ApplicationAccount): void {
+    this.#settle(this.#nearest(account));
   }
 
-  /** Rates the branch and each one above it again, and drops those that are empty. */
-  #settle(from: Branch): void {
-    for (let branch: Branch | null = from; branch !== null; branch = branch.parent) {
+  /** The lowest branch whose use includes the account's. */
+  #nearest(account: ApplicationAccount): Branch | null {
+    let branch = this.#branches.get(account) ?? this.#branches.get(account.users[0]);
+    for (const { queue } of account.users) branch ??= this.#branches.get(queue.users) ?? this.#branches.get(queue);
+    return branch ?? null;
+  }
+
+  /**
+   * Rates the branch and each one above it again, and drops those that are empty. One without siblings is compared with
+   * nothing, and so is rated only when it gets one, or when its parent is.
+   */
+  #settle(from: Branch | null): void {
+    for (let branch = from; branch !== null; branch = branch.parent) {
       const siblings = branch.parent?.children ?? this.#top;
       const first = branch.children?.first;
       if (first === undefined) {
@@ -116,7 +118,10 @@ export class FairOrder<Unit extends Contender> {
         continue;
       }
       branch.unit = first.unit;
-      branch.rate(branch, first);
+      const isNew = branch.position < 0;
+      if (siblings.size === 1 && !isNew) continue;
+      if (siblings.size === 1) rate(siblings.first as Branch);
+      if (siblings.size > 0) rate(branch);
       siblings.set(branch);
     }
   }
@@ -181,6 +186,13 @@ export class FairOrder<Unit extends Contender> {
     this.#branches.set(key, branch);
     return branch;
   }
+}
+
+function rate(branch: Branch): void {
+  const first = branch.children?.first;
+  if (first === undefined) return;
+  if (branch.children?.size === 1) rate(first);
+  branch.rate(branch, first);
 }
 
 function unrated(): void {}

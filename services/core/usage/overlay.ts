@@ -20,8 +20,8 @@ export interface Tentative {
 }
 
 export class Overlay {
-  /** Those that have any spot. */
-  readonly #byRequest = new Map<LiveRequest, Set<Tentative>>();
+  /** Those that have any spot. A request has one for each unanswered proposal that places it. */
+  readonly #byRequest = new Map<LiveRequest, Tentative[]>();
 
   constructor(state: State) {
     assert(state.overlay === null, "a state has at most one overlay");
@@ -30,7 +30,8 @@ export class Overlay {
 
   add(tentative: Tentative, spot: Spot): void {
     const { request, opportunistic, spots } = tentative;
-    if (spots.length === 0) this.#byRequest.set(request, (this.#byRequest.get(request) ?? new Set()).add(tentative));
+    if (spots.length === 0)
+      this.#byRequest.set(request, this.#byRequest.get(request)?.concat(tentative) ?? [tentative]);
     (spots as Spot[]).push(spot);
     changeCount(spot, opportunistic, 1);
   }
@@ -40,15 +41,15 @@ export class Overlay {
     const { request, opportunistic, spots } = tentative;
     const removed = (spots as Spot[]).splice(kept);
     for (const spot of removed) changeCount(spot, opportunistic, -1);
-    const ofRequest = spots.length === 0 ? this.#byRequest.get(request) : undefined;
-    if (ofRequest?.delete(tentative) && ofRequest.size === 0) this.#byRequest.delete(request);
+    if (spots.length > 0) return removed;
+    const others = this.#byRequest.get(request)?.filter((other) => other !== tentative);
+    if (others?.length) this.#byRequest.set(request, others);
+    else this.#byRequest.delete(request);
     return removed;
   }
 
   guaranteedSpotsOf(request: LiveRequest): Spot[] {
-    return [...(this.#byRequest.get(request) ?? [])].flatMap(({ opportunistic, spots }) =>
-      opportunistic ? [] : spots,
-    );
+    return (this.#byRequest.get(request) ?? []).flatMap(({ opportunistic, spots }) => (opportunistic ? [] : spots));
   }
 
   spotsOn(node: Node): { readonly spot: Spot; readonly opportunistic: boolean }[] {

@@ -58,6 +58,7 @@ export const avroTypes = avro.types as unknown as {
   readonly EnumType: Class<AvroType & { readonly symbols: readonly string[] }>;
   readonly ArrayType: Class<ArrayType>;
   readonly RecordType: Class<RecordType>;
+  readonly UnwrappedUnionType: Class<AvroType>;
   readonly WrappedUnionType: Class<AvroType & { readonly types: readonly AvroType[] }>;
 };
 

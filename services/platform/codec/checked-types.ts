@@ -71,7 +71,8 @@ export class CheckedString extends avroTypes.StringType {
 export class CheckedArray extends avroTypes.ArrayType {
   /** avsc also calls this on a resolver, which has `itemsType` and no other member. */
   override _read(tap: Tap): unknown[] {
-    const items: unknown[] = [];
+    let items: unknown[] | null = null;
+    let length = 0;
     const end = tap.buf.length;
     for (let count = tap.readLong(); count !== 0; count = tap.readLong()) {
       if (count < 0) {
@@ -79,15 +80,17 @@ export class CheckedArray extends avroTypes.ArrayType {
         tap.readLong(); // A negative count is followed by the block's size in bytes.
       }
       if (!(count <= end - tap.pos)) throw new Error(`an array claims ${count} items, more than there are bytes left`);
+      // An array that grows by itself takes room for 17 items, and most of these have one.
+      items ??= new Array<unknown>(count);
       for (; count > 0; count--) {
         const start = tap.pos;
-        items.push(this.itemsType._read(tap));
+        items[length++] = this.itemsType._read(tap);
         if (!(tap.pos <= end)) throw new Error(truncated);
         // Each block of such items could claim the same remaining bytes again. The contract has none.
         if (tap.pos === start) throw new Error("an array has items that take no bytes");
       }
     }
-    return items;
+    return items ?? [];
   }
 
   override _skip(tap: Tap): void {

@@ -9,7 +9,7 @@ import {
   type RecordSchema,
   type Schema,
 } from "./schemas.js";
-import { Tag, TaggedUnion } from "./tagged-types.js";
+import { Optional, Tag, TaggedUnion } from "./tagged-types.js";
 
 const primitives = new Map<string, AvroType>([
   ["int", new CheckedInt()],
@@ -38,7 +38,10 @@ export function compile(root: RecordSchema, later: RecordSchema = root): RecordT
 
   const typeHook = (schema: Schema, options: Options): AvroType | undefined => {
     if (typeof schema === "string") return primitives.get(schema);
-    if (isUnion(schema)) return isTagged(schema) ? new TaggedUnion(schema, options, fallbackOf) : undefined;
+    if (isUnion(schema)) {
+      if (isTagged(schema)) return new TaggedUnion(schema, options, fallbackOf);
+      return schema[0] === "null" ? new Optional(schema, options) : undefined;
+    }
     switch (schema.type) {
       case "array":
         return new CheckedArray(schema, options);

@@ -71,6 +71,14 @@ export class TaggedUnion extends avroTypes.WrappedUnionType {
   }
 }
 
+/** A union whose first branch is null, which most values are. avsc would look the branch up by the kind of each. */
+export class Optional extends avroTypes.UnwrappedUnionType {
+  override _write(tap: Tap, value: unknown): void {
+    if (value === null) tap.writeLong(0);
+    else super._write(tap, value);
+  }
+}
+
 function tagOf(branch: AvroType): string | null {
   return branch.name?.slice(branch.name.lastIndexOf(".") + 1) ?? null;
 }

@@ -1,4 +1,4 @@
-import { formatsTooOldFor, unsupportedBy } from "../../orders/agent-version.js";
+import { formatsTooOldFor, needsNewerAgent, unsupportedBy } from "../../orders/agent-version.js";
 import type { MatchRule } from "./rule.js";
 
 /** The node's agent must be able to read all of the container's start order. During an upgrade an old one may not. */
@@ -7,7 +7,7 @@ export const agentVersion = {
   // It gives no field a meaning: which ones it reads follows from the released schemas.
   fields: [],
   changesWith: ["nodes"],
-  appliesTo: (spec) => formatsTooOldFor(spec).length > 0,
+  appliesTo: needsNewerAgent,
   // A proxy is offered only nodes that read today's orders.
   keptByProxy: () => true,
   key: (spec) =>

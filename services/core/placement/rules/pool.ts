@@ -11,5 +11,5 @@ export const pool = {
   keptByProxy: (spec) => spec.pool === null,
   key: poolNameOf,
   check: (_state, { spec }, node) =>
-    node.spec.pool === poolNameOf(spec) ? null : { reason: "WRONG_NODE", text: `are not in pool ${poolNameOf(spec)}` },
+    node.pool.name === poolNameOf(spec) ? null : { reason: "WRONG_NODE", text: `are not in pool ${poolNameOf(spec)}` },
 } satisfies MatchRule;

@@ -107,7 +107,8 @@ export function ownExchange<Response>(
   decode: (bytes: Buffer) => Response,
 ): Exchange<Response> {
   return {
-    request: { ...api, encode: () => ({ buf: body, buffer: body }) },
+    // With a field after the spread, V8 would make a new hidden class for every request.
+    request: { encode: () => ({ buf: body, buffer: body }), ...api },
     response: { decode, parse: (decoded) => decoded },
   };
 }

@@ -1,5 +1,5 @@
 /** Over random clusters, queues and streams of work: waiting ends, and room does not idle without a start in sight. */
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { completeSettings } from "../client/requests.js";
 import { plainQueueSpec } from "../core/queues/tree.js";
 import { jobOf, nodesOf } from "./cluster.fixture.js";
@@ -37,7 +37,8 @@ test.each(seeds(24))("a large request starts within three runs of the work in it
   const runMs = pick(30_000, 200_000, 3_600_000);
   // By then the cluster is full, but no long line of earlier work has a right to go first.
   const askedMs = 0.6 * runMs;
-  const untilMs = askedMs + 3 * runMs + 15_000;
+  const patienceMs = 60_000;
+  const untilMs = askedMs + 3 * runMs + 15_000 + patienceMs;
   const limit = pick({}, { timeLimit: `${runMs}ms`, killGrace: "1s" });
   const queue = pick("own", "own", "other");
   const newcomers = pick(true, false);
@@ -47,12 +48,14 @@ test.each(seeds(24))("a large request starts within three runs of the work in it
     submit(atMs, `small${i}`, `user${newcomers ? i : i % 3}`, queue, job);
   }
   // Its owner may hold a little, and so have a larger share than every newcomer.
-  if (pick(true, false)) submit(0, "notebook", "owner", "own", jobOf(1, null, { cpu: 0.5, where: "node=n1" }));
+  const hasNotebook = pick(true, false);
+  if (hasNotebook) submit(0, "notebook", "owner", "own", jobOf(1, null, { cpu: 0.5, where: "node=n1" }));
   const large = pick(jobOf(1, 1_000, { cpu: cores }), jobOf(between(1, nodes - 1), 1_000, { cpu: cores, gang: "g" }));
   submit(askedMs, "large", "owner", "own", large);
 
   while (cluster.nowMs < untilMs && !grantedMs.has("large")) cluster.runUntil(cluster.nowMs + runMs / 4);
-  expect(grantedMs.get("large")).toBeLessThanOrEqual(untilMs);
+  // Nothing says that the notebook will not end, so one patience can be spent on its node.
+  expect(grantedMs.get("large")).toBeLessThanOrEqual(untilMs - (hasNotebook ? 0 : patienceMs));
 });
 
 test.each(seeds(8))("borrowers of kept room add at most one of their runs to its wait (seed %i)", (seed) => {
@@ -126,6 +129,76 @@ test("room is lent while work from an earlier reservation is in the way", () => 
   cluster.runUntil(726_000);
   expect([...cluster.state.reservations.keys()].map(({ application }) => application.id)).toEqual(["large"]);
   expect(grantedMs.has("short")).toBe(true);
+});
+
+/** Nodes of one core, and each job as `[seconds, id, user, job]`. Returns when each job got its first container. */
+function startSeconds(nodes, jobs, untilSeconds, latencyMs = 2) {
+  const starts = {};
+  const granted = ({ request }) => {
+    starts[request.application.id] ??= Math.round(cluster.nowMs / 1_000);
+  };
+  const cluster = new VirtualCluster({ nodes: nodesOf(nodes, 1), seed: 1, latencyMs, observer: { granted } });
+  for (const [seconds, id, user, job] of jobs) cluster.at(seconds * 1_000, () => cluster.submit(id, { user }, job));
+  cluster.runUntil(untilSeconds * 1_000);
+  return starts;
+}
+
+const gang = (count, seconds, more = {}) => jobOf(count, seconds * 1_000, { gang: "g", ...more });
+const limited = (count, seconds) => gang(count, seconds, { timeLimit: `${seconds + 1}s`, killGrace: "1s" });
+
+describe("a user who holds more than their fair share", () => {
+  const running = [
+    [0, "long", "heavy", limited(4, 10_000)],
+    [0, "short", "heavy", limited(2, 100)],
+    [0, "notebook", "light", limited(1, 10_000)],
+    [5, "large", "heavy", limited(3, 10)],
+  ];
+  const stream = (user) => Array.from({ length: 20 }, (_, i) => [10 + 30 * i, `small${i}`, user(i), limited(1, 200)]);
+
+  test("keeps no room from newcomers until they have replaced the work in its way", () => {
+    const starts = startSeconds(8, [...running, ...stream((i) => `user${i}`)], 1_000);
+    expect(starts.small0).toBe(10);
+    expect(starts.large).toBeLessThanOrEqual(3 * 200);
+  });
+
+  test("is passed by their own later work only once", () => {
+    const starts = startSeconds(8, [...running, ...stream(() => "heavy")], 1_000);
+    expect([starts.small0, starts.large]).toEqual([10, 210]);
+    expect(starts.small1).toBeLessThanOrEqual(220);
+  });
+});
+
+test.each([0, 2])("a gang reserves again when the work that it stood aside for ends (%i ms a hop)", (latencyMs) => {
+  const jobs = [
+    [0, "blocker", "a", gang(1, 200)],
+    [1, "large", "b", gang(3, 10)],
+    [2, "letIn", "c", gang(1, 300)],
+    [250, "late", "d", gang(1, 1_000)],
+  ];
+  expect(startSeconds(3, jobs, 2_000, latencyMs)).toMatchObject({ letIn: 62, large: 362, late: 372 });
+});
+
+describe("behind work that outlasts its guess", () => {
+  test("room is lent to runs that are short beside it", () => {
+    const jobs = [
+      [0, "blocker", "a", gang(1, 1_000)],
+      [0, "past", "borrower", gang(1, 10)],
+      [20, "large", "b", gang(2, 10)],
+      [500, "short", "borrower", gang(1, 10)],
+    ];
+    expect(startSeconds(2, jobs, 2_000)).toMatchObject({ short: 500, large: 1_000 });
+  });
+
+  test("nothing more is lent if other room would do", () => {
+    const jobs = [
+      [0, "past", "sweeper", gang(1, 6)],
+      [0, "medium", "a", gang(1, 300)],
+      [99, "notebook", "b", gang(1, 100_000)],
+      [100, "large", "c", gang(2, 10)],
+      [115, "sweep", "sweeper", jobOf(10_000, 5_000)],
+    ];
+    expect(startSeconds(3, jobs, 3_000).large).toBeLessThanOrEqual(2 * 300);
+  });
 });
 
 test("a request that has just been granted reserves its fair share only once its grants have stopped", () => {

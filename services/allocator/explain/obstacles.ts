@@ -16,7 +16,7 @@ export class Obstacles {
   readonly #neverFits = new Map<string, string | null>();
   #nodesVersion = -1;
   readonly #blockedByServices = new Map<string | Unit, string | null>();
-  #poolsWithServices: Set<Pool> | null = null;
+  readonly #poolsWithServices = new Map<Pool, boolean>();
 
   constructor(workspace: Workspace, spend: (looks: number) => void) {
     this.#workspace = workspace;
@@ -26,7 +26,7 @@ export class Obstacles {
   /** To be called when containers may have come or gone. */
   forgetServices(): void {
     this.#blockedByServices.clear();
-    this.#poolsWithServices = null;
+    this.#poolsWithServices.clear();
   }
 
   of(unit: Unit, member: LiveRequest): { cause: string; text: string } | null {
@@ -57,15 +57,18 @@ export class Obstacles {
   }
 
   #hasServices(pool: Pool): boolean {
-    if (this.#poolsWithServices === null) {
-      this.#poolsWithServices = new Set();
-      for (const { requests, live } of this.#workspace.state.applications.values()) {
-        if (live === 0) continue;
-        this.#spend(requests.size);
-        for (const request of requests.values())
-          if (runsForever(request) && request.containers.size > 0) this.#poolsWithServices.add(request.pool);
-      }
+    const found = this.#poolsWithServices.get(pool) ?? this.#lookForServices(pool);
+    this.#poolsWithServices.set(pool, found);
+    return found;
+  }
+
+  #lookForServices(pool: Pool): boolean {
+    for (const { requests, live, accounts } of this.#workspace.state.applications.values()) {
+      if (live === 0 || accounts.every((account) => account.pool !== pool)) continue;
+      this.#spend(requests.size);
+      for (const request of requests.values())
+        if (request.pool === pool && runsForever(request) && request.containers.size > 0) return true;
     }
-    return this.#poolsWithServices.has(pool);
+    return false;
   }
 }

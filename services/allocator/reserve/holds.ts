@@ -59,6 +59,8 @@ export interface Hold {
 export interface ExpectedEnd {
   readonly container: Container;
   readonly endMs: number;
+  /** After this, it has to be checked that the hold would still wait for it. */
+  trustedUntilMs: number;
 }
 
 /** How short a run has to be to use kept room: by its time limit, or by its user's recent runs. Negative if none can. */
@@ -176,6 +178,13 @@ export class Holds {
     return kept.length > 0 ? kept : null;
   }
 
+  /** Of what still runs, the last that is expected to end before the hold's start. Undefined if that start is certain. */
+  lastAwaited({ plan, awaited }: Hold): ExpectedEnd | undefined {
+    const { containers } = this.#workspace.state;
+    while (awaited[0] !== undefined && !containers.has(awaited[0].container.id)) awaited.shift();
+    return plan.certain ? undefined : awaited[0];
+  }
+
   /** The longest runs, of those shorter than the request's, that could backfill any kept room. */
   windowBelow(request: LiveRequest): BackfillWindow {
     const [runMs, expectedRunMs] = [longestRunMs(request), this.#workspace.runTimes.expectedRunMs(request)];
@@ -198,11 +207,16 @@ export class Holds {
     return runTimes.expectedRunMs(request) <= this.#loanMs(hold) || outranks(state, request, hold.request);
   }
 
-  /** For how much longer the hold's room is expected to idle. Negative if it is not lent. */
-  #loanMs({ plan, awaited }: Hold): number {
-    const { state, clockMs } = this.#workspace;
-    while (awaited[0] !== undefined && !state.containers.has(awaited[0].container.id)) awaited.shift();
-    return plan.certain || awaited[0] === undefined ? -1 : awaited[0].endMs - clockMs;
+  /**
+   * The longest run that the hold's room is lent to: one that is expected to end in time, or one so short beside the work
+   * in the way that it adds little to the wait. Negative if the room is not lent.
+   */
+  #loanMs(hold: Hold): number {
+    const { clockMs } = this.#workspace;
+    const last = this.lastAwaited(hold);
+    if (last === undefined) return -1;
+    const runMs = Math.max(clockMs, last.endMs) - last.container.sinceMs;
+    return Math.max(last.endMs - clockMs, runMs / 2);
   }
 
   /** What the pool uses, with the free room that these holds keep. */

@@ -4,7 +4,7 @@
  *
  * Behind work of unknown end, kept room could idle for days. So such a reservation lasts only for its patience. Its unit
  * then stands aside until that work has ended, and reserves again with enough patience for work that runs as long.
- * Meanwhile the room is lent to work that is expected to end in time (`run-times.ts`).
+ * Meanwhile the room is lent to work that is expected to be short enough (`run-times.ts`).
  */
 
 import { limits } from "../../core/limits.js";
@@ -26,17 +26,14 @@ import { type Unit, wanted } from "../demand/units.js";
 import { allowedLocality, allowsNode } from "../node-index/locality-levels.js";
 import type { ProposalDraft } from "../proposal-draft.js";
 import type { Workspace } from "../workspace.js";
+import { Deferred } from "./deferred.js";
 import { type ExpectedEnd, type Hold, Holds, spotsOf } from "./holds.js";
 import { Overdue } from "./overdue.js";
 import { nextInRelay, type Relay, relayAfter } from "./relay.js";
 import { ReservationLog } from "./reservation-log.js";
 import { FairShares, Line, needsCollecting, Served } from "./rights.js";
-import { Standings } from "./standings.js";
+import { firstPatienceMs, nextPatienceMs, Standings } from "./standings.js";
 
-const firstPatienceMs = 60_000;
-/** Each further reservation has this many times the patience of the last, and enough for so many runs like the last. */
-const patienceFactor = 4;
-const runsOfPatience = 2;
 const looksPerMs = 100;
 const burstMs = 2_000;
 /** After a search that failed for a request with constraints, which any grant or end could help. */
@@ -55,6 +52,7 @@ export class PoolReserver {
   readonly #served = new Served();
   /** Units whose reservation grows to their fair share once they are no longer being served. */
   readonly #madeWhileServed = new WeakSet<Unit>();
+  readonly #deferred: Deferred;
   readonly #overdue = new Overdue();
   readonly #standings: Standings;
   /** Apart, so that neither revisits nor new searches can crowd out the other. */
@@ -73,6 +71,7 @@ export class PoolReserver {
     this.holds = new Holds(workspace);
     this.#log = new ReservationLog(workspace, pool, this.holds);
     this.#standings = new Standings(workspace);
+    this.#deferred = new Deferred(workspace.demand.backlog, this.#standings);
     this.#line = new Line(workspace.state);
   }
 
@@ -101,8 +100,7 @@ export class PoolReserver {
       else if (lapseMsOf(hold) <= clockMs) this.#lapse(hold);
       else if (revisit || this.#hasLostNode(hold)) this.#revisit(hold);
     }
-    const canWait = (unit: Unit): boolean =>
-      !this.#standings.isHopeless(unit) && !this.#standings.waitsForLapsedWork(unit);
+    const { canWait } = this.#standings;
     for (const { unit, sinceMs } of this.#overdue.candidates(demand.backlog, this.#pool, clockMs, canWait)) {
       const request = this.#requestToServe(unit);
       if (request === null || this.holds.of(request)) continue;
@@ -137,7 +135,8 @@ export class PoolReserver {
     const turns = served ? 0 : this.#shares.turnsLeft(request);
     const first = turns > 0 ? null : this.#line.nodesFor(request);
     if (first?.size === 0) return false;
-    if (!needsCollecting(state, request)) {
+    const isOverShare = this.#shares.isExceededBy(request.account.users[0]);
+    if ((isOverShare && this.#deferred.defer(unit)) || !needsCollecting(state, request)) {
       this.#line.claim(request);
       return false;
     }
@@ -151,6 +150,7 @@ export class PoolReserver {
   /** A container has been placed, which uses up a spot of its reservation: the one there, or else the last to come free. */
   placed({ request, node }: Spot): void {
     this.#served.note(request, this.#workspace.clockMs);
+    this.#deferred.granted(request);
     const hold = this.holds.of(request);
     if (hold === undefined) return;
     const { clockMs } = this.#workspace;
@@ -173,7 +173,7 @@ export class PoolReserver {
 
   /** Whether the unit has given its room up until work of unknown end has ended. */
   standsAside(unit: Unit): boolean {
-    return this.#standings.get(unit)?.aside === true;
+    return this.#standings.get(unit)?.asideSinceMs != null;
   }
 
   propose(draft: ProposalDraft): void {
@@ -225,12 +225,7 @@ export class PoolReserver {
     const cache = passedSinceMs === undefined ? "futile" : "futileOutOfTurn";
     if (this.#standings.isFutile(standing[cache])) return false;
     if (this.holds.all.length >= limits.reservations || !this.#searches.allows(nowMs)) return false;
-    const asideMs = standing.aside ? standing.lapsedMs : passedSinceMs;
-    const patienceMs = Math.ceil(
-      asideMs === undefined
-        ? Math.max(standing.patienceMs, firstPatienceMs)
-        : Math.max(patienceFactor * (standing.patienceMs || firstPatienceMs), runsOfPatience * (clockMs - asideMs)),
-    );
+    const patienceMs = nextPatienceMs(standing, passedSinceMs !== undefined, clockMs);
     const terms = { count: this.#countFor(unit, request, turns), nodes, patienceMs, idleSinceMs: null, passedSinceMs };
     const { plan, planner } = this.#search(unit, request, terms, this.#searches);
     const lasting = unit.members.every((member) => classOf(member.request).unfitUntilNodesChange);
@@ -240,7 +235,7 @@ export class PoolReserver {
       plan === null && nodes === null ? { untilMs, nodesVersion, staying: onePerGang(planner.staying) } : null;
     // With nothing in the way, something other than room stops it.
     if (plan === null || isFree(plan)) return false;
-    Object.assign(standing, { patienceMs, aside: false });
+    Object.assign(standing, { patienceMs, asideSinceMs: null });
     this.#add(unit, request, plan, terms);
     return true;
   }
@@ -251,11 +246,10 @@ export class PoolReserver {
     const unit = this.#searches.allows(nowMs) ? nextInRelay(relay, demand.backlog, canReserve) : null;
     if (unit === null) return;
     const standing = this.#standings.of(unit);
-    const patienceMs = Math.ceil(Math.max(firstPatienceMs, relay.untilMs - this.#workspace.clockMs));
-    const terms = { count: 1, nodes: null, patienceMs, idleSinceMs: null, relay };
+    const terms = { count: 1, nodes: null, patienceMs: firstPatienceMs, idleSinceMs: null, relay };
     const { plan } = this.#search(unit, unit.request, terms, this.#searches);
     if (plan === null) return;
-    standing.aside = false;
+    standing.asideSinceMs = null;
     this.#add(unit, unit.request, plan, terms);
     this.#revisited = -1;
   }
@@ -276,7 +270,7 @@ export class PoolReserver {
     const { plan } = this.#search(unit, request, { ...terms, expectedEndMs }, this.#searches);
     if (plan === null) return [];
     return onePerGang([...plan.openings.keys()].flatMap((node) => [...node.containers]))
-      .map((container) => ({ container, endMs: expectedEndMs(container) }))
+      .map((container) => ({ container, endMs: expectedEndMs(container), trustedUntilMs: expectedEndMs(container) }))
       .filter(({ container, endMs }) => endMs <= plan.startMs && !container.opportunistic && !neverEnds(container))
       .sort((a, b) => b.endMs - a.endMs);
   }
@@ -302,13 +296,21 @@ export class PoolReserver {
       hold.precededBy = null;
       hold.awaited = plan.certain ? [] : this.#awaitedBy(unit, request, hold);
     }
+    const last = this.holds.lastAwaited(hold);
+    if (last !== undefined && last.trustedUntilMs <= this.#workspace.clockMs) {
+      // It has outlasted its guess. If other room would now come free sooner, it is no reason to lend any more.
+      const again = this.#awaitedBy(unit, request, hold).find(({ container }) => container === last.container);
+      if (again === undefined) hold.awaited.shift();
+      else last.trustedUntilMs = again.endMs;
+    }
     this.holds.changed();
     this.holds.releases++;
     this.#workspace.demand.wake("order");
   }
 
   #lapse(hold: Hold): void {
-    Object.assign(this.#standings.of(hold.unit), { lapsedMs: this.#workspace.clockMs, aside: true });
+    const lapse = { lapsedMs: this.#workspace.clockMs, asideSinceMs: hold.collectingSinceMs };
+    Object.assign(this.#standings.of(hold.unit), lapse);
     this.#drop(hold);
   }
 
@@ -340,7 +342,7 @@ export class PoolReserver {
         container.sinceMs <= passedSinceMs ||
         // Its own containers start just after its wait does, and have not passed it.
         (passedSinceMs > -Infinity && container.request === request) ||
-        (container.sinceMs <= lapsedMs && latestEndMs(container, clockMs) === Infinity),
+        (container.sinceMs < lapsedMs && latestEndMs(container, clockMs) === Infinity),
       promised: this.holds.promisedBefore(request, hopedEndMs, relay),
       allows: (member, node) => {
         const locality = localities.get(member);

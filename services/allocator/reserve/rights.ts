@@ -1,15 +1,16 @@
 /**
  * Who may reserve at their turn, and how much. If every blocked request could, room would go round in turns instead of
- * by shares. So it is the first in line for a node, and anyone within their fair share.
+ * by shares. So it is the first in line for a node, and anyone within their fair share. A user who holds more than that
+ * share has to be passed first (`deferred.ts`).
  */
 
-import { add, copyOf, dominantShare, empty, lacking, tolerance } from "../../core/model/amounts.js";
+import { type Amounts, add, copyOf, dominantShare, empty, lacking, tolerance } from "../../core/model/amounts.js";
 import type { LiveRequest } from "../../core/model/applications.js";
 import { type Node, takesWork } from "../../core/model/nodes.js";
 import type { State } from "../../core/model/state.js";
 import { checkSuitable } from "../../core/placement/fit.js";
 import { nodeFilterOf } from "../../core/placement/scheduling-class.js";
-import type { QueueAccount } from "../../core/queues/accounts.js";
+import type { QueueAccount, UserAccount } from "../../core/queues/accounts.js";
 import { sharesOf } from "../../core/queues/shares.js";
 import { sizeOfTurn } from "../../core/reservations/precedence.js";
 import type { Holds } from "./holds.js";
@@ -84,9 +85,9 @@ export class FairShares {
     const [user] = request.account.users;
     const { queue } = user;
     const fifo = queue.queue.order === "FIFO";
-    const share = this.#shareOf(queue) / (fifo ? 1 : queue.users.size);
+    const { share, held } = this.#of(user);
     const turn = dominantShare(sizeOfTurn(request), total);
-    const used = copyOf(fifo ? queue.used : user.used);
+    const used = copyOf(held);
     const left = (): number => Math.max(0, Math.floor((share - dominantShare(used, total)) / turn + tolerance));
     if (left() === 0) return 0;
     for (const hold of this.#holds.all) {
@@ -95,6 +96,17 @@ export class FairShares {
       add(used, hold.plan.size, 1);
     }
     return left();
+  }
+
+  isExceededBy(user: UserAccount): boolean {
+    const { share, held } = this.#of(user);
+    return dominantShare(held, user.queue.pool.total) > share + tolerance;
+  }
+
+  /** The users of a FIFO queue have one share together. */
+  #of({ queue, used }: UserAccount): { share: number; held: Amounts } {
+    if (queue.queue.order === "FIFO") return { share: this.#shareOf(queue), held: queue.used };
+    return { share: this.#shareOf(queue) / queue.users.size, held: used };
   }
 
   /** As a part of the pool. */

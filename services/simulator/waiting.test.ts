@@ -178,6 +178,16 @@ test.each([0, 2])("a gang reserves again when the work that it stood aside for e
   expect(startSeconds(3, jobs, 2_000, latencyMs)).toMatchObject({ letIn: 62, large: 362, late: 372 });
 });
 
+test("work that came with an earlier reservation gets the whole of a later one's patience", () => {
+  const jobs = [
+    [0, "blocker", "a", gang(8, 50)],
+    [1, "first", "b", gang(7, 50)],
+    [2, "second", "c", gang(3, 10)],
+    [3, "small", "d", gang(1, 1_000)],
+  ];
+  expect(startSeconds(9, jobs, 2_000)).toMatchObject({ first: 50, second: 100, small: 100 });
+});
+
 describe("behind work that outlasts its guess", () => {
   test("room is lent to runs that are short beside it", () => {
     const jobs = [

@@ -214,9 +214,7 @@ export class Holds {
   #loanMs(hold: Hold): number {
     const { clockMs } = this.#workspace;
     const last = this.lastAwaited(hold);
-    if (last === undefined) return -1;
-    const runMs = Math.max(clockMs, last.endMs) - last.container.sinceMs;
-    return Math.max(last.endMs - clockMs, runMs / 2);
+    return last === undefined ? -1 : Math.max(last.endMs - clockMs, (clockMs - last.container.sinceMs) / 2);
   }
 
   /** What the pool uses, with the free room that these holds keep. */

@@ -309,6 +309,13 @@ export class PoolReserver {
   }
 
   #lapse(hold: Hold): void {
+    const running = [...hold.plan.openings.keys()].flatMap((node) => [...node.containers]);
+    const oldestMs = running.reduce((oldest, { sinceMs }) => Math.min(oldest, sinceMs), hold.collectingSinceMs);
+    // Work that came with an earlier reservation gets the whole patience too, if nothing older is in the way.
+    if (oldestMs + hold.patienceMs > this.#workspace.clockMs) {
+      hold.idleSinceMs = oldestMs;
+      return;
+    }
     const lapse = { lapsedMs: this.#workspace.clockMs, asideSinceMs: hold.collectingSinceMs };
     Object.assign(this.#standings.of(hold.unit), lapse);
     this.#drop(hold);

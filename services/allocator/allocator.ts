@@ -166,7 +166,8 @@ export class Allocator {
       draft,
     });
     const releases = this.#reserver.releases;
-    const conditions = (): string => `${nodeIndex.cursor} ${state.nodesVersion} ${demand.backlog.size} ${releases}`;
+    const conditions = (): string =>
+      `${this.#lastOwnChange()} ${state.nodesVersion} ${demand.backlog.size} ${releases}`;
     this.#changed = (demand.awake.size > 0 || conditions() !== this.#blockedUnder) && pass.run();
     this.#blockedUnder = this.#changed ? null : conditions();
     this.#preemption.wanted ||= pass.starved;
@@ -183,6 +184,15 @@ export class Allocator {
     if (draft.empty) return null;
     inFlight.keep(number, pass.placements, nowMs);
     return draft.finish(this.#name, ++this.#proposals);
+  }
+
+  /** The index's cursor at the last change of a node in a pool where this allocator can have units. */
+  #lastOwnChange(): number {
+    const { state, nodeIndex, ownership } = this.#workspace;
+    let cursor = 0;
+    for (const pool of state.pools.values())
+      if (!ownership.standsByIn(pool)) cursor = Math.max(cursor, nodeIndex.cursorIn(pool));
+    return cursor;
   }
 
   get #preemptionDueMs(): number {

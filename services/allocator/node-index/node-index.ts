@@ -24,6 +24,7 @@ import { none, type State } from "../../core/model/state.js";
 import { takenFrom } from "../../core/placement/held-room.js";
 import { lackingOn } from "../../core/placement/rules/room.js";
 import type { NodeFilter } from "../../core/placement/rules/rule.js";
+import type { Pool } from "../../core/queues/pools.js";
 import type { Strategy } from "../strategies/strategies.js";
 import { Ranking } from "./ranking.js";
 import type { Shard } from "./shard.js";
@@ -217,6 +218,7 @@ export class NodeIndex {
   #journal: Node[] = [];
   /** How many entries have been dropped from the journal's start. */
   #dropped = 0;
+  readonly #cursorByPool = new WeakMap<Pool, number>();
   #uses = 0;
   /** Requests come in runs of one shape, and to spell its key costs as much as to find a node. */
   #lastFound: CandidateSet | null = null;
@@ -230,6 +232,7 @@ export class NodeIndex {
 
   /** To be called after anything about the node has changed. */
   touch(node: Node): void {
+    this.#cursorByPool.set(node.pool, this.cursor + 1);
     // Past this length, a look at all nodes is cheaper than reading the journal.
     const longest = 2 * this.#state.nodes.size + 64;
     if (this.#journal.push(node) < 2 * longest) return;
@@ -240,6 +243,12 @@ export class NodeIndex {
   touchAll(): void {
     this.#dropped = this.cursor + 1;
     this.#journal = [];
+    for (const pool of this.#state.pools.values()) this.#cursorByPool.set(pool, this.cursor);
+  }
+
+  /** Where the journal ended when a node of the pool was last touched. */
+  cursorIn(pool: Pool): number {
+    return this.#cursorByPool.get(pool) ?? 0;
   }
 
   /** The end of the journal. */

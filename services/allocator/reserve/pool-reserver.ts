@@ -64,6 +64,8 @@ export class PoolReserver {
   /** `#mark` at the last revisit. */
   #revisited = -1;
   #reviewedCursor = -1;
+  /** A count of the whole cluster's, as of this pool's last change. */
+  #grantsAndEnds = 0;
 
   constructor(workspace: Workspace, pool: Pool) {
     this.#pool = pool;
@@ -89,8 +91,10 @@ export class PoolReserver {
     const { state, demand, nodeIndex, nowMs, clockMs } = this.#workspace;
     this.#line.reset();
     this.#shares = null;
-    if (this.#reviewedCursor !== nodeIndex.cursor) this.holds.changed();
-    this.#reviewedCursor = nodeIndex.cursor;
+    const cursor = nodeIndex.cursorIn(this.#pool);
+    if (this.#reviewedCursor !== cursor) this.holds.changed();
+    if (this.#reviewedCursor !== cursor) this.#grantsAndEnds = state.roomFreedRevision + state.nextContainer;
+    this.#reviewedCursor = cursor;
     for (const reservation of state.reservations.values()) this.#adopt(reservation);
     for (const relay of this.#relays.splice(0).reverse()) this.#handOver(relay);
     const revisit = this.#revisited !== this.#mark && this.#revisits.allows(nowMs);
@@ -185,10 +189,9 @@ export class PoolReserver {
     if (!this.#standings.isHopeless(unit)) this.#line.claim(request);
   }
 
-  /** Rises with every grant, every end and every change of the nodes. */
+  /** Rises with every grant and every end in the pool, and every change of the nodes. */
   get #mark(): number {
-    const { roomFreedRevision, nextContainer, nodesVersion } = this.#workspace.state;
-    return roomFreedRevision + nextContainer + nodesVersion;
+    return this.#grantsAndEnds + this.#workspace.state.nodesVersion;
   }
 
   /** The request that room would be kept for. Null if more room would not help the unit, or is being freed for it. */

@@ -92,16 +92,18 @@ export class PoolReserver {
     this.#line.reset();
     this.#shares = null;
     const cursor = nodeIndex.cursorIn(this.#pool);
-    if (this.#reviewedCursor !== cursor) this.holds.changed();
-    if (this.#reviewedCursor !== cursor) this.#grantsAndEnds = state.roomFreedRevision + state.nextContainer;
-    this.#reviewedCursor = cursor;
+    if (this.#reviewedCursor !== cursor) {
+      this.#reviewedCursor = cursor;
+      this.#grantsAndEnds = state.roomFreedRevision + state.nextContainer;
+      this.holds.changed();
+    }
     for (const reservation of state.reservations.values()) this.#adopt(reservation);
     for (const relay of this.#relays.splice(0).reverse()) this.#handOver(relay);
     const revisit = this.#revisited !== this.#mark && this.#revisits.allows(nowMs);
     if (revisit) this.#revisited = this.#mark;
     for (const hold of this.holds.all) {
       if (this.#requestToServe(hold.unit) !== hold.request) this.#drop(hold);
-      else if (lapseMsOf(hold) <= clockMs) this.#lapse(hold);
+      else if (lapseMsOf(hold) <= clockMs) this.#lapseOrExtend(hold);
       else if (revisit || this.#hasLostNode(hold)) this.#revisit(hold);
     }
     const { canWait } = this.#standings;
@@ -273,7 +275,10 @@ export class PoolReserver {
     const { plan } = this.#search(unit, request, { ...terms, expectedEndMs }, this.#searches);
     if (plan === null) return [];
     return onePerGang([...plan.openings.keys()].flatMap((node) => [...node.containers]))
-      .map((container) => ({ container, endMs: expectedEndMs(container), trustedUntilMs: expectedEndMs(container) }))
+      .map((container) => {
+        const endMs = expectedEndMs(container);
+        return { container, endMs, trustedUntilMs: endMs };
+      })
       .filter(({ container, endMs }) => endMs <= plan.startMs && !container.opportunistic && !neverEnds(container))
       .sort((a, b) => b.endMs - a.endMs);
   }
@@ -311,7 +316,7 @@ export class PoolReserver {
     this.#workspace.demand.wake("order");
   }
 
-  #lapse(hold: Hold): void {
+  #lapseOrExtend(hold: Hold): void {
     const running = [...hold.plan.openings.keys()].flatMap((node) => [...node.containers]);
     const oldestMs = running.reduce((oldest, { sinceMs }) => Math.min(oldest, sinceMs), hold.collectingSinceMs);
     // Work that came with an earlier reservation gets the whole patience too, if nothing older is in the way.

@@ -62,10 +62,6 @@ describe.concurrent("heddle run", () => {
       ],
     ],
     ["TIME_LIMIT", [`${run} --time-limit 200ms -- sleep 600`]],
-    [
-      "1 container rejected as COULD_NOT_PLACE_ON_NODE",
-      [`${run} --count 3 --max-per-node 1 --algorithm strict -- true`],
-    ],
     ["no-such-program", [`${run} -- no-such-program`]],
   ])("reports %s", async (cause, words) => {
     const { status, stderr } = await heddle(...words);
@@ -73,12 +69,8 @@ describe.concurrent("heddle run", () => {
     expect(status).not.toBe(0);
   });
 
-  test("starts a gang, and opportunistic containers", async () => {
+  test("starts a gang", async () => {
     expect(lines((await heddle(`${run} --count 2 --gang -- printenv HEDDLE_GANG_RANK`)).stdout)).toEqual(["0", "1"]);
-    await heddle(`${run} --id spare --opportunistic -- true`);
-    expect((await json("status spare")).containers).toMatchObject([
-      { execution: "OPPORTUNISTIC", endReason: "COMPLETED" },
-    ]);
   });
 
   test("says at once that nothing could fit, and Ctrl-C kills the job", async () => {
@@ -110,6 +102,23 @@ describe.concurrent("heddle run", () => {
     ["--queue nowhere", "default"],
   ])("refuses %s with status 2", async (flags, cause) => {
     expect(await heddle(`run ${flags} -- true`)).toMatchObject({ status: 2, stderr: expect.stringContaining(cause) });
+  });
+});
+
+// These do not wait for room, or give it up to other work, so they cannot share the nodes with the tests above.
+describe("heddle run on an idle cluster", () => {
+  test("reports what a strict request could not place", async () => {
+    expect(await heddle(`${run} --count 3 --max-per-node 1 --algorithm strict -- true`)).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("1 container rejected as COULD_NOT_PLACE_ON_NODE"),
+    });
+  });
+
+  test("starts opportunistic containers", async () => {
+    await heddle(`${run} --id spare --opportunistic -- true`);
+    expect((await json("status spare")).containers).toMatchObject([
+      { execution: "OPPORTUNISTIC", endReason: "COMPLETED" },
+    ]);
   });
 });
 

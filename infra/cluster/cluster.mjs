@@ -6,6 +6,9 @@ import { text } from "node:stream/consumers";
 import { freePorts } from "../kafka/cluster.mjs";
 import { builtMain, ServiceProcess, spawnHeddle, until } from "./service.mjs";
 
+/** What the systemd units give Node.js in a committer and an allocator. */
+export const schedulerNodeOptions = "--max-semi-space-size=64";
+
 /** Every service as a process of its own on this machine. Client commands find it with `--data folder`. */
 export class LocalCluster {
   /** By name: committer-1, allocator-1, node-1, gateway-1 and so on. */
@@ -135,6 +138,7 @@ export class LocalCluster {
       flags[name] ?? [],
       extraFlags,
     ].flat();
+    const nodeOptions = env?.NODE_OPTIONS ?? process.env.NODE_OPTIONS ?? "";
     const service = new ServiceProcess({
       name,
       kind,
@@ -143,7 +147,7 @@ export class LocalCluster {
       detached,
       metricsPort: await this.#freePort(),
       logFile: join(this.folder, "logs", `${name}.log`),
-      env,
+      env: listens ? env : { ...env, NODE_OPTIONS: `${schedulerNodeOptions} ${nodeOptions}` },
       onDeath: (error) => {
         this.deaths.push(error);
         onDeath?.(error);

@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
+import { schedulerNodeOptions } from "../../infra/cluster/cluster.mjs";
 
 const path = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const read = (name) => readFileSync(path(name), "utf8");
@@ -18,6 +19,10 @@ test.for(["init", ...services])("heddle %s knows every variable that it is given
   expect(command).toEqual([service]);
   const given = [...Object.keys(environment), ...(service === "init" ? [] : variablesIn(read(unitOf(service))))];
   expect(given.filter((name) => !known.includes(name))).toEqual([]);
+});
+
+test.for(["committer", "allocator"])("the %s's unit runs Node.js as the benchmarks do", (service) => {
+  expect(read(unitOf(service))).toContain(`\nEnvironment=NODE_OPTIONS=${schedulerNodeOptions}\n`);
 });
 
 test("Docker Compose accepts the file", ({ skip }) => {

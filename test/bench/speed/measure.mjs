@@ -11,7 +11,7 @@ import { connectBus } from "../../../dist/client/bus-connection.js";
 import { readQueueFile } from "../../../dist/formats/queue-file.js";
 import { connectKafka } from "../../../dist/platform/bus/kafka/connect.js";
 import { codecs } from "../../../dist/platform/codec/codecs.js";
-import { LocalCluster } from "../../../infra/cluster/cluster.mjs";
+import { LocalCluster, schedulerNodeOptions } from "../../../infra/cluster/cluster.mjs";
 import { cpuMs, weighState } from "../figures.mjs";
 import { Round } from "./workloads.mjs";
 
@@ -44,8 +44,8 @@ export async function measure(workload, { kafka, postgresUrl, floor = false, rou
     },
   });
   const children = [];
-  const spawn = async (file, settings) => {
-    const child = fork(new URL(file, import.meta.url), [JSON.stringify({ ...place, ...settings })]);
+  const spawn = async (file, settings, execArgv = []) => {
+    const child = fork(new URL(file, import.meta.url), [JSON.stringify({ ...place, ...settings })], { execArgv });
     children.push(child);
     child.on("exit", (status) => assert.ok(child.killed, `${file} has exited with ${status}`));
     await once(child, "message");
@@ -55,7 +55,9 @@ export async function measure(workload, { kafka, postgresUrl, floor = false, rou
     await cluster.start();
     const pids = Object.fromEntries(cluster.all().map(({ name, pid }) => [name, pid]));
     for (const role of floor ? ["committer", "allocator"] : []) {
-      pids[role] = await spawn("floor.mjs", { role, store: cluster.store, nodes: workload.nodes });
+      pids[role] = await spawn("floor.mjs", { role, store: cluster.store, nodes: workload.nodes }, [
+        schedulerNodeOptions,
+      ]);
     }
     pids.nodes = await spawn("nodes.mjs", {
       keyFile: floor ? null : cluster.keyFile,

@@ -226,7 +226,14 @@ export class Backlog {
   /** To be called when the application's use has changed. */
   touch(application: Application): void {
     if (this.#buckets.size > 0) this.#touched.add(application);
-    if (this.#capped.size > 0) for (const account of capsOf(application)) this.#uncap(account);
+    if (this.#capped.size === 0) return;
+    // This runs for every grant and every end, where building the list of `capsOf` would cost more than the rest.
+    for (const { users } of application.accounts) {
+      for (const user of users) {
+        this.#uncap(user);
+        this.#uncap(user.queue);
+      }
+    }
   }
 
   /** To be called when every share has changed. */
@@ -249,7 +256,9 @@ export class Backlog {
   }
 
   #uncap(account: QueueAccount | UserAccount): void {
-    for (const bucket of this.#capped.get(account) ?? []) this.#uncapped.add(bucket);
+    const buckets = this.#capped.get(account);
+    if (buckets === undefined) return;
+    for (const bucket of buckets) this.#uncapped.add(bucket);
     this.#capped.delete(account);
   }
 

@@ -1,5 +1,5 @@
 // A real agent's CPU beside 5,000 simulated nodes on the default partitions: with the cluster idle, and then with STARTS
-// (1,000) processes starting and ending on it each second. The agent gets its share of them.
+// (1,000) processes starting and ending on it each second. The agent is given its share of them, or AGENT_STARTS a second.
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
@@ -15,9 +15,11 @@ import { cpuMs, rounded } from "./figures.mjs";
 
 const nodes = 5_000;
 const startsPerSecond = Number(process.env.STARTS || 1_000);
+const agentStartsPerSecond = Number(process.env.AGENT_STARTS || startsPerSecond / nodes);
 const targetPercent = 2;
 const runSeconds = 2;
-const [warmUpMs, measuredMs] = [15_000, 20_000];
+// An agent runs for months, but in its first minute a third of its CPU goes to the compiler.
+const [warmUpMs, measuredMs] = [60_000, 30_000];
 
 const folder = await mkdtemp(join(tmpdir(), "heddle-bench-"));
 const kafka = await startKafka({ jvm: "benchmark" });
@@ -42,13 +44,22 @@ try {
     });
   }
 
+  // Left to the allocator, the agent would get anything from none to several times its share.
+  await Promise.all(masters.map((master) => master.avoid("real")));
+  const ownMaster = await Master.register({ application: "own", connection });
+  let completedOnAgent = 0;
+  ownMaster.onNotice((notice) => {
+    if (notice.type === "Ended" && notice.reason === "COMPLETED") completedOnAgent++;
+  });
+
   const { pid } = cluster.service("node-1");
   const sample = async (ms) => {
-    const before = { cpuMs: cpuMs(pid), completed, atMs: performance.now() };
+    const before = { cpuMs: cpuMs(pid), completed, completedOnAgent, atMs: performance.now() };
     await sleep(ms);
     const tookMs = performance.now() - before.atMs;
     return {
       "processes a second": Math.round((1_000 * (completed - before.completed)) / tookMs),
+      "on the agent": rounded((1_000 * (completedOnAgent - before.completedOnAgent)) / tookMs),
       "agent, % of a core": rounded((100 * (cpuMs(pid) - before.cpuMs)) / tookMs),
     };
   };
@@ -66,13 +77,22 @@ try {
     asked += count;
     if (count > 0) void masters[calls % masters.length].ask({ ...request, id: `r${calls++}`, count });
   }, 10);
+  const prefer = { nodes: ["real"], racks: [], relax: "NEVER" };
+  const askingForAgent = setInterval(
+    () => ownMaster.ask({ ...request, id: `r${calls++}`, prefer }),
+    1_000 / agentStartsPerSecond,
+  );
   await sleep(warmUpMs);
   const atWork = await sample(measuredMs);
   clearInterval(asking);
+  clearInterval(askingForAgent);
   console.table({ idle, "at work": atWork });
 
   if (atWork["processes a second"] < 0.9 * startsPerSecond) {
     console.error(`This machine has not kept up with ${startsPerSecond} starts a second. Set STARTS lower.`);
+    process.exitCode = 1;
+  } else if (atWork["on the agent"] < 0.7 * agentStartsPerSecond) {
+    console.error("The agent has not run its own processes.");
     process.exitCode = 1;
   } else if (atWork["agent, % of a core"] >= targetPercent) {
     console.error(`The agent takes more than ${targetPercent}% of a core.`);

@@ -50,3 +50,11 @@ test("a node that is as busy as its fifteen neighbours never waits", async () =>
   for (let i = 0; i < 1_600; i++) await fetch(ordersFor(i % 16 === 0 ? "mine" : "other"));
   expect(seen).toMatchObject({ waitedMs: 0, received: { length: 100 } });
 });
+
+test("an order among many of others does not speed the fetches up", async () => {
+  const { seen, fetch } = await reader("mine");
+  for (let i = 0; i < 100; i++) await fetch(ordersFor("other"));
+  await fetch(ordersFor("mine"), ...Array(20).fill(ordersFor("other")));
+  for (let i = 0; i < 10; i++) await fetch(ordersFor("other"));
+  expect(seen).toMatchObject({ waitedMs: 1_000, received: { length: 1 } });
+});

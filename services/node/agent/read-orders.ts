@@ -7,7 +7,7 @@ import { codecs } from "../../platform/codec/codecs.js";
 const foreignFetchMs = 100;
 const burstFetches = 100;
 /** So a node that is about as busy as its neighbours never waits, unless it has more of them than this. */
-const earnedPerOwnFetch = 15;
+const earnedPerOwnMessage = 15;
 
 export interface OrderSource {
   readonly node: string;
@@ -32,7 +32,9 @@ export function readOrders(source: OrderSource, receive: (messages: Incoming[]) 
   return bus.read(sources, (messages) => {
     const own = messages.filter(mayConcern);
     if (own.length > 0) {
-      nextFetchAtMs -= earnedPerOwnFetch * foreignFetchMs;
+      // The others' messages that came along count against it: among so many, more fetches would not last to its next.
+      const earned = earnedPerOwnMessage * own.length - (messages.length - own.length);
+      nextFetchAtMs -= Math.max(0, earned) * foreignFetchMs;
       return receive(own);
     }
     const nowMs = clock.elapsedMs();

@@ -105,7 +105,7 @@ describe.concurrent("heddle run", () => {
   });
 });
 
-// These do not wait for room, or give it up to other work, so they cannot share the nodes with the tests above.
+// A strict request is rejected by a full node, and opportunistic work is displaced, so these run after the tests above.
 describe("heddle run on an idle cluster", () => {
   test("reports what a strict request could not place", async () => {
     expect(await heddle(`${run} --count 3 --max-per-node 1 --algorithm strict -- true`)).toMatchObject({

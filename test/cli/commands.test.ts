@@ -107,6 +107,9 @@ test("an issued token works for what its role allows, until it is revoked", asyn
   });
 });
 
+// Written once: writing empties a file for a moment, and these tests read it at the same time.
+write("wrong.yaml", "requests:\n  - id: a\n    memroy: 1Gi\n    command: x\n");
+
 test.concurrent.each([
   ["submit wrong.yaml", /wrong\.yaml:3: .*memory/],
   ["submit missing.yaml", /missing\.yaml: no such file/],
@@ -119,6 +122,5 @@ test.concurrent.each([
   ["token issue --user u --ttl 5", /--ttl: /],
   ["nodes --data elsewhere", /no cluster has run in elsewhere/],
 ])("%s exits with 2 and the cause", async (line, cause) => {
-  write("wrong.yaml", "requests:\n  - id: a\n    memroy: 1Gi\n    command: x\n");
   expect(await heddle(line)).toMatchObject({ status: 2, stdout: "", stderr: expect.stringMatching(cause) });
 });

@@ -69,6 +69,7 @@ async function call(token, line, body, headers = {}) {
 }
 
 const job = (command, more = "") => `requests:\n  - {id: main, cpu: 10m, command: "${command}"${more}}\n`;
+/** Each test waits for its jobs, because later ones look at the whole line and at all live containers. */
 const finished = async (id) => (await cluster.client("alice")).wait(id);
 
 describe("jobs", () => {
@@ -94,6 +95,7 @@ describe("jobs", () => {
     expect((await call(alice, `${logs},../1`)).answer.message).toContain("containers must be 1 to 200 ids");
     await call(bob, "POST /v1/jobs?id=bobs", job("true"));
     expect((await call(bob, `GET /v1/applications/bobs/containers/${id}/log`)).status).toBe(404);
+    await finished("bobs");
   });
 
   test("a job that is sent again runs once, before and after its end", async () => {
@@ -110,7 +112,9 @@ describe("jobs", () => {
     expect([again.repeat, await rerun()]).toEqual([false, { ...again, repeat: true }]);
     expect((await call(alice, `GET /v1/applications/${application}/containers`)).answer.items).toHaveLength(1);
     expect((await send(alice, job("false"))).answer.reason).toBe("ID_TAKEN");
-    expect((await send(bob)).answer.application).not.toBe(application);
+    const { application: bobs } = (await send(bob)).answer;
+    expect(bobs).not.toBe(application);
+    await Promise.all([again.application, bobs].map(finished));
   });
 
   test("one that can never fit is told so, says why it waits, and is killed only by its owner or an operator", async () => {
@@ -223,7 +227,7 @@ describe("sessions", () => {
     await call(bob, "POST /v1/jobs?id=bobs-own", job("true"));
     expect(await opening(bob, `${url}/v1/applications/bobs-own/containers/${id}/input`)).toBe(404);
     await call(alice, "POST /v1/applications/open/kill");
-    await finished("open");
+    await Promise.all(["open", "bobs-own"].map(finished));
   });
 
   test("a call that offers HTTP/2, as Java's client does, keeps its body", async () => {

@@ -79,17 +79,17 @@ async function tablesHold(url, text) {
 }
 
 export function filesWith(folder, text) {
-  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-  return files
-    .map((entry) => join(entry.parentPath, entry.name))
-    .filter((path) => {
-      try {
-        return readFileSync(path).includes(text);
-      } catch (error) {
-        if (error.code === "ENOENT") return false;
-        throw error;
-      }
-    });
+  return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    try {
+      if (entry.isDirectory()) return filesWith(path, text);
+      return entry.isFile() && readFileSync(path).includes(text) ? [path] : [];
+    } catch (error) {
+      // A running cluster removes files and folders during the search.
+      if (error.code === "ENOENT") return [];
+      throw error;
+    }
+  });
 }
 
 /** The store, but its changes fail from the given one on, as if the process had died. */

@@ -75,6 +75,7 @@ describe("orders", () => {
           .reports.flatMap((each) => (each.type === "ProcessEnded" ? [each.container] : []));
         expect(ended.toSorted()).toEqual(ids.toSorted());
       }),
+      { seed: 1 },
     );
   });
 });

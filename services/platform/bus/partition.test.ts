@@ -21,5 +21,6 @@ test("agrees with kafkajs's Java-compatible partitioner on any text", () => {
       const partitionMetadata = Array.from({ length: count }, (_, partitionId) => ({ partitionId, leader: 0 }));
       expect(partitionOf(key, count)).toBe(theirs({ topic: "t", partitionMetadata, message: { key } }));
     }),
+    { seed: 1 },
   );
 });

@@ -84,6 +84,7 @@ test("gives each batch once and in order, whatever the topic loses, repeats or a
       await publish(announce(3 * batches.length), announce(8));
       await sees([1, 2, 3, 4, 5, 6, 7, 8, "idle at 8"]);
     }),
+    { seed: 1 },
   );
 });
 

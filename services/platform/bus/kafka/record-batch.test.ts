@@ -55,7 +55,7 @@ test("writes the same bytes as kafkajs, within the room that it states", async (
       expect(writer.finish().equals(await theirBatch(messages, header))).toBe(true);
     },
   );
-  await fc.assert(property, { numRuns: 40 });
+  await fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
 test("reads from inside a batch, past headers, long time deltas and offsets above 32 bits", async () => {

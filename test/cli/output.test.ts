@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, expect, test } from "vitest";
 import { startDev, until } from "./dev.fixture.js";
 
@@ -5,8 +6,18 @@ const dev = await startDev();
 afterAll(() => dev.stop());
 
 test("logs keeps the order of the two streams, also for its last lines", async () => {
-  const script = "for n in 1 3 5; do echo $n; sleep 0.5; echo $((n + 1)) >&2; sleep 0.5; done";
-  await dev.heddle("run --id turns -- sh -c", script);
+  // The agent looks at the streams every 100 ms. Each line passes through it, so none is written while it is held up.
+  const { child, output, ended } = dev.start(
+    "run -q --id turns -- sh -c",
+    "while read n; do echo $n >&$((2 - n % 2)); done",
+  );
+  for (const line of "123456") {
+    child.stdin.write(`${line}\n`);
+    await until(() => (output.stdout + output.stderr).includes(line));
+    await sleep(200);
+  }
+  child.stdin.end();
+  expect(await ended).toEqual({ status: 0, stdout: "1\n3\n5\n", stderr: "2\n4\n6\n" });
   const merged = async (flags: string) => (await dev.merged(`logs turns ${flags}`)).split("\n").join("");
   expect(await Promise.all(["", "--tail 3", "--tail 9", "--tail 0"].map(merged))).toEqual([
     "123456",

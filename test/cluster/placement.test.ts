@@ -21,12 +21,21 @@ function oneForEachAllocator(round) {
   return [0, 1, 2].map((partition) => ids.find((id) => partitionOf(id, 3) === partition));
 }
 
+/** A service that is slow to answer gives NaN, which no later count would exceed. */
+async function countOf(service, metric) {
+  const [count] = await until(metric, async () => {
+    const answer = await service.metric(metric);
+    return !Number.isNaN(answer) && [answer];
+  });
+  return count;
+}
+
 test("anti-affine applications that ask three allocators at once never share a node", async () => {
   const connection = await ways.Kafka(cluster);
   onTestFinished(() => connection.close());
   const committer = cluster.service("committer-1");
   const allocators = cluster.all("allocator");
-  const proposals = () => Promise.all(allocators.map((each) => each.metric("heddle_allocator_proposals_total")));
+  const proposals = () => Promise.all(allocators.map((each) => countOf(each, "heddle_allocator_proposals_total")));
 
   for (let round = 0; round < 3; round++) {
     const racers = await Promise.all(
@@ -48,6 +57,8 @@ test("anti-affine applications that ask three allocators at once never share a n
         await until("a racer's turn", () => master.containers.size > 0);
         await master.cancel(rival.id);
         await master.finish();
+        // The answer came over Kafka, so the gateway can still be behind it.
+        await cluster.client.wait(master.application);
       }),
     );
     const leases = (await Promise.all(racers.map(({ master }) => cluster.containers(master.application)))).flat();
@@ -70,7 +81,7 @@ test("the committer refuses a stale proposal that would put rivals on one node",
   await until("every node to be taken", () => first.master.containers.size === nodes);
   await second.master.ask({ ...rival, count: 1 });
 
-  const refusals = () => cluster.service("committer-1").metric("heddle_refusals_total");
+  const refusals = () => countOf(cluster.service("committer-1"), "heddle_refusals_total");
   const before = await refusals();
   const { application } = second.master;
   const placements = [{ application, request: rival.id, nodes: ["node-1"], gpus: [], overtakes: false }];

@@ -57,7 +57,8 @@ describe.runIf(mayRunImages)("a container with an image", () => {
     expect(await n1.committer.ended(container)).toMatchObject({ reason: "KILLED", exitCode: 3 });
     expect(await n1.log(container)).toBe("up\nterm\nsaved\n");
 
-    const hog = "x=$(head -c 100000000 /dev/zero | busybox tr '\\0' a); sleep 600";
+    // The shell would become its last command, and so free the memory before the agent has looked.
+    const hog = "x=$(head -c 100000000 /dev/zero | busybox tr '\\0' a); sleep 600 & wait";
     expect(await n1.run(hog, { image }, { size: sized(1, { memoryMiB: 64 }) })).toMatchObject({
       reason: "OUT_OF_MEMORY",
     });

@@ -192,6 +192,7 @@ describe.skipIf(release)("a team", () => {
     await secured.cluster.service("committer-1").restart();
     await run("after");
     await master.finish();
+    expect(await outcomeOf("ann-research")).toBe("SUCCEEDED");
     expect(await secured.cluster.containers("ann-research")).toHaveLength(2);
     expect(await succeed("history", "ann-research")).toContain("in root.research, through team ml");
     expect(received.map(({ key }) => String(key))).not.toContain("ann-research");

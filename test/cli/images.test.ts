@@ -45,5 +45,7 @@ it.runIf(mayRunImages)("heddle dev runs images, and offers GPUs, attributes and 
   expect((await dev.json("status missing --all")).containers).toHaveLength(1);
 
   await dev.heddle(`run -d --id waiting --gpu 1 --image ${image}`);
-  expect((await dev.heddle("why waiting")).stdout).toContain("a GPU with a CDI file");
+  // The reason is known only once an allocator has looked at the request.
+  const why = async () => (await dev.heddle("why waiting")).stdout;
+  await expect.poll(why, { timeout: 90_000 }).toContain("a GPU with a CDI file");
 });

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { Bench, placement } from "./leader.fixture.js";
+import { completeAllocate } from "../client/requests.js";
+import { Bench, ofType, placement } from "./leader.fixture.js";
 
 /** One node for each queue length. */
 function withQueues(lengths) {
@@ -59,4 +60,19 @@ test("only a proxy gets the policy, with the least loaded nodes that take work",
   expect(policy).toMatchObject({ queueLimit: 10, cap: 1_000, held: 0, avoided: ["n4"], sequence: 1 });
   const idle = Array.from({ length: 15 }, (_, i) => [`n${i + 4}`, 0]);
   expect(policy.nodes.map(({ name, load }) => [name, load])).toEqual([...idle, ["n2", 0.25]]);
+});
+
+test("a draining node that was empty counts toward its pool again while a late local grant runs there", () => {
+  const bench = withQueues([0, 0]);
+  const cores = () => bench.state.pools.get("default").total.cpuMilli / 1_000;
+  bench.register("a");
+  bench.admin({ type: "Drain", node: "n1", deadlineMs: null });
+  expect(cores()).toBe(4);
+
+  const requests = [{ id: "r", execution: "OPPORTUNISTIC", launch: { command: ["true"] } }];
+  const call = { ...completeAllocate({ requests }, 1, 1, 0), localGrants: [{ request: "r", nodes: ["n1"] }] };
+  const [granted] = ofType(bench.call("a", call, { proxy: "n0" }).events, "ContainersGranted");
+  expect(cores()).toBe(8);
+  bench.end(granted.containers[0].id);
+  expect(cores()).toBe(4);
 });

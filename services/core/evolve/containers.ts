@@ -75,6 +75,8 @@ export function grantContainers(state: State, event: ContainersGranted, effects:
   const containers = event.containers.map((grant) => {
     const container = createContainer(state, request, present(state.nodes.get(grant.node), "a grant's node"), grant);
     indexContainer(state, container);
+    // A proxy grants from an older view, so it can put work on a node that has been drained and is empty.
+    if (container.node.drain !== null) recount(state, container.node);
     if (!opportunistic) chargePastUse(state, container, 1);
     if (!isLocalContainer(grant.id)) state.nextContainer = grant.id + 1;
     if (grant.index >= request.nextIndex) request.nextIndex = grant.index + 1;

@@ -1,7 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { limits } from "../core/limits.js";
+import { restoreState } from "../core/snapshot/restore.js";
+import { saveState } from "../core/snapshot/save.js";
 import { codecs } from "../platform/codec/codecs.js";
-import { Bench, ofType, placement } from "./leader.fixture.js";
+import { Bench, nodeSpec, ofType, placement } from "./leader.fixture.js";
 
 const hourMs = 3_600_000;
 const dayMs = 24 * hourMs;
@@ -24,6 +26,30 @@ function nobodyLeadsFor(bench, ms) {
   bench.now = { wallMs: bench.now.wallMs + ms, elapsedMs: bench.now.elapsedMs + ms };
   bench.failOver();
 }
+
+describe("the first heartbeat of a node that has been forgotten since", () => {
+  function withForgottenNode() {
+    const bench = withNode();
+    bench.admin({ type: "ForgetNode", node: "n1" });
+    bench.failOver();
+    return bench;
+  }
+
+  test("does not bring that incarnation back, whose orders would be numbered from 1 again", () => {
+    const bench = withForgottenNode();
+    expect(bench.join("n1")).toMatchObject({ events: [], orders: [{ incarnation: 1, instruction: "REJOIN" }] });
+    const next = { incarnation: 2, acknowledged: 0, reports: [{ type: "Described", spec: nodeSpec() }] };
+    expect(bench.heartbeat("n1", next).events).toMatchObject([{ type: "NodeJoined", incarnation: 2 }]);
+  });
+
+  test("is remembered for two hours", () => {
+    const bench = withForgottenNode();
+    bench.pass(2 * 3_600_000 - 60_000);
+    expect([...restoreState(saveState(bench.state)).nodeTombstones.keys()]).toEqual(["n1"]);
+    bench.pass(60_000);
+    expect(bench.state.nodeTombstones.size).toBe(0);
+  });
+});
 
 describe("an admin call", () => {
   const drain = { type: "Drain", node: "n1", deadlineMs: null };

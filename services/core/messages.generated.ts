@@ -1251,7 +1251,7 @@ export interface AdminCallAnswered {
   readonly message: string;
 }
 
-/** Old tombstones of applications and of admin calls left the state. Their ids are free. */
+/** Old tombstones of applications, admin calls and nodes left the state. Their ids are free. */
 export interface TombstonesForgotten {
   readonly type: "TombstonesForgotten";
   /** Those that were made up to this moment on the cluster's clock. */
@@ -3025,6 +3025,17 @@ export interface SavedAdminTombstone {
   readonly buriedAtMs: number;
 }
 
+/** A node that was forgotten lately, oldest first. */
+export interface SavedNodeTombstone {
+  readonly type: "SavedNodeTombstone";
+  /** Of the node. */
+  readonly name: string;
+  /** Its last, which may not join again. */
+  readonly incarnation: number;
+  /** When the tombstone was made. */
+  readonly sinceMs: number;
+}
+
 /** A call that waits for the schema registry, oldest first. */
 export interface SavedHeldCall {
   readonly type: "SavedHeldCall";
@@ -3193,7 +3204,7 @@ export interface SavedCluster {
 /** One record of a snapshot: the state after a batch, without its indexes and sums, which are rebuilt. A record refers only to earlier ones. A field that ends in AtMs is wall time; every other moment is on the cluster's clock. A new field needs the default that replaying an older log gives it. */
 export interface SnapshotRecord {
   /** A piece of the state. */
-  readonly body: (SavedQueues | SavedNode | SavedRacks | SavedApplication | SavedNotice | SavedRequest | SavedGang | SavedRequestLists | SavedContainers | SavedPreemption | SavedReservation | SavedTombstone | SavedAdminTombstone | SavedHeldCall | SavedPastUse | SavedCluster);
+  readonly body: (SavedQueues | SavedNode | SavedRacks | SavedApplication | SavedNotice | SavedRequest | SavedGang | SavedRequestLists | SavedContainers | SavedPreemption | SavedReservation | SavedTombstone | SavedAdminTombstone | SavedNodeTombstone | SavedHeldCall | SavedPastUse | SavedCluster);
 }
 
 /** The kinds of entry. */

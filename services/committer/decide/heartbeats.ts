@@ -68,7 +68,8 @@ function identify(context: Context, heartbeat: Heartbeat): Node | null {
     context.emit({ type: "NodeLost", node: name, message: "it has applied orders that the log does not have" });
   }
   const first = acknowledged === 0 && applied === 0 ? reports[0] : undefined;
-  if (first?.type !== "Described" || node?.incarnation === incarnation) return instruct("REJOIN");
+  const isOver = node?.incarnation === incarnation || state.nodeTombstones.get(name)?.incarnation === incarnation;
+  if (first?.type !== "Described" || isOver) return instruct("REJOIN");
   if (node === undefined && state.nodes.size >= limits.nodes) makeRoomFor(context, name);
   if (alive) {
     // The former agent may be on another machine and only cut off, and then its containers run until the timeout.

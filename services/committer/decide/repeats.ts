@@ -59,9 +59,9 @@ export function checkFreshness({ draft }: Context, sentAtMs: number): Refusal | 
 
 export function forgetOldTombstones({ state, draft, emit }: Context): void {
   const throughMs = draft.clockMs - tombstoneKeptMs;
-  const hasOld = (tombstones: ReadonlyMap<string, Buried>): boolean =>
+  const hasOld = (tombstones: ReadonlyMap<string, Pick<Buried, "sinceMs">>): boolean =>
     (tombstones.values().next().value?.sinceMs ?? Infinity) <= throughMs;
-  if (!hasOld(state.tombstones) && !hasOld(state.adminTombstones)) return;
+  if (![state.tombstones, state.adminTombstones, state.nodeTombstones].some(hasOld)) return;
   if (needsTombstones(state, draft.timeMs)) return;
   draft.boundary();
   emit({ type: "TombstonesForgotten", throughMs });

@@ -37,7 +37,7 @@ import { addRequests, adjustRequest, forgetRequests, rejectRequest, requestOf } 
 import { changeReservation, replaceReservations } from "./reservations.js";
 import { breakGang, declineRetry, retryGang, retryRequest, scheduleRetry } from "./retries.js";
 import { abandonMove, askReplacement, endRoll, endTrial, startRoll } from "./rolls.js";
-import { bury, buryAdminCall, forgetTombstones, redactTombstones } from "./tombstones.js";
+import { bury, buryAdminCall, buryNode, forgetTombstones, redactTombstones } from "./tombstones.js";
 
 /** The `format` of the batches that this version writes. */
 export const logFormat = 2;
@@ -138,6 +138,7 @@ export function evolve(state: State, event: Event, effects: Effects): void {
       loseNode(state, nodeOf(state, event.node), event.message, effects);
       break;
     case "NodeForgotten":
+      buryNode(state, nodeOf(state, event.node));
       state.nodes.delete(event.node);
       state.nodesVersion++;
       break;

@@ -1,4 +1,5 @@
 import type { AdminCallAnswered, ApplicationRedacted } from "../messages.generated.js";
+import type { Node } from "../model/nodes.js";
 import type { Buried, State, Tombstone } from "../model/state.js";
 import { redact, redactedIds } from "../redaction.js";
 
@@ -33,6 +34,11 @@ export function buryAdminCall(state: State, { id, reason, message }: AdminCallAn
   state.adminTombstones.set(id, { reason, message, sinceMs: state.clockMs, buriedAtMs: state.timeMs });
 }
 
+export function buryNode(state: State, { name, incarnation }: Node): void {
+  state.nodeTombstones.delete(name);
+  state.nodeTombstones.set(name, { incarnation, sinceMs: state.clockMs });
+}
+
 export function forgetTombstones(state: State, throughMs: number): void {
   let newest: Buried | null = null;
   for (const tombstones of [state.tombstones, state.adminTombstones]) {
@@ -43,4 +49,8 @@ export function forgetTombstones(state: State, throughMs: number): void {
     }
   }
   if (newest !== null) state.forgottenAtMs = newest.buriedAtMs;
+  for (const [name, { sinceMs }] of state.nodeTombstones) {
+    if (sinceMs > throughMs) break;
+    state.nodeTombstones.delete(name);
+  }
 }

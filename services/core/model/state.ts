@@ -61,7 +61,9 @@ export interface State {
   readonly tombstones: Map<string, Tombstone>;
   /** The admin calls that were answered lately, by id. Oldest first. */
   readonly adminTombstones: Map<string, AdminTombstone>;
-  /** When the newest forgotten tombstone was made. A repeat of a call that was decided by then cannot be recognised. */
+  /** The nodes that were forgotten lately, by name. Oldest first. */
+  readonly nodeTombstones: Map<string, NodeTombstone>;
+  /** When the newest forgotten tombstone of a call was made. A repeat of a call that was decided by then cannot be recognised. */
   forgottenAtMs: number;
 
   /** The calls that wait for the schema registry, by `heldCallsKey`. */
@@ -137,6 +139,11 @@ export interface AdminTombstone extends Buried {
   readonly message: string;
 }
 
+/** Keeps a late copy of an incarnation's first heartbeat from joining again, which would use its order numbers twice. */
+export interface NodeTombstone extends Pick<Buried, "sinceMs"> {
+  readonly incarnation: number;
+}
+
 export const defaultQueueLimit = 10;
 
 export const builtInAlgorithms: readonly string[] = ["patient", "strict", "soft"];
@@ -173,6 +180,7 @@ export function createState(): State {
     containers: new ClusterContainers(),
     tombstones: new Map(),
     adminTombstones: new Map(),
+    nodeTombstones: new Map(),
     heldCalls: new Map(),
     forgottenAtMs: 0,
     requestsByTag: new Map(),

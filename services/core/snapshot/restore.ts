@@ -113,6 +113,11 @@ export class Restorer {
         state.adminTombstones.set(id, tombstone);
         break;
       }
+      case "SavedNodeTombstone": {
+        const { type, name, ...tombstone } = record;
+        state.nodeTombstones.set(name, tombstone);
+        break;
+      }
       case "SavedHeldCall":
         holdCall(state, record.call);
         break;

@@ -29,6 +29,8 @@ export function* saveState(state: State): Generator<Saved> {
   for (const [id, tombstone] of state.tombstones) yield complete({ type: "SavedTombstone", id, ...tombstone });
   for (const [id, tombstone] of state.adminTombstones)
     yield complete({ type: "SavedAdminTombstone", id, ...tombstone });
+  for (const [name, tombstone] of state.nodeTombstones)
+    yield complete({ type: "SavedNodeTombstone", name, ...tombstone });
   for (const { calls } of state.heldCalls.values())
     for (const call of calls.values()) yield { type: "SavedHeldCall", call };
   for (const use of state.pastUse.values()) {
@@ -222,6 +224,7 @@ function saveCluster(state: State): Saved {
     requestsByTag,
     tagCounters,
     adminTombstones,
+    nodeTombstones,
     heldCalls,
     withdrawn,
     ...own

@@ -1,3 +1,4 @@
+import { probeIntervalMs } from "../../services/committer/settings.js";
 import { present } from "../../services/core/errors.js";
 import type { Incoming, Outgoing, Source, Topic } from "../../services/platform/bus/bus.js";
 import { partitionOf } from "../../services/platform/bus/partition.js";
@@ -36,6 +37,7 @@ export class FaultyBroker {
   readonly #links = new WeakMap<Process, Map<Partition, Link>>();
   #downUntilMs = 0;
   #downMs = 0;
+  #unvouchedMs = 0;
 
   constructor(world: World) {
     this.#world = world;
@@ -50,10 +52,19 @@ export class FaultyBroker {
     return Math.max(this.#world.nowMs, this.#downUntilMs) - this.#downMs;
   }
 
+  /**
+   * The most time that markers can have vouched for. The first that comes back after an outage vouches for up to a probe
+   * interval of it, so this clock stands still only for the rest.
+   */
+  get vouchedMs(): number {
+    return Math.max(this.#world.nowMs, this.#downUntilMs) - this.#unvouchedMs;
+  }
+
   fail(durationMs: number): void {
     if (!this.up) return;
     this.#downUntilMs = this.#world.nowMs + durationMs;
     this.#downMs += durationMs;
+    this.#unvouchedMs += Math.max(0, durationMs - probeIntervalMs);
   }
 
   send(sender: Process, messages: readonly Outgoing[], acknowledged?: () => void): void {

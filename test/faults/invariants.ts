@@ -15,7 +15,7 @@ export function watchInvariants(cluster: FaultyCluster): void {
   const silences = new Map(machines.map(({ name }) => [name, { heardMs: 0, longestMs: 0 }]));
   const silenceOf = (name: string): { heardMs: number; longestMs: number } | undefined => {
     const silence = silences.get(name);
-    if (silence) silence.longestMs = Math.max(silence.longestMs, broker.upMs - silence.heardMs);
+    if (silence) silence.longestMs = Math.max(silence.longestMs, broker.vouchedMs - silence.heardMs);
     return silence;
   };
 
@@ -48,7 +48,7 @@ export function watchInvariants(cluster: FaultyCluster): void {
     const node = oracle.state.nodes.get(sender.name);
     if (node?.lostSinceMs === null && node.incarnation !== codecs.Heartbeat.decode(message.value).incarnation) return;
     const silence = silenceOf(sender.name);
-    if (silence) silence.heardMs = broker.upMs;
+    if (silence) silence.heardMs = broker.vouchedMs;
   };
   oracle.onEvent = (event: Event, writer) => {
     if (event.type === "EpochStarted") takeovers.claimed(writer);

@@ -1,6 +1,7 @@
 import { sleep } from "../../services/lifecycle/clock.js";
 import type { AgentLoopOptions } from "../../services/node/agent/agent-loop.js";
 import type { ProcessUpdate } from "../../services/node/agent/inputs-and-effects.js";
+import type { Incoming } from "../../services/platform/bus/bus.js";
 import { codecs } from "../../services/platform/codec/codecs.js";
 import type { Ports } from "./infrastructure.js";
 import type { Process } from "./process.js";
@@ -56,6 +57,18 @@ export const plantedBugs: Record<string, PlantedBug> = {
           ),
       },
     }),
+  },
+  "heartbeats shed after the first seconds": {
+    breaks: "only a silent node expires",
+    ports({ bus, clock }) {
+      let sheds = false;
+      clock.after(5_000, () => {
+        sheds = true;
+      });
+      const isKept = ({ topic, value }: Incoming): boolean =>
+        !sheds || topic !== "heartbeats" || (value !== null && codecs.Marker.matches(value));
+      return { bus: { ...bus, read: (sources, handler) => bus.read(sources, (read) => handler(read.filter(isKept))) } };
+    },
   },
   "silence taken on trust": {
     breaks: "a sound leader is never replaced",

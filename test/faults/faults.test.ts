@@ -9,8 +9,10 @@ const seeds = 250;
  * past `seeds` until each has been met, and only an event that has become impossible or nearly so is missed.
  */
 const mostSeeds = 2_000;
+/** Enough for a search through all of `mostSeeds` on a slow machine. */
+const timeout = 900_000;
 
-test(`${seeds} seeds keep every invariant, and between them meet every fault`, { timeout: 900_000 }, async () => {
+test(`${seeds} seeds keep every invariant, and between them meet every fault`, { timeout }, async () => {
   const faults = ["crash of the leader", "pause of the leader", "crash of an agent", "crash of a master", "power cut"];
   const consequences = ["fenced append", "start from a snapshot", "NodeLost", "SurplusStopped", "AttemptStarted"];
   const sends = ["failed send", "send to a full buffer", "attempt through a team", "CallHeld", "CallReleased"];
@@ -48,8 +50,8 @@ test("a seed gives the same log every time, and another seed another", async () 
 });
 
 describe("a planted bug is caught", () => {
-  test.each(Object.entries(plantedBugs))("%s", { timeout: 300_000 }, async (_, bug) => {
-    for (let seed = 1; seed <= 2_000; seed++) {
+  test.each(Object.entries(plantedBugs))("%s", { timeout }, async (_, bug) => {
+    for (let seed = 1; seed <= mostSeeds; seed++) {
       const error = await runSeed(seed, { bug }).catch((error) => error);
       if (!(error instanceof InvariantViolation && error.message.startsWith(bug.breaks))) continue;
       // The bug is to blame, and not the seed.

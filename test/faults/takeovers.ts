@@ -1,4 +1,5 @@
 import type { Incoming } from "../../services/platform/bus/bus.js";
+import { codecs } from "../../services/platform/codec/codecs.js";
 import type { Process } from "./process.js";
 import { check, longestDelayMs, type World } from "./world.js";
 
@@ -7,6 +8,7 @@ const takingBackMs = 6_000;
 
 interface Term {
   readonly leader: Process;
+  readonly epoch: number;
   readonly beganMs: number;
   /** When the broker last stored a message of the leader's on `events`. Null before the first. */
   heardMs: number | null;
@@ -23,9 +25,11 @@ export class Takeovers {
     this.#world = world;
   }
 
-  stored({ topic }: Incoming, sender: Process): void {
+  stored({ topic, value }: Incoming, sender: Process): void {
     const term = this.#term;
     if (topic !== "events" || sender !== term?.leader) return;
+    // What it announced before this term, such as its probes as a standby, can arrive seconds late.
+    if (codecs.Announcement.matches(value) && codecs.Announcement.decode(value).epoch < term.epoch) return;
     this.#measureSilence(term);
     term.heardMs = this.#world.nowMs;
   }
@@ -48,7 +52,8 @@ export class Takeovers {
       }
     }
     this.#haveLed.add(successor);
-    this.#term = { leader: successor, beganMs: world.nowMs, heardMs: null, longestSilenceMs: 0 };
+    const epoch = (term?.epoch ?? 0) + 1;
+    this.#term = { leader: successor, epoch, beganMs: world.nowMs, heardMs: null, longestSilenceMs: 0 };
   }
 
   #measureSilence(term: Term): void {

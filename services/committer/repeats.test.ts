@@ -44,7 +44,7 @@ describe("the first heartbeat of a node that has been forgotten since", () => {
 
   test("is remembered for two hours", () => {
     const bench = withForgottenNode();
-    bench.pass(2 * 3_600_000 - 60_000);
+    bench.pass(2 * hourMs - 60_000);
     expect([...restoreState(saveState(bench.state)).nodeTombstones.keys()]).toEqual(["n1"]);
     bench.pass(60_000);
     expect(bench.state.nodeTombstones.size).toBe(0);

@@ -51,7 +51,7 @@ export function watchInvariants(cluster: FaultyCluster): void {
     if (silence) silence.heardMs = broker.vouchedMs;
   };
   oracle.onEvent = (event: Event, writer) => {
-    if (event.type === "EpochStarted") takeovers.claimed(writer);
+    if (event.type === "EpochStarted") takeovers.claimed(writer, oracle.state.epoch);
     users.logged(event);
     if (event.type === "AttemptStarted" && event.team !== null) world.note("attempt through a team", event.application);
     if (event.type === "NodeForgotten") forgotten.add(event.node);

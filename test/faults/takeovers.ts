@@ -34,7 +34,7 @@ export class Takeovers {
     term.heardMs = this.#world.nowMs;
   }
 
-  claimed(successor: Process): void {
+  claimed(successor: Process, epoch: number): void {
     const world = this.#world;
     const term = this.#term;
     if (term?.leader.alive) {
@@ -52,7 +52,6 @@ export class Takeovers {
       }
     }
     this.#haveLed.add(successor);
-    const epoch = (term?.epoch ?? 0) + 1;
     this.#term = { leader: successor, epoch, beganMs: world.nowMs, heardMs: null, longestSilenceMs: 0 };
   }
 
